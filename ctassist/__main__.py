@@ -1,0 +1,5 @@
+import sys
+
+from ctassist.cli import main
+
+sys.exit(main())

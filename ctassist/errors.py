@@ -1,0 +1,41 @@
+"""Refusals. Each carries a kind and values, so that a user interface can word and translate it."""
+
+MESSAGES = {
+    "not_found": "There is no file or folder at {path}.",
+    "unreadable": "{path} could not be read as an image: it is damaged, incomplete or of another format.",
+    "no_series": "{path} holds no CT series.",
+    "several_series": "{path} holds several CT series ({series}). Give one file of the series you want.",
+    "not_ct": "This is not a CT: its modality is {modality}.",
+    "not_hounsfield": "The values ({low} to {high}) are not Hounsfield units.",
+    "not_finite": "The image holds values that are not numbers (NaN or infinity).",
+    "not_a_volume": "A CT must be a 3D image with one value per voxel.",
+    "too_large": "The image has {voxels} voxels; the limit is {limit}.",
+    "missing_attribute": "The DICOM attribute {attribute} is missing.",
+    "multi_frame": "Multi-frame DICOM cannot be read directly. Load it in Slicer, or convert it to NRRD.",
+    "repeated_slices": "The series has several images at one position, so it mixes acquisitions.",
+    "missing_slice": "Slices are missing at this place: there is a gap of {gap_mm} mm.",
+    "too_few_slices": "A 3D measurement needs at least {minimum} slices; the scan has {slices}.",
+    "bad_click": "A click must be three finite numbers: R, A, S in mm.",
+    "click_outside": "The click lies outside the scan. Coordinates are RAS in mm, as Slicer shows them.",
+    "no_nodule": "No nodule here.",
+    "nothing_to_segment": "The network can outline nothing here.",
+    "bad_weights": "{path} is not a usable weights file: {reason}.",
+    "no_data": "There are no nodule crops in {path}. Give the data folder with --data or CTASSIST_DATA.",
+    "other_run": "{path} belongs to a training run with other settings. Choose another output folder.",
+}
+
+
+class InputError(ValueError):
+    """Base of every refusal. `kind` is a key of `MESSAGES`; `values` fill its placeholders."""
+
+    def __init__(self, kind: str, **values: object) -> None:
+        super().__init__(kind)
+        self.kind = kind
+        self.values = values
+
+    def __str__(self) -> str:
+        return MESSAGES[self.kind].format(**self.values)
+
+
+class NoNoduleError(InputError):
+    """The network sees no nodule at the click. `segment_nodule(..., force=True)` outlines it anyway."""

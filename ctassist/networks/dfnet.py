@@ -1,0 +1,107 @@
+"""DFNet: a U-Net with space-to-depth downsampling (SPDD) and dual-path fusion of its skips (DPFM)."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+SHARPENING_KERNEL = ((0.0, -1.0, 0.0), (-1.0, 5.0, -1.0), (0.0, -1.0, 0.0))
+
+
+@dataclass(frozen=True)
+class DFNetConfig:
+    """The defaults are the published network. Without `spdd` and `dpfm` it is a plain U-Net."""
+
+    in_channels: int = 1
+    out_channels: int = 1
+    widths: tuple[int, ...] = (64, 128, 256, 512, 1024)
+    spdd: bool = True
+    dpfm: bool = True
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def _depthwise(channels: int) -> nn.Conv2d:
+    return nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False)
+
+
+def _separable(channels: int) -> nn.Sequential:
+    return nn.Sequential(_depthwise(channels), _conv(channels, channels, 1))
+
+
+class SPDD(nn.Module):
+    """Halves the size without discarding pixels: space to depth, sharpen, mix."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.sharpen = _depthwise(4 * channels)
+        with torch.no_grad():
+            self.sharpen.weight.copy_(torch.tensor(SHARPENING_KERNEL))
+        self.mix = nn.Sequential(
+            nn.BatchNorm2d(4 * channels), nn.ReLU(inplace=True), _conv(4 * channels, channels, 1)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.mix(self.sharpen(nn.functional.pixel_unshuffle(x, 2)))
+
+
+class DPFM(nn.Module):
+    """Fuses a skip with the decoder's features: a residual branch times a channel-gated branch."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.residual = nn.Sequential(_conv(channels, channels), _separable(channels))
+        self.gate_features = _separable(channels)
+        self.gate = nn.Sequential(
+            nn.Linear(channels, channels // 2),
+            nn.ReLU(inplace=True),
+            nn.Linear(channels // 2, channels),
+            nn.Sigmoid(),
+        )
+
+    def forward(self, skip: Tensor, upsampled: Tensor) -> Tensor:
+        x = skip + upsampled
+        features = self.gate_features(x)
+        gate = self.gate(nn.functional.max_pool2d(features, features.shape[2:]).flatten(1))
+        return (x + self.residual(x)) * (x * gate[:, :, None, None])
+
+
+class _Concatenate(nn.Module):
+    def forward(self, skip: Tensor, upsampled: Tensor) -> Tensor:
+        return torch.cat([skip, upsampled], dim=1)
+
+
+class DFNet(nn.Module):
+    """Maps (n, in_channels, h, w) to logits (n, out_channels, h, w); h and w are multiples of 16."""
+
+    def __init__(self, config: DFNetConfig) -> None:
+        super().__init__()
+        self.config = config
+        widths = config.widths
+        self.encoders = nn.ModuleList(
+            nn.Sequential(_conv(a, b), _conv(b, b)) for a, b in pairwise((config.in_channels, *widths))
+        )
+        self.downs = nn.ModuleList(SPDD(w) if config.spdd else nn.MaxPool2d(2) for w in widths[:-1])
+        self.ups = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in pairwise(widths))
+        self.fusions = nn.ModuleList(DPFM(w) if config.dpfm else _Concatenate() for w in widths[:-1])
+        self.decoders = nn.ModuleList(
+            nn.Sequential(_conv(w if config.dpfm else 2 * w, w), _conv(w, w)) for w in widths[:-1]
+        )
+        self.head = nn.Conv2d(widths[0], config.out_channels, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = []
+        for encoder, down in zip(self.encoders, self.downs, strict=False):
+            skips.append(encoder(x))
+            x = down(skips[-1])
+        x = self.encoders[-1](x)
+        for level in reversed(range(len(skips))):
+            x = self.decoders[level](self.fusions[level](skips[level], self.ups[level](x)))
+        return self.head(x)

@@ -1,0 +1,1 @@
+"""The nodule job: from a click to a measured mask."""

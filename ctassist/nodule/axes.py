@@ -1,0 +1,122 @@
+"""Long and short axes, measured on a mask's sub-pixel 0.5 contour."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import cdist
+
+from ctassist.scan.grid import PATIENT_AXES, Grid, Point, Reorientation, as_point
+from ctassist.scan.mask import Mask
+from ctassist.scan.section import resample
+
+# A scan tilted less than this is measured on its own slices.
+ALIGNED_DEGREES = 3.0
+# The longest chord of a staircase ends on the steps' corners; this much blur removes that bias.
+SMOOTHING_PIXELS = 0.75
+SUBDIVISIONS = 8
+
+
+@dataclass(frozen=True)
+class Axis:
+    plane: str
+    """axial, coronal or sagittal."""
+    start_mm: Point
+    end_mm: Point
+
+    @property
+    def length_mm(self) -> float:
+        return float(np.linalg.norm(np.subtract(self.end_mm, self.start_mm)))
+
+
+def measure_axes(mask: Mask, grid: Grid) -> tuple[Axis, Axis, Axis | None]:
+    """The axial long and short axes, and the coronal or sagittal long axis if that is longer."""
+    field, field_grid = _in_patient_axes(mask, grid)
+    contour = _largest_contour(field, field_grid, 0)
+    long = _long_axis(contour, "axial")
+    others = [
+        _long_axis(_largest_contour(field, field_grid, axis), plane)
+        for axis, plane in ((1, "coronal"), (2, "sagittal"))
+    ]
+    other = max(others, key=lambda axis: round(axis.length_mm, 4))
+    # Longer means longer as it is shown, to 0.1 mm.
+    is_longer = round(other.length_mm, 1) > round(long.length_mm, 1)
+    return long, _short_axis(contour, long), other if is_longer else None
+
+
+def _in_patient_axes(mask: Mask, grid: Grid) -> tuple[np.ndarray, Grid]:
+    grid = grid.crop(mask.box)
+    turn = Reorientation.towards(grid)
+    field, grid = turn.array(mask.voxels).astype(np.float32), turn.grid(grid)
+    if (grid.directions * PATIENT_AXES).sum(1).min() > np.cos(np.radians(ALIGNED_DEGREES)):
+        return field, grid
+    steps = PATIENT_AXES * grid.spacing_mm.min()
+    corners = grid.to_ras(np.array(list(product(*[(-1, n) for n in grid.shape]))))
+    # Anchored on one of the mask's voxels, so that even a single voxel is sampled.
+    anchor = grid.to_ras(np.argwhere(field)[0])
+    extent = (corners - anchor) @ np.linalg.inv(steps)
+    low, high = np.floor(extent.min(0)), np.ceil(extent.max(0))
+    aligned = Grid(tuple((high - low + 1).astype(int)), anchor + low @ steps, steps)
+    return resample(field, grid, aligned, 0), aligned
+
+
+def _largest_contour(field: np.ndarray, grid: Grid, axis: int) -> np.ndarray:
+    """Closely spaced RAS points round the largest connected section across `axis`."""
+    sections = np.moveaxis(field, axis, 0)
+    within_section = np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0)))
+    labels, _ = ndimage.label(sections > 0.5, within_section)
+    areas = np.bincount(labels.ravel())[1:]
+    tied = np.flatnonzero(areas == areas.max())
+    piece = labels == tied[len(tied) // 2] + 1
+    index = int(piece.any((1, 2)).argmax())
+    section = np.pad(np.where(piece[index] | (labels[index] == 0), sections[index], 0), 4)
+
+    # Blur alone would shrink a small section; adding back the blurred difference undoes that.
+    blurred = ndimage.gaussian_filter(section, SMOOTHING_PIXELS, mode="constant")
+    smooth = 2 * blurred - ndimage.gaussian_filter(blurred, SMOOTHING_PIXELS, mode="constant")
+    fine = ndimage.zoom(smooth, [(SUBDIVISIONS * (n - 1) + 1) / n for n in smooth.shape], order=1)
+    points = _crossings(fine, min(0.5, 0.8 * fine.max())) / SUBDIVISIONS - 4
+    return grid.to_ras(np.insert(points, axis, index, axis=1))
+
+
+def _crossings(image: np.ndarray, level: float) -> np.ndarray:
+    points = []
+    for step in np.eye(2, dtype=int):
+        here = image[: image.shape[0] - step[0], : image.shape[1] - step[1]]
+        after = image[step[0] :, step[1] :]
+        crossed = (here > level) != (after > level)
+        share = (level - here[crossed]) / (after[crossed] - here[crossed])
+        points.append(np.argwhere(crossed) + share[:, None] * step)
+    return np.concatenate(points)
+
+
+def _long_axis(contour: np.ndarray, plane: str) -> Axis:
+    centred = contour - contour.mean(0)
+    flat = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    hull = contour[np.sort(ConvexHull(flat).vertices)]
+    # Rounded, so that float noise does not choose among the equal chords of a symmetric mask.
+    start, end = divmod(int(cdist(hull, hull).round(5).argmax()), len(hull))
+    return Axis(plane, as_point(hull[start]), as_point(hull[end]))
+
+
+def _short_axis(contour: np.ndarray, long: Axis) -> Axis:
+    """The longest chord of the contour that is perpendicular to the long axis."""
+    along = np.subtract(long.end_mm, long.start_mm) / long.length_mm
+    offsets = contour - long.start_mm
+    position = offsets @ along
+    sideways = offsets - position[:, None] * along
+    across = sideways[np.linalg.norm(sideways, axis=1).argmax()]
+    across = across / np.linalg.norm(across)
+    height = sideways @ across
+
+    # Strips a few contour points wide: each holds both sides of the contour.
+    strips = max(8, len(contour) // 12)
+    strip = np.clip((position / long.length_mm * strips).round(5).astype(int), 0, strips - 1)
+    low, high = np.full(strips, np.inf), np.full(strips, -np.inf)
+    np.minimum.at(low, strip, height)
+    np.maximum.at(high, strip, height)
+    widest = int((high - low).round(5).argmax())
+    foot = long.start_mm + along * (widest + 0.5) / strips * long.length_mm
+    return Axis(long.plane, as_point(foot + across * low[widest]), as_point(foot + across * high[widest]))

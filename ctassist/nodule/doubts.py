@@ -1,0 +1,11 @@
+"""Why a result needs a closer look than usual."""
+
+DOUBTS = {
+    "forced": "The network saw no nodule here; it was segmented on request.",
+    "may_be_normal": "This may be a vessel or another normal structure.",
+    "unsure_outline": "The network is unsure of the outline.",
+    "cut_off": "The lesion reaches the edge of the scan or of the widest view, and may be larger.",
+    "mass": "Larger than 30 mm: the network learnt from few such lesions.",
+    "tiny": "Smaller than 3 mm: too small to measure reliably.",
+    "thick_slices": "The slices are more than 3 mm apart, so size and volume are imprecise.",
+}

@@ -1,0 +1,59 @@
+"""What goes to the network and what comes back. Slicer passes both between processes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.scan.grid import Grid
+from ctassist.scan.mask import Mask
+from ctassist.scan.scan import Scan
+
+REACH_MM = 100.0
+MIN_SLICES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """All of a scan that one click can use, so that a click costs the same on a scan of any length."""
+
+    hu: np.ndarray
+    grid: Grid
+    start: tuple[int, ...]
+    """The scan's array index of `hu[0, 0, 0]`."""
+    click_mm: np.ndarray
+
+    @classmethod
+    def around(cls, scan: Scan, click_mm: Sequence[float]) -> "Region":
+        click = checked_click(click_mm)
+        if min(scan.grid.shape) < MIN_SLICES:
+            raise InputError("too_few_slices", minimum=MIN_SLICES, slices=min(scan.grid.shape))
+        index = scan.grid.to_index(click)
+        if not scan.grid.contains(index):
+            raise InputError("click_outside")
+        scan.require_slices(index[0] - 0.5, index[0] + 0.5)
+        box = scan.grid.box_around(index, REACH_MM)
+        return cls(scan.hu[box], scan.grid.crop(box), tuple(part.start for part in box), click)
+
+
+@dataclass(frozen=True)
+class Outline:
+    mask: Mask
+    doubts: tuple[str, ...]
+    """Keys of `ctassist.nodule.doubts.DOUBTS`."""
+    weights: str
+
+    def require_complete(self, scan: Scan) -> None:
+        """Refuses if a slice is missing in the lesion or next to it."""
+        scan.require_slices(self.mask.box[0].start - 1, self.mask.box[0].stop)
+
+
+def checked_click(click_mm: Sequence[float]) -> np.ndarray:
+    try:
+        click = np.array(click_mm, float)
+    except (TypeError, ValueError) as error:
+        raise InputError("bad_click") from error
+    if click.shape != (3,) or not np.isfinite(click).all():
+        raise InputError("bad_click")
+    return click

@@ -1,0 +1,60 @@
+"""Left or right, relative to the patient's own midline."""
+
+import numpy as np
+from scipy import ndimage
+
+from ctassist.scan.scan import Scan
+from ctassist.scan.section import plane_grid, resample
+
+PIXEL_MM = 3.0
+PIXELS = 271
+TISSUE_HU = -400
+OUTSIDE_SCAN = -1e5
+MIDLINE_MARGIN_MM = 10.0
+MIN_LUNG_MM2 = 500.0
+# A narrower field that cuts the body may be a reconstruction of one lung.
+WHOLE_CHEST_MM = 250.0
+
+
+def find_side(scan: Scan, point_mm: np.ndarray) -> str | None:
+    """'left' or 'right'; None if the scan does not show the midline, or the point is too close to it."""
+    index = scan.grid.to_index(point_mm)
+    centre_mm = scan.grid.to_ras(np.clip(index, 0, np.array(scan.grid.shape) - 1))
+    section = resample(scan.hu, scan.grid, plane_grid("axial", centre_mm, PIXELS, PIXEL_MM), OUTSIDE_SCAN)[0]
+    # Opening parts the body from the couch.
+    tissue = ndimage.binary_opening(section > TISSUE_HU)
+    labels, count = ndimage.label(tissue)
+    if count == 0:
+        return None
+    walls = labels == np.bincount(labels.ravel())[1:].argmax() + 1
+    body = ndimage.binary_fill_holes(walls)
+    midlines = [_between_lungs(body & ~walls), _middle_of_body(body, section > OUTSIDE_SCAN / 10)]
+    leftwards_mm = [((PIXELS - 1) / 2 - column) * PIXEL_MM for column in midlines if column is not None]
+    if leftwards_mm and min(leftwards_mm) > MIDLINE_MARGIN_MM:
+        return "left"
+    if leftwards_mm and max(leftwards_mm) < -MIDLINE_MARGIN_MM:
+        return "right"
+    return None
+
+
+def _between_lungs(enclosed: np.ndarray) -> float | None:
+    """The column between two enclosed air spaces that are of like size and lie side by side."""
+    labels, count = ndimage.label(ndimage.binary_opening(enclosed))
+    if count < 2:
+        return None
+    largest = np.argsort(np.bincount(labels.ravel())[1:])[-2:] + 1
+    smaller, larger = (np.nonzero(labels == label)[1] for label in largest)
+    if len(smaller) < max(0.3 * len(larger), MIN_LUNG_MM2 / PIXEL_MM**2):
+        return None
+    right, left = sorted((smaller, larger), key=np.mean)
+    if np.quantile(right, 0.95) > np.quantile(left, 0.05):
+        return None
+    return float(right.min() + left.max()) / 2
+
+
+def _middle_of_body(body: np.ndarray, in_scan: np.ndarray) -> float | None:
+    is_cut = (ndimage.binary_dilation(body) & ~in_scan).any()
+    width_mm = body.any(0).sum() * PIXEL_MM
+    if width_mm < (WHOLE_CHEST_MM if is_cut else WHOLE_CHEST_MM / 2):
+        return None
+    return float(np.nonzero(body)[1].mean())

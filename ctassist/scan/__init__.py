@@ -1,0 +1,1 @@
+"""A CT with its geometry, and reading one from files."""

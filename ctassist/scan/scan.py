@@ -1,0 +1,74 @@
+"""A CT with its geometry and DICOM identity."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ctassist.errors import InputError
+from ctassist.scan.grid import Grid
+
+MAX_VOXELS = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class DicomSource:
+    """The slices as they were acquired, in order along their normal."""
+
+    series_uid: str
+    files: tuple[Path, ...]
+    positions_mm: np.ndarray
+    """Each slice's first pixel, in RAS."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Slices are missing between these two (fractional) slice indices of a scan."""
+
+    first: float
+    last: float
+    width_mm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    hu: np.ndarray = field(repr=False)
+    grid: Grid
+    resampled: bool = False
+    """The source was tilted or unevenly spaced, and `hu` is its one orthogonal resampling."""
+    gaps: tuple[Gap, ...] = ()
+    dicom: DicomSource | None = field(default=None, repr=False)
+
+    def to_sitk(self) -> sitk.Image:
+        return self.grid.to_sitk(self.hu)
+
+    def require_slices(self, first: float, last: float) -> None:
+        """Refuses if a slice is missing from this range of slice indices."""
+        for gap in self.gaps:
+            if first < gap.last and last > gap.first:
+                raise InputError("missing_slice", gap_mm=round(gap.width_mm, 1))
+
+
+def find_gaps(heights_mm: np.ndarray, indices: np.ndarray) -> tuple[Gap, ...]:
+    """Steps far wider than those around them. A lasting change of spacing is not a gap."""
+    steps = np.abs(np.diff(heights_mm))
+    usual = ndimage.median_filter(steps, 7) if len(steps) > 7 else np.median(steps if len(steps) else 0)
+    wide = np.flatnonzero(steps > 1.5 * usual)
+    return tuple(Gap(float(indices[k]), float(indices[k + 1]), float(steps[k])) for k in wide)
+
+
+def require_size(shape: tuple[int, ...]) -> None:
+    voxels = np.prod(shape, dtype=float)
+    if voxels > MAX_VOXELS:
+        raise InputError("too_large", voxels=f"{voxels:,.0f}", limit=f"{MAX_VOXELS:,}")
+
+
+def require_hounsfield(values: np.ndarray) -> None:
+    """Any CT of a body shows air, fat or lung, which are negative; MR and windowed pictures do not."""
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError("not_finite")
+    if low > -30:
+        raise InputError("not_hounsfield", low=f"{low:g}", high=f"{high:g}")

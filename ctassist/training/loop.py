@@ -1,0 +1,98 @@
+"""The training loop: seeded, resumable and time-boxed."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ctassist.errors import InputError
+from ctassist.networks.device import choose_device, has_fast_bfloat16
+from ctassist.networks.weights import load_weights, save_weights
+
+CHECKPOINT_STEPS = 500
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to train on, and how. A batch is a list of arrays, of which the first is the input."""
+
+    job: str
+    settings: dict[str, Any]
+    steps: int
+    seed: int
+    learning_rate: Callable[[int], float]
+    batch: Callable[[int, np.random.Generator], Sequence[np.ndarray]]
+    loss: Callable[..., Tensor]
+    """Called with the network's output, then the batch."""
+    weight_decay: float = 0.0
+    frozen_norm_share: float = 0.0
+    """The last share of the steps, in which batch norms use their running statistics."""
+
+
+def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = None) -> Path | None:
+    """Trains, or resumes from `folder`. Returns the weights file, or None if time ran out first."""
+    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
+    device = choose_device()
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=plan.weight_decay, fused=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    checkpoint = folder / "checkpoint.safetensors"
+    done = _resume(checkpoint, network, optimiser, plan) if checkpoint.exists() else 0
+    losses = []
+    for step in range(done, plan.steps):
+        network.train(step < plan.steps * (1 - plan.frozen_norm_share))
+        for group in optimiser.param_groups:
+            group["lr"] = plan.learning_rate(step)
+        # A generator per step makes a resumed run see the batches of an unbroken one.
+        arrays = plan.batch(step, np.random.default_rng([plan.seed, step]))
+        batch = [torch.from_numpy(array).to(device) for array in arrays]
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
+            output = network(batch[0].contiguous(memory_format=torch.channels_last))
+        loss = plan.loss(output.float(), *batch)
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True, foreach=True)
+        optimiser.step()
+        losses.append(loss.item())
+
+        done = step + 1
+        out_of_time = time.monotonic() > deadline and done < plan.steps
+        if done % CHECKPOINT_STEPS == 0 or done == plan.steps or out_of_time:
+            _save(checkpoint, network, optimiser, plan, done)
+            print(f"step {done} of {plan.steps}: loss {np.mean(losses):.4f}", flush=True)
+            losses.clear()
+        if out_of_time:
+            return None
+    path = folder / f"{plan.job}.safetensors"
+    save_weights(path, plan.job, network.state_dict(), plan.settings)
+    return path
+
+
+def _save(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, plan: Plan, done: int) -> None:
+    tensors = dict(network.state_dict())
+    for name, parameter in network.named_parameters():
+        tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
+    save_weights(path, f"{plan.job} checkpoint", tensors, {"done": done, "plan": plan.settings})
+
+
+def _resume(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, plan: Plan) -> int:
+    saved = load_weights(path, f"{plan.job} checkpoint")
+    if saved.settings["plan"] != json.loads(json.dumps(plan.settings)):
+        raise InputError("other_run", path=str(path))
+    network.load_state_dict({key: saved.tensors[key] for key in network.state_dict()})
+    for name, parameter in network.named_parameters():
+        # The fused optimiser needs its moments laid out in memory as the parameter is.
+        optimiser.state[parameter] = {
+            "step": saved.tensors[f"{name}/step"].to(parameter.device),
+            **{
+                key: torch.empty_like(parameter).copy_(saved.tensors[f"{name}/{key}"])
+                for key in ("exp_avg", "exp_avg_sq")
+            },
+        }
+    return int(saved.settings["done"])

@@ -1,0 +1,49 @@
+"""Changes to a normalised training window, for what the crops hold too little of."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def vary_reconstruction(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Another kernel, dose and calibration."""
+    if rng.random() < 0.35:
+        blurred = ndimage.gaussian_filter(window, rng.uniform(0.6, 1.0), axes=(1, 2))
+        window = window + np.float32(rng.uniform(-1, 1)) * (window - blurred)
+    if rng.random() < 0.25:
+        window = window + np.float32(rng.uniform(0, 0.08)) * rng.standard_normal(window.shape, np.float32)
+    if rng.random() < 0.5:
+        window = (window + 1) * np.float32(rng.uniform(0.92, 1.08)) - 1 + np.float32(rng.normal(0, 0.03))
+    return window.clip(-1, 1)
+
+
+def add_cavity(
+    window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Fills the lesion's core with gas."""
+    depth = ndimage.distance_transform_edt(mask, spacing_mm)
+    wall_mm = rng.uniform(1.8, max(2.0, 0.7 * depth.max()))
+    unevenness = ndimage.gaussian_filter(rng.standard_normal(mask.shape), 3 / spacing_mm)
+    cavity = depth > np.maximum(wall_mm + 0.8 * unevenness / unevenness.std(), 1.5)
+    share = ndimage.gaussian_filter(cavity.astype(np.float32), 0.6 / spacing_mm)
+    gas = rng.uniform(-1, -0.85) + rng.uniform(0, 0.05) * rng.standard_normal(mask.shape)
+    return (window * (1 - share) + gas * share).astype(np.float32)
+
+
+def add_neighbour(
+    window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Pastes a mirrored copy of the lesion beside it, unless the two would touch."""
+    voxels = np.argwhere(mask)
+    centre = voxels.mean(0)
+    direction = rng.standard_normal(3)
+    direction /= np.linalg.norm(direction)
+    reach_mm = ((voxels - centre) * spacing_mm @ direction).max()
+    # Mirroring through a point just outside the surface leaves twice that margin between the two.
+    mirror = np.rint(2 * (centre + direction * (reach_mm + rng.uniform(1, 4)) / spacing_mm))
+    shift = mirror - np.array(mask.shape) + 1
+    copy = ndimage.shift(mask[::-1, ::-1, ::-1], shift, order=0)
+    if (ndimage.binary_dilation(copy, np.ones((3, 3, 3))) & mask).any():
+        return window
+    share = ndimage.gaussian_filter(ndimage.binary_dilation(copy).astype(np.float32), 0.6, axes=(1, 2))
+    pasted = ndimage.shift(window[::-1, ::-1, ::-1], shift, order=0, cval=-1)
+    return np.maximum(window, (pasted + 1) * share - 1)

@@ -1,0 +1,141 @@
+"""`ctassist evaluate nodule`: the figures, as Markdown."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ctassist import samples
+from ctassist.export.table import Row, write_csv
+from ctassist.networks.weights import SHIPPED
+from ctassist.nodule.model import NoduleModel
+from ctassist.nodule.segment import Nodule
+from ctassist.training.metrics import dice, overlap
+from ctassist.training.nodule.crops import Crop, load_crops
+from ctassist.training.nodule.gallery import write_galleries
+from ctassist.training.nodule.paper_slices import centred_slices
+from ctassist.training.nodule.trials import SMALL_MM, Trial, run_trial
+from ctassist.training.nodule.whole_series import run_series_trial
+
+GROUPS: dict[str, Callable[[Crop], bool]] = {
+    "All": lambda crop: True,
+    "Under 6 mm": lambda crop: crop.diameter_mm < 6,
+    "6 to 10 mm": lambda crop: 6 <= crop.diameter_mm < 10,
+    "10 to 20 mm": lambda crop: 10 <= crop.diameter_mm < 20,
+    "20 mm and over": lambda crop: crop.diameter_mm >= 20,
+    "Solid (texture 4 to 5)": lambda crop: crop.texture >= 4,
+    "Part-solid (over 2, under 4)": lambda crop: 2 < crop.texture < 4,
+    "Ground glass (1 to 2)": lambda crop: crop.texture <= 2,
+    "Slices to 1.25 mm": lambda crop: crop.slice_thickness_mm <= 1.25,
+    "Slices over 1.25 to 2 mm": lambda crop: 1.25 < crop.slice_thickness_mm <= 2,
+    "Slices over 2 mm": lambda crop: crop.slice_thickness_mm > 2,
+}
+
+
+def evaluate_nodule(data: Path, split: str, weights: Path | None, seed: int, output: Path | None) -> str:
+    crops = load_crops(data, split)
+    model = NoduleModel(weights or SHIPPED / "nodule.safetensors")
+    patients = len({crop.patient for crop in crops})
+    parts = [f"{model.name} on {split}: {len(crops)} nodules of {patients} patients, click seed {seed}."]
+    if not model.takes_clicks:
+        images, masks = centred_slices(crops)
+        return "\n\n".join([*parts, _per_slice(zip(model.run(images)[:, 0].numpy() > 0, masks, strict=True))])
+
+    trials = [run_trial(crop, weights, seed) for crop in crops]
+    slices = [pair for t in trials if t.crop.readers == 4 for pair in zip(t.mask, t.crop.mask, strict=True)]
+    elsewhere: dict[str, list[Nodule | None]] = {}
+    for trial in trials:
+        for tissue, nodule in trial.elsewhere.items():
+            elsewhere.setdefault(f"Crops: {tissue}", []).append(nodule)
+    parts += [_headline(trials), _by_group(trials), _per_slice(pair for pair in slices if pair[1].any())]
+    # The whole series is of a test patient.
+    if split == "test" and (data / samples.CHEST_ARCHIVE).is_file():
+        series = run_series_trial(data, weights, seed)
+        parts.append(f"Whole series LIDC-IDRI-0001: Dice {series.dice:.3f}.")
+        elsewhere |= {f"Whole series: {tissue}": found for tissue, found in series.elsewhere.items()}
+    report = "\n\n".join([*parts, _refusals(elsewhere)])
+    if output:
+        output.mkdir(parents=True, exist_ok=True)
+        (output / "report.md").write_text(report + "\n", encoding="utf-8")
+        write_csv(output / "cases.csv", map(_case, trials))
+        write_galleries(output, trials)
+    return report
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _mean(values: Sequence[float]) -> str:
+    return f"{np.mean(values):.3f}" if values else "-"
+
+
+def _share(flags: Sequence[bool]) -> str:
+    return f"{np.mean(flags):.1%} ({sum(flags)} of {len(flags)})" if flags else "-"
+
+
+def _headline(trials: list[Trial]) -> str:
+    marked = [(trial.nodule.doubtful, trial.dice) for trial in trials if trial.nodule]
+    beside = [trial.dice_from_beside for trial in trials if trial.dice_from_beside is not None]
+    errors = [trial.volume_error for trial in trials]
+    return _table(
+        ["Measure", "Result"],
+        [
+            ("Mean 3D Dice", _mean([trial.dice for trial in trials])),
+            ("Dice under 0.5", _share([trial.dice < 0.5 for trial in trials])),
+            ("Median volume error", f"{np.median(np.abs(errors)):.1%} (signed {np.median(errors):+.1%})"),
+            ("Nodules refused", _share([trial.nodule is None for trial in trials])),
+            ("Mean Dice between two clicks", _mean([trial.click_agreement for trial in trials])),
+            (f"Found (Dice 0.5 or more) from 2 mm off, under {SMALL_MM:g} mm", _share([d >= 0.5 for d in beside])),
+            ("Marked doubtful", _share([doubtful for doubtful, _ in marked])),
+            ("Mean Dice if marked", _mean([d for doubtful, d in marked if doubtful])),
+            ("Mean Dice if not marked", _mean([d for doubtful, d in marked if not doubtful])),
+            ("Marked, of masks under Dice 0.6", _share([doubtful for doubtful, d in marked if d < 0.6])),
+        ],
+    )
+
+
+def _by_group(trials: list[Trial]) -> str:
+    columns: dict[str, Callable[[Trial], float]] = {
+        "CTAssist": lambda trial: trial.dice,
+        "Region growing": lambda trial: dice(trial.grown, trial.crop.mask),
+        "CTAssist, against other readers": lambda trial: trial.against_other_readers(trial.mask),
+        "A reader, against other readers": lambda trial: trial.against_other_readers(None),
+    }
+    groups = {name: [trial for trial in trials if belongs(trial.crop)] for name, belongs in GROUPS.items()}
+    return _table(
+        ["Mean Dice", "n", *columns],
+        [
+            (name, len(group), *(_mean([score(trial) for trial in group]) for score in columns.values()))
+            for name, group in groups.items()
+        ],
+    )
+
+
+def _per_slice(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> str:
+    scores = [overlap(found, truth) for found, truth in pairs]
+    means = [_mean([score[index] for score in scores]) for index in range(4)]
+    return _table(["Slices of four-reader nodules", "Dice", "IoU", "Precision", "Recall"], [(len(scores), *means)])
+
+
+def _refusals(elsewhere: dict[str, list[Nodule | None]]) -> str:
+    return _table(
+        ["Clicks on no nodule", "Refused", "Refused or marked doubtful"],
+        [
+            (place, _share([n is None for n in found]), _share([n is None or n.doubtful for n in found]))
+            for place, found in sorted(elsewhere.items())
+        ],
+    )
+
+
+def _case(trial: Trial) -> Row:
+    return {
+        "id": trial.crop.id,
+        "diameter_mm": trial.crop.diameter_mm,
+        "texture": trial.crop.texture,
+        "slice_thickness_mm": trial.crop.slice_thickness_mm,
+        "dice": round(trial.dice, 4),
+        "volume_error": round(trial.volume_error, 4),
+        "click_agreement": round(trial.click_agreement, 4),
+        "doubts": " ".join(trial.nodule.doubts) if trial.nodule else "refused",
+    }
