@@ -20,7 +20,8 @@ MESSAGES = {
     "no_nodule": "No nodule here.",
     "nothing_to_segment": "The network can outline nothing here.",
     "bad_weights": "{path} is not a usable weights file: {reason}.",
-    "no_data": "There are no nodule crops in {path}. Give the data folder with --data or CTASSIST_DATA.",
+    "no_data": "{path} holds no data for the split '{split}'. docs/training.md describes the data folder.",
+    "bad_scale": "The scale must be 2, 4 or 8 within slices, and 2 or 4 between them, not {scale}.",
     "other_run": "{path} belongs to a training run with other settings. Choose another output folder.",
 }
 

@@ -31,8 +31,8 @@ def _join_clicks(arguments: Sequence[str]) -> list[str]:
     for argument in arguments:
         if joined and joined[-1] == "--click":
             joined[-1] += f"={argument}"
-        elif joined and re.fullmatch(r"--click=.*,", joined[-1]) and re.match(r"[-+]?\.?\d", argument):
-            joined[-1] += argument
+        elif joined and joined[-1].startswith("--click=") and re.fullmatch(r"[-+.,\d]+", argument):
+            joined[-1] += f" {argument}"
         else:
             joined.append(argument)
     return joined

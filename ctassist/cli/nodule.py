@@ -1,6 +1,7 @@
 """`ctassist nodule` and `ctassist demo`."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,7 +48,7 @@ def add_commands(commands: Commands) -> None:
 
 def _click(text: str) -> Point:
     try:
-        return as_point(checked_click([float(part) for part in text.strip("()[] ").split(",")]))
+        return as_point(checked_click([float(part) for part in re.split(r"\s*,\s*|\s+", text.strip("()[] "))]))
     except ValueError:
         raise argparse.ArgumentTypeError(f"'{text}' is not three numbers like -56.2,-86.4,-115") from None
 
@@ -83,14 +84,14 @@ def _segment(scan: Scan, clicks: Sequence[Point], force: bool, weights: Path | N
         try:
             nodule = segment_nodule(scan, click, force=force, weights=weights)
         except InputError as error:
+            if "path" in error.values:  # A file is at fault, whatever the click.
+                raise
             hint = " Add --force to segment anyway." if isinstance(error, NoNoduleError) else ""
             print(f"Click {number}: {error}{hint}", file=sys.stderr)
             refused = True
             continue
-        mask = nodule.mask
-        for earlier in nodules.values():
-            mask = mask.without(earlier.mask)
-        if mask.count < nodule.mask.count / 2:
+        mask = nodule.mask.unclaimed(earlier.mask for earlier in nodules.values())
+        if mask is None:
             print(f"Click {number}: this nodule is already listed.")
         else:
             nodules[number] = nodule if mask.count == nodule.mask.count else nodule.with_mask(mask)

@@ -44,9 +44,7 @@ class SPDD(nn.Module):
         self.sharpen = _depthwise(4 * channels)
         with torch.no_grad():
             self.sharpen.weight.copy_(torch.tensor(SHARPENING_KERNEL))
-        self.mix = nn.Sequential(
-            nn.BatchNorm2d(4 * channels), nn.ReLU(inplace=True), _conv(4 * channels, channels, 1)
-        )
+        self.mix = nn.Sequential(nn.BatchNorm2d(4 * channels), nn.ReLU(inplace=True), _conv(4 * channels, channels, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.mix(self.sharpen(nn.functional.pixel_unshuffle(x, 2)))

@@ -10,7 +10,7 @@ CONTEXT_MM = (-5.0, -2.5, -1.25, 0.0, 1.25, 2.5, 5.0)
 CHANNELS = len(CONTEXT_MM) + 7
 WINDOW_SIZES = (32, 48, 64)
 CLICK_SIGMA_MM = 2.5
-_IN_PLANE_DISTANCE = len(CONTEXT_MM) + 3
+CLICK_BLOB, _IN_PLANE_DISTANCE = len(CONTEXT_MM) + 2, len(CONTEXT_MM) + 3
 
 
 def normalise(hu: np.ndarray) -> np.ndarray:

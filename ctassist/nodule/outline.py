@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.errors import InputError, NoNoduleError
+from ctassist.nodule.inputs import CHANNELS, WINDOW_SIZES
 from ctassist.nodule.model import load_model
 from ctassist.nodule.region import Outline, Region
 from ctassist.nodule.search import Finding, Search
@@ -33,6 +34,13 @@ def outline_nodule(region: Region, force: bool = False, weights: Path | None = N
     return Outline(mask, _doubts(finding, grid), model.name)
 
 
+def warm_up() -> str:
+    """Loads and runs the shipped model, so that the first click is as fast as any. Names the device."""
+    model = load_model()
+    model.predict(np.zeros((1, CHANNELS, WINDOW_SIZES[0], WINDOW_SIZES[0]), np.float32))
+    return model.device_name
+
+
 def _slices_first(grid: Grid) -> np.ndarray:
     """The patient's axes, led by superior unless the scan has thick coronal or sagittal slices."""
     spacing_mm = Reorientation.towards(grid).grid(grid).spacing_mm
@@ -43,7 +51,7 @@ def _slices_first(grid: Grid) -> np.ndarray:
 def _doubts(finding: Finding, grid: Grid) -> tuple[str, ...]:
     mask = finding.mask
     at_edge = any(part.start == 0 or part.stop == n for part, n in zip(mask.box, grid.shape, strict=True))
-    extent_mm = mask.voxels.shape * grid.spacing_mm
+    extent_mm = grid.spacing_mm * mask.voxels.shape
     applies = {
         "forced": not finding.is_nodule,
         "may_be_normal": finding.is_nodule and finding.presence < SURE_PRESENCE,

@@ -10,7 +10,7 @@ from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
 
-REACH_MM = 100.0
+REACH_MM = 120.0
 MIN_SLICES = 2
 
 

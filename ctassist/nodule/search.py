@@ -3,26 +3,26 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import expit
 
 from ctassist.nodule.inputs import WINDOW_SIZES
 from ctassist.nodule.model import NoduleModel
+from ctassist.nodule.shape import is_tube, lung_contact
 from ctassist.nodule.view import Level, View
 from ctassist.scan.mask import Mask
 
-LEVELS = (*map(Level, WINDOW_SIZES), *(Level(WINDOW_SIZES[-1], zoom) for zoom in (1.5, 2.2, 3.2)))
+LEVELS = (*map(Level, WINDOW_SIZES), *(Level(WINDOW_SIZES[-1], zoom) for zoom in (1.5, 2.2, 3.2, 4.5)))
 # The share of a window's half width that a lesion may fill.
 FILL = 0.68
 MAX_LOOKS = 8
 SETTLED_MM = 0.3
 MAX_CLICK_DISTANCE_MM = 3.5
 MIN_PRESENCE = 0.2
+MIN_LUNG_CONTACT = 0.15
 # What tells a mass, found only in a wide view, from the heart or the liver.
 MIN_MASS_MM = 15.0
 MIN_MASS_PRESENCE = 0.5
-MIN_LUNG_CONTACT = 0.45
-LUNG_HU = -500
+MIN_MASS_LUNG_CONTACT = 0.45
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,19 @@ class Finding:
     click_distance_mm: float
     overflows: bool
     """The lesion reaches the edge of its window."""
+    extent_mm: float
+    lung_contact: float
+    is_tube: bool
 
     @property
     def is_nodule(self) -> bool:
-        return self.presence >= MIN_PRESENCE and self.click_distance_mm <= MAX_CLICK_DISTANCE_MM
+        plausible = self.lung_contact >= MIN_LUNG_CONTACT and not self.is_tube
+        return plausible and self.presence >= MIN_PRESENCE and self.click_distance_mm <= MAX_CLICK_DISTANCE_MM
+
+    @property
+    def is_mass(self) -> bool:
+        plausible = self.extent_mm >= MIN_MASS_MM and self.lung_contact >= MIN_MASS_LUNG_CONTACT and not self.is_tube
+        return plausible and self.presence >= MIN_MASS_PRESENCE and self.click_distance_mm == 0
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,7 @@ class Search:
         for level in range(len(WINDOW_SIZES) - 1, len(LEVELS)):
             if expit(self._view(self.click, level).presence()) >= MIN_MASS_PRESENCE:
                 wide = self._follow(level)
-                if wide and self._is_mass(wide):
+                if wide and wide.is_mass:
                     return wide
         return near
 
@@ -84,17 +93,21 @@ class Search:
         mask, sureness = view.outline(mirrored=True)
         if not mask.count:
             return None
-        self.__dict__["debug"] = (self._view(self.click, level).presence(), view.presence(), level)
         presence = expit((self._view(self.click, level).presence() + view.presence()) / 2)
         offsets_mm = np.maximum(np.abs(mask.indices - self.click) - 0.5, 0) * self.spacing_mm
-        distance_mm = np.linalg.norm(offsets_mm, axis=1).min()
-        return Finding(mask, float(presence), sureness, float(distance_mm), self._overflows(mask, point, level))
+        return Finding(
+            mask=mask,
+            presence=float(presence),
+            sureness=sureness,
+            click_distance_mm=float(np.linalg.norm(offsets_mm, axis=1).min()),
+            overflows=self._overflows(mask, point, level),
+            extent_mm=float((self.spacing_mm * mask.voxels.shape).max()),
+            lung_contact=lung_contact(mask, self.hu, self.spacing_mm),
+            is_tube=is_tube(mask, self.spacing_mm),
+        )
 
     def _reach_mm(self, mask: Mask, point: np.ndarray) -> np.ndarray:
         return np.abs(mask.indices - point).max(0) * self.spacing_mm
-
-    def _extent_mm(self, mask: Mask) -> float:
-        return float((mask.voxels.shape * self.spacing_mm).max())
 
     def _fitting_level(self, mask: Mask) -> int:
         reach_mm = self._reach_mm(mask, mask.indices.mean(0)).max()
@@ -103,17 +116,3 @@ class Search:
 
     def _overflows(self, mask: Mask, point: np.ndarray, level: int) -> bool:
         return bool(self._reach_mm(mask, point)[1:].max() > 0.88 * LEVELS[level].half_width_mm(self.spacing_mm))
-
-    def _is_mass(self, finding: Finding) -> bool:
-        mask = finding.mask
-        if finding.presence < MIN_MASS_PRESENCE or finding.click_distance_mm > 0:
-            return False
-        margin = np.ceil(3 / self.spacing_mm).astype(int)
-        box = tuple(
-            slice(max(part.start - m, 0), min(part.stop + m, n))
-            for part, m, n in zip(mask.box, margin, self.hu.shape, strict=True)
-        )
-        inside = mask.within(box)
-        shell = ndimage.maximum_filter(inside, 2 * margin + 1) & ~inside
-        in_lung = (self.hu[box][shell] < LUNG_HU).sum() >= MIN_LUNG_CONTACT * shell.sum()
-        return self._extent_mm(mask) >= MIN_MASS_MM and bool(in_lung)

@@ -8,6 +8,8 @@ COLOURS = (
     (0.68, 0.55, 1.0),
     (1.0, 0.50, 0.20),
 )
+ALGORITHM_TAGS = {"DICOM.SegmentAlgorithmType": "SEMIAUTOMATIC", "DICOM.SegmentAlgorithmName": "CTAssist"}
+"""Without these, Slicer's DICOM export declares a segment to be drawn by hand."""
 LUNG_WINDOW_HU = (-1350.0, 150.0)
 SIDE_CODES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right", None: "^^"}
 

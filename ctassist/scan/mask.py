@@ -1,5 +1,6 @@
 """A mask that stores only its bounding box, so that its cost does not grow with the scan."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,9 +46,12 @@ class Mask:
     def to_array(self, shape: tuple[int, ...]) -> np.ndarray:
         return self.within(tuple(slice(0, n) for n in shape))
 
-    def without(self, other: "Mask") -> "Mask":
-        return Mask.of(self.voxels & ~other.within(self.box), self.start)
+    def shared_with(self, other: "Mask") -> int:
+        return int((self.voxels & other.within(self.box)).sum())
 
-    def mostly_in(self, other: "Mask") -> bool:
-        """Whether a second click found the same lesion again."""
-        return self.without(other).count < self.count / 2
+    def unclaimed(self, others: Iterable["Mask"]) -> "Mask | None":
+        """The part outside `others`. None if that is under half: a second click found the same lesion."""
+        voxels = self.voxels.copy()
+        for other in others:
+            voxels &= ~other.within(self.box)
+        return Mask.of(voxels, self.start) if voxels.sum() >= self.count / 2 else None

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,7 +14,7 @@ from ctassist.scan.grid import Grid
 from ctassist.scan.scan import Scan, require_hounsfield, require_size
 from ctassist.scan.stack import stack_slices
 
-ScanLike = Scan | sitk.Image | str | os.PathLike[str]
+ScanLike: TypeAlias = Scan | sitk.Image | str | os.PathLike[str]
 
 
 def read_scan(source: ScanLike) -> Scan:

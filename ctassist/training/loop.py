@@ -30,6 +30,7 @@ class Plan:
     batch: Callable[[int, np.random.Generator], Sequence[np.ndarray]]
     loss: Callable[..., Tensor]
     """Called with the network's output, then the batch."""
+    forward: Callable[[nn.Module, Tensor], Any] = lambda network, channels: network(channels).float()
     weight_decay: float = 0.0
     frozen_norm_share: float = 0.0
     """The last share of the steps, in which batch norms use their running statistics."""
@@ -42,7 +43,7 @@ def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = 
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=plan.weight_decay, fused=True)
     folder.mkdir(parents=True, exist_ok=True)
-    checkpoint = folder / "checkpoint.safetensors"
+    checkpoint = folder / f"{plan.job}.checkpoint"
     done = _resume(checkpoint, network, optimiser, plan) if checkpoint.exists() else 0
     losses = []
     for step in range(done, plan.steps):
@@ -53,8 +54,8 @@ def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = 
         arrays = plan.batch(step, np.random.default_rng([plan.seed, step]))
         batch = [torch.from_numpy(array).to(device) for array in arrays]
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
-            output = network(batch[0].contiguous(memory_format=torch.channels_last))
-        loss = plan.loss(output.float(), *batch)
+            output = plan.forward(network, batch[0].contiguous(memory_format=torch.channels_last))
+        loss = plan.loss(output, *batch)
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True, foreach=True)

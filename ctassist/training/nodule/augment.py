@@ -16,9 +16,14 @@ def vary_reconstruction(window: np.ndarray, rng: np.random.Generator) -> np.ndar
     return window.clip(-1, 1)
 
 
-def add_cavity(
-    window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def thicken(window: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Merges pairs of slices. Readers outline most of what shows through a thick slice."""
+    pairs = (len(window) // 2, 2, *window.shape[1:])
+    images, targets = (array[: 2 * pairs[0]].reshape(pairs) for array in (window, target))
+    return images.mean(1), (targets.mean(1) + targets.max(1)) / 2
+
+
+def add_cavity(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Fills the lesion's core with gas."""
     depth = ndimage.distance_transform_edt(mask, spacing_mm)
     wall_mm = rng.uniform(1.8, max(2.0, 0.7 * depth.max()))
@@ -29,9 +34,7 @@ def add_cavity(
     return (window * (1 - share) + gas * share).astype(np.float32)
 
 
-def add_neighbour(
-    window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def add_neighbour(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Pastes a mirrored copy of the lesion beside it, unless the two would touch."""
     voxels = np.argwhere(mask)
     centre = voxels.mean(0)

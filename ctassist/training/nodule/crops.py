@@ -1,6 +1,5 @@
 """LIDC-IDRI nodule crops, in the layout that docs/training.md describes."""
 
-import csv
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ctassist.errors import InputError
+from ctassist.training.index import index_rows
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,7 @@ class Crop:
 def load_crops(data: Path, split: str) -> list[Crop]:
     """`data` holds `nodules/`, or is that folder."""
     folder = data / "nodules" if (data / "nodules").is_dir() else data
-    if not (folder / "index.csv").is_file():
-        raise InputError("no_data", path=str(data))
-    with (folder / "index.csv").open(encoding="utf-8-sig", newline="") as file:
-        return [_load(folder, row) for row in csv.DictReader(file) if row["split"] == split]
+    return [_load(folder, row) for row in index_rows(folder, split)]
 
 
 def _load(folder: Path, row: dict[str, str]) -> Crop:

@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from ctassist.networks.dfnet import DFNet, DFNetConfig
-from ctassist.nodule.inputs import CHANNELS, CLICK_SIGMA_MM, presence_logits
+from ctassist.nodule.inputs import CHANNELS, CLICK_BLOB, presence_logits
 from ctassist.training.loop import Plan, train
 from ctassist.training.nodule.crops import Crop, load_crops
 from ctassist.training.nodule.paper_slices import centred_slices
 from ctassist.training.nodule.samples import ClickSampler
 
 NETWORKS = {"shipped": DFNetConfig(CHANNELS, 2, (16, 32, 48, 64, 96)), "paper": DFNetConfig()}
-SHIPPED_STEPS = 40_000
+SHIPPED_STEPS = 28_000
 PAPER_BATCH = 32
 PAPER_EPOCHS = 60
 
@@ -68,7 +68,8 @@ def _click_loss(output: Tensor, channels: Tensor, target: Tensor, on_nodule: Ten
     entropy = cross_entropy(logits, target, reduction="none").sum((1, 2)) / (2 * area + 30)
     outline = ((dice + entropy.log1p()) * on_nodule).sum() / on_nodule.sum()
 
-    near_click = (channels[:, -5].amax((1, 2)) > 2 * math.exp(-(3**2) / (2 * CLICK_SIGMA_MM**2))).float()
+    # Presence is only ever read on the clicked slice, so it is learnt within about 3 mm of it.
+    near_click = (channels[:, CLICK_BLOB].amax((1, 2)) > 1).float()
     presence = cross_entropy(presence_logits(channels, output), on_nodule, reduction="none")
     return outline + 0.25 * (presence * near_click).sum() / near_click.sum()
 

@@ -37,16 +37,18 @@ class _Source:
         distance_mm = crop.distance_mm(mask)
         clear = (crop.distance_mm(mask | crop.others) > CLEAR_MM) & (crop.hu > -1024)
         # Stay in the nodule's slices and off the crop's edge, or the padding would give these clicks away.
-        clear &= mask.any((1, 2))[:, None, None] & ndimage.binary_erosion(
-            np.ones(mask.shape[1:], bool), iterations=9
-        )
+        clear &= mask.any((1, 2))[:, None, None] & ndimage.binary_erosion(np.ones(mask.shape[1:], bool), iterations=9)
         in_lung = ndimage.uniform_filter(crop.hu, (1, 13, 13)) < -450
+        # Recentring takes a click on a vessel to the middle of its section, where it looks most like a nodule.
+        smooth = ndimage.gaussian_filter(crop.hu.astype(np.float32), 1.2, axes=(1, 2))
+        peaks = (smooth == ndimage.maximum_filter(smooth, (1, 5, 5))) & (smooth > -450)
         clicks = {
             "inner": crop.inner_voxels,
             "any": voxels,
             "near": np.argwhere(~mask & ~crop.others & (distance_mm <= NEAR_MM)),
             "clear": np.argwhere(clear),
             "vessel": np.argwhere(clear & in_lung & (crop.hu > -450)),
+            "section": np.argwhere(clear & in_lung & peaks),
             "dense": np.argwhere(clear & (crop.hu > -200)),
         }
         return cls(
@@ -107,7 +109,11 @@ def _view(
         image, target, click[0] = image[::-1], target[::-1], len(image) - 1 - click[0]
     # Magnifying stands partly for finer pixels, and partly for a larger lesion.
     growth = scale ** rng.uniform(0.5, 1)
-    return image, target, click, source.crop.spacing_mm * (growth, growth / scale, growth / scale)
+    spacing_mm = source.crop.spacing_mm * (growth, growth / scale, growth / scale)
+    if rng.random() < 0.08 and spacing_mm[0] < 2.7 and len(image) >= 6:
+        image, target = augment.thicken(image, target)
+        click[0], spacing_mm[0] = np.clip((click[0] - 0.5) / 2, 0, len(image) - 1), 2 * spacing_mm[0]
+    return image, target, click, spacing_mm
 
 
 def _positive(source: _Source, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -116,7 +122,7 @@ def _positive(source: _Source, size: int, rng: np.random.Generator) -> tuple[np.
     scale = 1.0 if rng.random() < 0.5 else rng.uniform(0.82, largest)
     image, target, click, spacing_mm = _view(source, click, size, scale, rng)
     mask = target > 0.5
-    if mask.any() and source.crop.diameter_mm * scale > 9 and rng.random() < 0.12:
+    if mask.any() and source.crop.diameter_mm * scale > 8 and rng.random() < 0.12:
         image = augment.add_cavity(image, mask, spacing_mm, rng)
     elif mask.any() and size < WINDOW_SIZES[-1] and rng.random() < 0.08:
         image = augment.add_neighbour(image, mask, spacing_mm, rng)
@@ -132,7 +138,7 @@ def _positive(source: _Source, size: int, rng: np.random.Generator) -> tuple[np.
 
 
 def _negative(source: _Source, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    click = _pick_click(source, {"clear": 0.45, "vessel": 0.35, "dense": 0.2}, rng)
+    click = _pick_click(source, {"clear": 0.3, "vessel": 0.15, "section": 0.33, "dense": 0.22}, rng)
     scale = 1.0 if rng.random() < 0.5 else rng.uniform(0.82, 1.3 if size == WINDOW_SIZES[0] else 1.9)
     image, target, click, spacing_mm = _view(source, click, size, scale, rng)
     if rng.random() < 0.04:  # Air round the patient, or the inside of an organ.

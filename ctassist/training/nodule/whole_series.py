@@ -26,7 +26,9 @@ class SeriesTrial:
 
 def run_series_trial(data: Path, weights: Path | None, seed: int) -> SeriesTrial:
     scan = samples.read_chest(data)
-    truth = sitk.Resample(sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk(), interpolator=sitk.sitkNearestNeighbor)
+    truth = sitk.Resample(
+        sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk(), interpolator=sitk.sitkNearestNeighbor
+    )
     mask = sitk.GetArrayFromImage(truth) > 0
     nodule = click_at(scan, scan.grid.to_index(np.array(samples.CHEST_CLICK_MM)), weights)
     rng = np.random.default_rng(seed)

@@ -1,0 +1,91 @@
+"""Masks to and from segments. Only a mask's bounding box is touched, never a whole volume's worth."""
+
+from itertools import product
+
+import numpy as np
+import slicer
+import vtk
+from scipy import ndimage
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from ctassist.scan.mask import Mask
+from CTAssistLib.volumes import grid_from_matrix, local_grid, transform_between
+
+
+def write_mask(
+    mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment: slicer.vtkSegment
+) -> None:
+    """Gives a segment, which is not yet in `node`, a mask that lies on `volume`'s grid."""
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    labelmap = slicer.vtkOrientedImageData()
+    labelmap.SetImageToWorldMatrix(matrix)
+    labelmap.SetExtent([end for part in reversed(mask.box) for end in (part.start, part.stop - 1)])
+    labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.voxels.astype(np.uint8).ravel(), deep=True))
+    _move(labelmap, volume, node)
+    segment.AddRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labelmap)
+
+
+def read_mask(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> Mask:
+    """The segment on `volume`'s grid, whatever grid it is stored on."""
+    labelmap = slicer.vtkOrientedImageData()
+    node.GetBinaryLabelmapRepresentation(segment_id, labelmap)
+    if labelmap.IsEmpty() or labelmap.GetPointData().GetScalars() is None:
+        return Mask.of(np.zeros((1, 1, 1)))
+    _move(labelmap, node, volume)
+    array = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(labelmap.GetDimensions()[::-1])
+    stored = Mask.of(array, labelmap.GetExtent()[4::-2])
+    if not stored.count:
+        return stored
+
+    matrix = vtk.vtkMatrix4x4()
+    labelmap.GetImageToWorldMatrix(matrix)
+    source, grid = grid_from_matrix(array.shape, matrix).crop(stored.box), local_grid(volume)
+    corners = grid.to_index(source.to_ras(np.array(list(product(*[(-1, n) for n in source.shape])))))
+    low = np.clip(np.floor(corners.min(0)), 0, np.array(grid.shape) - 1).astype(int)
+    high = np.clip(np.ceil(corners.max(0)) + 1, low + 1, grid.shape).astype(int)
+    on_volume = ndimage.affine_transform(
+        stored.voxels,
+        (grid.steps_mm @ np.linalg.inv(source.steps_mm)).T,
+        source.to_index(grid.to_ras(low)),
+        tuple(high - low),
+        order=0,
+        mode="grid-constant",
+    )
+    return Mask.of(on_volume, tuple(low))
+
+
+def _move(
+    labelmap: slicer.vtkOrientedImageData,
+    source: slicer.vtkMRMLTransformableNode,
+    target: slicer.vtkMRMLTransformableNode,
+) -> None:
+    if source.GetParentTransformNode() is not target.GetParentTransformNode():
+        slicer.vtkOrientedImageDataResample.TransformOrientedImage(labelmap, transform_between(source, target))
+
+
+class TransformFollower:
+    """Keeps a segmentation on its CT when the CT gets, loses or hardens a parent transform."""
+
+    def __init__(self, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode) -> None:
+        self._volume, self._node = volume, node
+        self._parent, self._content = volume.GetParentTransformNode(), self._content_key()
+
+    def update(self) -> None:
+        parent = self._volume.GetParentTransformNode()
+        if parent is self._parent or not self._volume.GetScene() or not self._node.GetScene():
+            return
+        # A segmentation that the user has already moved elsewhere, or hardened, is left alone.
+        follows = self._node.GetParentTransformNode() is self._parent
+        hardened = parent is None and self._content_key() != self._content
+        self._parent, self._content = parent, self._content_key()
+        if follows and hardened:
+            self._node.HardenTransform()
+        elif follows:
+            self._node.SetAndObserveTransformNodeID(self._volume.GetTransformNodeID())
+
+    def _content_key(self) -> bytes:
+        """Hardening changes the grid if the transform is linear, and the voxels if it is not."""
+        grid = local_grid(self._volume)
+        sample = slicer.util.arrayFromVolume(self._volume)[::5, ::9, ::9]
+        return grid.origin_mm.tobytes() + grid.steps_mm.tobytes() + sample.tobytes()

@@ -1,0 +1,76 @@
+"""Volume nodes as the engine's scans, in world coordinates."""
+
+from itertools import product
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from ctassist.errors import InputError
+from ctassist.scan.grid import Box, Grid
+from ctassist.scan.scan import Scan, find_gaps
+
+
+def grid_from_matrix(shape: tuple[int, ...], ijk_to_ras: vtk.vtkMatrix4x4) -> Grid:
+    matrix = slicer.util.arrayFromVTKMatrix(ijk_to_ras)
+    return Grid(shape, matrix[:3, 3], matrix[:3, :3].T[::-1])
+
+
+def local_grid(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
+    """The volume's grid before any parent transform."""
+    image = volume.GetImageData() if volume and volume.IsA("vtkMRMLScalarVolumeNode") else None
+    if image is None or image.GetNumberOfScalarComponents() != 1 or not image.GetNumberOfPoints():
+        raise InputError("not_a_volume")
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return grid_from_matrix(image.GetDimensions()[::-1], matrix)
+
+
+def transform_between(
+    source: slicer.vtkMRMLTransformableNode | None, target: slicer.vtkMRMLTransformableNode | None
+) -> vtk.vtkGeneralTransform:
+    """From one node's own coordinates to another's. None stands for the world."""
+    transform = vtk.vtkGeneralTransform()
+    parents = (node.GetParentTransformNode() if node else None for node in (source, target))
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
+    return transform
+
+
+def index_at(volume: slicer.vtkMRMLScalarVolumeNode, world_mm: np.ndarray) -> np.ndarray:
+    grid = local_grid(volume)
+    return grid.to_index(np.array(transform_between(None, volume).TransformDoublePoint(*world_mm)))
+
+
+def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
+    """The whole volume, without a copy, placed as its parent transforms place the voxels in `box`.
+
+    That is exact for linear transforms, and the best affine fit for others, such as the one under
+    which Slicer loads a tilted or unevenly spaced series.
+    """
+    grid = local_grid(volume)
+    lattice = np.array(list(product(*(np.linspace(part.start - 0.25, part.stop - 0.75, 5) for part in box))))
+    design = np.column_stack([lattice, np.ones(len(lattice))])
+    fit = np.linalg.lstsq(design, _to_world(volume, grid.to_ras(lattice)), rcond=None)[0]
+
+    column = np.tile(lattice.mean(0), (grid.shape[0], 1))
+    column[:, 0] = np.arange(grid.shape[0])
+    heights_mm = _to_world(volume, grid.to_ras(column)) @ fit[0] / np.linalg.norm(fit[0])
+    gaps = find_gaps(heights_mm, column[:, 0])
+    return Scan(slicer.util.arrayFromVolume(volume), Grid(grid.shape, fit[3], fit[:3]), gaps=gaps)
+
+
+def _to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np.ndarray:
+    local, world = vtk.vtkPoints(), vtk.vtkPoints()
+    local.SetData(numpy_to_vtk(local_mm, deep=True))
+    world.SetDataTypeToDouble()
+    transform_between(volume, None).TransformPoints(local, world)
+    return vtk_to_numpy(world.GetData()).copy()
+
+
+def file_beside(node: slicer.vtkMRMLNode, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Puts a result into its CT's study in the Data module."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item, volume_item = hierarchy.GetItemByDataNode(node), hierarchy.GetItemByDataNode(volume)
+    if item and volume_item:
+        hierarchy.SetItemParent(item, hierarchy.GetItemParent(volume_item))

@@ -1,0 +1,61 @@
+"""The LungNoduleSeg module. Its logic and panel are in LungNoduleSegLib."""
+
+import sys
+from pathlib import Path
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+# In a checkout the shared packages are one folder up; in a built extension they are beside this file.
+_ROOT = Path(__file__).resolve().parent.parent
+if (_ROOT / "CTAssistLib").is_dir() and str(_ROOT) not in sys.path:
+    sys.path.insert(0, str(_ROOT))
+
+from LungNoduleSegLib.logic import LungNoduleSegLogic  # noqa: E402
+from LungNoduleSegLib.panel import Panel  # noqa: E402
+from LungNoduleSegLib.self_test import run_self_test  # noqa: E402
+
+
+class LungNoduleSeg(ScriptedLoadableModule):
+    def __init__(self, parent: "slicer.qSlicerScriptedLoadableModule") -> None:
+        super().__init__(parent)
+        parent.title = _("Lung Nodule Segmentation")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
+        parent.contributors = ["CTAssist maintainers"]
+        parent.helpText = _(
+            "Choose a CT, press Add nodule and click a nodule in a slice view to get its 3D mask and "
+            "measurements. This is research software: review every result."
+        )
+        parent.acknowledgementText = _(
+            "The network was trained on LIDC-IDRI (CC BY 3.0), outlined by its thoracic radiologists: "
+            "Armato et al., Med Phys 38:915, 2011; doi:10.7937/K9/TCIA.2015.LO9QL9SX."
+        )
+
+
+class LungNoduleSegWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        super().setup()
+        self.logic = LungNoduleSegLogic()
+        self.panel = Panel(self.logic)
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+        self.logic.close()
+
+
+class LungNoduleSegTest(ScriptedLoadableModuleTest):
+    def runTest(self) -> None:
+        run_self_test(self)

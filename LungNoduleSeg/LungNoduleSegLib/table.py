@@ -1,0 +1,85 @@
+"""The panel's list of nodules, and the details of the selected one."""
+
+import qt
+from slicer.i18n import tr as _
+
+from CTAssistLib.messages import describe_doubt
+from LungNoduleSegLib.store import SceneNodule
+
+
+class NoduleTable:
+    def __init__(self) -> None:
+        self.nodules: list[SceneNodule] = []
+        headers = [
+            _("Nodule"),
+            _("Status"),
+            _("Side"),
+            _("Long\nmm"),
+            _("Short\nmm"),
+            _("Mean\nmm"),
+            _("Volume\nmm³"),
+            _("Mean\nHU"),
+        ]
+        self.widget = qt.QTableWidget()
+        self.widget.setColumnCount(len(headers))
+        self.widget.setHorizontalHeaderLabels(headers)
+        self.widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+        self.widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+        self.widget.setSelectionMode(qt.QAbstractItemView.SingleSelection)
+        self.widget.verticalHeader().hide()
+        self.widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+
+    @property
+    def selected(self) -> SceneNodule | None:
+        row = self.widget.currentRow()
+        return self.nodules[row] if 0 <= row < len(self.nodules) and self.widget.selectedItems() else None
+
+    def show(self, nodules: list[SceneNodule]) -> None:
+        selected = self.selected
+        self.nodules = nodules
+        self.widget.setRowCount(len(nodules))
+        for row, nodule in enumerate(nodules):
+            for column, text in enumerate(_cells(nodule)):
+                self.widget.setItem(row, column, qt.QTableWidgetItem(text))
+            colour = nodule.segmentationNode.GetSegmentation().GetSegment(nodule.segmentId).GetColor()
+            self.widget.item(row, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
+            if nodule.doubts:
+                self.widget.item(row, 1).setBackground(qt.QBrush(qt.QColor(255, 205, 110)))
+                self.widget.item(row, 1).setForeground(qt.QBrush(qt.QColor(0, 0, 0)))
+        self.select(selected)
+
+    def select(self, nodule: SceneNodule | None) -> None:
+        rows = [row for row, listed in enumerate(self.nodules) if nodule and listed.segmentId == nodule.segmentId]
+        if rows:
+            self.widget.setCurrentCell(rows[0], 0)
+        else:
+            self.widget.clearSelection()
+
+
+def details(nodule: SceneNodule) -> str:
+    lines = [_("Doubtful: {reason}").format(reason=describe_doubt(doubt)) for doubt in nodule.doubts]
+    if found := nodule.measurements:
+        lines.append(
+            _("Attenuation: mean {mean} HU, minimum {low}, maximum {high}.").format(
+                mean=round(found.mean_hu), low=round(found.min_hu), high=round(found.max_hu)
+            )
+        )
+        if other := found.off_axial_long_axis:
+            texts = {"coronal": _("Coronal long axis: {mm} mm."), "sagittal": _("Sagittal long axis: {mm} mm.")}
+            lines.append(texts[other.plane].format(mm=f"{other.length_mm:.1f}"))
+    return "\n".join(lines)
+
+
+def _cells(nodule: SceneNodule) -> list[str]:
+    found = nodule.measurements
+    if found is None:
+        return [nodule.name, _("Empty"), *[""] * 6]
+    status = [text for text, applies in ((_("Doubtful"), nodule.doubts), (_("Edited"), nodule.edited)) if applies]
+    return [
+        nodule.name,
+        ", ".join(status) or _("Automatic"),
+        {"left": _("Left"), "right": _("Right"), None: _("Unknown")}[found.side],
+        *(f"{mm:.1f}" for mm in (found.long_axis_mm, found.short_axis_mm, found.mean_diameter_mm)),
+        str(round(found.volume_mm3)),
+        str(round(found.mean_hu)),
+    ]

@@ -1,0 +1,69 @@
+"""Notices whatever changes a nodule's figures: an edit, a transform, a deletion, a loaded scene."""
+
+from collections.abc import Callable
+
+import qt
+import slicer
+from slicer.util import VTKObservationMixin
+
+from CTAssistLib.segments import TransformFollower
+from LungNoduleSegLib.store import all_segmentations
+
+# A brush stroke is many events; they are answered once.
+SETTLE_MS = 150
+
+
+class SceneWatcher(VTKObservationMixin):
+    def __init__(self, on_changed: Callable[[], None], on_closing: Callable[[], None]) -> None:
+        super().__init__()
+        self._on_changed, self._on_closing = on_changed, on_closing
+        self._followers: dict[tuple[slicer.vtkMRMLNode, slicer.vtkMRMLNode], TransformFollower] = {}
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._settled)
+        self.watch()
+
+    def watch(self) -> None:
+        """Observes the scene and every CT that now has nodules."""
+        self.removeObservers()
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._closing)
+        for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.NodeRemovedEvent):
+            self.addObserver(scene, event, self._changed)
+        self._followers = {pair: self._followers.get(pair) or TransformFollower(*pair) for pair in all_segmentations()}
+        for moved in {node for pair in self._followers for node in pair}:
+            self.addObserver(moved, moved.TransformModifiedEvent, self._moved)
+        for _, node in self._followers:
+            for event in (
+                slicer.vtkSegmentation.SourceRepresentationModified,
+                slicer.vtkSegmentation.SegmentAdded,
+                slicer.vtkSegmentation.SegmentRemoved,
+                slicer.vtkSegmentation.SegmentModified,
+                node.DisplayModifiedEvent,
+            ):
+                self.addObserver(node, event, self._changed)
+
+    def close(self) -> None:
+        self.removeObservers()
+        self._timer.stop()
+        self._followers = {}
+
+    def _closing(self, *_: object) -> None:
+        self._followers = {}
+        self._on_closing()
+
+    def _moved(self, *_: object) -> None:
+        for follower in self._followers.values():
+            follower.update()
+        self._changed()
+
+    def _changed(self, *_: object) -> None:
+        self._timer.start(SETTLE_MS)
+
+    def _settled(self) -> None:
+        # Loading a scene lets timers run while its nodes are still incomplete.
+        if slicer.mrmlScene.IsBatchProcessing():
+            self._changed()
+            return
+        self.watch()
+        self._on_changed()

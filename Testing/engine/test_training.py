@@ -1,0 +1,103 @@
+import csv
+
+import numpy as np
+import pytest
+import torch
+
+import ctassist
+from ctassist.cli import main
+from ctassist.networks.dfnet import DFNetConfig
+from ctassist.networks.weights import SHIPPED, load_weights
+from ctassist.training.nodule import recipes
+from ctassist.training.nodule.crops import load_crops
+from ctassist.training.nodule.samples import ClickSampler
+from support.scans import CENTRE, lung, solid
+
+
+@pytest.fixture(scope="module")
+def crops_folder(tmp_path_factory):
+    """Generated crops in the documented layout."""
+    folder, phantom, rows = tmp_path_factory.mktemp("nodules"), lung(40, (2, 0.7, 0.7)), []
+    for index, split in enumerate(["train"] * 3 + ["val"] * 2):
+        layer = solid(6 + 2 * index)
+        mask = phantom.mask(layer[0]).astype(np.uint8)
+        (folder / split).mkdir(exist_ok=True)
+        arrays = {"image": phantom.scan(layer).hu, "mask": mask, "readers": mask * 15, "others": mask * 0}
+        np.savez(folder / split / f"n{index}", **arrays, spacing_zyx=phantom.grid.spacing_mm)
+        rows.append([f"n{index}", f"p{index}", split, 4, 6 + 2 * index, 5, 2])
+    with (folder / "index.csv").open("w", newline="") as file:
+        header = ["id", "patient", "split", "readers", "diameter_mm", "texture", "slice_thickness_mm"]
+        csv.writer(file).writerows([header, *rows])
+    return folder
+
+
+def train(data, output, *options):
+    return main(["train", "nodule", "--data", str(data), "-o", str(output), *options])
+
+
+def test_a_paused_run_ends_as_an_unbroken_one_and_its_weights_can_be_used(crops_folder, tmp_path, capsys):
+    assert train(crops_folder, tmp_path / "whole", "--steps=4") == 0
+    assert train(crops_folder, tmp_path / "paused", "--steps=4", "--minutes=0") == 0
+    assert "Paused" in capsys.readouterr().out
+    assert not (tmp_path / "paused" / "nodule.safetensors").exists()
+    assert train(crops_folder, tmp_path / "paused", "--steps=4") == 0
+    whole, paused = (load_weights(tmp_path / run / "nodule.safetensors", "nodule") for run in ("whole", "paused"))
+    torch.testing.assert_close(paused.tensors, whole.tensors)
+
+    assert train(crops_folder, tmp_path / "paused", "--steps=4", "--no-spdd") == 1
+    assert "other settings" in capsys.readouterr().err
+
+
+def test_results_name_the_weights_that_made_them(tmp_path):
+    (tmp_path / "mine.safetensors").write_bytes((SHIPPED / "nodule.safetensors").read_bytes())
+    nodule = ctassist.segment_nodule(lung().scan(solid(8)), CENTRE, weights=tmp_path / "mine.safetensors")
+    assert nodule.weights.startswith("mine.safetensors ")
+
+
+def test_the_paper_recipe_learns_and_is_scored_per_slice(crops_folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(recipes.NETWORKS, "paper", DFNetConfig(widths=(8, 8, 8, 8, 8)))
+    assert train(crops_folder, tmp_path, "--preset=paper") == 0
+    path = tmp_path / "nodule.safetensors"
+    assert load_weights(path, "nodule").settings["steps"] == 60
+    assert main(["evaluate", "nodule", "--data", str(crops_folder), "--split=val", "--weights", str(path)]) == 0
+    recall = float(capsys.readouterr().out.splitlines()[-1].split("|")[-2])
+    assert recall > 0.5
+    with pytest.raises(ctassist.InputError, match="takes no click"):
+        ctassist.segment_nodule(lung().scan(solid(8)), CENTRE, weights=path)
+
+
+def test_evaluation_writes_each_case(crops_folder, tmp_path):
+    assert main(["evaluate", "nodule", "--data", str(crops_folder), "--split=val", "-o", str(tmp_path)]) == 0
+    rows = list(csv.DictReader((tmp_path / "cases.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [row["id"] for row in rows] == ["n3", "n4"]
+    assert all(float(row["dice"]) > 0.8 for row in rows)
+    assert "2 nodules of 2 patients" in (tmp_path / "report.md").read_text()
+
+
+def test_a_missing_folder_or_split_is_named(crops_folder, tmp_path, capsys):
+    assert train(tmp_path, tmp_path) == 1
+    assert main(["evaluate", "nodule", "--data", str(crops_folder), "--split=test"]) == 1
+    first, second = capsys.readouterr().err.splitlines()
+    assert "split 'train'" in first
+    assert "split 'test'" in second
+
+
+def test_training_targets_lie_on_the_lesion(crops_folder):
+    sampler, rng = ClickSampler(load_crops(crops_folder, "train")), np.random.default_rng(0)
+    for _ in range(10):
+        channels, target, on_nodule, _ = sampler.batch(rng)
+        own_slice = channels[:, 3]
+        assert np.median(own_slice[target > 0.5]) > 0
+        assert not target[on_nodule == 0].any()
+
+
+def test_the_shipped_weights_come_from_the_shipped_recipe():
+    settings = load_weights(SHIPPED / "nodule.safetensors", "nodule").settings
+    assert settings["steps"] == recipes.SHIPPED_STEPS
+    assert tuple(settings["network"]["widths"]) == recipes.NETWORKS["shipped"].widths
+
+
+def test_no_patient_is_in_two_splits(data):
+    with (data / "nodules" / "index.csv").open() as file:
+        pairs = {(row["patient"], row["split"]) for row in csv.DictReader(file)}
+    assert len(pairs) == len(dict(pairs))

@@ -1,0 +1,111 @@
+"""Stand-ins for Slicer's Qt widgets."""
+
+import slicer
+from PySide6.QtCore import Property, Signal
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+
+
+def _setting(kind, name):
+    def write(self, value):
+        self._settings[name] = value
+        self._rebuild()
+
+    return Property(kind, lambda self: self._settings[name], write)
+
+
+class NodeComboBox(QWidget):
+    """Libs/MRML/Widgets/qMRMLNodeComboBox.h. Like the real one it is a QWidget, not a QComboBox."""
+
+    currentNodeChanged = Signal(object)
+    nodeActivated = Signal(object)
+    nodeTypes = _setting("QStringList", "nodeTypes")
+    showChildNodeTypes = _setting(bool, "showChildNodeTypes")
+    addEnabled = _setting(bool, "addEnabled")
+    removeEnabled = _setting(bool, "removeEnabled")
+
+    def __init__(self):
+        super().__init__()
+        self._settings = {"nodeTypes": [], "showChildNodeTypes": True, "addEnabled": True, "removeEnabled": True}
+        self._scene, self._current, self._nodes, self._tags = None, None, [], []
+        self._box = QComboBox()
+        self._box.activated.connect(self._activated)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._box)
+        self.setEnabled(False)
+
+    def setMRMLScene(self, scene):
+        for tag in self._tags:
+            self._scene.RemoveObserver(tag)
+        self._scene = scene
+        events = (slicer.vtkMRMLScene.NodeAddedEvent, slicer.vtkMRMLScene.NodeRemovedEvent) if scene else ()
+        self._tags = [scene.AddObserver(event, self._rebuild) for event in events]
+        self.setEnabled(scene is not None)
+        self._rebuild()
+
+    def currentNode(self):
+        return self._current
+
+    def setCurrentNode(self, node):
+        node = node if node in self._nodes else None
+        self._box.setCurrentIndex(self._nodes.index(node) if node else -1)
+        if node is not self._current:
+            self._current = node
+            self.currentNodeChanged.emit(node)
+
+    def setCurrentNodeID(self, node_id):
+        self.setCurrentNode(self._scene.GetNodeByID(node_id))
+
+    def _activated(self, index):
+        self.setCurrentNode(self._nodes[index])
+        self.nodeActivated.emit(self._current)
+
+    def _accepts(self, node):
+        types = self._settings["nodeTypes"]
+        if self._settings["showChildNodeTypes"]:
+            return any(node.IsA(name) for name in types)
+        return node.GetClassName() in types
+
+    def _rebuild(self, *_):
+        nodes = self._scene.GetNodes() if self._scene else []
+        self._nodes = [node for node in nodes if self._accepts(node) and not node.GetHideFromEditors()]
+        self._box.clear()
+        self._box.addItems([node.GetName() for node in self._nodes])
+        self.setCurrentNode(self._current if self._current in self._nodes else next(iter(self._nodes), None))
+
+
+class SegmentEditor:
+    """Modules/Loadable/Segmentations/Widgets/qMRMLSegmentEditorWidget.h, over the real parameter node."""
+
+    __slots__ = ("_node",)
+
+    def setMRMLSegmentEditorNode(self, node):
+        self._node = node
+
+    def setSegmentationNode(self, node):
+        self._node.SetAndObserveSegmentationNode(node)
+
+    def setSourceVolumeNode(self, node):
+        assert self._node.GetSegmentationNode(), "the real widget needs the segmentation first"
+        self._node.SetAndObserveSourceVolumeNode(node)
+
+    def setCurrentSegmentID(self, segment_id):
+        self._node.SetSelectedSegmentID(segment_id)
+
+
+class SegmentEditorModuleWidget:
+    """Modules/Scripted/SegmentEditor/SegmentEditor.py."""
+
+    __slots__ = ("editor", "parameterSetNode")
+
+    def __init__(self):
+        self.editor = SegmentEditor()
+
+    def selectParameterNode(self):
+        node = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+        if node is None:
+            node = slicer.vtkMRMLSegmentEditorNode()
+            node.SetSingletonTag("SegmentEditor")
+            slicer.mrmlScene.AddNode(node)
+        self.parameterSetNode = node
+        self.editor.setMRMLSegmentEditorNode(node)

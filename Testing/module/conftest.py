@@ -1,0 +1,86 @@
+import importlib
+import sys
+from pathlib import Path
+
+import pytest
+import slicer
+
+from host import application
+from support.scans import lung, solid
+from support.scene import load_volume
+
+MODULE_FOLDER = Path(__file__).parents[2] / "LungNoduleSeg"
+
+
+@pytest.fixture(scope="session")
+def module(tmp_path_factory):
+    """The module file, imported as Slicer does: with only its own folder added to the path."""
+    application.start(tmp_path_factory.mktemp("slicer"))
+    sys.path.insert(0, str(MODULE_FOLDER))
+    return importlib.import_module("LungNoduleSeg")
+
+
+@pytest.fixture(autouse=True)
+def clean_scene(module, monkeypatch):
+    """Exceptions in slots and VTK observers reach only sys.excepthook, so they are collected there."""
+    errors = []
+    monkeypatch.setattr(sys, "excepthook", lambda _type, error, _traceback: errors.append(error))
+    yield errors
+    slicer.mrmlScene.Clear(False)
+    slicer.app.processEvents()
+    if errors:
+        raise errors[0]
+
+
+def open_widget(module):
+    import qt
+
+    parent = qt.QWidget()
+    qt.QVBoxLayout(parent)
+    widget = module.LungNoduleSegWidget(parent)
+    widget.setup()
+    parent.resize(520, 600)
+    parent.show()
+    return widget
+
+
+@pytest.fixture(scope="session")
+def shared_widget(module):
+    """One panel, and so one warm worker, serves most tests, as it serves a day's scenes."""
+    widget = open_widget(module)
+    yield widget
+    widget.cleanup()
+
+
+@pytest.fixture
+def widget(shared_widget):
+    shared_widget.enter()
+    yield shared_widget
+    shared_widget.exit()
+
+
+@pytest.fixture
+def logic(widget):
+    return widget.logic
+
+
+@pytest.fixture
+def panel(widget):
+    return widget.panel
+
+
+@pytest.fixture(scope="session")
+def view(module):
+    from host.slice_view import SliceView
+
+    return SliceView()
+
+
+@pytest.fixture(scope="session")
+def two_nodules():
+    return lung(64).scan(solid(10), solid(7, 18, 0, 0))
+
+
+@pytest.fixture
+def volume(two_nodules, tmp_path):
+    return load_volume(two_nodules, tmp_path / "CT.nrrd")

@@ -1,0 +1,107 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import slicer
+
+from host.application import wait_until
+from support.scans import CENTRE
+from support.scene import load_volume
+
+
+def start(logic, volume):
+    replies = []
+    logic.startNodule(volume, CENTRE, lambda nodule, error: replies.append((nodule, error)))
+    return replies
+
+
+def test_opening_the_panel_loads_the_network(panel, logic):
+    wait_until(lambda: logic.deviceName)
+    assert panel.device.text == f"Running on: {logic.deviceName}"
+    assert "Research software" in panel.notice.text
+
+
+def test_the_event_loop_runs_during_a_job(logic, volume):
+    import qt
+
+    wait_until(lambda: logic.deviceName)
+    os.kill(logic.worker.pid, signal.SIGSTOP)
+    replies, ticks = start(logic, volume), []
+    qt.QTimer.singleShot(50, lambda: ticks.append(len(replies)))
+    wait_until(lambda: ticks)
+    os.kill(logic.worker.pid, signal.SIGCONT)
+    wait_until(lambda: replies)
+    assert ticks == [0]
+    assert replies[0][0].name == "Nodule 1"
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_dead_worker_is_reported_and_restarted(panel, logic, volume, busy):
+    wait_until(lambda: logic.deviceName)
+    pid = logic.worker.pid
+    os.kill(pid, signal.SIGSTOP)
+    replies = start(logic, volume) if busy else []
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: "stopped unexpectedly" in panel.status.text)
+    assert [type(error).__name__ for _, error in replies] == ["WorkerDiedError"] * busy
+    assert logic.worker.pid not in (None, pid)
+    assert logic.segmentNodule(volume, CENTRE).name == "Nodule 1"
+
+
+def test_a_worker_that_cannot_start_is_not_restarted_for_ever(module, tmp_path, monkeypatch):
+    (tmp_path / "PythonSlicer").write_text("#!/bin/sh\nexit 3\n")
+    (tmp_path / "PythonSlicer").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    logic, errors = module.LungNoduleSegLogic(), []
+    logic.onWorkerError = errors.append
+    logic.prepare()
+    wait_until(lambda: errors)
+    assert "code 3" in str(errors[0])
+    assert logic.worker.pid is None
+    logic.close()
+
+
+def test_an_exception_in_a_job_costs_only_that_job(logic):
+    replies, pid = [], logic.worker.pid
+    for arguments in (("x",), ("7",)):
+        logic.worker.submit("builtins:int", arguments, lambda *reply: replies.append(reply))
+    wait_until(lambda: len(replies) == 2)
+    assert "ValueError" in str(replies[0][1])
+    assert (replies[1], logic.worker.pid) == ((7, None), pid)
+
+
+@pytest.mark.parametrize("how", ["scene closed", "CT removed", "cancelled"])
+def test_an_abandoned_job_writes_nothing(panel, logic, volume, two_nodules, tmp_path, how):
+    replies = start(logic, volume)
+    if how == "scene closed":
+        slicer.mrmlScene.Clear(False)
+    elif how == "CT removed":
+        slicer.mrmlScene.RemoveNode(volume)
+    else:
+        panel.cancel_button.click()
+    # After a close, this one takes over the old node's ID.
+    successor = load_volume(two_nodules, tmp_path / "next.nrrd")
+    wait_until(lambda: replies)
+    assert type(replies[0][1]).__name__ == "CancelledError"
+    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    assert logic.segmentNodule(successor, CENTRE).name == "Nodule 1"
+
+
+def test_slicer_itself_never_imports_torch_and_leaves_no_files(tmp_path):
+    root = Path(__file__).parents[2]
+    script = f"""
+import sys, pathlib
+sys.path[:0] = [{str(root / "Testing")!r}, {str(root / "LungNoduleSeg")!r}]
+from host import application
+application.start(pathlib.Path.cwd())
+import LungNoduleSeg
+LungNoduleSeg.LungNoduleSegTest().runTest()
+assert "torch" not in sys.modules
+"""
+    subprocess.run(
+        [sys.executable, "-I", "-c", script], cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}, check=True
+    )
+    assert not list(tmp_path.glob("CTAssist-*"))
