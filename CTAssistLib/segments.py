@@ -8,14 +8,51 @@ import vtk
 from scipy import ndimage
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from ctassist.export.segment import Segment
 from ctassist.scan.mask import Mask
-from CTAssistLib.volumes import grid_from_matrix, local_grid, transform_between
+from CTAssistLib.volumes import file_beside, grid_from_matrix, local_grid, transform_between
 
 
-def write_mask(
-    mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment: slicer.vtkSegment
-) -> None:
-    """Gives a segment, which is not yet in `node`, a mask that lies on `volume`'s grid."""
+def new_segmentation(volume: slicer.vtkMRMLScalarVolumeNode, name: str, role: str) -> slicer.vtkMRMLSegmentationNode:
+    """It refers to `volume` by `role`."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
+    node.SetNodeReferenceID(role, volume.GetID())
+    # The transform comes first, or the reference geometry would hold it a second time.
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetOpacity2DFill(0.3)
+    file_beside(node, volume)
+    return node
+
+
+def add_segment(
+    new: Segment, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
+) -> slicer.vtkSegment:
+    """The mask lies on `volume`'s grid, and may be empty."""
+    segment = slicer.vtkSegment()
+    segment.SetName(new.name)
+    segment.SetColor(*new.colour)
+    for tag, value in new.tags.items():
+        segment.SetTag(tag, value)
+    labelmap = _labelmap(new.mask, volume, node) if new.mask.count else slicer.vtkOrientedImageData()
+    segment.AddRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labelmap)
+    node.GetSegmentation().AddSegment(segment, segment_id)
+    return segment
+
+
+def shape_key(mask: Mask) -> str:
+    """Changes with an edit, but not when Slicer reorders the voxels on loading a file."""
+    if not mask.count:
+        return "0"
+    indices = np.argwhere(mask.voxels)
+    spread = mask.count * int((indices**2).sum()) - sum(int(total) ** 2 for total in indices.sum(0))
+    return f"{mask.count}-{spread}"
+
+
+def _labelmap(
+    mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode
+) -> slicer.vtkOrientedImageData:
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     labelmap = slicer.vtkOrientedImageData()
@@ -23,13 +60,14 @@ def write_mask(
     labelmap.SetExtent([end for part in reversed(mask.box) for end in (part.start, part.stop - 1)])
     labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.voxels.astype(np.uint8).ravel(), deep=True))
     _move(labelmap, volume, node)
-    segment.AddRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labelmap)
+    return labelmap
 
 
 def read_mask(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> Mask:
-    """The segment on `volume`'s grid, whatever grid it is stored on."""
+    """The segment on `volume`'s grid, whatever grid it is stored on. A deleted one is empty."""
     labelmap = slicer.vtkOrientedImageData()
-    node.GetBinaryLabelmapRepresentation(segment_id, labelmap)
+    if node.GetSegmentation().GetSegment(segment_id):
+        node.GetBinaryLabelmapRepresentation(segment_id, labelmap)
     if labelmap.IsEmpty() or labelmap.GetPointData().GetScalars() is None:
         return Mask.of(np.zeros((1, 1, 1)))
     _move(labelmap, node, volume)

@@ -1,5 +1,6 @@
 """Volume nodes as the engine's scans, in world coordinates."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,8 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
 from ctassist.scan.scan import Scan, find_gaps
+from ctassist.scan.slices import POSITION_TOLERANCE_MM, Slices
+from CTAssistLib.sources import upscaling_of
 
 
 def grid_from_matrix(shape: tuple[int, ...], ijk_to_ras: vtk.vtkMatrix4x4) -> Grid:
@@ -57,7 +60,34 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     column[:, 0] = np.arange(grid.shape[0])
     heights_mm = _to_world(volume, grid.to_ras(column)) @ fit[0] / np.linalg.norm(fit[0])
     gaps = find_gaps(heights_mm, column[:, 0])
-    return Scan(slicer.util.arrayFromVolume(volume), Grid(grid.shape, fit[3], fit[:3]), gaps=gaps)
+    hu = slicer.util.arrayFromVolume(volume)
+    return Scan(hu, Grid(grid.shape, fit[3], fit[:3]), gaps=gaps, upscaling=upscaling_of(volume))
+
+
+def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Slices:
+    """Each slice where the parent transforms put it. `rigid_only` refuses if they bend or turn slices."""
+    grid = local_grid(volume)
+    places = np.array(list(product(np.linspace(0, grid.shape[1], 3), np.linspace(0, grid.shape[2], 3))))
+    index = np.array([(k, *place) for k in range(grid.shape[0]) for place in places])
+    world_mm = _to_world(volume, grid.to_ras(index)).reshape(grid.shape[0], len(places), 3)
+    steps_mm = (world_mm[0, [6, 2]] - world_mm[0, 0]) / np.array(grid.shape[1:])[:, None]
+    if rigid_only and np.abs(world_mm[:, :1] + places @ steps_mm - world_mm).max() > POSITION_TOLERANCE_MM:
+        raise InputError("warped")
+    local = Slices.of(slicer.util.arrayFromVolume(volume), grid, upscaling_of(volume))
+    return replace(local, positions_mm=world_mm[:, 0], pixel_steps_mm=steps_mm)
+
+
+def add_volume(
+    array: np.ndarray, grid: Grid, name: str, source: slicer.vtkMRMLScalarVolumeNode | None = None
+) -> slicer.vtkMRMLScalarVolumeNode:
+    """A new node, under the transform and in the study of `source`. A clone would keep its DICOM UIDs."""
+    ijk_to_ras = np.eye(4)
+    ijk_to_ras[:3] = np.column_stack([grid.steps_mm[::-1].T, grid.origin_mm])
+    volume = slicer.util.addVolumeFromArray(array, ijk_to_ras, slicer.mrmlScene.GenerateUniqueName(name))
+    if source:
+        volume.SetAndObserveTransformNodeID(source.GetTransformNodeID())
+        file_beside(volume, source)
+    return volume
 
 
 def _to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np.ndarray:

@@ -27,15 +27,49 @@ def row(*widgets: qt.QWidget) -> qt.QHBoxLayout:
     return layout
 
 
-def ct_selector() -> "slicer.qMRMLNodeComboBox":
-    """Starts on the volume that the slice views show."""
+def check_box(text: str, action: Callable[[], None]) -> qt.QCheckBox:
+    widget = qt.QCheckBox(text)
+    widget.connect("clicked()", action)
+    return widget
+
+
+def read_only_table(headers: list[str]) -> qt.QTableWidget:
+    table = qt.QTableWidget()
+    table.setColumnCount(len(headers))
+    table.setHorizontalHeaderLabels(headers)
+    table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+    table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+    table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
+    table.verticalHeader().hide()
+    table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+    return table
+
+
+def swatch(item: qt.QTableWidgetItem, colour: tuple[float, float, float]) -> None:
+    item.setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
+
+
+def highlight(item: qt.QTableWidgetItem) -> None:
+    item.setBackground(qt.QBrush(qt.QColor(255, 205, 110)))
+    item.setForeground(qt.QBrush(qt.QColor(0, 0, 0)))
+
+
+def node_selector(class_name: str, none_text: str | None = None) -> "slicer.qMRMLNodeComboBox":
     selector = slicer.qMRMLNodeComboBox()
-    selector.nodeTypes = ["vtkMRMLScalarVolumeNode"]
+    selector.nodeTypes = [class_name]
     # Label maps count as scalar volumes.
     selector.showChildNodeTypes = False
     selector.addEnabled = False
     selector.removeEnabled = False
+    if none_text:
+        selector.noneEnabled, selector.noneDisplay = True, none_text
     selector.setMRMLScene(slicer.mrmlScene)
+    return selector
+
+
+def ct_selector() -> "slicer.qMRMLNodeComboBox":
+    """Starts on the volume that the slice views show."""
+    selector = node_selector("vtkMRMLScalarVolumeNode")
     view = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
     if view and view.GetBackgroundVolumeID():
         selector.setCurrentNodeID(view.GetBackgroundVolumeID())

@@ -6,17 +6,14 @@ from pathlib import Path
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 # In a checkout the shared packages are one folder up; in a built extension they are beside this file.
 _ROOT = Path(__file__).resolve().parent.parent
 if (_ROOT / "CTAssistLib").is_dir() and str(_ROOT) not in sys.path:
     sys.path.insert(0, str(_ROOT))
 
+from CTAssistLib.panel import PanelWidget  # noqa: E402
 from LungNoduleSegLib.logic import LungNoduleSegLogic  # noqa: E402
 from LungNoduleSegLib.panel import Panel  # noqa: E402
 from LungNoduleSegLib.self_test import run_self_test  # noqa: E402
@@ -38,22 +35,9 @@ class LungNoduleSeg(ScriptedLoadableModule):
         )
 
 
-class LungNoduleSegWidget(ScriptedLoadableModuleWidget):
-    def setup(self) -> None:
-        super().setup()
-        self.logic = LungNoduleSegLogic()
-        self.panel = Panel(self.logic)
-        self.layout.addWidget(self.panel.widget)
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.exit()
-
-    def cleanup(self) -> None:
-        self.panel.close()
-        self.logic.close()
+class LungNoduleSegWidget(PanelWidget):
+    def createPanel(self) -> Panel:
+        return Panel(LungNoduleSegLogic())
 
 
 class LungNoduleSegTest(ScriptedLoadableModuleTest):

@@ -1,8 +1,11 @@
 import os
+import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
+import SimpleITK as sitk
 
 from ctassist import samples
 
@@ -42,3 +45,46 @@ def chest_series(data, tmp_path_factory):
 def dicom_cases(data, tmp_path_factory):
     folder = _unpack(data / "series" / "dicom-cases.tar.bz2", tmp_path_factory.mktemp("cases"))
     return next(folder.rglob("gantry_tilt")).parent
+
+
+@pytest.fixture(scope="session")
+def head_series(data, tmp_path_factory):
+    return next(_unpack(data / samples.HEAD_ARCHIVE, tmp_path_factory.mktemp("head")).iterdir())
+
+
+@pytest.fixture(scope="session")
+def head_labels(data):
+    return sitk.GetArrayFromImage(sitk.ReadImage(data / "optic" / "0522c0002_labels.nrrd"))
+
+
+@pytest.fixture(scope="session")
+def validator():
+    """Gives the errors that dciodvfy finds in a file."""
+    _require("dciodvfy", "dicom3tools")
+
+    def errors(path):
+        lines = subprocess.run(["dciodvfy", path], capture_output=True, errors="replace").stderr.splitlines()
+        assert {"CTImage", "RTStructureSet"} & set(lines), lines
+        return {line for line in lines if line.startswith("Error")}
+
+    return errors
+
+
+@pytest.fixture(scope="session")
+def rasterise(tmp_path_factory):
+    """Gives each ROI of a structure set as plastimatch draws it on a reference image."""
+    _require("plastimatch", "plastimatch")
+
+    def masks(path, reference):
+        folder = tmp_path_factory.mktemp("plastimatch")
+        sitk.WriteImage(sitk.Cast(reference, sitk.sitkUInt8), folder / "reference.nrrd", useCompression=True)
+        options = ["--fixed", folder / "reference.nrrd", "--output-prefix", folder / "rois", "--prefix-format", "nrrd"]
+        subprocess.run(["plastimatch", "convert", "--input", path, "--xor-contours", *options], check=True)
+        return {file.stem: sitk.GetArrayFromImage(sitk.ReadImage(file)) > 0 for file in (folder / "rois").iterdir()}
+
+    return masks
+
+
+def _require(program, package):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}, from Debian's package {package}")

@@ -1,9 +1,22 @@
-"""CTAssist's engine: lung nodule masks and measurements from one click. It needs no Slicer."""
+"""CTAssist's engine: lung nodules from one click, the optic pathway, and upscaling. It needs no Slicer."""
 
 from ctassist.errors import InputError, NoNoduleError
 from ctassist.nodule.segment import Nodule, segment_nodule
+from ctassist.optic.contour import OpticContours, contour_optic
 from ctassist.scan.read import read_scan
 from ctassist.scan.scan import Scan
+from ctassist.superres.upscale import upscale, upscale_to_disk
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "NoNoduleError", "Nodule", "Scan", "read_scan", "segment_nodule"]
+__all__ = [
+    "InputError",
+    "NoNoduleError",
+    "Nodule",
+    "OpticContours",
+    "Scan",
+    "contour_optic",
+    "read_scan",
+    "segment_nodule",
+    "upscale",
+    "upscale_to_disk",
+]

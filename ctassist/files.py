@@ -1,16 +1,32 @@
 """Writing files so that an interrupted run leaves nothing half-written under a final name."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+PARTIAL = ".partial-"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, with the same extension, and moves it to `path` on success."""
-    partial = path.with_name(f".partial-{path.name}")
+    """Yields a path with the same extension, to make a file or folder at, and moves that to `path` on success.
+
+    It replaces a file or an empty folder.
+    """
+    partial = path.with_name(PARTIAL + path.name)
+    _remove(partial)
     try:
         yield partial
+        if partial.is_dir() and path.is_dir():
+            path.rmdir()
         partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        _remove(partial)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

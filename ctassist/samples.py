@@ -1,4 +1,4 @@
-"""The whole chest CT in the data folder (docs/training.md), for the demo and for evaluation."""
+"""The whole series in the data folder (docs/training.md), for the demo and for evaluation."""
 
 import tarfile
 import tempfile
@@ -8,11 +8,13 @@ from ctassist.scan.read import read_scan
 from ctassist.scan.scan import Scan
 
 CHEST_ARCHIVE = "series/chest-LIDC-IDRI-0001.tar.bz2"
+HEAD_ARCHIVE = "series/head-0522c0002.tar.bz2"
 CHEST_MASK = "series/chest-LIDC-IDRI-0001_nodule.nrrd"
 CHEST_CLICK_MM = (-56.19, -86.35, -115.0)
 
 
-def read_chest(data: Path) -> Scan:
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(data / CHEST_ARCHIVE) as archive:
+def read_series(path: Path) -> Scan:
+    """The DICOM series in a tar archive."""
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(path) as archive:
         archive.extractall(folder, filter="data")
         return read_scan(folder)

@@ -3,14 +3,12 @@
 import json
 from dataclasses import asdict, dataclass
 
-import numpy as np
 import slicer
 import vtk
 
 from ctassist.nodule.axes import Axis
 from ctassist.nodule.measure import Measurements
 from ctassist.scan.grid import Point
-from ctassist.scan.mask import Mask
 
 FORMAT_VERSION = 1
 ORIGIN_TAG = "CTAssist.Nodule"
@@ -25,15 +23,6 @@ class Origin:
     doubts: tuple[str, ...]
     weights: str
     shape_key: str
-
-
-def shape_key(mask: Mask) -> str:
-    """Changes with an edit, but not when Slicer reorders the voxels on loading a file."""
-    if not mask.count:
-        return "0"
-    indices = np.argwhere(mask.voxels)
-    spread = mask.count * int((indices**2).sum()) - sum(int(total) ** 2 for total in indices.sum(0))
-    return f"{mask.count}-{spread}"
 
 
 def write_origin(segment: slicer.vtkSegment, origin: Origin) -> None:

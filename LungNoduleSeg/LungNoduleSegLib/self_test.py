@@ -2,18 +2,16 @@
 
 import unittest
 
-import numpy as np
 import slicer
 
 from ctassist.nodule import phantom
+from CTAssistLib.volumes import add_volume
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 
 
 def run_self_test(test: unittest.TestCase) -> None:
     scan = phantom.chest()
-    ijk_to_ras = np.eye(4)
-    ijk_to_ras[:3] = np.column_stack([scan.grid.steps_mm[::-1].T, scan.grid.origin_mm])
-    volume = slicer.util.addVolumeFromArray(scan.hu, ijk_to_ras, "Generated phantom")
+    volume = add_volume(scan.hu, scan.grid, "Generated phantom")
     logic = LungNoduleSegLogic()
     try:
         nodule = logic.segmentNodule(volume, phantom.NODULE_CENTRE_MM)

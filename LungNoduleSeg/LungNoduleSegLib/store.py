@@ -8,13 +8,13 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.nodule import style
 from ctassist.nodule.measure import Measurements, measure
 from ctassist.nodule.region import Outline
+from ctassist.nodule.style import nodule_segment
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
-from CTAssistLib.segments import read_mask, write_mask
-from CTAssistLib.volumes import file_beside, scan_near
+from CTAssistLib.segments import add_segment, new_segmentation, read_mask, shape_key
+from CTAssistLib.volumes import scan_near
 from LungNoduleSegLib import records
 from LungNoduleSegLib.axis_lines import draw_axes
 
@@ -51,7 +51,7 @@ def find_segmentation(volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLS
 
 def add_nodule(volume: slicer.vtkMRMLScalarVolumeNode, outline: Outline, click_mm: Point) -> str:
     """Returns the new segment's ID."""
-    node = find_segmentation(volume) or _new_segmentation(volume)
+    node = find_segmentation(volume) or new_segmentation(volume, _("{ct} nodules").format(ct=volume.GetName()), CT_ROLE)
     segmentation = node.GetSegmentation()
     # A deleted nodule's number is not given out again: a report may already speak of it.
     names = {segmentation.GetSegment(segment_id).GetName() for segment_id in segmentation.GetSegmentIDs()}
@@ -59,17 +59,11 @@ def add_nodule(volume: slicer.vtkMRMLScalarVolumeNode, outline: Outline, click_m
     number = next(n for n in numbers if _name(n) not in names)
     node.SetAttribute(COUNT_ATTRIBUTE, str(number))
 
-    segment = slicer.vtkSegment()
-    segment.SetName(_name(number))
-    segment.SetColor(*style.colour(number))
-    segment.SetTerminology(style.terminology(measure(scan_near(volume, outline.mask.box), outline.mask).side))
-    for tag, value in style.ALGORITHM_TAGS.items():
-        segment.SetTag(tag, value)
-    write_mask(outline.mask, volume, node, segment)
+    side = measure(scan_near(volume, outline.mask.box), outline.mask).side
     segment_id = f"Nodule_{uuid.uuid4().hex[:12]}"
-    segmentation.AddSegment(segment, segment_id)
+    segment = add_segment(nodule_segment(_name(number), number, outline.mask, side), volume, node, segment_id)
     stored = read_mask(volume, node, segment_id)
-    records.write_origin(segment, records.Origin(click_mm, outline.doubts, outline.weights, records.shape_key(stored)))
+    records.write_origin(segment, records.Origin(click_mm, outline.doubts, outline.weights, shape_key(stored)))
     return segment_id
 
 
@@ -88,7 +82,7 @@ def list_nodules(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSeg
                     name=segment.GetName(),
                     measurements=_measurements(volume, node, segment_id, mask) if mask.count else None,
                     doubts=origin.doubts,
-                    edited=records.shape_key(mask) != origin.shape_key,
+                    edited=shape_key(mask) != origin.shape_key,
                     click_mm=origin.click_mm,
                     weights=origin.weights,
                     mask=mask,
@@ -104,19 +98,6 @@ def _name(number: int) -> str:
     return str(_("Nodule {number}")).format(number=number)
 
 
-def _new_segmentation(volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLSegmentationNode:
-    name = slicer.mrmlScene.GenerateUniqueName(_("{ct} nodules").format(ct=volume.GetName()))
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
-    node.SetNodeReferenceID(CT_ROLE, volume.GetID())
-    # The transform comes first, or the reference geometry would hold it a second time.
-    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetOpacity2DFill(0.3)
-    file_beside(node, volume)
-    return node
-
-
 def _measurements(
     volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str, mask: Mask
 ) -> Measurements:
@@ -124,7 +105,7 @@ def _measurements(
     points_mm = scan.grid.to_ras(mask.indices)
     # Adding zero turns -0.0, which would print differently, into 0.0.
     place = (np.round([points_mm.mean(0), points_mm.std(0)], 3) + 0).ravel().tolist()
-    key = f"{records.shape_key(mask)} {place} {scan.hu[mask.box][mask.voxels].sum(dtype=float):.0f}"
+    key = f"{shape_key(mask)} {place} {scan.hu[mask.box][mask.voxels].sum(dtype=float):.0f}"
     found = records.read_measurements(node, segment_id, key)
     if found is None:
         found = measure(scan, mask)

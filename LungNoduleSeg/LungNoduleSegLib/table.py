@@ -3,7 +3,9 @@
 import qt
 from slicer.i18n import tr as _
 
-from CTAssistLib.messages import describe_doubt
+from ctassist.nodule.doubts import DOUBTS
+from CTAssistLib.messages import translated
+from CTAssistLib.widgets import highlight, read_only_table, swatch
 from LungNoduleSegLib.store import SceneNodule
 
 
@@ -20,14 +22,7 @@ class NoduleTable:
             _("Volume\nmm³"),
             _("Mean\nHU"),
         ]
-        self.widget = qt.QTableWidget()
-        self.widget.setColumnCount(len(headers))
-        self.widget.setHorizontalHeaderLabels(headers)
-        self.widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
-        self.widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
-        self.widget.setSelectionMode(qt.QAbstractItemView.SingleSelection)
-        self.widget.verticalHeader().hide()
-        self.widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        self.widget = read_only_table(headers)
 
     @property
     def selected(self) -> SceneNodule | None:
@@ -42,10 +37,9 @@ class NoduleTable:
             for column, text in enumerate(_cells(nodule)):
                 self.widget.setItem(row, column, qt.QTableWidgetItem(text))
             colour = nodule.segmentationNode.GetSegmentation().GetSegment(nodule.segmentId).GetColor()
-            self.widget.item(row, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
+            swatch(self.widget.item(row, 0), colour)
             if nodule.doubts:
-                self.widget.item(row, 1).setBackground(qt.QBrush(qt.QColor(255, 205, 110)))
-                self.widget.item(row, 1).setForeground(qt.QBrush(qt.QColor(0, 0, 0)))
+                highlight(self.widget.item(row, 1))
         self.select(selected)
 
     def select(self, nodule: SceneNodule | None) -> None:
@@ -57,7 +51,7 @@ class NoduleTable:
 
 
 def details(nodule: SceneNodule) -> str:
-    lines = [_("Doubtful: {reason}").format(reason=describe_doubt(doubt)) for doubt in nodule.doubts]
+    lines = [_("Doubtful: {reason}").format(reason=translated(DOUBTS[doubt])) for doubt in nodule.doubts]
     if found := nodule.measurements:
         lines.append(
             _("Attenuation: mean {mean} HU, minimum {low}, maximum {high}.").format(

@@ -6,8 +6,8 @@ import SimpleITK as sitk
 
 from ctassist import InputError, read_scan, segment_nodule
 from ctassist.nodule.phantom import Phantom
-from ctassist.scan.grid import LPS_RAS, Grid
-from support.dicom import write_series
+from ctassist.scan.grid import LPS_RAS
+from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, offset, solid
 
 
@@ -63,8 +63,7 @@ def test_two_acquisitions_in_one_series_are_refused(scan, tmp_path):
 
 
 def test_a_tilted_series_is_measured_in_the_patient(tmp_path):
-    grid, shear = lung().grid, np.array([[1, 0, 0], [0, 1, 0], [0, 0.4, 1]])
-    tilted = Grid(grid.shape, CENTRE + (grid.origin_mm - CENTRE) @ shear, grid.steps_mm @ shear)
+    tilted = sheared(lung().grid, CENTRE)
     scan = read_scan(write_series(tmp_path, Phantom(tilted).scan(solid(12, 0, 0, 8))))
     nodule = segment_nodule(scan, offset(0, 0, 8))
     assert scan.resampled

@@ -17,6 +17,8 @@ from host import pythonqt, scripted_module, widgets
 # Base/QTCore/qSlicerCoreApplication.h and qSlicerAbstractCoreModule.h.
 Application = namedtuple("Application", "applicationLogic processEvents")
 Module = namedtuple("Module", "logic")
+# CTK's Libs/DICOM/Core/ctkDICOMDatabase.h.
+Database = namedtuple("Database", "fileForInstance")
 
 LOGICS = {
     "Colors": "vtkSlicerColorLogic",
@@ -27,6 +29,8 @@ LOGICS = {
     "Transforms": "vtkSlicerTransformLogic",
 }
 
+indexed_files = {}
+"""What the DICOM database holds, by SOP Instance UID."""
 selected_modules = []
 """The names given to `slicer.util.selectModule`."""
 
@@ -47,6 +51,7 @@ def start(folder):
     logic.SetSliceLogics(vtk.vtkCollection())
     logic.SetViewLogics(vtk.vtkCollection())
     slicer.app = Application(lambda: logic, qt_application.processEvents)
+    slicer.dicomDatabase = Database(lambda uid: indexed_files.get(uid, ""))
     slicer.modules = types.SimpleNamespace()
     for name, class_name in LOGICS.items():
         module_logic = getattr(slicer, class_name)()

@@ -107,4 +107,7 @@ def make_module():
     module.QFileDialog.getSaveFileName = lambda *arguments: QtWidgets.QFileDialog.getSaveFileName(
         *map(unwrap, arguments)
     )[0]
+    module.QFileDialog.getOpenFileName = lambda *arguments: QtWidgets.QFileDialog.getOpenFileName(
+        *map(unwrap, arguments)
+    )[0]
     return module

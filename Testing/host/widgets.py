@@ -20,12 +20,15 @@ class NodeComboBox(QWidget):
     nodeActivated = Signal(object)
     nodeTypes = _setting("QStringList", "nodeTypes")
     showChildNodeTypes = _setting(bool, "showChildNodeTypes")
+    noneEnabled = _setting(bool, "noneEnabled")
+    noneDisplay = _setting(str, "noneDisplay")
     addEnabled = _setting(bool, "addEnabled")
     removeEnabled = _setting(bool, "removeEnabled")
 
     def __init__(self):
         super().__init__()
         self._settings = {"nodeTypes": [], "showChildNodeTypes": True, "addEnabled": True, "removeEnabled": True}
+        self._settings |= {"noneEnabled": False, "noneDisplay": "None"}
         self._scene, self._current, self._nodes, self._tags = None, None, [], []
         self._box = QComboBox()
         self._box.activated.connect(self._activated)
@@ -48,7 +51,7 @@ class NodeComboBox(QWidget):
 
     def setCurrentNode(self, node):
         node = node if node in self._nodes else None
-        self._box.setCurrentIndex(self._nodes.index(node) if node else -1)
+        self._box.setCurrentIndex(self._nodes.index(node) if node in self._nodes else -1)
         if node is not self._current:
             self._current = node
             self.currentNodeChanged.emit(node)
@@ -69,8 +72,9 @@ class NodeComboBox(QWidget):
     def _rebuild(self, *_):
         nodes = self._scene.GetNodes() if self._scene else []
         self._nodes = [node for node in nodes if self._accepts(node) and not node.GetHideFromEditors()]
+        self._nodes[:0] = [None] * self._settings["noneEnabled"]
         self._box.clear()
-        self._box.addItems([node.GetName() for node in self._nodes])
+        self._box.addItems([node.GetName() if node else self._settings["noneDisplay"] for node in self._nodes])
         self.setCurrentNode(self._current if self._current in self._nodes else next(iter(self._nodes), None))
 
 

@@ -9,15 +9,20 @@ from host import application
 from support.scans import lung, solid
 from support.scene import load_volume
 
-MODULE_FOLDER = Path(__file__).parents[2] / "LungNoduleSeg"
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
-def module(tmp_path_factory):
-    """The module file, imported as Slicer does: with only its own folder added to the path."""
+def started(tmp_path_factory):
     application.start(tmp_path_factory.mktemp("slicer"))
-    sys.path.insert(0, str(MODULE_FOLDER))
-    return importlib.import_module("LungNoduleSeg")
+
+
+@pytest.fixture(scope="module")
+def module(started, request):
+    """The file of the module that a test file names as MODULE, imported as Slicer does: from its own folder."""
+    name = getattr(request.module, "MODULE", "LungNoduleSeg")
+    sys.path.insert(0, str(ROOT / name))
+    return importlib.import_module(name)
 
 
 @pytest.fixture(autouse=True)
@@ -37,14 +42,14 @@ def open_widget(module):
 
     parent = qt.QWidget()
     qt.QVBoxLayout(parent)
-    widget = module.LungNoduleSegWidget(parent)
+    widget = getattr(module, f"{module.__name__}Widget")(parent)
     widget.setup()
     parent.resize(520, 600)
     parent.show()
     return widget
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_widget(module):
     """One panel, and so one warm worker, serves most tests, as it serves a day's scenes."""
     widget = open_widget(module)
@@ -70,7 +75,7 @@ def panel(widget):
 
 
 @pytest.fixture(scope="session")
-def view(module):
+def view(started):
     from host.slice_view import SliceView
 
     return SliceView()

@@ -2,7 +2,30 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage, ImplicitVRLittleEndian, generate_uid
 
-from ctassist.scan.grid import LPS_RAS
+from ctassist.scan.grid import LPS_RAS, Grid
+
+
+def sheared(grid, centre_mm):
+    """The grid of a tilted gantry."""
+    shear = np.array([[1, 0, 0], [0, 1, 0], [0, 0.4, 1]])
+    return Grid(grid.shape, centre_mm + (grid.origin_mm - centre_mm) @ shear, grid.steps_mm @ shear)
+
+
+def contours(structure_set):
+    """Each ROI's polygons by its name: points in LPS, and the image that they are tied to."""
+    names = {roi.ROINumber: roi.ROIName for roi in structure_set.StructureSetROISequence}
+    return {
+        names[roi.ReferencedROINumber]: [
+            (np.reshape(c.ContourData, (-1, 3)).astype(float), c.ContourImageSequence[0].ReferencedSOPInstanceUID)
+            for c in roi.ContourSequence
+        ]
+        for roi in structure_set.ROIContourSequence
+    }
+
+
+def area_mm2(polygons):
+    """Holes run the other way round, and so count against it."""
+    return np.linalg.norm(sum(np.cross(points, np.roll(points, 1, 0)).sum(0) for points, _ in polygons)) / 2
 
 
 def write_series(folder, scan, slices=None, **attributes):
@@ -19,6 +42,8 @@ def write_series(folder, scan, slices=None, **attributes):
         data.PixelSpacing = grid.spacing_mm[1:].round(6).tolist()
         data.set_pixel_data((scan.hu[k] + 1024).astype(np.int16), "MONOCHROME2", 16)
         data.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+        data.StudyInstanceUID, data.FrameOfReferenceUID, data.PatientPosition = "1.2.3.4", "1.2.3.5", "HFS"
+        data.SliceThickness = round(float(grid.spacing_mm[0]), 4)
         data.update(attributes)
         data.save_as(folder / data.SOPInstanceUID[-12:], enforce_file_format=True)
     return folder

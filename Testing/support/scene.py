@@ -1,10 +1,17 @@
 """Volumes, transforms and edits in the host's scene."""
 
+import os
+
 import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
+from PIL import Image
 from vtk.util.numpy_support import numpy_to_vtk
+
+from ctassist.export.dicom import read_header
+from ctassist.scan.read import open_dicom
+from host import application
 
 
 def load_volume(scan, path):
@@ -12,9 +19,33 @@ def load_volume(scan, path):
     return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), path.stem, 0)
 
 
+def load_dicom(path):
+    """As the DICOM module does for a regular series: Slicer's own reader, sorted files, and their UIDs."""
+    files, names = open_dicom(path).files, vtk.vtkStringArray()
+    for file in files:
+        names.InsertNextValue(str(file))
+    volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(files[0]), "CT", 0, names)
+    uids = [read_header(file).SOPInstanceUID for file in files]
+    application.indexed_files.update(zip(uids, map(str, files), strict=True))
+    volume.SetAttribute("DICOM.instanceUIDs", " ".join(uids))
+    return volume
+
+
+def segment_array(node, segment_id, volume):
+    return slicer.util.arrayFromSegmentBinaryLabelmap(node, segment_id, volume) > 0
+
+
+def screenshot(widget, view, name):
+    """Panel and slice view side by side, if CTASSIST_SCREENSHOTS names a folder for them."""
+    if folder := os.environ.get("CTASSIST_SCREENSHOTS"):
+        slicer.app.processEvents()
+        widget.parent.grab().save(path := f"{folder}/{name}.png")
+        Image.fromarray(np.hstack([Image.open(path).convert("RGB"), view.render()])).save(path, optimize=True)
+
+
 def mask_of(nodule):
     """The segment as Slicer itself exports it onto the CT."""
-    return slicer.util.arrayFromSegmentBinaryLabelmap(nodule.segmentationNode, nodule.segmentId, nodule.volumeNode) > 0
+    return segment_array(nodule.segmentationNode, nodule.segmentId, nodule.volumeNode)
 
 
 def set_mask(nodule, mask):

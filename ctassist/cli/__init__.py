@@ -6,23 +6,27 @@ import sys
 from collections.abc import Sequence
 
 import ctassist
-from ctassist.cli import nodule, training
+from ctassist.cli import nodule, optic, training, upscale
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="ctassist", description="Lung nodule masks and measurements. Research software: review every result."
+        prog="ctassist",
+        description="Lung nodules, the optic pathway and upscaling, for CT. Research software: review every result.",
     )
     parser.add_argument("--version", action="version", version=ctassist.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    nodule.add_commands(commands)
-    training.add_commands(commands)
+    for module in (nodule, optic, upscale, training):
+        module.add_commands(commands)
     options = parser.parse_args(_join_clicks(sys.argv[1:] if arguments is None else arguments))
     try:
         return int(options.run(options))
     except (ctassist.InputError, OSError) as error:
         print(f"ctassist: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("ctassist: cancelled.", file=sys.stderr)
+        return 130
 
 
 def _join_clicks(arguments: Sequence[str]) -> list[str]:

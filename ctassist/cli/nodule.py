@@ -7,15 +7,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ctassist import samples
-from ctassist.cli.options import Commands, add_data, add_weights
+from ctassist.cli.options import (
+    Commands,
+    add_data,
+    add_input,
+    add_output_folder,
+    add_weights,
+    require_new,
+    say_if_resampled,
+)
 from ctassist.errors import InputError, NoNoduleError
-from ctassist.export.overlay import NOTICE, summary, write_overlay
+from ctassist.export.nodule_picture import summary, write_overlay
+from ctassist.export.picture import NOTICE
 from ctassist.export.seg_nrrd import write_seg_nrrd
 from ctassist.export.table import nodule_row, write_csv
 from ctassist.nodule import phantom
 from ctassist.nodule.doubts import DOUBTS
 from ctassist.nodule.region import checked_click
 from ctassist.nodule.segment import Nodule, segment_nodule
+from ctassist.nodule.style import nodule_segment
 from ctassist.scan.grid import Point, as_point
 from ctassist.scan.read import read_scan
 from ctassist.scan.scan import Scan
@@ -25,7 +35,7 @@ OUTPUTS = ("nodules.seg.nrrd", "nodules.csv", "nodules.png")
 
 def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("nodule", help="outline and measure lung nodules", allow_abbrev=False)
-    parser.add_argument("input", type=Path, metavar="INPUT", help="NRRD, NIfTI, MetaImage, a DICOM file or folder")
+    add_input(parser)
     parser.add_argument(
         "--click",
         type=_click,
@@ -34,9 +44,8 @@ def add_commands(commands: Commands) -> None:
         metavar="R,A,S",
         help="a point in a nodule, in mm as Slicer shows it; once for each nodule",
     )
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
+    add_output_folder(parser)
     parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
     add_weights(parser)
     parser.set_defaults(run=_run_nodule)
 
@@ -54,10 +63,7 @@ def _click(text: str) -> Point:
 
 
 def _run_nodule(options: argparse.Namespace) -> int:
-    earlier = [path for name in OUTPUTS if (path := options.output / name).exists()]
-    # They may have been corrected by hand since.
-    if earlier and not options.overwrite:
-        raise FileExistsError(f"{earlier[0]} exists. Choose another folder, or add --overwrite.")
+    require_new(options, OUTPUTS)
     nodules, refused = _segment(read_scan(options.input), options.click, options.force, options.weights)
     if nodules:
         _write(options.output, nodules, NOTICE)
@@ -66,7 +72,8 @@ def _run_nodule(options: argparse.Namespace) -> int:
 
 def _run_demo(options: argparse.Namespace) -> int:
     if options.data and (options.data / samples.CHEST_ARCHIVE).is_file():
-        source, scan, click = "LIDC-IDRI-0001 (CC BY 3.0)", samples.read_chest(options.data), samples.CHEST_CLICK_MM
+        source, click = "LIDC-IDRI-0001 (CC BY 3.0)", samples.CHEST_CLICK_MM
+        scan = samples.read_series(options.data / samples.CHEST_ARCHIVE)
     else:
         source, scan, click = "A GENERATED PHANTOM, not a patient", phantom.chest(), phantom.NODULE_CENTRE_MM
     print(f"Example: {source}.")
@@ -76,8 +83,7 @@ def _run_demo(options: argparse.Namespace) -> int:
 
 def _segment(scan: Scan, clicks: Sequence[Point], force: bool, weights: Path | None) -> tuple[dict[int, Nodule], bool]:
     """The nodules by the number of their click, and whether any click was refused."""
-    if scan.resampled:
-        print("The scan is tilted or unevenly spaced. Results lie on an orthogonal resampling of it.")
+    say_if_resampled(scan)
     nodules: dict[int, Nodule] = {}
     refused = False
     for number, click in enumerate(clicks, start=1):
@@ -101,7 +107,8 @@ def _segment(scan: Scan, clicks: Sequence[Point], force: bool, weights: Path | N
 def _write(folder: Path, nodules: dict[int, Nodule], heading: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     segmentation, table, picture = (folder / name for name in OUTPUTS)
-    write_seg_nrrd(segmentation, nodules)
+    segments = {i: nodule_segment(f"Nodule {i}", i, n.mask, n.side) for i, n in nodules.items()}
+    write_seg_nrrd(segmentation, next(iter(nodules.values())).scan.grid, segments)
     write_csv(table, [nodule_row(f"Nodule {i}", n, n.click_mm, n.doubts, False, n.weights) for i, n in nodules.items()])
     write_overlay(picture, nodules, heading)
     for number, nodule in nodules.items():

@@ -2,8 +2,11 @@
 
 import argparse
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
+
+from ctassist.scan.scan import Scan
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -20,8 +23,34 @@ def add_data(parser: argparse.ArgumentParser, required: bool) -> None:
     )
 
 
-def add_weights(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--weights", type=Path, metavar="FILE", help="use these weights, not the shipped ones")
+def add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help="NRRD, NIfTI, MetaImage, a DICOM file or folder")
+
+
+def add_output_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
+
+
+def require_new(options: argparse.Namespace, names: Iterable[str]) -> None:
+    """Earlier results may have been corrected by hand since."""
+    earlier = [path for name in names if (path := options.output / name).exists()]
+    if earlier and not options.overwrite:
+        raise FileExistsError(f"{earlier[0]} exists. Choose another folder, or add --overwrite.")
+
+
+def say_if_resampled(scan: Scan) -> None:
+    if scan.resampled:
+        print("The scan is tilted or unevenly spaced. The label map lies on an orthogonal resampling of it.")
+
+
+def add_mode(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scale", type=int, choices=(2, 4, 8), default=2)
+    parser.add_argument("--through-plane", action="store_true", help="divide the slices, by 2 or 4, not the pixels")
+
+
+def add_weights(parser: argparse.ArgumentParser, metavar: str = "FILE") -> None:
+    parser.add_argument("--weights", type=Path, metavar=metavar, help="use these weights, not the shipped ones")
 
 
 def positive_int(text: str) -> int:

@@ -6,30 +6,28 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from ctassist.export.segment import Segment
 from ctassist.files import replacing
-from ctassist.nodule import style
-from ctassist.nodule.segment import Nodule
+from ctassist.scan.grid import Grid
 
 
-def write_seg_nrrd(path: Path, nodules: Mapping[int, Nodule]) -> None:
-    """Each nodule gets its number as label. They must be of one scan and must not overlap."""
-    grid = next(iter(nodules.values())).scan.grid
-    labels = np.zeros(grid.shape, np.min_scalar_type(max(nodules)))
+def write_seg_nrrd(path: Path, grid: Grid, segments: Mapping[int, Segment]) -> None:
+    """The keys are the labels. The segments must not overlap."""
+    labels = np.zeros(grid.shape, np.min_scalar_type(max(segments)))
     header = {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for index, (number, nodule) in enumerate(nodules.items()):
-        labels[nodule.mask.box][nodule.mask.voxels] = number
-        tags = {"TerminologyEntry": style.terminology(nodule.side), **style.ALGORITHM_TAGS}
+    for index, (label, segment) in enumerate(segments.items()):
+        labels[segment.mask.box][segment.mask.voxels] = label
         fields = {
-            "ID": f"Nodule_{number}",
-            "Name": f"Nodule {number}",
-            "Color": " ".join(map(str, style.colour(number))),
-            "LabelValue": str(number),
+            "ID": segment.name.replace(" ", "_"),
+            "Name": segment.name,
+            "Color": " ".join(map(str, segment.colour)),
+            "LabelValue": str(label),
             "Layer": "0",
-            "Extent": " ".join(f"{part.start} {part.stop - 1}" for part in reversed(nodule.mask.box)),
-            "Tags": "".join(f"{tag}:{value}|" for tag, value in tags.items()),
+            "Extent": " ".join(f"{part.start} {part.stop - 1}" for part in reversed(segment.mask.box)),
+            "Tags": "".join(f"{tag}:{value}|" for tag, value in segment.tags.items()),
         }
         header |= {f"Segment{index}_{key}": value for key, value in fields.items()}
     image = grid.to_sitk(labels)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ctassist.files import replacing
 from ctassist.nodule.measure import Measurements
+from ctassist.optic.result import Contour
 
 Row = Mapping[str, str | float | None]
 
@@ -30,6 +31,17 @@ def nodule_row(
         **{f"click_{axis}_mm": round(value, 2) for axis, value in zip("ras", click_mm, strict=True)},
         "doubts": " ".join(doubts),
         "edited": "yes" if edited else "no",
+        "weights": weights,
+    }
+
+
+def optic_row(contour: Contour, weights: str) -> Row:
+    return {
+        "name": contour.name,
+        "volume_mm3": round(contour.volume_mm3),
+        "longest_gap_before_repair_mm": round(max(contour.gaps_mm, default=0), 1),
+        "confidence": round(contour.confidence, 2),
+        "doubts": " ".join(contour.doubts),
         "weights": weights,
     }
 

@@ -1,10 +1,16 @@
 """Where the networks run."""
 
 import torch
+from torch import Tensor, nn
 
 
 def choose_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def for_inference(network: nn.Module, tensors: dict[str, Tensor]) -> nn.Module:
+    network.load_state_dict(tensors)
+    return network.eval().to(choose_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def describe_device(device: torch.device) -> str:

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from ctassist.networks.layers import conv_norm
+
 SHARPENING_KERNEL = ((0.0, -1.0, 0.0), (-1.0, 5.0, -1.0), (0.0, -1.0, 0.0))
 
 
@@ -20,20 +22,12 @@ class DFNetConfig:
     dpfm: bool = True
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
-
-
 def _depthwise(channels: int) -> nn.Conv2d:
     return nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False)
 
 
 def _separable(channels: int) -> nn.Sequential:
-    return nn.Sequential(_depthwise(channels), _conv(channels, channels, 1))
+    return nn.Sequential(_depthwise(channels), conv_norm(channels, channels, 1))
 
 
 class SPDD(nn.Module):
@@ -44,7 +38,9 @@ class SPDD(nn.Module):
         self.sharpen = _depthwise(4 * channels)
         with torch.no_grad():
             self.sharpen.weight.copy_(torch.tensor(SHARPENING_KERNEL))
-        self.mix = nn.Sequential(nn.BatchNorm2d(4 * channels), nn.ReLU(inplace=True), _conv(4 * channels, channels, 1))
+        self.mix = nn.Sequential(
+            nn.BatchNorm2d(4 * channels), nn.ReLU(inplace=True), conv_norm(4 * channels, channels, 1)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.mix(self.sharpen(nn.functional.pixel_unshuffle(x, 2)))
@@ -55,7 +51,7 @@ class DPFM(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.residual = nn.Sequential(_conv(channels, channels), _separable(channels))
+        self.residual = nn.Sequential(conv_norm(channels, channels), _separable(channels))
         self.gate_features = _separable(channels)
         self.gate = nn.Sequential(
             nn.Linear(channels, channels // 2),
@@ -84,13 +80,13 @@ class DFNet(nn.Module):
         self.config = config
         widths = config.widths
         self.encoders = nn.ModuleList(
-            nn.Sequential(_conv(a, b), _conv(b, b)) for a, b in pairwise((config.in_channels, *widths))
+            nn.Sequential(conv_norm(a, b), conv_norm(b, b)) for a, b in pairwise((config.in_channels, *widths))
         )
         self.downs = nn.ModuleList(SPDD(w) if config.spdd else nn.MaxPool2d(2) for w in widths[:-1])
         self.ups = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in pairwise(widths))
         self.fusions = nn.ModuleList(DPFM(w) if config.dpfm else _Concatenate() for w in widths[:-1])
         self.decoders = nn.ModuleList(
-            nn.Sequential(_conv(w if config.dpfm else 2 * w, w), _conv(w, w)) for w in widths[:-1]
+            nn.Sequential(conv_norm(w if config.dpfm else 2 * w, w), conv_norm(w, w)) for w in widths[:-1]
         )
         self.head = nn.Conv2d(widths[0], config.out_channels, 1)
 

@@ -31,6 +31,11 @@ def save_weights(path: Path, job: str, tensors: dict[str, Tensor], settings: dic
         partial.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, {"ctassist": header}))
 
 
+def modified(path: Path) -> int:
+    """For a cache key, so that a changed file is read again."""
+    return path.stat().st_mtime_ns if path.exists() else 0
+
+
 def load_weights(path: Path, job: str) -> Weights:
     if not path.is_file():
         raise InputError("not_found", path=str(path))

@@ -6,6 +6,7 @@ DOUBTS = {
     "unsure_outline": "The network is unsure of the outline.",
     "cut_off": "The lesion reaches the edge of the scan or of the widest view, and may be larger.",
     "mass": "Larger than 30 mm: the network learnt from few such lesions.",
+    "upscaled": "This volume is AI-upscaled and not for measurement. Use the original CT.",
     "tiny": "Smaller than 3 mm: too small to measure reliably.",
     "thick_slices": "The slices are more than 3 mm apart, so size and volume are imprecise.",
 }

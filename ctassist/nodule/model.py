@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from ctassist.errors import InputError
-from ctassist.networks.device import choose_device, describe_device
+from ctassist.networks.device import choose_device, describe_device, for_inference
 from ctassist.networks.dfnet import DFNet, DFNetConfig
-from ctassist.networks.weights import SHIPPED, load_weights
+from ctassist.networks.weights import SHIPPED, load_weights, modified
 from ctassist.nodule.inputs import CHANNELS, presence_logits
 
 BATCH_PIXELS = 32 * 64 * 64
@@ -21,14 +21,13 @@ class NoduleModel:
         self.name = weights.name
         self.device = choose_device()
         self.device_name = describe_device(self.device)
-        self.network = DFNet(DFNetConfig(**weights.settings["network"]))
-        self.network.load_state_dict(weights.tensors)
-        self.network.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.config = DFNetConfig(**weights.settings["network"])
+        self.network = for_inference(DFNet(self.config), weights.tensors)
 
     @property
     def takes_clicks(self) -> bool:
         """The `paper` preset does not: it segments single, centred slices."""
-        return self.network.config.in_channels == CHANNELS
+        return self.config.in_channels == CHANNELS
 
     @torch.inference_mode()
     def run(self, channels: np.ndarray) -> torch.Tensor:
@@ -46,7 +45,7 @@ class NoduleModel:
 def load_model(weights: Path | None = None) -> NoduleModel:
     """The shipped model, or the click model in `weights`. It is read again only if the file changes."""
     path = weights or SHIPPED / "nodule.safetensors"
-    model = _cached(path, path.stat().st_mtime_ns if path.exists() else 0)
+    model = _cached(path, modified(path))
     if not model.takes_clicks:
         raise InputError("bad_weights", path=str(path), reason="its network takes no click")
     return model

@@ -44,6 +44,9 @@ class Outline:
     """Keys of `ctassist.nodule.doubts.DOUBTS`."""
     weights: str
 
+    def doubts_on(self, scan: Scan) -> tuple[str, ...]:
+        return (*self.doubts, "upscaled") if scan.upscaling else self.doubts
+
     def require_complete(self, scan: Scan) -> None:
         """Refuses if a slice is missing in the lesion or next to it."""
         scan.require_slices(self.mask.box[0].start - 1, self.mask.box[0].stop)

@@ -62,6 +62,6 @@ def segment_nodule(
         scan=scan,
         mask=outline.mask,
         click_mm=as_point(region.click_mm),
-        doubts=outline.doubts,
+        doubts=outline.doubts_on(scan),
         weights=outline.weights,
     )

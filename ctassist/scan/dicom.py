@@ -1,6 +1,7 @@
 """DICOM series: headers by pydicom, pixels by SimpleITK, geometry from each slice's own position."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,40 +11,70 @@ from pydicom import Dataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from ctassist.errors import InputError
+from ctassist.files import PARTIAL
 from ctassist.scan.grid import LPS_RAS
-from ctassist.scan.scan import DicomSource, Scan, require_size
-from ctassist.scan.stack import stack_slices
+from ctassist.scan.origin import Upscaling
+from ctassist.scan.scan import require_size
+from ctassist.scan.slices import Slices
 
 GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 
 
-def read_dicom(path: Path) -> Scan:
+def open_series(path: Path) -> Slices:
     """The one CT series under a folder, or the series that a file belongs to."""
     headers = _find_series(path)
-    first = headers[0]
+    _require_geometry(headers)
+    normal = np.cross(*np.reshape(headers[0].ImageOrientationPatient, (2, 3)).astype(float))
+    return _slices(sorted(headers, key=lambda header: float(np.array(header.ImagePositionPatient, float) @ normal)))
+
+
+def open_files(files: Sequence[Path]) -> Slices:
+    """The slices of one series, in the order given."""
+    headers = []
+    for file in files:
+        if (header := _image_header(file)) is None:
+            raise InputError("unreadable", path=str(file))
+        headers.append(header)
+    _require_geometry(headers)
+    return _slices(headers)
+
+
+def upscaling_of(file: Path) -> Upscaling | None:
+    return Upscaling.parse((_image_header(file) or Dataset()).get("DerivationDescription"))
+
+
+def _require_geometry(headers: list[Dataset]) -> None:
     for header in headers:
         if int(header.get("NumberOfFrames") or 1) > 1:
             raise InputError("multi_frame")
         for keyword in GEOMETRY:
             if not header.get(keyword):
                 raise InputError("missing_attribute", attribute=keyword)
-    require_size((len(headers), first.Rows, first.Columns))
+    require_size((len(headers), headers[0].Rows, headers[0].Columns))
 
-    along_row, along_column = np.reshape(first.ImageOrientationPatient, (2, 3)).astype(float)
-    normal = np.cross(along_row, along_column)
-    headers.sort(key=lambda header: float(np.array(header.ImagePositionPatient, float) @ normal))
-    source = DicomSource(
-        series_uid=str(first.get("SeriesInstanceUID", "")),
-        files=tuple(Path(str(header.filename)) for header in headers),
+
+def _slices(headers: list[Dataset]) -> Slices:
+    first, files = headers[0], tuple(Path(str(header.filename)) for header in headers)
+    directions = np.reshape(first.ImageOrientationPatient, (2, 3)).astype(float)[::-1]
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    slices = Slices(
+        size=(first.Rows, first.Columns),
         positions_mm=np.array([header.ImagePositionPatient for header in headers], float) * LPS_RAS,
+        pixel_steps_mm=directions * np.array(first.PixelSpacing, float)[:, None] * LPS_RAS,
+        thickness_mm=float(first.get("SliceThickness") or 1),
+        read=lambda index: _pixels(files[index]),
+        files=files,
+        upscaling=upscaling_of(files[0]),
     )
-    pixel_steps = np.array([along_column, along_row]) * np.array(first.PixelSpacing, float)[:, None] * LPS_RAS
-    hu = np.stack([_pixels(file) for file in source.files])
-    return stack_slices(hu, source.positions_mm, pixel_steps, float(first.get("SliceThickness") or 1), source)
+    if np.any(np.diff(slices.heights_mm) < 0.01):
+        raise InputError("repeated_slices")
+    return slices
 
 
 def _find_series(path: Path) -> list[Dataset]:
     files = path.rglob("*") if path.is_dir() else path.parent.iterdir()
+    # An interrupted run of ours can leave part of a series behind.
+    files = (file for file in files if PARTIAL not in str(file).removeprefix(str(path)))
     images = [header for file in sorted(files) if file.is_file() and (header := _image_header(file))]
     if path.is_file():
         chosen = _image_header(path)

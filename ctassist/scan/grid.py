@@ -40,6 +40,10 @@ class Grid:
         return image
 
     @property
+    def box(self) -> Box:
+        return tuple(slice(0, n) for n in self.shape)
+
+    @property
     def spacing_mm(self) -> np.ndarray:
         return np.linalg.norm(self.steps_mm, axis=1)
 

@@ -1,6 +1,9 @@
 """One way in for every kind of input."""
 
+import gzip
+import math
 import os
+import zlib
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,9 +12,11 @@ import SimpleITK as sitk
 from pydicom.misc import is_dicom
 
 from ctassist.errors import InputError
-from ctassist.scan.dicom import read_dicom
+from ctassist.scan.dicom import open_files, open_series, upscaling_of
 from ctassist.scan.grid import Grid
+from ctassist.scan.origin import NIFTI_KEY, NRRD_KEY, Upscaling
 from ctassist.scan.scan import Scan, require_hounsfield, require_size
+from ctassist.scan.slices import Slices
 from ctassist.scan.stack import stack_slices
 
 ScanLike: TypeAlias = Scan | sitk.Image | str | os.PathLike[str]
@@ -24,24 +29,68 @@ def read_scan(source: ScanLike) -> Scan:
     """
     if isinstance(source, Scan):
         return source
-    scan = _from_image(source) if isinstance(source, sitk.Image) else _from_path(Path(source).expanduser())
+    if isinstance(source, sitk.Image):
+        scan = _from_image(source)
+    else:
+        slices = open_dicom(source)
+        scan = stack_slices(slices) if slices else _from_file(Path(source).expanduser())
     require_hounsfield(scan.hu)
     return scan
 
 
-def _from_path(path: Path) -> Scan:
+def open_dicom(source: ScanLike) -> Slices | None:
+    """The source's own slices, unread; None if it is not DICOM."""
+    if isinstance(source, Scan):
+        return open_files(source.dicom.files) if source.dicom else None
+    if isinstance(source, sitk.Image):
+        return None
+    path = Path(source).expanduser()
     if not path.exists():
         raise InputError("not_found", path=str(path))
     if path.is_dir() or is_dicom(path):
-        return read_dicom(path.parent if path.name.upper() == "DICOMDIR" else path)
+        return open_series(path.parent if path.name.upper() == "DICOMDIR" else path)
+    return None
+
+
+def upscaling_of_file(path: Path) -> Upscaling | None:
+    """From the header alone. None also for a file that cannot be read."""
+    if not path.is_file():
+        return None
+    if is_dicom(path):
+        return upscaling_of(path)
+    try:
+        return _upscaling(_reader(path))
+    except RuntimeError:
+        return None
+
+
+def _reader(path: Path) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def _from_file(path: Path) -> Scan:
     try:
-        reader.ReadImageInformation()
+        reader = _reader(path)
         require_size(reader.GetSize())
+        if path.name.lower().endswith((".nii", ".nii.gz")) and _is_cut_short(path, reader):
+            raise InputError("unreadable", path=str(path))
         return _from_image(reader.Execute())
-    except RuntimeError as error:
+    except (RuntimeError, EOFError, zlib.error) as error:
         raise InputError("unreadable", path=str(path)) from error
+
+
+def _is_cut_short(path: Path, reader: sitk.ImageFileReader) -> bool:
+    """SimpleITK reads a truncated NIfTI file without complaint, and makes up the rest."""
+    data_bytes = math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) / 8
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        return file.seek(0, os.SEEK_END) < float(reader.GetMetaData("vox_offset")) + data_bytes
+
+
+def _upscaling(image: sitk.Image | sitk.ImageFileReader) -> Upscaling | None:
+    return Upscaling.parse(" ".join(image.GetMetaData(k) for k in (NRRD_KEY, NIFTI_KEY) if image.HasMetaDataKey(k)))
 
 
 def _from_image(image: sitk.Image) -> Scan:
@@ -49,6 +98,5 @@ def _from_image(image: sitk.Image) -> Scan:
         raise InputError("not_a_volume")
     hu, grid = sitk.GetArrayFromImage(image), Grid.of(image)
     if np.allclose(grid.directions @ grid.directions.T, np.eye(3), atol=1e-3):
-        return Scan(hu, grid)
-    positions = grid.origin_mm + np.arange(len(hu))[:, None] * grid.steps_mm[0]
-    return stack_slices(hu, positions, grid.steps_mm[1:], grid.spacing_mm[0])
+        return Scan(hu, grid, upscaling=_upscaling(image))
+    return stack_slices(Slices.of(hu, grid, _upscaling(image)))

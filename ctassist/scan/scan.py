@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Grid
+from ctassist.scan.origin import NRRD_KEY, Upscaling
 
 MAX_VOXELS = 2**31
 
@@ -17,7 +18,6 @@ MAX_VOXELS = 2**31
 class DicomSource:
     """The slices as they were acquired, in order along their normal."""
 
-    series_uid: str
     files: tuple[Path, ...]
     positions_mm: np.ndarray
     """Each slice's first pixel, in RAS."""
@@ -40,9 +40,19 @@ class Scan:
     """The source was tilted or unevenly spaced, and `hu` is its one orthogonal resampling."""
     gaps: tuple[Gap, ...] = ()
     dicom: DicomSource | None = field(default=None, repr=False)
+    upscaling: Upscaling | None = None
+    """Set if a network made these voxels."""
 
     def to_sitk(self) -> sitk.Image:
-        return self.grid.to_sitk(self.hu)
+        image = self.grid.to_sitk(self.hu)
+        if self.upscaling:
+            for key in (NRRD_KEY, "ITK_FileNotes"):
+                image.SetMetaData(key, str(self.upscaling))
+        return image
+
+    def require_acquired(self) -> None:
+        if self.upscaling:
+            raise InputError("upscaled")
 
     def require_slices(self, first: float, last: float) -> None:
         """Refuses if a slice is missing from this range of slice indices."""

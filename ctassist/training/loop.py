@@ -1,11 +1,12 @@
 """The training loop: seeded, resumable and time-boxed."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from ctassist.networks.device import choose_device, has_fast_bfloat16
 from ctassist.networks.weights import load_weights, save_weights
 
 CHECKPOINT_STEPS = 500
+
+Config = TypeVar("Config")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,17 @@ class Plan:
     weight_decay: float = 0.0
     frozen_norm_share: float = 0.0
     """The last share of the steps, in which batch norms use their running statistics."""
+    frozen_at_first: tuple[str, int] = ("", 0)
+    """The parameters whose names start so do not learn for that many steps."""
+
+
+def switched_off(config: Config, parts: Sequence[str]) -> Config:
+    """A network's configuration without those of `parts` that it has."""
+    return replace(config, **{part: False for part in parts if hasattr(config, part)})  # type: ignore[type-var]
+
+
+def cosine(peak: float, steps: int, warm_up: int = 50) -> Callable[[int], float]:
+    return lambda step: peak * min((step + 1) / warm_up, (1 + math.cos(math.pi * step / steps)) / 2)
 
 
 def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = None) -> Path | None:
@@ -48,6 +62,8 @@ def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = 
     losses = []
     for step in range(done, plan.steps):
         network.train(step < plan.steps * (1 - plan.frozen_norm_share))
+        for name, parameter in network.named_parameters():
+            parameter.requires_grad_(step >= plan.frozen_at_first[1] or not name.startswith(plan.frozen_at_first[0]))
         for group in optimiser.param_groups:
             group["lr"] = plan.learning_rate(step)
         # A generator per step makes a resumed run see the batches of an unbroken one.
@@ -88,6 +104,8 @@ def _resume(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, pl
         raise InputError("other_run", path=str(path))
     network.load_state_dict({key: saved.tensors[key] for key in network.state_dict()})
     for name, parameter in network.named_parameters():
+        if f"{name}/step" not in saved.tensors:
+            continue
         # The fused optimiser needs its moments laid out in memory as the parameter is.
         optimiser.state[parameter] = {
             "step": saved.tensors[f"{name}/step"].to(parameter.device),

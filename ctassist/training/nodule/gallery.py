@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ctassist.export.overlay import TILE, caption, tile, write_picture
+from ctassist.export.nodule_picture import tile
+from ctassist.export.picture import TILE, caption, write_picture
 from ctassist.scan.mask import Mask
 from ctassist.training.nodule.crops import Crop
 from ctassist.training.nodule.trials import Trial

@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from ctassist.networks.dfnet import DFNet, DFNetConfig
 from ctassist.nodule.inputs import CHANNELS, CLICK_BLOB, presence_logits
-from ctassist.training.loop import Plan, train
+from ctassist.training.loop import Plan, cosine, switched_off, train
 from ctassist.training.nodule.crops import Crop, load_crops
 from ctassist.training.nodule.paper_slices import centred_slices
 from ctassist.training.nodule.samples import ClickSampler
@@ -30,11 +30,10 @@ def train_nodule(
     steps: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
-    spdd: bool = True,
-    dpfm: bool = True,
+    without: tuple[str, ...] = (),
 ) -> Path | None:
     """Trains on the train split. Returns the weights file, or None if `minutes` ran out first."""
-    config = replace(NETWORKS[preset], spdd=spdd, dpfm=dpfm)
+    config = switched_off(NETWORKS[preset], without)
     crops = load_crops(data, "train")
     plan = (_paper_plan if preset == "paper" else _shipped_plan)(crops, steps, seed)
     settings = {"network": asdict(config), "preset": preset, "steps": plan.steps, "seed": seed}
@@ -50,7 +49,7 @@ def _shipped_plan(crops: list[Crop], steps: int | None, seed: int) -> Plan:
         settings={},
         steps=total,
         seed=seed,
-        learning_rate=lambda step: 3e-3 * min((step + 1) / 200, (1 + math.cos(math.pi * step / total)) / 2),
+        learning_rate=cosine(3e-3, total, warm_up=200),
         batch=lambda _, rng: sampler.batch(rng),
         loss=_click_loss,
         weight_decay=0.05,

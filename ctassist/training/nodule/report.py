@@ -1,6 +1,6 @@
 """`ctassist evaluate nodule`: the figures, as Markdown."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from ctassist.export.table import Row, write_csv
 from ctassist.networks.weights import SHIPPED
 from ctassist.nodule.model import NoduleModel
 from ctassist.nodule.segment import Nodule
+from ctassist.training.markdown import mean, share, table
 from ctassist.training.metrics import dice, overlap
 from ctassist.training.nodule.crops import Crop, load_crops
 from ctassist.training.nodule.gallery import write_galleries
@@ -55,42 +56,28 @@ def evaluate_nodule(data: Path, split: str, weights: Path | None, seed: int, out
         elsewhere |= {f"Whole series: {tissue}": found for tissue, found in series.elsewhere.items()}
     report = "\n\n".join([*parts, _refusals(elsewhere)])
     if output:
-        output.mkdir(parents=True, exist_ok=True)
-        (output / "report.md").write_text(report + "\n", encoding="utf-8")
         write_csv(output / "cases.csv", map(_case, trials))
         write_galleries(output, trials)
     return report
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def _mean(values: Sequence[float]) -> str:
-    return f"{np.mean(values):.3f}" if values else "-"
-
-
-def _share(flags: Sequence[bool]) -> str:
-    return f"{np.mean(flags):.1%} ({sum(flags)} of {len(flags)})" if flags else "-"
 
 
 def _headline(trials: list[Trial]) -> str:
     marked = [(trial.nodule.doubtful, trial.dice) for trial in trials if trial.nodule]
     beside = [trial.dice_from_beside for trial in trials if trial.dice_from_beside is not None]
     errors = [trial.volume_error for trial in trials]
-    return _table(
+    return table(
         ["Measure", "Result"],
         [
-            ("Mean 3D Dice", _mean([trial.dice for trial in trials])),
-            ("Dice under 0.5", _share([trial.dice < 0.5 for trial in trials])),
+            ("Mean 3D Dice", mean([trial.dice for trial in trials])),
+            ("Dice under 0.5", share([trial.dice < 0.5 for trial in trials])),
             ("Median volume error", f"{np.median(np.abs(errors)):.1%} (signed {np.median(errors):+.1%})"),
-            ("Nodules refused", _share([trial.nodule is None for trial in trials])),
-            ("Mean Dice between two clicks", _mean([trial.click_agreement for trial in trials])),
-            (f"Found (Dice 0.5 or more) from 2 mm off, under {SMALL_MM:g} mm", _share([d >= 0.5 for d in beside])),
-            ("Marked doubtful", _share([doubtful for doubtful, _ in marked])),
-            ("Mean Dice if marked", _mean([d for doubtful, d in marked if doubtful])),
-            ("Mean Dice if not marked", _mean([d for doubtful, d in marked if not doubtful])),
-            ("Marked, of masks under Dice 0.6", _share([doubtful for doubtful, d in marked if d < 0.6])),
+            ("Nodules refused", share([trial.nodule is None for trial in trials])),
+            ("Mean Dice between two clicks", mean([trial.click_agreement for trial in trials])),
+            (f"Found (Dice 0.5 or more) from 2 mm off, under {SMALL_MM:g} mm", share([d >= 0.5 for d in beside])),
+            ("Marked doubtful", share([doubtful for doubtful, _ in marked])),
+            ("Mean Dice if marked", mean([d for doubtful, d in marked if doubtful])),
+            ("Mean Dice if not marked", mean([d for doubtful, d in marked if not doubtful])),
+            ("Marked, of masks under Dice 0.6", share([doubtful for doubtful, d in marked if d < 0.6])),
         ],
     )
 
@@ -103,10 +90,10 @@ def _by_group(trials: list[Trial]) -> str:
         "A reader, against other readers": lambda trial: trial.against_other_readers(None),
     }
     groups = {name: [trial for trial in trials if belongs(trial.crop)] for name, belongs in GROUPS.items()}
-    return _table(
+    return table(
         ["Mean Dice", "n", *columns],
         [
-            (name, len(group), *(_mean([score(trial) for trial in group]) for score in columns.values()))
+            (name, len(group), *(mean([score(trial) for trial in group]) for score in columns.values()))
             for name, group in groups.items()
         ],
     )
@@ -114,15 +101,15 @@ def _by_group(trials: list[Trial]) -> str:
 
 def _per_slice(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> str:
     scores = [overlap(found, truth) for found, truth in pairs]
-    means = [_mean([score[index] for score in scores]) for index in range(4)]
-    return _table(["Slices of four-reader nodules", "Dice", "IoU", "Precision", "Recall"], [(len(scores), *means)])
+    means = [mean([score[index] for score in scores]) for index in range(4)]
+    return table(["Slices of four-reader nodules", "Dice", "IoU", "Precision", "Recall"], [(len(scores), *means)])
 
 
 def _refusals(elsewhere: dict[str, list[Nodule | None]]) -> str:
-    return _table(
+    return table(
         ["Clicks on no nodule", "Refused", "Refused or marked doubtful"],
         [
-            (place, _share([n is None for n in found]), _share([n is None or n.doubtful for n in found]))
+            (place, share([n is None for n in found]), share([n is None or n.doubtful for n in found]))
             for place, found in sorted(elsewhere.items())
         ],
     )

@@ -25,7 +25,7 @@ class SeriesTrial:
 
 
 def run_series_trial(data: Path, weights: Path | None, seed: int) -> SeriesTrial:
-    scan = samples.read_chest(data)
+    scan = samples.read_series(data / samples.CHEST_ARCHIVE)
     truth = sitk.Resample(
         sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk(), interpolator=sitk.sitkNearestNeighbor
     )

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,10 +8,12 @@ import slicer
 import vtk
 
 import ctassist
+from ctassist.cli import main
 from ctassist.nodule import phantom
+from ctassist.scan.origin import Upscaling
 from host.application import wait_until
 from support.scans import CENTRE, array_of, offset, stored_as
-from support.scene import lines, load_volume, mask_of, save_and_reopen, set_mask
+from support.scene import lines, load_volume, mask_of, save_and_reopen, segment_array, set_mask
 
 SECOND = offset(18, 0, 0)
 
@@ -152,3 +155,20 @@ def test_csv_keeps_a_name_as_text(logic, volume, tmp_path):
 def test_self_test_passes_and_cleans_up(module):
     module.LungNoduleSegTest().runTest()
     assert not slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
+
+
+def test_the_command_lines_segmentation_file_opens_in_slicer(volume, tmp_path):
+    assert (
+        main(["nodule", str(tmp_path / "CT.nrrd"), f"--click={','.join(map(str, CENTRE))}", "-o", str(tmp_path)]) == 0
+    )
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "nodules.seg.nrrd"))
+    segment = node.GetSegmentation().GetSegment("Nodule_1")
+    assert (segment.GetName(), segment.GetTerminology().split("~")[2]) == ("Nodule 1", "SCT^27925004^Nodule")
+    assert np.array_equal(
+        segment_array(node, "Nodule_1", volume), array_of(ctassist.segment_nodule(tmp_path / "CT.nrrd", CENTRE))
+    )
+
+
+def test_a_nodule_on_an_upscaled_file_is_marked(logic, two_nodules, tmp_path):
+    volume = load_volume(replace(two_nodules, upscaling=Upscaling((2.5, 0.7, 0.7))), tmp_path / "thin.nii.gz")
+    assert "upscaled" in logic.segmentNodule(volume, CENTRE).doubts

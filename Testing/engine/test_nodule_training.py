@@ -44,7 +44,7 @@ def test_a_paused_run_ends_as_an_unbroken_one_and_its_weights_can_be_used(crops_
     whole, paused = (load_weights(tmp_path / run / "nodule.safetensors", "nodule") for run in ("whole", "paused"))
     torch.testing.assert_close(paused.tensors, whole.tensors)
 
-    assert train(crops_folder, tmp_path / "paused", "--steps=4", "--no-spdd") == 1
+    assert train(crops_folder, tmp_path / "paused", "--steps=4", "--without=spdd") == 1
     assert "other settings" in capsys.readouterr().err
 
 

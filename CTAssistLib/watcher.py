@@ -1,4 +1,4 @@
-"""Notices whatever changes a nodule's figures: an edit, a transform, a deletion, a loaded scene."""
+"""Notices whatever changes a segment's figures: an edit, a transform, a deletion, a loaded scene."""
 
 from collections.abc import Callable
 
@@ -7,30 +7,32 @@ import slicer
 from slicer.util import VTKObservationMixin
 
 from CTAssistLib.segments import TransformFollower
-from LungNoduleSegLib.store import all_segmentations
 
 # A brush stroke is many events; they are answered once.
 SETTLE_MS = 150
 
+Pair = tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLSegmentationNode]
+"""A CT and a segmentation of it."""
+
 
 class SceneWatcher(VTKObservationMixin):
-    def __init__(self, on_changed: Callable[[], None], on_closing: Callable[[], None]) -> None:
+    def __init__(self, pairs: Callable[[], list[Pair]], on_changed: Callable[[], None]) -> None:
         super().__init__()
-        self._on_changed, self._on_closing = on_changed, on_closing
-        self._followers: dict[tuple[slicer.vtkMRMLNode, slicer.vtkMRMLNode], TransformFollower] = {}
+        self._pairs, self._on_changed = pairs, on_changed
+        self._followers: dict[Pair, TransformFollower] = {}
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._settled)
         self.watch()
 
     def watch(self) -> None:
-        """Observes the scene and every CT that now has nodules."""
+        """Observes the scene and every pair that there now is."""
         self.removeObservers()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._closing)
         for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self._changed)
-        self._followers = {pair: self._followers.get(pair) or TransformFollower(*pair) for pair in all_segmentations()}
+        self._followers = {pair: self._followers.get(pair) or TransformFollower(*pair) for pair in self._pairs()}
         for moved in {node for pair in self._followers for node in pair}:
             self.addObserver(moved, moved.TransformModifiedEvent, self._moved)
         for _, node in self._followers:
@@ -50,7 +52,6 @@ class SceneWatcher(VTKObservationMixin):
 
     def _closing(self, *_: object) -> None:
         self._followers = {}
-        self._on_closing()
 
     def _moved(self, *_: object) -> None:
         for follower in self._followers.values():

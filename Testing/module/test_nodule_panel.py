@@ -1,9 +1,6 @@
-import os
-
 import numpy as np
 import SimpleITK as sitk
 import slicer
-from PIL import Image
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
@@ -13,14 +10,14 @@ from host import application
 from host.application import wait_until
 from host.scripted_module import ModuleDescription
 from support.scans import CENTRE, array_on, lung, offset, solid
-from support.scene import load_volume, mask_of, save_and_reopen, set_mask
+from support.scene import load_volume, mask_of, save_and_reopen, screenshot, set_mask
 
 
 def click(panel, view, point, width_mm=100):
     panel.add_button.click()
     view.look_at(np.add(point, (9, -6, 0)), width_mm)
     view.click(point)
-    wait_until(lambda: not panel.add_button.checked and not panel.logic.pendingClicks)
+    wait_until(lambda: not panel.add_button.checked and not panel.logic.pendingJobs)
 
 
 def cells(panel, row=0):
@@ -45,12 +42,7 @@ def test_a_mouse_click_on_the_real_chest(widget, panel, view, chest_series, data
     red, _, blue = np.moveaxis(picture, 2, 0)
     assert (red - blue > 30).sum() > 5000, "the segment is drawn"
     assert (blue - red > 100).sum() > 100, "the axes are drawn"
-    if path := os.environ.get("CTASSIST_SCREENSHOT"):
-        slicer.app.processEvents()
-        widget.parent.grab().save(str(tmp_path / "panel.png"))
-        Image.fromarray(np.hstack([Image.open(tmp_path / "panel.png").convert("RGB"), picture.astype(np.uint8)])).save(
-            path
-        )
+    screenshot(widget, view, "nodule")
 
 
 def test_moving_the_mouse_segments_nothing_and_place_mode_can_be_left(panel, view, volume):
@@ -65,7 +57,7 @@ def test_moving_the_mouse_segments_nothing_and_place_mode_can_be_left(panel, vie
         wait_until(lambda: not panel.add_button.checked, 10)
         assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform
         assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
-        assert not panel.logic.pendingClicks and not panel.table.nodules
+        assert not panel.logic.pendingJobs and not panel.table.nodules
 
 
 def test_several_nodules_jump_and_delete(panel, view, volume):
@@ -92,7 +84,7 @@ def test_no_nodule_here_offers_to_segment_anyway(panel, view, tmp_path):
     assert (panel.status.text, panel.table.nodules) == ("No nodule here.", [])
     assert panel.force_button.visible
     panel.force_button.click()
-    wait_until(lambda: not panel.logic.pendingClicks)
+    wait_until(lambda: not panel.logic.pendingJobs)
     assert cells(panel)[1] == "Doubtful"
     assert "saw no nodule" in panel.details.text
     assert not panel.force_button.visible

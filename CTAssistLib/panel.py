@@ -1,0 +1,153 @@
+"""What every module's panel has: the notice, the choice of CT, set-up, progress, status and device."""
+
+import contextlib
+from collections.abc import Iterator
+from subprocess import CalledProcessError
+from typing import Generic, TypeVar
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+from ctassist.errors import InputError
+from CTAssistLib import dependencies
+from CTAssistLib.logic import WorkerLogic
+from CTAssistLib.messages import describe_error
+from CTAssistLib.widgets import button, ct_selector, label
+from CTAssistLib.worker import WorkerDiedError, WorkerError
+
+CHOSEN_CT_ROLE = "CT"
+
+Logic = TypeVar("Logic", bound=WorkerLogic)
+
+
+class ModulePanel(Generic[Logic]):
+    """A subclass adds its rows to `form` and `layout`, then calls `finish`. It holds no results of its own."""
+
+    def __init__(self, logic: Logic) -> None:
+        self.logic = logic
+        self._missing = dependencies.missing_packages()
+        self.ct_selector = ct_selector()
+        self.install_button = button(_("Install PyTorch and safetensors"), self._install)
+        self.cancel_button = button(_("Cancel"), logic.cancel)
+        self.progress = qt.QProgressBar()
+        self.status, self.device = label(), label()
+        self.notice = label(_("Research software, not a medical device. Review every result on the images."))
+        self.notice.styleSheet = "font-weight: bold"
+
+        self.widget = qt.QWidget()
+        self.layout, self.form = qt.QVBoxLayout(self.widget), qt.QFormLayout()
+        self.form.addRow(_("CT:"), self.ct_selector)
+        self.layout.addWidget(self.notice)
+        self.layout.addWidget(self.install_button)
+        self.layout.addLayout(self.form)
+
+    def finish(self) -> None:
+        self.layout.addWidget(self.device)
+        self.ct_selector.connect("currentNodeChanged(vtkMRMLNode*)", self._ct_changed)
+        self.ct_selector.connect("nodeActivated(vtkMRMLNode*)", self.show_ct)
+        self.logic.onChanged, self.logic.onWorkerError = self.refresh, self.report
+        self.logic.onProgress = self._show_progress
+        self.refresh()
+
+    def enter(self) -> None:
+        self._missing = dependencies.missing_packages()
+        if not self._missing:
+            with self.reporting():
+                self.logic.prepare()
+        self.refresh()
+
+    def exit(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self.exit()
+        self.ct_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._ct_changed)
+        self.logic.onChanged, self.logic.onWorkerError = lambda: None, lambda error: None
+        self.logic.close()
+
+    def refresh(self) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            return
+        # A scene that has just been opened remembers which CT was being worked on.
+        if chosen := self.logic.getParameterNode().GetNodeReference(CHOSEN_CT_ROLE):
+            self.ct_selector.setCurrentNode(chosen)
+        self.install_button.visible = bool(self._missing)
+        self.cancel_button.visible = self.logic.pendingJobs > 0
+        if not self.logic.pendingJobs:
+            self.progress.visible = False
+        if self._missing:
+            self.device.text = _("Not installed yet: {names}.").format(names=", ".join(self._missing))
+        elif self.logic.deviceName:
+            self.device.text = _("Running on: {device}").format(device=self.logic.deviceName)
+        else:
+            self.device.text = _("Loading the network...") if self.logic.worker.pid else _("The network is not loaded.")
+        volume = self.ct_selector.currentNode()
+        self.show(volume, can_run=volume is not None and not self._missing)
+
+    def show(self, volume: slicer.vtkMRMLScalarVolumeNode | None, can_run: bool) -> None:
+        """Brings the subclass's own widgets up to date."""
+        raise NotImplementedError
+
+    def show_ct(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        """The user must be looking at the CT that is worked on."""
+        views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+        if volume is not None and any(view.GetBackgroundVolumeID() != volume.GetID() for view in views):
+            slicer.util.setSliceViewerLayers(background=volume)
+
+    def say(self, text: str) -> None:
+        self.status.text = text
+
+    def report(self, error: Exception) -> None:
+        if isinstance(error, WorkerDiedError):
+            self.say(_("The background process stopped unexpectedly. Your results are safe; try again."))
+        else:
+            self.say(describe_error(error))
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, WorkerError, dependencies.SetUpError, OSError) as error:
+            self.report(error)
+
+    def _show_progress(self, done: int, total: int) -> None:
+        self.progress.maximum, self.progress.value, self.progress.visible = total, done, True
+
+    def _ct_changed(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        self.exit()
+        self.say("")
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.logic.getParameterNode().SetNodeReferenceID(CHOSEN_CT_ROLE, volume.GetID() if volume else None)
+            self.refresh()
+
+    def _install(self) -> None:
+        try:
+            with self.reporting():
+                dependencies.install_missing()
+        except CalledProcessError:
+            self.say(_("The installation failed. Check the internet connection; the Python console has details."))
+        self.enter()
+
+
+class PanelWidget(ScriptedLoadableModuleWidget):
+    """Slicer's side of a panel."""
+
+    def createPanel(self) -> ModulePanel:
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        super().setup()
+        self.panel = self.createPanel()
+        self.logic = self.panel.logic
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.close()

@@ -1,0 +1,45 @@
+"""The CTSuperRes module. Its logic and panel are in CTSuperResLib."""
+
+import sys
+from pathlib import Path
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+
+# In a checkout the shared packages are one folder up; in a built extension they are beside this file.
+_ROOT = Path(__file__).resolve().parent.parent
+if (_ROOT / "CTAssistLib").is_dir() and str(_ROOT) not in sys.path:
+    sys.path.insert(0, str(_ROOT))
+
+from CTAssistLib.panel import PanelWidget  # noqa: E402
+from CTSuperResLib.logic import CTSuperResLogic  # noqa: E402
+from CTSuperResLib.panel import Panel  # noqa: E402
+from CTSuperResLib.self_test import run_self_test  # noqa: E402
+
+
+class CTSuperRes(ScriptedLoadableModule):
+    def __init__(self, parent: "slicer.qSlicerScriptedLoadableModule") -> None:
+        super().__init__(parent)
+        parent.title = _("CT Super-Resolution")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Filtering")]
+        parent.contributors = ["CTAssist maintainers"]
+        parent.helpText = _(
+            "Makes a CT's pixels finer or its slices thinner. The gain is measured on reduced scans and is "
+            "unproven on native ones. The result is not for measurement or dose calculation."
+        )
+        parent.acknowledgementText = _(
+            "The networks were trained on public CT, most of it from The Cancer Imaging Archive (CC BY 3.0 "
+            "and 4.0): Clark et al., J Digit Imaging 26:1045, 2013."
+        )
+
+
+class CTSuperResWidget(PanelWidget):
+    def createPanel(self) -> Panel:
+        return Panel(CTSuperResLogic())
+
+
+class CTSuperResTest(ScriptedLoadableModuleTest):
+    def runTest(self) -> None:
+        run_self_test(self)

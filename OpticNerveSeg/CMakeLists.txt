@@ -1,0 +1,12 @@
+slicerMacroBuildScriptedModule(
+  NAME OpticNerveSeg
+  SCRIPTS
+    OpticNerveSeg.py
+    OpticNerveSegLib/__init__.py
+    OpticNerveSegLib/logic.py
+    OpticNerveSegLib/panel.py
+    OpticNerveSegLib/store.py
+    OpticNerveSegLib/table.py
+  RESOURCES
+    Resources/Icons/OpticNerveSeg.png
+  )

@@ -1,0 +1,133 @@
+"""The module's logic. It opens no dialog and works without the panel."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import slicer
+
+from ctassist.errors import InputError
+from ctassist.export import rtstruct
+from ctassist.export.segment import Segment
+from ctassist.optic.prv import checked_margin, planning_risk_volume
+from ctassist.optic.result import REACH_MM, Region
+from ctassist.scan.scan import require_hounsfield
+from CTAssistLib.logic import Done, Job, WorkerLogic
+from CTAssistLib.segments import add_segment
+from CTAssistLib.sources import dicom_slices
+from CTAssistLib.volumes import local_grid, scan_near
+from CTAssistLib.watcher import SceneWatcher
+from OpticNerveSegLib import store
+from OpticNerveSegLib.store import SceneContour
+
+MARGIN_ATTRIBUTE = "CTAssist.PrvMargin"
+STAGES = 3
+
+Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
+PathLike = str | os.PathLike[str]
+
+
+class OpticNerveSegLogic(WorkerLogic):
+    WARM_UP = "ctassist.optic.model:warm_up"
+
+    def __init__(self) -> None:
+        super().__init__()
+        slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(store.TERMINOLOGY))
+        self._watcher = SceneWatcher(store.all_segmentations, lambda: self.onChanged())
+
+    def contourOptic(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> Segmentation:
+        """Returns a new segmentation with OpticNrv_L, OpticNrv_R and OpticChiasm."""
+        return self._wait_for(self._contour(volumeNode), volumeNode)
+
+    def startContouring(self, volumeNode: slicer.vtkMRMLScalarVolumeNode, onDone: Done[Segmentation]) -> None:
+        """As `contourOptic`, but returns at once; `onDone(segmentationNode, error)` gets one or the other."""
+        self._start(self._contour(volumeNode), volumeNode, onDone)
+
+    def segmentationNodes(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> list[Segmentation]:
+        """One for each run on this CT, oldest first."""
+        return [node for volume, node in store.all_segmentations() if volume is volumeNode]
+
+    def contours(self, segmentationNode: Segmentation) -> list[SceneContour]:
+        """The three structures and their checks, as the masks are now."""
+        return store.list_contours(segmentationNode)
+
+    def prvMargin(self, segmentationNode: Segmentation) -> float | None:
+        text = segmentationNode.GetAttribute(MARGIN_ATTRIBUTE)
+        return float(text) if text else None
+
+    def setPrvMargin(self, segmentationNode: Segmentation, margin_mm: float | None) -> list[Segment]:
+        """Builds the PRVs from the organs as they are now, and returns them. None removes them."""
+        segmentationNode.SetAttribute(MARGIN_ATTRIBUTE, "" if margin_mm is None else str(checked_margin(margin_mm)))
+        volume, prvs = segmentationNode.GetNodeReference(store.CT_ROLE), []
+        for contour in self.contours(segmentationNode):
+            segment_id = f"{contour.structure.name}_PRV"
+            if segmentationNode.GetSegmentation().GetSegment(segment_id):
+                segmentationNode.GetSegmentation().RemoveSegment(segment_id)
+            if margin_mm is not None and contour.mask.count:
+                grid = scan_near(volume, contour.mask.box).grid
+                prvs.append(planning_risk_volume(contour.structure, contour.mask, grid, margin_mm))
+                add_segment(prvs[-1], volume, segmentationNode, segment_id)
+                segmentationNode.GetDisplayNode().SetSegmentVisibility2DFill(segment_id, False)
+        return prvs
+
+    def exportRtstruct(
+        self, segmentationNode: Segmentation, path: PathLike, addTo: PathLike | None = None
+    ) -> list[str]:
+        """Writes the organs as edited, and rebuilt PRVs. Returns the names that they got.
+
+        With `addTo`, the file is a copy of that structure set with these added.
+        """
+        contours = [contour for contour in self.contours(segmentationNode) if contour.mask.count]
+        if not contours:
+            raise InputError("nothing_to_export")
+        used = {k for contour in contours for k in range(contour.mask.box[0].start, contour.mask.box[0].stop)}
+        slices = dicom_slices(segmentationNode.GetNodeReference(store.CT_ROLE), used)
+        segments = [contour.structure.segment(contour.mask, contour.edited) for contour in contours]
+        segments += self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
+        rois = [(segment, rtstruct.outlines_on_slices(segment.mask, slices)) for segment in segments]
+        return rtstruct.write_rtstruct(Path(path), slices.files, rois, None if addTo is None else Path(addTo))
+
+    def saveSegmentation(self, segmentationNode: Segmentation, path: PathLike) -> None:
+        """As a .seg.nrrd, with rebuilt PRVs."""
+        self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
+        storage = slicer.vtkMRMLSegmentationStorageNode()
+        storage.SetFileName(str(path))
+        if not storage.WriteData(segmentationNode):
+            raise InputError("unwritable", path=str(path))
+
+    def showOnly(self, segmentationNode: Segmentation | None, withUncertainty: bool = False) -> None:
+        """Hides the other runs, whose outlines would look like this one's."""
+        runs = [node for _, node in store.all_segmentations()]
+        for node in runs:
+            node.SetDisplayVisibility(node is segmentationNode)
+        overlays = {node: node.GetNodeReferenceID(store.UNCERTAINTY_ROLE) for node in runs}
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+            if withUncertainty and segmentationNode:
+                view.SetForegroundVolumeID(overlays[segmentationNode])
+                view.SetForegroundOpacity(0.7)
+            elif view.GetForegroundVolumeID() in overlays.values():
+                view.SetForegroundVolumeID(None)
+
+    def close(self) -> None:
+        self._watcher.close()
+        super().close()
+
+    def _contour(self, volume: slicer.vtkMRMLScalarVolumeNode) -> Job[Segmentation]:
+        grid = local_grid(volume)
+        whole = scan_near(volume, grid.box)
+        whole.require_acquired()
+        require_hounsfield(whole.hu)
+        self.onProgress(1, STAGES)
+        orbits = yield "ctassist.optic.locate:find_orbits", (whole,)
+
+        # A non-linear parent transform is now fitted where it matters.
+        scan = scan_near(volume, grid.box_around(whole.grid.to_index(orbits.middle_mm), REACH_MM / 2))
+        self.onProgress(2, STAGES)
+        found = yield (
+            "ctassist.optic.outline:outline_optic",
+            (Region.around(scan, orbits.moved(whole.grid, scan.grid)),),
+        )
+        found.require_complete(scan)
+        node = store.add_run(volume, scan, found)
+        self._watcher.watch()
+        return node

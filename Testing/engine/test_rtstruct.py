@@ -1,0 +1,119 @@
+import numpy as np
+import pydicom
+import pytest
+
+from ctassist import InputError, read_scan
+from ctassist.export import rtstruct
+from ctassist.export.dicom import read_header
+from ctassist.nodule.phantom import Phantom, ball
+from ctassist.optic.structures import CHIASM, LEFT
+from ctassist.scan.grid import LPS_RAS
+from ctassist.scan.mask import Mask
+from support.dicom import area_mm2, contours, sheared, write_series
+from support.scans import CENTRE, lung
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return read_scan(write_series(tmp_path / "ct", lung(20, (2.5, 0.976562, 0.976562)).scan()))
+
+
+def write(path, scan, mask, structure=LEFT, add_to=None):
+    segment = structure.segment(Mask.of(mask))
+    rois = [(segment, rtstruct.outlines_on_grid(segment.mask, scan.grid, scan.dicom))]
+    rtstruct.write_rtstruct(path, scan.dicom.files, rois, add_to)
+    return pydicom.dcmread(path)
+
+
+@pytest.mark.parametrize("density", [0.01, 0.5, 0.9], ids=["single voxels", "corners", "holes"])
+def test_any_mask_comes_back_voxel_for_voxel(scan, tmp_path, rasterise, validator, density):
+    mask = np.random.default_rng(0).random(scan.grid.shape) < density
+    written = write(tmp_path / "rt.dcm", scan, mask)
+    polygons = contours(written)[LEFT.name]
+    assert np.array_equal(rasterise(tmp_path / "rt.dcm", scan.to_sitk())[LEFT.name], mask)
+    assert area_mm2(polygons) == pytest.approx(mask.sum() * 0.976562**2, rel=1e-3)
+    assert all(len(points) >= 4 and not np.array_equal(points[0], points[-1]) for points, _ in polygons)
+    assert max(len(str(v)) for c in written.ROIContourSequence[0].ContourSequence for v in c.ContourData) <= 16
+    assert validator(tmp_path / "rt.dcm") == set()
+
+
+def test_identity_status_and_codes(scan, tmp_path):
+    written, ct = write(tmp_path / "rt.dcm", scan, np.ones(scan.grid.shape)), read_header(scan.dicom.files[0])
+    (roi,), (observation,) = written.StructureSetROISequence, written.RTROIObservationsSequence
+    frame = written.ReferencedFrameOfReferenceSequence[0]
+    series = frame.RTReferencedStudySequence[0].RTReferencedSeriesSequence[0]
+    assert (written.PatientName, written.StudyInstanceUID) == ("Müller^Zoë", ct.StudyInstanceUID)
+    assert frame.FrameOfReferenceUID == roi.ReferencedFrameOfReferenceUID == ct.FrameOfReferenceUID
+    assert series.SeriesInstanceUID == ct.SeriesInstanceUID != written.SeriesInstanceUID
+    assert len(series.ContourImageSequence) == len(scan.hu)
+    assert (written.ApprovalStatus, roi.ROIGenerationAlgorithm) == ("UNAPPROVED", "AUTOMATIC")
+    (code,) = observation.RTROIIdentificationCodeSequence
+    assert (code.CodeValue, code.SegmentedPropertyTypeModifierCodeSequence[0].CodeMeaning) == ("18234004", "Left")
+
+
+@pytest.mark.parametrize("slices", [range(16), [*range(7), 8, 10, 12, 14]], ids=["tilted", "tilted and uneven"])
+def test_contours_lie_on_the_source_slices(tmp_path, slices):
+    source = Phantom(sheared(lung(32, (2, 1, 1), (15, 0, 0)).grid, CENTRE)).scan()
+    scan = read_scan(write_series(tmp_path / "ct", source, slices))
+    polygons = contours(write(tmp_path / "rt.dcm", scan, Phantom(scan.grid).mask(ball(CENTRE, 14))))[LEFT.name]
+    images = {header.SOPInstanceUID: header for header in map(read_header, scan.dicom.files)}
+    for points, uid in polygons:
+        normal = np.cross(*np.reshape(images[uid].ImageOrientationPatient, (2, 3)).astype(float))
+        assert np.abs((points - np.array(images[uid].ImagePositionPatient, float)) @ normal).max() < 0.01
+        assert np.linalg.norm(np.cross((points.min(0) + points.max(0)) / 2 * LPS_RAS - CENTRE, normal * LPS_RAS)) < 1
+
+
+def test_extending_a_set_keeps_its_contours_and_resolves_names(scan, tmp_path, validator):
+    first = write(tmp_path / "first.dcm", scan, np.ones(scan.grid.shape), CHIASM)
+    first.StructureSetROISequence[0].ROIName, first.ApprovalStatus = "OPTICCHIASM", "APPROVED"
+    first.ReviewerName, first.ReviewDate, first.ReviewTime = "Doe^J", "20200101", "120000"
+    first.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
+    pydicom.dcmwrite(tmp_path / "approved.dcm", first, enforce_file_format=True)
+    second = write(tmp_path / "second.dcm", scan, np.eye(20)[None], CHIASM, tmp_path / "approved.dcm")
+    assert list(contours(second)) == ["OPTICCHIASM", "OpticChiasm^1"]
+    assert second.ROIContourSequence[0] == first.ROIContourSequence[0]
+    assert (second.ApprovalStatus, second.get("ReviewerName")) == ("UNAPPROVED", None)
+    assert (
+        second.PredecessorStructureSetSequence[0].ReferencedSOPInstanceUID
+        == first.SOPInstanceUID
+        != second.SOPInstanceUID
+    )
+    assert validator(tmp_path / "second.dcm") == set()
+
+
+def test_clashing_names_stay_within_16_characters_and_keep_their_side():
+    taken = []
+    for _ in range(12):
+        taken.append(rtstruct.unique_name("OpticNrv_PRV03_L", taken))
+    assert taken[:2] == ["OpticNrv_PRV03_L", "OptNrv_PRV03_L^1"]
+    assert len(set(taken)) == 12
+    assert all(len(name) <= 16 and "_L" in name for name in taken)
+
+
+def test_sets_that_cannot_be_extended(scan, tmp_path):
+    mask, own = np.ones(scan.grid.shape), tmp_path / "own.dcm"
+    write(own, scan, mask)
+    write(tmp_path / "other.dcm", read_scan(write_series(tmp_path / "other", scan)), mask)
+    (tmp_path / "cut.dcm").write_bytes(own.read_bytes()[:-900])
+    (tmp_path / "notes.txt").write_text("hello")
+    for output, add_to, kind in [
+        ("new.dcm", "other.dcm", "other_ct"),
+        ("new.dcm", "cut.dcm", "not_rtstruct"),
+        ("new.dcm", "notes.txt", "not_rtstruct"),
+        ("new.dcm", scan.dicom.files[0], "not_rtstruct"),
+        ("new.dcm", "absent.dcm", "not_found"),
+        ("own.dcm", "own.dcm", "overwrites_input"),
+        (scan.dicom.files[0], "own.dcm", "overwrites_input"),
+    ]:
+        with pytest.raises(InputError) as refusal:
+            write(tmp_path / output, scan, mask, add_to=tmp_path / add_to)
+        assert refusal.value.kind == kind
+
+
+@pytest.mark.parametrize("case", ["rtstruct_pinnacle", "rtstruct_mim"])
+def test_extending_other_programs_sets_adds_no_error(dicom_cases, tmp_path, validator, case):
+    scan = read_scan(dicom_cases / case)
+    files = [file for file in (dicom_cases / case).rglob("*.dcm") if read_header(file).Modality == "RTSTRUCT"]
+    extended = write(tmp_path / "rt.dcm", scan, np.eye(20)[None], add_to=files[0])
+    assert list(extended.ROIContourSequence)[:-1] == list(pydicom.dcmread(files[0]).ROIContourSequence)
+    assert validator(tmp_path / "rt.dcm") <= validator(files[0])

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from scipy import ndimage
+
+from ctassist import InputError, contour_optic, read_scan, segment_nodule, upscale
+from ctassist.nodule.phantom import ball
+from ctassist.scan.scan import Scan
+from ctassist.superres import model
+from ctassist.superres import upscale as job
+from ctassist.superres.mode import MODES, Mode
+from ctassist.training.superres import report
+from ctassist.training.superres.data import load_slices, load_thin_crops
+from ctassist.training.superres.trials import OURS
+from support.scans import CENTRE, lung, offset, solid, stored_as
+
+EVERY_MODE = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.job)
+
+
+def run(scan, mode):
+    return upscale(scan, mode.scale, through_plane=mode.through_plane)
+
+
+def centre_of_mass(scan):
+    weights = (scan.hu + 850.0).ravel()
+    return scan.grid.to_ras(np.indices(scan.hu.shape).reshape(3, -1) @ weights / weights.sum())
+
+
+@EVERY_MODE
+def test_nothing_shifts(mode):
+    rng = np.random.default_rng(mode.scale)
+    scan = lung(24, (3, 0.8, 0.8), rng.uniform(-180, 180, 3)).scan(solid(9, *rng.uniform(-1, 1, 3)), noise_hu=0)
+    result = run(scan.to_sitk(), mode)
+    assert result.grid.shape == tuple(np.multiply(scan.grid.shape, mode.factors))
+    for before, after in ((0, 0), (scan.grid.shape, result.grid.shape)):
+        corners = [found.grid.to_ras(np.ones(3) * index - 0.5) for found, index in ((scan, before), (result, after))]
+        assert corners[0] == pytest.approx(corners[1])
+    assert centre_of_mass(result) == pytest.approx(centre_of_mass(scan), abs=0.1)
+
+
+@EVERY_MODE
+def test_uniform_tissue_keeps_its_mean_and_gets_no_pattern(mode):
+    for noise_hu in (0, 15):
+        scan = lung(20, (2.5, 0.7, 0.7)).scan((ball(CENTRE, 500), 55), noise_hu=noise_hu)
+        hu = run(scan, mode).hu
+        phases = hu.reshape([n for pair in zip(scan.hu.shape, mode.factors, strict=True) for n in pair])
+        assert np.abs(phases.mean((0, 2, 4)) - scan.hu.mean()).max() < 1
+        assert noise_hu or np.ptp(hu) <= 2
+
+
+@EVERY_MODE
+def test_tiles_leave_no_seam(mode, monkeypatch):
+    scan = lung(40, (13, 0.7, 0.7)).scan(solid(30))
+    whole = run(scan, mode).hu
+    monkeypatch.setattr(model, "TILE", 20)
+    assert np.abs(run(scan, mode).hu - whole).max() <= 1
+
+
+@EVERY_MODE
+@pytest.mark.parametrize("padding_hu", [-1500, -3024])
+def test_padding_does_not_ring_and_metal_keeps_its_value(mode, padding_hu):
+    phantom = lung(30, (8, 0.7, 0.7))
+    hu = phantom.scan((ball(CENTRE, 500), 40), noise_hu=0).hu
+    hu[:, :, :9] = padding_hu
+    padded = run(Scan(hu, phantom.grid), mode).hu
+    assert (padded[:, :, : 9 * mode.factors[2]] == padding_hu).all()
+    assert np.abs(padded[:, :, 9 * mode.factors[2] :] - 40).max() <= 1
+
+    hu[1:3, 20:23, 25:27], hu[1, 5, 30] = 12000, 30000
+    result, divided = run(Scan(hu, phantom.grid), mode).hu, np.kron(hu, np.ones(mode.factors, int))
+    assert np.array_equal(result[divided > 3071], divided[divided > 3071])
+    assert result[divided <= 3071].max() <= 3071
+
+
+def test_the_slices_axis_is_found_in_any_storage_order():
+    image = lung(24, (3, 0.8, 0.8)).scan(solid(9)).to_sitk()
+    for order in ((2, 0, 1), (0, 2, 1)):
+        stored = stored_as(image, order, (False, True, False))
+        assert sorted(upscale(stored, 2).grid.spacing_mm) == pytest.approx([0.4, 0.4, 3])
+        assert sorted(upscale(stored, 2, through_plane=True).grid.spacing_mm) == pytest.approx([0.8, 0.8, 1.5])
+
+
+@pytest.mark.parametrize("name", ["thin.nrrd", "thin.nii.gz"])
+def test_a_result_remembers_that_it_is_upscaled(tmp_path, name):
+    twice = upscale(upscale(lung(40, (2.5, 1, 1)).scan(solid(10)), through_plane=True).to_sitk())
+    sitk.WriteImage(twice.to_sitk(), tmp_path / name)
+    assert read_scan(tmp_path / name).upscaling.acquired_spacing_mm == (2.5, 1, 1)
+    assert "upscaled" in segment_nodule(tmp_path / name, offset(1, 0, 0)).doubts
+    with pytest.raises(InputError, match="original CT"):
+        contour_optic(tmp_path / name)
+
+
+def test_refusals(monkeypatch):
+    scan = lung(20, (10, 1, 1)).scan()
+    monkeypatch.setattr(job, "installed_memory", lambda: 1e5)
+    for scale, through_plane, cause in [
+        (3, False, "must be 2, 4 or 8"),
+        (8, True, "2 or 4 between"),
+        (2, True, "at least 3 slices"),
+        (8, False, "lower scale, or write straight to disk"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            upscale(scan, scale, through_plane=through_plane)
+
+
+def test_a_real_slice_reduces_back_to_itself(dicom_cases):
+    scan = read_scan(dicom_cases / "compressed" / "uncompressed")
+    small = torch.nn.functional.interpolate(
+        torch.from_numpy(upscale(scan).hu.astype(np.float32))[None], (512, 512), mode="bicubic", antialias=True
+    )
+    assert np.abs(small[0].numpy() - scan.hu)[ndimage.minimum_filter(scan.hu, (1, 7, 7)) > -1400].mean() < 2
+
+
+def gains(stacks, mode):
+    return {row[1]: float(row[3]) for row in report.quality_rows("", stacks, mode, None)}
+
+
+@pytest.mark.parametrize(("scale", "decibels"), [(2, 6.5), (4, 6.0), (8, 3.5)])
+def test_gain_over_bicubic(data, scale, decibels):
+    assert gains(load_slices(data, "test"), Mode(scale))[OURS] >= decibels
+
+
+@pytest.mark.parametrize("scale", [2, 4])
+def test_gain_between_slices(data, scale):
+    found = gains(load_thin_crops(data, "test"), Mode(scale, True))
+    assert found.pop(OURS) - max(found.values()) >= 2

@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import slicer
+from PySide6.QtWidgets import QFileDialog
+
+import ctassist
+from ctassist import samples
+from ctassist.scan.read import open_dicom
+from host.application import wait_until
+from support.scans import CENTRE, lung, solid
+from support.scene import (
+    grid_transform,
+    load_dicom,
+    load_volume,
+    rigid_transform,
+    save_and_reopen,
+    screenshot,
+    to_world,
+    warp,
+)
+
+MODULE = "CTSuperRes"
+
+
+@pytest.fixture(scope="module")
+def scan():
+    return lung(32, (4, 0.8, 0.8)).scan(solid(14))
+
+
+@pytest.fixture
+def volume(scan, tmp_path):
+    return load_volume(scan, tmp_path / "CT.nrrd")
+
+
+@pytest.fixture(autouse=True)
+def default_settings(panel):
+    panel.mode_selector.currentIndex = panel.output_selector.currentIndex = 0
+
+
+def add_roi(centre_mm, size_mm):
+    roi = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode")
+    roi.SetCenter(*centre_mm)
+    roi.SetSize(*size_mm)
+    return roi
+
+
+def bounds(node):
+    found = [0.0] * 6
+    node.GetRASBounds(found)
+    return found
+
+
+def press(panel, button):
+    button.click()
+    wait_until(lambda: not panel.logic.pendingJobs)
+
+
+def test_the_real_chest_through_the_panel(widget, panel, view, chest_series, tmp_path, monkeypatch, validator):
+    volume = load_dicom(chest_series)
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevel(1500, -600)
+    panel.roi_selector.setCurrentNode(add_roi(samples.CHEST_CLICK_MM, (110, 110, 12)))
+    panel.roi_selector.currentNode().SetDisplayVisibility(False)
+    view.look_at(samples.CHEST_CLICK_MM, 100)
+    wait_until(lambda: "About" in panel.estimate.text)
+    assert "x 5 voxels" in panel.estimate.text
+    assert "unproven on native" in panel.caveat.text
+    press(panel, panel.preview_button)
+    assert panel.preview.pixmap.width() == 484
+    press(panel, panel.start_button)
+    result = slicer.util.getNode("CT AI-upscaled x2")
+    assert (result.GetAttribute("DICOM.instanceUIDs"), result.GetDisplayNode().GetLevel()) == (None, -600)
+    screenshot(widget, view, "upscale")
+
+    panel.output_selector.currentIndex = 2
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    press(panel, panel.start_button)
+    files = open_dicom(tmp_path / "AI-upscaled-x2").files
+    assert all(validator(file) == set() for file in files)
+    loaded = load_dicom(files[0])
+    assert np.array_equal(slicer.util.arrayFromVolume(loaded), slicer.util.arrayFromVolume(result))
+    assert bounds(loaded) == pytest.approx(bounds(result), abs=1e-3)
+
+
+@pytest.mark.parametrize(("scale", "through_plane"), [(4, False), (2, True)])
+def test_a_new_volume_lies_on_its_source_in_the_same_study(logic, volume, scan, tmp_path, scale, through_plane):
+    from CTAssistLib.sources import upscaling_of
+
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
+    hierarchy.SetItemParent(hierarchy.GetItemByDataNode(volume), study)
+    volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
+    result = logic.upscale(volume, scale, through_plane)
+    expected = ctassist.upscale(scan, scale, through_plane=through_plane)
+    assert np.abs(slicer.util.arrayFromVolume(result) - expected.hu).max() <= 1
+    assert bounds(result) == pytest.approx(bounds(volume))
+    assert hierarchy.GetItemParent(hierarchy.GetItemByDataNode(result)) == study
+    save_and_reopen(tmp_path / "scene.mrb")
+    assert upscaling_of(slicer.util.getNode("*upscaled*")).acquired_spacing_mm == (4, 0.8, 0.8)
+    assert upscaling_of(slicer.util.getNode("CT")) is None
+
+
+def test_a_file_is_written_in_world_coordinates(logic, volume, tmp_path):
+    volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
+    image = sitk.ReadImage(logic.upscale(volume, path=tmp_path / "out.nrrd"))
+    assert image[image.TransformPhysicalPointToIndex(np.multiply(to_world(volume, CENTRE), (-1, -1, 1)))] > -100
+    volume.SetAndObserveTransformNodeID(warp(CENTRE).GetID())
+    with pytest.raises(ctassist.InputError, match="bends"):
+        logic.upscale(volume, path=tmp_path / "bent.nrrd")
+
+
+def test_slices_that_a_transform_spaces_unevenly_are_not_divided(logic, volume):
+    volume.SetAndObserveTransformNodeID(grid_transform(CENTRE, lambda p: p.clip(0) * [0, 0, 1]).GetID())
+    with pytest.raises(ctassist.InputError, match="unevenly spaced"):
+        logic.upscale(volume, throughPlane=True)
+
+
+def test_the_estimate_follows_the_roi_and_the_memory(panel, logic, volume, monkeypatch):
+    assert "80 x 80 x 8 voxels" in panel.estimate.text
+    roi = add_roi(CENTRE, (8, 16, 100))
+    panel.roi_selector.setCurrentNode(roi)
+    assert "20 x 40 x 8 voxels" in panel.estimate.text
+    roi.SetCenter(0, 0, 0)
+    assert (panel.estimate.text, panel.start_button.enabled) == ("The region holds none of the CT.", False)
+
+    monkeypatch.setattr(logic, "availableMemory", lambda: 1e5)
+    panel.roi_selector.setCurrentNode(None)
+    assert "straight to disk" in panel.estimate.text and not panel.start_button.enabled
+    panel.output_selector.currentIndex = 1
+    assert panel.start_button.enabled
+    with pytest.raises(ctassist.InputError, match="straight to disk"):
+        logic.upscale(volume)
+
+
+def test_a_preview_goes_when_its_settings_change(panel, volume):
+    panel.mode_selector.currentIndex = 4
+    press(panel, panel.preview_button)
+    assert "Left: original" in panel.preview_caption.text
+    panel.mode_selector.currentIndex = 1
+    assert panel.preview.pixmap.isNull()
+
+
+def test_cancelling_leaves_nothing(panel, volume, tmp_path, monkeypatch):
+    panel.output_selector.currentIndex = 1
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "out"), ""))
+    seen = []
+
+    def cancel_soon(done, total):
+        import qt
+
+        seen.append({path.name for path in tmp_path.iterdir()})
+        if done == 1:
+            qt.QTimer.singleShot(0, panel.cancel_button.click)
+
+    monkeypatch.setattr(panel.logic, "onProgress", cancel_soon)
+    press(panel, panel.start_button)
+    assert ".partial-out.nrrd" in seen[-1]
+    assert (panel.status.text, [path.name for path in tmp_path.iterdir()]) == ("Cancelled.", ["CT.nrrd"])
+
+
+def test_self_test_passes_and_cleans_up(module):
+    module.CTSuperResTest().runTest()
+    assert not slicer.util.getNodesByClass("vtkMRMLDisplayableNode")

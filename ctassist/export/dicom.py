@@ -1,0 +1,91 @@
+"""What every DICOM object that we write takes from its source, and says about itself."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+import pydicom
+from pydicom import Dataset
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import ImplicitVRLittleEndian, generate_uid
+from pydicom.valuerep import format_number_as_ds
+
+import ctassist
+from ctassist.errors import InputError
+
+REQUIRED = ("StudyInstanceUID", "FrameOfReferenceUID")
+EVEN_IF_EMPTY = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PositionReferenceIndicator"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
+)
+IF_PRESENT = (
+    *("IssuerOfPatientID", "PatientAge", "StudyDescription"),
+    *("PatientIdentityRemoved", "DeidentificationMethod", "DeidentificationMethodCodeSequence"),
+)
+
+
+def read_header(file: Path) -> Dataset:
+    return pydicom.dcmread(file, stop_before_pixels=True)
+
+
+def required(source: Dataset, keyword: str) -> str:
+    if not source.get(keyword):
+        raise InputError("missing_attribute", attribute=keyword)
+    return str(source.get(keyword))
+
+
+def item(**attributes: object) -> Dataset:
+    data = Dataset()
+    for keyword, value in attributes.items():
+        setattr(data, keyword, value)
+    return data
+
+
+def code(scheme: str, value: str, meaning: str) -> Dataset:
+    return item(CodingSchemeDesignator=scheme, CodeValue=value, CodeMeaning=meaning)
+
+
+def reference(source: Dataset) -> Dataset:
+    return item(
+        ReferencedSOPClassUID=required(source, "SOPClassUID"),
+        ReferencedSOPInstanceUID=required(source, "SOPInstanceUID"),
+    )
+
+
+def decimals(values: Iterable[float], places: int = 6) -> list[str]:
+    """Decimal strings may have 16 characters; planning systems reject longer ones."""
+    return [format_number_as_ds(round(float(value), places) + 0.0) for value in values]
+
+
+def copy_present(source: Dataset, keywords: Iterable[str]) -> dict[str, object]:
+    return {keyword: source.get(keyword) for keyword in keywords if keyword in source and not source[keyword].is_empty}
+
+
+def new_object(source: Dataset, sop_class: str) -> Dataset:
+    """In the patient, study and frame of reference of `source`. Real sources omit attributes that must be there."""
+    return item(
+        SpecificCharacterSet=source.get("SpecificCharacterSet") or "ISO_IR 100",
+        SOPClassUID=sop_class,
+        Manufacturer="CTAssist",
+        ManufacturerModelName="CTAssist",
+        SoftwareVersions=ctassist.__version__,
+        **{keyword: required(source, keyword) for keyword in REQUIRED},
+        **{keyword: source.get(keyword) for keyword in EVEN_IF_EMPTY},
+        **copy_present(source, IF_PRESENT),
+    )
+
+
+def new_uid() -> str:
+    return generate_uid(prefix=None)
+
+
+def date_and_time() -> list[str]:
+    return datetime.now().strftime("%Y%m%d %H%M%S").split()
+
+
+def save(data: Dataset, path: Path) -> None:
+    """As a new instance. Implicit VR, since explicit VR caps a contour at 64 kB."""
+    data.SOPInstanceUID = new_uid()
+    data.InstanceCreationDate, data.InstanceCreationTime = date_and_time()
+    data.file_meta = FileMetaDataset(item(TransferSyntaxUID=ImplicitVRLittleEndian))
+    pydicom.dcmwrite(path, data, enforce_file_format=True)

@@ -1,0 +1,60 @@
+"""Why a contour needs a closer look than usual."""
+
+import numpy as np
+
+from ctassist.optic.pose import Orbits
+from ctassist.optic.repair import MAX_JOIN_MM
+from ctassist.scan.grid import Grid
+
+DOUBTS = {
+    "not_found": "The structure was not found. Draw it by hand.",
+    "unusual_volume": "Its volume is outside the range of 95% of the expert contours.",
+    "asymmetric": "The two nerves differ in volume more than 95% of expert pairs do.",
+    "joined": "A gap of up to 5 mm was joined with a straight piece of nerve calibre.",
+    "gap": "A gap of more than 5 mm is still open. Close it by hand: the tissue in it is unprotected.",
+    "edited_gap": "As edited, it has a gap. The tissue in the gap is unprotected.",
+    "scan_ends": "The scan ends at this structure, so part of it may be missing.",
+    "coarse_scan": "The voxels are coarser than those tested: 3 mm slices and 1.3 mm pixels.",
+    "unsure": "The network is unsure of the outline.",
+    "chiasm": "The chiasm is barely visible on CT. Check it on a registered MR.",
+}
+# Left nerve, right nerve, chiasm.
+MIN_CONFIDENCE = (0.75, 0.75, 0.7)
+COARSEST_MM = (1.35, 1.35, 3.05)
+PATHWAY_HEIGHT_MM = 20.0
+UNCERTAIN_SLICES = 3
+
+
+def confidence(mask: np.ndarray, probability: np.ndarray) -> float:
+    """The Dice that the network's own probabilities predict for the mask."""
+    return float(2 * probability[mask].sum() / (mask.sum() + probability[probability > 0.05].sum() + 1e-6))
+
+
+def size_doubts(index: int, volumes_mm3: list[float], usual: dict[str, list[float]]) -> dict[str, bool]:
+    low, high = usual["nerve_mm3" if index < 2 else "chiasm_mm3"]
+    return {
+        "not_found": volumes_mm3[index] == 0,
+        "unusual_volume": volumes_mm3[index] > 0 and not low <= volumes_mm3[index] <= high,
+        "asymmetric": index < 2 and max(volumes_mm3[:2]) > usual["ratio"][1] * min(volumes_mm3[:2]),
+    }
+
+
+def gap_doubts(gaps_mm: tuple[float, ...]) -> dict[str, bool]:
+    return {"joined": any(gap <= MAX_JOIN_MM for gap in gaps_mm), "gap": any(gap > MAX_JOIN_MM for gap in gaps_mm)}
+
+
+def scan_doubts(mask: np.ndarray, grid: Grid, orbits: Orbits) -> dict[str, bool]:
+    """`grid` reaches far beyond the pathway, except where the scan ends."""
+    if mask.any():
+        ends = any(mask.take([0, -1], axis).any() for axis in range(3))
+    else:
+        height = grid.to_index(orbits.middle_mm)[0]
+        ends = min(height, grid.shape[0] - 1 - height) * grid.spacing_mm[0] < PATHWAY_HEIGHT_MM
+    return {"scan_ends": bool(ends), "coarse_scan": bool((np.sort(grid.spacing_mm) > COARSEST_MM).any())}
+
+
+def least_certain(uncertainty: np.ndarray) -> list[np.ndarray]:
+    """The most uncertain voxel in each of the most uncertain slices, worst first."""
+    totals = uncertainty.sum((1, 2))
+    slices = [k for k in np.argsort(-totals, kind="stable")[:UNCERTAIN_SLICES] if uncertainty[k].max() > 0.1]
+    return [np.array([k, *np.unravel_index(uncertainty[k].argmax(), uncertainty[k].shape)]) for k in slices]

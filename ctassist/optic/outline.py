@@ -1,0 +1,112 @@
+"""The second stage: from the region round the orbits to checked masks."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.optic import checks, inputs
+from ctassist.optic.inputs import FINE, Field
+from ctassist.optic.model import OpticModel, load_model
+from ctassist.optic.pose import Orbits, nerve_landmarks, orbit_centre, slice_axes
+from ctassist.optic.repair import join_gaps, without_specks
+from ctassist.optic.result import Contour, Outlines, Region
+from ctassist.optic.structures import STRUCTURES
+from ctassist.scan.grid import Grid, Reorientation, as_point
+from ctassist.scan.mask import Mask
+from ctassist.scan.section import resample
+
+HEIGHT_MM = 33.0
+THINNEST_SLICE_MM = 1.25
+# Posterior and left shifts in mm, and whether the view is mirrored.
+VIEWS = ((0, 0, False), (0, 0, True), (2.7, -1.6, False), (-1.6, -2.7, True), (-2.7, 1.6, False), (1.6, 2.7, True))
+MIN_PEAK = 0.1
+MIN_NERVE_MM3 = 100.0
+ACROSS_MIDLINE_MM = 3.0
+
+
+def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
+    model = load_model(weights)
+    turn = Reorientation.towards(region.grid)
+    grid = turn.grid(region.grid)
+    field = inputs.fine_field(turn.array(region.hu), grid)
+    orbits = _refined(region.orbits, _predict(model, field, region.orbits, *VIEWS[0]), grid)
+    views = [_predict(model, field, orbits, *view) for view in VIEWS]
+    probability = sum(views[1:], views[0]) / len(views)
+
+    found = _masks(probability, grid)
+    if max(mask.sum() for mask in found[:2]) * grid.voxel_mm3 < MIN_NERVE_MM3:
+        raise InputError("no_orbits")
+    masks, gaps_mm = join_gaps(found, grid.spacing_mm)
+    volumes_mm3 = [mask.sum() * grid.voxel_mm3 for mask in masks]
+    uncertainty = np.minimum(probability, 1 - probability) * 2
+    contours = []
+    for index, structure in enumerate(STRUCTURES):
+        confidence = checks.confidence(found[index], probability[index])
+        doubts = {
+            **checks.size_doubts(index, volumes_mm3, model.usual),
+            **checks.gap_doubts(gaps_mm[index]),
+            **checks.scan_doubts(masks[index], grid, orbits),
+            "unsure": confidence < checks.MIN_CONFIDENCE[index],
+            "chiasm": index == 2,
+        }
+        contours.append(
+            Contour(
+                name=structure.name,
+                mask=Mask.of(turn.undo(masks[index]), region.start),
+                volume_mm3=float(volumes_mm3[index]),
+                gaps_mm=gaps_mm[index],
+                confidence=confidence,
+                doubts=tuple(doubt for doubt, applies in doubts.items() if applies),
+                least_certain_mm=tuple(as_point(grid.to_ras(i)) for i in checks.least_certain(uncertainty[index])),
+            )
+        )
+    anywhere = turn.undo(uncertainty.max(0))
+    box = Mask.of(anywhere > 0.02).box
+    start = tuple(a + part.start for a, part in zip(region.start, box, strict=True))
+    return Outlines(tuple(contours), anywhere[box].copy(), start, model.name)
+
+
+def _predict(
+    model: OpticModel, field: Field, orbits: Orbits, back_mm: float, left_mm: float, mirrored: bool
+) -> np.ndarray:
+    """Probabilities (structure, ...) on the field's grid, from windows that lie on its own slices."""
+    grid = field.grid
+    axes = slice_axes(grid, orbits.leftwards)
+    slice_mm = grid.steps_mm[0] @ axes[0]
+    centre_mm = orbits.middle_mm + np.array([0, inputs.FINE_BEHIND_ORBITS_MM + back_mm, left_mm]) @ axes
+    own = grid.to_index(centre_mm)[0]
+    stride = max(1, round(THINNEST_SLICE_MM / slice_mm))
+    # Counted from the top, so that a scan which ends in the structures has its last slice looked at.
+    slices = np.arange(grid.shape[0] - 1, -1, -stride)[::-1]
+    slices = slices[np.abs(slices - own) * slice_mm <= HEIGHT_MM]
+    centres_mm = centre_mm + np.outer((slices - own) * slice_mm, axes[0])
+    window_axes = axes * [[1], [1], [-1 if mirrored else 1]]
+    found = model.contours(np.stack([field.at(FINE.points_mm(centre, window_axes))[0] for centre in centres_mm]))
+    if mirrored:
+        found = found[:, inputs.MIRRORED_CLASSES, :, ::-1]
+
+    # Neither nerve can lie on the other's side of the patient's midline.
+    leftwards_mm = (np.arange(FINE.pixels) - (FINE.pixels - 1) / 2) * FINE.pixel_mm + left_mm
+    allowed = np.array([leftwards_mm > -ACROSS_MIDLINE_MM, leftwards_mm < ACROSS_MIDLINE_MM, leftwards_mm < np.inf])
+    steps_mm = axes * [[stride * slice_mm], [FINE.pixel_mm], [FINE.pixel_mm]]
+    window = Grid(found[:, 0].shape, centres_mm[0] - (FINE.pixels - 1) / 2 * (steps_mm[1] + steps_mm[2]), steps_mm)
+    return np.stack([resample(found[:, i] * allowed[i], window, grid, 0) for i in range(len(STRUCTURES))])
+
+
+def _masks(probability: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """Half of each structure's own peak, so that doubt about where it lies does not erase it."""
+    peaks = probability.max((1, 2, 3))
+    likeliest = probability.argmax(0)
+    return [
+        without_specks((own > peak / 2) & (likeliest == index) & (peak >= MIN_PEAK), grid.voxel_mm3)
+        for index, (own, peak) in enumerate(zip(probability, peaks, strict=True))
+    ]
+
+
+def _refined(orbits: Orbits, probability: np.ndarray, grid: Grid) -> Orbits:
+    """The nerves show where the orbits are more exactly than the coarse stage can."""
+    nerves = _masks(probability, grid)[:2]
+    if min(nerve.sum() for nerve in nerves) * grid.voxel_mm3 < 2 * MIN_NERVE_MM3:
+        return orbits
+    return Orbits(*(orbit_centre(nerve_landmarks(grid.to_ras(np.argwhere(nerve)))) for nerve in nerves))

@@ -1,0 +1,58 @@
+"""What goes to the second stage and what comes back. Slicer passes both between processes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ctassist.optic.pose import Orbits
+from ctassist.scan.grid import Grid, Point
+from ctassist.scan.mask import Mask
+from ctassist.scan.scan import Scan
+
+REACH_MM = 72.0
+# The network looks this far above and below a slice.
+CONTEXT_MM = 11.0
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    hu: np.ndarray
+    grid: Grid
+    start: tuple[int, ...]
+    """The scan's array index of `hu[0, 0, 0]`."""
+    orbits: Orbits
+
+    @classmethod
+    def around(cls, scan: Scan, orbits: Orbits) -> "Region":
+        box = scan.grid.box_around(scan.grid.to_index(orbits.middle_mm), REACH_MM)
+        return cls(scan.hu[box], scan.grid.crop(box), tuple(part.start for part in box), orbits)
+
+
+@dataclass(frozen=True)
+class Contour:
+    name: str
+    mask: Mask = field(repr=False)
+    volume_mm3: float
+    gaps_mm: tuple[float, ...]
+    """The gaps that it had before any was joined, a nerve's to the chiasm included."""
+    confidence: float
+    doubts: tuple[str, ...]
+    """Keys of `ctassist.optic.checks.DOUBTS`."""
+    least_certain_mm: tuple[Point, ...]
+    """A point in each of its least certain slices."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    structures: tuple[Contour, ...]
+    """Left nerve, right nerve, chiasm."""
+    uncertainty: np.ndarray = field(repr=False)
+    """0 where the network is sure either way, 1 where it is torn."""
+    uncertainty_start: tuple[int, ...] = field(repr=False)
+    weights: str
+
+    def require_complete(self, scan: Scan) -> None:
+        """Refuses if a slice is missing in the structures or near them."""
+        margin = CONTEXT_MM / scan.grid.spacing_mm[0]
+        for mask in (contour.mask for contour in self.structures if contour.mask.count):
+            scan.require_slices(mask.box[0].start - margin, mask.box[0].stop - 1 + margin)

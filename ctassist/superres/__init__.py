@@ -1,0 +1,1 @@
+"""The upscaling job: finer pixels, or thinner slices."""

@@ -1,0 +1,1 @@
+"""Training and cross-validating the optic networks."""
