@@ -64,6 +64,7 @@ class ModulePanel(Generic[Logic]):
     def close(self) -> None:
         self.exit()
         self.ct_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._ct_changed)
+        self.ct_selector.setMRMLScene(None)
         self.logic.onChanged, self.logic.onWorkerError = lambda: None, lambda error: None
         self.logic.close()
 

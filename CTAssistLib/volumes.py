@@ -67,10 +67,10 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
 def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Slices:
     """Each slice where the parent transforms put it. `rigid_only` refuses if they bend or turn slices."""
     grid = local_grid(volume)
-    places = np.array(list(product(np.linspace(0, grid.shape[1], 3), np.linspace(0, grid.shape[2], 3))))
+    places = np.array(list(product(*(np.linspace(0, n, 4) for n in grid.shape[1:]))))
     index = np.array([(k, *place) for k in range(grid.shape[0]) for place in places])
     world_mm = _to_world(volume, grid.to_ras(index)).reshape(grid.shape[0], len(places), 3)
-    steps_mm = (world_mm[0, [6, 2]] - world_mm[0, 0]) / np.array(grid.shape[1:])[:, None]
+    steps_mm = (world_mm[0, [12, 3]] - world_mm[0, 0]) / np.array(grid.shape[1:])[:, None]
     if rigid_only and np.abs(world_mm[:, :1] + places @ steps_mm - world_mm).max() > POSITION_TOLERANCE_MM:
         raise InputError("warped")
     local = Slices.of(slicer.util.arrayFromVolume(volume), grid, upscaling_of(volume))

@@ -67,6 +67,7 @@ class Panel(ModulePanel[CTSuperResLogic]):
     def close(self) -> None:
         self._roi_observer.removeObservers()
         self.roi_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._settings_changed)
+        self.roi_selector.setMRMLScene(None)
         super().close()
 
     def show(self, volume: Volume | None, can_run: bool) -> None:

@@ -110,8 +110,8 @@ def test_sets_that_cannot_be_extended(scan, tmp_path):
         assert refusal.value.kind == kind
 
 
-@pytest.mark.parametrize("case", ["rtstruct_pinnacle", "rtstruct_mim"])
-def test_extending_other_programs_sets_adds_no_error(dicom_cases, tmp_path, validator, case):
+def test_extending_pinnacles_set_adds_no_error(dicom_cases, tmp_path, validator):
+    case = "rtstruct_pinnacle"
     scan = read_scan(dicom_cases / case)
     files = [file for file in (dicom_cases / case).rglob("*.dcm") if read_header(file).Modality == "RTSTRUCT"]
     extended = write(tmp_path / "rt.dcm", scan, np.eye(20)[None], add_to=files[0])

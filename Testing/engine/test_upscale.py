@@ -10,9 +10,10 @@ from ctassist.scan.scan import Scan
 from ctassist.superres import model
 from ctassist.superres import upscale as job
 from ctassist.superres.mode import MODES, Mode
+from ctassist.training.metrics import psnr
 from ctassist.training.superres import report
 from ctassist.training.superres.data import load_slices, load_thin_crops
-from ctassist.training.superres.trials import OURS
+from ctassist.training.superres.trials import OURS, reduced, upscaled
 from support.scans import CENTRE, lung, offset, solid, stored_as
 
 EVERY_MODE = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.job)
@@ -112,16 +113,19 @@ def test_a_real_slice_reduces_back_to_itself(dicom_cases):
     assert np.abs(small[0].numpy() - scan.hu)[ndimage.minimum_filter(scan.hu, (1, 7, 7)) > -1400].mean() < 2
 
 
-def gains(stacks, mode):
-    return {row[1]: float(row[3]) for row in report.quality_rows("", stacks, mode, None)}
-
-
 @pytest.mark.parametrize(("scale", "decibels"), [(2, 6.5), (4, 6.0), (8, 3.5)])
 def test_gain_over_bicubic(data, scale, decibels):
-    assert gains(load_slices(data, "test"), Mode(scale))[OURS] >= decibels
+    gains = []
+    for stack in load_slices(data, "test"):
+        small = reduced(stack.hu, Mode(scale))
+        bicubic = torch.nn.functional.interpolate(torch.from_numpy(small)[None], scale_factor=scale, mode="bicubic")
+        results = upscaled(small, Mode(scale), None), bicubic[0].numpy()
+        gains.append(np.subtract(*(psnr(result.clip(-1024, 3071), stack.hu, 4095) for result in results)))
+    assert np.mean(gains) >= decibels
 
 
 @pytest.mark.parametrize("scale", [2, 4])
 def test_gain_between_slices(data, scale):
-    found = gains(load_thin_crops(data, "test"), Mode(scale, True))
+    rows = report.quality_rows("", load_thin_crops(data, "test"), Mode(scale, True), None)
+    found = {row[1]: float(row[3]) for row in rows}
     assert found.pop(OURS) - max(found.values()) >= 2

@@ -153,8 +153,9 @@ def test_csv_keeps_a_name_as_text(logic, volume, tmp_path):
 
 
 def test_self_test_passes_and_cleans_up(module):
+    before = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
     module.LungNoduleSegTest().runTest()
-    assert not slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
+    assert slicer.util.getNodesByClass("vtkMRMLDisplayableNode") == before
 
 
 def test_the_command_lines_segmentation_file_opens_in_slicer(volume, tmp_path):

@@ -104,7 +104,7 @@ def test_segments_are_coded_in_a_terminology_that_slicer_knows(logic, volume):
     for name in NAMES:
         entry = slicer.vtkSlicerTerminologyEntry()
         assert terminologies.DeserializeTerminologyEntry(segmentation.GetSegment(name).GetTerminology(), entry)
-        assert terminologies.UpdateEntryFromLoadedTerminologies(entry)
+        assert terminologies.UpdateEntryFromLoadedTerminologies(entry, [], [])
         found.append((entry.GetTypeObject().GetCodeValue(), entry.GetTypeModifierObject().GetCodeMeaning()))
     assert found == [("18234004", "Left"), ("18234004", "Right"), ("244453006", None)]
 

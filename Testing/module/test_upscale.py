@@ -160,5 +160,6 @@ def test_cancelling_leaves_nothing(panel, volume, tmp_path, monkeypatch):
 
 
 def test_self_test_passes_and_cleans_up(module):
+    before = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
     module.CTSuperResTest().runTest()
-    assert not slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
+    assert slicer.util.getNodesByClass("vtkMRMLDisplayableNode") == before

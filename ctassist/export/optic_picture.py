@@ -30,7 +30,7 @@ def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.nda
     outlines = [*((mask, REFERENCE) for mask in references), *zip(masks, colours, strict=True)]
     points_mm = scan.grid.to_ras(np.concatenate([mask.indices for mask in masks]))
     centre_mm = (points_mm.min(0) + points_mm.max(0)) / 2
-    heights_mm = np.quantile(points_mm[:, 2], np.linspace(0.15, 0.85, AXIAL_TILES), method="nearest")
+    heights_mm = np.quantile(np.unique(points_mm[:, 2]), np.linspace(0.2, 0.8, AXIAL_TILES), method="nearest")
     planes = [("axial", np.array([*centre_mm[:2], height])) for height in heights_mm]
     across_mm = scan.grid.to_ras(masks[2].indices)[:, 0].mean() if masks[2].count else centre_mm[0]
     planes.append(("sagittal", np.array([across_mm, *centre_mm[1:]])))

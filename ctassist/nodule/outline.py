@@ -25,9 +25,11 @@ def outline_nodule(region: Region, force: bool = False, weights: Path | None = N
     grid = turn.grid(region.grid)
     # Rounded, so that the network sees the very same numbers however the scan was stored.
     spacing_mm, click = grid.spacing_mm.round(4), grid.to_index(region.click_mm).round(3)
-    finding = Search(model, turn.array(region.hu), spacing_mm, click).run()
+    search = Search(model, turn.array(region.hu), spacing_mm, click)
+    finding = search.run()
     if not force and not (finding and finding.is_nodule):
         raise NoNoduleError("no_nodule")
+    finding = finding or search.best_guess()
     if finding is None:
         raise InputError("nothing_to_segment")
     mask = Mask.of(turn.undo(finding.mask.to_array(grid.shape)), region.start)

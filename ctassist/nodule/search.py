@@ -72,6 +72,11 @@ class Search:
                     return wide
         return near
 
+    def best_guess(self) -> Finding | None:
+        """For where `run` outlines nothing and the user insists."""
+        mask, _ = self._view(self.click, 0).outline(mirrored=True, lenient=True)
+        return self._finding(mask, 0.0, 0.0, self.click, 0) if mask.count else None
+
     def _view(self, point: np.ndarray, level: int) -> View:
         return View(self.model, self.hu, self.spacing_mm, point, LEVELS[level])
 
@@ -94,10 +99,13 @@ class Search:
         if not mask.count:
             return None
         presence = expit((self._view(self.click, level).presence() + view.presence()) / 2)
+        return self._finding(mask, float(presence), sureness, point, level)
+
+    def _finding(self, mask: Mask, presence: float, sureness: float, point: np.ndarray, level: int) -> Finding:
         offsets_mm = np.maximum(np.abs(mask.indices - self.click) - 0.5, 0) * self.spacing_mm
         return Finding(
             mask=mask,
-            presence=float(presence),
+            presence=presence,
             sureness=sureness,
             click_distance_mm=float(np.linalg.norm(offsets_mm, axis=1).min()),
             overflows=self._overflows(mask, point, level),

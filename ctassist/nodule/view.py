@@ -75,19 +75,24 @@ class View:
         """The logit that the point is on a nodule."""
         return float(self._predict(np.array([self._slice]), mirrored=True)[1].mean())
 
-    def outline(self, mirrored: bool = False) -> tuple[Mask, float]:
+    def outline(self, mirrored: bool = False, lenient: bool = False) -> tuple[Mask, float]:
         """The lesion at the point, on the scan's grid, and how sure the network is of it (0 to 1).
 
         Only the slices that the lesion reaches are evaluated. `mirrored` averages four mirror images.
+        `lenient` takes the likeliest place near the point for certain, however unlikely it is.
         """
         probability = np.zeros_like(self._window)
         done = np.zeros(len(probability), bool)
         wanted = np.arange(len(done)) == self._slice
         step = max(1, round(SLICES_PER_STEP_MM / self._spacing_mm[0]))
         lesion = np.zeros(probability.shape, bool)
+        peak = 1.0
+        if lenient:
+            own = self._predict(np.array([self._slice]), mirrored)[0].mean(0)[0] * self._in_scan
+            peak = max(float(own[self._distance_mm[self._slice] <= SNAP_MM].max()), 1e-12)
         while (ndimage.binary_dilation(wanted) & ~done).any():
             slices = np.flatnonzero(ndimage.binary_dilation(wanted, iterations=step) & ~done)
-            probability[slices] = self._predict(slices, mirrored)[0].mean(0) * self._in_scan
+            probability[slices] = np.minimum(self._predict(slices, mirrored)[0].mean(0) / peak, 1) * self._in_scan
             done[slices] = True
             lesion = self._pick(probability)
             wanted = lesion.any((1, 2))

@@ -20,6 +20,8 @@ HEIGHT_MM = 33.0
 THINNEST_SLICE_MM = 1.25
 # Posterior and left shifts in mm, and whether the view is mirrored.
 VIEWS = ((0, 0, False), (0, 0, True), (2.7, -1.6, False), (-1.6, -2.7, True), (-2.7, 1.6, False), (1.6, 2.7, True))
+# Left, right, chiasm. The chiasm's probabilities are spread over its possible places, so 0.5 would shrink it.
+THRESHOLDS = (0.5, 0.5, 0.38)
 MIN_PEAK = 0.1
 MIN_NERVE_MM3 = 100.0
 ACROSS_MIDLINE_MM = 3.0
@@ -95,11 +97,13 @@ def _predict(
 
 
 def _masks(probability: np.ndarray, grid: Grid) -> list[np.ndarray]:
-    """Half of each structure's own peak, so that doubt about where it lies does not erase it."""
+    """A faint structure is cut at half of its own peak, so that doubt about where it lies does not erase it."""
     peaks = probability.max((1, 2, 3))
     likeliest = probability.argmax(0)
     return [
-        without_specks((own > peak / 2) & (likeliest == index) & (peak >= MIN_PEAK), grid.voxel_mm3)
+        without_specks(
+            (own > min(THRESHOLDS[index], peak / 2)) & (likeliest == index) & (peak >= MIN_PEAK), grid.voxel_mm3
+        )
         for index, (own, peak) in enumerate(zip(probability, peaks, strict=True))
     ]
 

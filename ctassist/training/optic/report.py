@@ -161,24 +161,31 @@ def _varied(data: Path, cases: list[Case]) -> list[str]:
     abdomen = Scan(hu, Grid(hu.shape, np.zeros(3), PATIENT_AXES * [[5], [0.75], [0.75]]))
     ways = variations.VARIATIONS | {"Stitched to a trunk": lambda head: variations.stitched(head, [chest, abdomen])}
 
-    scores, refused = defaultdict(list), defaultdict(list)
+    scores, ceilings, refused = defaultdict(list), defaultdict(list), defaultdict(list)
     for case in cases:
         for name, vary in ways.items():
             varied = vary(case.head)
             found = _contour(varied.scan, case.weights)
             labels = sitk.GetArrayFromImage(found.to_sitk()) if found else np.zeros((1, 1, 1), np.uint8)
             scores[name].append(_scores(varied.labels_on(labels, case.head.scan.grid), case.head))
+            there = varied.labels_from(case.head.labels, case.head.scan.grid)
+            ceilings[name].append(_scores(varied.labels_on(there, case.head.scan.grid), case.head)[:, 0])
         short = variations.cut_below_orbits(case.head, BELOW_ORBITS_MM)
         refused[f"Head that stops {BELOW_ORBITS_MM:g} mm below the nerves"].append(not _contour(short, case.weights))
     for weights in {case.weights for case in cases}:
         for name, scan in (("Chest, by each fold", chest), ("Abdomen and pelvis, by each fold", abdomen)):
             refused[name].append(not _contour(scan, weights))
     rows = [
-        (name, *_cells(np.mean(found, 0), ".3f")[:2], int((np.array(found)[..., 3] == -1).sum()))
+        (
+            name,
+            *_cells(np.mean(found, 0), ".3f")[:2],
+            int((np.array(found)[..., 3] == -1).sum()),
+            _joined(np.mean(ceilings[name], 0), ".2f"),
+        )
         for name, found in scores.items()
     ]
     return [
-        table(["Variation", *COLUMNS[:2], "Empty structures"], rows),
+        table(["Variation", *COLUMNS[:2], "Empty structures", "Dice of the labels after the same resampling"], rows),
         table(["Scan without orbits", "Refused"], [(name, share(flags)) for name, flags in refused.items()]),
     ]
 

@@ -24,17 +24,25 @@ class Varied:
     in_source: Grid
     """Where the scan's voxels lie in the head that it was made from."""
 
+    def labels_from(self, labels: np.ndarray, grid: Grid) -> np.ndarray:
+        """The head's own labels, on `scan`."""
+        return _resampled(labels, grid, self.in_source)
+
     def labels_on(self, labels: np.ndarray, grid: Grid) -> np.ndarray:
         """Labels found on `scan`, brought back onto the head's own grid."""
-        result = np.zeros(grid.shape, np.uint8)
-        for label, box in enumerate(ndimage.find_objects(labels), start=1):
-            if box:
-                source = self.in_source.crop(box)
-                near = grid.box_around(grid.to_index(source.to_ras(np.array(source.shape) / 2)), 50)
-                result[near][resample((labels[box] == label).astype(np.float32), source, grid.crop(near), 0) > 0.5] = (
-                    label
-                )
-        return result
+        return _resampled(labels, self.in_source, grid)
+
+
+def _resampled(labels: np.ndarray, grid: Grid, target: Grid) -> np.ndarray:
+    result = np.zeros(target.shape, np.uint8)
+    for label, box in enumerate(ndimage.find_objects(labels), start=1):
+        if box:
+            source = grid.crop(box)
+            near = target.box_around(target.to_index(source.to_ras(np.array(source.shape) / 2)), 40)
+            result[near][resample((labels[box] == label).astype(np.float32), source, target.crop(near), 0) > 0.5] = (
+                label
+            )
+    return result
 
 
 def rescanned(

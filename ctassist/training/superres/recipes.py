@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.superres import in_plane, through_plane
@@ -14,7 +15,7 @@ from ctassist.training.superres.data import load_slices, load_thin_crops
 from ctassist.training.superres.samples import PatchSampler, ThickSliceSampler
 
 COMPACT = ErrorFeedbackConfig(small_width=32, large_width=8, blocks=2, iterations=1, fusion_kernel=1, up_margin=0)
-SHIPPED_STEPS = {"upscale-x2": 4000, "upscale-x4": 4000, "upscale-x8": 3000, "upscale-z2": 6000, "upscale-z4": 5000}
+SHIPPED_STEPS = {"upscale-x2": 4000, "upscale-x4": 4000, "upscale-x8": 2500, "upscale-z2": 5500, "upscale-z4": 4000}
 # The paper's 300 epochs of 600 slices, two at a time.
 PAPER_STEPS = 90_000
 
@@ -64,7 +65,16 @@ def train_upscale(
         learning_rate=learning_rate,
         batch=lambda _, rng: sampler.batch(rng),
         forward=partial((through_plane if mode.through_plane else in_plane).predict, scale=mode.scale),
-        loss=lambda output, _, truth: (output - truth).abs().mean() / in_plane.DETAIL_HU,
+        loss=_root_mean_square if mode.through_plane else _mean_absolute,
     )
     torch.manual_seed(seed)
     return train(ErrorFeedbackNet(config), plan, folder, minutes)
+
+
+def _mean_absolute(output: Tensor, _: Tensor, truth: Tensor) -> Tensor:
+    return (output - truth).abs().mean() / in_plane.DETAIL_HU
+
+
+def _root_mean_square(output: Tensor, _: Tensor, truth: Tensor) -> Tensor:
+    """Per patch. Thin slices are mostly noise, in which L1 would drown the few edges that can be restored."""
+    return (((output - truth) / in_plane.DETAIL_HU).square().mean((1, 2, 3)) + 1e-4).sqrt().mean()
