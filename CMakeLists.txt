@@ -28,6 +28,7 @@ ctkMacroCompilePythonScript(
     CTAssistLib/panel.py
     CTAssistLib/segments.py
     CTAssistLib/sources.py
+    CTAssistLib/transforms.py
     CTAssistLib/views.py
     CTAssistLib/volumes.py
     CTAssistLib/watcher.py

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from CTAssistLib import dependencies
+from CTAssistLib.sources import keep_upscaling_marks
 from CTAssistLib.worker import CancelledError, Worker
 
 Result = TypeVar("Result")
@@ -32,7 +33,11 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         self.onWorkerError: Callable[[Exception], None] = lambda error: None
         """Called when the worker dies, or fails to load the network."""
         self.worker = Worker(self._worker_died)
-        self._close_observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self.cancel())
+        scene = slicer.mrmlScene
+        self._scene_observers = [
+            scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel()),
+            scene.AddObserver(scene.StartSaveEvent, lambda *_: keep_upscaling_marks()),
+        ]
 
     def prepare(self) -> None:
         """Starts loading the network in the background, so that the first job need not wait for it."""
@@ -51,7 +56,8 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
 
     def close(self) -> None:
         """Ends the worker process."""
-        slicer.mrmlScene.RemoveObserver(self._close_observer)
+        for observer in self._scene_observers:
+            slicer.mrmlScene.RemoveObserver(observer)
         self.deviceName = None
         self.worker.stop()
 

@@ -9,11 +9,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
 
 from ctassist.errors import InputError
 from CTAssistLib import dependencies
 from CTAssistLib.logic import WorkerLogic
 from CTAssistLib.messages import describe_error
+from CTAssistLib.transforms import unstraighten
 from CTAssistLib.widgets import button, ct_selector, label
 from CTAssistLib.worker import WorkerDiedError, WorkerError
 
@@ -27,7 +29,12 @@ class ModulePanel(Generic[Logic]):
 
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
+        self._observers = VTKObservationMixin()
+        self._loading_scene = False
         self._missing = dependencies.missing_packages()
+        self._later = qt.QTimer()
+        self._later.setSingleShot(True)
+        self._later.connect("timeout()", self._scene_settled)
         self.ct_selector = ct_selector()
         self.install_button = button(_("Install PyTorch and safetensors"), self._install)
         self.cancel_button = button(_("Cancel"), logic.cancel)
@@ -49,9 +56,11 @@ class ModulePanel(Generic[Logic]):
         self.ct_selector.connect("nodeActivated(vtkMRMLNode*)", self.show_ct)
         self.logic.onChanged, self.logic.onWorkerError = self.refresh, self.report
         self.logic.onProgress = self._show_progress
+        self._observe()
         self.refresh()
 
     def enter(self) -> None:
+        unstraighten()
         self._missing = dependencies.missing_packages()
         if not self._missing:
             with self.reporting():
@@ -63,8 +72,10 @@ class ModulePanel(Generic[Logic]):
 
     def close(self) -> None:
         self.exit()
+        self._observers.removeObservers()
         self.ct_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._ct_changed)
         self.ct_selector.setMRMLScene(None)
+        self._later.stop()
         self.logic.onChanged, self.logic.onWorkerError = lambda: None, lambda error: None
         self.logic.close()
 
@@ -119,9 +130,29 @@ class ModulePanel(Generic[Logic]):
     def _ct_changed(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         self.exit()
         self.say("")
-        if not slicer.mrmlScene.IsBatchProcessing():
+        self._observe()
+        # While a scene loads, the selector picks some volume; that must not replace the saved choice.
+        if not self._loading_scene and not slicer.mrmlScene.IsBatchProcessing():
             self.logic.getParameterNode().SetNodeReferenceID(CHOSEN_CT_ROLE, volume.GetID() if volume else None)
             self.refresh()
+
+    def _observe(self) -> None:
+        scene, volume = slicer.mrmlScene, self.ct_selector.currentNode()
+        self._observers.removeObservers()
+        self._observers.addObserver(scene, scene.StartImportEvent, self._loading_started)
+        self._observers.addObserver(scene, scene.EndBatchProcessEvent, self._refresh_later)
+        if volume is not None:
+            self._observers.addObserver(volume, volume.ImageDataModifiedEvent, self._refresh_later)
+
+    def _loading_started(self, *_: object) -> None:
+        self._loading_scene = True
+
+    def _refresh_later(self, *_: object) -> None:
+        self._later.start(0)
+
+    def _scene_settled(self) -> None:
+        self._loading_scene = slicer.mrmlScene.IsImporting()
+        self.refresh()
 
     def _install(self) -> None:
         try:

@@ -10,6 +10,7 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ctassist.export.segment import Segment
 from ctassist.scan.mask import Mask
+from CTAssistLib.transforms import has_stand_in
 from CTAssistLib.volumes import file_beside, grid_from_matrix, local_grid, transform_between
 
 
@@ -98,32 +99,6 @@ def _move(
     source: slicer.vtkMRMLTransformableNode,
     target: slicer.vtkMRMLTransformableNode,
 ) -> None:
-    if source.GetParentTransformNode() is not target.GetParentTransformNode():
+    same_parent = source.GetParentTransformNode() is target.GetParentTransformNode()
+    if not (same_parent or has_stand_in(source) or has_stand_in(target)):
         slicer.vtkOrientedImageDataResample.TransformOrientedImage(labelmap, transform_between(source, target))
-
-
-class TransformFollower:
-    """Keeps a segmentation on its CT when the CT gets, loses or hardens a parent transform."""
-
-    def __init__(self, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode) -> None:
-        self._volume, self._node = volume, node
-        self._parent, self._content = volume.GetParentTransformNode(), self._content_key()
-
-    def update(self) -> None:
-        parent = self._volume.GetParentTransformNode()
-        if parent is self._parent or not self._volume.GetScene() or not self._node.GetScene():
-            return
-        # A segmentation that the user has already moved elsewhere, or hardened, is left alone.
-        follows = self._node.GetParentTransformNode() is self._parent
-        hardened = parent is None and self._content_key() != self._content
-        self._parent, self._content = parent, self._content_key()
-        if follows and hardened:
-            self._node.HardenTransform()
-        elif follows:
-            self._node.SetAndObserveTransformNodeID(self._volume.GetTransformNodeID())
-
-    def _content_key(self) -> bytes:
-        """Hardening changes the grid if the transform is linear, and the voxels if it is not."""
-        grid = local_grid(self._volume)
-        sample = slicer.util.arrayFromVolume(self._volume)[::5, ::9, ::9]
-        return grid.origin_mm.tobytes() + grid.steps_mm.tobytes() + sample.tobytes()

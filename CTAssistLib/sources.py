@@ -42,3 +42,9 @@ def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
         files = dicom_files(volume) or [Path(storage.GetFullNameFromFileName() if storage else "")]
         volume.SetAttribute(UPSCALING_ATTRIBUTE, str(upscaling_of_file(files[0]) or "no"))
     return Upscaling.parse(volume.GetAttribute(UPSCALING_ATTRIBUTE))
+
+
+def keep_upscaling_marks() -> None:
+    """Before a scene is saved, since Slicer then writes its volumes anew, without their files' marks."""
+    for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+        upscaling_of(volume)

@@ -15,9 +15,13 @@ from ctassist.scan.slices import POSITION_TOLERANCE_MM, Slices
 from CTAssistLib.sources import upscaling_of
 
 
-def grid_from_matrix(shape: tuple[int, ...], ijk_to_ras: vtk.vtkMatrix4x4) -> Grid:
-    matrix = slicer.util.arrayFromVTKMatrix(ijk_to_ras)
+def grid_from_matrix(shape: tuple[int, ...], source: vtk.vtkMatrix4x4) -> Grid:
+    matrix = slicer.util.arrayFromVTKMatrix(source)
     return Grid(shape, matrix[:3, 3], matrix[:3, :3].T[::-1])
+
+
+def ijk_to_ras(grid: Grid) -> np.ndarray:
+    return np.vstack([np.column_stack([grid.steps_mm[::-1].T, grid.origin_mm]), (0, 0, 0, 1)])
 
 
 def local_grid(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
@@ -81,9 +85,7 @@ def add_volume(
     array: np.ndarray, grid: Grid, name: str, source: slicer.vtkMRMLScalarVolumeNode | None = None
 ) -> slicer.vtkMRMLScalarVolumeNode:
     """A new node, under the transform and in the study of `source`. A clone would keep its DICOM UIDs."""
-    ijk_to_ras = np.eye(4)
-    ijk_to_ras[:3] = np.column_stack([grid.steps_mm[::-1].T, grid.origin_mm])
-    volume = slicer.util.addVolumeFromArray(array, ijk_to_ras, slicer.mrmlScene.GenerateUniqueName(name))
+    volume = slicer.util.addVolumeFromArray(array, ijk_to_ras(grid), slicer.mrmlScene.GenerateUniqueName(name))
     if source:
         volume.SetAndObserveTransformNodeID(source.GetTransformNodeID())
         file_beside(volume, source)

@@ -6,13 +6,13 @@ import qt
 import slicer
 from slicer.util import VTKObservationMixin
 
-from CTAssistLib.segments import TransformFollower
+from CTAssistLib.transforms import TransformFollower
 
 # A brush stroke is many events; they are answered once.
 SETTLE_MS = 150
 
-Pair = tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLSegmentationNode]
-"""A CT and a segmentation of it."""
+Pair = tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLDisplayableNode]
+"""A CT and a result that lies on it."""
 
 
 class SceneWatcher(VTKObservationMixin):
@@ -30,7 +30,7 @@ class SceneWatcher(VTKObservationMixin):
         self.removeObservers()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._closing)
-        for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.NodeRemovedEvent):
+        for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.NodeAddedEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self._changed)
         self._followers = {pair: self._followers.get(pair) or TransformFollower(*pair) for pair in self._pairs()}
         for moved in {node for pair in self._followers for node in pair}:

@@ -7,6 +7,8 @@ MESSAGES = {
     "several_series": "{path} holds several CT series ({series}). Give one file of the series you want.",
     "not_ct": "This is not a CT: its modality is {modality}.",
     "not_hounsfield": "The values ({low} to {high}) are not Hounsfield units.",
+    "other_unit": "The values are in {unit}, not in Hounsfield units.",
+    "no_geometry": "{path} does not say how its voxels lie in the patient, so sizes and sides are unknown.",
     "not_finite": "The image holds values that are not numbers (NaN or infinity).",
     "not_a_volume": "A CT must be a 3D image with one value per voxel.",
     "too_large": "The image has {voxels} voxels; the limit is {limit}.",
@@ -28,6 +30,8 @@ MESSAGES = {
     "other_ct": "{path} was drawn on another CT series.",
     "overwrites_input": "{path} is one of the inputs. Choose another name.",
     "nothing_to_export": "Every structure is empty, so there is nothing to export.",
+    "bad_name": "A segment is named '{name}'. For export it needs 1 to 16 letters, digits or _^~-, "
+    "and not the name of another structure.",
     "unwritable": "{path} could not be written.",
     "empty_region": "The region holds none of the CT.",
     "warped": "The CT's transform bends its slices, which a file cannot hold. Write to a new volume instead.",

@@ -12,15 +12,18 @@ PARTIAL = ".partial-"
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path with the same extension, to make a file or folder at, and moves that to `path` on success.
 
-    It replaces a file or an empty folder.
+    It replaces a file, or fills an existing folder.
     """
     partial = path.with_name(PARTIAL + path.name)
     _remove(partial)
     try:
         yield partial
         if partial.is_dir() and path.is_dir():
-            path.rmdir()
-        partial.replace(path)
+            # The folder itself stays: a shell may be in it.
+            for file in partial.iterdir():
+                file.replace(path / file.name)
+        else:
+            partial.replace(path)
     finally:
         _remove(partial)
 

@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 import slicer
-from slicer.i18n import tr as _
 
 from ctassist.export.picture import before_and_after
 from ctassist.export.volume import volume_writer, wants_dicom
@@ -89,7 +88,8 @@ class CTSuperResLogic(WorkerLogic):
         hu = np.empty(task.layout.shape, np.int16)
         parts = iter(np.split(hu, task.source.shape[0]))
         yield from self._run(task, lambda slices: np.copyto(next(parts), slices))
-        name = _("{ct} AI-upscaled {mode}").format(ct=volume.GetName(), mode=mode.job[-2:])
+        # Not translated: Slicer's Save drops the mark from a file's header, and then only this name carries it.
+        name = f"{volume.GetName()} CTAssist AI-upscaled {mode.job[-2:]}"
         result = add_volume(hu, task.layout.grid, name, volume)
         result.SetAttribute(UPSCALING_ATTRIBUTE, str(task.upscaling))
         result.SetAttribute(WEIGHTS_ATTRIBUTE, weights)

@@ -1,6 +1,8 @@
 """The module's logic. It opens no dialog and works without the panel."""
 
 import os
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,9 +13,9 @@ from ctassist.export import rtstruct
 from ctassist.export.segment import Segment
 from ctassist.optic.prv import checked_margin, planning_risk_volume
 from ctassist.optic.result import REACH_MM, Region
+from ctassist.optic.structures import STRUCTURES
 from ctassist.scan.scan import require_hounsfield
 from CTAssistLib.logic import Done, Job, WorkerLogic
-from CTAssistLib.segments import add_segment
 from CTAssistLib.sources import dicom_slices
 from CTAssistLib.volumes import local_grid, scan_near
 from CTAssistLib.watcher import SceneWatcher
@@ -33,7 +35,7 @@ class OpticNerveSegLogic(WorkerLogic):
     def __init__(self) -> None:
         super().__init__()
         slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(store.TERMINOLOGY))
-        self._watcher = SceneWatcher(store.all_segmentations, lambda: self.onChanged())
+        self._watcher = SceneWatcher(store.all_results, lambda: self.onChanged())
 
     def contourOptic(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> Segmentation:
         """Returns a new segmentation with OpticNrv_L, OpticNrv_R and OpticChiasm."""
@@ -58,17 +60,18 @@ class OpticNerveSegLogic(WorkerLogic):
     def setPrvMargin(self, segmentationNode: Segmentation, margin_mm: float | None) -> list[Segment]:
         """Builds the PRVs from the organs as they are now, and returns them. None removes them."""
         segmentationNode.SetAttribute(MARGIN_ATTRIBUTE, "" if margin_mm is None else str(checked_margin(margin_mm)))
-        volume, prvs = segmentationNode.GetNodeReference(store.CT_ROLE), []
-        for contour in self.contours(segmentationNode):
-            segment_id = f"{contour.structure.name}_PRV"
-            if segmentationNode.GetSegmentation().GetSegment(segment_id):
-                segmentationNode.GetSegmentation().RemoveSegment(segment_id)
-            if margin_mm is not None and contour.mask.count:
-                grid = scan_near(volume, contour.mask.box).grid
-                prvs.append(planning_risk_volume(contour.structure, contour.mask, grid, margin_mm))
-                add_segment(prvs[-1], volume, segmentationNode, segment_id)
-                segmentationNode.GetDisplayNode().SetSegmentVisibility2DFill(segment_id, False)
+        volume = segmentationNode.GetNodeReference(store.CT_ROLE)
+        prvs = [
+            planning_risk_volume(contour.structure, contour.mask, scan_near(volume, contour.mask.box).grid, margin_mm)
+            for contour in self.contours(segmentationNode)
+            if margin_mm is not None and contour.mask.count
+        ]
+        store.replace_prvs(segmentationNode, prvs)
+        self._watcher.watch()
         return prvs
+
+    def prvNode(self, segmentationNode: Segmentation) -> Segmentation | None:
+        return segmentationNode.GetNodeReference(store.PRV_ROLE)
 
     def exportRtstruct(
         self, segmentationNode: Segmentation, path: PathLike, addTo: PathLike | None = None
@@ -82,14 +85,13 @@ class OpticNerveSegLogic(WorkerLogic):
             raise InputError("nothing_to_export")
         used = {k for contour in contours for k in range(contour.mask.box[0].start, contour.mask.box[0].stop)}
         slices = dicom_slices(segmentationNode.GetNodeReference(store.CT_ROLE), used)
-        segments = [contour.structure.segment(contour.mask, contour.edited) for contour in contours]
+        segments = [_as_named(contour) for contour in contours]
         segments += self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
         rois = [(segment, rtstruct.outlines_on_slices(segment.mask, slices)) for segment in segments]
         return rtstruct.write_rtstruct(Path(path), slices.files, rois, None if addTo is None else Path(addTo))
 
     def saveSegmentation(self, segmentationNode: Segmentation, path: PathLike) -> None:
-        """As a .seg.nrrd, with rebuilt PRVs."""
-        self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
+        """The organs, as a .seg.nrrd."""
         storage = slicer.vtkMRMLSegmentationStorageNode()
         storage.SetFileName(str(path))
         if not storage.WriteData(segmentationNode):
@@ -99,7 +101,8 @@ class OpticNerveSegLogic(WorkerLogic):
         """Hides the other runs, whose outlines would look like this one's."""
         runs = [node for _, node in store.all_segmentations()]
         for node in runs:
-            node.SetDisplayVisibility(node is segmentationNode)
+            for shown in filter(None, (node, self.prvNode(node))):
+                shown.SetDisplayVisibility(node is segmentationNode)
         overlays = {node: node.GetNodeReferenceID(store.UNCERTAINTY_ROLE) for node in runs}
         for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
             if withUncertainty and segmentationNode:
@@ -127,7 +130,14 @@ class OpticNerveSegLogic(WorkerLogic):
             "ctassist.optic.outline:outline_optic",
             (Region.around(scan, orbits.moved(whole.grid, scan.grid)),),
         )
-        found.require_complete(scan)
-        node = store.add_run(volume, scan, found)
+        node = store.add_run(volume, scan, found.checked_against(scan))
         self._watcher.watch()
         return node
+
+
+def _as_named(contour: SceneContour) -> Segment:
+    """A clinic's own name is kept. The other side's name would contradict the structure's code and PRV."""
+    others = {structure.name.casefold() for structure in STRUCTURES if structure is not contour.structure}
+    if contour.name.casefold() in others or not re.fullmatch(r"[\w^~-]{1,16}", contour.name, re.ASCII):
+        raise InputError("bad_name", name=contour.name)
+    return replace(contour.structure.segment(contour.mask, contour.edited), name=contour.name)

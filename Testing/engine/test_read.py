@@ -1,6 +1,8 @@
 import shutil
+import struct
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 
@@ -160,3 +162,63 @@ def test_real_irregular_series(dicom_cases):
 )
 def test_real_refusals(dicom_cases, case, kind):
     assert kind_of_refusal(dicom_cases / case) == kind
+
+
+def test_many_missing_slices_are_gaps_too(scan, tmp_path):
+    write_series(tmp_path, scan, [k for k in range(len(scan.hu)) if k not in range(13, 27, 2)])
+    with pytest.raises(InputError, match=r"gap of 2\.5 mm"):
+        segment_nodule(tmp_path, CENTRE)
+
+
+@pytest.mark.parametrize(
+    "series", [{"slices": [*range(8), *range(8, 38, 4)]}, {"SliceThickness": 5}], ids=["two spacings", "overlapping"]
+)
+def test_thick_slices_are_marked_whatever_the_grid(scan, tmp_path, series):
+    assert "thick_slices" in segment_nodule(write_series(tmp_path, scan, **series), CENTRE).doubts
+
+
+@pytest.mark.parametrize("flaw", ["one UID", "no preamble", "rounded spacing"])
+def test_flawed_exports_lose_no_slice(scan, tmp_path, flaw):
+    for index, file in enumerate(sorted(write_series(tmp_path, scan).iterdir())):
+        data = pydicom.dcmread(file)
+        if flaw == "one UID":
+            data.SOPInstanceUID = "1.2.3"
+        elif flaw == "no preamble":
+            data.preamble, data.file_meta = None, pydicom.dataset.FileMetaDataset()
+        else:
+            data.PixelSpacing = ["0.700004" if index % 2 else "0.699996"] * 2
+        data.save_as(file, implicit_vr=True, little_endian=True)
+    for source in (tmp_path, file):
+        assert_same(read_scan(source), scan)
+
+
+def test_damaged_headers_and_other_units_are_refused(scan, tmp_path):
+    for index, damage in enumerate(
+        (lambda data: data[:153], lambda data: data[:500], lambda data: data.replace(b"0.7\\0.7", b"0,7\\0,7"))
+    ):
+        file = min(write_series(tmp_path / str(index), scan, range(3)).iterdir())
+        file.write_bytes(damage(file.read_bytes()))
+        assert kind_of_refusal(file.parent) == "unreadable"
+    assert kind_of_refusal(write_series(tmp_path / "iodine", scan, [0], RescaleType="MGML")) == "other_unit"
+    assert kind_of_refusal(write_series(tmp_path / "raw", scan, [0], RescaleIntercept=None)) == "missing_attribute"
+
+
+def test_a_nifti_files_tilt_is_kept_and_unknown_geometry_is_refused(tmp_path):
+    tilted, path = sheared(lung().grid, CENTRE), tmp_path / "ct.nii"
+    sitk.WriteImage(lung().grid.to_sitk(Phantom(tilted).scan(solid(12, 0, 0, 10)).hu), path)
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<12f", data, 280, *np.column_stack([tilted.steps_mm[::-1].T, tilted.origin_mm]).ravel())
+    path.write_bytes(data)
+    assert segment_nodule(path, offset(0, 0, 10)).centre_mm == pytest.approx(offset(0, 0, 10), abs=0.4)
+
+    struct.pack_into("<2h", data, 252, 0, 0)
+    path.write_bytes(data)
+    header = b"NRRD0004\ntype: short\ndimension: 3\nsizes: 2 2 2\nendian: little\nencoding: raw\n\n"
+    (tmp_path / "bare.nrrd").write_bytes(header + bytes(16))
+    assert {kind_of_refusal(path), kind_of_refusal(tmp_path / "bare.nrrd")} == {"no_geometry"}
+
+
+def test_a_folder_called_dicomdir_is_only_a_folder(scan, tmp_path):
+    write_series(tmp_path / "other", scan)
+    (tmp_path / "dicomdir").mkdir()
+    assert kind_of_refusal(tmp_path / "dicomdir") == "no_series"

@@ -137,3 +137,17 @@ def test_real_sources_give_valid_series(dicom_cases, tmp_path, validator, case, 
     assert (header.get("LossyImageCompression") == "01") == lossy
     assert not any(element.tag.is_private for element in header.iterall())
     assert validator(header.filename) == set()
+
+
+def test_an_output_inside_its_source_leaves_the_source_readable(series):
+    (series / "up").mkdir()
+    upscale_to_disk(series, series / "up")
+    assert (read_scan(series).grid.shape, read_scan(series / "up").grid.shape) == ((8, 30, 30), (8, 60, 60))
+
+
+def test_a_malformed_birth_date_is_copied_without_being_printed(series, tmp_path, recwarn, caplog):
+    for file in write_series(tmp_path / "dated", read_scan(series), [0], PatientBirthDate="19500131").iterdir():
+        file.write_bytes(file.read_bytes().replace(b"19500131", b"31.01.50"))
+    upscale_to_disk(tmp_path / "dated", tmp_path / "out")
+    assert b"31.01.50" in (tmp_path / "out" / "00001.dcm").read_bytes()
+    assert "31.01.50" not in caplog.text + "".join(str(warning.message) for warning in recwarn)

@@ -41,7 +41,7 @@ class NodeComboBox(QWidget):
         for tag in self._tags:
             self._scene.RemoveObserver(tag)
         self._scene = scene
-        events = (slicer.vtkMRMLScene.NodeAddedEvent, slicer.vtkMRMLScene.NodeRemovedEvent) if scene else ()
+        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndImportEvent) if scene else ()
         self._tags = [scene.AddObserver(event, self._rebuild) for event in events]
         self.setEnabled(scene is not None)
         self._rebuild()
@@ -70,6 +70,9 @@ class NodeComboBox(QWidget):
         return node.GetClassName() in types
 
     def _rebuild(self, *_):
+        # qMRMLSceneModel.cxx takes in a loaded scene only when that is complete.
+        if self._scene and self._scene.IsImporting():
+            return
         nodes = self._scene.GetNodes() if self._scene else []
         self._nodes = [node for node in nodes if self._accepts(node) and not node.GetHideFromEditors()]
         self._nodes[:0] = [None] * self._settings["noneEnabled"]

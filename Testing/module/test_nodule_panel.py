@@ -131,3 +131,11 @@ def test_export(panel, logic, volume, tmp_path, monkeypatch):
         panel.export_button.click()
         assert message in panel.status.text
     assert "Nodule 1" in (tmp_path / "out.csv").read_text(encoding="utf-8-sig")
+
+
+def test_a_nodule_added_from_the_console_appears(module, panel, volume):
+    logic = module.LungNoduleSegLogic()
+    logic.segmentNodule(volume, CENTRE)
+    logic.close()
+    wait_until(lambda: panel.table.nodules, 10)
+    assert cells(panel)[0] == "Nodule 1"

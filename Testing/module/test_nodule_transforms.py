@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import slicer
+import vtk
 
 import ctassist
 from ctassist.nodule.phantom import Phantom
@@ -85,3 +86,20 @@ def test_moving_the_transform_updates_the_panel(panel, logic, volume):
     before = logic.segmentNodule(volume, CENTRE).measurements.volume_mm3
     slicer.util.updateTransformMatrixFromArray(transform, np.diag([2.0, 1, 1, 1]))
     wait_until(lambda: panel.table.nodules[0].measurements.volume_mm3 == pytest.approx(2 * before), 10)
+
+
+def test_the_brush_lands_where_it_is_drawn_on_a_tilted_series(panel, logic, volume):
+    """Segment Editor maps a stroke with this matrix, which is the identity for a non-linear transform."""
+    tilt = grid_transform(offset(0, 0, -30), lambda p: p[..., 2:] * [0, 0.3, 0])
+    volume.SetAndObserveTransformNodeID(tilt.GetID())
+    nodule = logic.segmentNodule(volume, to_world(volume, CENTRE))
+    panel.table.select(nodule)
+    panel.edit_button.click()
+    matrix = vtk.vtkMatrix4x4()
+    parent = nodule.segmentationNode.GetParentTransformNode()
+    assert slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(None, parent, matrix)
+    assert matrix.MultiplyPoint([*to_world(volume, CENTRE), 1])[:3] == pytest.approx(CENTRE, abs=0.01)
+    assert logic.nodules(volume) == [nodule]
+    panel.enter()
+    assert nodule.segmentationNode.GetParentTransformNode() is tilt
+    assert parent.GetScene() is None

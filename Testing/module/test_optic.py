@@ -16,6 +16,7 @@ from support.scene import (
     save_and_reopen,
     screenshot,
     segment_array,
+    to_world,
     warp,
 )
 
@@ -74,13 +75,20 @@ def test_from_the_button_to_a_valid_structure_set(
     assert validator(tmp_path / "rt.dcm") == set()
     drawn = rasterise(tmp_path / "rt.dcm", ctassist.read_scan(head_series).to_sitk())
     assert np.array_equal(drawn["OpticNrv_L"], edited)
-    assert np.array_equal(drawn["OpticNrv_PRV03_L"], segment_array(node, "OpticNrv_L_PRV", volume))
+    assert np.array_equal(
+        drawn["OpticNrv_PRV03_L"], segment_array(panel.logic.prvNode(node), "OpticNrv_PRV03_L", volume)
+    )
     algorithms = [roi.ROIGenerationAlgorithm for roi in pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence]
     assert algorithms[:2] == ["SEMIAUTOMATIC", "AUTOMATIC"]
 
     answer(monkeypatch, "getOpenFileName", head_series / "RTStructures.dcm")
     panel.extend_button.click()
     assert len(pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence) == 16 + 6
+
+    for name, message in (("Sehnerv_links", "Wrote Sehnerv_links,"), ("OpticNrv_R", "name of another structure")):
+        node.GetSegmentation().GetSegment("OpticNrv_L").SetName(name)
+        panel.export_button.click()
+        assert message in panel.status.text
 
     hu = slicer.util.arrayFromVolume(volume)
     hu[:] = np.roll(hu, 3, axis=2)
@@ -112,11 +120,11 @@ def test_segments_are_coded_in_a_terminology_that_slicer_knows(logic, volume):
 def test_an_edit_is_checked_kept_and_never_overwritten(panel, logic, volume, tmp_path):
     first = press_contour(panel)
     panel.prv_box.click()
-    before = segment_array(first, "OpticNrv_L_PRV", volume)
+    before = segment_array(logic.prvNode(first), "OpticNrv_PRV03_L", volume)
     cut_gap(first, volume)
     wait_until(lambda: "As edited, it has a gap" in panel.reasons.text, 10)
     logic.setPrvMargin(first, 1)
-    assert segment_array(first, "OpticNrv_L_PRV", volume).sum() < before.sum()
+    assert segment_array(logic.prvNode(first), "OpticNrv_PRV01_L", volume).sum() < before.sum()
     assert press_contour(panel) is not first
     assert [node.GetDisplayVisibility() for node in logic.segmentationNodes(volume)] == [0, 1]
 
@@ -149,6 +157,15 @@ def test_jump_overlay_and_editor(panel, view, volume):
     panel.uncertainty_box.click()
     assert np.array_equal(view.render(), plain)
 
+    point = panel.table.contours[2].least_certain_mm[0]
+    volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
+    moved = to_world(volume, point)
+    assert to_world(node.GetNodeReference("CTAssist.Uncertainty"), point) == pytest.approx(moved)
+    volume.HardenTransform()
+    assert panel.logic.contours(node)[2].least_certain_mm[0] == pytest.approx(moved, abs=0.01)
+
+    node.GetSegmentation().ClearSegment("OpticNrv_L")
+    assert "asymmetric" in panel.logic.contours(node)[1].doubts
     panel.edit_button.click()
     editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
     assert (editor.GetSegmentationNode(), editor.GetSelectedSegmentID()) == (node, "OpticChiasm")

@@ -69,7 +69,7 @@ def test_the_real_chest_through_the_panel(widget, panel, view, chest_series, tmp
     press(panel, panel.preview_button)
     assert panel.preview.pixmap.width() == 484
     press(panel, panel.start_button)
-    result = slicer.util.getNode("CT AI-upscaled x2")
+    result = slicer.util.getNode("CT CTAssist AI-upscaled x2")
     assert (result.GetAttribute("DICOM.instanceUIDs"), result.GetDisplayNode().GetLevel()) == (None, -600)
     screenshot(widget, view, "upscale")
 
@@ -163,3 +163,19 @@ def test_self_test_passes_and_cleans_up(module):
     before = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
     module.CTSuperResTest().runTest()
     assert slicer.util.getNodesByClass("vtkMRMLDisplayableNode") == before
+
+
+def test_the_mark_survives_slicers_own_saving(panel, logic, volume, scan, tmp_path):
+    from CTAssistLib.sources import upscaling_of
+
+    result, storage = logic.upscale(volume), slicer.vtkMRMLVolumeArchetypeStorageNode()
+    storage.SetFileName(str(saved := tmp_path / f"{result.GetName()}.nrrd"))
+    assert storage.WriteData(result)
+    assert ctassist.read_scan(saved).upscaling
+
+    slicer.mrmlScene.Clear(False)
+    load_volume(scan, tmp_path / "first.nrrd")
+    load_volume(ctassist.upscale(scan), tmp_path / "second.nrrd")
+    save_and_reopen(tmp_path / "scene.mrb")
+    assert upscaling_of(slicer.util.getNode("second")).acquired_spacing_mm == (4, 0.8, 0.8)
+    wait_until(lambda: panel.start_button.enabled, 10)

@@ -96,4 +96,4 @@ def save_and_reopen(path):
     assert slicer.mrmlScene.WriteToMRB(str(path))
     slicer.mrmlScene.Clear(False)
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    assert slicer.mrmlScene.ReadFromMRB(str(path), True)
+    assert slicer.mrmlScene.ReadFromMRB(str(path), False)

@@ -29,13 +29,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def _is_incomplete(argument: str) -> bool:
+    return argument.startswith("--click=") and len(re.findall(r"[.\d]+", argument)) < 3
+
+
 def _join_clicks(arguments: Sequence[str]) -> list[str]:
     """argparse takes '-56,-86,-115' for an option, and the shell splits '-56, -86, -115' into three."""
     joined: list[str] = []
     for argument in arguments:
         if joined and joined[-1] == "--click":
             joined[-1] += f"={argument}"
-        elif joined and joined[-1].startswith("--click=") and re.fullmatch(r"[-+.,\d]+", argument):
+        elif joined and _is_incomplete(joined[-1]) and re.match(r"[-+]?\.?\d|,", argument):
             joined[-1] += f" {argument}"
         else:
             joined.append(argument)

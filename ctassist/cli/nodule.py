@@ -1,7 +1,6 @@
 """`ctassist nodule` and `ctassist demo`."""
 
 import argparse
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,7 +56,9 @@ def add_commands(commands: Commands) -> None:
 
 def _click(text: str) -> Point:
     try:
-        return as_point(checked_click([float(part) for part in re.split(r"\s*,\s*|\s+", text.strip("()[] "))]))
+        return as_point(
+            checked_click([float(part) for part in text.strip("()[] ").split("," if "," in text else None)])
+        )
     except ValueError:
         raise argparse.ArgumentTypeError(f"'{text}' is not three numbers like -56.2,-86.4,-115") from None
 

@@ -31,6 +31,8 @@ def add_commands(commands: Commands) -> None:
 def _run(options: argparse.Namespace) -> int:
     folder, names = options.output, [SEGMENTATION, TABLE, PICTURE]
     require_new(options, [*names, RTSTRUCT, *PRVS])
+    if (folder / RTSTRUCT).is_file() and b"CTAssist" not in (folder / RTSTRUCT).read_bytes():
+        raise FileExistsError(f"{folder / RTSTRUCT} was not written by CTAssist and is kept. Choose another folder.")
     if options.prv is not None:
         checked_margin(options.prv)
     scan = read_scan(options.input)

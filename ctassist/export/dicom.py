@@ -5,7 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 import pydicom
-from pydicom import Dataset
+from pydicom import DataElement, Dataset
+from pydicom.datadict import dictionary_VR
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
@@ -25,7 +26,7 @@ IF_PRESENT = (
 
 
 def read_header(file: Path) -> Dataset:
-    return pydicom.dcmread(file, stop_before_pixels=True)
+    return pydicom.dcmread(file, stop_before_pixels=True, force=True)
 
 
 def required(source: Dataset, keyword: str) -> str:
@@ -37,7 +38,8 @@ def required(source: Dataset, keyword: str) -> str:
 def item(**attributes: object) -> Dataset:
     data = Dataset()
     for keyword, value in attributes.items():
-        setattr(data, keyword, value)
+        # A source's malformed value is copied as it is; a warning would print it, and it may be a birth date.
+        data.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=pydicom.config.IGNORE))
     return data
 
 

@@ -106,7 +106,7 @@ def _new_set(images: list[Dataset]) -> Dataset:
 
 
 def _copy_of(path: Path, image: Dataset) -> Dataset:
-    if not path.is_file():
+    if not path.exists():
         raise InputError("not_found", path=str(path))
     try:
         # Planning systems often write structure sets without the file preamble.

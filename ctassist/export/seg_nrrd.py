@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from ctassist.errors import InputError
 from ctassist.export.segment import Segment
 from ctassist.files import replacing
 from ctassist.scan.grid import Grid
@@ -34,4 +35,9 @@ def write_seg_nrrd(path: Path, grid: Grid, segments: Mapping[int, Segment]) -> N
     for key, value in header.items():
         image.SetMetaData(key, value)
     with replacing(path) as partial:
-        sitk.WriteImage(image, partial, useCompression=True)
+        try:
+            sitk.WriteImage(image, partial, useCompression=True)
+            # SimpleITK does not notice a full disk.
+            sitk.ReadImage(partial)
+        except RuntimeError as error:
+            raise InputError("unwritable", path=str(path)) from error

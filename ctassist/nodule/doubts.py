@@ -8,5 +8,5 @@ DOUBTS = {
     "mass": "Larger than 30 mm: the network learnt from few such lesions.",
     "upscaled": "This volume is AI-upscaled and not for measurement. Use the original CT.",
     "tiny": "Smaller than 3 mm: too small to measure reliably.",
-    "thick_slices": "The slices are more than 3 mm apart, so size and volume are imprecise.",
+    "thick_slices": "The slices are more than 3 mm thick or apart, so size and volume are imprecise.",
 }

@@ -16,7 +16,6 @@ SURE_PRESENCE = 0.8
 SURE_OUTLINE = 0.8
 MASS_MM = 30.0
 TINY_MM = 3.0
-THICK_SLICE_MM = 3.05
 
 
 def outline_nodule(region: Region, force: bool = False, weights: Path | None = None) -> Outline:
@@ -61,6 +60,5 @@ def _doubts(finding: Finding, grid: Grid) -> tuple[str, ...]:
         "cut_off": at_edge or finding.overflows,
         "mass": extent_mm[1:].mean() > MASS_MM,
         "tiny": extent_mm[1:].max() < TINY_MM,
-        "thick_slices": grid.spacing_mm.max() > THICK_SLICE_MM,
     }
     return tuple(doubt for doubt, found in applies.items() if found)

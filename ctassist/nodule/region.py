@@ -8,7 +8,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
-from ctassist.scan.scan import Scan
+from ctassist.scan.scan import THICK_SLICE_MM, Scan
 
 REACH_MM = 120.0
 MIN_SLICES = 2
@@ -45,7 +45,9 @@ class Outline:
     weights: str
 
     def doubts_on(self, scan: Scan) -> tuple[str, ...]:
-        return (*self.doubts, "upscaled") if scan.upscaling else self.doubts
+        """With those that arise from how the scan was made."""
+        applies = {"thick_slices": scan.coarsest_mm(self.mask.box) > THICK_SLICE_MM, "upscaled": scan.upscaling}
+        return (*self.doubts, *(doubt for doubt, found in applies.items() if found))
 
     def require_complete(self, scan: Scan) -> None:
         """Refuses if a slice is missing in the lesion or next to it."""

@@ -20,7 +20,6 @@ DOUBTS = {
 }
 # Left nerve, right nerve, chiasm.
 MIN_CONFIDENCE = (0.75, 0.75, 0.7)
-COARSEST_MM = (1.35, 1.35, 3.05)
 PATHWAY_HEIGHT_MM = 20.0
 UNCERTAIN_SLICES = 3
 
@@ -43,14 +42,14 @@ def gap_doubts(gaps_mm: tuple[float, ...]) -> dict[str, bool]:
     return {"joined": any(gap <= MAX_JOIN_MM for gap in gaps_mm), "gap": any(gap > MAX_JOIN_MM for gap in gaps_mm)}
 
 
-def scan_doubts(mask: np.ndarray, grid: Grid, orbits: Orbits) -> dict[str, bool]:
+def scan_ends(mask: np.ndarray, grid: Grid, orbits: Orbits) -> bool:
     """`grid` reaches far beyond the pathway, except where the scan ends."""
     if mask.any():
         ends = any(mask.take([0, -1], axis).any() for axis in range(3))
     else:
         height = grid.to_index(orbits.middle_mm)[0]
         ends = min(height, grid.shape[0] - 1 - height) * grid.spacing_mm[0] < PATHWAY_HEIGHT_MM
-    return {"scan_ends": bool(ends), "coarse_scan": bool((np.sort(grid.spacing_mm) > COARSEST_MM).any())}
+    return bool(ends)
 
 
 def least_certain(uncertainty: np.ndarray) -> list[np.ndarray]:

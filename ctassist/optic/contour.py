@@ -60,5 +60,4 @@ def contour_optic(scan: ScanLike, *, weights: str | os.PathLike[str] | None = No
     scan, folder = read_scan(scan), None if weights is None else Path(weights)
     scan.require_acquired()
     outlines = outline_optic(Region.around(scan, find_orbits(scan, folder)), folder)
-    outlines.require_complete(scan)
-    return OpticContours(**vars(outlines), scan=scan)
+    return OpticContours(**vars(outlines.checked_against(scan)), scan=scan)

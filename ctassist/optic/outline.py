@@ -48,7 +48,7 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
         doubts = {
             **checks.size_doubts(index, volumes_mm3, model.usual),
             **checks.gap_doubts(gaps_mm[index]),
-            **checks.scan_doubts(masks[index], grid, orbits),
+            "scan_ends": checks.scan_ends(masks[index], grid, orbits),
             "unsure": confidence < checks.MIN_CONFIDENCE[index],
             "chiasm": index == 2,
         }
@@ -66,7 +66,7 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
     anywhere = turn.undo(uncertainty.max(0))
     box = Mask.of(anywhere > 0.02).box
     start = tuple(a + part.start for a, part in zip(region.start, box, strict=True))
-    return Outlines(tuple(contours), anywhere[box].copy(), start, model.name)
+    return Outlines(tuple(contours), anywhere[box].copy(), start, model.name, model.usual)
 
 
 def _predict(

@@ -1,17 +1,18 @@
 """What goes to the second stage and what comes back. Slicer passes both between processes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ctassist.optic.pose import Orbits
 from ctassist.scan.grid import Grid, Point
 from ctassist.scan.mask import Mask
-from ctassist.scan.scan import Scan
+from ctassist.scan.scan import THICK_SLICE_MM, Scan
 
 REACH_MM = 72.0
 # The network looks this far above and below a slice.
 CONTEXT_MM = 11.0
+COARSE_PIXEL_MM = 1.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +51,15 @@ class Outlines:
     """0 where the network is sure either way, 1 where it is torn."""
     uncertainty_start: tuple[int, ...] = field(repr=False)
     weights: str
+    usual: dict[str, list[float]] = field(repr=False)
+    """The ranges that volumes were checked against."""
 
-    def require_complete(self, scan: Scan) -> None:
-        """Refuses if a slice is missing in the structures or near them."""
+    def checked_against(self, scan: Scan) -> "Outlines":
+        """Refuses if a slice is missing in the structures or near them, and adds a doubt if the scan is coarse."""
         margin = CONTEXT_MM / scan.grid.spacing_mm[0]
-        for mask in (contour.mask for contour in self.structures if contour.mask.count):
-            scan.require_slices(mask.box[0].start - margin, mask.box[0].stop - 1 + margin)
+        boxes = [contour.mask.box for contour in self.structures if contour.mask.count]
+        for box in boxes:
+            scan.require_slices(box[0].start - margin, box[0].stop - 1 + margin)
+        if np.median(scan.grid.spacing_mm) <= COARSE_PIXEL_MM and max(map(scan.coarsest_mm, boxes)) <= THICK_SLICE_MM:
+            return self
+        return replace(self, structures=tuple(replace(c, doubts=(*c.doubts, "coarse_scan")) for c in self.structures))

@@ -52,6 +52,10 @@ class Grid:
         return self.steps_mm / self.spacing_mm[:, None]
 
     @property
+    def is_orthogonal(self) -> bool:
+        return np.allclose(self.directions @ self.directions.T, np.eye(3), atol=1e-3)
+
+    @property
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.steps_mm)))
 

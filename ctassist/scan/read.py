@@ -4,15 +4,15 @@ import gzip
 import math
 import os
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
-from pydicom.misc import is_dicom
 
 from ctassist.errors import InputError
-from ctassist.scan.dicom import open_files, open_series, upscaling_of
+from ctassist.scan.dicom import is_dicom, open_files, open_series, upscaling_of
 from ctassist.scan.grid import Grid
 from ctassist.scan.origin import NIFTI_KEY, NRRD_KEY, Upscaling
 from ctassist.scan.scan import Scan, require_hounsfield, require_size
@@ -48,7 +48,7 @@ def open_dicom(source: ScanLike) -> Slices | None:
     if not path.exists():
         raise InputError("not_found", path=str(path))
     if path.is_dir() or is_dicom(path):
-        return open_series(path.parent if path.name.upper() == "DICOMDIR" else path)
+        return open_series(path.parent if path.is_file() and path.name.upper() == "DICOMDIR" else path)
     return None
 
 
@@ -59,7 +59,7 @@ def upscaling_of_file(path: Path) -> Upscaling | None:
     if is_dicom(path):
         return upscaling_of(path)
     try:
-        return _upscaling(_reader(path))
+        return _upscaling(_reader(path)) or Upscaling.parse(path.name)
     except RuntimeError:
         return None
 
@@ -77,9 +77,23 @@ def _from_file(path: Path) -> Scan:
         require_size(reader.GetSize())
         if path.name.lower().endswith((".nii", ".nii.gz")) and _is_cut_short(path, reader):
             raise InputError("unreadable", path=str(path))
-        return _from_image(reader.Execute())
+        scan = _from_image(reader.Execute(), _stated_grid(path, reader))
+        return replace(scan, upscaling=scan.upscaling or Upscaling.parse(path.name))
     except (RuntimeError, EOFError, zlib.error) as error:
         raise InputError("unreadable", path=str(path)) from error
+
+
+def _stated_grid(path: Path, reader: sitk.ImageFileReader) -> Grid | None:
+    """SimpleITK guesses the geometry of a file that has none, and drops a NIfTI file's gantry tilt."""
+    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
+    if (is_nrrd and "NRRD_space" not in header) or header.get("sform_code") == header.get("qform_code") == "0":
+        raise InputError("no_geometry", path=str(path))
+    if header.get("sform_code", "0") == "0":
+        return None
+    matrix = np.array([header[f"srow_{axis}"].split() for axis in "xyz"], float)
+    grid = Grid(reader.GetSize()[::-1], matrix[:, 3], matrix[:, :3].T[::-1])
+    return None if grid.is_orthogonal else grid
 
 
 def _is_cut_short(path: Path, reader: sitk.ImageFileReader) -> bool:
@@ -93,10 +107,10 @@ def _upscaling(image: sitk.Image | sitk.ImageFileReader) -> Upscaling | None:
     return Upscaling.parse(" ".join(image.GetMetaData(k) for k in (NRRD_KEY, NIFTI_KEY) if image.HasMetaDataKey(k)))
 
 
-def _from_image(image: sitk.Image) -> Scan:
+def _from_image(image: sitk.Image, grid: Grid | None = None) -> Scan:
     if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
         raise InputError("not_a_volume")
-    hu, grid = sitk.GetArrayFromImage(image), Grid.of(image)
-    if np.allclose(grid.directions @ grid.directions.T, np.eye(3), atol=1e-3):
+    hu, grid = sitk.GetArrayFromImage(image), grid or Grid.of(image)
+    if grid.is_orthogonal:
         return Scan(hu, grid, upscaling=_upscaling(image))
     return stack_slices(Slices.of(hu, grid, _upscaling(image)))

@@ -8,10 +8,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ctassist.errors import InputError
-from ctassist.scan.grid import Grid
+from ctassist.scan.grid import Box, Grid
 from ctassist.scan.origin import NRRD_KEY, Upscaling
 
 MAX_VOXELS = 2**31
+THICK_SLICE_MM = 3.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class Scan:
     dicom: DicomSource | None = field(default=None, repr=False)
     upscaling: Upscaling | None = None
     """Set if a network made these voxels."""
+    slices_mm: np.ndarray | None = field(default=None, repr=False)
+    """For each slice, how thick or far apart the acquired ones are there, if that is known to exceed the grid's."""
 
     def to_sitk(self) -> sitk.Image:
         image = self.grid.to_sitk(self.hu)
@@ -49,6 +52,10 @@ class Scan:
             for key in (NRRD_KEY, "ITK_FileNotes"):
                 image.SetMetaData(key, str(self.upscaling))
         return image
+
+    def coarsest_mm(self, box: Box) -> float:
+        acquired = 0 if self.slices_mm is None else self.slices_mm[box[0]].max(initial=0)
+        return float(max(acquired, self.grid.spacing_mm.max()))
 
     def require_acquired(self) -> None:
         if self.upscaling:
@@ -65,7 +72,9 @@ def find_gaps(heights_mm: np.ndarray, indices: np.ndarray) -> tuple[Gap, ...]:
     """Steps far wider than those around them. A lasting change of spacing is not a gap."""
     steps = np.abs(np.diff(heights_mm))
     usual = ndimage.median_filter(steps, 7) if len(steps) > 7 else np.median(steps if len(steps) else 0)
-    wide = np.flatnonzero(steps > 1.5 * usual)
+    # Many missing slices shift the median, but the true spacing still shows on both sides of them.
+    either_side = np.maximum(np.minimum.accumulate(steps), np.minimum.accumulate(steps[::-1])[::-1])
+    wide = np.flatnonzero(steps > 1.5 * np.minimum(usual, either_side))
     return tuple(Gap(float(indices[k]), float(indices[k + 1]), float(steps[k])) for k in wide)
 
 

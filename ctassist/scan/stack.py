@@ -15,7 +15,9 @@ def stack_slices(slices: Slices) -> Scan:
     positions_mm, heights = slices.positions_mm, slices.heights_mm
     dicom = DicomSource(slices.files, positions_mm) if slices.files else None
     if slices.is_regular:
-        return Scan(hu, slices.grid, dicom=dicom, upscaling=slices.upscaling)
+        overlapping = slices.thickness_mm > 1.25 * slices.grid.spacing_mm[0]
+        slices_mm = np.full(len(hu), slices.thickness_mm) if overlapping else None
+        return Scan(hu, slices.grid, dicom=dicom, upscaling=slices.upscaling, slices_mm=slices_mm)
 
     # The finer spacing of a series that has two is kept, so that no detail is averaged away.
     step = float(np.quantile(np.diff(heights), 0.1, method="higher"))
@@ -26,7 +28,8 @@ def stack_slices(slices: Slices) -> Scan:
     require_size(shape)
     grid = Grid(shape, positions_mm[0] + low @ steps, steps)
     gaps = find_gaps(heights, offsets[:, 0])
-    return Scan(_resample(hu, offsets - low, shape), grid, True, gaps, dicom, slices.upscaling)
+    below = np.searchsorted(offsets[1:-1, 0], np.arange(shape[0]))
+    return Scan(_resample(hu, offsets - low, shape), grid, True, gaps, dicom, slices.upscaling, np.diff(heights)[below])
 
 
 def _resample(hu: np.ndarray, offsets: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

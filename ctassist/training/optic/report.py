@@ -41,7 +41,8 @@ class Case:
 
 
 def evaluate_optic(data: Path, folds: Sequence[Path], with_atlas: bool, output: Path | None) -> str:
-    heads = [head for head in load_heads(data) if head.fold is not None]
+    rng = np.random.default_rng(0)
+    heads = [variations.recropped(head, rng) for head in load_heads(data) if head.fold is not None]
     cases = []
     for head in heads:
         if weights := next((fold for fold in folds if head.id not in load_model(fold).patients), None):
@@ -127,7 +128,8 @@ def _second_observers(data: Path, cases: list[Case]) -> str:
         (o, c) for o in load_shapes(data, "second_opinions") for c in cases if o.patient == c.head.id
     ):
         for label, contour in zip((1, 2), case.found.structures, strict=False):
-            theirs = Mask.of(opinion.labels == label)
+            start = np.rint(case.head.scan.grid.to_index(opinion.grid.origin_mm)).astype(int)
+            theirs = Mask.of(opinion.labels == label, tuple(start))
             ours = grow(contour.mask, case.head.scan.grid, PRV_MM) if contour.mask.count else contour.mask
             covered.append(theirs.shared_with(ours) / theirs.count)
     result = f"mean {np.mean(covered):.1%}, least {min(covered):.1%}" if covered else "none"

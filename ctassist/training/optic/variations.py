@@ -1,7 +1,7 @@
 """A contoured head as another scanner, pose or protocol would have recorded it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -83,6 +83,13 @@ def stitched(head: Head, below: list[Scan]) -> Varied:
     hu = np.concatenate(parts, dtype=np.float32)
     grid = Grid(hu.shape, own.to_ras(np.array([own.shape[0] - len(hu), *-margin])), own.steps_mm)
     return Varied(Scan(hu, grid), grid)
+
+
+def recropped(head: Head, rng: np.random.Generator) -> Head:
+    """In the data the structures always start at one height, and in the middle of the slice."""
+    shape = head.scan.grid.shape
+    box = (slice(rng.integers(8), shape[0]), *(slice(rng.integers(25), n - rng.integers(25)) for n in shape[1:]))
+    return replace(head, scan=Scan(head.scan.hu[box], head.scan.grid.crop(box)), labels=head.labels[box])
 
 
 def cut_below_orbits(head: Head, margin_mm: float) -> Scan:

@@ -21,8 +21,8 @@ DENSE_HU = 300
 REGION_MM = 10.0
 UNIFORM_HU = 10.0
 LESION_MM, LESION_HU = 3.0, 60.0
-# At x4 and x8 a whole native slice takes long, so its middle is used.
-NATIVE_PIXELS = {2: 512, 4: 256, 8: 128}
+# A whole native slice takes long at x4 and x8, so a band across it is used, with its skin and padding.
+NATIVE_ROWS = {2: 512, 4: 128, 8: 32}
 
 
 def evaluate_upscale(data: Path, split: str, weights: Path | None) -> str:
@@ -38,7 +38,7 @@ def evaluate_upscale(data: Path, split: str, weights: Path | None) -> str:
         lesions.append(lesion_row(crops, mode, weights))
     errors = ["Error in the body, HU", f"Error above {DENSE_HU} HU"]
     shifts = ["Uniform 10 mm regions", "Mean shift, HU", "Largest shift, HU"]
-    kept = [f"{what}, {who}" for what in ("Volume error", "Contrast kept") for who in (OURS, "best interpolation")]
+    kept = [f"{what}, {who}" for what in ("Volume error", "Contrast kept") for who in (OURS, "best other")]
     return "\n\n".join(
         [
             table(["Mode", "Method", "PSNR, dB", "Over bicubic", "SSIM", *errors], quality),
@@ -85,10 +85,8 @@ def faithfulness_row(stacks: list[Stack], mode: Mode, weights: Path | None) -> l
     """On scans as they are, not reduced: one slice of each file, or a block."""
     round_trips, shifts = [], []
     for stack in stacks:
-        margin = (stack.hu.shape[1] - NATIVE_PIXELS[mode.scale]) // 2
-        hu = (
-            stack.native if mode.through_plane else stack.native[:1, margin : -margin or None, margin : -margin or None]
-        )
+        margin = max(stack.hu.shape[1] - NATIVE_ROWS[mode.scale], 0) // 2
+        hu = stack.native if mode.through_plane else stack.native[:1, margin : -margin or None]
         result = upscaled(hu, mode, weights)
         real = ndimage.minimum_filter(hu, (1, 7, 7)) > PADDING_HU
         round_trips.append(np.abs(reduced(result, mode) - hu)[real].mean())

@@ -15,6 +15,8 @@ from ctassist.superres.mode import Mode
 from ctassist.superres.upscale import upscale
 
 OURS = "CTAssist"
+DECONVOLVED = "Bicubic with back-projection"
+"""More than an interpolation: it knows how the image was reduced, and undoes that as far as a filter can."""
 
 
 def whole_voxels(array: np.ndarray, mode: Mode) -> np.ndarray:
@@ -49,9 +51,14 @@ def interpolated(hu: np.ndarray, mode: Mode) -> dict[str, np.ndarray]:
     }
     shape = np.multiply(hu.shape, mode.factors)
     results = {name: result.reshape(shape) for name, result in results.items()}
-    if not mode.through_plane:
+    if mode.through_plane:
+        contexts = torch.from_numpy(np.stack([hu[mode.context(k, len(hu))] for k in range(len(hu))], dtype=np.float32))
+        results[DECONVOLVED] = (
+            through_plane.predict(lambda _, base: 0 * base, contexts, mode.scale).numpy().reshape(shape)
+        )
+    else:
         faithful = in_plane.make_faithful(in_plane.enlarge(tensor, mode.scale), tensor)
-        results["Bicubic with back-projection"] = faithful[:, 0].numpy()
+        results[DECONVOLVED] = faithful[:, 0].numpy()
     return results
 
 
