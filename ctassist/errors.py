@@ -20,7 +20,7 @@ MESSAGES = {
     "bad_click": "A click must be three finite numbers: R, A, S in mm.",
     "click_outside": "The click lies outside the scan. Coordinates are RAS in mm, as Slicer shows them.",
     "no_nodule": "No nodule here.",
-    "nothing_to_segment": "The network can outline nothing here.",
+    "nothing_to_segment": "The network can outline nothing here. Draw the lesion by hand.",
     "no_orbits": "Both orbits must be in the scan, and were not found. It is not of the head, or stops short of them.",
     "upscaled": "This volume is AI-upscaled. Contour the original CT.",
     "bad_margin": "A PRV margin must be above 0 and at most {limit} mm.",

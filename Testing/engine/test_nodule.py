@@ -104,9 +104,11 @@ def test_no_nodule_here(layers, click):
 
 
 def test_segmenting_anyway_is_marked():
-    nodule = segment_nodule(lung().scan((tube(CENTRE, (1, 0.5, 0.1), 3), 30)), CENTRE, force=True)
+    nodule = segment_nodule(lung().scan((ball(CENTRE, 8), -810)), CENTRE, force=True)
     assert "forced" in nodule.doubts
-    assert nodule.mean_hu > -500
+    assert nodule.centre_mm == pytest.approx(CENTRE, abs=1.5)
+    with pytest.raises(InputError, match="can outline nothing"):
+        segment_nodule(lung().scan((tube(CENTRE, (1, 0.5, 0.1), 3), 30)), CENTRE, force=True)
 
 
 def test_doubts():

@@ -24,9 +24,8 @@ def test_axes_of_blurred_spheres_have_no_bias(diameter_mm):
     for seed in range(10):
         pixel_mm, centre = rng.uniform(0.55, 0.85), offset(*rng.uniform(-1, 1, 3))
         body = lung(32, (rng.choice([0.625, 1, 1.25]), pixel_mm, pixel_mm))
-        sphere = ball(centre, diameter_mm)
-        results = measured(sphere, body), segment_nodule(body.scan((sphere, 30), seed=seed), centre)
-        errors.append([(found.long_axis_mm - diameter_mm, found.short_axis_mm - diameter_mm) for found in results])
+        found = segment_nodule(body.scan((ball(centre, diameter_mm), 30), seed=seed), centre)
+        errors.append((found.long_axis_mm - diameter_mm, found.short_axis_mm - diameter_mm))
     assert np.abs(np.mean(errors, 0)).max() < 0.3
 
 

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFileDialog
 
 import ctassist
 from ctassist import samples
+from ctassist.nodule.phantom import ball
 from ctassist.training.metrics import dice
 from host import application
 from host.application import wait_until
@@ -76,9 +77,7 @@ def test_several_nodules_jump_and_delete(panel, view, volume):
 
 
 def test_no_nodule_here_offers_to_segment_anyway(panel, view, tmp_path):
-    from ctassist.nodule.phantom import tube
-
-    load_volume(lung().scan((tube(CENTRE, (1, 0.4, 0.1), 3), 30)), tmp_path / "CT.nrrd")
+    load_volume(lung().scan((ball(CENTRE, 8), -810)), tmp_path / "CT.nrrd")
     assert not panel.force_button.visible
     click(panel, view, CENTRE)
     assert (panel.status.text, panel.table.nodules) == ("No nodule here.", [])

@@ -15,7 +15,7 @@ from ctassist.scan.section import resample
 # A scan tilted less than this is measured on its own slices.
 ALIGNED_DEGREES = 3.0
 # The longest chord of a staircase ends on the steps' corners; this much blur removes that bias.
-SMOOTHING_PIXELS = 0.75
+SMOOTHING_PIXELS = 1.3
 SUBDIVISIONS = 8
 
 

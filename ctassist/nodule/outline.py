@@ -12,8 +12,8 @@ from ctassist.nodule.search import Finding, Search
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 from ctassist.scan.mask import Mask
 
-SURE_PRESENCE = 0.8
-SURE_OUTLINE = 0.8
+SURE_PRESENCE = 0.985
+SURE_OUTLINE = 0.85
 MASS_MM = 30.0
 TINY_MM = 3.0
 

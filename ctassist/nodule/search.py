@@ -17,8 +17,10 @@ FILL = 0.68
 MAX_LOOKS = 8
 SETTLED_MM = 0.3
 MAX_CLICK_DISTANCE_MM = 3.5
-MIN_PRESENCE = 0.2
+MIN_PRESENCE = 0.65
 MIN_LUNG_CONTACT = 0.15
+# A piece of chest wall that the edge of the image cuts off looks like a lesion.
+MIN_CUT_LUNG_CONTACT = 0.6
 # What tells a mass, found only in a wide view, from the heart or the liver.
 MIN_MASS_MM = 15.0
 MIN_MASS_PRESENCE = 0.5
@@ -38,16 +40,18 @@ class Finding:
     extent_mm: float
     lung_contact: float
     is_tube: bool
+    at_image_edge: bool
 
     @property
     def is_nodule(self) -> bool:
-        plausible = self.lung_contact >= MIN_LUNG_CONTACT and not self.is_tube
+        needed = MIN_CUT_LUNG_CONTACT if self.at_image_edge else MIN_LUNG_CONTACT
+        plausible = self.lung_contact >= needed and not self.is_tube
         return plausible and self.presence >= MIN_PRESENCE and self.click_distance_mm <= MAX_CLICK_DISTANCE_MM
 
     @property
     def is_mass(self) -> bool:
-        plausible = self.extent_mm >= MIN_MASS_MM and self.lung_contact >= MIN_MASS_LUNG_CONTACT and not self.is_tube
-        return plausible and self.presence >= MIN_MASS_PRESENCE and self.click_distance_mm == 0
+        plausible = self.extent_mm >= MIN_MASS_MM and self.lung_contact >= MIN_MASS_LUNG_CONTACT
+        return plausible and self.is_nodule and self.click_distance_mm == 0
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,9 @@ class Search:
             extent_mm=float((self.spacing_mm * mask.voxels.shape).max()),
             lung_contact=lung_contact(mask, self.hu, self.spacing_mm),
             is_tube=is_tube(mask, self.spacing_mm),
+            at_image_edge=any(
+                mask.box[axis].start == 0 or mask.box[axis].stop == self.hu.shape[axis] for axis in (1, 2)
+            ),
         )
 
     def _reach_mm(self, mask: Mask, point: np.ndarray) -> np.ndarray:

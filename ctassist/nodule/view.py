@@ -14,6 +14,8 @@ NATIVE_PIXEL_MM = (0.45, 1.0)
 USUAL_PIXEL_MM = 0.7
 THINNEST_SLICE_MM = 0.6
 SNAP_MM = 4.0
+# Probabilities below this are noise, not a faint lesion.
+FAINTEST = 0.05
 SLICES_PER_STEP_MM = 3.0
 
 
@@ -79,7 +81,7 @@ class View:
         """The lesion at the point, on the scan's grid, and how sure the network is of it (0 to 1).
 
         Only the slices that the lesion reaches are evaluated. `mirrored` averages four mirror images.
-        `lenient` takes the likeliest place near the point for certain, however unlikely it is.
+        `lenient` takes the likeliest place near the point for certain.
         """
         probability = np.zeros_like(self._window)
         done = np.zeros(len(probability), bool)
@@ -89,7 +91,7 @@ class View:
         peak = 1.0
         if lenient:
             own = self._predict(np.array([self._slice]), mirrored)[0].mean(0)[0] * self._in_scan
-            peak = max(float(own[self._distance_mm[self._slice] <= SNAP_MM].max()), 1e-12)
+            peak = max(float(own[self._distance_mm[self._slice] <= SNAP_MM].max()), FAINTEST)
         while (ndimage.binary_dilation(wanted) & ~done).any():
             slices = np.flatnonzero(ndimage.binary_dilation(wanted, iterations=step) & ~done)
             probability[slices] = np.minimum(self._predict(slices, mirrored)[0].mean(0) / peak, 1) * self._in_scan

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from ctassist.scan.grid import PATIENT_AXES, Grid
+from ctassist.scan.scan import Scan
 from ctassist.training.index import index_rows
 
 
@@ -26,6 +28,10 @@ class Crop:
     diameter_mm: float
     texture: float
     slice_thickness_mm: float
+
+    @property
+    def scan(self) -> Scan:
+        return Scan(self.hu, Grid(self.hu.shape, np.zeros(3), PATIENT_AXES * self.spacing_mm[:, None]))
 
     @property
     def reader_masks(self) -> np.ndarray:

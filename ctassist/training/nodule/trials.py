@@ -7,7 +7,7 @@ import numpy as np
 
 from ctassist.errors import NoNoduleError
 from ctassist.nodule.segment import Nodule, segment_nodule
-from ctassist.scan.grid import PATIENT_AXES, Grid, as_point
+from ctassist.scan.grid import as_point
 from ctassist.scan.scan import Scan
 from ctassist.training.metrics import dice
 from ctassist.training.nodule import clicks
@@ -53,7 +53,7 @@ def click_at(scan: Scan, index: np.ndarray, weights: Path | None) -> Nodule | No
 
 
 def run_trial(crop: Crop, weights: Path | None, seed: int) -> Trial:
-    scan = Scan(crop.hu, Grid(crop.hu.shape, np.zeros(3), PATIENT_AXES * crop.spacing_mm[:, None]))
+    scan = crop.scan
 
     def mask_of(nodule: Nodule | None) -> np.ndarray:
         return nodule.mask.to_array(crop.hu.shape) if nodule else np.zeros_like(crop.mask)

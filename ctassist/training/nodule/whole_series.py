@@ -24,7 +24,7 @@ class SeriesTrial:
     elsewhere: dict[str, list[Nodule | None]]
 
 
-def run_series_trial(data: Path, weights: Path | None, seed: int) -> SeriesTrial:
+def run_series_trial(data: Path, weights: Path | None, seed: int, clicks: int = CLICKS_PER_TISSUE) -> SeriesTrial:
     scan = samples.read_series(data / samples.CHEST_ARCHIVE)
     truth = sitk.Resample(
         sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk(), interpolator=sitk.sitkNearestNeighbor
@@ -35,7 +35,7 @@ def run_series_trial(data: Path, weights: Path | None, seed: int) -> SeriesTrial
     return SeriesTrial(
         dice(nodule.mask.to_array(mask.shape), mask) if nodule else 0.0,
         {
-            tissue: [click_at(scan, index, weights) for index in rng.choice(np.argwhere(where), CLICKS_PER_TISSUE)]
+            tissue: [click_at(scan, index, weights) for index in rng.choice(np.argwhere(where), clicks)]
             for tissue, where in _places(scan, mask).items()
         },
     )
