@@ -85,17 +85,16 @@ def add_run(volume: slicer.vtkMRMLScalarVolumeNode, scan: Scan, found: Outlines)
     record = {"format_version": FORMAT_VERSION, "weights": found.weights, "usual": found.usual, "structures": records}
     node.SetAttribute(RECORD_ATTRIBUTE, json.dumps(record))
 
-    if found.uncertainty.size:
-        box = Mask(np.ones(found.uncertainty.shape, bool), found.uncertainty_start).box
-        name = _("{contours} uncertainty").format(contours=node.GetName())
-        overlay = add_volume(found.uncertainty, local_grid(volume).crop(box), name, volume)
-        display = overlay.GetDisplayNode()
-        display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileInferno.txt")
-        display.SetAutoWindowLevel(False)
-        display.SetWindowLevelMinMax(-0.5, 1)
-        display.SetThreshold(0.1, 2)
-        display.SetApplyThreshold(True)
-        node.SetNodeReferenceID(UNCERTAINTY_ROLE, overlay.GetID())
+    box = Mask(np.ones(found.uncertainty.shape, bool), found.uncertainty_start).box
+    name = _("{contours} uncertainty").format(contours=node.GetName())
+    overlay = add_volume(found.uncertainty, local_grid(volume).crop(box), name, volume)
+    display = overlay.GetDisplayNode()
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileInferno.txt")
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(-0.5, 1)
+    display.SetThreshold(0.1, 2)
+    display.SetApplyThreshold(True)
+    node.SetNodeReferenceID(UNCERTAINTY_ROLE, overlay.GetID())
     return node
 
 

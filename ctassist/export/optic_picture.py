@@ -11,6 +11,7 @@ from ctassist.optic.structures import SOFT_WINDOW_HU, STRUCTURES
 from ctassist.scan.mask import Mask
 
 AXIAL_TILES = 3
+SLAB_MM = 2.45
 WIDTH_MM = 90.0
 REFERENCE = (255, 70, 70)
 
@@ -30,7 +31,9 @@ def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.nda
     outlines = [*((mask, REFERENCE) for mask in references), *zip(masks, colours, strict=True)]
     points_mm = scan.grid.to_ras(np.concatenate([mask.indices for mask in masks]))
     centre_mm = (points_mm.min(0) + points_mm.max(0)) / 2
-    heights_mm = np.quantile(np.unique(points_mm[:, 2]), np.linspace(0.2, 0.8, AXIAL_TILES), method="nearest")
+    slab = ((points_mm[:, 2] - points_mm[:, 2].min()) / SLAB_MM).astype(int)
+    fullest = np.resize(np.argsort(-np.bincount(slab))[: len(np.unique(slab))], AXIAL_TILES)
+    heights_mm = sorted(np.quantile(points_mm[slab == index, 2], 0.5, method="nearest") for index in fullest)
     planes = [("axial", np.array([*centre_mm[:2], height])) for height in heights_mm]
     across_mm = scan.grid.to_ras(masks[2].indices)[:, 0].mean() if masks[2].count else centre_mm[0]
     planes.append(("sagittal", np.array([across_mm, *centre_mm[1:]])))

@@ -43,7 +43,7 @@ def gap_doubts(gaps_mm: tuple[float, ...]) -> dict[str, bool]:
 
 
 def scan_ends(mask: np.ndarray, grid: Grid, orbits: Orbits) -> bool:
-    """`grid` reaches far beyond the pathway, except where the scan ends."""
+    """`mask` has a margin, and `grid` reaches far beyond the pathway, except where the scan ends."""
     if mask.any():
         ends = any(mask.take([0, -1], axis).any() for axis in range(3))
     else:

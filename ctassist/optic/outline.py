@@ -1,5 +1,6 @@
 """The second stage: from the region round the orbits to checked masks."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ VIEWS = ((0, 0, False), (0, 0, True), (2.7, -1.6, False), (-1.6, -2.7, True), (-
 # Left, right, chiasm. The chiasm's probabilities are spread over its possible places, so 0.5 would shrink it.
 THRESHOLDS = (0.5, 0.5, 0.38)
 MIN_PEAK = 0.1
+TRACE = 0.05
+MARGIN_MM = 3.0
 MIN_NERVE_MM3 = 100.0
 ACROSS_MIDLINE_MM = 3.0
 
@@ -30,11 +33,12 @@ ACROSS_MIDLINE_MM = 3.0
 def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
     model = load_model(weights)
     turn = Reorientation.towards(region.grid)
-    grid = turn.grid(region.grid)
-    field = inputs.fine_field(turn.array(region.hu), grid)
-    orbits = _refined(region.orbits, _predict(model, field, region.orbits, *VIEWS[0]), grid)
-    views = [_predict(model, field, orbits, *view) for view in VIEWS]
-    probability = sum(views[1:], views[0]) / len(views)
+    field = inputs.fine_field(turn.array(region.hu), turn.grid(region.grid))
+    orbits = _refined(region.orbits, *_average(model, field, region.orbits, VIEWS[:1]))
+    probability, grid = _average(model, field, orbits, VIEWS)
+    # From here on the work is on that small part of the region; this is where it lies in the scan.
+    ends_mm = grid.to_ras(np.array([(0, 0, 0), np.subtract(grid.shape, 1)]))
+    start = np.rint(region.grid.to_index(ends_mm).min(0)).astype(int) + region.start
 
     found = _masks(probability, grid)
     if max(mask.sum() for mask in found[:2]) * grid.voxel_mm3 < MIN_NERVE_MM3:
@@ -48,14 +52,14 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
         doubts = {
             **checks.size_doubts(index, volumes_mm3, model.usual),
             **checks.gap_doubts(gaps_mm[index]),
-            "scan_ends": checks.scan_ends(masks[index], grid, orbits),
+            "scan_ends": checks.scan_ends(masks[index], field.grid, orbits),
             "unsure": confidence < checks.MIN_CONFIDENCE[index],
             "chiasm": index == 2,
         }
         contours.append(
             Contour(
                 name=structure.name,
-                mask=Mask.of(turn.undo(masks[index]), region.start),
+                mask=Mask.of(turn.undo(masks[index]), tuple(start)),
                 volume_mm3=float(volumes_mm3[index]),
                 gaps_mm=gaps_mm[index],
                 confidence=confidence,
@@ -63,16 +67,34 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
                 least_certain_mm=tuple(as_point(grid.to_ras(i)) for i in checks.least_certain(uncertainty[index])),
             )
         )
-    anywhere = turn.undo(uncertainty.max(0))
-    box = Mask.of(anywhere > 0.02).box
-    start = tuple(a + part.start for a, part in zip(region.start, box, strict=True))
-    return Outlines(tuple(contours), anywhere[box].copy(), start, model.name, model.usual)
+    return Outlines(tuple(contours), turn.undo(uncertainty.max(0)), tuple(start.tolist()), model.name, model.usual)
+
+
+def _average(
+    model: OpticModel, field: Field, orbits: Orbits, views: Sequence[tuple[float, float, bool]]
+) -> tuple[np.ndarray, Grid]:
+    """Probabilities (structure, ...) on the part of the field's grid that holds any, with a margin."""
+    found = [_predict(model, field, orbits, *view) for view in views]
+    seen = np.concatenate([field.grid.to_index(window.to_ras(np.argwhere(p.max(0) > TRACE))) for p, window in found])
+    if not len(seen):
+        raise InputError("no_orbits")
+    margin = np.ceil(MARGIN_MM / field.grid.spacing_mm) + 1
+    low, high = (
+        np.clip(end, 0, field.grid.shape).astype(int).tolist()
+        for end in (seen.min(0) - margin, seen.max(0) + margin + 1)
+    )
+    grid = field.grid.crop(tuple(map(slice, low, high)))
+    total = np.zeros((len(STRUCTURES), *grid.shape), np.float32)
+    for probabilities, window in found:
+        for index, probability in enumerate(probabilities):
+            total[index] += resample(probability, window, grid, 0)
+    return total / len(views), grid
 
 
 def _predict(
     model: OpticModel, field: Field, orbits: Orbits, back_mm: float, left_mm: float, mirrored: bool
-) -> np.ndarray:
-    """Probabilities (structure, ...) on the field's grid, from windows that lie on its own slices."""
+) -> tuple[np.ndarray, Grid]:
+    """Probabilities (structure, ...) on a window whose planes are the field's own slices."""
     grid = field.grid
     axes = slice_axes(grid, orbits.leftwards)
     slice_mm = grid.steps_mm[0] @ axes[0]
@@ -93,18 +115,19 @@ def _predict(
     allowed = np.array([leftwards_mm > -ACROSS_MIDLINE_MM, leftwards_mm < ACROSS_MIDLINE_MM, leftwards_mm < np.inf])
     steps_mm = axes * [[stride * slice_mm], [FINE.pixel_mm], [FINE.pixel_mm]]
     window = Grid(found[:, 0].shape, centres_mm[0] - (FINE.pixels - 1) / 2 * (steps_mm[1] + steps_mm[2]), steps_mm)
-    return np.stack([resample(found[:, i] * allowed[i], window, grid, 0) for i in range(len(STRUCTURES))])
+    return np.moveaxis(found, 1, 0) * allowed[:, None, None], window
 
 
 def _masks(probability: np.ndarray, grid: Grid) -> list[np.ndarray]:
     """A faint structure is cut at half of its own peak, so that doubt about where it lies does not erase it."""
     peaks = probability.max((1, 2, 3))
-    likeliest = probability.argmax(0)
+    # Where a nerve meets the chiasm the two share the probability, and neither alone would pass.
+    either, likeliest = probability.sum(0), probability.argmax(0)
     return [
         without_specks(
-            (own > min(THRESHOLDS[index], peak / 2)) & (likeliest == index) & (peak >= MIN_PEAK), grid.voxel_mm3
+            (either > min(THRESHOLDS[index], peak / 2)) & (likeliest == index) & (peak >= MIN_PEAK), grid.voxel_mm3
         )
-        for index, (own, peak) in enumerate(zip(probability, peaks, strict=True))
+        for index, peak in enumerate(peaks)
     ]
 
 

@@ -112,9 +112,14 @@ def _per_case(cases: list[Case], atlases: list[np.ndarray] | None) -> str:
 
 def _checks(cases: list[Case]) -> str:
     rows = []
-    for name, indices in (("Nerves", (0, 1)), ("Chiasm", (2,))):
+    kinds = (
+        ("Nerves", (0, 1), ""),
+        ("Nerves, not counting a joined gap", (0, 1), "joined"),
+        ("Chiasm", (2,), "chiasm"),
+    )
+    for name, indices, ignored in kinds:
         ranked = sorted(((c.scores[i, 0], c.found.structures[i]) for c in cases for i in indices), key=lambda r: r[0])
-        flags = [bool(set(contour.doubts) - {"chiasm"}) for _, contour in ranked]
+        flags = [bool(set(contour.doubts) - {ignored}) for _, contour in ranked]
         means = (mean([d for (d, _), flag in zip(ranked, flags, strict=True) if flag == on]) for on in (True, False))
         correlation = np.corrcoef([(d, contour.confidence) for d, contour in ranked], rowvar=False)[0, 1]
         rows.append((name, share(flags), share(flags[: len(flags) // 3]), *means, f"{correlation:.2f}"))

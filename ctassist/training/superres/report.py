@@ -76,7 +76,7 @@ def quality_rows(name: str, stacks: list[Stack], mode: Mode, weights: Path | Non
         gain = decibels.mean() - np.mean(scores["Bicubic"], 0)[0]
         # Most crops are clipped, so they say nothing about dense tissue.
         dense_error = "-" if name == "crops" else mean(in_dense[np.isfinite(in_dense)], 1)
-        figures = [mean(decibels, 2), f"{gain:+.2f}", mean(similarity, 4), mean(error, 1), dense_error]
+        figures = [mean(decibels, 2), f"{round(gain, 2) + 0:+.2f}", mean(similarity, 4), mean(error, 1), dense_error]
         rows.append([label if method == OURS else "", method, *figures])
     return rows
 
@@ -96,7 +96,7 @@ def faithfulness_row(stacks: list[Stack], mode: Mode, weights: Path | None) -> l
 
 def _region_shifts(hu: np.ndarray, result: np.ndarray, spacing_mm: np.ndarray, mode: Mode) -> list[float]:
     """A region is uniform if it is soft tissue and the local means in and round it hardly vary."""
-    size = np.minimum(np.rint(REGION_MM / spacing_mm), hu.shape).astype(int)
+    size = np.rint(REGION_MM / spacing_mm).clip(1, hu.shape).astype(int)
     smooth = ndimage.uniform_filter(hu.astype(np.float32), (1, 5, 5))
     shifts = []
     for corner in np.ndindex(*(hu.shape // size)):
