@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any, ClassVar, TypeVar
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
@@ -33,10 +34,14 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         self.onWorkerError: Callable[[Exception], None] = lambda error: None
         """Called when the worker dies, or fails to load the network."""
         self.worker = Worker(self._worker_died)
+        self._marking = qt.QTimer()
+        self._marking.setSingleShot(True)
+        self._marking.connect("timeout()", keep_upscaling_marks)
+        keep_upscaling_marks()
         scene = slicer.mrmlScene
         self._scene_observers = [
             scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel()),
-            scene.AddObserver(scene.StartSaveEvent, lambda *_: keep_upscaling_marks()),
+            scene.AddObserver(scene.NodeAddedEvent, lambda *_: self._marking.start(0)),
         ]
 
     def prepare(self) -> None:

@@ -37,14 +37,15 @@ def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
 
 def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
     """Slicer drops a file's mark on loading, so it is looked up there once and then kept on the node."""
-    if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None:
-        storage = volume.GetStorageNode()
-        files = dicom_files(volume) or [Path(storage.GetFullNameFromFileName() if storage else "")]
-        volume.SetAttribute(UPSCALING_ATTRIBUTE, str(upscaling_of_file(files[0]) or "no"))
+    storage = volume.GetStorageNode()
+    if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None and storage and storage.GetFileName():
+        volume.SetAttribute(
+            UPSCALING_ATTRIBUTE, str(upscaling_of_file(Path(storage.GetFullNameFromFileName())) or "no")
+        )
     return Upscaling.parse(volume.GetAttribute(UPSCALING_ATTRIBUTE))
 
 
 def keep_upscaling_marks() -> None:
-    """Before a scene is saved, since Slicer then writes its volumes anew, without their files' marks."""
+    """Soon after loading, since saving a scene writes its volumes anew, without their files' marks."""
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         upscaling_of(volume)

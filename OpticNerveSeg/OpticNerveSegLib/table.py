@@ -50,7 +50,7 @@ class CheckTable:
             cells = [
                 contour.name,
                 f"{contour.volume_mm3 / 1000:.2f}",
-                f"{contour.volume_mm3 / other_mm3 - 1:+.0%}" if other_mm3 else "",
+                f"{contour.volume_mm3 / other_mm3 - 1:+z.0%}" if other_mm3 else "",
                 f"{max(contour.gaps_mm):.1f}" if contour.gaps_mm else _("None"),
                 f"{contour.confidence:.2f}",
                 ", ".join(status) or _("Automatic"),

@@ -65,7 +65,7 @@ def test_from_the_button_to_a_valid_structure_set(
     assert "OpticChiasm: The chiasm is barely visible on CT" in panel.reasons.text
     panel.prv_box.click()
     assert "3.2 x 3.2 x 3.0 mm" in panel.achieved.text
-    view.look_at(ctassist.read_scan(head_series).grid.to_ras(np.array([97, 178, 256])), 115)
+    view.look_at(ctassist.read_scan(head_series).grid.to_ras(np.array([96, 178, 256])), 115)
     screenshot(widget, view, "optic")
 
     edited = cut_gap(node, volume)

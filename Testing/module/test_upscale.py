@@ -17,7 +17,6 @@ from support.scene import (
     save_and_reopen,
     screenshot,
     to_world,
-    warp,
 )
 
 MODULE = "CTSuperRes"
@@ -105,7 +104,7 @@ def test_a_file_is_written_in_world_coordinates(logic, volume, tmp_path):
     volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
     image = sitk.ReadImage(logic.upscale(volume, path=tmp_path / "out.nrrd"))
     assert image[image.TransformPhysicalPointToIndex(np.multiply(to_world(volume, CENTRE), (-1, -1, 1)))] > -100
-    volume.SetAndObserveTransformNodeID(warp(CENTRE).GetID())
+    volume.SetAndObserveTransformNodeID(grid_transform(CENTRE, lambda p: p**2 / 200).GetID())
     with pytest.raises(ctassist.InputError, match="bends"):
         logic.upscale(volume, path=tmp_path / "bent.nrrd")
 
@@ -176,6 +175,7 @@ def test_the_mark_survives_slicers_own_saving(panel, logic, volume, scan, tmp_pa
     slicer.mrmlScene.Clear(False)
     load_volume(scan, tmp_path / "first.nrrd")
     load_volume(ctassist.upscale(scan), tmp_path / "second.nrrd")
+    slicer.app.processEvents()
     save_and_reopen(tmp_path / "scene.mrb")
     assert upscaling_of(slicer.util.getNode("second")).acquired_spacing_mm == (4, 0.8, 0.8)
     wait_until(lambda: panel.start_button.enabled, 10)

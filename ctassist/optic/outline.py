@@ -9,7 +9,7 @@ from ctassist.errors import InputError
 from ctassist.optic import checks, inputs
 from ctassist.optic.inputs import FINE, Field
 from ctassist.optic.model import OpticModel, load_model
-from ctassist.optic.pose import Orbits, nerve_landmarks, orbit_centre, slice_axes
+from ctassist.optic.pose import Orbits, head_axes, nerve_landmarks, orbit_centre, slice_axes
 from ctassist.optic.repair import join_gaps, without_specks
 from ctassist.optic.result import Contour, Outlines, Region
 from ctassist.optic.structures import STRUCTURES
@@ -19,10 +19,13 @@ from ctassist.scan.section import resample
 
 HEIGHT_MM = 33.0
 THINNEST_SLICE_MM = 1.25
+SLANTED_STEP_MM = 1.5
 # Posterior and left shifts in mm, and whether the view is mirrored.
 VIEWS = ((0, 0, False), (0, 0, True), (2.7, -1.6, False), (-1.6, -2.7, True), (-2.7, 1.6, False), (1.6, 2.7, True))
 # Left, right, chiasm. The chiasm's probabilities are spread over its possible places, so 0.5 would shrink it.
 THRESHOLDS = (0.5, 0.5, 0.38)
+# No training head is slanted more than this to its slices.
+MAX_SLANT_DEGREES = 15.0
 MIN_PEAK = 0.1
 TRACE = 0.05
 MARGIN_MM = 3.0
@@ -34,8 +37,9 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
     model = load_model(weights)
     turn = Reorientation.towards(region.grid)
     field = inputs.fine_field(turn.array(region.hu), turn.grid(region.grid))
-    orbits = _refined(region.orbits, *_average(model, field, region.orbits, VIEWS[:1]))
-    probability, grid = _average(model, field, orbits, VIEWS)
+    orbits, axes = region.orbits, slice_axes(field.grid, region.orbits.leftwards)
+    orbits, axes = _refined(orbits, axes, *_average(model, field, orbits, axes, VIEWS[:1]))
+    probability, grid = _average(model, field, orbits, axes, VIEWS)
     # From here on the work is on that small part of the region; this is where it lies in the scan.
     ends_mm = grid.to_ras(np.array([(0, 0, 0), np.subtract(grid.shape, 1)]))
     start = np.rint(region.grid.to_index(ends_mm).min(0)).astype(int) + region.start
@@ -71,10 +75,10 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
 
 
 def _average(
-    model: OpticModel, field: Field, orbits: Orbits, views: Sequence[tuple[float, float, bool]]
+    model: OpticModel, field: Field, orbits: Orbits, axes: np.ndarray, views: Sequence[tuple[float, float, bool]]
 ) -> tuple[np.ndarray, Grid]:
     """Probabilities (structure, ...) on the part of the field's grid that holds any, with a margin."""
-    found = [_predict(model, field, orbits, *view) for view in views]
+    found = [_predict(model, field, orbits, axes, *view) for view in views]
     seen = np.concatenate([field.grid.to_index(window.to_ras(np.argwhere(p.max(0) > TRACE))) for p, window in found])
     if not len(seen):
         raise InputError("no_orbits")
@@ -92,19 +96,12 @@ def _average(
 
 
 def _predict(
-    model: OpticModel, field: Field, orbits: Orbits, back_mm: float, left_mm: float, mirrored: bool
+    model: OpticModel, field: Field, orbits: Orbits, axes: np.ndarray, back_mm: float, left_mm: float, mirrored: bool
 ) -> tuple[np.ndarray, Grid]:
-    """Probabilities (structure, ...) on a window whose planes are the field's own slices."""
-    grid = field.grid
-    axes = slice_axes(grid, orbits.leftwards)
-    slice_mm = grid.steps_mm[0] @ axes[0]
+    """Probabilities (structure, ...) on a window."""
     centre_mm = orbits.middle_mm + np.array([0, inputs.FINE_BEHIND_ORBITS_MM + back_mm, left_mm]) @ axes
-    own = grid.to_index(centre_mm)[0]
-    stride = max(1, round(THINNEST_SLICE_MM / slice_mm))
-    # Counted from the top, so that a scan which ends in the structures has its last slice looked at.
-    slices = np.arange(grid.shape[0] - 1, -1, -stride)[::-1]
-    slices = slices[np.abs(slices - own) * slice_mm <= HEIGHT_MM]
-    centres_mm = centre_mm + np.outer((slices - own) * slice_mm, axes[0])
+    heights_mm, step_mm = _plane_heights(field.grid, centre_mm, axes[0])
+    centres_mm = centre_mm + np.outer(heights_mm, axes[0])
     window_axes = axes * [[1], [1], [-1 if mirrored else 1]]
     found = model.contours(np.stack([field.at(FINE.points_mm(centre, window_axes))[0] for centre in centres_mm]))
     if mirrored:
@@ -113,9 +110,20 @@ def _predict(
     # Neither nerve can lie on the other's side of the patient's midline.
     leftwards_mm = (np.arange(FINE.pixels) - (FINE.pixels - 1) / 2) * FINE.pixel_mm + left_mm
     allowed = np.array([leftwards_mm > -ACROSS_MIDLINE_MM, leftwards_mm < ACROSS_MIDLINE_MM, leftwards_mm < np.inf])
-    steps_mm = axes * [[stride * slice_mm], [FINE.pixel_mm], [FINE.pixel_mm]]
+    steps_mm = axes * [[step_mm], [FINE.pixel_mm], [FINE.pixel_mm]]
     window = Grid(found[:, 0].shape, centres_mm[0] - (FINE.pixels - 1) / 2 * (steps_mm[1] + steps_mm[2]), steps_mm)
     return np.moveaxis(found, 1, 0) * allowed[:, None, None], window
+
+
+def _plane_heights(grid: Grid, centre_mm: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, float]:
+    """Above `centre_mm`, and their step. Planes parallel to the scan's slices lie on them, which spares a blur."""
+    if np.abs(grid.directions[1:] @ up).max() > 1e-3:
+        return np.arange(-HEIGHT_MM, HEIGHT_MM, SLANTED_STEP_MM), SLANTED_STEP_MM
+    slice_mm = grid.steps_mm[0] @ up
+    stride = max(1, round(THINNEST_SLICE_MM / slice_mm))
+    # Counted from the top, so that a scan which ends in the structures has its last slice looked at.
+    heights_mm = (np.arange(grid.shape[0] - 1, -1, -stride)[::-1] - grid.to_index(centre_mm)[0]) * slice_mm
+    return heights_mm[np.abs(heights_mm) <= HEIGHT_MM], stride * slice_mm
 
 
 def _masks(probability: np.ndarray, grid: Grid) -> list[np.ndarray]:
@@ -131,9 +139,15 @@ def _masks(probability: np.ndarray, grid: Grid) -> list[np.ndarray]:
     ]
 
 
-def _refined(orbits: Orbits, probability: np.ndarray, grid: Grid) -> Orbits:
-    """The nerves show where the orbits are more exactly than the coarse stage can."""
-    nerves = _masks(probability, grid)[:2]
-    if min(nerve.sum() for nerve in nerves) * grid.voxel_mm3 < 2 * MIN_NERVE_MM3:
-        return orbits
-    return Orbits(*(orbit_centre(nerve_landmarks(grid.to_ras(np.argwhere(nerve)))) for nerve in nerves))
+def _refined(orbits: Orbits, axes: np.ndarray, probability: np.ndarray, grid: Grid) -> tuple[Orbits, np.ndarray]:
+    """A first outline shows the head's place and pose better than the coarse stage can.
+
+    The network does best on slices along the pathway, so a head that is slanted to its slices is cut anew.
+    """
+    left, right, chiasm = (grid.to_ras(np.argwhere(mask)) for mask in _masks(probability, grid))
+    if min(len(left), len(right)) * grid.voxel_mm3 < MIN_NERVE_MM3:
+        return orbits, axes
+    orbits = Orbits(*(orbit_centre(nerve_landmarks(nerve)) for nerve in (left, right)))
+    on_slices = slice_axes(grid, orbits.leftwards)
+    level = head_axes(orbits, chiasm.mean(0)) if len(chiasm) else on_slices
+    return orbits, level if level[0] @ on_slices[0] < np.cos(np.radians(MAX_SLANT_DEGREES)) else on_slices

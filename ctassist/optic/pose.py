@@ -28,6 +28,14 @@ def slice_axes(grid: Grid, leftwards: np.ndarray) -> np.ndarray:
     return np.array([up, np.cross(up, left), left])
 
 
+def head_axes(orbits: "Orbits", chiasm_mm: np.ndarray) -> np.ndarray:
+    """Superior, posterior and left of the head itself. In the training scans the pathway lies level, on average."""
+    backwards = chiasm_mm - orbits.middle_mm
+    up = np.cross(orbits.leftwards, backwards)
+    up /= np.linalg.norm(up)
+    return np.array([up, np.cross(up, orbits.leftwards), orbits.leftwards])
+
+
 @dataclass(frozen=True, eq=False)
 class Orbits:
     left_mm: np.ndarray
