@@ -142,6 +142,7 @@ ctkMacroCompilePythonScript(
     ctassist/training/superres/samples.py
     ctassist/training/superres/trials.py
   RESOURCES
+    ctassist/weights/README.md
     ctassist/weights/nodule.safetensors
     ctassist/weights/optic-contours.safetensors
     ctassist/weights/optic-orbits.safetensors
