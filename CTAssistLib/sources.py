@@ -13,6 +13,7 @@ from ctassist.scan.read import upscaling_of_file
 from ctassist.scan.slices import Slices
 
 UPSCALING_ATTRIBUTE = "CTAssist.Upscaling"
+DERIVATION_DESCRIPTION, SLICE_THICKNESS = "0008,2111", "0018,0050"
 # Slicer may round rescaled values.
 TOLERANCE_HU = 1.01
 
@@ -35,13 +36,29 @@ def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
     return slices
 
 
+def slice_thickness_mm(volume: slicer.vtkMRMLScalarVolumeNode) -> float:
+    """0 if unknown."""
+    try:
+        return float(_dicom_value(volume, SLICE_THICKNESS))
+    except ValueError:
+        return 0.0
+
+
+def _dicom_value(volume: slicer.vtkMRMLScalarVolumeNode, tag: str) -> str:
+    """Of the first slice; empty if there is none."""
+    uids = (volume.GetAttribute("DICOM.instanceUIDs") or "").split(maxsplit=1)
+    return str(slicer.dicomDatabase.instanceValue(uids[0], tag)) if uids else ""
+
+
 def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
     """Slicer drops a file's mark on loading, so it is looked up there once and then kept on the node."""
-    storage = volume.GetStorageNode()
-    if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None and storage and storage.GetFileName():
-        volume.SetAttribute(
-            UPSCALING_ATTRIBUTE, str(upscaling_of_file(Path(storage.GetFullNameFromFileName())) or "no")
-        )
+    if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None:
+        storage = volume.GetStorageNode()
+        if found := Upscaling.parse(_dicom_value(volume, DERIVATION_DESCRIPTION)):
+            volume.SetAttribute(UPSCALING_ATTRIBUTE, str(found))
+        elif storage and storage.GetFileName():
+            found = upscaling_of_file(Path(storage.GetFullNameFromFileName()))
+            volume.SetAttribute(UPSCALING_ATTRIBUTE, str(found or "no"))
     return Upscaling.parse(volume.GetAttribute(UPSCALING_ATTRIBUTE))
 
 

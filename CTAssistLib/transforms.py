@@ -1,6 +1,9 @@
 """Keeping results on their CT, whatever its parent transform."""
 
+from functools import partial
+
 import numpy as np
+import qt
 import slicer
 
 from ctassist.scan.grid import Box
@@ -11,7 +14,7 @@ STAND_IN_ROLE = "CTAssist.LinearStandInFor"
 
 def has_stand_in(node: slicer.vtkMRMLTransformableNode) -> bool:
     parent = node.GetParentTransformNode()
-    return bool(parent and parent.GetNodeReference(STAND_IN_ROLE))
+    return bool(parent and parent.GetAttribute(STAND_IN_ROLE))
 
 
 def straighten(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, box: Box) -> None:
@@ -23,6 +26,8 @@ def straighten(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegme
     parent = volume.GetParentTransformNode()
     if parent and parent is node.GetParentTransformNode() and not parent.IsTransformToWorldLinear():
         stand_in = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "CTAssist editing transform")
+        # The attribute outlasts the reference, which is cleared if the user deletes that transform.
+        stand_in.SetAttribute(STAND_IN_ROLE, "yes")
         stand_in.SetNodeReferenceID(STAND_IN_ROLE, parent.GetID())
         matrix = ijk_to_ras(scan_near(volume, box).grid) @ np.linalg.inv(ijk_to_ras(local_grid(volume)))
         slicer.util.updateTransformMatrixFromArray(stand_in, matrix)
@@ -32,8 +37,16 @@ def straighten(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegme
 def unstraighten() -> None:
     for node in filter(has_stand_in, slicer.util.getNodesByClass("vtkMRMLSegmentationNode")):
         stand_in = node.GetParentTransformNode()
-        node.SetAndObserveTransformNodeID(stand_in.GetNodeReferenceID(STAND_IN_ROLE))
-        slicer.mrmlScene.RemoveNode(stand_in)
+        # While the real one is being deleted, the reference still holds its ID.
+        real = slicer.mrmlScene.GetNodeByID(stand_in.GetNodeReferenceID(STAND_IN_ROLE) or "")
+        node.SetAndObserveTransformNodeID(real.GetID() if real else None)
+        # This may be running inside one of the stand-in's own events, and must not free it there.
+        qt.QTimer.singleShot(0, partial(_remove, stand_in))
+
+
+def _remove(node: slicer.vtkMRMLNode) -> None:
+    if node.GetScene():
+        slicer.mrmlScene.RemoveNode(node)
 
 
 class TransformFollower:
@@ -47,11 +60,13 @@ class TransformFollower:
         parent = self._volume.GetParentTransformNode()
         if parent is self._parent or not self._volume.GetScene() or not self._node.GetScene():
             return
+        # First, because moving a node calls this again.
+        earlier, self._parent = self._parent, parent
         unstraighten()
         # A node that the user has already moved elsewhere, or hardened, is left alone.
-        follows = self._node.GetParentTransformNode() is self._parent
+        follows = self._node.GetParentTransformNode() is earlier
         hardened = parent is None and self._content_key() != self._content
-        self._parent, self._content = parent, self._content_key()
+        self._content = self._content_key()
         if follows and hardened:
             self._node.HardenTransform()
         elif follows:

@@ -10,9 +10,9 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
-from ctassist.scan.scan import Scan, find_gaps
+from ctassist.scan.scan import Scan, find_gaps, overlapping_slices_mm
 from ctassist.scan.slices import POSITION_TOLERANCE_MM, Slices
-from CTAssistLib.sources import upscaling_of
+from CTAssistLib.sources import slice_thickness_mm, upscaling_of
 
 
 def grid_from_matrix(shape: tuple[int, ...], source: vtk.vtkMatrix4x4) -> Grid:
@@ -65,7 +65,8 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     heights_mm = _to_world(volume, grid.to_ras(column)) @ fit[0] / np.linalg.norm(fit[0])
     gaps = find_gaps(heights_mm, column[:, 0])
     hu = slicer.util.arrayFromVolume(volume)
-    return Scan(hu, Grid(grid.shape, fit[3], fit[:3]), gaps=gaps, upscaling=upscaling_of(volume))
+    slices_mm = overlapping_slices_mm(slice_thickness_mm(volume), grid)
+    return Scan(hu, Grid(grid.shape, fit[3], fit[:3]), gaps=gaps, upscaling=upscaling_of(volume), slices_mm=slices_mm)
 
 
 def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Slices:

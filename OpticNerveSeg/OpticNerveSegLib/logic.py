@@ -70,7 +70,8 @@ class OpticNerveSegLogic(WorkerLogic):
         self._watcher.watch()
         return prvs
 
-    def prvNode(self, segmentationNode: Segmentation) -> Segmentation | None:
+    def prvNode(self, segmentationNode: Segmentation) -> Segmentation:
+        """None without PRVs."""
         return segmentationNode.GetNodeReference(store.PRV_ROLE)
 
     def exportRtstruct(
@@ -91,10 +92,17 @@ class OpticNerveSegLogic(WorkerLogic):
         return rtstruct.write_rtstruct(Path(path), slices.files, rois, None if addTo is None else Path(addTo))
 
     def saveSegmentation(self, segmentationNode: Segmentation, path: PathLike) -> None:
-        """The organs, as a .seg.nrrd."""
+        """The organs, then the rebuilt PRVs, as one .seg.nrrd."""
+        prvs = self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
+        both = slicer.vtkMRMLSegmentationNode()
+        both.GetSegmentation().DeepCopy(segmentationNode.GetSegmentation())
+        for prv in prvs:
+            both.GetSegmentation().CopySegmentFromSegmentation(
+                self.prvNode(segmentationNode).GetSegmentation(), prv.name
+            )
         storage = slicer.vtkMRMLSegmentationStorageNode()
         storage.SetFileName(str(path))
-        if not storage.WriteData(segmentationNode):
+        if not storage.WriteData(both):
             raise InputError("unwritable", path=str(path))
 
     def showOnly(self, segmentationNode: Segmentation | None, withUncertainty: bool = False) -> None:

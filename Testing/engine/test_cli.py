@@ -113,6 +113,6 @@ def test_a_write_that_is_cut_short_replaces_nothing(run, tmp_path, monkeypatch, 
 
 
 def test_another_programs_structure_set_is_never_replaced(tmp_path, capsys):
-    (tmp_path / "rtstruct.dcm").write_bytes(b"the plan's own")
+    (tmp_path / "rtstruct.dcm").write_bytes(b"the plan's own, begun in CTAssist")
     assert main(["optic", str(tmp_path), "-o", str(tmp_path), "--overwrite"]) == 1
     assert "is kept" in capsys.readouterr().err

@@ -7,6 +7,7 @@ import time
 import types
 from collections import namedtuple
 
+import pydicom
 import slicer
 import vtk
 from PySide6.QtTest import QTest
@@ -18,7 +19,7 @@ from host import pythonqt, scripted_module, widgets
 Application = namedtuple("Application", "applicationLogic processEvents")
 Module = namedtuple("Module", "logic")
 # CTK's Libs/DICOM/Core/ctkDICOMDatabase.h.
-Database = namedtuple("Database", "fileForInstance")
+Database = namedtuple("Database", "fileForInstance instanceValue")
 
 LOGICS = {
     "Colors": "vtkSlicerColorLogic",
@@ -51,7 +52,7 @@ def start(folder):
     logic.SetSliceLogics(vtk.vtkCollection())
     logic.SetViewLogics(vtk.vtkCollection())
     slicer.app = Application(lambda: logic, qt_application.processEvents)
-    slicer.dicomDatabase = Database(lambda uid: indexed_files.get(uid, ""))
+    slicer.dicomDatabase = Database(lambda uid: indexed_files.get(uid, ""), _instance_value)
     slicer.modules = types.SimpleNamespace()
     for name, class_name in LOGICS.items():
         module_logic = getattr(slicer, class_name)()
@@ -83,6 +84,12 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         QTest.qWait(10)
+
+
+def _instance_value(uid, tag):
+    header = pydicom.dcmread(indexed_files[uid], stop_before_pixels=True) if uid in indexed_files else {}
+    element = header.get(int(tag.replace(",", ""), 16))
+    return str(element.value) if element else ""
 
 
 def _add_module(name, module):

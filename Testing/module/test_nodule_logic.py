@@ -12,8 +12,9 @@ from ctassist.cli import main
 from ctassist.nodule import phantom
 from ctassist.scan.origin import Upscaling
 from host.application import wait_until
+from support.dicom import write_series
 from support.scans import CENTRE, array_of, offset, stored_as
-from support.scene import lines, load_volume, mask_of, save_and_reopen, segment_array, set_mask
+from support.scene import lines, load_dicom, load_volume, mask_of, save_and_reopen, segment_array, set_mask
 
 SECOND = offset(18, 0, 0)
 
@@ -173,3 +174,12 @@ def test_the_command_lines_segmentation_file_opens_in_slicer(volume, tmp_path):
 def test_a_nodule_on_an_upscaled_file_is_marked(logic, two_nodules, tmp_path):
     volume = load_volume(replace(two_nodules, upscaling=Upscaling((2.5, 0.7, 0.7))), tmp_path / "thin.nii.gz")
     assert "upscaled" in logic.segmentNodule(volume, CENTRE).doubts
+
+
+def test_doubts_from_the_dicom_header(logic, two_nodules, tmp_path):
+    thick = write_series(tmp_path / "thick", two_nodules, SliceThickness=5)
+    upscaled = write_series(tmp_path / "upscaled", two_nodules, DerivationDescription=str(Upscaling((2.5, 1, 1))))
+    assert [logic.segmentNodule(load_dicom(f), CENTRE).doubts for f in (thick, upscaled)] == [
+        ("thick_slices",),
+        ("upscaled",),
+    ]

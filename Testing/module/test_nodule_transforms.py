@@ -102,4 +102,20 @@ def test_the_brush_lands_where_it_is_drawn_on_a_tilted_series(panel, logic, volu
     assert logic.nodules(volume) == [nodule]
     panel.enter()
     assert nodule.segmentationNode.GetParentTransformNode() is tilt
-    assert parent.GetScene() is None
+    wait_until(lambda: parent.GetScene() is None, 10)
+
+
+@pytest.mark.parametrize("ending", ["removed", "deleted", "hardened"])
+def test_a_transform_can_end_during_an_edit(panel, logic, volume, ending):
+    transform = warp(CENTRE)
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    moved = to_world(volume, CENTRE)
+    panel.table.select(logic.segmentNodule(volume, moved))
+    panel.edit_button.click()
+    if ending == "hardened":
+        volume.HardenTransform()
+    elif ending == "deleted":
+        slicer.mrmlScene.RemoveNode(transform)
+    else:
+        volume.SetAndObserveTransformNodeID(None)
+    assert_on(logic.nodules(volume)[0], moved if ending == "hardened" else CENTRE)

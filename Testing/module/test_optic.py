@@ -174,12 +174,15 @@ def test_jump_overlay_and_editor(panel, view, volume):
 
 
 def test_without_dicom_the_export_is_a_segmentation_file(panel, volume, tmp_path, monkeypatch):
-    press_contour(panel)
+    run = press_contour(panel)
+    panel.prv_box.click()
     answer(monkeypatch, "getSaveFileName", tmp_path / "optic.seg.nrrd")
     panel.export_button.click()
     assert "not loaded through the DICOM module" in panel.status.text
     loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "optic.seg.nrrd"))
-    assert list(loaded.GetSegmentation().GetSegmentIDs()) == NAMES
+    assert list(loaded.GetSegmentation().GetSegmentIDs())[:4] == [*NAMES, "OpticNrv_PRV03_L"]
+    for node, name in ((run, NAMES[0]), (panel.logic.prvNode(run), "OpticNrv_PRV03_L")):
+        assert np.array_equal(segment_array(loaded, name, volume), segment_array(node, name, volume))
 
 
 def test_a_refused_or_cancelled_run_adds_nothing(panel, tmp_path):

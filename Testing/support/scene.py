@@ -20,11 +20,12 @@ def load_volume(scan, path):
 
 
 def load_dicom(path):
-    """As the DICOM module does for a regular series: Slicer's own reader, sorted files, and their UIDs."""
+    """As the DICOM module does for a regular series: Slicer's own reader, sorted files, their UIDs, no storage node."""
     files, names = open_dicom(path).files, vtk.vtkStringArray()
     for file in files:
         names.InsertNextValue(str(file))
     volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(files[0]), "CT", 0, names)
+    slicer.mrmlScene.RemoveNode(volume.GetStorageNode())
     uids = [read_header(file).SOPInstanceUID for file in files]
     application.indexed_files.update(zip(uids, map(str, files), strict=True))
     volume.SetAttribute("DICOM.instanceUIDs", " ".join(uids))

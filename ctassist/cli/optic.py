@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ctassist.cli.options import Commands, add_input, add_output_folder, add_weights, require_new, say_if_resampled
 from ctassist.errors import InputError
+from ctassist.export.dicom import is_ours
 from ctassist.export.optic_picture import optic_picture, report_lines
 from ctassist.export.picture import NOTICE, write_picture
 from ctassist.export.seg_nrrd import write_seg_nrrd
@@ -31,7 +32,7 @@ def add_commands(commands: Commands) -> None:
 def _run(options: argparse.Namespace) -> int:
     folder, names = options.output, [SEGMENTATION, TABLE, PICTURE]
     require_new(options, [*names, RTSTRUCT, *PRVS])
-    if (folder / RTSTRUCT).is_file() and b"CTAssist" not in (folder / RTSTRUCT).read_bytes():
+    if (folder / RTSTRUCT).is_file() and not is_ours(folder / RTSTRUCT):
         raise FileExistsError(f"{folder / RTSTRUCT} was not written by CTAssist and is kept. Choose another folder.")
     if options.prv is not None:
         checked_margin(options.prv)

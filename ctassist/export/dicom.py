@@ -8,12 +8,15 @@ import pydicom
 from pydicom import DataElement, Dataset
 from pydicom.datadict import dictionary_VR
 from pydicom.dataset import FileMetaDataset
+from pydicom.errors import InvalidDicomError
+from pydicom.filereader import read_file_meta_info
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 import ctassist
 from ctassist.errors import InputError
 
+WRITER = "CTASSIST"
 REQUIRED = ("StudyInstanceUID", "FrameOfReferenceUID")
 EVEN_IF_EMPTY = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PositionReferenceIndicator"),
@@ -85,9 +88,19 @@ def date_and_time() -> list[str]:
     return datetime.now().strftime("%Y%m%d %H%M%S").split()
 
 
+def is_ours(file: Path) -> bool:
+    """A program that edits one of our files keeps our labels in it, but writes the file's own header anew."""
+    try:
+        return bool(read_file_meta_info(file).get("SourceApplicationEntityTitle") == WRITER)
+    except InvalidDicomError:
+        return False
+
+
 def save(data: Dataset, path: Path) -> None:
     """As a new instance. Implicit VR, since explicit VR caps a contour at 64 kB."""
     data.SOPInstanceUID = new_uid()
     data.InstanceCreationDate, data.InstanceCreationTime = date_and_time()
-    data.file_meta = FileMetaDataset(item(TransferSyntaxUID=ImplicitVRLittleEndian))
+    data.file_meta = FileMetaDataset(
+        item(TransferSyntaxUID=ImplicitVRLittleEndian, SourceApplicationEntityTitle=WRITER)
+    )
     pydicom.dcmwrite(path, data, enforce_file_format=True)

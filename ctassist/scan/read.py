@@ -54,13 +54,9 @@ def open_dicom(source: ScanLike) -> Slices | None:
 
 def upscaling_of_file(path: Path) -> Upscaling | None:
     """From the header alone. None also for a file that cannot be read."""
-    if not path.is_file():
-        return None
-    if is_dicom(path):
-        return upscaling_of(path)
     try:
-        return _upscaling(_reader(path)) or Upscaling.parse(path.name)
-    except RuntimeError:
+        return upscaling_of(path) if is_dicom(path) else _upscaling(_reader(path)) or Upscaling.parse(path.name)
+    except (RuntimeError, OSError, InputError):
         return None
 
 

@@ -68,8 +68,13 @@ class Scan:
                 raise InputError("missing_slice", gap_mm=round(gap.width_mm, 1))
 
 
+def overlapping_slices_mm(thickness_mm: float, grid: Grid) -> np.ndarray | None:
+    """`Scan.slices_mm` for slices that are clearly thicker than they are far apart."""
+    return np.full(grid.shape[0], thickness_mm) if thickness_mm > 1.25 * grid.spacing_mm[0] else None
+
+
 def find_gaps(heights_mm: np.ndarray, indices: np.ndarray) -> tuple[Gap, ...]:
-    """Steps far wider than those around them. A lasting change of spacing is not a gap."""
+    """Steps far wider than those around them. One lasting change of spacing is not a gap."""
     steps = np.abs(np.diff(heights_mm))
     usual = ndimage.median_filter(steps, 7) if len(steps) > 7 else np.median(steps if len(steps) else 0)
     # Many missing slices shift the median, but the true spacing still shows on both sides of them.

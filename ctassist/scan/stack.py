@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.scan.grid import Grid
-from ctassist.scan.scan import DicomSource, Scan, find_gaps, require_size
+from ctassist.scan.scan import DicomSource, Scan, find_gaps, overlapping_slices_mm, require_size
 from ctassist.scan.slices import Slices
 
 AIR_HU = -1024
@@ -15,8 +15,7 @@ def stack_slices(slices: Slices) -> Scan:
     positions_mm, heights = slices.positions_mm, slices.heights_mm
     dicom = DicomSource(slices.files, positions_mm) if slices.files else None
     if slices.is_regular:
-        overlapping = slices.thickness_mm > 1.25 * slices.grid.spacing_mm[0]
-        slices_mm = np.full(len(hu), slices.thickness_mm) if overlapping else None
+        slices_mm = overlapping_slices_mm(slices.thickness_mm, slices.grid)
         return Scan(hu, slices.grid, dicom=dicom, upscaling=slices.upscaling, slices_mm=slices_mm)
 
     # The finer spacing of a series that has two is kept, so that no detail is averaged away.
