@@ -34,6 +34,11 @@ def expected(data):
     return ctassist.contour_optic(data / "optic" / "0522c0659_ct.nrrd")
 
 
+@pytest.fixture(autouse=True)
+def default_margin(panel):
+    panel.margin.value = 3.0
+
+
 def press_contour(panel):
     panel.contour_button.click()
     wait_until(lambda: not panel.logic.pendingJobs)
