@@ -9,17 +9,18 @@ from typing import Any
 import slicer
 
 from ctassist.batch.case import BatchResult, Case, Settings
-from ctassist.batch.course import Progress, batch_steps
-from ctassist.batch.plan import with_names
+from ctassist.batch.discovery import with_names
+from ctassist.batch.job import Progress, batch_steps
 from ctassist.batch.privacy import name_parts, with_safe_ids
 from ctassist.errors import InputError
-from ctassist.nodule.region import checked_click
+from ctassist.io.tree import ScanSource, stem
+from ctassist.nodule.segmentation.region import checked_click
 from ctassist.progress import ProgressBar
 from ctassist.scan.grid import Point, as_point
 from ctassist.scan.scan import Scan, require_hounsfield
 from ctassist.scan.stack import stack_slices
-from ctassist.scan.tree import Found, stem
-from CTAssistLib.logic import Done, Job, WorkerLogic
+from ctassist.worker.job import Job
+from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import describe_error
 from CTAssistLib.sources import dicom_value, slice_thickness_mm
 from CTAssistLib.volumes import world_slices
@@ -31,7 +32,7 @@ Cases = PathLike | Iterable[Any]
 class Batch(WorkerLogic):
     """A running batch. `result` or `error` is set when it ends."""
 
-    WARM_UP = "ctassist.networks.device:describe_device"
+    WARM_UP = "ctassist.inference.device:describe_device"
     ENDS_WITH_SCENE = False
 
     def __init__(self) -> None:
@@ -109,11 +110,15 @@ def _case(scan: Any, clicks: Any) -> Case:
         case = Case(scan.GetName(), None, names=name_parts(dicom_value(scan, "PatientName")))
     elif isinstance(scan, str) and scan.replace(".", "").isdecimal():
         files = tuple(map(Path, slicer.dicomDatabase.filesForSeries(scan)))
-        found = Found(files[0], files) if files else Found(Path(scan), refusal=InputError("not_in_database", uid=scan))
+        found = (
+            ScanSource(files[0], files)
+            if files
+            else ScanSource(Path(scan), refusal=InputError("not_in_database", uid=scan))
+        )
         case = with_names(Case(scan, found))
     else:
         path = Path(scan).expanduser().resolve()
-        case = with_names(Case(f"{path.parent.name}_{stem(path)}", Found(path)))
+        case = with_names(Case(f"{path.parent.name}_{stem(path)}", ScanSource(path)))
     try:
         return replace(case, clicks=_points(clicks))
     except InputError as refusal:

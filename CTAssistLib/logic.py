@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -12,13 +12,12 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from ctassist.worker.child import CancelledError
+from ctassist.worker.job import Job
 from CTAssistLib import dependencies
 from CTAssistLib.sources import keep_upscaling_marks
 from CTAssistLib.worker import Worker
 
 Result = TypeVar("Result")
-Job = Generator[tuple[str, tuple[object, ...]], Any, Result]
-"""Yields calls for the worker, as 'module:function' and arguments, and is sent each one's result."""
 Done = Callable[[Result | None, Exception | None], None]
 
 
@@ -110,7 +109,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
             on_done(result, error)
             # A GPU that runs out of memory hands over to the CPU.
             if self.worker.pid and (self.deviceName or "").startswith("GPU"):
-                self.worker.submit("ctassist.networks.device:describe_device", (), self._prepared)
+                self.worker.submit("ctassist.inference.device:describe_device", (), self._prepared)
 
         try:
             call = next(job)

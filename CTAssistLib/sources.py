@@ -9,11 +9,11 @@ import slicer
 from pydicom.tag import Tag
 
 from ctassist.errors import InputError
-from ctassist.scan.dicom import open_files
-from ctassist.scan.identity import Identity
-from ctassist.scan.origin import Upscaling
-from ctassist.scan.read import upscaling_of_file
+from ctassist.io.dicom.read import open_files
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.io.read import upscaling_of_file
 from ctassist.scan.slices import Slices
+from ctassist.scan.upscaling_mark import Upscaling
 
 UPSCALING_ATTRIBUTE = "CTAssist.Upscaling"
 # Slicer may round rescaled values.
@@ -59,8 +59,8 @@ def dicom_value(volume: slicer.vtkMRMLScalarVolumeNode | None, keyword: str, ind
     return str(hierarchy.GetItemAttribute(item, f"DICOM.{keyword}")) if item else ""
 
 
-def identity_of(volume: slicer.vtkMRMLScalarVolumeNode | None) -> Identity:
-    return Identity.read(partial(dicom_value, volume))
+def identity_of(volume: slicer.vtkMRMLScalarVolumeNode | None) -> StudyInfo:
+    return StudyInfo.read(partial(dicom_value, volume))
 
 
 def image_number(volume: slicer.vtkMRMLScalarVolumeNode, slice_index: float) -> str:

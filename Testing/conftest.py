@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import SimpleITK as sitk
 
-from ctassist import samples
+from ctassist.datasets import samples
 from support.scans import array_on
 
 

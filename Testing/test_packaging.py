@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from ctassist.errors import MESSAGES
-from ctassist.nodule.doubts import DOUBTS as nodule_doubts
+from ctassist.nodule.segmentation.doubts import DOUBTS as nodule_doubts
 from ctassist.optic.checks import DOUBTS as optic_doubts
 from ctassist.wording import CONTEXTS
 from support.packaging import MODULES, ROOT, listed

@@ -13,11 +13,18 @@ import torch
 
 from benchmarks.rival_networks import FSRCNN
 from ctassist.cli.options import add_data
+from ctassist.datasets.crops import load_crops
+from ctassist.datasets.heads import Head, load_heads
+from ctassist.datasets.slices import HU_RANGE, load_slices
 from ctassist.errors import InputError
+from ctassist.evaluation.markdown import table
+from ctassist.evaluation.nodule import clicks
+from ctassist.evaluation.nodule.trials import click_at
+from ctassist.inference.weights import load_weights
+from ctassist.metrics import dice, psnr
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
-from ctassist.networks.weights import load_weights
-from ctassist.nodule import model as nodule_model
-from ctassist.nodule.inputs import CHANNELS
+from ctassist.nodule.segmentation import model as nodule_model
+from ctassist.nodule.segmentation.inputs import CHANNELS
 from ctassist.optic import model as optic_model
 from ctassist.optic.inputs import COARSE, FINE
 from ctassist.optic.locate import orbit_map
@@ -26,16 +33,9 @@ from ctassist.optic.result import Region
 from ctassist.superres import in_plane
 from ctassist.superres.mode import Mode
 from ctassist.training.loop import train
-from ctassist.training.markdown import table
-from ctassist.training.metrics import dice, psnr
-from ctassist.training.nodule import clicks
-from ctassist.training.nodule.crops import load_crops
 from ctassist.training.nodule.recipes import train_nodule
-from ctassist.training.nodule.trials import click_at
-from ctassist.training.optic.heads import Head, load_heads
 from ctassist.training.optic.recipes import train_optic
 from ctassist.training.optic.samples import orbit_mask
-from ctassist.training.superres.data import HU_RANGE, load_slices
 from ctassist.training.superres.recipes import train_upscale, upscale_plan
 
 NODULE_STEPS, OPTIC_STEPS, UPSCALE_STEPS = 1500, 800, 600

@@ -14,13 +14,13 @@ import numpy as np
 import ctassist
 from benchmarks.measuring import best_of
 from benchmarks.workloads import with_slices
-from ctassist import samples
 from ctassist.cli.options import add_data
-from ctassist.networks.device import describe_device
+from ctassist.datasets import samples
+from ctassist.evaluation.markdown import table
+from ctassist.inference.device import describe_device
 from ctassist.nodule import phantom as chest_phantom
 from ctassist.optic import phantom as head_phantom
 from ctassist.scan.mask import Mask
-from ctassist.training.markdown import table
 
 MIN_DICE, MAX_HU = 0.99, 1
 SLICES, COMPARED_SLICES = 64, 3

@@ -18,11 +18,12 @@ import ctassist
 from benchmarks import workloads
 from benchmarks.measuring import MATRIX_OPERATIONS, Run, best_of, matrix_runs, operations, peak_bytes
 from benchmarks.rival_networks import vdsr
-from ctassist import Scan, samples
+from ctassist import Scan
 from ctassist.cli.options import add_data, positive_int
-from ctassist.training.markdown import table
-from ctassist.training.optic.atlas import atlas_labels
-from ctassist.training.optic.heads import load_heads
+from ctassist.datasets import samples
+from ctassist.datasets.heads import load_heads
+from ctassist.evaluation.markdown import table
+from ctassist.evaluation.optic.atlas import atlas_labels
 
 ROOT = Path(__file__).parents[1]
 PARTS = ("nodule", "optic", "upscale", "reading")

@@ -9,7 +9,8 @@ import pydicom
 import SimpleITK as sitk
 
 import ctassist
-from ctassist import Scan, samples
+from ctassist import Scan
+from ctassist.datasets import samples
 
 PATCH_PIXELS = 128
 

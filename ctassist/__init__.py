@@ -2,9 +2,9 @@
 
 from ctassist.batch.run import run_batch
 from ctassist.errors import InputError, NoNoduleError
-from ctassist.nodule.segment import Nodule, segment_nodule
+from ctassist.io.read import read_scan
+from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
 from ctassist.optic.contour import OpticContours, contour_optic
-from ctassist.scan.read import read_scan
 from ctassist.scan.scan import Scan
 from ctassist.superres.upscale import upscale, upscale_to_disk
 

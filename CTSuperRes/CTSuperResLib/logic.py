@@ -9,15 +9,16 @@ from typing import TypeAlias
 import numpy as np
 import slicer
 
-from ctassist.export.picture import before_and_after
-from ctassist.export.volume import volume_writer, wants_dicom
+from ctassist.io.picture import before_and_after
 from ctassist.scan.grid import Box
 from ctassist.scan.scan import require_hounsfield
 from ctassist.scan.slices import Slices
 from ctassist.scan.stack import stack_slices
 from ctassist.superres.mode import Mode
 from ctassist.superres.task import Task, slice_axis_first
-from CTAssistLib.logic import Done, Job, WorkerLogic
+from ctassist.superres.volume import volume_writer, wants_dicom
+from ctassist.worker.job import Job
+from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.sources import UPSCALING_ATTRIBUTE, dicom_slices, upscaling_of
 from CTAssistLib.volumes import add_volume, local_grid, world_slices
 from CTSuperResLib.region import roi_box, viewed_box

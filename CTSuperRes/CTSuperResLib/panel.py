@@ -10,11 +10,11 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from ctassist.errors import InputError
-from ctassist.export.volume import wants_dicom
 from ctassist.nodule import phantom
 from ctassist.scan.grid import Point
 from ctassist.scan.scan import Scan
 from ctassist.superres.mode import MODES, Mode
+from ctassist.superres.volume import wants_dicom
 from CTAssistLib.messages import describe_error
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.widgets import button, label, node_selector, row

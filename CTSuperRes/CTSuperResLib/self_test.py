@@ -4,7 +4,7 @@ import unittest
 
 import slicer
 
-from ctassist.nodule.phantom import Phantom, ball, centred_grid
+from ctassist.scan.phantom import Phantom, ball, centred_grid
 from CTAssistLib.volumes import add_volume
 from CTSuperResLib.logic import CTSuperResLogic
 

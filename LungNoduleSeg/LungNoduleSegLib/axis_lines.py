@@ -8,8 +8,8 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from ctassist.nodule.axes import Axis
-from ctassist.study.entry import AXES, Entry
+from ctassist.nodule.assessment.finding import AXES, Finding
+from ctassist.nodule.measurement.axes import Axis
 from CTAssistLib.volumes import file_beside
 
 OWNER_ROLE = "CTAssist.Segmentation"
@@ -20,7 +20,7 @@ Line: TypeAlias = slicer.vtkMRMLMarkupsLineNode
 _being_dragged: set[Line] = set()
 
 
-def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Mapping[str, Entry]) -> None:
+def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Mapping[str, Finding]) -> None:
     """Makes the scene's lines for `node` match these entries, which are by segment ID."""
     lines = {line.GetAttribute(AXIS_ATTRIBUTE): line for line in _lines() if line.GetNodeReference(OWNER_ROLE) is node}
     names = {

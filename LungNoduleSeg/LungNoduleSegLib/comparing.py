@@ -7,16 +7,16 @@ import numpy as np
 import slicer
 
 from ctassist.errors import InputError
-from ctassist.nodule.measure import measure
-from ctassist.nodule.region import Outline
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import Annotations, Finding
+from ctassist.nodule.assessment.follow_up import FollowUp, interval_days
+from ctassist.nodule.assessment.links import proposed
+from ctassist.nodule.assessment.matching import is_at, pair_up
+from ctassist.nodule.assessment.registration import MappedPoint
+from ctassist.nodule.measurement.measure import measure
+from ctassist.nodule.segmentation.region import Outline
 from ctassist.scan.scan import Scan, require_hounsfield
-from ctassist.study.entry import Entry, Notes
-from ctassist.study.follow_up import FollowUp, interval_days
-from ctassist.study.links import proposed
-from ctassist.study.matching import is_at, pair_up
-from ctassist.study.registration import Place
-from ctassist.study.study import Study
-from CTAssistLib.logic import Job
+from ctassist.worker.job import Job
 from CTAssistLib.volumes import local_grid, scan_near
 from LungNoduleSegLib import store, studies
 from LungNoduleSegLib.outlining import Outliner
@@ -24,7 +24,9 @@ from LungNoduleSegLib.outlining import Outliner
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
-def compare(outliner: Outliner, volume: Volume, prior: Volume, days: float | None, same_patient: bool) -> Job[Study]:
+def compare(
+    outliner: Outliner, volume: Volume, prior: Volume, days: float | None, same_patient: bool
+) -> Job[Assessment]:
     scan, prior_scan = (scan_near(node, local_grid(node).box) for node in (volume, prior))
     require_hounsfield(prior_scan.hu)
     if scan.upscaling or prior_scan.upscaling:
@@ -36,7 +38,7 @@ def compare(outliner: Outliner, volume: Volume, prior: Volume, days: float | Non
     if not now.entries and not then.entries:
         raise InputError("no_nodules")
     centres = [[entry.nodule.centre_mm for entry in study.entries] for study in (now, then)]
-    places = yield "ctassist.study.registration:counterparts", (scan, prior_scan, *centres)
+    places = yield "ctassist.nodule.assessment.registration:counterparts", (scan, prior_scan, *centres)
 
     pairings, unlisted = [], []
     for pairing in pair_up(now.entries, then.entries, *places):
@@ -67,8 +69,8 @@ def _require(prior: Volume) -> None:
 
 
 def _look_at(
-    outliner: Outliner, volume: Volume, place: Place, add: bool, uid: str | None
-) -> Job[tuple[bool, Entry | None]]:
+    outliner: Outliner, volume: Volume, place: MappedPoint, add: bool, uid: str | None
+) -> Job[tuple[bool, Finding | None]]:
     """Whether there is a nodule, and its entry if it was added. With `uid` the other nodule keeps that when matched."""
     listed, seen = {nodule.segmentId for nodule in store.nodules_of(volume)}, False
 
@@ -87,5 +89,5 @@ def _look_at(
     if nodule.segmentId in listed:
         return False, None
     return True, (
-        store.change_edits(nodule, replace(nodule.edits, notes=Notes(tracking_uid=uid))) if uid else nodule
+        store.change_edits(nodule, replace(nodule.edits, notes=Annotations(tracking_uid=uid))) if uid else nodule
     ).entry

@@ -6,9 +6,9 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule.appearance import TYPES
-from ctassist.study.entry import AXES, BENIGN, LOBES, MAX_COMMENT
-from ctassist.study.study import Study
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import AXES, BENIGN, LOBES, MAX_COMMENT
+from ctassist.nodule.measurement.appearance import TYPES
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Choice, Fold, button, check_box, label, row
 from LungNoduleSegLib.logic import LungNoduleSegLogic
@@ -39,7 +39,7 @@ class DescribeBox:
             form.addRow(text, control)
         self.fold = Fold(_("Describe"), form, row(*self.benign.values()), self.band, self.reset_button)
 
-    def show(self, nodule: SceneNodule | None, study: Study) -> None:
+    def show(self, nodule: SceneNodule | None, study: Assessment) -> None:
         entry = nodule.entry if nodule else None
         self._nodule, self.fold.body.enabled = nodule, entry is not None
         settings = {

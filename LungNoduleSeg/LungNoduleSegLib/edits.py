@@ -13,10 +13,10 @@ import numpy as np
 import slicer
 
 from ctassist.errors import InputError
-from ctassist.nodule.correction import Click, Loosening, Painting, Step
+from ctassist.nodule.assessment.finding import Annotations
+from ctassist.nodule.segmentation.correction import Click, Loosening, Painting, Step
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
-from ctassist.study.entry import Notes
 
 FORMAT_VERSION = 1
 ATTRIBUTE = "CTAssist.Edits."
@@ -24,7 +24,7 @@ ATTRIBUTE = "CTAssist.Edits."
 
 @dataclass(frozen=True)
 class Edits:
-    notes: Notes = field(default_factory=Notes)
+    notes: Annotations = field(default_factory=Annotations)
     click: tuple[float, ...] | None = None
     """The first click. None in a scene from before corrections."""
     steps: tuple[Step, ...] = ()
@@ -54,7 +54,9 @@ def read_edits(node: slicer.vtkMRMLSegmentationNode, segment_id: str, grid: Grid
     saved = json.loads(text)
     if saved["format_version"] > FORMAT_VERSION:
         raise InputError("newer_format", path=node.GetName())
-    edits = Edits(Notes(**saved["notes"]), doubts=saved["doubts"] and tuple(saved["doubts"]), weights=saved["weights"])
+    edits = Edits(
+        Annotations(**saved["notes"]), doubts=saved["doubts"] and tuple(saved["doubts"]), weights=saved["weights"]
+    )
     if saved["frame"][:3] != _frame(grid)[:3]:  # The CT was resampled.
         return replace(edits, written_key="")
     # Slicer reverses the slices of a left-handed volume on loading it.

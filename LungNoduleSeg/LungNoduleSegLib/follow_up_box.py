@@ -8,9 +8,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.nodule.style import LUNG_WINDOW_HU
-from ctassist.study.follow_up import MAX_INTERVAL_DAYS, STATUSES, Link
-from ctassist.study.study import Study
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.follow_up import MAX_INTERVAL_DAYS, STATUSES, Match
+from ctassist.nodule.export.style import LUNG_WINDOW_HU
 from CTAssistLib.messages import translated
 from CTAssistLib.views import set_default_window
 from CTAssistLib.widgets import Choice, Fold, button, highlight, label, node_selector, read_only_table, row, set_rows
@@ -24,8 +24,8 @@ class FollowUpBox:
     def __init__(self, panel: "Panel") -> None:
         self._panel, self._logic = panel, panel.logic
         self._volume: Volume | None = None
-        self._study: Study | None = None
-        self._links: list[Link] = []
+        self._study: Assessment | None = None
+        self._links: list[Match] = []
         self.prior_selector = node_selector("vtkMRMLScalarVolumeNode", _("Choose a prior CT"))
         self.compare_button = button(_("Compare"), self._compare)
         self.interval = qt.QSpinBox()
@@ -60,7 +60,7 @@ class FollowUpBox:
         self.table.connect("cellClicked(int,int)", self._side_by_side)
 
     @property
-    def link(self) -> Link | None:
+    def link(self) -> Match | None:
         index = self.table.currentRow()
         return self._links[index] if 0 <= index < len(self._links) else None
 
@@ -68,13 +68,15 @@ class FollowUpBox:
         self.prior_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._prior_changed)
         self.prior_selector.setMRMLScene(None)
 
-    def show(self, volume: Volume | None, study: Study, can_run: bool) -> None:
+    def show(self, volume: Volume | None, study: Assessment, can_run: bool) -> None:
         if volume is not self._volume:
             self.prior_selector.setCurrentNode(self._logic.priorNode(volume))
             self._prior_changed()
         self._volume, self._study, self._links = volume, study, []
         if follow_up := study.follow_up:
-            self._links = [study.link(entry) or Link("", entry.key, None, None) for entry in study.entries] + study.gone
+            self._links = [
+                study.link(entry) or Match("", entry.key, None, None) for entry in study.entries
+            ] + study.gone
         self.compare_button.enabled = can_run and not self._logic.pendingJobs
         for control in self._results:
             control.visible = follow_up is not None
@@ -119,7 +121,7 @@ class FollowUpBox:
     def _compare(self, same_patient: bool = False) -> None:
         panel, volume, prior = self._panel, self._volume, self.prior_selector.currentNode()
 
-        def done(study: Study | None, error: Exception | None) -> None:
+        def done(study: Assessment | None, error: Exception | None) -> None:
             if error:
                 panel.report(error)
             elif volume is self._volume:

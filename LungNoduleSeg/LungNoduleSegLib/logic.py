@@ -11,16 +11,18 @@ import numpy as np
 import slicer
 
 from ctassist.errors import InputError
-from ctassist.export.report import write_report
-from ctassist.export.table import nodule_rows, write_csv
-from ctassist.nodule.axes import Axis
-from ctassist.nodule.region import checked_click
-from ctassist.nodule.style import nodule_segment
-from ctassist.study.entry import AXES, require_axis, require_choice
-from ctassist.study.follow_up import FollowUp, Link
-from ctassist.study.links import link_to
-from ctassist.study.study import Study
-from CTAssistLib.logic import Done, Job, WorkerLogic
+from ctassist.io.table import write_csv
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import AXES, require_axis, require_choice
+from ctassist.nodule.assessment.follow_up import FollowUp, Match
+from ctassist.nodule.assessment.links import link_to
+from ctassist.nodule.export.html_report import write_report
+from ctassist.nodule.export.style import nodule_segment
+from ctassist.nodule.export.table import nodule_rows
+from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule.segmentation.region import checked_click
+from ctassist.worker.job import Job
+from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.sources import dicom_slices
 from CTAssistLib.views import jump_to
 from CTAssistLib.volumes import index_at
@@ -35,8 +37,8 @@ PathLike = str | os.PathLike[str]
 
 
 class LungNoduleSegLogic(WorkerLogic):
-    WARM_UP = "ctassist.nodule.outline:warm_up"
-    NAME_WEIGHTS = "ctassist.nodule.model:weights_name"
+    WARM_UP = "ctassist.nodule.segmentation.outline:warm_up"
+    NAME_WEIGHTS = "ctassist.nodule.segmentation.model:weights_name"
 
     def __init__(self) -> None:
         super().__init__()
@@ -117,24 +119,29 @@ class LungNoduleSegLogic(WorkerLogic):
             store.change_edits(nodule, replace(nodule.edits, dragged=dragged, dragged_key=nodule.mask.shape_key))
         )
 
-    def study(self, volumeNode: Volume) -> Study:
+    def study(self, volumeNode: Volume) -> Assessment:
         """Everything that a report says: entries, size bands, changes and the review."""
         return studies.study_of(volumeNode)
 
-    def setSetting(self, volumeNode: Volume, setting: str | None) -> Study:
+    def setSetting(self, volumeNode: Volume, setting: str | None) -> Assessment:
         """'incidental' for Fleischner's size bands, 'screening' for those of Lung-RADS, or None."""
         return self._store(volumeNode, replace(self.study(volumeNode), setting=setting))
 
     def compare(
         self, volumeNode: Volume, priorNode: Volume, intervalDays: float | None = None, samePatient: bool = False
-    ) -> Study:
+    ) -> Assessment:
         """Proposes each nodule's counterpart, and adds those that were not listed yet to their CT."""
         return self._wait_for(
             self._editing(compare(self._outliner, volumeNode, priorNode, intervalDays, samePatient)), volumeNode
         )
 
     def startComparing(
-        self, volumeNode: Volume, priorNode: Volume, intervalDays: float | None, samePatient: bool, onDone: Done[Study]
+        self,
+        volumeNode: Volume,
+        priorNode: Volume,
+        intervalDays: float | None,
+        samePatient: bool,
+        onDone: Done[Assessment],
     ) -> None:
         self._start(
             self._editing(compare(self._outliner, volumeNode, priorNode, intervalDays, samePatient)), volumeNode, onDone
@@ -143,14 +150,14 @@ class LungNoduleSegLogic(WorkerLogic):
     def priorNode(self, volumeNode: Volume) -> Volume | None:
         return studies.prior_of(volumeNode)
 
-    def confirm(self, volumeNode: Volume, link: Link) -> Study:
+    def confirm(self, volumeNode: Volume, link: Match) -> Assessment:
         """`link` is one of `study(volumeNode).follow_up.links`."""
         study = self.study(volumeNode)
         studies.write_study(volumeNode, replace(study, follow_up=_follow_up(study).confirming(link)))
         studies.part_uids(volumeNode)
         return self._changed(self.study(volumeNode))
 
-    def setCounterpart(self, nodule: SceneNodule, counterpart: SceneNodule | str) -> Study:
+    def setCounterpart(self, nodule: SceneNodule, counterpart: SceneNodule | str) -> Assessment:
         """Confirms a nodule of the prior CT as its counterpart, or that it is 'new' or 'outside-prior'."""
         volume, study = nodule.volumeNode, self.study(nodule.volumeNode)
         entry = study.entry(nodule.segmentId)
@@ -161,11 +168,11 @@ class LungNoduleSegLogic(WorkerLogic):
         prior = self.study(counterpart.volumeNode)
         return self.confirm(volume, link_to("matched", entry, prior, prior.entry(counterpart.segmentId)))
 
-    def removeComparison(self, volumeNode: Volume) -> Study:
+    def removeComparison(self, volumeNode: Volume) -> Assessment:
         studies.set_prior(volumeNode, None)
         return self._store(volumeNode, replace(self.study(volumeNode), follow_up=None))
 
-    def showSideBySide(self, volumeNode: Volume, link: Link) -> None:
+    def showSideBySide(self, volumeNode: Volume, link: Match) -> None:
         if (prior := self.priorNode(volumeNode)) is None:
             raise InputError("removed")
 
@@ -174,7 +181,7 @@ class LungNoduleSegLogic(WorkerLogic):
 
         side_by_side.show(side(volumeNode, link.current), side(prior, link.prior))
 
-    def markReviewed(self, volumeNode: Volume, name: str, organisation: str = "") -> Study:
+    def markReviewed(self, volumeNode: Volume, name: str, organisation: str = "") -> Assessment:
         """Any later edit makes the results a draft again."""
         return self._store(volumeNode, self.study(volumeNode).reviewed_by(name, organisation))
 
@@ -197,7 +204,7 @@ class LungNoduleSegLogic(WorkerLogic):
 
     def exportDicom(self, volumeNode: Volume, folder: PathLike) -> None:
         """Writes seg.dcm and sr.dcm, neither of which may exist yet."""
-        from ctassist.export.structured_report import SEG_FILE, SR_FILE, write_dicom  # highdicom takes a second.
+        from ctassist.nodule.export.structured_report import SEG_FILE, SR_FILE, write_dicom  # highdicom takes a second.
 
         study, target = self.study(volumeNode), Path(folder)
         if taken := next((path for path in (target / SEG_FILE, target / SR_FILE) if path.exists()), None):
@@ -228,7 +235,7 @@ class LungNoduleSegLogic(WorkerLogic):
         studies.drop_stale_reviews()
         return result
 
-    def _store(self, volume: Volume, study: Study) -> Study:
+    def _store(self, volume: Volume, study: Assessment) -> Assessment:
         studies.write_study(volume, study)
         return self._changed(study)
 
@@ -251,7 +258,7 @@ class LungNoduleSegLogic(WorkerLogic):
         self._changed(None)
 
 
-def _follow_up(study: Study) -> FollowUp:
+def _follow_up(study: Assessment) -> FollowUp:
     if study.follow_up is None:
         raise InputError("no_comparison")
     return study.follow_up

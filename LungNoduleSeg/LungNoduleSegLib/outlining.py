@@ -9,12 +9,12 @@ import slicer
 
 from ctassist.errors import InputError
 from ctassist.files import modified
-from ctassist.nodule.correction import Click, Loosening, Painting, Step, clicks_of, corrected
-from ctassist.nodule.region import REACHES_MM, Outline, Region, checked_click, require_complete
+from ctassist.nodule.segmentation.correction import Click, Loosening, Painting, Step, clicks_of, corrected
+from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region, checked_click, require_complete
 from ctassist.scan.grid import as_point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan, require_hounsfield
-from CTAssistLib.logic import Job
+from ctassist.worker.job import Job
 from CTAssistLib.segments import read_mask, replace_mask
 from CTAssistLib.volumes import index_at, local_grid, scan_near, voxel_sizes_mm
 from LungNoduleSegLib import store
@@ -115,7 +115,9 @@ class Outliner:
             if region.is_narrow and not region.hu.min() < -500:
                 continue
             require_hounsfield(region.hu)
-            if outline := (yield "ctassist.nodule.outline:outline_within", (region, force, self._weights(), clicks)):
+            if outline := (
+                yield "ctassist.nodule.segmentation.outline:outline_within", (region, force, self._weights(), clicks)
+            ):
                 break
         return replace(outline, doubts=outline.doubts_on(scan))
 

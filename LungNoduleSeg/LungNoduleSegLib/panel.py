@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from ctassist.errors import NoNoduleError
 from ctassist.nodule import phantom
-from ctassist.nodule.style import LUNG_WINDOW_HU
+from ctassist.nodule.export.style import LUNG_WINDOW_HU
 from ctassist.scan.grid import Point
 from ctassist.scan.scan import Scan
 from CTAssistLib.panel import ModulePanel

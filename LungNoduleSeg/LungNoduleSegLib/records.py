@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 import slicer
 import vtk
 
-from ctassist.nodule.axes import Axis
-from ctassist.nodule.measure import Measurements
+from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule.measurement.measure import Measurements
 from ctassist.scan.grid import Point
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.study.study import Study
+from ctassist.nodule.assessment.assessment import Assessment
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Fold, button, label, row
 from LungNoduleSegLib.logic import Volume
@@ -34,7 +34,7 @@ class SignOffBox:
             row(self.report_button, self.dicom_button, self.csv_button),
         )
 
-    def show(self, study: Study) -> None:
+    def show(self, study: Assessment) -> None:
         self.state.text = study.status(translated)
         self.review_button.enabled = study.review is None
 

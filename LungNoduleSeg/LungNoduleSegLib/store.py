@@ -9,16 +9,16 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.nodule.axes import Axis
-from ctassist.nodule.correction import looseness_of
-from ctassist.nodule.measure import Measurements, measure
-from ctassist.nodule.region import Outline
-from ctassist.nodule.segment import Nodule
-from ctassist.nodule.style import nodule_segment
+from ctassist.nodule.assessment.finding import Finding
+from ctassist.nodule.export.style import nodule_segment
+from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule.measurement.measure import Measurements, measure
+from ctassist.nodule.segmentation.correction import looseness_of
+from ctassist.nodule.segmentation.region import Outline
+from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
-from ctassist.study.entry import Entry
 from CTAssistLib.segments import add_segment, new_segmentation, read_mask
 from CTAssistLib.sources import image_number
 from CTAssistLib.volumes import local_grid, scan_near
@@ -45,7 +45,7 @@ class SceneNodule:
     click_mm: Point
     weights: str
     mask: Mask = field(repr=False, compare=False)
-    entry: Entry | None = field(repr=False, compare=False)
+    entry: Finding | None = field(repr=False, compare=False)
     """Its type, solid part, image number and notes."""
     edits: Edits = field(repr=False, compare=False)
     painted: bool = field(repr=False, compare=False)
@@ -148,7 +148,7 @@ def _read(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentati
         )
         dragged = {kind: Axis.between(*scan.grid.to_ras(np.array(own))) for kind, own in ends.items()}
         image = image_number(volume, scan.grid.to_index(dragged.get("long", found.long_axis).middle_mm)[0])
-        entry = Entry.of(key, segment.GetName(), nodule, edits.notes, image, dragged)
+        entry = Finding.of(key, segment.GetName(), nodule, edits.notes, image, dragged)
         doubts = entry.nodule.doubts
         measured = Measurements(**{part.name: getattr(entry.nodule, part.name) for part in fields(Measurements)})
     painted = shape_key != (origin.shape_key if edits.written_key is None else edits.written_key)

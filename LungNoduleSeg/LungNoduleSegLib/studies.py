@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 import slicer
 
 from ctassist.errors import InputError
-from ctassist.study.entry import Entry, Notes
-from ctassist.study.follow_up import FollowUp, Link
-from ctassist.study.links import link_to
-from ctassist.study.study import Review, Study
+from ctassist.nodule.assessment.assessment import Assessment, Review
+from ctassist.nodule.assessment.finding import Annotations, Finding
+from ctassist.nodule.assessment.follow_up import FollowUp, Match
+from ctassist.nodule.assessment.links import link_to
 from CTAssistLib.sources import identity_of
 from LungNoduleSegLib import store
 
@@ -19,12 +19,12 @@ PRIOR_ROLE = "CTAssist.PriorCt"
 PRIOR_NODULES_ROLE = "CTAssist.PriorNodules"
 
 
-def study_of(volume: slicer.vtkMRMLScalarVolumeNode, later: tuple[slicer.vtkMRMLNode, ...] = ()) -> Study:
+def study_of(volume: slicer.vtkMRMLScalarVolumeNode, later: tuple[slicer.vtkMRMLNode, ...] = ()) -> Assessment:
     """As the masks of this CT and its prior are now. A review that no longer holds is removed for good."""
     node = store.find_segmentation(volume)
     entries = tuple(nodule.entry for nodule in store.nodules_of(volume) if nodule.entry)
     if node is None or not node.GetAttribute(ATTRIBUTE):
-        return Study(identity_of(volume), entries)
+        return Assessment(identity_of(volume), entries)
     saved = json.loads(node.GetAttribute(ATTRIBUTE))
     if saved["format_version"] > FORMAT_VERSION:
         raise InputError("newer_format", path=node.GetName())
@@ -33,7 +33,7 @@ def study_of(volume: slicer.vtkMRMLScalarVolumeNode, later: tuple[slicer.vtkMRML
     if follow_up and prior and prior not in later and priors and priors is store.find_segmentation(prior):
         follow_up = _refreshed(follow_up, entries, study_of(prior, (*later, volume)), priors)
     # Links to nodules that are erased just now are kept in the record, since the next stroke may restore them.
-    study = Study(
+    study = Assessment(
         identity_of(volume), entries, saved["setting"], follow_up, saved["review"] and Review(**saved["review"])
     )
     current = {"follow_up": follow_up and asdict(follow_up), "review": study.review and saved["review"]}
@@ -41,7 +41,7 @@ def study_of(volume: slicer.vtkMRMLScalarVolumeNode, later: tuple[slicer.vtkMRML
     return study
 
 
-def write_study(volume: slicer.vtkMRMLScalarVolumeNode, study: Study) -> None:
+def write_study(volume: slicer.vtkMRMLScalarVolumeNode, study: Assessment) -> None:
     saved = {
         "format_version": FORMAT_VERSION,
         "setting": study.setting,
@@ -70,12 +70,12 @@ def part_uids(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
         link = owners.get(old.edits.notes.tracking_uid)
         if link and link.prior != old.segmentId:
             store.change_edits(
-                old, replace(old.edits, notes=replace(old.edits.notes, tracking_uid=Notes().tracking_uid))
+                old, replace(old.edits, notes=replace(old.edits.notes, tracking_uid=Annotations().tracking_uid))
             )
 
 
 def _refreshed(
-    follow_up: FollowUp, entries: tuple[Entry, ...], prior: Study, priors: slicer.vtkMRMLSegmentationNode
+    follow_up: FollowUp, entries: tuple[Finding, ...], prior: Assessment, priors: slicer.vtkMRMLSegmentationNode
 ) -> FollowUp:
     now, then = ({entry.key: entry for entry in listed} for listed in (entries, prior.entries))
     links = []
@@ -89,7 +89,7 @@ def _refreshed(
         elif priors.GetSegmentation().GetSegment(link.prior):  # Erased, perhaps only for now.
             links.append(replace(link, confirmed=False))
         elif link.current:
-            links.append(Link("new", link.current, None, link.place_mm))
+            links.append(Match("new", link.current, None, link.place_mm))
     # Those that were added to the prior since.
     return replace(follow_up, links=(*links, *(link_to("resolved", None, prior, old) for old in then.values())))
 

@@ -3,9 +3,9 @@
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule.doubts import DOUBTS
-from ctassist.study.entry import CONTRADICTION
-from ctassist.study.study import Study
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import CONTRADICTION
+from ctassist.nodule.segmentation.doubts import DOUBTS
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import highlight, read_only_table, set_rows, swatch
 from LungNoduleSegLib.store import SceneNodule
@@ -52,7 +52,7 @@ class NoduleTable:
             self.widget.clearSelection()
 
 
-def details(nodule: SceneNodule, study: Study) -> str:
+def details(nodule: SceneNodule, study: Assessment) -> str:
     lines = [_("Doubtful: {reason}").format(reason=translated(DOUBTS[doubt])) for doubt in nodule.doubts]
     if found := nodule.measurements:
         lines.append(

@@ -9,14 +9,15 @@ from typing import TypeAlias
 import slicer
 
 from ctassist.errors import InputError
-from ctassist.export import rtstruct
-from ctassist.export.segment import Segment
+from ctassist.io.dicom import rtstruct
 from ctassist.optic.prv import checked_margin, planning_risk_volume
 from ctassist.optic.result import REACH_MM, Region
 from ctassist.optic.structures import SEG_TITLE, STRUCTURES
 from ctassist.scan.scan import require_hounsfield
+from ctassist.scan.segment import Segment
 from ctassist.scan.slices import Slices
-from CTAssistLib.logic import Done, Job, WorkerLogic
+from ctassist.worker.job import Job
+from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.sources import dicom_slices
 from CTAssistLib.volumes import local_grid, scan_near
 from CTAssistLib.watcher import SceneWatcher
@@ -89,7 +90,7 @@ class OpticNerveSegLogic(WorkerLogic):
 
     def exportSeg(self, segmentationNode: Segmentation, path: PathLike) -> None:
         """The same structures as a DICOM Segmentation."""
-        from ctassist.export.dicom_seg import write_seg  # Imports highdicom, which takes a second.
+        from ctassist.io.dicom.seg import write_seg  # Imports highdicom, which takes a second.
 
         write_seg(Path(path), *self._for_dicom(segmentationNode), SEG_TITLE)
 

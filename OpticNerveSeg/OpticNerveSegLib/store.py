@@ -9,7 +9,6 @@ import slicer
 from slicer.i18n import tr as _
 
 import CTAssistLib
-from ctassist.export.segment import Segment
 from ctassist.optic.checks import size_doubts
 from ctassist.optic.repair import shortest_links
 from ctassist.optic.result import Contour, Outlines
@@ -17,6 +16,7 @@ from ctassist.optic.structures import STRUCTURES, Structure
 from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
+from ctassist.scan.segment import Segment
 from CTAssistLib.segments import add_segment, new_segmentation, read_mask
 from CTAssistLib.volumes import add_volume, local_grid, scan_near
 from CTAssistLib.watcher import Pair

@@ -17,9 +17,9 @@ import SimpleITK as sitk
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import course, run
+from ctassist.batch import job, run
 from ctassist.cli import main
-from ctassist.networks.weights import SHIPPED, load_weights, save_weights
+from ctassist.inference.weights import SHIPPED, load_weights, save_weights
 from support.dicom import write_series
 from support.scans import CENTRE, lung, offset, solid
 from support.tables import read_csv
@@ -158,7 +158,7 @@ def test_a_second_batch_on_one_folder_is_refused(tmp_path, quick):
 def test_a_case_that_kills_its_worker_costs_only_itself(tmp_path, monkeypatch):
     class Fatal(run.Caller):
         def call(self, function, arguments):
-            is_fatal = function == course.RUN_CASE and arguments[0].id == "1"
+            is_fatal = function == job.RUN_CASE and arguments[0].id == "1"
             return super().call(*(("os:_exit", (9,)) if is_fatal else (function, arguments)))
 
     monkeypatch.setattr(run, "Caller", Fatal)

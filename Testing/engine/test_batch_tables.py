@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ctassist import InputError
-from ctassist.batch.plan import plan_cases
+from ctassist.batch.discovery import plan_cases
 from support.dicom import write_series
 from support.scans import lung
 

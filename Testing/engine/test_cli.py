@@ -8,9 +8,9 @@ import SimpleITK as sitk
 from PIL import Image
 
 import ctassist
-from ctassist import samples
 from ctassist.cli import main
-from ctassist.training.metrics import dice
+from ctassist.datasets import samples
+from ctassist.metrics import dice
 from support.scans import CENTRE, array_on, lung, offset, solid
 
 

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from ctassist import InputError, segment_nodule
-from ctassist.networks.weights import SHIPPED, load_weights, save_weights
-from ctassist.nodule.outline import outline_nodule, outline_within
-from ctassist.nodule.region import REACHES_MM, Region
-from ctassist.training.nodule import clicks
-from ctassist.training.nodule.crops import load_crops
-from ctassist.training.nodule.trials import click_at, corrected_dice
+from ctassist.datasets.crops import load_crops
+from ctassist.evaluation.nodule import clicks
+from ctassist.evaluation.nodule.trials import click_at, corrected_dice
+from ctassist.inference.weights import SHIPPED, load_weights, save_weights
+from ctassist.nodule.segmentation.outline import outline_nodule, outline_within
+from ctassist.nodule.segmentation.region import REACHES_MM, Region
 from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, solid, stored_as
 
 

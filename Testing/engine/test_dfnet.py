@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import save_file
 
 from ctassist import InputError
-from ctassist.networks import weights
+from ctassist.inference import weights
 from ctassist.networks.dfnet import DPFM, SPDD, DFNet, DFNetConfig
 
 

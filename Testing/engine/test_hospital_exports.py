@@ -11,8 +11,8 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, 
 import ctassist
 from ctassist import InputError, read_scan
 from ctassist.cli import main
-from ctassist.scan.read import open_dicom
-from ctassist.scan.tree import find_scans
+from ctassist.io.read import open_dicom
+from ctassist.io.tree import find_scans
 from support.dicom import write_enhanced, write_series
 from support.scans import CENTRE, lung, solid
 

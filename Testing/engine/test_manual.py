@@ -7,7 +7,7 @@ import pytest
 
 import ctassist
 from benchmarks import gpu
-from ctassist.training.nodule.follow_up import Deformation
+from ctassist.evaluation.nodule.follow_up import Deformation
 from support.dicom import write_series
 from support.docs import ROOT, run_commands, run_python
 from support.scans import CENTRE, lung, solid

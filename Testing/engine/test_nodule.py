@@ -5,9 +5,9 @@ import pytest
 
 import ctassist
 from ctassist import InputError, NoNoduleError, segment_nodule
-from ctassist.nodule.phantom import ball, ellipsoid, tube
+from ctassist.metrics import dice
+from ctassist.scan.phantom import ball, ellipsoid, tube
 from ctassist.scan.scan import Scan
-from ctassist.training.metrics import dice
 from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, solid, stored_as
 
 

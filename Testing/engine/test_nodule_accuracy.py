@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ctassist.training.metrics import dice
-from ctassist.training.nodule import clicks
-from ctassist.training.nodule.crops import load_crops
-from ctassist.training.nodule.trials import click_at, run_trial
-from ctassist.training.nodule.whole_series import run_series_trial
+from ctassist.datasets.crops import load_crops
+from ctassist.evaluation.nodule import clicks
+from ctassist.evaluation.nodule.trials import click_at, run_trial
+from ctassist.evaluation.nodule.whole_series import run_series_trial
+from ctassist.metrics import dice
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ from scipy.spatial.transform import Rotation
 
 from ctassist import segment_nodule
 from ctassist.nodule import phantom
-from ctassist.nodule.measure import measure
-from ctassist.nodule.phantom import ball, ellipsoid
-from ctassist.nodule.side import find_side
+from ctassist.nodule.measurement.measure import measure
+from ctassist.nodule.measurement.side import find_side
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
+from ctassist.scan.phantom import ball, ellipsoid
 from ctassist.scan.scan import Scan
 from support.scans import CENTRE, lung, offset
 

@@ -6,10 +6,10 @@ import torch
 
 import ctassist
 from ctassist.cli import main
+from ctassist.datasets.crops import load_crops
+from ctassist.inference.weights import SHIPPED, load_weights
 from ctassist.networks.dfnet import DFNetConfig
-from ctassist.networks.weights import SHIPPED, load_weights
 from ctassist.training.nodule import recipes
-from ctassist.training.nodule.crops import load_crops
 from ctassist.training.nodule.samples import ClickSampler
 from support.scans import CENTRE, lung, solid
 

@@ -9,13 +9,13 @@ import SimpleITK as sitk
 
 from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
-from ctassist.networks.weights import SHIPPED, load_weights
+from ctassist.datasets.heads import load_heads
+from ctassist.evaluation.optic import variations
+from ctassist.inference.weights import SHIPPED, load_weights
+from ctassist.metrics import dice
 from ctassist.optic.repair import shortest_links
 from ctassist.scan.grid import Reorientation
 from ctassist.scan.scan import Gap, Scan
-from ctassist.training.metrics import dice
-from ctassist.training.optic import variations
-from ctassist.training.optic.heads import load_heads
 from support.dicom import area_mm2, contours
 
 NAMES = ["OpticNrv_L", "OpticNrv_R", "OpticChiasm"]

@@ -8,16 +8,16 @@ import pytest
 import SimpleITK as sitk
 
 import ctassist
-from ctassist import samples
+from ctassist.batch.structure_names import structure_of
 from ctassist.cli import main
-from ctassist.labels import lidc
-from ctassist.labels.dicom import ContourFile
-from ctassist.labels.names import structure_of
-from ctassist.networks.weights import load_weights
-from ctassist.nodule.phantom import Phantom, centred_grid
-from ctassist.training.metrics import dice
-from ctassist.training.nodule.crops import load_crops
-from ctassist.training.optic.heads import load_heads
+from ctassist.datasets import samples
+from ctassist.datasets.crops import load_crops
+from ctassist.datasets.heads import load_heads
+from ctassist.datasets.site import lidc
+from ctassist.inference.weights import load_weights
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.metrics import dice
+from ctassist.scan.phantom import Phantom, centred_grid
 from support.dicom import write_series
 from support.docs import run_commands
 from support.scans import CENTRE, array_on, lung, solid

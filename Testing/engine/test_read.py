@@ -7,8 +7,8 @@ import pytest
 import SimpleITK as sitk
 
 from ctassist import InputError, read_scan, segment_nodule
-from ctassist.nodule.phantom import Phantom
 from ctassist.scan.grid import LPS_RAS
+from ctassist.scan.phantom import Phantom
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, offset, solid
 

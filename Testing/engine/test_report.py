@@ -6,14 +6,14 @@ import pytest
 import SimpleITK as sitk
 
 import ctassist
-from ctassist import samples
 from ctassist.cli import main
-from ctassist.labels.dicom import ContourFile
+from ctassist.datasets import samples
+from ctassist.evaluation.nodule.follow_up import Deformation, lung_points
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.nodule import phantom
-from ctassist.nodule.phantom import Phantom, ball, centred_grid, ellipsoid, tube
+from ctassist.nodule.assessment.registration import counterparts
 from ctassist.scan.grid import as_point
-from ctassist.study.registration import counterparts
-from ctassist.training.nodule.follow_up import Deformation, lung_points
+from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, array_of, lung, offset, solid
 from support.tables import read_csv

@@ -3,12 +3,12 @@ import pydicom
 import pytest
 
 from ctassist import InputError, read_scan
-from ctassist.export import rtstruct
-from ctassist.nodule.phantom import Phantom, ball
+from ctassist.io.dicom import rtstruct
+from ctassist.io.dicom.headers import read_header
 from ctassist.optic.structures import CHIASM, LEFT
 from ctassist.scan.grid import LPS_RAS
-from ctassist.scan.headers import read_header
 from ctassist.scan.mask import Mask
+from ctassist.scan.phantom import Phantom, ball
 from support.dicom import area_mm2, contours, sheared, write_series
 from support.scans import CENTRE, lung
 

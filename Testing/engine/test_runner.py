@@ -8,12 +8,12 @@ import torch
 
 import ctassist
 from ctassist import InputError
-from ctassist.networks import device, runner
+from ctassist.inference import device, runner
+from ctassist.inference.fusion import fold_norms, fuse_for_cpu
+from ctassist.inference.weights import SHIPPED, load_weights, save_weights
 from ctassist.networks.dfnet import DFNet, DFNetConfig
 from ctassist.networks.error_feedback import ErrorFeedbackNet
-from ctassist.networks.fusion import fold_norms, fuse_for_cpu
-from ctassist.networks.weights import SHIPPED, load_weights, save_weights
-from ctassist.nodule.model import load_model
+from ctassist.nodule.segmentation.model import load_model
 from ctassist.superres.mode import Mode
 from ctassist.training.superres.recipes import network_config
 from support.scans import CENTRE, lung, solid

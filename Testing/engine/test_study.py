@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from ctassist import InputError, segment_nodule
-from ctassist.nodule.axes import Axis
-from ctassist.nodule.phantom import ball
-from ctassist.scan.identity import Identity
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.change import Change, Figures
+from ctassist.nodule.assessment.finding import Annotations, Finding
+from ctassist.nodule.assessment.follow_up import FollowUp, Match, interval_days
+from ctassist.nodule.assessment.guidelines import size_band
+from ctassist.nodule.measurement.axes import Axis
 from ctassist.scan.mask import Mask
-from ctassist.study.change import Change, Figures
-from ctassist.study.entry import Entry, Notes
-from ctassist.study.follow_up import FollowUp, Link, interval_days
-from ctassist.study.guidelines import size_band
-from ctassist.study.study import Study
+from ctassist.scan.phantom import ball
 from support.scans import CENTRE, lung, solid
 
 
@@ -27,7 +27,9 @@ def sized(nodule, long_mm, short_mm=None, solid_mm=(), **notes):
     lengths = zip(
         ("long", "short", "solid-long", "solid-short"), (long_mm, short_mm or long_mm, *solid_mm), strict=False
     )
-    return Entry.of("a", "A", nodule, Notes(**notes), "", {k: Axis.between((0, 0, 0), (mm, 0, 0)) for k, mm in lengths})
+    return Finding.of(
+        "a", "A", nodule, Annotations(**notes), "", {k: Axis.between((0, 0, 0), (mm, 0, 0)) for k, mm in lengths}
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,7 @@ def test_type_and_solid_part(layers, kind, solid_mm):
     phantom = lung()
 
     found = segment_nodule(phantom.scan(*layers), CENTRE, force=True).with_mask(Mask.of(phantom.mask(layers[0][0])))
-    entry = Entry.of("a", "A", found, Notes(), "", {})
+    entry = Finding.of("a", "A", found, Annotations(), "", {})
     assert entry.type == kind
     assert entry.solid_part_mm == (solid_mm and pytest.approx(solid_mm, abs=0.7))
 
@@ -114,14 +116,14 @@ def test_cautions_and_the_solid_part():
 
 
 def test_the_interval():
-    now = Identity("p", study_date="2026-03-01")
-    assert interval_days(now, Identity("p", study_date="2025-03-01"), None, False) == 365
-    assert interval_days(now, Identity("q"), 90, same_patient=True) == 90
+    now = StudyInfo("p", study_date="2026-03-01")
+    assert interval_days(now, StudyInfo("p", study_date="2025-03-01"), None, False) == 365
+    assert interval_days(now, StudyInfo("q"), 90, same_patient=True) == 90
     for prior, kind in (
-        (Identity("q", study_date="2025-03-01"), "other_patient"),
+        (StudyInfo("q", study_date="2025-03-01"), "other_patient"),
         (now, "needs_interval"),
-        (Identity("p"), "needs_interval"),
-        (Identity("p", study_date="2027-03-01"), "prior_is_later"),
+        (StudyInfo("p"), "needs_interval"),
+        (StudyInfo("p", study_date="2027-03-01"), "prior_is_later"),
     ):
         with pytest.raises(InputError) as refusal:
             interval_days(now, prior, None, False)
@@ -131,9 +133,9 @@ def test_the_interval():
 def test_a_prior_nodule_has_one_counterpart_at_most():
     old = figures(8)
     follow_up = FollowUp(
-        "", "", 90, (Link("matched", "a", "x", None, old, confirmed=True), Link("new", "b", None, None))
+        "", "", 90, (Match("matched", "a", "x", None, old, confirmed=True), Match("new", "b", None, None))
     )
-    changed = follow_up.confirming(Link("matched", "b", "x", None, old))
+    changed = follow_up.confirming(Match("matched", "b", "x", None, old))
     assert {(k.current, k.prior, k.status, k.confirmed) for k in changed.links} == {
         ("a", None, "new", False),
         ("b", "x", "matched", True),
@@ -144,9 +146,9 @@ def test_a_prior_nodule_has_one_counterpart_at_most():
 
 
 def test_any_edit_makes_a_draft_again(nodule):
-    entry = Entry.of("a", "A", nodule, Notes(), "", {})
-    study = Study(Identity(), (entry,)).reviewed_by("Dr Ü")
-    assert replace(study, identity=Identity("known only to one computer")).review
+    entry = Finding.of("a", "A", nodule, Annotations(), "", {})
+    study = Assessment(StudyInfo(), (entry,)).reviewed_by("Dr Ü")
+    assert replace(study, identity=StudyInfo("known only to one computer")).review
     edits = [
         replace(entry, name="B"),
         replace(entry, nodule=segment_nodule(nodule.scan, CENTRE, looseness=0.1)),
@@ -161,12 +163,12 @@ def test_any_edit_makes_a_draft_again(nodule):
 
 
 def test_sign_off_needs_a_name_and_confirmed_counterparts(nodule):
-    study = Study(Identity(), (Entry.of("a", "A", nodule, Notes(), "", {}),))
+    study = Assessment(StudyInfo(), (Finding.of("a", "A", nodule, Annotations(), "", {}),))
     for name in ("", " . ", "a\\b", "x" * 65):
         with pytest.raises(InputError, match="reviewer's name"):
             study.reviewed_by(name)
     with pytest.raises(InputError, match="every proposed"):
-        replace(study, follow_up=FollowUp("", "", 90, (Link("new", "a", None, None),))).reviewed_by("Ann")
+        replace(study, follow_up=FollowUp("", "", 90, (Match("new", "a", None, None),))).reviewed_by("Ann")
 
 
 def test_a_growing_diameter_or_core_is_never_called_stable_or_shrinking():
@@ -176,17 +178,17 @@ def test_a_growing_diameter_or_core_is_never_called_stable_or_shrinking():
 
 def test_an_interval_does_not_turn_time_round():
     with pytest.raises(InputError, match="is later"):
-        interval_days(Identity(study_date="2025-01-01"), Identity(study_date="2026-01-01"), 200, False)
+        interval_days(StudyInfo(study_date="2025-01-01"), StudyInfo(study_date="2026-01-01"), 200, False)
 
 
 def test_comparing_again_keeps_answers_by_place_not_by_number():
     big, small = figures(12, centre_mm=(0, 0, 0)), figures(6, centre_mm=(50, 0, 0))
     earlier = (
-        Link("matched", "a", "1", None, big),
-        Link("new", "b", None, None),
-        Link("resolved", None, "2", None, small),
+        Match("matched", "a", "1", None, big),
+        Match("new", "b", None, None),
+        Match("resolved", None, "2", None, small),
     )
-    again = (Link("matched", "a", "2", None, big), Link("matched", "b", "1", None, small))
+    again = (Match("matched", "a", "2", None, big), Match("matched", "b", "1", None, small))
     kept = FollowUp("", "", 90, again).keeping(FollowUp("", "", 90, earlier).all_confirmed())
     assert {(k.status, k.current, k.before, k.confirmed) for k in kept.links} == {
         (k.status, k.current, k.before, True) for k in earlier

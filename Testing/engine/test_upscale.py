@@ -5,15 +5,15 @@ import torch
 from scipy import ndimage
 
 from ctassist import InputError, contour_optic, read_scan, segment_nodule, upscale
-from ctassist.nodule.phantom import ball
+from ctassist.datasets.slices import load_slices, load_thin_crops
+from ctassist.evaluation.superres import report
+from ctassist.evaluation.superres.trials import DECONVOLVED, OURS, reduced, upscaled
+from ctassist.metrics import psnr
+from ctassist.scan.phantom import ball
 from ctassist.scan.scan import Scan
 from ctassist.superres import model
 from ctassist.superres import upscale as job
 from ctassist.superres.mode import MODES, Mode
-from ctassist.training.metrics import psnr
-from ctassist.training.superres import report
-from ctassist.training.superres.data import load_slices, load_thin_crops
-from ctassist.training.superres.trials import DECONVOLVED, OURS, reduced, upscaled
 from support.scans import CENTRE, lung, offset, solid, stored_as
 
 EVERY_MODE = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.job)

@@ -7,8 +7,8 @@ import SimpleITK as sitk
 
 from ctassist import InputError, read_scan, upscale, upscale_to_disk
 from ctassist.cli import main
-from ctassist.nodule.phantom import Phantom, centred_grid
-from ctassist.scan.read import open_dicom
+from ctassist.io.read import open_dicom
+from ctassist.scan.phantom import Phantom, centred_grid
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, solid
 

@@ -6,7 +6,7 @@ import pytest
 import slicer
 
 import ctassist
-from ctassist import samples
+from ctassist.datasets import samples
 from host.application import wait_until
 from support.dicom import write_series
 from support.docs import examples, run_python

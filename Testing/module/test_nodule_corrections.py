@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 import ctassist
-from ctassist.networks.weights import SHIPPED, load_weights, save_weights
+from ctassist.inference.weights import SHIPPED, load_weights, save_weights
 from host.application import wait_until
 from host.pythonqt import unwrap
 from support.scans import CENTRE, array_of, lung, offset, solid

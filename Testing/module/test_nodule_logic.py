@@ -10,7 +10,7 @@ import vtk
 import ctassist
 from ctassist.cli import main
 from ctassist.nodule import phantom
-from ctassist.scan.origin import Upscaling
+from ctassist.scan.upscaling_mark import Upscaling
 from host.application import wait_until
 from support.dicom import write_series
 from support.scans import CENTRE, array_of, offset, stored_as

@@ -4,9 +4,9 @@ import slicer
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
-from ctassist import samples
-from ctassist.nodule.phantom import ball
-from ctassist.training.metrics import dice
+from ctassist.datasets import samples
+from ctassist.metrics import dice
+from ctassist.scan.phantom import ball
 from host import application
 from host.application import wait_until
 from host.scripted_module import ModuleDescription

@@ -11,8 +11,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
-from ctassist import samples
-from ctassist.training.nodule.follow_up import Deformation
+from ctassist.datasets import samples
+from ctassist.evaluation.nodule.follow_up import Deformation
 from host.application import wait_until
 from host.pythonqt import unwrap
 from support.dicom import write_series
@@ -157,7 +157,7 @@ def test_the_manuals_console_examples(module, chest_series, tmp_path, monkeypatc
 
 
 def test_other_weights_are_checked_remembered_and_recorded(panel, logic, tmp_path, monkeypatch):
-    from ctassist.networks.weights import SHIPPED
+    from ctassist.inference.weights import SHIPPED
     from CTAssistLib.weights_box import WeightsBox
 
     volume, own = (

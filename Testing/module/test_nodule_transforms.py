@@ -4,10 +4,10 @@ import slicer
 import vtk
 
 import ctassist
-from ctassist.nodule.phantom import Phantom
+from ctassist.metrics import dice
 from ctassist.scan.grid import Grid
+from ctassist.scan.phantom import Phantom
 from ctassist.scan.scan import Scan
-from ctassist.training.metrics import dice
 from host.application import wait_until
 from support.scans import CENTRE, array_of, lung, offset, solid
 from support.scene import grid_transform, lines, load_volume, mask_of, rigid_transform, save_and_reopen, to_world, warp

@@ -6,8 +6,8 @@ import slicer
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
+from ctassist.metrics import dice
 from ctassist.nodule import phantom
-from ctassist.training.metrics import dice
 from host.application import wait_until
 from support.docs import run_python
 from support.scene import (

@@ -5,8 +5,8 @@ import slicer
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
-from ctassist import samples
-from ctassist.scan.read import open_dicom
+from ctassist.datasets import samples
+from ctassist.io.read import open_dicom
 from host.application import wait_until
 from support.docs import run_python
 from support.scans import CENTRE, lung, solid

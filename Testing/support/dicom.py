@@ -12,9 +12,9 @@ from pydicom.uid import (
     generate_uid,
 )
 
-from ctassist.export.dicom import item
+from ctassist.io.dicom.headers import GEOMETRY
+from ctassist.io.dicom.objects import item
 from ctassist.scan.grid import LPS_RAS, Grid
-from ctassist.scan.headers import GEOMETRY
 
 
 def sheared(grid, centre_mm):

@@ -4,8 +4,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from ctassist.nodule.phantom import Phantom, ball, centred_grid
 from ctassist.scan.grid import PATIENT_AXES
+from ctassist.scan.phantom import Phantom, ball, centred_grid
 
 CENTRE = (-70.3, 20.4, -310.2)
 ORIENTATIONS = list(product(permutations(range(3)), product((False, True), repeat=3)))

@@ -9,8 +9,8 @@ import vtk
 from PIL import Image
 from vtk.util.numpy_support import numpy_to_vtk
 
-from ctassist.scan.headers import read_header
-from ctassist.scan.read import open_dicom
+from ctassist.io.dicom.headers import read_header
+from ctassist.io.read import open_dicom
 from host import application
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.export.table import Row
+from ctassist.io.table import Row
+from ctassist.io.tree import ScanSource
+from ctassist.nodule.assessment.finding import require_choice
 from ctassist.optic.prv import checked_margin
 from ctassist.scan.grid import Point
 from ctassist.scan.scan import Scan
-from ctassist.scan.tree import Found
-from ctassist.study.entry import require_choice
 from ctassist.superres.mode import Mode
 
 JOBS = ("nodule", "optic", "upscale")
@@ -43,7 +43,7 @@ class Settings:
 @dataclass(frozen=True)
 class Case:
     id: str
-    source: Found | Scan | None
+    source: ScanSource | Scan | None
     """None for a scan that is handed over only when its turn comes."""
     clicks: tuple[Point, ...] = ()
     reference: Path | None = None

@@ -5,9 +5,9 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctassist.batch import ledger
+from ctassist.batch import output_folder
 from ctassist.batch.case import Case, Settings
-from ctassist.batch.course import RUN_CASE, Answer, failed
+from ctassist.batch.job import RUN_CASE, Answer, failed
 from ctassist.errors import InputError
 from ctassist.worker.child import Caller, WorkerError
 
@@ -56,7 +56,7 @@ def spread(client: "Client", cases: list[Case], settings: Settings, output: Path
 
 def run_remotely(case: Case, settings: Settings, output: Path) -> Answer:
     """In a warm child of dask's worker, so that a crash takes neither that worker nor its other cases with it."""
-    if not (output / ledger.RECORD).is_file():
+    if not (output / output_folder.RECORD).is_file():
         raise InputError("not_shared", path=str(output))
     if not hasattr(_local, "caller"):
         _local.caller = Caller()

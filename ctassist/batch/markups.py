@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.nodule.region import checked_click
+from ctassist.nodule.segmentation.region import checked_click
 from ctassist.scan.grid import LPS_RAS, Point, as_point
 
 SUFFIXES = (".mrk.json", ".fcsv")

@@ -9,9 +9,9 @@ from itertools import permutations
 from pathlib import Path
 
 from ctassist.batch.case import Case
+from ctassist.batch.structure_names import words
 from ctassist.errors import InputError
-from ctassist.labels.names import words
-from ctassist.scan.tree import Found
+from ctassist.io.tree import ScanSource
 
 MAX_ID_BYTES = 80
 MAX_NAME = 24
@@ -74,7 +74,7 @@ def safe_message(error: Exception, names: tuple[str, ...]) -> str:
 
 def _origin(case: Case) -> str:
     source = case.source
-    return f"{case.id} {source.path} {source.series} {source.label}" if isinstance(source, Found) else case.id
+    return f"{case.id} {source.path} {source.series} {source.label}" if isinstance(source, ScanSource) else case.id
 
 
 def _digest(text: str) -> str:

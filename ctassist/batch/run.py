@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ctassist.batch.case import BatchResult, Case, Settings
-from ctassist.batch.course import Answer, Progress, batch_steps
+from ctassist.batch.job import Answer, Progress, batch_steps
 from ctassist.progress import ProgressBar
 from ctassist.worker.child import Caller
+from ctassist.worker.job import run_job
 
 PathLike = str | os.PathLike[str]
 
@@ -40,18 +41,5 @@ def run_batch(
                 return stack.enter_context(closing(cluster.spread(client, cases, settings, folder)))
 
         source = Path(os.path.abspath(Path(cases).expanduser()))  # noqa: PTH100
-        steps = stack.enter_context(
-            closing(batch_steps(source, settings, folder, progress or ProgressBar("cases"), spread=spread))
-        )
-        caller = stack.enter_context(closing(Caller()))
-        call = next(steps)
-        try:
-            while True:
-                try:
-                    reply = caller.call(*call)
-                except Exception as error:
-                    call = steps.throw(error)
-                else:
-                    call = steps.send(reply)
-        except StopIteration as end:
-            return end.value
+        steps = batch_steps(source, settings, folder, progress or ProgressBar("cases"), spread=spread)
+        return run_job(steps, stack.enter_context(closing(Caller())).call)

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
+from ctassist.batch.structure_names import NODULE, OPTIC, structure_of
 from ctassist.errors import InputError
-from ctassist.export.table import Row
-from ctassist.labels.dicom import ContourFile
-from ctassist.labels.drawn import Drawn
-from ctassist.labels.images import pieces, read_segments
-from ctassist.labels.names import NODULE, OPTIC, structure_of
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.label_maps import pieces, read_segments
+from ctassist.io.labelled_mask import LabelledMask
+from ctassist.io.table import Row
+from ctassist.metrics import dice, surface_distances_mm
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
-from ctassist.training.metrics import dice, surface_distances_mm
 
 NEAR_MM = 5.0
 EMPTY = Mask.at(np.empty((0, 3), int))
@@ -50,7 +50,7 @@ def scores(found: Mask, truth: Mask, scan: Scan) -> Row:
     return {"dice": round(dice(ours, theirs), 4), "assd_mm": round(assd_mm, 2), "hd95_mm": round(hd95_mm, 2)}
 
 
-def _read(path: Path, scan: Scan, structures: tuple[str, ...]) -> list[Drawn]:
+def _read(path: Path, scan: Scan, structures: tuple[str, ...]) -> list[LabelledMask]:
     if path.is_file() and (contours := ContourFile.open(path)):
         return contours.read(scan, lambda name: structure_of(name) in structures)
     return read_segments(path, scan.grid)

@@ -7,22 +7,24 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ctassist.batch import ledger
+from ctassist.batch import output_folder
 from ctassist.batch.case import BatchResult
-from ctassist.export import html
-from ctassist.export.picture import NOTICE
-from ctassist.export.table import write_csv
 from ctassist.files import replacing
+from ctassist.io import html
+from ctassist.io.picture import NOTICE
+from ctassist.io.table import write_csv
 
 
 def write_record(output: Path, record: dict[str, object]) -> None:
-    with replacing(output / ledger.RECORD) as partial:
-        partial.write_text(json.dumps({"format_version": ledger.FORMAT_VERSION, **record}, indent=1), encoding="utf-8")
+    with replacing(output / output_folder.RECORD) as partial:
+        partial.write_text(
+            json.dumps({"format_version": output_folder.FORMAT_VERSION, **record}, indent=1), encoding="utf-8"
+        )
 
 
 def write_summary(result: BatchResult, record: dict[str, object]) -> None:
-    html.write_page(result.folder / ledger.SHEET, "CTAssist batch", _sheet(result))
-    write_csv(result.folder / ledger.TABLE, result.rows)
+    html.write_page(result.folder / output_folder.SHEET, "CTAssist batch", _sheet(result))
+    write_csv(result.folder / output_folder.TABLE, result.rows)
     devices = sorted({outcome.device for outcome in result.outcomes} - {""})
     cases = {outcome.id: outcome.status for outcome in result.outcomes}
     write_record(result.folder, record | {"finished": True, "devices": devices, "cases": cases})
@@ -32,8 +34,8 @@ def _sheet(result: BatchResult) -> Iterator[str]:
     yield html.text("p", f"DRAFT: not reviewed. {NOTICE}", "alert")
     yield html.text("p", f"{result} Doubtful cases come first, then those without a result.")
     for outcome in sorted(result.outcomes, key=lambda o: (-len(o.doubts), o.status == "done")):
-        overlay, figures = result.folder / ledger.CASES / outcome.id / ledger.OVERLAY, []
-        if ledger.OVERLAY in outcome.files:
+        overlay, figures = result.folder / output_folder.CASES / outcome.id / output_folder.OVERLAY, []
+        if output_folder.OVERLAY in outcome.files:
             scores = ", ".join(
                 f"{row['name']} {row['dice']:.2f}" for row in outcome.rows if row.get("dice") is not None
             )

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ctassist.batch import ledger
+from ctassist.batch import output_folder
 from ctassist.batch.case import FORMATS, JOBS
 from ctassist.batch.run import run_batch
 from ctassist.cli.options import Commands, add_mode, add_weights
@@ -36,5 +36,5 @@ def _run(options: argparse.Namespace) -> int:
     for outcome in result.outcomes:
         if outcome.status != "done":
             print(f"{outcome.id}: {outcome.status}. {outcome.message}", file=sys.stderr)
-    print(f"{result} See {ledger.TABLE} and {ledger.SHEET}. All results are drafts.")
+    print(f"{result} See {output_folder.TABLE} and {output_folder.SHEET}. All results are drafts.")
     return 0 if result.ok else 3

@@ -28,9 +28,9 @@ def _add_evaluation_options(parser: argparse.ArgumentParser, job: str) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> int:
-    from ctassist.training.nodule.report import evaluate_nodule
-    from ctassist.training.optic.report import evaluate_optic
-    from ctassist.training.superres.report import evaluate_upscale
+    from ctassist.evaluation.nodule.report import evaluate_nodule
+    from ctassist.evaluation.optic.report import evaluate_optic
+    from ctassist.evaluation.superres.report import evaluate_upscale
 
     if options.output:
         options.output.mkdir(parents=True, exist_ok=True)

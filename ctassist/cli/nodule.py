@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ctassist import samples
 from ctassist.cli.options import (
     Commands,
     add_data,
@@ -18,16 +17,17 @@ from ctassist.cli.options import (
     require_new,
     say_written,
 )
+from ctassist.datasets import samples
 from ctassist.errors import NoNoduleError
-from ctassist.export.nodule_picture import summary
-from ctassist.export.picture import NOTICE
+from ctassist.io.picture import NOTICE
 from ctassist.nodule import phantom
-from ctassist.nodule.appearance import TYPES
-from ctassist.nodule.doubts import DOUBTS
-from ctassist.study.entry import CONTRADICTION
-from ctassist.study.folder import OUTPUTS, write_study
-from ctassist.study.from_scans import Request, segment_all
-from ctassist.study.study import Study
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import CONTRADICTION
+from ctassist.nodule.assessment.jobs import Request, segment_all
+from ctassist.nodule.export.folder import OUTPUTS, write_study
+from ctassist.nodule.export.picture import summary
+from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule.segmentation.doubts import DOUBTS
 
 
 class _Correction(argparse.Action):
@@ -67,7 +67,7 @@ def add_commands(commands: Commands) -> None:
     parser.set_defaults(run=_run_demo)
 
 
-def say_study(study: Study) -> None:
+def say_study(study: Assessment) -> None:
     for entry in study.entries:
         kind = TYPES[entry.type].lower() + ("" if entry.notes.type else " (suggested)")
         print(f"{entry.name}: {summary(entry.nodule)}, {kind}")

@@ -13,9 +13,9 @@ from ctassist.cli.options import (
     say_written,
 )
 from ctassist.errors import InputError
-from ctassist.export.optic_picture import report_lines
 from ctassist.optic.contour import contour_optic
 from ctassist.optic.folder import OUTPUTS, require_ours, write_contours
+from ctassist.optic.picture import report_lines
 from ctassist.optic.prv import checked_margin
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from ctassist.export.picture import NOTICE
-from ctassist.nodule.region import checked_click
+from ctassist.io.picture import NOTICE
+from ctassist.io.read import read_scan
+from ctassist.nodule.segmentation.region import checked_click
 from ctassist.scan.grid import Point, as_point
-from ctassist.scan.read import read_scan
 from ctassist.scan.scan import Scan
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

@@ -7,18 +7,18 @@ from pathlib import Path
 from ctassist.cli.nodule import say_study
 from ctassist.cli.options import Commands, add_input, add_weights, point, read_input, say_written
 from ctassist.errors import InputError
-from ctassist.nodule.appearance import TYPES
-from ctassist.nodule.axes import Axis
-from ctassist.scan.identity import Identity
-from ctassist.scan.read import read_scan
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.io.read import read_scan
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import AXES, BENIGN, LOBES, Finding, require_axis
+from ctassist.nodule.assessment.follow_up import Match
+from ctassist.nodule.assessment.guidelines import SETTINGS
+from ctassist.nodule.assessment.jobs import compare
+from ctassist.nodule.assessment.links import link_to
+from ctassist.nodule.export.folder import MASKS, OUTPUTS, entry_of, read_study, write_study
+from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule.measurement.axes import Axis
 from ctassist.scan.scan import Scan
-from ctassist.study.entry import AXES, BENIGN, LOBES, Entry, require_axis
-from ctassist.study.folder import MASKS, OUTPUTS, entry_of, read_study, write_study
-from ctassist.study.follow_up import Link
-from ctassist.study.from_scans import compare
-from ctassist.study.guidelines import SETTINGS
-from ctassist.study.links import link_to
-from ctassist.study.study import Study
 
 NONE = "none"
 
@@ -57,7 +57,7 @@ def add_commands(commands: Commands) -> None:
 
 def _run(options: argparse.Namespace) -> int:
     scan, is_new = read_input(options), options.prior and not any((options.results / name).exists() for name in OUTPUTS)
-    study = Study(Identity.of(scan), ()) if is_new else read_study(options.results, scan)
+    study = Assessment(StudyInfo.of(scan), ()) if is_new else read_study(options.results, scan)
     listed = len(study.entries)
     if options.setting:
         study = replace(study, setting=_given(options.setting))
@@ -78,13 +78,13 @@ def _given(choice: str) -> str | None:
     return None if choice == NONE else choice
 
 
-def _chosen(study: Study, number: int | None) -> Entry:
+def _chosen(study: Assessment, number: int | None) -> Finding:
     if number is None and len(study.entries) != 1:
         raise InputError("which_nodule")
     return study.entries[0] if number is None else study.entry(f"Nodule_{number}")
 
 
-def _described(entry: Entry, options: argparse.Namespace) -> Entry:
+def _described(entry: Finding, options: argparse.Namespace) -> Finding:
     changes = {name: _given(getattr(options, name)) for name in ("type", "lobe") if getattr(options, name)}
     notes = replace(entry.notes, **changes)  # type: ignore[arg-type]
     if options.benign:
@@ -100,7 +100,7 @@ def _described(entry: Entry, options: argparse.Namespace) -> Entry:
     return entry_of(entry.key, entry.name, entry.nodule.with_mask(entry.nodule.mask), notes, dragged)
 
 
-def _followed_up(study: Study, scan: Scan, options: argparse.Namespace) -> Study:
+def _followed_up(study: Assessment, scan: Scan, options: argparse.Namespace) -> Assessment:
     prior = None
     if options.prior:
         if options.confirm:
@@ -109,7 +109,7 @@ def _followed_up(study: Study, scan: Scan, options: argparse.Namespace) -> Study
         prior = (
             read_study(options.prior_results, prior_scan)
             if options.prior_results
-            else Study(Identity.of(prior_scan), ())
+            else Assessment(StudyInfo.of(prior_scan), ())
         )
         study, prior = compare(study, scan, prior, prior_scan, options.interval, options.same_patient, options.weights)
     if not (options.counterpart or options.confirm or options.interval is not None):
@@ -131,7 +131,7 @@ def _followed_up(study: Study, scan: Scan, options: argparse.Namespace) -> Study
     return replace(study, follow_up=follow_up.all_confirmed() if options.confirm else follow_up)
 
 
-def _link_of_prior(links: tuple[Link, ...], key: str) -> Link:
+def _link_of_prior(links: tuple[Match, ...], key: str) -> Match:
     if link := next((link for link in links if link.prior == key), None):
         return link
     raise InputError("no_such_nodule", name=key)

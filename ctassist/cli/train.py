@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from ctassist.batch.structure_names import NODULE, OPTIC
 from ctassist.cli.options import Commands, add_data, add_mode, natural, positive_int
 from ctassist.errors import InputError
-from ctassist.labels.names import NODULE, OPTIC
 from ctassist.superres.mode import Mode
 
 SWITCHES = {
@@ -73,8 +73,8 @@ def _name(text: str) -> tuple[str, str]:
 
 def _own_data(options: argparse.Namespace) -> Path:
     from ctassist.batch.privacy import name_parts, safe_message
-    from ctassist.training.own.prepare import listing, prepare
-    from ctassist.training.own.survey import Naming, survey
+    from ctassist.datasets.site.prepare import listing, prepare
+    from ctassist.datasets.site.survey import Naming, survey
 
     root, data = options.data.resolve(), options.output / ("thin-data" if options.through_plane else "data")
     subjects, orphans = survey(root, options.job, Naming(options.job, dict(options.name)), options.lidc, options.output)
@@ -91,7 +91,7 @@ def _own_data(options: argparse.Namespace) -> Path:
 
 
 def _train(options: argparse.Namespace) -> int:
-    from ctassist.training.own.prepare import is_prepared
+    from ctassist.datasets.site.prepare import is_prepared
 
     if not options.data.is_dir():
         raise InputError("not_found", path=str(options.data))
@@ -103,7 +103,7 @@ def _train(options: argparse.Namespace) -> int:
         print("Nothing was trained." if is_own else "This is a data folder already. Nothing was trained.")
         return 0
 
-    from ctassist.training.card import write_card
+    from ctassist.evaluation.card import write_card
     from ctassist.training.nodule.recipes import train_nodule
     from ctassist.training.optic.recipes import train_optic
     from ctassist.training.superres.recipes import train_upscale

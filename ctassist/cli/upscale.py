@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ctassist.cli.options import Commands, add_input, add_mode, add_weights
+from ctassist.io.read import open_dicom
 from ctassist.progress import ProgressBar
-from ctassist.scan.read import open_dicom
 from ctassist.superres.task import NOTICE
 from ctassist.superres.upscale import upscale_to_disk
 

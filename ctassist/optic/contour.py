@@ -8,14 +8,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from ctassist.errors import InputError
-from ctassist.export import rtstruct
-from ctassist.export.segment import Segment
+from ctassist.io.dicom import rtstruct
+from ctassist.io.dicom.read import reopen
+from ctassist.io.read import ScanLike, read_scan
 from ctassist.optic.prv import planning_risk_volume
 from ctassist.optic.result import Outlines, Region
 from ctassist.optic.structures import SEG_TITLE, STRUCTURES
-from ctassist.scan.dicom import reopen
-from ctassist.scan.read import ScanLike, read_scan
 from ctassist.scan.scan import Scan
+from ctassist.scan.segment import Segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class OpticContours(Outlines):
 
     def write_seg(self, path: str | os.PathLike[str], *, prv_mm: float | None = None) -> None:
         """Writes a DICOM Segmentation."""
-        from ctassist.export.dicom_seg import on_slices, write_seg  # Imports highdicom, which takes a second.
+        from ctassist.io.dicom.seg import on_slices, write_seg  # Imports highdicom, which takes a second.
 
         if self.scan.dicom is None:
             raise InputError("no_dicom")

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.export.dicom import is_ours
-from ctassist.export.optic_picture import optic_picture
-from ctassist.export.picture import NOTICE, write_picture
-from ctassist.export.seg_nrrd import write_seg_nrrd
-from ctassist.export.table import optic_row, write_csv
+from ctassist.io.dicom.objects import is_ours
+from ctassist.io.picture import NOTICE, write_picture
+from ctassist.io.seg_nrrd import write_seg_nrrd
+from ctassist.io.table import write_csv
 from ctassist.optic.contour import OpticContours
+from ctassist.optic.picture import optic_picture
 from ctassist.optic.structures import STRUCTURES
+from ctassist.optic.table import optic_row
 
 MASKS, TABLE, PICTURE, RTSTRUCT, SEG = "optic.seg.nrrd", "optic.csv", "optic.png", "rtstruct.dcm", "optic-seg.dcm"
 PRVS = [f"{structure.name}-prv.seg.nrrd" for structure in STRUCTURES]

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.errors import REASONS, InputError
+from ctassist.errors import InputError
+from ctassist.errors.networks import REASONS
 from ctassist.files import modified
+from ctassist.inference.device import describe_device
+from ctassist.inference.runner import Runner
+from ctassist.inference.weights import SHIPPED, load_weights
 from ctassist.networks.deeplab import DeepLab, DeepLabConfig
-from ctassist.networks.device import describe_device
 from ctassist.networks.dsrf import DSRF, DSRFConfig
-from ctassist.networks.runner import Runner
-from ctassist.networks.weights import SHIPPED, load_weights
 
 JOBS = ("optic-orbits", "optic-contours")
 BATCH = 16

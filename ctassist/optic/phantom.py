@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ctassist.nodule.phantom import Phantom, Shape, ball, centred_grid, ellipsoid
 from ctassist.scan.grid import Point
+from ctassist.scan.phantom import Phantom, Shape, ball, centred_grid, ellipsoid
 from ctassist.scan.scan import Scan
 
 FAT_HU, MUSCLE_HU, BRAIN_HU, FLUID_HU, BONE_HU, AIR_HU = -85.0, 55.0, 35.0, 5.0, 500.0, -1000.0

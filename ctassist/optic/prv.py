@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.errors import InputError
-from ctassist.export.segment import Segment
 from ctassist.optic.structures import Structure
 from ctassist.scan.grid import Grid, Reorientation
 from ctassist.scan.mask import Mask
+from ctassist.scan.segment import Segment
 
 MAX_MARGIN_MM = 15.0
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ctassist.export.segment import Segment
+from ctassist.scan.codes import ANATOMY, SIDE_CODES, entry
 from ctassist.scan.mask import Mask
-from ctassist.terminology import ANATOMY, SIDE_CODES, entry
+from ctassist.scan.segment import Segment
 
 SOFT_WINDOW_HU = (-160.0, 240.0)
 SEG_TITLE = "CTAssist optic pathway: automatic, unapproved"

@@ -1,1 +1,1 @@
-"""A CT with its geometry, and reading one from files."""
+"""A CT with its geometry, and masks on it. It reads no file."""

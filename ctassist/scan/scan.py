@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
-from ctassist.scan.origin import NRRD_KEY, Upscaling
+from ctassist.scan.upscaling_mark import NRRD_KEY, Upscaling
 
 MAX_VOXELS = 2**31
 THICK_SLICE_MM = 3.05

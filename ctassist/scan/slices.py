@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.scan.grid import Box, Grid
-from ctassist.scan.origin import Upscaling
+from ctassist.scan.upscaling_mark import Upscaling
 
 # Scanners round positions, often to 0.1 mm.
 POSITION_TOLERANCE_MM = 0.11

@@ -12,10 +12,10 @@ from scipy import ndimage
 from torch import Tensor, nn
 
 from ctassist.files import modified
-from ctassist.networks.device import choose_device, describe_device
+from ctassist.inference.device import choose_device, describe_device
+from ctassist.inference.runner import Runner
+from ctassist.inference.weights import SHIPPED, load_weights
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
-from ctassist.networks.runner import Runner
-from ctassist.networks.weights import SHIPPED, load_weights
 from ctassist.superres import in_plane, through_plane
 from ctassist.superres.mode import MODES, NEIGHBOURS, Mode
 

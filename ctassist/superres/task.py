@@ -10,9 +10,9 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Grid, Reorientation
-from ctassist.scan.origin import Upscaling
 from ctassist.scan.scan import Scan
 from ctassist.scan.slices import Layout, Slices
+from ctassist.scan.upscaling_mark import Upscaling
 from ctassist.superres.mode import Mode
 
 MIN_THICK_SLICES = 3

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.export.volume import volume_writer, wants_dicom
-from ctassist.scan.read import ScanLike, open_dicom, read_scan
+from ctassist.io.read import ScanLike, open_dicom, read_scan
 from ctassist.scan.scan import Scan, require_hounsfield
 from ctassist.superres.mode import Mode
 from ctassist.superres.task import Task, installed_memory
+from ctassist.superres.volume import volume_writer, wants_dicom
 
 PathLike = str | os.PathLike[str]
 

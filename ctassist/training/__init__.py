@@ -1,1 +1,1 @@
-"""Data sets, recipes, the training loop and evaluation."""
+"""The training loop, and each job's recipes."""

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ctassist.errors import REASONS, InputError
-from ctassist.networks.device import choose_device, has_fast_bfloat16
-from ctassist.networks.weights import load_weights, save_weights
+from ctassist.errors import InputError
+from ctassist.errors.networks import REASONS
+from ctassist.inference.device import choose_device, has_fast_bfloat16
+from ctassist.inference.weights import load_weights, save_weights
 from ctassist.progress import ProgressBar
 
 CHECKPOINT_STEPS = 200

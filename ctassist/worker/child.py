@@ -16,9 +16,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-Call = tuple[str, tuple[object, ...]]
-"""A function, named as 'module:name', and its arguments."""
-
 
 class WorkerError(RuntimeError):
     """The job failed for a reason other than its input. `details` has the traceback or the child's output."""

@@ -1,1 +1,1 @@
-"""Training and evaluating the nodule network."""
+"""Training the nodule network."""

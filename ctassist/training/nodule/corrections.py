@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from ctassist.datasets.crops import Crop
 from ctassist.scan.mask import Mask
-from ctassist.training.nodule.crops import Crop
 
 CANDIDATES = 40
 

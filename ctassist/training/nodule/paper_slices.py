@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ctassist.nodule.inputs import normalise, sample_window
-from ctassist.training.nodule.crops import Crop
+from ctassist.datasets.crops import Crop
+from ctassist.nodule.segmentation.inputs import normalise, sample_window
 
 SIZE = 64
 

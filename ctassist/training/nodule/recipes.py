@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from ctassist.datasets.crops import Crop, load_crops
 from ctassist.networks.dfnet import DFNet, DFNetConfig
-from ctassist.nodule.inputs import CHANNELS, CLICK_BLOB, presence_logits
+from ctassist.nodule.segmentation.inputs import CHANNELS, CLICK_BLOB, presence_logits
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
-from ctassist.training.nodule.crops import Crop, load_crops
 from ctassist.training.nodule.paper_slices import centred_slices
 from ctassist.training.nodule.samples import ClickSampler
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from ctassist.nodule.inputs import NO_CORRECTIONS, WINDOW_SIZES, network_input, normalise, sample_window
+from ctassist.datasets.crops import Crop
+from ctassist.nodule.segmentation.inputs import NO_CORRECTIONS, WINDOW_SIZES, network_input, normalise, sample_window
 from ctassist.training.nodule import augment
 from ctassist.training.nodule.corrections import Opinion, opinions
-from ctassist.training.nodule.crops import Crop
 
 # By window size: the share of batches, and the slices in one.
 BATCH_SHARES = (0.72, 0.18, 0.10)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
-from ctassist.nodule.appearance import COEFFICIENTS, TYPES, features
+from ctassist.nodule.measurement.appearance import COEFFICIENTS, TYPES, features
 from ctassist.scan.mask import Mask
-from ctassist.training.nodule.crops import load_crops
 
 # At 1 the three types count the same; at 0 nearly everything is called solid.
 BALANCE = 0.75

@@ -1,1 +1,1 @@
-"""Training and cross-validating the optic networks."""
+"""Training the optic networks."""

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from ctassist.datasets.heads import Shape, load_heads, load_shapes
+from ctassist.datasets.slices import load_slices
 from ctassist.networks.deeplab import DeepLab, DeepLabConfig
 from ctassist.networks.dsrf import DSRF, DSRFConfig, Pass
 from ctassist.optic.inputs import COARSE, FINE
 from ctassist.optic.model import load_model
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
-from ctassist.training.optic.heads import Shape, load_heads, load_shapes
 from ctassist.training.optic.samples import UNKNOWN, ContourSampler, OrbitSampler
-from ctassist.training.superres.data import load_slices
 
 LOCATORS = {
     "paper": DeepLabConfig(len(COARSE.context_mm), 2),

@@ -7,13 +7,13 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from ctassist.datasets.heads import Head, Shape
+from ctassist.datasets.slices import Stack
 from ctassist.optic import inputs
 from ctassist.optic.inputs import COARSE, FINE, Field
 from ctassist.optic.pose import slice_axes
 from ctassist.scan.grid import PATIENT_AXES, Grid
 from ctassist.scan.mask import Mask
-from ctassist.training.optic.heads import Head, Shape
-from ctassist.training.superres.data import Stack
 
 COARSE_BATCH = 16
 FINE_BATCH = 8

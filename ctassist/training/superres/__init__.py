@@ -1,1 +1,1 @@
-"""Training and evaluating the upscaling networks."""
+"""Training the upscaling networks."""

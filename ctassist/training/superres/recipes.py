@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ctassist.datasets.slices import load_slices, load_thin_crops
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.superres import in_plane, through_plane
 from ctassist.superres.mode import Mode
 from ctassist.training.loop import Plan, data_settings, starting_point, switched_off, train
-from ctassist.training.superres.data import load_slices, load_thin_crops
 from ctassist.training.superres.samples import PatchSampler, ThickSliceSampler
 
 COMPACT = ErrorFeedbackConfig(small_width=32, large_width=8, blocks=2, iterations=1, fusion_kernel=1, up_margin=0)

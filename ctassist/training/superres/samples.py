@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ctassist.datasets.slices import THIN_MM, Stack
 from ctassist.errors import InputError
 from ctassist.superres import in_plane, through_plane
 from ctassist.superres.mode import Mode
-from ctassist.training.superres.data import THIN_MM, Stack
 
 # By scale: a patch's width before reduction, and the patches in a batch.
 PATCHES = {2: (64, 12), 4: (112, 6), 8: (160, 4)}

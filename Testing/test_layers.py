@@ -1,0 +1,67 @@
+"""Imports run one way, as docs/architecture.md draws them."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MODULES = ["LungNoduleSeg", "OpticNerveSeg", "CTSuperRes"]
+ENGINE = [
+    ["cli"],
+    ["evaluation"],
+    ["training"],
+    ["datasets"],
+    ["batch"],
+    ["nodule", "optic", "superres"],
+    ["io", "inference"],
+    ["scan", "networks", "worker"],
+    ["errors", "files", "progress", "metrics"],
+    ["wording"],
+]
+NODULE = [["export"], ["assessment"], ["segmentation"], ["measurement"]]
+
+
+def imports(folder):
+    """Each file with each name that it imports, or hands to the worker as 'module:function'."""
+    for path in sorted(folder.rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                names = [f"{node.module}.{alias.name}" for alias in node.names]
+            elif isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            elif isinstance(node, ast.Constant) and re.fullmatch(r"ctassist[\w.]+:\w+", str(node.value)):
+                names = [node.value.replace(":", ".")]
+            else:
+                continue
+            for name in names:
+                yield path.relative_to(ROOT), name.split(".")
+
+
+@pytest.mark.parametrize(("package", "layers"), [("ctassist", ENGINE), ("ctassist/nodule", NODULE)])
+def test_a_package_imports_only_from_the_layers_below_it(package, layers):
+    depth = {name: index for index, names in enumerate(layers) for name in names}
+    prefix = package.split("/")
+    folders = {path.parent.name for path in (ROOT / package).glob("*/__init__.py")}
+    assert folders <= depth.keys()
+    wrong = []
+    for path, name in imports(ROOT / package):
+        importer = path.with_suffix("").parts[len(prefix)]
+        imported = name[len(prefix)] if name[: len(prefix)] == prefix and len(name) > len(prefix) else None
+        if importer != imported and importer in depth and imported in depth and depth[imported] <= depth[importer]:
+            wrong.append(f"{path}: {'.'.join(name)}")
+    assert not wrong, "\n".join(wrong)
+
+
+def test_the_engine_needs_no_slicer():
+    slicer_side = {"slicer", "qt", "ctk", "vtk", "CTAssistLib", *(f"{module}Lib" for module in MODULES)}
+    assert not [(path, name) for path, name in imports(ROOT / "ctassist") if name[0] in slicer_side]
+
+
+@pytest.mark.parametrize("folder", [*MODULES, "CTAssistLib"])
+def test_the_slicer_side_imports_no_training_and_no_other_module(folder):
+    others = {f"{module}Lib" for module in MODULES if module != folder}
+    for path, name in imports(ROOT / folder):
+        assert name[0] not in {"torch", *others}, path
+        assert name[:2] not in [["ctassist", part] for part in ("cli", "evaluation", "training", "datasets")], path

@@ -1,0 +1,1 @@
+"""The data that networks are trained and scored on."""

@@ -1,0 +1,1 @@
+"""Importing a site's own scans and contours for training."""

@@ -1,0 +1,48 @@
+"""Whole CT slices, and stacks of thin ones, in the layout that docs/training.md describes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.datasets.crops import load_crops
+from ctassist.datasets.index import index_rows
+
+HU_RANGE = (-1024, 3071)
+THIN_MM = 1.25
+
+
+@dataclass(frozen=True)
+class Stack:
+    id: str
+    patient: str
+    native: np.ndarray
+    """HU, z y x, with any padding."""
+    spacing_mm: np.ndarray
+    contiguous: bool
+    region: str = "chest"
+
+    @cached_property
+    def hu(self) -> np.ndarray:
+        return self.native.clip(*HU_RANGE)
+
+
+def load_slices(data: Path, split: str) -> list[Stack]:
+    stacks = []
+    for row in index_rows(data / "slices", split):
+        with np.load(data / "slices" / split / f"{row['id']}.npz", allow_pickle=False) as arrays:
+            hu, spacing_mm = arrays["image"], arrays["spacing_zyx"]
+        stacks.append(Stack(row["id"], row["patient"], hu, spacing_mm, row["contiguous"] == "yes", row["body_region"]))
+    return stacks
+
+
+def load_thin_crops(data: Path, split: str) -> list[Stack]:
+    """The nodule crops that have thin slices. Most are clipped at 300 HU."""
+    if not (data / "nodules").is_dir():
+        return []
+    return [
+        Stack(crop.id, crop.patient, crop.hu, crop.spacing_mm, True)
+        for crop in load_crops(data, split)
+        if max(crop.slice_thickness_mm, crop.spacing_mm[0]) <= THIN_MM + 0.01
+    ]

@@ -1,0 +1,19 @@
+"""The wording of refusals: weights, devices and training runs."""
+
+from ctassist.wording import mark as _
+
+MESSAGES = {
+    "other_job": _("{path} holds a batch of another job. Choose another folder."),
+    "bad_weights": _("{path} is not a usable weights file: {reason}."),
+    "other_run": _("{path} belongs to a training run with other settings. Choose another output folder."),
+}
+REASONS = {
+    "damaged": _("it is damaged or not CTAssist's"),
+    "folder": _("it is a folder"),
+    "newer": _("it needs a newer CTAssist"),
+    "other_job": _("it is for '{found}', not '{wanted}'"),
+    "other_preset": _("it has another preset or other parts than this run"),
+    "no_click": _("its network takes no click"),
+    "not_optic": _("it is not optic-orbits.safetensors or optic-contours.safetensors"),
+}
+CPU_BECAUSE = {"memory": _("CPU, because the GPU ran out of memory"), "failure": _("CPU, because the GPU failed")}

@@ -1,0 +1,36 @@
+"""The wording of refusals: scans and contours that cannot be read."""
+
+from ctassist.wording import mark as _
+
+MESSAGES = {
+    "not_found": _("There is no file or folder at {path}."),
+    "unreadable": _("{path} could not be read as an image: it is damaged, incomplete or of another format."),
+    "bad_attribute": _("{path} has an invalid {attribute}, so its Hounsfield units are unknown."),
+    "no_series": _("{path} holds no CT series."),
+    "several_series": _(
+        "{path} holds several CT series ({series}). Choose one with --series or a table's series column."
+    ),
+    "no_such_series": _("{path} does not hold that series. It holds these ({series})."),
+    "not_ct": _("This is not a CT: its modality is {modality}."),
+    "not_hounsfield": _("The values ({low} to {high}) are not Hounsfield units."),
+    "other_unit": _("The values are not Hounsfield units: their rescale type is {unit}."),
+    "no_geometry": _("{path} does not say how its voxels lie in the patient, so sizes and sides are unknown."),
+    "not_finite": _("The image holds values that are not numbers (NaN or infinity)."),
+    "not_a_volume": _("A CT must be a 3D image with one value per voxel."),
+    "too_large": _("The image has {voxels} voxels; the limit is {limit}."),
+    "missing_attribute": _("The DICOM attribute {attribute} is missing."),
+    "multi_frame": _("This multi-frame file does not say where each of its frames lies."),
+    "repeated_slices": _("The series has several images at one position, so it mixes acquisitions."),
+    "missing_slice": _("Slices are missing at this place: there is a gap of {gap_mm} mm."),
+    "interleaved": _(
+        "The series alternates between acquisitions that nothing in it tells apart. Export them separately."
+    ),
+    "captures": _("This CT is stored as screen captures, which have no dependable geometry or HU."),
+    "no_access": _("{path} cannot be opened."),
+    "not_labels": _("{path} is not a label map: its values are not a few whole numbers."),
+    "off_slice": _("{path} has contours that do not lie on the CT's slices."),
+    "not_rtstruct": _("{path} is not a complete RT Structure Set."),
+    "other_ct": _("{path} was drawn on another CT series."),
+    "warped": _("The CT's transform bends its slices, which a file cannot hold. Write to a new volume instead."),
+    "removed": _("That CT is no longer in the scene."),
+}

@@ -1,0 +1,15 @@
+"""The wording of refusals: upscaling."""
+
+from ctassist.wording import mark as _
+
+MESSAGES = {
+    "empty_region": _("The region holds none of the CT."),
+    "bad_format": _("{path}: the output must be a .nrrd, .nii or .nii.gz file, or a folder for DICOM."),
+    "uneven_slices": _("The slices are unevenly spaced ({low} to {high} mm apart), so none can be added between them."),
+    "too_wide": _("The result would be {pixels} pixels wide; the limit is {limit}."),
+    "no_memory": _(
+        "The result ({size} GB) needs twice its size in memory, and there are {free} GB. "
+        "Choose a region or a lower scale, or write straight to disk."
+    ),
+    "bad_scale": _("The scale must be 2, 4 or 8 within slices, and 2 or 4 between them, not {scale}."),
+}

@@ -1,0 +1,18 @@
+"""The wording of refusals: results that cannot be written or opened again."""
+
+from ctassist.wording import mark as _
+
+MESSAGES = {
+    "damaged_record": _("{path} is damaged."),
+    "newer_format": _("{path} needs a newer CTAssist."),
+    "not_ours": _("{path} was not written by CTAssist and is kept. Choose another folder."),
+    "several_multi_frames": _("A DICOM SEG cannot refer to more than one multi-frame file."),
+    "disk_full": _("The disk of {path} is full. Finished cases are kept: make room and run the same command."),
+    "no_dicom": _("This CT did not come from DICOM files, so no DICOM object can refer to it."),
+    "not_its_dicom": _("This volume no longer matches its DICOM files: it was changed. Load the series again."),
+    "overwrites_input": _("{path} is one of the inputs. Choose another name."),
+    "nothing_to_export": _("Every structure is empty, so there is nothing to export."),
+    "unwritable": _("{path} could not be written."),
+    "exists": _("{path} already exists. Choose a new name."),
+    "no_space": _("The result needs {size} GB, and the disk has {free} GB free."),
+}

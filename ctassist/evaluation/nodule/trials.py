@@ -1,0 +1,95 @@
+"""Clicking held-out nodules through `segment_nodule`, as a user would."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.datasets.crops import Crop
+from ctassist.errors import InputError
+from ctassist.evaluation.nodule import clicks
+from ctassist.evaluation.nodule.baseline import grow_region
+from ctassist.metrics import dice
+from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
+from ctassist.scan.grid import Point, as_point
+from ctassist.scan.scan import Scan
+from ctassist.training.nodule.corrections import worst_error
+
+SMALL_MM = 8.0
+CORRECTIONS = 2
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A refusal counts as an empty mask."""
+
+    crop: Crop
+    nodule: Nodule | None
+    mask: np.ndarray
+    grown: np.ndarray
+    corrected: tuple[float, ...]
+    click_agreement: float
+    dice_from_beside: float | None
+    """For nodules under SMALL_MM."""
+    elsewhere: dict[str, Nodule | None]
+
+    @property
+    def dice(self) -> float:
+        return dice(self.mask, self.crop.mask)
+
+    @property
+    def volume_error(self) -> float:
+        return float(self.mask.sum() / self.crop.mask.sum() - 1)
+
+    def against_other_readers(self, mask: np.ndarray | None) -> float:
+        """Mean Dice with the consensus of all readers but one, of `mask` or else of that one reader."""
+        readers = self.crop.reader_masks
+        others = 2 * (readers.sum(0) - readers) >= len(readers) - 1
+        return float(np.mean([dice(r if mask is None else mask, o) for r, o in zip(readers, others, strict=True)]))
+
+
+def click_at(scan: Scan, index: np.ndarray, weights: Path | None, force: bool = False) -> Nodule | None:
+    try:
+        return segment_nodule(scan, as_point(scan.grid.to_ras(index)), force=force, weights=weights)
+    except InputError:
+        return None
+
+
+def corrected_dice(crop: Crop, first: Nodule | None, weights: Path | None) -> tuple[float, ...]:
+    """After each correction, made on the largest error. None is taken back, even if it does harm."""
+    scan, scores = crop.scan, []
+    mask = first.mask.to_array(crop.hu.shape) if first else np.zeros_like(crop.mask)
+    points: dict[bool, list[Point]] = {True: [], False: []}
+    for _ in range(CORRECTIONS):
+        if first and (error := worst_error(mask, crop.mask, crop.spacing_mm)):
+            points[error[1]].append(as_point(scan.grid.to_ras(error[0])))
+            with contextlib.suppress(InputError):
+                nodule = segment_nodule(
+                    scan, first.click_mm, include=points[True], exclude=points[False], weights=weights
+                )
+                mask = nodule.mask.to_array(crop.hu.shape)
+        scores.append(dice(mask, crop.mask))
+    return tuple(scores)
+
+
+def run_trial(crop: Crop, weights: Path | None, seed: int) -> Trial:
+    scan = crop.scan
+
+    def mask_of(nodule: Nodule | None) -> np.ndarray:
+        return nodule.mask.to_array(crop.hu.shape) if nodule else np.zeros_like(crop.mask)
+
+    click = clicks.inside(crop, seed)
+    nodule = click_at(scan, click, weights)
+    again = click_at(scan, clicks.another_inside(crop, seed), weights)
+    beside = clicks.beside(crop, seed) if crop.diameter_mm < SMALL_MM else None
+    return Trial(
+        crop=crop,
+        nodule=nodule,
+        mask=mask_of(nodule),
+        grown=grow_region(crop.hu, crop.spacing_mm, click),
+        corrected=corrected_dice(crop, nodule, weights),
+        click_agreement=dice(mask_of(nodule), mask_of(again)),
+        dice_from_beside=None if beside is None else dice(mask_of(click_at(scan, beside, weights)), crop.mask),
+        elsewhere={tissue: click_at(scan, index, weights) for tissue, index in clicks.elsewhere(crop, seed).items()},
+    )

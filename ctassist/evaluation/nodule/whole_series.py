@@ -1,0 +1,53 @@
+"""The same questions on a whole chest CT, where no crop is centred on the answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ctassist.datasets import samples
+from ctassist.evaluation.nodule.clicks import tissues
+from ctassist.evaluation.nodule.trials import click_at
+from ctassist.metrics import dice
+from ctassist.nodule.segmentation.segment import Nodule
+from ctassist.scan.grid import Grid
+from ctassist.scan.scan import Scan
+
+CLICKS_PER_TISSUE = 50
+
+
+@dataclass(frozen=True)
+class SeriesTrial:
+    dice: float
+    elsewhere: dict[str, list[Nodule | None]]
+
+
+def run_series_trial(data: Path, weights: Path | None, seed: int, clicks: int = CLICKS_PER_TISSUE) -> SeriesTrial:
+    scan = samples.read_series(data / samples.CHEST_ARCHIVE)
+    truth = sitk.Resample(
+        sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk(), interpolator=sitk.sitkNearestNeighbor
+    )
+    mask = sitk.GetArrayFromImage(truth) > 0
+    nodule = click_at(scan, scan.grid.to_index(np.array(samples.CHEST_CLICK_MM)), weights)
+    rng = np.random.default_rng(seed)
+    return SeriesTrial(
+        dice(nodule.mask.to_array(mask.shape), mask) if nodule else 0.0,
+        {
+            tissue: [click_at(scan, index, weights) for index in rng.choice(np.argwhere(where), clicks)]
+            for tissue, where in _places(scan, mask).items()
+        },
+    )
+
+
+def _places(scan: Scan, nodule: np.ndarray) -> dict[str, np.ndarray]:
+    labels, _ = ndimage.label(scan.hu > -400)
+    body = ndimage.binary_fill_holes(labels == np.bincount(labels.ravel())[1:].argmax() + 1, axes=(1, 2))
+    away = ~_grown(nodule, scan.grid, 8)
+    places = {tissue: found & body & away for tissue, found in tissues(scan.hu).items()}
+    return places | {"air": ~body & (scan.hu < -900)}
+
+
+def _grown(mask: np.ndarray, grid: Grid, margin_mm: float) -> np.ndarray:
+    return ndimage.maximum_filter(mask, 2 * np.ceil(margin_mm / grid.spacing_mm).astype(int) + 1)

@@ -1,0 +1,1 @@
+"""Cross-validating the optic networks."""

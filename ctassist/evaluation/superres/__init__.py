@@ -1,0 +1,1 @@
+"""Scoring the upscaling networks."""

@@ -1,0 +1,1 @@
+"""Loading weights, and running them on a device."""

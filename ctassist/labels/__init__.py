@@ -1,1 +1,0 @@
-"""Reading contours that other programs or people made."""

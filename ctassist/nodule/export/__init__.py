@@ -1,0 +1,1 @@
+"""Nodule results as files: tables, pictures, reports and DICOM."""

@@ -1,0 +1,86 @@
+"""Nodules as rows of a table."""
+
+from ctassist.io.table import Row
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import Finding
+from ctassist.nodule.assessment.follow_up import Match
+
+
+def nodule_rows(study: Assessment) -> list[Row]:
+    """One for each nodule, then one for each of the prior scan that has no counterpart."""
+    state: Row = {
+        "status": "reviewed" if study.review else "draft",
+        "reviewer": study.review.name if study.review else None,
+    }
+    rows = [{**_measured(entry), **_described(study, entry), **_compared(study, entry)} for entry in study.entries]
+    rows += [
+        {"name": f"Prior {link.before.name}", "tracking_uid": study.gone_uid(link), **_linked(link)}
+        for link in study.gone
+        if link.before
+    ]
+    return [{**row, **state} for row in rows]
+
+
+def _described(study: Assessment, entry: Finding) -> Row:
+    return {
+        "series": study.identity.series_number,
+        "image": entry.image_number,
+        "lobe": entry.notes.lobe,
+        "type": entry.notes.type,
+        "suggested_type": entry.appearance.suggested_type,
+        "solid_part_mm": _rounded(entry.solid_part_mm, 1),
+        "marked_as": " ".join(entry.notes.benign),
+        "size_band": study.size_band(entry),
+        "comment": entry.notes.comment,
+        "tracking_uid": study.tracking_uid(entry),
+    }
+
+
+def _compared(study: Assessment, entry: Finding) -> Row:
+    link, change = study.link(entry), study.change(entry)
+    if link is None or change is None:
+        return _linked(link) if link else {}
+    return {
+        **_linked(link),
+        "interval_days": change.days,
+        "diameter_change_mm": _rounded(change.diameter_mm, 1),
+        "volume_change_percent": _rounded(100 * (change.volume_ratio - 1)),
+        "solid_part_change_mm": _rounded(change.solid_mm, 1),
+        "doubling_days": _rounded(change.doubling_days),
+        "change": " ".join((change.verdict, *change.cautions)),
+    }
+
+
+def _linked(link: Match) -> Row:
+    return {
+        "comparison": link.status if link.confirmed else f"proposed {link.status}",
+        "prior_mean_diameter_mm": round(link.before.mean_diameter_mm, 1) if link.before else None,
+        "prior_volume_mm3": round(link.before.volume_mm3) if link.before else None,
+    }
+
+
+def _rounded(value: float | None, places: int | None = None) -> float | None:
+    return None if value is None else round(value, places) + 0
+
+
+def _measured(entry: Finding) -> Row:
+    found = entry.nodule
+    other = found.off_axial_long_axis
+    return {
+        "name": entry.name,
+        "side": entry.side,
+        "volume_mm3": round(found.volume_mm3),
+        "long_axis_mm": round(found.long_axis_mm, 1),
+        "short_axis_mm": round(found.short_axis_mm, 1),
+        "mean_diameter_mm": round(found.mean_diameter_mm, 1),
+        "off_axial_long_axis_mm": round(other.length_mm, 1) if other else None,
+        "off_axial_plane": other.plane if other else None,
+        "mean_hu": round(found.mean_hu),
+        "min_hu": round(found.min_hu),
+        "max_hu": round(found.max_hu),
+        **{f"centre_{axis}_mm": round(value, 2) for axis, value in zip("ras", found.centre_mm, strict=True)},
+        **{f"click_{axis}_mm": round(value, 2) for axis, value in zip("ras", found.click_mm, strict=True)},
+        "doubts": " ".join(found.doubts),
+        "edited": "yes" if found.edited or entry.dragged else "no",
+        "weights": found.weights,
+    }

@@ -1,0 +1,1 @@
+"""Measuring a nodule's mask."""
