@@ -1,7 +1,7 @@
 """What goes to the network and what comes back. Slicer passes both between processes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from ctassist.scan.mask import Mask
 from ctassist.scan.scan import THICK_SLICE_MM, Scan
 
 # A narrow region, which holds most nodules, and the whole of what a click can use.
-REACHES_MM = (55.0, 120.0)
+REACHES_MM = (55.0, 150.0)
 MIN_SLICES = 2
+DIAMETER_RANGE_MM = (2.0, 160.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Region:
     """The scan's array index of `hu[0, 0, 0]`."""
     click_mm: np.ndarray
     is_narrow: bool
+    diameter_mm: np.ndarray | None = None
+    """The two ends of the lesion's longest diameter, if the user drew it. The click is then its middle."""
 
     @classmethod
     def around(cls, scan: Scan, click_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]) -> "Region":
@@ -40,6 +43,19 @@ class Region:
         return cls(
             scan.hu[box], scan.grid.crop(box), tuple(part.start for part in box), click, reach_mm < REACHES_MM[-1]
         )
+
+    @classmethod
+    def across(
+        cls, scan: Scan, start_mm: Sequence[float], end_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]
+    ) -> "Region":
+        """The region round a lesion whose longest diameter the user drew."""
+        ends_mm = np.array([checked_click(start_mm), checked_click(end_mm)])
+        shortest_mm, longest_mm = DIAMETER_RANGE_MM
+        if not shortest_mm <= np.linalg.norm(ends_mm[1] - ends_mm[0]) <= longest_mm:
+            raise InputError("bad_diameter", low=f"{shortest_mm:g}", high=f"{longest_mm:g}")
+        if not scan.grid.contains(scan.grid.to_index(ends_mm)):
+            raise InputError("click_outside")
+        return replace(cls.around(scan, ends_mm.mean(0).tolist(), reach_mm), diameter_mm=ends_mm)
 
 
 @dataclass(frozen=True)
