@@ -1,0 +1,97 @@
+"""Scenes that earlier releases saved open with their stored values."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+
+from support.scans import offset
+from support.scene import mask_of, save_and_reopen, segment_array
+from support.stored import STORED
+from support.tables import read_csv
+
+
+def open_scene(name):
+    assert slicer.mrmlScene.ReadFromMRB(str(STORED / name), False)
+    return slicer.util.getNode("CT")
+
+
+@pytest.fixture
+def optic_logic(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "OpticNerveSeg")
+    logic = importlib.import_module("OpticNerveSeg").OpticNerveSegLogic()
+    yield logic
+    logic.close()
+
+
+@pytest.mark.parametrize("saved_again", [False, True], ids=["as stored", "saved again"])
+def test_a_nodule_scene_keeps_its_figures_comparison_and_sign_off(logic, tmp_path, saved_again):
+    logic.nodules(open_scene("nodule-scene-0.2.0.mrb"))
+    if saved_again:
+        save_and_reopen(tmp_path / "scene.mrb")
+    volume = slicer.util.getNode("CT")
+    assert [mask_of(nodule).sum() for nodule in logic.nodules(volume)] == [683, 892]
+    assert len(logic.nodules(slicer.util.getNode("Prior"))) == 2
+
+    study = logic.study(volume)
+    review = study.review
+    assert (review.name, review.organisation) == ("Ann Müller", "General Hospital")
+    assert review.time == "2027-01-01T06:39:39+00:00"
+    assert [(link.status, link.confirmed) for link in study.follow_up.links] == [("matched", True)] * 2
+    assert round(study.change(study.entries[0]).doubling_days) == 128
+    assert "Lung-RADS" in study.size_band(study.entries[0])
+
+    logic.exportCsv(volume, tmp_path / "nodules.csv")
+    rows = read_csv(tmp_path / "nodules.csv")
+    expected = {
+        "name": ["Nodule 1", "Nodule 2"],
+        "volume_mm3": ["874", "1142"],
+        "long_axis_mm": ["13.0", "13.0"],
+        "click_r_mm": ["-78.3", "-58.3"],
+        "edited": ["yes", "no"],
+        "weights": ["nodule.safetensors ff3563c41398"] * 2,
+        "lobe": ["LLL", "LUL"],
+        "type": ["solid", "part-solid"],
+        "marked_as": ["", "juxtapleural"],
+        "comment": ["Spiculated, größer", ""],
+        "tracking_uid": [
+            "2.25.203630357464167785493528933347220315641",
+            "2.25.232834895766460679998959730302650949307",
+        ],
+        "prior_volume_mm3": ["296", "892"],
+        "interval_days": ["200", "200"],
+        "status": ["reviewed"] * 2,
+    }
+    assert {column: [row[column] for row in rows] for column in expected} == expected
+
+
+def test_a_nodule_scene_keeps_its_corrections(logic):
+    nodule = logic.nodules(open_scene("nodule-scene-0.2.0.mrb"))[0]
+    assert nodule.looseness == 0.25
+    assert nodule.measurements.long_axis.end_mm == pytest.approx(offset(-8, 7, 0), abs=0.01)
+
+    mask = mask_of(logic.setLooseness(nodule, -0.5))
+    included, painted, excluded, erased = (12, 24, 42), (12, 31, 52), (12, 32, 37), (12, 31, 42)
+    assert [mask[voxel] for voxel in (included, painted, excluded, erased)] == [True, True, False, False]
+
+
+def test_an_optic_scene_keeps_its_edits_checks_and_prvs(optic_logic):
+    volume = open_scene("optic-scene-0.2.0.mrb")
+    (node,) = optic_logic.segmentationNodes(volume)
+    left, right, chiasm = contours = optic_logic.contours(node)
+    assert [(contour.name, contour.edited) for contour in contours] == [
+        ("OpticNrv_L", True),
+        ("ON_R", False),
+        ("OpticChiasm", False),
+    ]
+    assert [contour.volume_mm3 for contour in contours] == pytest.approx(np.array([140, 157, 31]) * 3.6)
+    assert "edited_gap" in left.doubts
+    assert (right.doubts, chiasm.doubts) == (("gap", "unsure"), ("unusual_volume", "unsure", "chiasm"))
+    assert right.confidence == pytest.approx(0.686, abs=0.001)
+
+    assert optic_logic.prvMargin(node) == 2.5
+    prvs = node.GetNodeReference("CTAssist.Prvs")
+    counts = [segment_array(prvs, key, volume).sum() for key in prvs.GetSegmentation().GetSegmentIDs()]
+    assert counts == [702, 726, 177]
