@@ -7,6 +7,7 @@ MESSAGES = {
         "Both orbits must be in the scan, and were not found. It is not of the head, or stops short of them."
     ),
     "upscaled": _("This volume is AI-upscaled. Contour the original CT."),
+    "unknown_organ": _("'{name}' is not among the organs that can be contoured: {choices}."),
     "bad_margin": _("A PRV margin must be above 0 and at most {limit} mm."),
     "bad_name": _(
         "A segment is named '{name}'. For export it needs 1 to 16 letters, digits or _^~-, "

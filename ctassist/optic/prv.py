@@ -10,6 +10,7 @@ from ctassist.scan.mask import Mask
 from ctassist.scan.segment import Segment
 
 MAX_MARGIN_MM = 15.0
+TG263_LENGTH = 16
 
 
 def checked_margin(margin_mm: float) -> float:
@@ -38,12 +39,16 @@ def grow(mask: Mask, grid: Grid, margin_mm: float) -> Mask:
 
 
 def prv_name(organ: str, margin_mm: float) -> str:
-    """As TG-263 has it, with the margin where that is whole and fits in 16 characters."""
-    root, _, side = organ.partition("_")
-    whole = margin_mm == round(margin_mm)
-    if side:
-        return f"{root}_PRV{f'{round(margin_mm):02}' if whole else ''}_{side}"
-    return f"{root}_PRV{round(margin_mm) if whole and margin_mm < 10 else ''}"
+    """Returns TG-263's name for an organ's PRV, with the margin where that is whole and fits in 16 characters."""
+    root, side = organ, ""
+    if organ.endswith(("_L", "_R")):
+        root, side = organ[:-2], organ[-2:]
+    if margin_mm == round(margin_mm):
+        for digits in (f"{round(margin_mm):02}", f"{round(margin_mm)}"):
+            name = f"{root}_PRV{digits}{side}"
+            if len(name) <= TG263_LENGTH:
+                return name
+    return f"{root}_PRV{side}"
 
 
 def planning_risk_volume(structure: Structure, organ: Mask, grid: Grid, margin_mm: float) -> Segment:

@@ -1,30 +1,128 @@
-"""The three structures: their TG-263 names, colours and codes."""
+"""The table of structures. A new organ is a new row here, and weights that draw it."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pydicom.sr.coding import Code
+
+from ctassist.errors import InputError
 from ctassist.scan.codes import ANATOMY, SIDE_CODES, entry
 from ctassist.scan.mask import Mask
 from ctassist.scan.segment import Segment
 
 SOFT_WINDOW_HU = (-160.0, 240.0)
 SEG_TITLE = "CTAssist optic pathway: automatic, unapproved"
-NERVE = "SCT^18234004^Optic nerve"
 CONTEXT = "CTAssist optic pathway"
-"""Slicer's own lists lack the optic nerve; Resources/Terminology has this one."""
+"""Slicer's own lists lack the optic nerve and the lens; Resources/Terminology has this list."""
+
+Colour = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Organ:
+    """What a left and a right structure share."""
+
+    code: Code
+    aliases: str
+    """A pattern for its names as clinics spell them, in lower case and without side, spaces or punctuation."""
+    has_prv: bool = False
 
 
 @dataclass(frozen=True)
 class Structure:
-    label: int
     name: str
-    colour: tuple[float, float, float]
-    terminology: str
+    """As in TG-263. It is also the key in weights, scenes and results folders."""
+    label: int
+    """Its value in label maps."""
+    organ: Organ
+    colour: Colour
+    side: str | None = None
+    partner: str | None = None
+    """The name of its mirror image."""
+    touches: tuple[str, ...] = ()
+    """The names of the structures that it must reach without a gap."""
+
+    @property
+    def terminology(self) -> str:
+        code = self.organ.code
+        return entry(CONTEXT, ANATOMY, f"{code.scheme_designator}^{code.value}^{code.meaning}", SIDE_CODES[self.side])
 
     def segment(self, mask: Mask, edited: bool = False) -> Segment:
         return Segment(self.name, self.colour, self.terminology, mask, "SEMIAUTOMATIC" if edited else "AUTOMATIC")
 
 
-LEFT = Structure(1, "OpticNrv_L", (0.13, 0.78, 0.93), entry(CONTEXT, ANATOMY, NERVE, SIDE_CODES["left"]))
-RIGHT = Structure(2, "OpticNrv_R", (0.45, 0.85, 0.33), entry(CONTEXT, ANATOMY, NERVE, SIDE_CODES["right"]))
-CHIASM = Structure(3, "OpticChiasm", (1.0, 0.76, 0.03), entry(CONTEXT, ANATOMY, "SCT^244453006^Optic chiasm"))
-STRUCTURES = (LEFT, RIGHT, CHIASM)
+NERVE = Organ(
+    Code("18234004", "SCT", "Optic nerve"),
+    "opt(?:ic|ical)?(?:nerves?|nrv|nerv|n)|(?:n|nerve|nrv|nervus)opt(?:ic|icus)?|on|cnii"
+    "|sehnerv|nerfoptique|nerv(?:o|io)o[pt]tico",
+    has_prv=True,
+)
+OPTIC_CHIASM = Organ(
+    Code("244453006", "SCT", "Optic chiasm"),
+    "(?:opt(?:ic|ical)?)?chiasm[ae]?(?:opticum|optique)?|quiasma",
+    has_prv=True,
+)
+EYE = Organ(Code("79652003", "SCT", "Eyeball"), "eye(?:ball|globe)?|globe|bulbus(?:oculi)?|auge|oeil|occhio|ojo")
+LENS = Organ(Code("78076003", "SCT", "Lens of eye"), "(?:eye)?lens|linse|cristall?ino?")
+
+LEFT = Structure("OpticNrv_L", 1, NERVE, (0.13, 0.78, 0.93), "left", "OpticNrv_R", ("OpticChiasm", "Eye_L"))
+RIGHT = Structure("OpticNrv_R", 2, NERVE, (0.45, 0.85, 0.33), "right", "OpticNrv_L", ("OpticChiasm", "Eye_R"))
+CHIASM = Structure("OpticChiasm", 3, OPTIC_CHIASM, (1.0, 0.76, 0.03))
+LEFT_EYE = Structure("Eye_L", 4, EYE, (0.42, 0.52, 1.0), "left", "Eye_R")
+RIGHT_EYE = Structure("Eye_R", 5, EYE, (0.1, 0.68, 0.56), "right", "Eye_L")
+LEFT_LENS = Structure("Lens_L", 7, LENS, (0.93, 0.45, 0.93), "left", "Lens_R", ("Eye_L",))
+RIGHT_LENS = Structure("Lens_R", 8, LENS, (1.0, 0.55, 0.35), "right", "Lens_L", ("Eye_R",))
+
+PATHWAY = (LEFT, RIGHT, CHIASM)
+ALL_STRUCTURES = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
+"""In the order of their labels. Where two overlap, as a lens and its eye do, a label map shows the later one."""
+BY_NAME = {structure.name: structure for structure in ALL_STRUCTURES}
+STRUCTURES = PATHWAY
+
+_GROUPS = {
+    "pathway": PATHWAY,
+    "eyes": (LEFT_EYE, RIGHT_EYE),
+    "lenses": (LEFT_LENS, RIGHT_LENS),
+    "all": ALL_STRUCTURES,
+}
+_SIDE_WORDS = {
+    "left": "l|lt|left|li|links|g|gauche|sx|sin|izq|izquierdo",
+    "right": "r|rt|right|re|rechts|d|droit|dx|dex|der|derecho",
+}
+
+
+def _letters_and_digits(name: str) -> str:
+    """Lower case, without accents, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+
+
+def structure_named(name: str) -> Structure | None:
+    """Returns the structure that a name such as "Optic Nerve L" means. A PRV, margin or partial organ means none."""
+    if "~" in name or "+" in name:
+        return None
+    for structure in ALL_STRUCTURES:
+        pattern = f"(?:{structure.organ.aliases})"
+        if structure.side:
+            side = f"(?:{_SIDE_WORDS[structure.side]})"
+            pattern = f"{side}{pattern}|{pattern}{side}"
+        if re.fullmatch(pattern, _letters_and_digits(name)):
+            return structure
+    return None
+
+
+def chosen_structures(organs: str | Iterable[str] = "pathway") -> tuple[Structure, ...]:
+    """Returns the structures that a user asks for, in the table's order.
+
+    `organs` holds "pathway", "eyes", "lenses", "all" or names of structures, as a list or with commas between them.
+    """
+    words = organs.split(",") if isinstance(organs, str) else list(organs)
+    chosen: set[str] = set()
+    for word in words or [""]:
+        structure = structure_named(word)
+        group = (structure,) if structure else _GROUPS.get(_letters_and_digits(word))
+        if group is None:
+            raise InputError("unknown_organ", name=word, choices=", ".join([*_GROUPS, *BY_NAME]))
+        chosen.update(member.name for member in group)
+    return tuple(structure for structure in ALL_STRUCTURES if structure.name in chosen)
