@@ -1,53 +1,124 @@
-"""The `ctassist` command. Nothing here imports torch before a command needs it."""
+"""The `ctassist` command: finding the command that was typed, running it, and saying why it stopped."""
 
 import argparse
+import importlib
 import io
+import os
 import re
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
 
 import ctassist
-from ctassist.cli import batch, evaluate, nodule, optic, report, train, upscale
-from ctassist.worker.child import WorkerError
 
+COMMANDS = {
+    "nodule": ("nodule", "outline and measure lung nodules"),
+    "demo": ("nodule", "segment an example nodule and write a picture"),
+    "report": ("report", "describe, compare and sign off nodules"),
+    "optic": ("optic", "contour the optic nerves and chiasm"),
+    "upscale": ("upscale", "make pixels finer, or slices thinner"),
+    "batch": ("batch", "run a job over a folder tree or a table; the same command resumes it"),
+    "train": ("train", "train on your own contours; the same command resumes it"),
+    "evaluate": ("evaluate", "score weights on held-out patients"),
+}
+"""Each command's module in this package, and its line of help. Only the module that is needed is imported."""
 POINT_OPTIONS = ("--click", "--include", "--exclude", "--from", "--to")
 
 
+class Terminated(BaseException):
+    """The process got SIGTERM. Raising it lets workers be stopped and half-written files be removed."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command line and returns its exit code."""
     # A Windows console that is redirected to a file cannot encode every name.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = _join_points(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with _raising_on_sigterm():
+            options = _parser(arguments[0] if arguments else "").parse_args(arguments)
+            _require_text(options)
+            return int(options.run(options))
+    except KeyboardInterrupt:
+        return _fail("cancelled.", 128 + signal.SIGINT)
+    except Terminated:
+        return _fail("stopped.", 128 + signal.SIGTERM)
+    except Exception as error:
+        from ctassist.errors import InputError
+        from ctassist.errors.system import as_refusal
+        from ctassist.worker.child import WorkerError
+
+        refusal = as_refusal(error)
+        if refusal is None and not isinstance(error, InputError | OSError | WorkerError):
+            raise
+        return _fail(str(refusal or error), 1)
+
+
+def _parser(typed: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ctassist",
         description="Lung nodules, the optic pathway and upscaling, for CT. Research software: review every result.",
     )
     parser.add_argument("--version", action="version", version=ctassist.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (nodule, report, optic, upscale, batch, train, evaluate):
-        module.add_commands(commands)
-    options = parser.parse_args(_join_clicks(sys.argv[1:] if arguments is None else arguments))
+    if typed in COMMANDS:
+        module, _ = COMMANDS[typed]
+        importlib.import_module(f"ctassist.cli.{module}").add_commands(commands)
+    else:
+        for name, (_, help_text) in COMMANDS.items():
+            commands.add_parser(name, help=help_text)
+    return parser
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"ctassist: {message}", file=sys.stderr)
+    return code
+
+
+@contextmanager
+def _raising_on_sigterm() -> Iterator[None]:
+    def terminate(*_: object) -> NoReturn:
+        raise Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, terminate)
     try:
-        return int(options.run(options))
-    except (ctassist.InputError, OSError, WorkerError) as error:
-        print(f"ctassist: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("ctassist: cancelled.", file=sys.stderr)
-        return 130
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
-def _is_incomplete(argument: str) -> bool:
-    return argument.partition("=")[0] in POINT_OPTIONS and len(re.findall(r"[.\d]+", argument)) < 3
+def _require_text(options: argparse.Namespace) -> None:
+    """Refuses bytes that are no text. Python hands them on as surrogates, which no file or library can take."""
+    from ctassist.errors import InputError
+
+    for name, value in vars(options).items():
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, str | os.PathLike) and re.search("[\ud800-\udfff]", str(part)):
+                raise InputError("not_text", name=name.replace("_", "-"))
 
 
-def _join_clicks(arguments: Sequence[str]) -> list[str]:
-    """argparse takes '-56,-86,-115' for an option, and the shell splits '-56, -86, -115' into three."""
+def _join_points(arguments: Sequence[str]) -> list[str]:
+    """Makes one argument of each point option and its numbers.
+
+    argparse takes '-56,-86,-115' for an option, and the shell splits '-56, -86, -115' into three.
+    """
     joined: list[str] = []
     for argument in arguments:
         if joined and joined[-1] in POINT_OPTIONS:
             joined[-1] += f"={argument}"
-        elif joined and _is_incomplete(joined[-1]) and re.match(r"[-+]?\.?\d|,", argument):
+        elif joined and _lacks_numbers(joined[-1]) and re.match(r"[-+\u2212]?\.?\d|,", argument):
             joined[-1] += f" {argument}"
         else:
             joined.append(argument)
     return joined
+
+
+def _lacks_numbers(argument: str) -> bool:
+    return argument.partition("=")[0] in POINT_OPTIONS and len(re.findall(r"[.\d]+", argument)) < 3

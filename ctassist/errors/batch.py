@@ -3,6 +3,9 @@
 from ctassist.wording import mark as _
 
 MESSAGES = {
+    "out_of_memory": _("The computer ran out of memory. Close other programs, or use a smaller scan."),
+    "out_of_space": _("The disk is full. Make room and try again."),
+    "not_text": _("The value of '{name}' is not UTF-8 text. Type it again, or rename the file or folder."),
     "bad_quotes": _("{path} has a stray or unclosed quotation mark, at or before line {line}."),
     "no_cases": _("{path} holds no cases."),
     "no_clicks": _("This case has no click. Give R, A and S in a table, or put a markups file beside the scan."),
