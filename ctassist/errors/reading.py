@@ -13,6 +13,13 @@ MESSAGES = {
     "no_such_series": _("{path} does not hold that series. It holds these ({series})."),
     "not_ct": _("This is not a CT: its modality is {modality}."),
     "not_hounsfield": _("The values ({low} to {high}) are not Hounsfield units."),
+    "shifted_values": _(
+        "The values are not Hounsfield units: air and soft tissue are about 1000 off. The rescale intercept was left "
+        "out or applied twice. Convert the CT again."
+    ),
+    "windowed": _(
+        "This CT was clipped to a display window that ends at {low} HU, so the lung is lost. Use the original CT."
+    ),
     "other_unit": _("The values are not Hounsfield units: their rescale type is {unit}."),
     "no_geometry": _("{path} does not say how its voxels lie in the patient, so sizes and sides are unknown."),
     "not_finite": _("The image holds values that are not numbers (NaN or infinity)."),

@@ -1,18 +1,33 @@
-"""Where voxels lie. The engine works in RAS mm; SimpleITK's LPS is converted here and nowhere else."""
+"""Where voxels lie. The engine works in RAS mm, and converts from and to LPS with the functions here."""
 
 from dataclasses import dataclass
+from itertools import permutations
+from typing import TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
-from scipy.optimize import linear_sum_assignment
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 Box = tuple[slice, ...]
 Point = tuple[float, float, float]
 
 LPS_RAS = np.array([-1.0, -1.0, 1.0])
-"""Multiplying by this converts either way."""
 PATIENT_AXES = np.array([[0.0, 0.0, 1.0], [0.0, -1.0, 0.0], [-1.0, 0.0, 0.0]])
 """Superior, posterior and left in RAS: the array axes of an ordinary axial CT."""
+ORTHOGONAL_COSINE = 1e-3
+"""Two axes count as perpendicular up to this cosine, which is 0.06 degrees."""
+
+
+def lps_to_ras(lps: ArrayLike) -> np.ndarray:
+    """Converts points or vectors (..., 3) from the coordinates of DICOM and ITK."""
+    return np.asarray(lps, float) * LPS_RAS
+
+
+def ras_to_lps(ras: ArrayLike) -> np.ndarray:
+    """Converts points or vectors (..., 3) to the coordinates of DICOM and ITK."""
+    return np.asarray(ras, float) * LPS_RAS
 
 
 def as_point(values: np.ndarray) -> Point:
@@ -21,22 +36,26 @@ def as_point(values: np.ndarray) -> Point:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Array index n (in array order, slices first) lies at `origin_mm + n @ steps_mm`, in RAS."""
+    """A voxel grid. Array index n (in array order, slices first) lies at `origin_mm + n @ steps_mm`, in RAS."""
 
     shape: tuple[int, ...]
     origin_mm: np.ndarray
     steps_mm: np.ndarray
 
     @classmethod
-    def of(cls, image: sitk.Image) -> "Grid":
+    def of(cls, image: "sitk.Image") -> "Grid":
+        """Returns the grid of a 3D SimpleITK image."""
         steps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T[::-1]
-        return cls(image.GetSize()[::-1], np.array(image.GetOrigin()) * LPS_RAS, steps * LPS_RAS)
+        return cls(image.GetSize()[::-1], lps_to_ras(image.GetOrigin()), lps_to_ras(steps))
 
-    def to_sitk(self, array: np.ndarray) -> sitk.Image:
+    def to_sitk(self, array: np.ndarray) -> "sitk.Image":
+        """Copies an array on this grid into a SimpleITK image."""
+        import SimpleITK as sitk  # It takes 90 MB, which a job on uncompressed DICOM does without.
+
         image = sitk.GetImageFromArray(array)
-        image.SetOrigin((self.origin_mm * LPS_RAS).tolist())
+        image.SetOrigin(ras_to_lps(self.origin_mm).tolist())
         image.SetSpacing(self.spacing_mm[::-1].tolist())
-        image.SetDirection((self.directions * LPS_RAS)[::-1].T.ravel().tolist())
+        image.SetDirection(ras_to_lps(self.directions)[::-1].T.ravel().tolist())
         return image
 
     @property
@@ -53,7 +72,7 @@ class Grid:
 
     @property
     def is_orthogonal(self) -> bool:
-        return np.allclose(self.directions @ self.directions.T, np.eye(3), atol=1e-3)
+        return np.allclose(self.directions @ self.directions.T, np.eye(3), atol=ORTHOGONAL_COSINE)
 
     @property
     def voxel_mm3(self) -> float:
@@ -69,6 +88,7 @@ class Grid:
         return bool(np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5)))
 
     def box_around(self, index: np.ndarray, reach_mm: float) -> Box:
+        """Returns the voxels within `reach_mm` of an index along each axis."""
         # Rounding first keeps float noise from deciding which voxels are in.
         reach = reach_mm / self.spacing_mm
         low = np.maximum(np.ceil(np.round(index - reach, 3)), 0).astype(int)
@@ -89,9 +109,10 @@ class Reorientation:
 
     @classmethod
     def towards(cls, grid: Grid, axes: np.ndarray = PATIENT_AXES) -> "Reorientation":
+        """Finds the one that brings the grid's axes closest to `axes`."""
         cosines = axes @ grid.directions.T
-        rows, order = linear_sum_assignment(np.abs(cosines), maximize=True)
-        return cls(tuple(order.tolist()), tuple(np.flatnonzero(cosines[rows, order] < 0).tolist()))
+        order = max(permutations(range(3)), key=lambda order: np.abs(cosines[range(3), order]).sum())
+        return cls(order, tuple(np.flatnonzero(cosines[range(3), order] < 0).tolist()))
 
     def array(self, array: np.ndarray) -> np.ndarray:
         return np.flip(array.transpose(self.order), self.flipped)

@@ -3,14 +3,18 @@
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
+from ctassist.scan.hounsfield import require_hounsfield as require_hounsfield
 from ctassist.scan.upscaling_mark import NRRD_KEY, Upscaling
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 MAX_VOXELS = 2**31
 THICK_SLICE_MM = 3.05
@@ -38,6 +42,8 @@ class Gap:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
+    """A CT in memory: `hu` holds Hounsfield units (slices, rows, columns), and `grid` places them in RAS mm."""
+
     hu: np.ndarray = field(repr=False)
     grid: Grid
     resampled: bool = False
@@ -49,7 +55,8 @@ class Scan:
     slices_mm: np.ndarray | None = field(default=None, repr=False)
     """For each slice, how thick or far apart the acquired ones are there, if that is known to exceed the grid's."""
 
-    def to_sitk(self) -> sitk.Image:
+    def to_sitk(self) -> "sitk.Image":
+        """Copies the scan into a SimpleITK image."""
         image = self.grid.to_sitk(self.hu)
         if self.upscaling:
             for key in (NRRD_KEY, "ITK_FileNotes"):
@@ -58,15 +65,19 @@ class Scan:
 
     @property
     def content_key(self) -> str:
-        """Tells this scan from others. Results store it."""
-        sample = np.rint(self.hu[:, ::4, ::4]).astype("<i4")
-        return hashlib.sha256(str(self.grid.shape).encode() + sample.tobytes()).hexdigest()
+        """A hash of the voxels, which results store to recognise their scan."""
+        digest = hashlib.sha256(str(self.grid.shape).encode())
+        for section in self.hu:
+            digest.update(np.rint(section[::4, ::4]).astype("<i4").tobytes())
+        return digest.hexdigest()
 
     def coarsest_mm(self, box: Box) -> float:
+        """Returns the largest voxel side or acquired slice thickness within a box."""
         acquired = 0 if self.slices_mm is None else self.slices_mm[box[0]].max(initial=0)
         return float(max(acquired, self.grid.spacing_mm.max()))
 
     def require_acquired(self) -> None:
+        """Refuses an upscaled scan."""
         if self.upscaling:
             raise InputError("upscaled")
 
@@ -78,14 +89,20 @@ class Scan:
 
 
 def overlapping_slices_mm(thickness_mm: float, grid: Grid) -> np.ndarray | None:
-    """`Scan.slices_mm` for slices that are clearly thicker than they are far apart."""
-    return np.full(grid.shape[0], thickness_mm) if thickness_mm > 1.25 * grid.spacing_mm[0] else None
+    """Returns `Scan.slices_mm` for slices that are clearly thicker than they are far apart, else None."""
+    if thickness_mm > 1.25 * grid.spacing_mm[0]:
+        return np.full(grid.shape[0], thickness_mm)
+    return None
 
 
 def find_gaps(heights_mm: np.ndarray, indices: np.ndarray) -> tuple[Gap, ...]:
-    """Steps far wider than those around them. One lasting change of spacing is not a gap."""
+    """Finds steps between slices that are far wider than those around them. One lasting change of spacing is none."""
     steps = np.abs(np.diff(heights_mm))
-    usual = ndimage.median_filter(steps, 7) if len(steps) > 7 else np.median(steps if len(steps) else 0)
+    if not len(steps):
+        return ()
+    usual = np.median(steps)
+    if len(steps) > 7:
+        usual = np.median(sliding_window_view(np.pad(steps, 3, "symmetric"), 7), axis=1)
     # Many missing slices shift the median, but the true spacing still shows on both sides of them.
     either_side = np.maximum(np.minimum.accumulate(steps), np.minimum.accumulate(steps[::-1])[::-1])
     wide = np.flatnonzero(steps > 1.5 * np.minimum(usual, either_side))
@@ -93,15 +110,7 @@ def find_gaps(heights_mm: np.ndarray, indices: np.ndarray) -> tuple[Gap, ...]:
 
 
 def require_size(shape: tuple[int, ...]) -> None:
+    """Refuses an image that is too large, before any memory is taken for it."""
     voxels = np.prod(shape, dtype=float)
     if voxels > MAX_VOXELS:
         raise InputError("too_large", voxels=f"{voxels:,.0f}", limit=f"{MAX_VOXELS:,}")
-
-
-def require_hounsfield(values: np.ndarray) -> None:
-    """Any CT of a body shows air, fat or lung, which are negative; MR and windowed pictures do not."""
-    low, high = float(values.min()), float(values.max())
-    if not np.isfinite([low, high]).all():
-        raise InputError("not_finite")
-    if low > -30:
-        raise InputError("not_hounsfield", low=f"{low:g}", high=f"{high:g}")

@@ -1,9 +1,8 @@
-"""Planes through a scan, in the patient's own directions."""
+"""Planes through a scan in the patient's own directions, and resampling from one grid to another."""
 
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from ctassist.scan.grid import PATIENT_AXES, Grid
 from ctassist.scan.mask import Mask
@@ -17,12 +16,15 @@ PLANES = {
 
 
 def plane_grid(plane: str, centre_mm: np.ndarray, pixels: int, pixel_mm: float) -> Grid:
+    """Returns the grid of one square slice in one of PLANES."""
     steps = PLANES[plane] * pixel_mm
     return Grid((1, pixels, pixels), centre_mm - (pixels - 1) / 2 * (steps[1] + steps[2]), steps)
 
 
 def resample(array: np.ndarray, grid: Grid, target: Grid, outside: float) -> np.ndarray:
-    """Linear interpolation of `array`, which lies on `grid`, at the voxels of `target`."""
+    """Interpolates `array`, which lies on `grid`, linearly at the voxels of `target`."""
+    from scipy import ndimage  # Slow to import, and reading a scan does not need it.
+
     matrix = (target.steps_mm @ np.linalg.inv(grid.steps_mm)).T
     offset = grid.to_index(target.origin_mm)
     return ndimage.affine_transform(
@@ -31,13 +33,16 @@ def resample(array: np.ndarray, grid: Grid, target: Grid, outside: float) -> np.
 
 
 def move_mask(mask: Mask, grid: Grid, target: Grid) -> Mask:
-    """Each voxel of `target` takes its nearest on `grid`. Only the mask's own box is worked on."""
+    """Resamples a mask from `grid` to `target` by nearest neighbour. Only the mask's own box is worked on."""
+    from scipy import ndimage
+
     if not mask.count:
         return mask
     source = grid.crop(mask.box)
     corners = target.to_index(source.to_ras(np.array(list(product(*[(-1, n) for n in source.shape])))))
     low = np.clip(np.floor(corners.min(0)), 0, np.array(target.shape) - 1).astype(int)
     high = np.clip(np.ceil(corners.max(0)) + 1, low + 1, target.shape).astype(int)
-    matrix, offset = (target.steps_mm @ np.linalg.inv(source.steps_mm)).T, source.to_index(target.to_ras(low))
+    matrix = (target.steps_mm @ np.linalg.inv(source.steps_mm)).T
+    offset = source.to_index(target.to_ras(low))
     moved = ndimage.affine_transform(mask.voxels, matrix, offset, tuple(high - low), order=0, mode="grid-constant")
     return Mask.of(moved, tuple(low))

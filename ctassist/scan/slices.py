@@ -22,7 +22,7 @@ class Layout:
     positions_mm: np.ndarray
     """Each slice's first pixel, in order."""
     pixel_steps_mm: np.ndarray
-    """To the next row, and to the next column."""
+    """The steps to the next row and to the next column."""
     thickness_mm: float
 
     @property
@@ -31,14 +31,15 @@ class Layout:
 
     @property
     def normal(self) -> np.ndarray:
-        """Towards the last slice."""
+        """The unit vector across the slices, towards the last one."""
         normal = np.cross(self.pixel_steps_mm[1], self.pixel_steps_mm[0])
-        return (
-            normal / np.linalg.norm(normal) * (-1 if (self.positions_mm[-1] - self.positions_mm[0]) @ normal < 0 else 1)
-        )
+        if (self.positions_mm[-1] - self.positions_mm[0]) @ normal < 0:
+            normal = -normal
+        return normal / np.linalg.norm(normal)
 
     @property
     def heights_mm(self) -> np.ndarray:
+        """Each slice's distance from the first, along the normal."""
         return (self.positions_mm - self.positions_mm[0]) @ self.normal
 
     @property
@@ -49,17 +50,18 @@ class Layout:
 
     @property
     def grid(self) -> Grid:
-        """Holds the slices if they are regular."""
+        """The grid of the slices, if they are regular."""
         step_mm = self.normal * (self.step_mm @ self.normal)
         return Grid(self.shape, self.positions_mm[0], np.vstack([step_mm, self.pixel_steps_mm]))
 
     @property
     def is_even(self) -> bool:
+        """Whether the slices are evenly spaced."""
         return self._follows(self.step_mm)
 
     @property
     def is_regular(self) -> bool:
-        """Even, and not tilted."""
+        """Whether the slices are evenly spaced and not tilted."""
         return self._follows(self.grid.steps_mm[0])
 
     def _follows(self, step_mm: np.ndarray) -> bool:
@@ -69,8 +71,10 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Slices(Layout):
+    """A CT whose slices are read on demand."""
+
     read: Callable[[int], np.ndarray] = field(repr=False)
-    """One slice's HU."""
+    """Returns the HU of the slice with this index."""
     files: tuple[Path, ...] = field(default=(), repr=False)
     """Each slice's DICOM file, if it has one."""
     frames: tuple[int, ...] = field(default=(), repr=False)
@@ -79,9 +83,15 @@ class Slices(Layout):
 
     @classmethod
     def of(cls, hu: np.ndarray, grid: Grid, upscaling: Upscaling | None = None) -> "Slices":
-        positions_mm = grid.origin_mm + np.outer(np.arange(len(hu)), grid.steps_mm[0])
-        layout = hu.shape[1:], positions_mm, grid.steps_mm[1:], float(grid.spacing_mm[0])
-        return cls(*layout, hu.__getitem__, upscaling=upscaling)
+        """Splits a volume in memory along its first axis."""
+        return cls(
+            size=hu.shape[1:],
+            positions_mm=grid.origin_mm + np.outer(np.arange(len(hu)), grid.steps_mm[0]),
+            pixel_steps_mm=grid.steps_mm[1:],
+            thickness_mm=float(grid.spacing_mm[0]),
+            read=hu.__getitem__,
+            upscaling=upscaling,
+        )
 
     def crop(self, box: Box) -> "Slices":
         return replace(

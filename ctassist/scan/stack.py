@@ -1,24 +1,30 @@
-"""Turns parallel slices, each at its own position, into a scan on an orthogonal grid."""
+"""Turns parallel slices, each at its own position, or a sheared volume, into a scan on an orthogonal grid."""
 
+import math
 import os
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
-from ctassist.scan.grid import Grid
+from ctassist.scan.grid import ORTHOGONAL_COSINE, Grid, Reorientation
+from ctassist.scan.hounsfield import AIR_HU
 from ctassist.scan.scan import DicomSource, Scan, find_gaps, overlapping_slices_mm, require_size
+from ctassist.scan.section import resample
 from ctassist.scan.slices import Slices
+from ctassist.scan.upscaling_mark import Upscaling
 
-AIR_HU = -1024
 MAX_THREADS = 4
+READ_AHEAD_SLICES = 16
 
 
 def stack_slices(slices: Slices) -> Scan:
-    hu = _read_all(slices)
+    """Reads all slices into a scan. Tilted or unevenly spaced ones are resampled once."""
     positions_mm, heights = slices.positions_mm, slices.heights_mm
     dicom = DicomSource(slices.files, slices.frames, positions_mm) if slices.files else None
     if slices.is_regular:
+        hu = stack_sections(_sections(slices), slices.shape)
         slices_mm = overlapping_slices_mm(slices.thickness_mm, slices.grid)
         return Scan(hu, slices.grid, dicom=dicom, upscaling=slices.upscaling, slices_mm=slices_mm)
 
@@ -27,37 +33,95 @@ def stack_slices(slices: Slices) -> Scan:
     steps = np.vstack([step * slices.normal, slices.pixel_steps_mm])
     offsets = np.round((positions_mm - positions_mm[0]) @ np.linalg.inv(steps), 3)
     low = np.floor(offsets.min(0))
-    shape = tuple((np.ceil(offsets.max(0) - 0.01) - low + (1, *hu.shape[1:])).astype(int).tolist())
+    shape = tuple((np.ceil(offsets.max(0) - 0.01) - low + (1, *slices.size)).astype(int).tolist())
     require_size(shape)
-    grid = Grid(shape, positions_mm[0] + low @ steps, steps)
-    gaps = find_gaps(heights, offsets[:, 0])
     below = np.searchsorted(offsets[1:-1, 0], np.arange(shape[0]))
-    return Scan(_resample(hu, offsets - low, shape), grid, True, gaps, dicom, slices.upscaling, np.diff(heights)[below])
+    return Scan(
+        hu=_resample(_sections(slices), offsets - low, shape),
+        grid=Grid(shape, positions_mm[0] + low @ steps, steps),
+        resampled=True,
+        gaps=find_gaps(heights, offsets[:, 0]),
+        dicom=dicom,
+        upscaling=slices.upscaling,
+        slices_mm=np.diff(heights)[below],
+    )
 
 
-def _read_all(slices: Slices) -> np.ndarray:
-    hu = np.empty(slices.shape, np.int16)
-    # SimpleITK lets other threads run while it decodes.
+def orthogonal_scan(hu: np.ndarray, grid: Grid, upscaling: Upscaling | None = None) -> Scan:
+    """Makes a scan of a volume. A sheared one is resampled once, whichever of its axes crosses the slices."""
+    if grid.is_orthogonal:
+        return Scan(hu, grid, upscaling=upscaling)
+    for order in ((0, 1, 2), (1, 0, 2), (2, 0, 1)):
+        if abs(grid.directions[order[1]] @ grid.directions[order[2]]) <= ORTHOGONAL_COSINE:
+            slices_first = Reorientation(order, ())
+            return stack_slices(Slices.of(slices_first.array(hu), slices_first.grid(grid), upscaling))
+    target = _enclosing_grid(grid)
+    require_size(target.shape)
+    return Scan(resample(hu, grid, target, AIR_HU), target, resampled=True, upscaling=upscaling)
+
+
+def stack_sections(sections: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Fills a volume slice by slice, in the smallest of the slices' types that holds them all."""
+    volume = np.empty(0)
+    for k, section in enumerate(sections):
+        if k == 0 or not np.can_cast(section.dtype, volume.dtype):
+            # Only the slices read so far are copied, so the rest of the old volume never takes memory.
+            wider = np.empty(shape, np.promote_types(volume.dtype, section.dtype) if k else section.dtype)
+            if k:
+                wider[:k] = volume[:k]
+            volume = wider
+        volume[k] = section
+    return volume
+
+
+def as_int16_if_exact(values: np.ndarray) -> np.ndarray:
+    """Halves the memory of values that are whole Hounsfield units. Any others are returned as they are."""
+    if values.itemsize <= 2:
+        return values
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(np.int16)
+    return narrow if np.array_equal(narrow, values) else values
+
+
+def _sections(slices: Slices) -> Iterator[np.ndarray]:
+    """Reads the slices in order. Decoding and waiting for a disk let other threads run."""
+    indices = range(slices.shape[0])
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for k, section in enumerate(pool.map(slices.read, range(len(hu)))):
-            hu = hu.astype(np.promote_types(hu.dtype, section.dtype), copy=False)
-            hu[k] = section
-    return hu
+        for first in indices[::READ_AHEAD_SLICES]:
+            for section in pool.map(slices.read, indices[first : first + READ_AHEAD_SLICES]):
+                yield section.astype(np.promote_types(section.dtype, np.int16), copy=False)
 
 
-def _resample(hu: np.ndarray, offsets: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Linear between slices, after moving each to its own place within the plane."""
-
-    def placed(k: int) -> np.ndarray:
-        return ndimage.affine_transform(
-            hu[k], np.eye(2), -offsets[k, 1:], shape[1:], np.float32, order=1, mode="grid-constant", cval=AIR_HU
-        )
-
+def _resample(sections: Iterable[np.ndarray], offsets: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Interpolates linearly between slices, after moving each to its own place within the plane."""
     result = np.empty(shape, np.float32)
-    source = np.interp(np.arange(shape[0]), offsets[:, 0], np.arange(len(hu)))
-    above = placed(0)
-    for k in range(len(hu) - 1):
-        below, above = above, placed(k + 1)
-        for target in np.flatnonzero((source >= k) & (source <= k + 1)):
-            result[target] = below + (source[target] - k) * (above - below)
+    source = np.interp(np.arange(shape[0]), offsets[:, 0], np.arange(len(offsets)))
+    below = np.empty(0)
+    for k, section in enumerate(sections):
+        above = _shifted(section, offsets[k, 1:], shape[1:])
+        if k > 0:
+            for target in np.flatnonzero((source >= k - 1) & (source <= k)):
+                result[target] = below + (source[target] - (k - 1)) * (above - below)
+        below = above
     return result
+
+
+def _shifted(section: np.ndarray, offset: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Places a slice in a larger one of air, at an offset in pixels that need not be whole."""
+    row, column = math.floor(offset[0]), math.floor(offset[1])
+    padded = np.full((shape[0] + 2, shape[1] + 2), AIR_HU, float)
+    padded[row + 1 :, column + 1 :][: section.shape[0], : section.shape[1]] = section
+    down, right = offset[0] - row, offset[1] - column
+    rows = (1 - down) * padded[1:-1] + down * padded[:-2]
+    return ((1 - right) * rows[:, 1:-1] + right * rows[:, :-2]).astype(np.float32)
+
+
+def _enclosing_grid(grid: Grid) -> Grid:
+    """Returns the orthogonal grid round a sheared one that shares its column direction and its slice plane."""
+    directions, triangle = np.linalg.qr(grid.steps_mm[::-1].T)
+    steps = (directions * np.diag(triangle)).T[::-1]
+    corners = np.array(list(product(*[(0, size - 1) for size in grid.shape])))
+    indices = np.round(corners @ grid.steps_mm @ np.linalg.inv(steps), 3)
+    low = np.floor(indices.min(0))
+    shape = np.ceil(indices.max(0)) - low + 1
+    return Grid(tuple(shape.astype(int).tolist()), grid.origin_mm + low @ steps, steps)

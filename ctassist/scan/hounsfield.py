@@ -1,0 +1,73 @@
+"""Checks that voxel values are Hounsfield units. No file format says so reliably, but the histogram does."""
+
+import numpy as np
+
+from ctassist.errors import InputError
+
+AIR_HU = -1024
+SAMPLE_VOXELS = 100_000
+FAT_HU = -30
+"""Any CT of a body shows air, lung or fat, which lie below this."""
+LUNG_HU = -800
+"""A display window that ends above this has lost the lung and ground glass."""
+
+
+def require_finite(values: np.ndarray) -> None:
+    """Refuses NaN and infinity."""
+    if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
+        raise InputError("not_finite")
+
+
+def require_hounsfield(values: np.ndarray) -> None:
+    """Refuses NaN, MR, 8-bit pictures, and CT whose rescale intercept was left out or applied twice."""
+    require_finite(values)
+    sample = _sample(values)
+    # The whole array is searched only if the sample has no negative value.
+    if sample.min() > FAT_HU and values.min() > FAT_HU:
+        raise InputError("not_hounsfield", low=f"{values.min():g}", high=f"{values.max():g}")
+    if _is_too_high(sample) or _is_too_low(sample):
+        raise InputError("shifted_values")
+
+
+def require_unwindowed(values: np.ndarray) -> None:
+    """Refuses a CT that was clipped to a soft-tissue window, in which lung and air have one value."""
+    sample = _sample(values)
+    floor, count = _commonest(sample[sample < FAT_HU])
+    # Padding outside the field of view may lie below the window.
+    below = np.count_nonzero((sample > sample.min()) & (sample < floor))
+    if floor > LUNG_HU and count > 0.05 * len(sample) and below < 0.01 * count:
+        raise InputError("windowed", low=f"{floor:g}")
+
+
+def _is_too_high(sample: np.ndarray) -> bool:
+    """Tells if soft tissue peaks near +1000 and there is no air. Bone has such values too, but no peak."""
+    # Padding and clipping pile up at the two ends.
+    inner = sample[(sample > sample.min()) & (sample < sample.max())]
+    peak = _count(inner, 880, 1120)
+    flanks = max(_count(inner, 560, 800), _count(inner, 1200, 1440))
+    air = _count(inner, -1100, -200)
+    return peak > max(0.02 * len(inner), 2 * flanks, 5 * air)
+
+
+def _is_too_low(sample: np.ndarray) -> bool:
+    """Tells if more lies far below air than padding can: the corners outside a round field of view are 21%."""
+    padding, _ = _commonest(sample)
+    return _count(sample[sample != padding], -2200, -1150) > 0.25 * len(sample)
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    """Returns evenly spread values, rounded to whole numbers."""
+    step = max(int((values.size / SAMPLE_VOXELS) ** (1 / values.ndim)), 1)
+    return np.rint(values[(slice(None, None, step),) * values.ndim].astype(np.float32)).ravel()
+
+
+def _count(sample: np.ndarray, low: float, high: float) -> int:
+    return int(np.count_nonzero((sample >= low) & (sample <= high)))
+
+
+def _commonest(sample: np.ndarray) -> tuple[float, int]:
+    """Returns the commonest value and its count."""
+    if not len(sample):
+        return 0.0, 0
+    values, counts = np.unique(sample, return_counts=True)
+    return float(values[counts.argmax()]), int(counts.max())
