@@ -13,14 +13,15 @@ from CTAssistLib.volumes import file_beside, grid_from_matrix, local_grid, trans
 
 
 def new_segmentation(volume: slicer.vtkMRMLScalarVolumeNode, name: str, role: str) -> slicer.vtkMRMLSegmentationNode:
-    """It refers to `volume` by `role`."""
+    """Adds an empty segmentation on `volume`, drawn as outlines. It refers to `volume` by `role`."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
     node.SetNodeReferenceID(role, volume.GetID())
     # The transform comes first, or the reference geometry would hold it a second time.
     node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
     node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetOpacity2DFill(0.3)
+    node.GetDisplayNode().SetOpacity2DFill(0)
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
     file_beside(node, volume)
     return node
 
@@ -28,15 +29,16 @@ def new_segmentation(volume: slicer.vtkMRMLScalarVolumeNode, name: str, role: st
 def add_segment(
     new: Segment, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
 ) -> slicer.vtkSegment:
-    """The mask lies on `volume`'s grid, and may be empty."""
+    """Adds a segment. Its mask lies on `volume`'s grid, and may be empty."""
     segment = slicer.vtkSegment()
     segment.SetName(new.name)
     segment.SetColor(*new.colour)
     for tag, value in new.tags.items():
         segment.SetTag(tag, value)
-    labelmap = _labelmap(new.mask, volume, node) if new.mask.count else slicer.vtkOrientedImageData()
+    labelmap = labelmap_of(new.mask, volume, node) if new.mask.count else slicer.vtkOrientedImageData()
     segment.AddRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labelmap)
     node.GetSegmentation().AddSegment(segment, segment_id)
+    clear_editor_history(node)
     return segment
 
 
@@ -44,12 +46,21 @@ def replace_mask(
     mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
 ) -> None:
     logic = slicer.vtkSlicerSegmentationsModuleLogic
-    logic.SetBinaryLabelmapToSegment(_labelmap(mask, volume, node), node, segment_id, logic.MODE_REPLACE)
+    logic.SetBinaryLabelmapToSegment(labelmap_of(mask, volume, node), node, segment_id, logic.MODE_REPLACE)
+    clear_editor_history(node)
 
 
-def _labelmap(
+def clear_editor_history(node: slicer.vtkMRMLSegmentationNode) -> None:
+    """Call after changing a segmentation. Segment Editor's Undo restores all segments, and would lose the change."""
+    module = getattr(slicer.modules, "SegmentEditorWidget", None)
+    if module and module.editor.segmentationNode() is node:
+        module.editor.setUndoEnabled(True)
+
+
+def labelmap_of(
     mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode
 ) -> slicer.vtkOrientedImageData:
+    """A mask on `volume`'s grid as a label map in `node`'s coordinates."""
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     labelmap = slicer.vtkOrientedImageData()

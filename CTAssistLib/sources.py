@@ -1,29 +1,40 @@
-"""Where a volume node came from: its DICOM files, or a network."""
+"""Where a volume node came from: its DICOM files, an image file, or a network."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import slicer
-from pydicom.tag import Tag
+from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
+from ctassist.files import modified
+from ctassist.io.dicom.headers import read_header
 from ctassist.io.dicom.read import open_files
 from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.io.read import upscaling_of_file
 from ctassist.scan.slices import Slices
 from ctassist.scan.upscaling_mark import Upscaling
+from CTAssistLib.database import add_to_database, file_of_instance, instance_value
 
+UIDS_ATTRIBUTE = "DICOM.instanceUIDs"
 UPSCALING_ATTRIBUTE = "CTAssist.Upscaling"
+KEPT_IN_SCENE = ("PatientName", "PatientID", "StudyDate", "AccessionNumber", "Modality", "SeriesNumber")
 # Slicer may round rescaled values.
 TOLERANCE_HU = 1.01
 
 
 def dicom_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
-    """In slice order; empty unless the DICOM module loaded the volume and its database still has every file."""
-    names = [slicer.dicomDatabase.fileForInstance(uid) for uid in _uids(volume)]
-    return [Path(name) for name in names] if all(names) else []
+    """The volume's files in slice order; empty unless the DICOM database has every one."""
+    files = []
+    for uid in _uids(volume):
+        file = file_of_instance(uid)
+        if file is None:
+            return []
+        files.append(file)
+    return files
 
 
 def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) -> Slices:
@@ -37,8 +48,22 @@ def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
     return slices
 
 
+def link_to_dicom(volume: slicer.vtkMRMLScalarVolumeNode, files: list[Path]) -> None:
+    """Ties a volume to the files that it was read from, as the DICOM module does."""
+    headers = [read_header(file) for file in files]
+    volume.SetAttribute(UIDS_ATTRIBUTE, " ".join(str(header.get("SOPInstanceUID", "")) for header in headers))
+    if not dicom_files(volume):
+        add_to_database(files, copy=False)
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(volume)
+    first = pydicom.dcmread(files[0], stop_before_pixels=True, force=True)
+    for keyword in KEPT_IN_SCENE:
+        if item and first.get(keyword):
+            hierarchy.SetItemAttribute(item, f"DICOM.{keyword}", str(first.get(keyword)))
+
+
 def slice_thickness_mm(volume: slicer.vtkMRMLScalarVolumeNode) -> float:
-    """0 if unknown."""
+    """The DICOM Slice Thickness, or 0 if it is unknown."""
     try:
         return float(dicom_value(volume, "SliceThickness"))
     except ValueError:
@@ -46,47 +71,75 @@ def slice_thickness_mm(volume: slicer.vtkMRMLScalarVolumeNode) -> float:
 
 
 def dicom_value(volume: slicer.vtkMRMLScalarVolumeNode | None, keyword: str, index: int = 0) -> str:
-    """Of one slice; empty if there is none. A scene keeps some values, for where the database lacks the series."""
+    """A DICOM attribute of one slice, or empty text. Where the database lacks the series, the scene may have it."""
     if volume is None:
         return ""
-    uids, tag = _uids(volume), Tag(keyword)
-    if uids and (value := slicer.dicomDatabase.instanceValue(uids[index], f"{tag.group:04X},{tag.element:04X}")):
-        return str(value)
+    uids = _uids(volume)
+    value = instance_value(uids[index], keyword) if uids else ""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
-    while item and not hierarchy.GetItemAttribute(item, f"DICOM.{keyword}"):
-        item = hierarchy.GetItemParent(item) if item != hierarchy.GetSceneItemID() else 0
-    return str(hierarchy.GetItemAttribute(item, f"DICOM.{keyword}")) if item else ""
+    while not value and item and item != hierarchy.GetSceneItemID():
+        value = str(hierarchy.GetItemAttribute(item, f"DICOM.{keyword}"))
+        item = hierarchy.GetItemParent(item)
+    return value
 
 
 def identity_of(volume: slicer.vtkMRMLScalarVolumeNode | None) -> StudyInfo:
     return StudyInfo.read(partial(dicom_value, volume))
 
 
+def describe_patient(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    """The patient's name and ID and the study's date, for the screen only."""
+    info = identity_of(volume)
+    name = " ".join(dicom_value(volume, "PatientName").partition("=")[0].replace("^", " ").split())
+    parts = [name] if name else []
+    if info.patient_id:
+        parts.append(_("ID {id}").format(id=info.patient_id))
+    if not parts:
+        parts.append(_("No patient details"))
+    if info.study_date:
+        parts.append(info.study_date)
+    return " \N{MIDDLE DOT} ".join(parts)
+
+
 def image_number(volume: slicer.vtkMRMLScalarVolumeNode, slice_index: float) -> str:
-    """Empty unless each slice is a DICOM file."""
+    """A slice's Instance Number; empty unless each slice is a DICOM file."""
     slices = volume.GetImageData().GetDimensions()[2]
-    index = min(max(round(slice_index), 0), slices - 1)
-    return dicom_value(volume, "InstanceNumber", index) if len(_uids(volume)) == slices else ""
-
-
-def _uids(volume: slicer.vtkMRMLScalarVolumeNode) -> list[str]:
-    return str(volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+    if len(_uids(volume)) != slices:
+        return ""
+    return dicom_value(volume, "InstanceNumber", min(max(round(slice_index), 0), slices - 1))
 
 
 def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
-    """Slicer drops a file's mark on loading, so it is looked up there once and then kept on the node."""
-    if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None:
-        storage = volume.GetStorageNode()
-        if found := Upscaling.parse(dicom_value(volume, "DerivationDescription")):
-            volume.SetAttribute(UPSCALING_ATTRIBUTE, str(found))
-        elif storage and storage.GetFileName():
-            found = upscaling_of_file(Path(storage.GetFullNameFromFileName()))
-            volume.SetAttribute(UPSCALING_ATTRIBUTE, str(found or "no"))
-    return Upscaling.parse(volume.GetAttribute(UPSCALING_ATTRIBUTE))
+    """The volume's upscaling mark: from the node, its DICOM header or its file."""
+    noted = volume.GetAttribute(UPSCALING_ATTRIBUTE)
+    if noted is not None:
+        return Upscaling.parse(noted)
+    file = _file_of(volume)
+    in_header = Upscaling.parse(dicom_value(volume, "DerivationDescription"))
+    if in_header or file is None:
+        return in_header
+    return _upscaling_of_file(file, modified(file))
 
 
-def keep_upscaling_marks() -> None:
-    """Soon after loading, since saving a scene writes its volumes anew, without their files' marks."""
+def note_loaded_volumes() -> None:
+    """Copies onto each volume node what only its file tells, since saving a scene writes the file anew without it."""
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        upscaling_of(volume)
+        if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None:
+            mark = upscaling_of(volume)
+            if mark or _file_of(volume):
+                volume.SetAttribute(UPSCALING_ATTRIBUTE, str(mark or "no"))
+
+
+def _uids(volume: slicer.vtkMRMLScalarVolumeNode) -> list[str]:
+    return str(volume.GetAttribute(UIDS_ATTRIBUTE) or "").split()
+
+
+def _file_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
+    storage = volume.GetStorageNode()
+    return Path(storage.GetFullNameFromFileName()) if storage and storage.GetFileName() else None
+
+
+@lru_cache(maxsize=8)
+def _upscaling_of_file(file: Path, _modified: object) -> Upscaling | None:
+    return upscaling_of_file(file)

@@ -1,20 +1,76 @@
-"""Steering the slice views and Segment Editor."""
+"""Steering the slice views, the 3D view and Segment Editor."""
 
+import math
 from collections.abc import Iterable
 
+import numpy as np
 import slicer
 
 from CTAssistLib.segments import read_mask
 from CTAssistLib.transforms import straighten
 from CTAssistLib.volumes import local_grid
 
+OVERLAY_ROLES = ("CTAssist.Uncertainty",)
+"""How a segmentation refers to a volume that is only drawn over its CT."""
+
+
+def viewed_volume() -> slicer.vtkMRMLScalarVolumeNode | None:
+    """The background of the red view."""
+    layers = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
+    volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "") if layers else None
+    return volume if volume and volume.GetClassName() == "vtkMRMLScalarVolumeNode" else None
+
+
+def is_side_by_side() -> bool:
+    layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    return bool(layout and layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView)
+
+
+def overlay_ids() -> list[str]:
+    ids = []
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        for role in OVERLAY_ROLES:
+            if node.GetNodeReference(role):
+                ids.append(node.GetNodeReferenceID(role))
+    return ids
+
 
 def jump_to(point_mm: Iterable[float]) -> None:
+    """Centres the slice views on a world point."""
     slicer.modules.markups.logic().JumpSlicesToLocation(*point_mm, True)
 
 
+def centre_on(point_mm: Iterable[float], width_mm: float) -> None:
+    """Centres the slice views on a world point, and zooms each so that its shorter side spans `width_mm`."""
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        width, height, depth = view.GetFieldOfView()
+        zoom = width_mm / min(width, height)
+        view.SetFieldOfView(width * zoom, height * zoom, depth)
+    jump_to(point_mm)
+
+
+def fit_views() -> None:
+    """Fits each slice view to its background."""
+    for view in slicer.app.applicationLogic().GetSliceLogics():
+        view.FitSliceToBackground()
+
+
+def show_in_3d(node: slicer.vtkMRMLSegmentationNode, point_mm: Iterable[float], width_mm: float) -> None:
+    """Gives a segmentation surfaces, and aims the 3D views at `width_mm` round a world point."""
+    node.CreateClosedSurfaceRepresentation()
+    target = np.array(list(point_mm))
+    for camera_node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera = camera_node.GetCamera()
+        distance_mm = width_mm / 2 / math.tan(math.radians(camera.GetViewAngle() / 2))
+        position = target - distance_mm * np.array(camera.GetDirectionOfProjection())
+        camera.SetFocalPoint(*target)
+        camera.SetPosition(*position)
+        camera.SetParallelScale(width_mm / 2)
+        camera_node.ResetClippingRange()
+
+
 def set_default_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu: tuple[float, float]) -> None:
-    """A window that the user or the DICOM header chose is kept."""
+    """Sets a volume's window, unless the user or the DICOM header has chosen one."""
     display = volume.GetDisplayNode() if volume else None
     if display and display.GetAutoWindowLevel():
         display.SetAutoWindowLevel(False)
@@ -27,9 +83,11 @@ def open_segment_editor(
     mask = read_mask(volume, node, segment_id)
     straighten(volume, node, mask.box if mask.count else local_grid(volume).box)
     # Segment Editor is set up first: entered with nothing chosen, it picks a segmentation itself.
-    editor = slicer.util.getModuleWidget("SegmentEditor")
-    editor.selectParameterNode()
-    editor.editor.setSegmentationNode(node)
-    editor.editor.setSourceVolumeNode(volume)
-    editor.editor.setCurrentSegmentID(segment_id)
+    module = slicer.util.getModuleWidget("SegmentEditor")
+    module.selectParameterNode()
+    module.editor.setSegmentationNode(node)
+    module.editor.setSourceVolumeNode(volume)
+    module.editor.setCurrentSegmentID(segment_id)
+    # This clears its history, so that Undo takes back only what is done from now on.
+    module.editor.setUndoEnabled(True)
     slicer.util.selectModule("SegmentEditor")

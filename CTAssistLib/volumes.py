@@ -1,5 +1,6 @@
 """Volume nodes as the engine's scans, in world coordinates."""
 
+import json
 from dataclasses import replace
 from itertools import product
 
@@ -10,9 +11,11 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
-from ctassist.scan.scan import Scan, find_gaps, overlapping_slices_mm
+from ctassist.scan.scan import Gap, Scan, find_gaps, overlapping_slices_mm
 from ctassist.scan.slices import POSITION_TOLERANCE_MM, Slices
-from CTAssistLib.sources import slice_thickness_mm, upscaling_of
+from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, slice_thickness_mm, upscaling_of
+
+ACQUISITION_ATTRIBUTE = "CTAssist.Acquisition"
 
 
 def grid_from_matrix(shape: tuple[int, ...], source: vtk.vtkMatrix4x4) -> Grid:
@@ -72,7 +75,8 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     gaps = find_gaps(heights_mm, column[:, 0])
     hu = slicer.util.arrayFromVolume(volume)
     slices_mm = overlapping_slices_mm(slice_thickness_mm(volume), grid)
-    return Scan(hu, Grid(grid.shape, fit[3], fit[:3]), gaps=gaps, upscaling=upscaling_of(volume), slices_mm=slices_mm)
+    scan = Scan(hu, Grid(grid.shape, fit[3], fit[:3]), gaps=gaps, upscaling=upscaling_of(volume), slices_mm=slices_mm)
+    return _as_acquired(scan, volume)
 
 
 def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Slices:
@@ -97,6 +101,37 @@ def add_volume(
         volume.SetAndObserveTransformNodeID(source.GetTransformNodeID())
         file_beside(volume, source)
     return volume
+
+
+def add_scan(scan: Scan, name: str) -> slicer.vtkMRMLScalarVolumeNode:
+    """Adds a scan that the engine has read, voxel for voxel, so that masks which it stored fit the volume.
+
+    A DICOM scan keeps its patient and study, and its files are linked into the DICOM database for exports.
+    """
+    volume = add_volume(scan.hu, scan.grid, name)
+    volume.SetAttribute(UPSCALING_ATTRIBUTE, str(scan.upscaling or "no"))
+    if scan.gaps or scan.slices_mm is not None:
+        gaps = [[gap.first, gap.last, gap.width_mm] for gap in scan.gaps]
+        slices_mm = None if scan.slices_mm is None else scan.slices_mm.round(3).tolist()
+        record = {"format_version": 1, "slices": len(scan.hu), "gaps": gaps, "slices_mm": slices_mm}
+        volume.SetAttribute(ACQUISITION_ATTRIBUTE, json.dumps(record))
+    if scan.dicom:
+        link_to_dicom(volume, list(dict.fromkeys(scan.dicom.files)))
+    return volume
+
+
+def _as_acquired(scan: Scan, volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
+    """Restores the gaps and thick slices that the even grid of a volume from `add_scan` hides."""
+    text = volume.GetAttribute(ACQUISITION_ATTRIBUTE)
+    if not text:
+        return scan
+    record = json.loads(text)
+    if record["format_version"] > 1:
+        raise InputError("newer_format", path=volume.GetName())
+    if record["slices"] != len(scan.hu):  # It is a cropped or resampled copy.
+        return scan
+    slices_mm = None if record["slices_mm"] is None else np.array(record["slices_mm"])
+    return replace(scan, gaps=tuple(Gap(*gap) for gap in record["gaps"]), slices_mm=slices_mm)
 
 
 def _to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np.ndarray:

@@ -6,31 +6,34 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
+from CTAssistLib.dialogs import open_path
 from CTAssistLib.logic import WorkerLogic
-from CTAssistLib.widgets import button, label, row
+from CTAssistLib.widgets import button, row, set_text, warning
 
 
 class WeightsBox:
     def __init__(self, logic: WorkerLogic, on_error: Callable[[Exception], None]) -> None:
         self._logic, self._on_error = logic, on_error
         self._setting = f"CTAssist/{logic.moduleName}Weights"
-        self.label = label()
+        self.label = warning()
         self.choose_button = button(_("Use other weights"), self._choose)
         self.reset_button = button(_("Use the shipped weights"), lambda: self._use(None))
         self.row = row(self.choose_button, self.reset_button)
         # If the file has gone, jobs are refused: falling back would change results unnoticed.
-        if saved := qt.QSettings().value(self._setting):
+        saved = qt.QSettings().value(self._setting)
+        if saved:
             logic.weights = Path(saved)
 
     def show(self, can_run: bool) -> None:
         weights = self._logic.weights
-        self.label.text = _("Not the shipped weights: {path}").format(path=weights) if weights else ""
-        self.label.visible = self.reset_button.enabled = weights is not None
+        set_text(self.label, _("Not the shipped weights: {path}").format(path=weights) if weights else "")
+        self.reset_button.enabled = weights is not None
         self.choose_button.enabled = can_run
 
     def _choose(self) -> None:
-        if path := qt.QFileDialog.getOpenFileName(self.label, _("Weights from ctassist train"), "", "*.safetensors"):
-            self._use(path)
+        path = open_path(self.choose_button, _("Weights from ctassist train"), "*.safetensors")
+        if path:
+            self._use(str(path))
 
     def _use(self, path: str | None) -> None:
         def done(_name: str | None, error: Exception | None) -> None:

@@ -1,38 +1,139 @@
-"""Small widgets that every panel uses."""
+"""Small widgets that every panel uses. Their colours suit Slicer's light and dark themes alike."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeAlias
 
+import ctk
 import qt
 import slicer
 
+from CTAssistLib.views import overlay_ids, viewed_volume
+
 MAX_ROWS_SHOWN = 6
+ICONS = Path(__file__).with_name("icons")
+MAIN_BUTTON_STYLE = """
+    QPushButton { background: #1f6fc5; color: white; font-weight: bold; border: 0; border-radius: 4px; padding: 8px; }
+    QPushButton:hover { background: #185da8; }
+    QPushButton:checked, QPushButton:pressed { background: #f0a830; color: black; }
+    QPushButton:disabled { background: rgba(128, 128, 128, 70); color: gray; }
+"""
+WARNING_STYLE = "QLabel { background: #ffe3a8; color: black; border-radius: 3px; padding: 4px; }"
+
+Part: TypeAlias = "qt.QWidget | qt.QLayout"
 
 
-def button(text: str, action: Callable[[], None]) -> qt.QPushButton:
+def button(text: str, action: Callable[[], object]) -> qt.QPushButton:
     widget = qt.QPushButton(text)
     widget.connect("clicked()", action)
     return widget
 
 
+def main_button(text: str, action: Callable[[], object], key: str = "") -> qt.QPushButton:
+    """The one button of a panel that stands out. `key` presses it, and is shown on it."""
+    widget = button(_with_key(text, key), action)
+    widget.styleSheet = MAIN_BUTTON_STYLE
+    if key:
+        shortcut(widget, key, lambda: widget.click())
+    return widget
+
+
+def tool_button(
+    text: str, icon: str, action: Callable[[], object], key: str = "", checkable: bool = False, tip: str = ""
+) -> qt.QToolButton:
+    """A button with one of the icons in `ICONS`. `key` is shown on it, and presses it while it is visible."""
+    widget = qt.QToolButton()
+    widget.text, widget.toolTip, widget.checkable = _with_key(text, key), tip, checkable
+    widget.setIcon(qt.QIcon(str(ICONS / f"{icon}.svg")))
+    widget.setToolButtonStyle(qt.Qt.ToolButtonTextBesideIcon)
+    widget.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
+    widget.connect("clicked()", action)
+    if key:
+        shortcut(widget, key, lambda: widget.click())
+    return widget
+
+
+def _with_key(text: str, key: str) -> str:
+    return f"{text} ({key})" if key else text
+
+
+def shortcut(owner: qt.QWidget, key: str, action: Callable[[], object]) -> qt.QShortcut:
+    """A key that works while `owner` is visible and enabled. A text field that has the focus keeps its own keys."""
+    found = qt.QShortcut(qt.QKeySequence(key), owner)
+    found.setContext(qt.Qt.ApplicationShortcut)
+    found.connect("activated()", lambda: action())
+    return found
+
+
 def label(text: str = "") -> qt.QLabel:
-    """Plain text, so that a name which the user typed is never read as HTML."""
+    """Wrapped plain text, so that a name which the user typed is never read as HTML."""
     widget = qt.QLabel(text)
     widget.setTextFormat(qt.Qt.PlainText)
     widget.wordWrap = True
     return widget
 
 
-def row(*widgets: qt.QWidget) -> qt.QHBoxLayout:
-    layout = qt.QHBoxLayout()
-    for widget in widgets:
-        layout.addWidget(widget)
-    return layout
+def hint(text: str = "") -> qt.QLabel:
+    """A label in smaller type, for what need not be read each time."""
+    widget = label(text)
+    font = widget.font
+    if font.pointSizeF() > 0:
+        font.setPointSizeF(0.9 * font.pointSizeF())
+        widget.setFont(font)
+    return widget
 
 
-def check_box(text: str, action: Callable[[], None]) -> qt.QCheckBox:
+def warning(text: str = "") -> qt.QLabel:
+    """A label on amber."""
+    widget = label(text)
+    widget.styleSheet = WARNING_STYLE
+    return widget
+
+
+def set_text(widget: qt.QLabel, text: str) -> None:
+    """Sets a label's text, and hides the label while it has none."""
+    widget.text, widget.visible = text, bool(text)
+
+
+def check_box(text: str, action: Callable[[], object]) -> qt.QCheckBox:
     widget = qt.QCheckBox(text)
     widget.connect("clicked()", action)
     return widget
+
+
+def row(*parts: Part) -> qt.QHBoxLayout:
+    layout = qt.QHBoxLayout()
+    add_parts(layout, *parts)
+    return layout
+
+
+def column(*parts: Part) -> qt.QWidget:
+    widget = qt.QWidget()
+    layout = qt.QVBoxLayout(widget)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    add_parts(layout, *parts)
+    return widget
+
+
+def section(title: str, *parts: Part, collapsed: bool = True) -> ctk.ctkCollapsibleButton:
+    """A heading that opens and closes what is under it."""
+    widget = ctk.ctkCollapsibleButton()
+    widget.text = title
+    layout = qt.QVBoxLayout(widget)
+    layout.setContentsMargins(4, 4, 0, 4)
+    # CTK shows and hides its own children, so the parts, which do that too, are not those.
+    layout.addWidget(column(*parts))
+    widget.collapsed = collapsed
+    return widget
+
+
+def add_parts(layout: qt.QBoxLayout, *parts: Part) -> None:
+    for part in parts:
+        if part.isWidgetType():
+            layout.addWidget(part)
+        else:
+            layout.addLayout(part)
 
 
 def read_only_table(headers: list[str]) -> qt.QTableWidget:
@@ -43,17 +144,17 @@ def read_only_table(headers: list[str]) -> qt.QTableWidget:
     table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
     table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
     table.verticalHeader().hide()
+    table.verticalHeader().defaultSectionSize = table.fontMetrics().height() + 8
     table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     return table
 
 
 def set_rows(table: qt.QTableWidget, count: int) -> None:
-    """The table is as tall as its rows, up to a point."""
+    """Sets the number of rows, and makes the table as tall as they are, up to `MAX_ROWS_SHOWN`."""
     table.setRowCount(count)
-    rows = min(max(count, 2), MAX_ROWS_SHOWN) + 0.6
-    table.setFixedHeight(
-        round(table.horizontalHeader().sizeHint.height() + rows * table.verticalHeader().defaultSectionSize)
-    )
+    rows = min(max(count, 1), MAX_ROWS_SHOWN) + 0.6
+    header_height = table.horizontalHeader().sizeHint.height()
+    table.setFixedHeight(round(header_height + rows * table.verticalHeader().defaultSectionSize))
 
 
 def swatch(item: qt.QTableWidgetItem, colour: tuple[float, float, float]) -> None:
@@ -79,45 +180,24 @@ def node_selector(class_name: str, none_text: str | None = None) -> "slicer.qMRM
 
 
 def ct_selector() -> "slicer.qMRMLNodeComboBox":
-    """Starts on the volume that the slice views show."""
+    """A selector of CTs, which starts on the one that the views show."""
     selector = node_selector("vtkMRMLScalarVolumeNode")
-    view = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
-    if view and view.GetBackgroundVolumeID():
-        selector.setCurrentNodeID(view.GetBackgroundVolumeID())
+    hide_overlays(selector)
+    viewed = viewed_volume()
+    if viewed:
+        selector.setCurrentNode(viewed)
     return selector
 
 
-def column(*parts: "qt.QWidget | qt.QLayout") -> qt.QWidget:
-    widget = qt.QWidget()
-    layout = qt.QVBoxLayout(widget)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for part in parts:
-        (layout.addWidget if part.isWidgetType() else layout.addLayout)(part)
-    return widget
-
-
-def shortcut(panel: qt.QWidget, key: str, action: Callable[[], None]) -> qt.QShortcut:
-    """It works wherever the focus is, but only while the panel is shown."""
-    found = qt.QShortcut(qt.QKeySequence(key), panel)
-    found.setContext(qt.Qt.ApplicationShortcut)
-    found.connect("activated()", lambda: action())
-    return found
+def hide_overlays(selector: "slicer.qMRMLNodeComboBox") -> None:
+    """Takes the volumes that are no CTs, such as uncertainty maps, off a selector's list. Call it on each refresh."""
+    selector.sortFilterProxyModel().hiddenNodeIDs = overlay_ids()
 
 
 class Fold:
-    """A heading that opens and closes what is under it."""
-
-    def __init__(self, title: str, *parts: "qt.QWidget | qt.QLayout") -> None:
-        self.heading, self.body = qt.QToolButton(), column(*parts)
-        self.heading.text, self.heading.checkable, self.heading.autoRaise = title, True, True
-        self.heading.setToolButtonStyle(qt.Qt.ToolButtonTextBesideIcon)
-        self.heading.connect("toggled(bool)", self._toggled)
-        self.widget = column(self.heading, self.body)
-        self._toggled(False)
-
-    def _toggled(self, is_open: bool) -> None:
-        self.body.visible = is_open
-        self.heading.setArrowType(qt.Qt.DownArrow if is_open else qt.Qt.RightArrow)
+    def __init__(self, title: str, *parts: Part) -> None:
+        self.body = column(*parts)
+        self.heading = self.widget = section(title, self.body)
 
 
 class Choice:
@@ -130,11 +210,13 @@ class Choice:
 
     @property
     def values(self) -> list[str | None]:
-        return [value for value, _ in self._texts]
+        return [value for value, _text in self._texts]
 
     def show(self, texts: Mapping[str | None, str], current: object) -> None:
+        """Lists each value's text, and selects the value `current`."""
         if list(texts.items()) != self._texts:
             self._texts = list(texts.items())
             self.widget.clear()
             self.widget.addItems(list(texts.values()))
-        self.widget.currentIndex = next((index for index, value in enumerate(self.values) if value == current), -1)
+        values: list[object] = list(self.values)
+        self.widget.currentIndex = values.index(current) if current in values else -1

@@ -7,20 +7,18 @@ import time
 import types
 from collections import namedtuple
 
-import pydicom
 import slicer
 import vtk
 from PySide6.QtCore import QSettings
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from host import pythonqt, scripted_module, widgets
+from host import dicom_database, pythonqt, scripted_module, widgets
+from host.main_window import MainWindow
 
 # Base/QTCore/qSlicerCoreApplication.h and qSlicerAbstractCoreModule.h.
-Application = namedtuple("Application", "applicationLogic processEvents majorVersion minorVersion")
+Application = namedtuple("Application", "applicationLogic processEvents topLevelWidgets majorVersion minorVersion")
 Module = namedtuple("Module", "logic")
-# CTK's Libs/DICOM/Core/ctkDICOMDatabase.h.
-Database = namedtuple("Database", "fileForInstance instanceValue filesForSeries")
 
 LOGICS = {
     "Colors": "vtkSlicerColorLogic",
@@ -31,8 +29,7 @@ LOGICS = {
     "Transforms": "vtkSlicerTransformLogic",
 }
 
-indexed_files = {}
-"""What the DICOM database holds, by SOP Instance UID."""
+indexed_files = dicom_database.indexed_files
 selected_modules = []
 """The names given to `slicer.util.selectModule`."""
 
@@ -55,8 +52,9 @@ def start(folder, version=(5, 12)):
     logic.SetTemporaryPath(str(folder))
     logic.SetSliceLogics(vtk.vtkCollection())
     logic.SetViewLogics(vtk.vtkCollection())
-    slicer.app = Application(lambda: logic, qt_application.processEvents, *version)
-    slicer.dicomDatabase = Database(lambda uid: indexed_files.get(uid, ""), _instance_value, _files_for_series)
+    window = pythonqt.wrap(MainWindow())
+    slicer.app = Application(lambda: logic, qt_application.processEvents, lambda: [window], *version)
+    slicer.dicomDatabase = dicom_database.Database()
     slicer.modules = types.SimpleNamespace()
     for name, class_name in LOGICS.items():
         module_logic = getattr(slicer, class_name)()
@@ -67,6 +65,9 @@ def start(folder, version=(5, 12)):
     scene.AddObserver(scene.NodeAddedEvent, _add_to_hierarchy)
 
     sys.modules["qt"] = pythonqt.make_module()
+    ctk = sys.modules["ctk"] = types.ModuleType("ctk")
+    ctk.ctkCollapsibleButton = pythonqt.ProxyClass(widgets.CollapsibleButton)
+    ctk.ctkDICOMIndexer = dicom_database.Indexer
     slicer.qMRMLNodeComboBox = pythonqt.ProxyClass(widgets.NodeComboBox)
     _add_module("ScriptedLoadableModule", scripted_module)
     i18n = types.ModuleType("slicer.i18n")
@@ -74,7 +75,7 @@ def start(folder, version=(5, 12)):
     _add_module("i18n", i18n)
     # These two go through the main window.
     slicer.util.selectModule = selected_modules.append
-    slicer.util.getModuleWidget = {"SegmentEditor": widgets.SegmentEditorModuleWidget()}.__getitem__
+    slicer.util.getModuleWidget = _module_widget
 
     # CTK's Base/ctkAppLauncher.cpp runs the interpreter as its child, which outlives a killed launcher.
     launcher = folder / "PythonSlicer"
@@ -91,14 +92,12 @@ def wait_until(condition, seconds=120):
         QTest.qWait(10)
 
 
-def _files_for_series(uid):
-    return tuple(file for instance, file in indexed_files.items() if _instance_value(instance, "0020,000E") == uid)
-
-
-def _instance_value(uid, tag):
-    header = pydicom.dcmread(indexed_files[uid], stop_before_pixels=True) if uid in indexed_files else {}
-    element = header.get(int(tag.replace(",", ""), 16))
-    return str(element.value) if element else ""
+def _module_widget(name):
+    """A scripted module's widget is made on first use, and then appears in `slicer.modules`."""
+    assert name == "SegmentEditor"
+    if not hasattr(slicer.modules, "SegmentEditorWidget"):
+        slicer.modules.SegmentEditorWidget = widgets.SegmentEditorModuleWidget()
+    return slicer.modules.SegmentEditorWidget
 
 
 def _add_module(name, module):

@@ -53,7 +53,8 @@ class Proxy:
         # A property hides the method of the same name.
         if self._property(name):
             return wrap(self._target.property(name))
-        member = getattr(self._target, name)
+        # A trailing underscore is for names that were Python keywords, such as exec.
+        member = getattr(self._target, name.removesuffix("_") if name == "exec_" else name)
         return _calling(member) if callable(member) and not isinstance(member, enum.Enum) else member
 
     def __setattr__(self, name, value):

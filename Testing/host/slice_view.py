@@ -59,6 +59,9 @@ class SliceView:
         to_pixels = np.linalg.inv(slicer.util.arrayFromVTKMatrix(self.node.GetXYToRAS()))
         return np.rint(to_pixels @ [*point_mm, 1])[:2].astype(int).tolist()
 
+    def interactor(self):
+        return self._interactor
+
     def hover(self, point_mm):
         self.render()
         self._interactor.SetEventInformation(*self.pixel_of(point_mm))
@@ -66,15 +69,30 @@ class SliceView:
 
     def click(self, point_mm):
         self.hover(point_mm)
+        self.click_in_place()
+
+    def click_in_place(self):
+        """Clicks where the mouse already is, so that the view gets no move."""
         self._interactor.LeftButtonPressEvent()
         self._interactor.LeftButtonReleaseEvent()
 
-    def drag(self, start_mm, end_mm):
+    def press_key(self, name):
+        """A key that reaches the view, by its X11 name, such as 'Delete' or 'Escape'."""
+        self._interactor.SetKeySym(name)
+        self._interactor.SetKeyCode(name if len(name) == 1 else "\0")
+        self._interactor.KeyPressEvent()
+        self._interactor.KeyReleaseEvent()
+
+    def drag(self, start_mm, end_mm, button="Left"):
         self.hover(start_mm)
-        self._interactor.LeftButtonPressEvent()
+        self._interactor.InvokeEvent(f"{button}ButtonPressEvent")
         for share in (0.5, 1):
             self.hover(np.add(start_mm, share * np.subtract(end_mm, start_mm)))
-        self._interactor.LeftButtonReleaseEvent()
+        self._interactor.InvokeEvent(f"{button}ButtonReleaseEvent")
+
+    def pan(self, start_mm, end_mm):
+        """Drags with the middle button, which a markup under the mouse takes for itself."""
+        self.drag(start_mm, end_mm, "Middle")
 
     def render(self):
         """The view as RGB rows, top first."""

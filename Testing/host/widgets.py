@@ -1,16 +1,73 @@
 """Stand-ins for Slicer's Qt widgets."""
 
 import slicer
-from PySide6.QtCore import Property, Signal
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+from PySide6.QtCore import Property, QObject, QRect, QSize, Qt, Signal
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QComboBox,
+    QHBoxLayout,
+    QSizePolicy,
+    QStyle,
+    QStyleOptionButton,
+    QStylePainter,
+    QWidget,
+)
 
 
 def _setting(kind, name):
     def write(self, value):
-        self._settings[name] = value
-        self._rebuild()
+        if value != self._settings[name]:
+            self._settings[name] = value
+            self._rebuild()
 
     return Property(kind, lambda self: self._settings[name], write)
+
+
+class CollapsibleButton(QAbstractButton):
+    """CTK's Libs/Widgets/ctkCollapsibleButton.h: a button whose children lie under its heading."""
+
+    HEADING = 24
+    contentsCollapsed = Signal(bool)
+    collapsed = Property(bool, lambda self: not self.isChecked(), lambda self, value: self.setChecked(not value))
+
+    def __init__(self):
+        super().__init__()
+        self.setCheckable(True)
+        self.setChecked(True)
+        self.setSizePolicy(QSizePolicy.Minimum, QSizePolicy.Preferred)
+        self.setContentsMargins(0, self.HEADING, 0, 0)
+        self.toggled.connect(self._toggled)
+
+    def sizeHint(self):
+        return self.layout().totalSizeHint() if self.layout() else QSize(0, self.HEADING)
+
+    def hitButton(self, point):
+        return point.y() < self.HEADING
+
+    def paintEvent(self, _event):
+        painter, option = QStylePainter(self), QStyleOptionButton()
+        option.initFrom(self)
+        option.rect = QRect(0, 0, self.width(), self.HEADING)
+        painter.drawControl(QStyle.CE_PushButtonBevel, option)
+        painter.drawText(option.rect.adjusted(24, 0, 0, 0), Qt.AlignVCenter | Qt.TextShowMnemonic, self.text())
+        option.rect = QRect(6, 6, 12, 12)
+        arrow = QStyle.PE_IndicatorArrowDown if self.isChecked() else QStyle.PE_IndicatorArrowRight
+        painter.drawPrimitive(arrow, option)
+
+    def _toggled(self, is_open):
+        for child in self.findChildren(QWidget, options=Qt.FindDirectChildrenOnly):
+            child.setVisible(is_open)
+        self.contentsCollapsed.emit(not is_open)
+
+
+class SortFilterProxyModel(QObject):
+    """Libs/MRML/Widgets/qMRMLSortFilterProxyModel.h."""
+
+    hiddenNodeIDs = _setting("QStringList", "hiddenNodeIDs")
+
+    def __init__(self, rebuild):
+        super().__init__()
+        self._settings, self._rebuild = {"hiddenNodeIDs": []}, rebuild
 
 
 class NodeComboBox(QWidget):
@@ -30,6 +87,7 @@ class NodeComboBox(QWidget):
         self._settings = {"nodeTypes": [], "showChildNodeTypes": True, "addEnabled": True, "removeEnabled": True}
         self._settings |= {"noneEnabled": False, "noneDisplay": "None"}
         self._scene, self._current, self._nodes, self._tags = None, None, [], []
+        self._model = SortFilterProxyModel(self._rebuild)
         self._box = QComboBox()
         self._box.activated.connect(self._activated)
         layout = QHBoxLayout(self)
@@ -45,6 +103,9 @@ class NodeComboBox(QWidget):
         self._tags = [scene.AddObserver(event, self._rebuild) for event in events]
         self.setEnabled(scene is not None)
         self._rebuild()
+
+    def sortFilterProxyModel(self):
+        return self._model
 
     def currentNode(self):
         return self._current
@@ -71,6 +132,8 @@ class NodeComboBox(QWidget):
         self.nodeActivated.emit(self._current)
 
     def _accepts(self, node):
+        if node.GetID() in self._model.hiddenNodeIDs:
+            return False
         types = self._settings["nodeTypes"]
         if self._settings["showChildNodeTypes"]:
             return any(node.IsA(name) for name in types)
@@ -91,13 +154,32 @@ class NodeComboBox(QWidget):
 class SegmentEditor:
     """Modules/Loadable/Segmentations/Widgets/qMRMLSegmentEditorWidget.h, over the real parameter node."""
 
-    __slots__ = ("_node",)
+    __slots__ = ("_history", "_node")
+
+    def __init__(self):
+        self._node, self._history = None, slicer.vtkSegmentationHistory()
 
     def setMRMLSegmentEditorNode(self, node):
         self._node = node
 
+    def segmentationNode(self):
+        return self._node.GetSegmentationNode() if self._node else None
+
     def setSegmentationNode(self, node):
         self._node.SetAndObserveSegmentationNode(node)
+        self._history.SetSegmentation(node.GetSegmentation() if node else None)
+
+    def saveStateForUndo(self):
+        """Each effect calls this before it changes a segment."""
+        self._history.SaveState()
+
+    def undo(self):
+        if self._history.IsRestorePreviousStateAvailable():
+            self._history.RestorePreviousState()
+
+    def setUndoEnabled(self, enabled):
+        if enabled:
+            self._history.RemoveAllStates()
 
     def setSourceVolumeNode(self, node):
         assert self._node.GetSegmentationNode(), "the real widget needs the segmentation first"

@@ -6,6 +6,7 @@ import pytest
 import slicer
 
 from host import application
+from support.desktop import main_window
 from support.scans import lung, solid
 from support.scene import load_volume
 
@@ -14,7 +15,13 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="session")
 def started(tmp_path_factory):
+    """Also keeps the worker process warm from one test file to the next."""
     application.start(tmp_path_factory.mktemp("slicer"))
+    from CTAssistLib.worker import shared_worker
+
+    shared_worker().attach("tests")
+    yield
+    shared_worker().stop()
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +51,12 @@ def open_widget(module):
     qt.QVBoxLayout(parent)
     widget = getattr(module, f"{module.__name__}Widget")(parent)
     widget.setup()
-    parent.resize(540, 600)
-    parent.show()
     return widget
 
 
 @pytest.fixture(scope="module")
 def shared_widget(module):
-    """One panel, and so one warm worker, serves most tests, as it serves a day's scenes."""
+    """One panel serves most tests, as it serves a day's scenes."""
     widget = open_widget(module)
     yield widget
     widget.cleanup()
@@ -59,9 +64,9 @@ def shared_widget(module):
 
 @pytest.fixture
 def widget(shared_widget):
-    shared_widget.enter()
+    main_window().add_module(shared_widget)
     yield shared_widget
-    shared_widget.exit()
+    main_window().remove_module(shared_widget)
 
 
 @pytest.fixture

@@ -153,7 +153,7 @@ def test_cancelling_leaves_nothing(panel, volume, tmp_path, monkeypatch):
         if done == 1:
             qt.QTimer.singleShot(0, panel.cancel_button.click)
 
-    monkeypatch.setattr(panel.logic, "onProgress", cancel_soon)
+    monkeypatch.setattr(panel.logic.progressed, "emit", cancel_soon)
     press(panel, panel.start_button)
     assert ".partial-out.nrrd" in seen[-1]
     assert (panel.status.text, [path.name for path in tmp_path.iterdir()]) == ("Cancelled.", ["CT.nrrd"])

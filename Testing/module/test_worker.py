@@ -7,10 +7,20 @@ from pathlib import Path
 import psutil
 import pytest
 import slicer
+from PySide6.QtWidgets import QApplication
 
+from ctassist import InputError
 from host.application import wait_until
+from support.desktop import activate, press_key
 from support.scans import CENTRE
 from support.scene import load_volume
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def start(logic, volume):
@@ -56,8 +66,9 @@ def test_a_worker_that_cannot_start_is_not_restarted_for_ever(module, tmp_path, 
     (tmp_path / "PythonSlicer").write_text("#!/bin/sh\nexit 3\n")
     (tmp_path / "PythonSlicer").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(module.LungNoduleSegLogic, "SHARES_WORKER", False)
     logic, errors = module.LungNoduleSegLogic(), []
-    logic.onWorkerError = errors.append
+    logic.workerFailed.connect(errors.append)
     logic.prepare()
     wait_until(lambda: errors)
     assert "code 3" in str(errors[0])
@@ -113,5 +124,73 @@ def test_stopping_ends_the_interpreter_behind_the_launcher(logic):
     (interpreter,) = psutil.Process(logic.worker.pid).children()
     logic.worker.submit("time:sleep", (600,), lambda *_: None)
     logic.worker.stop()
-    logic.deviceName = None
-    wait_until(lambda: not interpreter.is_running() or interpreter.status() == psutil.STATUS_ZOMBIE, 10)
+    wait_until(lambda: has_ended(interpreter.pid), 10)
+
+
+def sleep_job(seconds):
+    yield "time:sleep", (seconds,)
+    return (yield "os:getpid", ())
+
+
+def test_logics_share_the_worker_and_cancel_only_their_own_jobs(module, logic, monkeypatch):
+    other, replies = module.LungNoduleSegLogic(), []
+    wait_until(lambda: logic.deviceName)
+    pid = logic.worker.pid
+    other._start(sleep_job(0.05), None, lambda *reply: replies.append(reply))
+    other.cancel()
+    assert type(replies[0][1]).__name__ == "CancelledError"
+    assert logic._wait_for(sleep_job(0), None) == psutil.Process(pid).children()[0].pid
+
+    # A cancelled call that does not end costs the process, and the other logic's call is made again.
+    monkeypatch.setattr("CTAssistLib.worker.GRACE_SECONDS", 0.05)
+    other._start(sleep_job(600), None, lambda *_: None)
+    logic._start(sleep_job(0), None, lambda *reply: replies.append(reply))
+    other.close()
+    wait_until(lambda: len(replies) == 2 and logic.deviceName)
+    assert (replies[1][1], logic.worker.pid == pid) == (None, False)
+
+
+@pytest.mark.parametrize("how", ["quitting", "Esc"])
+def test_a_blocking_call_can_be_ended(widget, logic, how):
+    import qt
+
+    from ctassist.worker.child import CancelledError
+
+    def wait():
+        qt.QTimer.singleShot(0, lambda: QApplication.exit() if how == "quitting" else press_key(widget, "Esc"))
+        with pytest.raises(CancelledError):
+            logic._wait_for(sleep_job(0.5), None)
+        ended.append(logic.pendingJobs)
+        QApplication.exit()
+
+    ended = []
+    activate()
+    qt.QTimer.singleShot(0, wait)
+    QApplication.exec()
+    assert ended == [0]
+
+
+def test_running_out_of_memory_is_a_refusal(logic):
+    def job():
+        yield "builtins:bytearray", (2**50,)
+
+    with pytest.raises(InputError, match="memory"):
+        logic._wait_for(job(), None)
+
+
+def test_the_child_ends_in_mid_call_when_its_parent_is_killed(tmp_path):
+    script = """
+import os, time
+from ctassist.worker.child import Child
+child = Child()
+first = child.send("os:getpid", ())
+child.send("time:sleep", (600,))
+while not child.reply(first):
+    time.sleep(0.01)
+print(child.process.pid, flush=True)
+os.kill(os.getpid(), 15)
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[2])}
+    pid = int(subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True).stdout)
+    wait_until(lambda: has_ended(pid), 10)
+    assert not list(tmp_path.iterdir())

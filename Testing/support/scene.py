@@ -1,17 +1,15 @@
 """Volumes, transforms and edits in the host's scene."""
 
-import os
-
 import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from PIL import Image
 from vtk.util.numpy_support import numpy_to_vtk
 
 from ctassist.io.dicom.headers import read_header
 from ctassist.io.read import open_dicom
 from host import application
+from support.desktop import screenshot  # noqa: F401
 
 
 def load_volume(scan, path):
@@ -34,27 +32,6 @@ def load_dicom(path):
 
 def segment_array(node, segment_id, volume):
     return slicer.util.arrayFromSegmentBinaryLabelmap(node, segment_id, volume) > 0
-
-
-def screenshot(widget, view, name, *more_views):
-    """Panel and slice view side by side, if CTASSIST_SCREENSHOTS names a folder for them."""
-    if folder := os.environ.get("CTASSIST_SCREENSHOTS"):
-        slicer.app.processEvents()
-        # Slicer scrolls a tall panel, where a plain window would squeeze its wrapped text.
-        panel, width = widget.parent, widget.parent.width
-        panel.resize(width, max(panel.height, panel.heightForWidth(width)))
-        slicer.app.processEvents()
-        panel.grab().save(path := f"{folder}/{name}.png")
-        panel = Image.open(path).convert("RGB")
-        views = [
-            Image.fromarray(v.render()).resize((panel.height // (1 + len(more_views)),) * 2)
-            for v in (view, *more_views)
-        ]
-        picture = Image.new("RGB", (panel.width + views[0].width, panel.height))
-        picture.paste(panel)
-        for index, image in enumerate(views):
-            picture.paste(image, (panel.width, index * image.height))
-        picture.save(path, optimize=True)
 
 
 def mask_of(nodule):

@@ -16,6 +16,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ctassist.files import refusing_write_errors
+
+# SIGKILL, directly or through a launcher, which is how a system ends a process that takes too much memory.
+KILLED = (-9, 137)
+
 
 class WorkerError(RuntimeError):
     """The job failed for a reason other than its input. `details` has the traceback or the child's output."""
@@ -26,14 +31,16 @@ class WorkerError(RuntimeError):
 
 
 class WorkerDiedError(WorkerError):
-    pass
+    """The child process ended by itself."""
 
 
 class CancelledError(WorkerError):
-    pass
+    """The job was abandoned."""
 
 
 class Child:
+    """A running child process. `environment` adds to this process's variables, or replaces them."""
+
     def __init__(self, python: str = sys.executable, environment: Mapping[str, str] | None = None) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="CTAssist-", ignore_cleanup_errors=True)
         self._folder, self._numbers = Path(self._temporary.name), itertools.count()
@@ -44,15 +51,17 @@ class Child:
                 stdout=log,
                 stderr=log,
                 bufsize=0,
-                env={**(environment or {}), **os.environ},
+                env={**os.environ, **(environment or {})},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 # Ctrl+C is for the parent, which would otherwise take it for a crash.
                 start_new_session=True,
             )
 
     def send(self, function: str, arguments: tuple[object, ...]) -> int:
+        """Queues a call, and returns its number."""
         number = next(self._numbers)
-        with (self._folder / f"{number}.request").open("wb") as file:
+        request = self._folder / f"{number}.request"
+        with refusing_write_errors(request), request.open("wb") as file:
             pickle.dump((function, arguments), file, pickle.HIGHEST_PROTOCOL)
         assert self.process.stdin
         # If the child has just died, `death` reports that.
@@ -63,19 +72,30 @@ class Child:
     def reply(self, number: int) -> tuple[Any, Exception | None] | None:
         """A result or else an error, once. None while the call runs."""
         path = self._folder / f"{number}.reply"
-        if not path.exists():
+        try:
+            result, error = pickle.loads(path.read_bytes())
+        except (FileNotFoundError, PermissionError):  # On Windows, a virus scanner may still hold it.
             return None
-        result, error = pickle.loads(path.read_bytes())
-        path.unlink()
-        return result, WorkerError(error.strip().splitlines()[-1], error) if isinstance(error, str) else error
+        with contextlib.suppress(OSError):
+            path.unlink()
+        if isinstance(error, str):
+            error = WorkerError(error.strip().splitlines()[-1], error)
+        return result, error
 
     def death(self) -> WorkerDiedError | None:
-        if (code := self.process.poll()) is None:
+        """Why the process has ended, or None while it runs."""
+        code = self.process.poll()
+        if code is None:
             return None
-        log = (self._folder / "log").read_text(encoding="utf-8", errors="replace")
-        return WorkerDiedError(f"The worker process ended with code {code}.", log[-2000:])
+        log = self._folder / "log"
+        output = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+        text = f"The worker process ended with code {code}."
+        if code in KILLED:
+            text += " The computer may have run out of memory."
+        return WorkerDiedError(text, output[-2000:])
 
     def stop(self) -> None:
+        """Ends the process at once, and deletes its folder."""
         assert self.process.stdin
         self.process.stdin.close()
         # PythonSlicer is only a launcher, and its interpreter must end too.
@@ -93,20 +113,22 @@ class Child:
 class Caller:
     """Calls functions in a warm child and waits for them. A child that has died is replaced."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._environment = environment
         self._child: Child | None = None
 
     def call(self, function: str, arguments: tuple[object, ...]) -> Any:
         if self._child and self._child.death():
             self.close()
-        child = self._child = self._child or Child()
+        child = self._child = self._child or Child(environment=self._environment)
         number = child.send(function, arguments)
         while True:
             death, reply = child.death(), child.reply(number)
-            if reply and reply[1] is None:
-                return reply[0]
-            if error := reply[1] if reply else death:
+            result, error = reply or (None, death)
+            if error:
                 raise error
+            if reply:
+                return result
             time.sleep(0.005)
 
     def close(self) -> None:

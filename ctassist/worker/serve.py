@@ -1,36 +1,69 @@
-"""The child's side. It reads call numbers from stdin, and ends when its parent closes that or exits."""
+"""The child's side. It reads call numbers from stdin, and ends as soon as its parent closes that or dies."""
 
+import contextlib
+import os
 import pickle
 import pkgutil
+import queue
 import shutil
 import sys
+import threading
 import traceback
 from pathlib import Path
 
 
-def answer(request: Path) -> None:
-    from ctassist.errors import InputError
+def serve(folder: Path) -> None:
+    """Answers the calls that arrive in `folder`, in order."""
+    # On Windows, loading a library that looks at stdin would hang while another thread waits on it.
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    numbers: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(pipe, numbers, folder), daemon=True).start()
+    while True:
+        _answer(folder / f"{numbers.get()}.request")
+
+
+def _listen(pipe: int, numbers: queue.SimpleQueue[str], folder: Path) -> None:
+    with os.fdopen(pipe, encoding="ascii") as lines:
+        for line in lines:
+            numbers.put(line.strip())
+    # A parent that was killed cannot clear up, and the call in hand must not write on without it.
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def _answer(request: Path) -> None:
     from ctassist.files import replacing
 
-    with request.open("rb") as file:
-        function, arguments = pickle.load(file)
-    request.unlink()
-    reply: tuple[object, object]
     try:
-        reply = (pkgutil.resolve_name(function)(*arguments), None)
-    except (InputError, OSError) as refusal:
-        reply = (None, refusal)
-    except Exception:
-        # As text: unpickling one of torch's exceptions would import torch into Slicer.
-        reply = (None, traceback.format_exc())
-    with replacing(request.with_suffix(".reply")) as partial:
-        partial.write_bytes(pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
+        with request.open("rb") as file:
+            function, arguments = pickle.load(file)
+        # On Windows a virus scanner may hold the file; it then goes with the folder.
+        with contextlib.suppress(OSError):
+            request.unlink()
+        reply = pickle.dumps((pkgutil.resolve_name(function)(*arguments), None), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        reply = pickle.dumps((None, _portable(error)))
+    with replacing(request.with_suffix(".reply"), durable=False) as partial:
+        partial.write_bytes(reply)
+
+
+def _portable(error: Exception) -> Exception | str:
+    """A refusal as it is, and any other error as text: unpickling it might import a network's library into Slicer."""
+    from ctassist.errors import InputError
+    from ctassist.errors.system import as_refusal
+
+    if isinstance(error, InputError):
+        return error
+    refusal = as_refusal(error)
+    if refusal:
+        return refusal
+    if isinstance(error, OSError):
+        return error
+    return "".join(traceback.format_exception(error))
 
 
 if __name__ == "__main__":
     # Slicer finds the engine through a path that it adds at run time, which a child does not inherit.
     sys.path[0] = str(Path(__file__).resolve().parents[2])
-    for line in sys.stdin:
-        answer(Path(sys.argv[1], f"{line.strip()}.request"))
-    # A parent that was killed cannot clear up.
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    serve(Path(sys.argv[1]))
