@@ -1,25 +1,2 @@
-slicerMacroBuildScriptedModule(
-  NAME LungNoduleSeg
-  SCRIPTS
-    LungNoduleSeg.py
-    LungNoduleSegLib/__init__.py
-    LungNoduleSegLib/axis_lines.py
-    LungNoduleSegLib/comparing.py
-    LungNoduleSegLib/correct_box.py
-    LungNoduleSegLib/describe_box.py
-    LungNoduleSegLib/edits.py
-    LungNoduleSegLib/follow_up_box.py
-    LungNoduleSegLib/logic.py
-    LungNoduleSegLib/outlining.py
-    LungNoduleSegLib/panel.py
-    LungNoduleSegLib/picker.py
-    LungNoduleSegLib/records.py
-    LungNoduleSegLib/self_test.py
-    LungNoduleSegLib/side_by_side.py
-    LungNoduleSegLib/sign_off_box.py
-    LungNoduleSegLib/store.py
-    LungNoduleSegLib/studies.py
-    LungNoduleSegLib/table.py
-  RESOURCES
-    Resources/Icons/LungNoduleSeg.png
-  )
+find_shipped_files(*)
+slicerMacroBuildScriptedModule(NAME LungNoduleSeg SCRIPTS ${scripts} RESOURCES ${resources})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 import SimpleITK as sitk
 
 from ctassist.optic import phantom
-from support.packaging import MODULES, ROOT, listed
+from support.packaging import MODULES, ROOT, build_extension
 from support.scans import CENTRE, lung, solid
 
 HOST = """
@@ -53,13 +54,7 @@ def in_host(folder, version, *paths):
 
 
 def test_each_job_runs_from_the_files_that_cmake_lists(tmp_path):
-    built = tmp_path / "Program Files \u00fc" / "qt-scripted-modules"
-    for source in (ROOT, *(ROOT / name for name in MODULES)):
-        for file in listed(source):
-            target = built / file.relative_to(source)
-            assert not target.exists()
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, target)
+    built = build_extension(tmp_path / "Program Files \u00fc")
     assert in_host(tmp_path, "5, 12", built)[-1] == f"False {built / 'ctassist' / '__init__.py'}"
 
 
@@ -90,7 +85,10 @@ def repository(tmp_path_factory):
 def test_the_checkout_suits_the_catalogue(repository):
     assert sum(path.stat().st_size for path in repository.rglob("*")) < 100e6
     entry = json.loads((ROOT / "CTAssist.json").read_text())
-    assert f'set(EXTENSION_DEPENDS "{";".join(entry["build_dependencies"])}")' in (ROOT / "CMakeLists.txt").read_text()
+    cmake = (ROOT / "CMakeLists.txt").read_text()
+    assert f'set(EXTENSION_DEPENDS "{";".join(entry["build_dependencies"]) or "NA"}")' in cmake
+    for name in ("HOMEPAGE", "ICONURL", "SCREENSHOTURLS"):
+        assert re.search(rf'set\(EXTENSION_{name} "[^"]*"\)', cmake)
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])

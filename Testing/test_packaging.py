@@ -1,27 +1,22 @@
 import ast
 
-import pytest
-
 from ctassist.errors import MESSAGES
 from ctassist.nodule.segmentation.doubts import DOUBTS as nodule_doubts
 from ctassist.optic.checks import DOUBTS as optic_doubts
 from ctassist.wording import CONTEXTS
-from support.packaging import MODULES, ROOT, listed
+from support.packaging import MODULES, ROOT, build_extension
+
+SHARED = ["ctassist", "CTAssistLib", "Resources/Terminology"]
 
 
-def present(*folders):
-    files = {path for folder in folders for path in folder.rglob("*") if path.is_file()}
-    return {path for path in files if path.suffix != ".pyc" and path.name not in ("CMakeLists.txt", "py.typed")}
-
-
-def test_cmake_lists_every_shared_file():
-    assert listed(ROOT) == present(ROOT / "ctassist", ROOT / "CTAssistLib", ROOT / "Resources" / "Terminology")
-
-
-@pytest.mark.parametrize("name", MODULES)
-def test_cmake_lists_every_file_of_a_module(name):
-    assert listed(ROOT / name) == present(ROOT / name)
-    assert f"add_subdirectory({name})" in (ROOT / "CMakeLists.txt").read_text()
+def test_the_package_holds_every_file_of_the_modules_and_what_they_share(tmp_path):
+    expected = []
+    for base, folders in [(ROOT, SHARED), *((ROOT / name, ["."]) for name in MODULES)]:
+        for folder in folders:
+            expected += [path.relative_to(base) for path in (base / folder).rglob("*") if path.is_file()]
+    expected = [path for path in expected if "__pycache__" not in path.parts and path.name != "CMakeLists.txt"]
+    built = build_extension(tmp_path)
+    assert sorted(path.relative_to(built) for path in built.rglob("*") if path.is_file()) == sorted(expected)
 
 
 def test_dropping_the_folder_on_slicer_finds_the_modules_and_nothing_else():
@@ -38,7 +33,8 @@ def test_dropping_the_folder_on_slicer_finds_the_modules_and_nothing_else():
 
 
 def test_every_text_that_a_widget_gets_is_translatable():
-    makers = {"button", "label", "check_box", "say", "addRow", "Fold", "QLabel", "confirmOkCancelDisplay"}
+    makers = {"button", "label", "check_box", "say", "addRow", "QLabel", "confirmOkCancelDisplay"}
+    makers |= {"main_button", "tool_button", "section", "hint", "warning"}
     for path in (path for name in (*MODULES, "CTAssistLib") for path in (ROOT / name).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Call) and node.args:

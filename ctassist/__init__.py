@@ -1,12 +1,17 @@
 """CTAssist's engine: lung nodules from one click, the optic pathway, and upscaling. It needs no Slicer."""
 
-from ctassist.batch.run import run_batch
-from ctassist.errors import InputError, NoNoduleError
-from ctassist.io.read import read_scan
-from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
-from ctassist.optic.contour import OpticContours, contour_optic
-from ctassist.scan.scan import Scan
-from ctassist.superres.upscale import upscale, upscale_to_disk
+from typing import TYPE_CHECKING
+
+from ctassist.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from ctassist.batch.run import run_batch
+    from ctassist.errors import InputError, NoNoduleError
+    from ctassist.io.read import read_scan
+    from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
+    from ctassist.optic.contour import OpticContours, contour_optic
+    from ctassist.scan.scan import Scan
+    from ctassist.superres.upscale import upscale, upscale_to_disk
 
 __version__ = "0.2.0"
 __all__ = [
@@ -22,3 +27,18 @@ __all__ = [
     "upscale",
     "upscale_to_disk",
 ]
+_MODULES = {
+    "InputError": "errors",
+    "NoNoduleError": "errors",
+    "Nodule": "nodule.segmentation.segment",
+    "OpticContours": "optic.contour",
+    "Scan": "scan.scan",
+    "contour_optic": "optic.contour",
+    "read_scan": "io.read",
+    "run_batch": "batch.run",
+    "segment_nodule": "nodule.segmentation.segment",
+    "upscale": "superres.upscale",
+    "upscale_to_disk": "superres.upscale",
+}
+# Each name is imported on its first use, so that a command loads only what it needs.
+__getattr__ = lazy_exports(__name__, _MODULES)

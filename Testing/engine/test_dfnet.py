@@ -1,9 +1,6 @@
 import pytest
 import torch
-from safetensors.torch import save_file
 
-from ctassist import InputError
-from ctassist.inference import weights
 from ctassist.networks.dfnet import DPFM, SPDD, DFNet, DFNetConfig
 
 
@@ -39,24 +36,3 @@ def test_dpfm_sums_its_inputs_and_its_gate_sees_the_whole_image():
     far_corner = torch.zeros_like(skip)
     far_corner[..., -1, -1] = 100
     assert not torch.allclose(dpfm(skip, upsampled)[..., 0, 0], dpfm(skip + far_corner, upsampled)[..., 0, 0])
-
-
-def test_weights_come_back_with_their_settings(tmp_path):
-    weights.save_weights(tmp_path / "w", "nodule", {"a": torch.arange(3.0)}, {"steps": 7})
-    loaded = weights.load_weights(tmp_path / "w", "nodule")
-    assert (loaded.tensors["a"].tolist(), loaded.settings) == ([0, 1, 2], {"steps": 7})
-
-
-def test_unusable_weights_are_refused_with_the_cause(tmp_path, monkeypatch):
-    tensors = {"a": torch.zeros(100)}
-    weights.save_weights(tmp_path / "optic", "optic", tensors, {})
-    (tmp_path / "cut").write_bytes((tmp_path / "optic").read_bytes()[:-20])
-    torch.save(tensors, tmp_path / "pickle")
-    save_file(tensors, tmp_path / "foreign")
-    with monkeypatch.context() as patch:
-        patch.setattr(weights, "FORMAT_VERSION", 99)
-        weights.save_weights(tmp_path / "future", "nodule", tensors, {})
-    causes = {"optic": "for 'optic'", "future": "newer", "absent": "no file"}
-    for name, cause in (causes | dict.fromkeys(("cut", "pickle", "foreign"), "damaged")).items():
-        with pytest.raises(InputError, match=cause):
-            weights.load_weights(tmp_path / name, "nodule")

@@ -1,6 +1,6 @@
 """The networks of the optic and upscaling jobs."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -10,6 +10,7 @@ from ctassist.networks.deeplab import SGE, DeepLab, DeepLabConfig
 from ctassist.networks.dsrf import DSRF, DSRFConfig
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet, Fusion
 from ctassist.superres.mode import MODES, Mode
+from ctassist.superres.tiles import INPUT_REACH, reach
 from ctassist.training.loop import switched_off
 from ctassist.training.optic.recipes import CONTOURERS, LOCATORS
 from ctassist.training.superres.recipes import network_config
@@ -86,11 +87,12 @@ def test_error_fusion_changes_nothing_where_its_inputs_agree():
 def test_the_upscaler_sees_no_further_than_its_stated_reach(mode, preset):
     config = replace(network_config(mode, preset), small_width=2, large_width=2)
     config = replace(config, blocks=min(config.blocks, 2))
-    size = 2 * config.reach + 5
+    pixels = reach(asdict(config)) - INPUT_REACH
+    size = 2 * pixels + 5
     image = torch.randn(1, config.in_channels, 1, size, requires_grad=True)
     large = torch.randn(1, config.out_channels, config.scale, size * config.scale)
     ErrorFeedbackNet(config)(image, large).unflatten(-1, (size, -1))[..., size // 2, :].sum().backward()
-    assert (image.grad.abs().sum((0, 1, 2)).nonzero() - size // 2).abs().max() <= config.reach
+    assert (image.grad.abs().sum((0, 1, 2)).nonzero() - size // 2).abs().max() <= pixels
 
 
 @pytest.mark.parametrize(("preset", "gigaflops"), [("paper", 7000), ("shipped", 50)])

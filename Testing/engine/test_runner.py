@@ -1,6 +1,10 @@
-"""Fusing layers, and leaving a GPU that fails. No GPU is needed: its part is played by the CPU."""
+"""Graphs against their pipelines, and choosing and leaving a GPU. The GPU's part is played by the CPU."""
 
-import copy
+import importlib
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,111 +12,152 @@ import torch
 
 import ctassist
 from ctassist import InputError
-from ctassist.inference import device, runner
-from ctassist.inference.fusion import fold_norms, fuse_for_cpu
-from ctassist.inference.weights import SHIPPED, load_weights, save_weights
-from ctassist.networks.dfnet import DFNet, DFNetConfig
-from ctassist.networks.error_feedback import ErrorFeedbackNet
-from ctassist.nodule.segmentation.model import load_model
-from ctassist.superres.mode import Mode
-from ctassist.training.superres.recipes import network_config
-from support.scans import CENTRE, lung, solid
+from ctassist.inference import SHIPPED, Device, Runner, Weights, device, load_weights, pipeline, runner
+from ctassist.inference.graph import SHIPPED_GRAPHS, Session, graph_name
+from ctassist.inference.pipeline import TorchSession, build_pipeline, pipelines_in
 
-ITEMS = np.random.default_rng(0).random((16, 1, 16, 16), np.float32)
+DETAIL = "ctassist.superres.pipelines:InPlaneDetail"
+TILES = np.random.default_rng(0).normal(0, 100, (5, 1, 8, 8)).astype(np.float32)
 
 
-def call(network, x):
-    return network(x)
+def shipped_pipelines():
+    package = Path(ctassist.__file__).parent
+    for path in sorted(package.rglob("pipelines.py")):
+        module = importlib.import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
+        for name, kind in pipelines_in(module).items():
+            for config in kind.shipped_configs():
+                yield pytest.param(name, config, id=graph_name(name, config))
 
 
-def test_fusing_changes_only_rounding():
+def random_weights(built, config):
+    """With norms and slopes away from their starting values, so that a graph which kept those would show."""
+    tensors = built.network.state_dict() if hasattr(built, "network") else {}
+    for tensor in tensors.values():
+        if tensor.ndim == 1:
+            tensor += torch.rand_like(tensor) / 4
+    return Weights({key: value.numpy() for key, value in tensors.items()}, {"network": config}, "", Path(), "")
+
+
+@pytest.mark.parametrize(("name", "config"), list(shipped_pipelines()))
+def test_a_shipped_graph_computes_what_its_pipeline_does(name, config):
+    """If this fails after a change to a pipeline or network, run `python -m ctassist.inference.export MODULE`."""
     torch.manual_seed(0)
-    dfnet, x = DFNet(DFNetConfig(widths=(8,) * 5)), torch.randn(4, 1, 32, 32)
-    dfnet(x)
-    upscaler = ErrorFeedbackNet(network_config(Mode(2), "shipped"))
-    for network, inputs in ((dfnet, [x]), (upscaler, [torch.randn(1, 2, 16, 16), x[:1]])):
-        fused = fuse_for_cpu(fold_norms(copy.deepcopy(network.eval())))
-        assert len(list(fused.modules())) < len(list(network.modules()))
-        with torch.inference_mode():
-            torch.testing.assert_close(fused(*inputs), network(*inputs), atol=1e-4, rtol=1e-4)
+    built = build_pipeline(name, config)
+    weights, inputs = random_weights(built, config), []
+    for shape, free_axes, dtype in built.inputs():
+        # Other lengths than those that the graph was exported with.
+        shape = [2 * length if axis in free_axes else length for axis, length in enumerate(shape)]
+        inputs.append(torch.rand(shape).to(dtype).numpy())
+    graph = (SHIPPED_GRAPHS / graph_name(name, config)).read_bytes()
+    expected = TorchSession(name, weights, Device.CPU).run(*inputs)
+    for found, wanted in zip(Session(graph, weights).run(*inputs), expected, strict=True):
+        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
+        tolerance = 1e-3 * wanted.std() + 1e-5 if wanted.dtype.kind == "f" else 1
+        assert np.abs(found.astype(float) - wanted).max() <= tolerance
+    assert b"site-packages" not in graph
+
+
+def test_no_graph_is_left_over():
+    assert {path.name for path in SHIPPED_GRAPHS.iterdir()} == {each.id for each in shipped_pipelines()}
 
 
 @pytest.fixture
-def gpu(monkeypatch):
-    """Returns the batch sizes that were tried. `fail(batch)` gives the error to raise, if any."""
+def weights():
+    return load_weights(SHIPPED / "upscale-x4.safetensors", "upscale-x4")
+
+
+def test_weights_without_a_graph_run_in_torch_or_ask_for_it(weights, monkeypatch):
+    (expected,) = Runner(DETAIL, weights).run(TILES)
+    monkeypatch.setattr(runner, "find_graph", lambda *_: None)
+    assert Runner(DETAIL, weights).map(TILES, batch=2)[0] == pytest.approx(expected, abs=0.01)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match="only with PyTorch"):
+        Runner(DETAIL, weights)
+
+
+@pytest.fixture
+def on_gpu(weights, monkeypatch):
+    """Runs the real GPU code on the CPU, with `fault` applied to its outputs. Gives its batch sizes and the device."""
+    (expected,) = Runner(DETAIL, weights).run(TILES)
+    monkeypatch.setenv("CTASSIST_DEVICE", "gpu")
     monkeypatch.setattr(device, "_left_because", "")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Pretend")
-    monkeypatch.setattr(runner, "_free_bytes", lambda _: 8 * 16 * 16 * 100)
+    monkeypatch.setattr(device, "_torch_device", lambda: Device.CUDA)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Pretend")
+    monkeypatch.setattr(runner, "GPU_BATCH_FACTOR", 2)
 
-    def run(fail):
-        tried, network = [], torch.nn.Conv2d(1, 1, 1)
+    def run(fault):
+        batches = []
 
-        def pretend(self, work, items, _device, batch):
-            tried.append(batch)
-            if error := fail(batch):
-                raise error
-            return work(network, items) * (float("inf") if self._half and fail(0) else 1)
+        class Pretend(TorchSession):
+            def __init__(self, name, weights, _device):
+                super().__init__(name, weights, Device.CPU)
 
-        monkeypatch.setattr(runner.Runner, "_run_gpu", pretend)
-        result = runner.Runner(network, pixel_bytes=100, half=True).map(call, ITEMS, 4)
-        torch.testing.assert_close(result, network(torch.from_numpy(ITEMS)))
-        return tried, device.describe_device()
+            def run(self, tiles):
+                batches.append(len(tiles))
+                return [fault(output) for output in super().run(tiles)]
+
+        monkeypatch.setattr(pipeline, "TorchSession", Pretend)
+        assert Runner(DETAIL, weights).map(TILES, batch=1)[0] == pytest.approx(expected, abs=0.01)
+        return batches, device.describe_device()
 
     return run
 
 
-def test_the_batch_fits_free_memory_and_shrinks_when_that_runs_out(gpu):
-    assert gpu(lambda batch: None) == ([8], "GPU (Pretend)")
-    assert gpu(lambda batch: batch > 2 and torch.OutOfMemoryError("CUDA out of memory.")) == (
-        [8, 4, 2],
-        "GPU (Pretend)",
-    )
+def raising(error):
+    def fault(_output):
+        raise error
+
+    return fault
 
 
-def test_then_the_cpu_takes_over_and_says_so(gpu, caplog):
-    tried, place = gpu(lambda batch: torch.OutOfMemoryError("CUDA out of memory."))
-    assert (tried, place) == ([8, 4, 2, 1], "CPU, because the GPU ran out of memory")
-    assert place in caplog.text
+def test_a_working_gpu_does_all_the_work_in_larger_batches(on_gpu):
+    assert on_gpu(lambda output: output) == ([2, 2, 1], "GPU (Pretend)")
 
 
-def test_so_it_does_for_a_missing_operator(gpu):
-    assert gpu(lambda batch: NotImplementedError("not on this device")) == ([8], "CPU, because the GPU failed")
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (raising(torch.cuda.OutOfMemoryError()), "ran out of memory"),
+        (raising(NotImplementedError()), "failed"),
+        (lambda output: output * 1.1, "gave other results"),
+        (lambda output: output * np.nan, "gave other results"),
+    ],
+)
+def test_the_cpu_takes_over_from_a_faulty_gpu_and_says_so(on_gpu, caplog, fault, reason):
+    assert on_gpu(fault) == ([2], f"CPU, because the GPU {reason}")
+    assert reason in caplog.text
 
 
-def test_an_overflow_in_float16_is_redone_in_float32(gpu):
-    assert gpu(lambda batch: batch == 0) == ([8, 8], "GPU (Pretend)")
+def test_a_half_installed_torch_leaves_the_cpu_working(tmp_path):
+    (tmp_path / "torch.py").write_text("raise OSError('a library is missing')")
+    code = "import sys; sys.path.insert(0, sys.argv[1]); import ctassist.inference as i; print(i.describe_device())"
+    environment = os.environ | {"CTASSIST_DEVICE": "gpu"}
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], env=environment, text=True)
+    assert printed.strip() == "CPU, because PyTorch cannot be loaded"
 
 
-def test_damaged_weights_are_refused(tmp_path):
-    shipped = load_weights(SHIPPED / "nodule.safetensors", "nodule")
-    flipped = bytearray((SHIPPED / "nodule.safetensors").read_bytes())
-    flipped[-100_000] ^= 1
-    (tmp_path / "flipped").write_bytes(flipped)
-    save_weights(
-        tmp_path / "nan", "nodule", shipped.tensors | {"head.bias": torch.full((2,), np.nan)}, shipped.settings
-    )
-    save_weights(
-        tmp_path / "short", "nodule", {k: v for k, v in shipped.tensors.items() if k != "head.bias"}, shipped.settings
-    )
-    for name in ("flipped", "nan", "short"):
-        with pytest.raises(InputError, match="damaged"):
-            load_model(tmp_path / name)
+def test_telemetry_is_off_before_the_runtime_loads_and_torch_stays_unloaded():
+    code = """
+import os, sys
+class Watch:
+    def find_spec(self, name, *_):
+        assert name != "onnxruntime" or os.environ.get("ORT_DISABLE_TELEMETRY") == "1"
+sys.meta_path.insert(0, Watch())
+from ctassist.inference import device
+device.has_nvidia_driver = device._has_apple_chip = lambda: False
+from ctassist.superres.model import warm_up
+print(warm_up(), "onnxruntime" in sys.modules, "torch" in sys.modules)
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "CPU True False\n"
 
 
-def test_float16_keeps_the_results(monkeypatch):
-    """On the CPU, as a stand-in for CUDA's."""
-
-    def results():
-        scan = lung(30, (2.5, 0.7, 0.7)).scan(solid(9), (solid(5, 9, 0, 0)[0], 1800))
-        return ctassist.segment_nodule(scan, CENTRE).mask, ctassist.upscale(scan).hu
-
-    def in_half(self, work, items, _batch):
-        with torch.inference_mode(), torch.autocast("cpu", torch.float16):
-            return work(self._network, torch.from_numpy(items))
-
-    mask, hu = results()
-    monkeypatch.setattr(runner.Runner, "map", in_half)
-    half_mask, half_hu = results()
-    assert 2 * mask.shared_with(half_mask) / (mask.count + half_mask.count) >= 0.99
-    assert np.abs(hu - half_hu).max() <= 1
+@pytest.mark.parametrize(
+    ("cores", "wanted", "spare", "threads"),
+    [(4, "", 0, 4), (4, "", 1, 3), (2, "", 1, 2), (64, "", 1, 8), (4, "1", 1, 1)],
+)
+def test_the_number_of_threads(monkeypatch, cores, wanted, spare, threads):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", wanted)
+    monkeypatch.setenv("CTASSIST_SPARE_CORES", str(spare))
+    assert device.thread_count() == threads

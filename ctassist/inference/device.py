@@ -1,45 +1,91 @@
-"""Where the networks run."""
+"""Choosing where the networks run, and on how many threads."""
 
+import importlib.util
 import logging
 import os
-
-import torch
+import platform
+import shutil
+from enum import StrEnum
+from functools import cache
 
 from ctassist.errors.networks import CPU_BECAUSE
+
+# The networks are small: more threads only wait for one another.
+MAX_THREADS = 8
 
 _left_because = ""
 
 
-def choose_device() -> torch.device:
-    """CUDA, else Apple's MPS, else the CPU. The environment variable CTASSIST_DEVICE=cpu rules out the first two."""
-    if _left_because or os.environ.get("CTASSIST_DEVICE", "").lower() == "cpu":
-        return torch.device("cpu")
-    return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+class Device(StrEnum):
+    """The values are PyTorch's names."""
+
+    CPU = "cpu"
+    CUDA = "cuda"
+    MPS = "mps"
+
+
+def choose_device() -> Device:
+    """Returns CUDA, else Apple's MPS, else the CPU.
+
+    Importing PyTorch takes seconds, so it is asked only where there is an NVIDIA driver or an Apple chip.
+    CTASSIST_DEVICE=gpu asks it anyway, and CTASSIST_DEVICE=cpu never does.
+    """
+    wanted = os.environ.get("CTASSIST_DEVICE", "").lower()
+    if _left_because or wanted == "cpu":
+        return Device.CPU
+    if wanted == "gpu" or has_nvidia_driver() or _has_apple_chip():
+        return _torch_device()
+    return Device.CPU
+
+
+@cache
+def has_nvidia_driver() -> bool:
+    return shutil.which("nvidia-smi") is not None
+
+
+def _has_apple_chip() -> bool:
+    return (platform.system(), platform.machine()) == ("Darwin", "arm64")
+
+
+@cache
+def _torch_device() -> Device:
+    if importlib.util.find_spec("torch") is None:
+        return Device.CPU
+    try:
+        import torch
+    except (ImportError, OSError):
+        leave_gpu("broken_torch")
+        return Device.CPU
+    if torch.cuda.is_available():
+        return Device.CUDA
+    return Device.MPS if torch.backends.mps.is_available() else Device.CPU
 
 
 def leave_gpu(reason: str) -> None:
-    """For the rest of this process."""
+    """Moves the rest of this process's work to the CPU. `reason` is a key of `CPU_BECAUSE`."""
     global _left_because
     _left_because = CPU_BECAUSE[reason]
     logging.getLogger("ctassist").warning("CTAssist now runs on the %s.", _left_because)
 
 
 def describe_device() -> str:
+    """Names the device for the user, with the reason if a GPU was given up."""
     device = choose_device()
-    if device.type == "cpu":
+    if device is Device.CPU:
         return _left_because or "CPU"
-    return f"GPU ({torch.cuda.get_device_name(device) if device.type == 'cuda' else 'Apple'})"
+    if device is Device.MPS:
+        return "GPU (Apple)"
+    import torch
+
+    return f"GPU ({torch.cuda.get_device_name()})"
 
 
-def spare_cores() -> None:
-    """Slicer asks its worker to leave it a core."""
-    if (spare := int(os.environ.pop("CTASSIST_SPARE_CORES", 0))) and torch.get_num_threads() > 2:
-        torch.set_num_threads(torch.get_num_threads() - spare)
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Elsewhere bfloat16 is emulated, and slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    # Older releases of torch cannot say.
-    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def thread_count() -> int:
+    """Returns OMP_NUM_THREADS, or else the usable cores less CTASSIST_SPARE_CORES, which Slicer keeps for itself."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    if wanted.isdecimal() and int(wanted) > 0:
+        return int(wanted)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if cores > 2:
+        cores = max(2, cores - int(os.environ.get("CTASSIST_SPARE_CORES", 0)))
+    return min(cores, MAX_THREADS)

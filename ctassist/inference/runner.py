@@ -1,94 +1,92 @@
-"""Running a network in batches on the best device. A GPU that fails costs time, never the result."""
+"""Running a job's pipeline on the best device. A GPU that fails costs time, never the result."""
 
-import copy
-from collections.abc import Callable
-from functools import cached_property
+import contextlib
+import importlib.util
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from ctassist.inference import device as devices
-from ctassist.inference.fusion import fold_norms, fuse_for_cpu
+from ctassist.inference.device import Device, choose_device, leave_gpu
+from ctassist.inference.graph import Session, find_graph
+from ctassist.inference.weights import Weights, unusable
 
-Work = Callable[[nn.Module, Tensor], Tensor]
+if TYPE_CHECKING:
+    from ctassist.inference.pipeline import TorchSession
 
-MEMORY_SHARE = 0.5
-MPS_BYTES = 2**30
-# More would not keep a GPU any busier, and with several batches one is copied while another is computed.
-MAX_GPU_PIXELS = 8 * 512 * 512
+GPU_BATCH_FACTOR = 8
+# As a share of an output's largest value.
+GPU_TOLERANCE = 0.01
 
 
 class Runner:
-    """`half` allows float16 on CUDA. `pixel_bytes` is roughly the memory that the network needs per input pixel."""
+    """Runs `pipeline`, which names a `Pipeline` as 'module:class', with `weights`.
 
-    def __init__(self, network: nn.Module, pixel_bytes: int, half: bool) -> None:
-        devices.spare_cores()
-        self._network = fold_norms(network.eval().requires_grad_(False)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._pixel_bytes, self._half = pixel_bytes, half
-        self._on_gpu: nn.Module | None = None
+    The CPU runs the pipeline's graph. Weights for which there is none, such as a paper preset's that were trained
+    with CTAssist 0.2.0, need PyTorch there too.
+    """
 
-    @cached_property
-    def _on_cpu(self) -> nn.Module:
-        return fuse_for_cpu(copy.deepcopy(self._network))
-
-    def map(self, work: Work, items: np.ndarray, cpu_batch: int) -> Tensor:
-        """`work(network, batch)` for all of `items` (n, channels, rows, columns), joined, on the CPU."""
-        tensor, device = torch.from_numpy(items), devices.choose_device()
-        if device.type != "cpu" and (result := self._try_gpu(work, tensor, device)) is not None:
-            return result
-        network = self._on_cpu
-        with torch.inference_mode():
-            return torch.cat(
-                [work(network, x.contiguous(memory_format=torch.channels_last)) for x in tensor.split(cpu_batch)]
-            )
-
-    def _try_gpu(self, work: Work, items: Tensor, device: torch.device) -> Tensor | None:
-        batch = None
-        while batch != 0:
-            try:
-                pixels = min(_free_bytes(device) / self._pixel_bytes, MAX_GPU_PIXELS)
-                batch = batch or max(1, min(len(items), int(pixels / items[0, 0].numel())))
-                result = self._run_gpu(work, items, device, batch)
-            except (RuntimeError, NotImplementedError, TypeError) as error:
-                if "out of memory" not in str(error).lower():
-                    devices.leave_gpu("failure")
-                    break
-                batch = (batch or 1) // 2
-            else:
-                if not self._half or result.isfinite().all():
-                    return result
-                self._half = False
-            torch.cuda.empty_cache()
+    def __init__(self, pipeline: str, weights: Weights) -> None:
+        if "network" not in weights.settings:
+            raise unusable(weights.path, "damaged")
+        self._pipeline, self._weights = pipeline, weights
+        self._on_gpu: TorchSession | None = None
+        self._on_cpu: Session | TorchSession
+        graph = find_graph(pipeline, weights)
+        if graph:
+            self._on_cpu = Session(graph, weights)
+        elif importlib.util.find_spec("torch"):
+            self._on_cpu = self._torch_session(Device.CPU)
         else:
-            devices.leave_gpu("memory")
+            raise unusable(weights.path, "needs_torch")
+
+    def run(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        """Returns the pipeline's outputs."""
+        device = choose_device()
+        if device is not Device.CPU:
+            outputs = self._try_gpu(inputs, device)
+            if outputs is not None:
+                return outputs
+        return self._on_cpu.run(*inputs)
+
+    def map(self, *inputs: np.ndarray, batch: int) -> list[np.ndarray]:
+        """Runs `batch` items of the inputs' first axis at a time, or more on a GPU, and joins the outputs."""
+        if choose_device() is not Device.CPU:
+            batch *= GPU_BATCH_FACTOR
+        batches = []
+        for start in range(0, len(inputs[0]), batch):
+            batches.append(self.run(*(array[start : start + batch] for array in inputs)))
+        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+
+    def _torch_session(self, device: Device) -> "TorchSession":
+        from ctassist.inference.pipeline import TorchSession
+
+        return TorchSession(self._pipeline, self._weights, device)
+
+    def _try_gpu(self, inputs: tuple[np.ndarray, ...], device: Device) -> list[np.ndarray] | None:
+        """Returns the outputs, or leaves the GPU if it fails, or if its first outputs are not the CPU's."""
+        import torch
+
+        from ctassist.inference.pipeline import free_gpu_memory
+
+        try:
+            if self._on_gpu:
+                return self._on_gpu.run(*inputs)
+            self._on_gpu = self._torch_session(device)
+            outputs = self._on_gpu.run(*inputs)
+        except torch.cuda.OutOfMemoryError:
+            leave_gpu("memory")
+        except (RuntimeError, TypeError):
+            leave_gpu("failure")
+        else:
+            if all(map(_agree, outputs, self._on_cpu.run(*inputs))):
+                return outputs
+            leave_gpu("differs")
         self._on_gpu = None
+        with contextlib.suppress(RuntimeError):
+            free_gpu_memory(device)
         return None
 
-    def _run_gpu(self, work: Work, items: Tensor, device: torch.device, batch: int) -> Tensor:
-        network = self._on_gpu = self._on_gpu or copy.deepcopy(self._network).to(device)
-        with torch.inference_mode():
-            if device.type != "cuda":
-                return torch.cat([work(network, x.to(device)).cpu() for x in items.split(batch)])
-            results, copying, computing = [], torch.cuda.Stream(), torch.cuda.current_stream()
-            # TF32 is as coarse as float16, and cuDNN would use it unasked.
-            with (
-                torch.autocast("cuda", torch.float16, enabled=self._half),
-                torch.backends.cudnn.flags(enabled=True, allow_tf32=self._half),
-            ):
-                for part in items.split(batch):
-                    with torch.cuda.stream(copying):
-                        x = part.pin_memory().to(device, non_blocking=True)
-                    computing.wait_stream(copying)
-                    x.record_stream(computing)
-                    y = work(network, x.contiguous(memory_format=torch.channels_last))
-                    results.append(y.to("cpu", non_blocking=True))
-            computing.synchronize()
-            return torch.cat(results)
 
-
-def _free_bytes(device: torch.device) -> float:
-    if device.type != "cuda":
-        return MPS_BYTES
-    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return MEMORY_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)
+def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
+    scale = max(1.0, np.abs(expected.astype(np.float32)).max())
+    return np.allclose(found, expected, rtol=0, atol=GPU_TOLERANCE * scale)

@@ -30,6 +30,13 @@ def _separable(channels: int) -> nn.Sequential:
     return nn.Sequential(_depthwise(channels), conv_norm(channels, channels, 1))
 
 
+def _global_max(x: Tensor) -> Tensor:
+    """Pooling trains faster on a CPU, but its export would fix the window's size."""
+    if torch.compiler.is_compiling():
+        return x.amax((2, 3))
+    return nn.functional.max_pool2d(x, x.shape[2:]).flatten(1)
+
+
 class SPDD(nn.Module):
     """Halves the size without discarding pixels: space to depth, sharpen, mix."""
 
@@ -63,7 +70,7 @@ class DPFM(nn.Module):
     def forward(self, skip: Tensor, upsampled: Tensor) -> Tensor:
         x = skip + upsampled
         features = self.gate_features(x)
-        gate = self.gate(nn.functional.max_pool2d(features, features.shape[2:]).flatten(1))
+        gate = self.gate(_global_max(features))
         return (x + self.residual(x)) * (x * gate[:, :, None, None])
 
 

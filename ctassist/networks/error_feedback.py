@@ -27,13 +27,6 @@ class ErrorFeedbackConfig:
     error_fusion: bool = True
     error_reconstruction: bool = True
 
-    @property
-    def reach(self) -> int:
-        """No output pixel depends on input pixels further away than this."""
-        fusion = self.fusion_kernel // 2
-        per_block = 2 + 2 * fusion + -(-(self.up_margin + 2 * fusion + 1) // self.scale)
-        return 2 + self.iterations * (self.blocks * per_block + fusion) + 1 + self.up_margin
-
 
 def _activated(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
     return nn.Sequential(layer, nn.PReLU())

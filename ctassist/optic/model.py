@@ -1,21 +1,14 @@
 """The two optic networks, loaded once."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from ctassist.errors import InputError
-from ctassist.errors.networks import REASONS
-from ctassist.files import modified
-from ctassist.inference.device import describe_device
-from ctassist.inference.runner import Runner
-from ctassist.inference.weights import SHIPPED, load_weights
-from ctassist.networks.deeplab import DeepLab, DeepLabConfig
-from ctassist.networks.dsrf import DSRF, DSRFConfig
+from ctassist.inference import SHIPPED, Runner, cached_model, describe_device, load_weights
+from ctassist.inference.weights import unusable
 
 JOBS = ("optic-orbits", "optic-contours")
-BATCH = 16
+BATCH = 4
 
 
 class OpticModel:
@@ -24,18 +17,16 @@ class OpticModel:
         self.name = f"{orbits.name}; {contours.name}"
         self.patients: set[str] = {*orbits.settings["patients"], *contours.settings["patients"]}
         self.usual: dict[str, list[float]] = contours.settings["usual"]
-        locator = orbits.build(lambda config: DeepLab(DeepLabConfig(**config)))
-        contourer = contours.build(lambda config: DSRF(DSRFConfig(**config)))
-        self._locator = Runner(locator, pixel_bytes=16 * locator.config.head_width, half=True)
-        self._contourer = Runner(contourer, pixel_bytes=128 * contourer.config.decoder_widths[0], half=True)
+        self._locator = Runner("ctassist.optic.pipelines:OrbitProbability", orbits)
+        self._contourer = Runner("ctassist.optic.pipelines:SliceContours", contours)
 
     def orbits(self, channels: np.ndarray) -> np.ndarray:
         """Each pixel's probability of lying in an orbit."""
-        return self._locator.map(lambda network, x: network(x).float().softmax(1)[:, 1], channels, BATCH).numpy()
+        return self._locator.map(channels, batch=BATCH)[0]
 
     def contours(self, channels: np.ndarray) -> np.ndarray:
         """Probabilities (n, structure, y, x)."""
-        return self._contourer.map(lambda network, x: network(x)[-1].fused.sigmoid(), channels, BATCH).numpy()
+        return self._contourer.map(channels, batch=BATCH)[0]
 
 
 def load_model(weights: Path | None = None) -> OpticModel:
@@ -46,14 +37,9 @@ def load_model(weights: Path | None = None) -> OpticModel:
     folder = weights or SHIPPED
     if folder.is_file():
         if folder.stem not in JOBS:
-            raise InputError("bad_weights", path=str(folder), reason=REASONS["not_optic"])
+            raise unusable(folder, "not_optic")
         folder = folder.parent
-    return _cached(folder, tuple(modified(folder / f"{job}.safetensors") for job in JOBS))
-
-
-@lru_cache(maxsize=2)
-def _cached(folder: Path, _modified: object) -> OpticModel:
-    return OpticModel(folder)
+    return cached_model(OpticModel, folder, files=[folder / f"{job}.safetensors" for job in JOBS])
 
 
 def weights_name(path: Path) -> str:

@@ -2,23 +2,31 @@
 
 import json
 import math
+import sys
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.utils.data import DataLoader, Dataset
 
 from ctassist.errors import InputError
-from ctassist.errors.networks import REASONS
-from ctassist.inference.device import choose_device, has_fast_bfloat16
-from ctassist.inference.weights import load_weights, save_weights
+from ctassist.inference import Device, choose_device, load_weights, save_weights
+from ctassist.inference.device import thread_count
+from ctassist.inference.graph import SHIPPED_GRAPHS, graph_name
+from ctassist.inference.pipeline import as_tensors
+from ctassist.inference.weights import unusable, with_input_channels
 from ctassist.progress import ProgressBar
 
 CHECKPOINT_STEPS = 200
+REPORT_STEPS = 10
 
 Config = TypeVar("Config")
 
@@ -36,7 +44,11 @@ class Plan:
     loss: Callable[..., Tensor]
     """Called with the network's output, then the batch."""
     forward: Callable[[nn.Module, Tensor], Any] = lambda network, channels: network(channels).float()
+    pipelines: tuple[str, ...] = ()
+    """Those that run the weights, as 'module:class'. The file gets each graph that is not shipped."""
     weight_decay: float = 0.0
+    optimiser: Callable[[nn.Module], Optimizer] | None = None
+    """In place of AdamW. A group's "lr_factor" multiplies the learning rate."""
     frozen_norm_share: float = 0.0
     """The last share of the steps, in which batch norms use their running statistics."""
     frozen_at_first: tuple[str, int] = ("", 0)
@@ -44,13 +56,14 @@ class Plan:
 
 
 def switched_off(config: Config, parts: Sequence[str]) -> Config:
-    """A network's configuration without those of `parts` that it has."""
+    """Returns a network's configuration without those of `parts` that it has."""
     return replace(config, **{part: False for part in parts if hasattr(config, part)})  # type: ignore[type-var]
 
 
 def data_settings(data: Path) -> dict[str, str]:
     """Ties a checkpoint to converted data, so that it is not resumed on other data."""
-    return {"data": json.loads(path.read_text(encoding="utf-8"))} if (path := data / "key.json").is_file() else {}
+    path = data / "key.json"
+    return {"data": json.loads(path.read_text(encoding="utf-8"))} if path.is_file() else {}
 
 
 def starting_point(network: nn.Module, start_from: Path | None, job: str) -> dict[str, str]:
@@ -60,86 +73,155 @@ def starting_point(network: nn.Module, start_from: Path | None, job: str) -> dic
     earlier = load_weights(start_from / f"{job}.safetensors" if start_from.is_dir() else start_from, job)
     tensors, own = dict(earlier.tensors), network.state_dict()
     # Input channels that the earlier network lacked start at zero, and so change nothing at first.
-    first = next(key for key, tensor in own.items() if tensor.ndim == 4)
-    if first in tensors and (missing := own[first].shape[1] - tensors[first].shape[1]) > 0:
-        tensors[first] = nn.functional.pad(tensors[first], (0, 0, 0, 0, 0, missing))
+    first = next(key for key, tensor in own.items() if tensor.ndim >= 4)
+    if first in tensors and own[first].shape[1] > tensors[first].shape[1]:
+        tensors[first] = with_input_channels(tensors[first], own[first].shape[1])
     try:
-        network.load_state_dict(tensors)
+        network.load_state_dict(as_tensors(tensors))
     except RuntimeError as error:
-        raise InputError("bad_weights", path=str(earlier.path), reason=REASONS["other_preset"]) from error
+        raise unusable(earlier.path, "other_preset") from error
     return {"start_from": earlier.name}
 
 
 def cosine(peak: float, steps: int, warm_up: int = 50) -> Callable[[int], float]:
+    """Returns a learning rate that rises to `peak`, and falls along a cosine."""
     return lambda step: peak * min((step + 1) / warm_up, (1 + math.cos(math.pi * step / steps)) / 2)
 
 
 def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = None) -> Path | None:
     """Trains, or resumes from `folder`. Returns the weights file, or None if time ran out first."""
-    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    device = choose_device()
+    deadline = time.monotonic() + 60 * (math.inf if minutes is None else minutes)
     # The fused optimiser and bfloat16 are not on every Mac.
-    device = device if device.type == "cuda" else torch.device("cpu")
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=plan.weight_decay, fused=True)
+    device = torch.device("cuda" if choose_device() is Device.CUDA else "cpu")
+    network.to(device)
+    for parameter in network.parameters():
+        parameter.data = _channels_last(parameter.data)
+    if plan.optimiser:
+        optimiser = plan.optimiser(network)
+    else:
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=plan.weight_decay, fused=True)
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / f"{plan.job}.checkpoint"
     path = folder / f"{plan.job}.safetensors"
     if path.exists() and not checkpoint.exists():
         raise InputError("exists", path=str(path))
-    done = _resume(checkpoint, network, optimiser, plan) if checkpoint.exists() else 0
-    losses, progress = [], ProgressBar(f"steps of {plan.job}")
-    progress(done, plan.steps)
-    for step in range(done, plan.steps):
-        network.train(step < plan.steps * (1 - plan.frozen_norm_share))
-        for name, parameter in network.named_parameters():
-            parameter.requires_grad_(step >= plan.frozen_at_first[1] or not name.startswith(plan.frozen_at_first[0]))
-        for group in optimiser.param_groups:
-            group["lr"] = plan.learning_rate(step)
-        # A generator per step makes a resumed run see the batches of an unbroken one.
-        arrays = plan.batch(step, np.random.default_rng([plan.seed, step]))
-        batch = [torch.from_numpy(array).to(device) for array in arrays]
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
-            output = plan.forward(network, batch[0].contiguous(memory_format=torch.channels_last))
-        loss = plan.loss(output, *batch)
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True, foreach=True)
-        optimiser.step()
-        losses.append(loss.item())
-
+    first = _resume(checkpoint, network, optimiser, plan) if checkpoint.exists() else 0
+    losses: deque[Tensor] = deque(maxlen=CHECKPOINT_STEPS)
+    progress = ProgressBar(f"steps of {plan.job}")
+    progress(first, plan.steps)
+    for step, batch in enumerate(load_batches(plan, first, device), first):
+        losses.append(_take_step(network, optimiser, plan, step, [x.to(device, non_blocking=True) for x in batch]))
         done = step + 1
         out_of_time = time.monotonic() > deadline and done < plan.steps
         if done % CHECKPOINT_STEPS == 0 or done == plan.steps or out_of_time:
             _save(checkpoint, network, optimiser, plan, done)
-        progress(done, plan.steps, note=f"loss {np.mean(losses[-CHECKPOINT_STEPS:]):.4f}")
+        # Reading the loss waits for the GPU, so it is done only now and then.
+        if done % REPORT_STEPS == 0 or done == plan.steps:
+            progress(done, plan.steps, note=f"loss {torch.stack(list(losses)).mean():.4f}")
         if out_of_time:
             return None
-    save_weights(path, plan.job, network.state_dict(), plan.settings | {"device": device.type})
+    settings = plan.settings | {"device": device.type}
+    save_weights(path, plan.job, _on_cpu(network.state_dict()), settings, _own_graphs(plan))
     return path
 
 
-def _save(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, plan: Plan, done: int) -> None:
+class _Batches(Dataset):
+    """The batch of each step. Each has its own generator, so a resumed run sees the batches of an unbroken one."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def __getitem__(self, step: int) -> list[np.ndarray]:
+        return list(self._plan.batch(step, np.random.default_rng([self._plan.seed, step])))
+
+
+def load_batches(plan: Plan, first_step: int, device: torch.device) -> DataLoader:
+    """Gives the batches from `first_step` on. For a GPU on Linux, other processes make them ahead of time."""
+    # Forked processes share the data. Elsewhere each would need its own copy.
+    workers = thread_count() if device.type == "cuda" and sys.platform == "linux" else 0
+    return DataLoader(
+        _Batches(plan),
+        batch_size=None,
+        sampler=range(first_step, plan.steps),
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
+        pin_memory=device.type == "cuda" and torch.cuda.is_available(),
+        generator=torch.Generator(),
+    )
+
+
+def _take_step(network: nn.Module, optimiser: Optimizer, plan: Plan, step: int, batch: list[Tensor]) -> Tensor:
+    """Returns the loss, without waiting for it."""
+    network.train(step < plan.steps * (1 - plan.frozen_norm_share))
+    frozen_prefix, frozen_steps = plan.frozen_at_first
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad_(step >= frozen_steps or not name.startswith(frozen_prefix))
+    for group in optimiser.param_groups:
+        group["lr"] = plan.learning_rate(step) * group.get("lr_factor", 1)
+    device = batch[0].device
+    with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+        output = plan.forward(network, _channels_last(batch[0]))
+    loss = plan.loss(output, *batch)
+    optimiser.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+    optimiser.step()
+    return loss.detach()
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return x.to(memory_format=layouts[x.ndim]) if x.ndim in layouts else x
+
+
+@cache
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    """Elsewhere bfloat16 is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Older releases of torch cannot say.
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _on_cpu(tensors: dict[str, Tensor]) -> dict[str, np.ndarray]:
+    return {key: tensor.cpu().numpy() for key, tensor in tensors.items()}
+
+
+def _own_graphs(plan: Plan) -> dict[str, bytes]:
+    """Exports the pipelines for which no graph of this configuration is shipped."""
+    graphs = {}
+    for pipeline in plan.pipelines:
+        name = graph_name(pipeline, plan.settings["network"])
+        if not (SHIPPED_GRAPHS / name).is_file():
+            from ctassist.inference.export import export_graph
+
+            graphs[name] = export_graph(pipeline, plan.settings["network"])
+    return graphs
+
+
+def _save(path: Path, network: nn.Module, optimiser: Optimizer, plan: Plan, done: int) -> None:
     tensors = dict(network.state_dict())
     for name, parameter in network.named_parameters():
-        tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
-    save_weights(path, f"{plan.job} checkpoint", tensors, {"done": done, "plan": plan.settings})
+        for key, value in optimiser.state[parameter].items():
+            tensors[f"{name}/{key}"] = value
+    arrays = _on_cpu(tensors)
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise InputError("diverged", step=done)
+    save_weights(path, f"{plan.job} checkpoint", arrays, {"done": done, "plan": plan.settings})
 
 
-def _resume(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, plan: Plan) -> int:
+def _resume(path: Path, network: nn.Module, optimiser: Optimizer, plan: Plan) -> int:
+    """Loads a checkpoint, and returns the number of steps that it has behind it."""
     saved = load_weights(path, f"{plan.job} checkpoint")
     if saved.settings["plan"] != json.loads(json.dumps(plan.settings)):
         raise InputError("other_run", path=str(path))
-    network.load_state_dict({key: saved.tensors[key] for key in network.state_dict()})
-    for name, parameter in network.named_parameters():
-        if f"{name}/step" not in saved.tensors:
-            continue
-        # The fused optimiser needs its moments laid out in memory as the parameter is.
-        optimiser.state[parameter] = {
-            "step": saved.tensors[f"{name}/step"].to(parameter.device),
-            **{
-                key: torch.empty_like(parameter).copy_(saved.tensors[f"{name}/{key}"])
-                for key in ("exp_avg", "exp_avg_sq")
-            },
-        }
+    tensors, parameters = as_tensors(saved.tensors), dict(network.named_parameters())
+    network.load_state_dict({key: tensors.pop(key) for key in network.state_dict()})
+    for place, value in tensors.items():
+        name, key = place.split("/")
+        parameter = parameters[name]
+        if value.shape == parameter.shape:
+            # The fused optimiser needs its moments laid out in memory as the parameter is.
+            value = torch.empty_like(parameter).copy_(value)
+        optimiser.state[parameter][key] = value.to(parameter.device)
     return int(saved.settings["done"])

@@ -12,8 +12,8 @@ from ctassist.datasets.slices import HU_RANGE, THIN_MM, Stack, load_slices, load
 from ctassist.evaluation.markdown import mean, table
 from ctassist.evaluation.superres.trials import OURS, reduced, restorations, upscaled, whole_voxels
 from ctassist.metrics import psnr, ssim
+from ctassist.superres.extremes import PADDING_HU
 from ctassist.superres.mode import MODES, Mode
-from ctassist.superres.model import PADDING_HU
 from ctassist.superres.task import MIN_THICK_SLICES
 
 PEAK_HU = HU_RANGE[1] - HU_RANGE[0]

@@ -57,7 +57,7 @@ def interpolated(hu: np.ndarray, mode: Mode) -> dict[str, np.ndarray]:
             through_plane.predict(lambda _, base: 0 * base, contexts, mode.scale).numpy().reshape(shape)
         )
     else:
-        faithful = in_plane.make_faithful(in_plane.enlarge(tensor, mode.scale), tensor)
+        faithful = in_plane.back_project(in_plane.enlarge(tensor, mode.scale), tensor, mode.scale)
         results[DECONVOLVED] = faithful[:, 0].numpy()
     return results
 

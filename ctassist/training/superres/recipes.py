@@ -11,6 +11,7 @@ from ctassist.datasets.slices import load_slices, load_thin_crops
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.superres import in_plane, through_plane
 from ctassist.superres.mode import Mode
+from ctassist.superres.model import pipelines
 from ctassist.training.loop import Plan, data_settings, starting_point, switched_off, train
 from ctassist.training.superres.samples import PatchSampler, ThickSliceSampler
 
@@ -42,17 +43,26 @@ def train_upscale(
     minutes: float | None = None,
     seed: int = 0,
     without: tuple[str, ...] = (),
+    batch: int | None = None,
 ) -> Path | None:
     """Trains on the train split. Returns the weights file, or None if `minutes` ran out first."""
     config = switched_off(network_config(mode, preset), without)
-    plan = upscale_plan(data, mode, preset, steps, seed, fine_tuning=start_from is not None)
+    plan = upscale_plan(data, mode, preset, steps, seed, fine_tuning=start_from is not None, batch=batch)
     torch.manual_seed(seed)
     network = ErrorFeedbackNet(config)
     settings = {"network": asdict(config), **plan.settings, **starting_point(network, start_from, mode.job)}
     return train(network, replace(plan, settings=settings), folder, minutes)
 
 
-def upscale_plan(data: Path, mode: Mode, preset: str, steps: int | None, seed: int, fine_tuning: bool = False) -> Plan:
+def upscale_plan(
+    data: Path,
+    mode: Mode,
+    preset: str,
+    steps: int | None,
+    seed: int,
+    fine_tuning: bool = False,
+    batch: int | None = None,
+) -> Plan:
     total = steps or (PAPER_STEPS if preset == "paper" else SHIPPED_STEPS[mode.job])
     stacks = load_slices(data, "train")
     sampler = (
@@ -66,14 +76,18 @@ def upscale_plan(data: Path, mode: Mode, preset: str, steps: int | None, seed: i
             return 1e-4 if step < total * 2 / 3 else 5e-5
         return (5e-4 if fine_tuning else 3e-3) * min((step + 1) / 50, 1 - step / total)
 
+    settings = {**data_settings(data), "preset": preset, "steps": total, "seed": seed}
+    if batch:
+        settings["batch"] = batch
     return Plan(
         job=mode.job,
-        settings={**data_settings(data), "preset": preset, "steps": total, "seed": seed},
+        settings=settings,
         steps=total,
         seed=seed,
         learning_rate=learning_rate,
-        batch=lambda _, rng: sampler.batch(rng),
+        batch=lambda _, rng: sampler.batch(rng, batch),
         forward=partial((through_plane if mode.through_plane else in_plane).predict, scale=mode.scale),
+        pipelines=pipelines(mode),
         loss=_root_mean_square if mode.through_plane else _mean_absolute,
     )
 

@@ -31,10 +31,10 @@ class PatchSampler:
         odds = np.sqrt(ndimage.uniform_filter(detail**2, CELL)[CELL // 2 :: CELL, CELL // 2 :: CELL].clip(0)) + 1
         return odds / odds.sum()
 
-    def batch(self, rng: np.random.Generator) -> list[np.ndarray]:
-        size, count = PATCHES[self._scale]
+    def batch(self, rng: np.random.Generator, count: int | None = None) -> list[np.ndarray]:
+        size, usual_count = PATCHES[self._scale]
         patches = []
-        for index in rng.integers(len(self._stacks), size=count):
+        for index in rng.integers(len(self._stacks), size=count or usual_count):
             z = rng.integers(len(self._odds[index]))
             hu, odds = self._stacks[index].hu[z], self._odds[index][z]
             centre = (np.unravel_index(rng.choice(odds.size, p=odds.ravel()), odds.shape) + rng.random(2)) * CELL
@@ -57,8 +57,9 @@ class ThickSliceSampler:
         odds = volume / np.where(is_block, 3 * volume[is_block].sum(), volume[~is_block].sum())
         self._odds = odds / odds.sum()
 
-    def batch(self, rng: np.random.Generator) -> list[np.ndarray]:
-        pairs = [self._pair(self._stacks[i], rng) for i in rng.choice(len(self._odds), THICK_PATCH[1], p=self._odds)]
+    def batch(self, rng: np.random.Generator, count: int | None = None) -> list[np.ndarray]:
+        chosen = rng.choice(len(self._odds), count or THICK_PATCH[1], p=self._odds)
+        pairs = [self._pair(self._stacks[index], rng) for index in chosen]
         return [np.stack(part, dtype=np.float32) for part in zip(*pairs, strict=True)]
 
     def _pair(self, stack: Stack, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
