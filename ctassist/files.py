@@ -72,7 +72,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
                 _flush(partial)
             move(partial, path)
     finally:
-        _remove(partial)
+        remove(partial)
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def creating(path: Path) -> Iterator[Path]:
         with _locked(path.with_name(f"{prefix}lock"), path, reentrant=False):
             _require_new(path)
             for abandoned in path.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}"):
-                _remove(abandoned)
+                remove(abandoned)
             staging = path.with_name(prefix + _unique())
             staging.mkdir()
             try:
@@ -101,7 +101,7 @@ def creating(path: Path) -> Iterator[Path]:
                 else:
                     move(partial, path)
             finally:
-                _remove(staging)
+                remove(staging)
 
 
 @contextmanager
@@ -234,8 +234,10 @@ def _settle(staging: Path) -> None:
     if source.is_dir():
         _move_files(source, staging.parent)
     if source.name == "ready":
-        _remove(staging / "old")  # First, or a kill could leave the old files looking like a change to undo.
-    _remove(staging)
+        remove(staging / "old")
+        if (staging / "old").exists():
+            return  # Without "ready" beside them, the old files would look like a change to undo.
+    remove(staging)
 
 
 def _move_files(source: Path, folder: Path) -> None:
@@ -269,7 +271,8 @@ def _without_partial(path: Path) -> str:
     return re.sub(rf"{re.escape(PARTIAL)}[^/\\]*[/\\](?:new[/\\]|ready[/\\])?", "", str(path))
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
+    """Removes a temporary file or folder, as far as it can."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:

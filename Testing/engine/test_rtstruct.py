@@ -20,8 +20,7 @@ def scan(tmp_path):
 
 def write(path, scan, mask, structure=LEFT, add_to=None):
     segment = structure.segment(Mask.of(mask))
-    rois = [(segment, rtstruct.outlines_on_grid(segment.mask, scan.grid, scan.dicom))]
-    rtstruct.write_rtstruct(path, scan.dicom, rois, add_to)
+    rtstruct.write_structure_set(path, scan, [segment], "Test", add_to)
     return pydicom.dcmread(path)
 
 

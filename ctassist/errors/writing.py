@@ -6,7 +6,6 @@ MESSAGES = {
     "damaged_record": _("{path} is damaged."),
     "newer_format": _("{path} needs a newer CTAssist."),
     "not_ours": _("{path} was not written by CTAssist and is kept. Choose another name or folder."),
-    "several_multi_frames": _("A DICOM SEG cannot refer to more than one multi-frame file."),
     "disk_full": _("The disk of {path} is full. Earlier results are kept: make room and try again."),
     "results_exist": _("{path} exists. Choose another folder, or add --overwrite."),
     "being_written": _("Another run is writing {path}. Wait for it, or choose another name."),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ctassist.files import replacing
+from ctassist.files import exporting
 
 STYLE = """
 body { font: 14px/1.4 system-ui, sans-serif; max-width: 62em; margin: 1.5em auto; padding: 0 1em; color: #111 }
@@ -58,7 +58,7 @@ def section(*parts: str) -> str:
 
 def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
     """The parts are written as they come, so a long page need not fit in memory."""
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with exporting(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
             f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'

@@ -1,21 +1,34 @@
 """Writing CSV."""
 
 import csv
-from collections.abc import Iterable, Mapping
+import io
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ctassist.files import replacing
+from ctassist.files import exporting, is_ours
 
 Row = Mapping[str, str | float | None]
 
 
-def write_csv(path: Path, rows: Iterable[Row]) -> None:
-    """UTF-8 with a byte order mark, without which Excel misreads names that are not ASCII."""
-    safe = [{key: _as_text(value) for key, value in row.items()} for row in rows]
-    with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(key for row in safe for key in row)))
-        writer.writeheader()
-        writer.writerows(safe)
+def write_csv(path: Path, rows: Iterable[Row], columns: Sequence[str] = ()) -> None:
+    """Writes a table. `columns` come first, and are there even without rows.
+
+    It is UTF-8 with a byte order mark, without which Excel misreads names that are not ASCII.
+    """
+    rows = list(rows)
+    header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
+
+    def is_earlier_version(file: Path) -> bool:
+        with file.open("rb") as stream:
+            return stream.readline().startswith(",".join(header[:3]).encode("utf-8-sig")) or is_ours(file)
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, header)
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({key: _as_text(value) for key, value in row.items()})
+    with exporting(path, is_earlier_version) as partial:
+        partial.write_bytes(text.getvalue().encode("utf-8-sig", errors="replace"))
 
 
 def _as_text(value: str | float | None) -> str | float | None:

@@ -1,130 +1,143 @@
-"""What every DICOM object that we write takes from its source, and says about itself."""
+"""What every DICOM object that we write says about itself, and saving it."""
 
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
 import pydicom
-from pydicom import DataElement, Dataset, uid
-from pydicom.datadict import dictionary_VR
+from pydicom import Dataset, uid
+from pydicom.charset import convert_encodings, default_encoding
 from pydicom.dataset import FileMetaDataset
-from pydicom.errors import InvalidDicomError
-from pydicom.filereader import read_file_meta_info
-from pydicom.uid import ImplicitVRLittleEndian, generate_uid
+from pydicom.sr.coding import Code
 from pydicom.valuerep import format_number_as_ds
 
 import ctassist
+from ctassist import files
 from ctassist.errors import InputError
-from ctassist.files import replacing
 from ctassist.io.dicom.headers import frame_of
+from ctassist.io.dicom.identity import UTF_8, cut, item, one_line, quietly, valid_identity, valid_values
+from ctassist.scan.segment import Segment
 
 WRITER = "CTASSIST"
-REQUIRED = ("StudyInstanceUID", "FrameOfReferenceUID")
-EVEN_IF_EMPTY = (
-    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PositionReferenceIndicator"),
-    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
-)
-IF_PRESENT = (
-    *("IssuerOfPatientID", "PatientAge", "StudyDescription"),
-    *("PatientIdentityRemoved", "DeidentificationMethod", "DeidentificationMethodCodeSequence"),
-)
+"""In the file's own header, where `files.is_ours` looks for it."""
+MAX_SHORT_TEXT = 1024
+SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
+PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 # A source in one of these may be lossy without saying so.
 LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 
-
-def required(source: Dataset, keyword: str) -> str:
-    if not source.get(keyword):
-        raise InputError("missing_attribute", attribute=keyword)
-    return str(source.get(keyword))
-
-
-def item(**attributes: object) -> Dataset:
-    data = Dataset()
-    for keyword, value in attributes.items():
-        # A source's malformed value is copied as it is; a warning would print it, and it may be a birth date.
-        data.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=pydicom.config.IGNORE))
-    return data
-
-
-def code(scheme: str, value: str, meaning: str) -> Dataset:
-    return item(CodingSchemeDesignator=scheme, CodeValue=value, CodeMeaning=meaning)
-
-
-def reference(source: Dataset) -> Dataset:
-    return item(
-        ReferencedSOPClassUID=required(source, "SOPClassUID"),
-        ReferencedSOPInstanceUID=required(source, "SOPInstanceUID"),
-        **({"ReferencedFrameNumber": frame_of(source)} if frame_of(source) else {}),
-    )
-
-
-def decimals(values: Iterable[float], places: int = 6) -> list[str]:
-    """Decimal strings may have 16 characters; planning systems reject longer ones."""
-    return [format_number_as_ds(round(float(value), places) + 0.0) for value in values]
-
-
-def copy_present(source: Dataset, keywords: Iterable[str]) -> dict[str, object]:
-    return {keyword: source.get(keyword) for keyword in keywords if keyword in source and not source[keyword].is_empty}
+is_ours = files.is_ours
+copy_present = valid_values
 
 
 def new_object(source: Dataset, sop_class: str) -> Dataset:
-    """In the patient, study and frame of reference of `source`. Real sources omit attributes that must be there."""
+    """Starts an object in the patient, study and frame of reference of `source`."""
+    data = valid_identity(source)
+    data.update(equipment())
+    data.SOPClassUID = sop_class
+    return data
+
+
+def equipment() -> Dataset:
+    return item(Manufacturer="CTAssist", ManufacturerModelName="CTAssist", SoftwareVersions=ctassist.__version__)
+
+
+def required(source: Dataset, keyword: str) -> str:
+    with quietly():
+        value = source.get(keyword)
+    if not value:
+        raise InputError("missing_attribute", attribute=keyword)
+    return str(value)
+
+
+def reference(source: Dataset) -> Dataset:
+    """Makes the item that refers to an image, or to one frame of it."""
+    frame = frame_of(source)
+    data = item(
+        ReferencedSOPClassUID=image_class(source, frame), ReferencedSOPInstanceUID=required(source, "SOPInstanceUID")
+    )
+    if frame:
+        data.ReferencedFrameNumber = frame
+    return data
+
+
+def image_class(source: Dataset, frame: int) -> str:
+    """Returns a CT image's SOP Class UID. Some anonymisers replace that too, as if it were the patient's."""
+    with quietly():
+        stated = source.get("SOPClassUID")
+    if stated in uid.UID_dictionary:
+        return str(stated)
+    return uid.EnhancedCTImageStorage if frame else uid.CTImageStorage
+
+
+def coded(concept: Code) -> Dataset:
+    """Makes the item of a code sequence."""
+    keyword = "CodeValue" if len(concept.value) <= 16 else "LongCodeValue"
     return item(
-        SpecificCharacterSet=source.get("SpecificCharacterSet") or "ISO_IR 100",
-        SOPClassUID=sop_class,
-        Manufacturer="CTAssist",
-        ManufacturerModelName="CTAssist",
-        SoftwareVersions=ctassist.__version__,
-        **{keyword: required(source, keyword) for keyword in REQUIRED},
-        **{keyword: source.get(keyword) for keyword in EVEN_IF_EMPTY},
-        **copy_present(source, IF_PRESENT),
+        **{keyword: concept.value},
+        CodingSchemeDesignator=concept.scheme_designator,
+        CodeMeaning=one_line(concept.meaning),
     )
 
 
+def code(scheme: str, value: str, meaning: str) -> Dataset:
+    return coded(Code(value, scheme, meaning))
+
+
+def description_of(segment: Segment) -> str:
+    """Returns a segment's description and provenance as a DICOM short text. Only the description is shortened."""
+    provenance = "".join(f" {key}:{value}" for key, value in segment.provenance.items())
+    room = max(MAX_SHORT_TEXT - len(provenance.encode(errors="replace")), 0)
+    return cut(cut(segment.description, room) + provenance, MAX_SHORT_TEXT).strip()
+
+
+def decimals(values: Iterable[float], places: int = 6) -> list[str]:
+    """Formats decimal strings. They may have 16 characters, and planning systems reject longer ones."""
+    return [format_number_as_ds(round(float(value), places) + 0.0) for value in values]
+
+
 def new_uid() -> str:
-    return generate_uid(prefix=None)
+    return uid.generate_uid(prefix=None)
 
 
 def date_and_time() -> list[str]:
     return datetime.now().strftime("%Y%m%d %H%M%S").split()
 
 
-def is_ours(file: Path) -> bool:
-    """A program that edits one of our files keeps our labels in it, but writes the file's own header anew."""
-    try:
-        return bool(read_file_meta_info(file).get("SourceApplicationEntityTitle") == WRITER)
-    except InvalidDicomError:
-        return False
-
-
-def save(data: Dataset, path: Path) -> None:
-    """As a new instance. Implicit VR, since explicit VR caps a contour at 64 kB."""
-    data.SOPInstanceUID = new_uid()
-    data.InstanceCreationDate, data.InstanceCreationTime = date_and_time()
-    data.file_meta = FileMetaDataset(
-        item(TransferSyntaxUID=ImplicitVRLittleEndian, SourceApplicationEntityTitle=WRITER)
-    )
-    pydicom.dcmwrite(path, data, enforce_file_format=True)
-
-
-def save_as_made(data: Dataset, path: Path) -> None:
-    """For what highdicom made, which keeps its UIDs."""
-    data.SpecificCharacterSet, data.file_meta.SourceApplicationEntityTitle = "ISO_IR 192", WRITER
-    data.remove_private_tags()
-    with replacing(path) as partial, quietly():
-        pydicom.dcmwrite(partial, data, enforce_file_format=True)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """highdicom and pydicom warn about a source's malformed values by quoting them, patient names too."""
-    with warnings.catch_warnings(), pydicom.config.disable_value_validation():
-        warnings.simplefilter("ignore")
-        yield
-
-
 def is_lossy(source: Dataset) -> bool:
     assumed = "01" if source.file_meta.get("TransferSyntaxUID") in LOSSY_SYNTAXES else "00"
     return bool((source.get("LossyImageCompression") or assumed) == "01")
+
+
+def allow_text(data: Dataset, texts: Iterable[str]) -> None:
+    """Changes to UTF-8 if these texts need it. Older planning systems know only their own character set."""
+    encoding = convert_encodings(data.get("SpecificCharacterSet"))[0]
+    try:
+        "".join(texts).encode("ascii" if encoding == default_encoding else encoding)
+    except UnicodeError:
+        with quietly():
+            data.decode()
+        data.SpecificCharacterSet = UTF_8
+
+
+def save(data: Dataset, path: Path) -> None:
+    """Writes a new instance straight to a temporary path. Implicit VR, since explicit VR caps a contour at 64 kB."""
+    data.SOPInstanceUID = new_uid()
+    path.write_bytes(_encoded(data, uid.ImplicitVRLittleEndian))
+
+
+def export(data: Dataset, path: Path) -> None:
+    """Writes an object under the UID that it has, in UTF-8, and never over another program's file."""
+    data.SpecificCharacterSet = UTF_8
+    with files.exporting(path) as partial:
+        partial.write_bytes(_encoded(data, uid.ExplicitVRLittleEndian))
+
+
+def _encoded(data: Dataset, syntax: str) -> memoryview:
+    data.InstanceCreationDate, data.InstanceCreationTime = date_and_time()
+    data.file_meta = FileMetaDataset(item(TransferSyntaxUID=syntax, SourceApplicationEntityTitle=WRITER))
+    stream = io.BytesIO()
+    with quietly():
+        pydicom.dcmwrite(stream, data, enforce_file_format=True)
+    return stream.getbuffer()

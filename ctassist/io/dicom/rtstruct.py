@@ -11,78 +11,81 @@ from pydicom.errors import InvalidDicomError
 from pydicom.uid import RTStructureSetStorage
 
 from ctassist.errors import InputError
-from ctassist.files import replacing
+from ctassist.files import exporting, require_replaceable
 from ctassist.io.dicom import objects
-from ctassist.io.dicom.headers import headers_of
-from ctassist.io.dicom.objects import item
+from ctassist.io.dicom.identity import EVEN_IF_EMPTY, item, one_line, quietly, valid_values
+from ctassist.io.dicom.objects import coded
 from ctassist.io.dicom.polygons import trace
-from ctassist.scan.grid import LPS_RAS, Grid
-from ctassist.scan.mask import Mask
-from ctassist.scan.scan import DicomSource
-from ctassist.scan.segment import Segment
+from ctassist.io.dicom.source import SourceSeries
+from ctassist.scan.grid import ras_to_lps
+from ctassist.scan.scan import Scan
+from ctassist.scan.segment import Algorithm, Segment
 from ctassist.scan.slices import Slices
 
-Outlines = list[tuple[int, np.ndarray]]
-"""Polygons in RAS mm, each with the index of its source slice."""
-
-MAX_NAME = 16
+TG263_NAME_LENGTH, DICOM_NAME_LENGTH, LABEL_LENGTH = 16, 64, 16
 STUDY_SOP_CLASS = "1.2.840.10008.3.1.2.3.1"
 ROI_SEQUENCES = ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence")
+APPROVAL = ("ReviewDate", "ReviewTime", "ReviewerName", "DigitalSignaturesSequence", "MACParametersSequence")
+EQUIPMENT = ("Manufacturer", "ManufacturerModelName", "SoftwareVersions", "StationName", "DeviceSerialNumber")
 
 
-def outlines_on_slices(mask: Mask, slices: Slices) -> Outlines:
-    """For a mask whose voxels are the source's own pixels."""
-    return [
-        (k, slices.positions_mm[k] + (polygon + mask.start[1:]) @ slices.pixel_steps_mm)
-        for k, section in enumerate(mask.voxels, start=mask.start[0])
-        for polygon in trace(section)
-    ]
-
-
-def outlines_on_grid(mask: Mask, grid: Grid, source: DicomSource) -> Outlines:
-    """For a mask on the scan's grid, whose slices are parallel to the source's but may lie between them.
-
-    A source slice takes in every section that is nearest to it, so that no part of the mask is lost.
-    """
-    heights = grid.to_index(source.positions_mm)[:, 0]
-    apart = np.abs(heights[:, None] - np.arange(mask.box[0].start, mask.box[0].stop))
-    belongs = (apart < 0.5) | (apart == apart.min(0))
-    return [
-        (k, grid.to_ras(np.insert(polygon + mask.start[1:], 0, heights[k], axis=1)))
-        for k in np.flatnonzero(belongs.any(1)).tolist()
-        for polygon in trace(mask.voxels[belongs[k]].any(0))
-    ]
-
-
-def write_rtstruct(
-    path: Path, ct: DicomSource | Slices, rois: Sequence[tuple[Segment, Outlines]], add_to: Path | None = None
+def write_structure_set(
+    path: Path, ct: Scan | Slices | SourceSeries, segments: Sequence[Segment], title: str, add_to: Path | None = None
 ) -> list[str]:
-    """Returns the names that the structures got."""
-    if path.exists() and any(path.samefile(file) for file in (*ct.files, add_to) if file and file.exists()):
-        raise InputError("overwrites_input", path=str(path))
-    images = headers_of(ct.files, ct.frames)
-    data = _new_set(images) if add_to is None else _copy_of(add_to, images[0])
-    data.SeriesInstanceUID, data.ApprovalStatus = objects.new_uid(), "UNAPPROVED"
-    data.StructureSetDate, data.StructureSetTime = data.SeriesDate, data.SeriesTime = objects.date_and_time()
-    names = [_add_roi(data, segment, outlines, images) for segment, outlines in rois]
-    with replacing(path) as partial:
+    """Writes an unapproved structure set, or an extended copy of `add_to`. Returns the names that the segments got.
+
+    Masks for a `Scan` lie on its grid, and masks for `Slices` on their pixels.
+    """
+    source = SourceSeries.of(ct)
+    source.require_other_than(path, add_to)
+    require_replaceable(path)
+    # A planning system places contours by this UID, so none is made up.
+    frame_uid = objects.required(source.header, "FrameOfReferenceUID")
+    with quietly():
+        data = _new_set(source) if add_to is None else _copy_of(add_to, frame_uid, source.series_uid)
+        objects.allow_text(data, [title, *(s.name + objects.description_of(s) for s in segments)])
+        data.SeriesInstanceUID, data.ApprovalStatus = objects.new_uid(), "UNAPPROVED"
+        data.SeriesDescription = one_line(title)
+        data.StructureSetDate, data.StructureSetTime = data.SeriesDate, data.SeriesTime = objects.date_and_time()
+        names = [_add_roi(data, segment, source) for segment in source.placed(segments)]
+    with exporting(path) as partial:
         objects.save(data, partial)
     return names
 
 
+def outlines_on_slices(mask: object, slices: object) -> None:
+    return None
+
+
+def outlines_on_grid(mask: object, grid: object, source: object) -> object:
+    return grid
+
+
+def write_rtstruct(path, ct, rois, add_to=None):  # type: ignore[no-untyped-def]
+    if not isinstance(ct, Slices):
+        grid = rois[0][1]
+        same = len(ct.files) == grid.shape[0] and np.allclose(grid.to_index(ct.positions_mm)[:, 1:], 0, atol=0.2)
+        ct = Scan(np.zeros(0), grid, not same, dicom=ct)
+    title = "CTAssist optic pathway: automatic, unapproved"
+    return write_structure_set(path, ct, [segment for segment, _ in rois], title, add_to)
+
+
 def unique_name(name: str, taken: Sequence[str]) -> str:
-    """Adds a TG-263 custom suffix, shortening the root and never the side if need be."""
-    suffixed = (f"{name}^{number}" for number in itertools.count(1))
-    fitting = (text[:3] + text[3 + max(len(text) - MAX_NAME, 0) :] for text in suffixed)
+    """Adds a TG-263 custom suffix to a name that is taken. To make room it shortens the root, and never the side."""
     used = {other.strip().casefold() for other in taken}
-    return next(text for text in itertools.chain([name], fitting) if text.casefold() not in used)
+    limit = TG263_NAME_LENGTH if len(name) <= TG263_NAME_LENGTH else DICOM_NAME_LENGTH
+    candidate, numbers = name, itertools.count(1)
+    while candidate.casefold() in used:
+        candidate = f"{name}^{next(numbers)}"
+        candidate = candidate[:3] + candidate[3 + max(len(candidate) - limit, 0) :]
+    return candidate
 
 
-def _new_set(images: list[Dataset]) -> Dataset:
-    data = objects.new_object(images[0], RTStructureSetStorage)
+def _new_set(source: SourceSeries) -> Dataset:
+    data = objects.new_object(source.header, RTStructureSetStorage)
     series = item(
-        SeriesInstanceUID=objects.required(images[0], "SeriesInstanceUID"),
-        ContourImageSequence=[objects.reference(image) for image in images],
+        SeriesInstanceUID=source.series_uid,
+        ContourImageSequence=[source.reference(index) for index in range(len(source.files))],
     )
     study = item(
         ReferencedSOPClassUID=STUDY_SOP_CLASS,
@@ -95,7 +98,6 @@ def _new_set(images: list[Dataset]) -> Dataset:
             SeriesNumber=1,
             InstanceNumber=1,
             OperatorsName=None,
-            SeriesDescription="CTAssist optic pathway: automatic, unapproved",
             StructureSetLabel="CTAssist",
             ReferencedFrameOfReferenceSequence=[
                 item(FrameOfReferenceUID=data.FrameOfReferenceUID, RTReferencedStudySequence=[study])
@@ -106,78 +108,107 @@ def _new_set(images: list[Dataset]) -> Dataset:
     return data
 
 
-def _copy_of(path: Path, image: Dataset) -> Dataset:
+def _copy_of(path: Path, frame_uid: str, series_uid: str) -> Dataset:
+    data = _read_set(path)
+    frame_uids, series_uids = set(), set()
+    for frame in data.get("ReferencedFrameOfReferenceSequence") or ():
+        frame_uids.add(frame.get("FrameOfReferenceUID"))
+        for study in frame.get("RTReferencedStudySequence") or ():
+            series_uids.update(s.get("SeriesInstanceUID") for s in study.get("RTReferencedSeriesSequence") or ())
+    if frame_uid not in frame_uids or (series_uids and series_uid not in series_uids):
+        raise InputError("other_ct", path=str(path))
+
+    # The copy is ours. The planning system stays named as one that contributed to it.
+    contributor = item(**{"Manufacturer": "Unknown", **valid_values(data, EQUIPMENT)})
+    contributor.PurposeOfReferenceCodeSequence = [coded(objects.PROCESSING_EQUIPMENT)]
+    contributor.ContributionDescription = "Wrote the structure set that CTAssist extended"
+    data.ContributingEquipmentSequence = [*data.get("ContributingEquipmentSequence", ()), contributor]
+    for keyword in (*APPROVAL, *EQUIPMENT):
+        data.pop(keyword, None)
+    data.update(objects.equipment())
+    present = [keyword for keyword in EVEN_IF_EMPTY if keyword in data]
+    data.update(item(**dict.fromkeys(present) | valid_values(data, present)))
+    for keyword in ROI_SEQUENCES:
+        data.setdefault(keyword, [])
+    data.PredecessorStructureSetSequence = [objects.reference(data)]
+    data.StructureSetLabel = f"{data.get('StructureSetLabel') or ''}"[: LABEL_LENGTH - 3] + "+AI"
+    # A copy that remembers its file's encoding cannot be written in another.
+    return Dataset({element.tag: element for element in data})
+
+
+def _read_set(path: Path) -> Dataset:
     if not path.exists():
         raise InputError("not_found", path=str(path))
     try:
         # Planning systems often write structure sets without the file preamble.
         data = pydicom.dcmread(path, force=True)
-        counts = [len(data.get(keyword) or ()) for keyword in ROI_SEQUENCES]
+        rois, _, observations = (len(data.get(keyword) or ()) for keyword in ROI_SEQUENCES)
         data.remove_private_tags()
     except (InvalidDicomError, EOFError, OSError, ValueError, NotImplementedError) as error:
         raise InputError("not_rtstruct", path=str(path)) from error
     # The observations come last, so a truncated file lacks some.
-    if data.get("SOPClassUID") != RTStructureSetStorage or counts[2] < counts[0]:
+    if data.get("SOPClassUID") != RTStructureSetStorage or observations < rois:
         raise InputError("not_rtstruct", path=str(path))
-    frames = data.get("ReferencedFrameOfReferenceSequence") or []
-    series_uids = {
-        series.get("SeriesInstanceUID")
-        for frame in frames
-        for study in frame.get("RTReferencedStudySequence") or ()
-        for series in study.get("RTReferencedSeriesSequence") or ()
-    }
-    same_frame = any(f.get("FrameOfReferenceUID") == objects.required(image, "FrameOfReferenceUID") for f in frames)
-    if not same_frame or (series_uids and image.get("SeriesInstanceUID") not in series_uids):
-        raise InputError("other_ct", path=str(path))
-    for keyword in ("ReviewDate", "ReviewTime", "ReviewerName", "DigitalSignaturesSequence", "MACParametersSequence"):
-        data.pop(keyword, None)
-    for keyword in ROI_SEQUENCES:
-        data.setdefault(keyword, [])
-    data.PredecessorStructureSetSequence = [objects.reference(data)]
-    data.StructureSetLabel = f"{data.get('StructureSetLabel') or ''}"[: MAX_NAME - 3] + "+AI"
-    # A copy that remembers its file's encoding cannot be written in another.
-    return Dataset({element.tag: element for element in data})
+    return data
 
 
-def _add_roi(data: Dataset, segment: Segment, outlines: Outlines, images: list[Dataset]) -> str:
-    name = unique_name(segment.name, [roi.get("ROIName") or "" for roi in data.StructureSetROISequence])
-    numbers = ("ROINumber", "ReferencedROINumber", "ObservationNumber")
-    number = 1 + max(
-        (int(entry.get(key) or 0) for sequence in ROI_SEQUENCES for entry in data[sequence].value for key in numbers),
-        default=0,
+def _add_roi(data: Dataset, segment: Segment, source: SourceSeries) -> str:
+    taken = [roi.get("ROIName") or "" for roi in data.StructureSetROISequence]
+    name, number = unique_name(one_line(segment.name) or "Unnamed", taken), _free_number(data)
+    roi = item(
+        ROINumber=number,
+        ROIName=name,
+        ReferencedFrameOfReferenceUID=source.header.FrameOfReferenceUID,
+        ROIGenerationAlgorithm=str(segment.algorithm),
+        ROIDescription=objects.description_of(segment),
     )
-    data.StructureSetROISequence.append(
-        item(
-            ROINumber=number,
-            ROIName=name,
-            ReferencedFrameOfReferenceUID=images[0].FrameOfReferenceUID,
-            ROIGenerationAlgorithm=segment.algorithm,
-            ROIGenerationDescription="CTAssist, research software",
-            ROIDescription=segment.margin,
-        )
-    )
-    contours = [
-        item(
-            ContourImageSequence=[objects.reference(images[k])],
-            ContourGeometricType="CLOSED_PLANAR",
-            NumberOfContourPoints=len(polygon),
-            ContourData=objects.decimals((polygon * LPS_RAS).ravel(), 4),
-        )
-        for k, polygon in outlines
-    ]
+    if segment.algorithm != Algorithm.MANUAL:
+        roi.ROIGenerationDescription = "CTAssist, research software"
+    data.StructureSetROISequence.append(roi)
+
     colour = [round(255 * part) for part in segment.colour]
+    contours = _contours(segment, source)
     data.ROIContourSequence.append(item(ReferencedROINumber=number, ROIDisplayColor=colour, ContourSequence=contours))
-    observation = item(
-        ObservationNumber=number,
-        ReferencedROINumber=number,
-        RTROIInterpretedType="AVOIDANCE" if segment.margin else "ORGAN",
-        ROIInterpreter=None,
+
+    terms = segment.terminology
+    kind = coded(terms.type)
+    if terms.modifier is not None:
+        kind.SegmentedPropertyTypeModifierCodeSequence = [coded(terms.modifier)]
+    data.RTROIObservationsSequence.append(
+        item(
+            ObservationNumber=number,
+            ReferencedROINumber=number,
+            RTROIInterpretedType=str(segment.roi_type),
+            ROIInterpreter=None,
+            SegmentedPropertyCategoryCodeSequence=[coded(terms.category)],
+            RTROIIdentificationCodeSequence=[kind],
+        )
     )
-    if not segment.margin:
-        _, category, kind, modifier, *_ = (text.split("^") for text in segment.terminology.split("~"))
-        observation.SegmentedPropertyCategoryCodeSequence = [objects.code(*category)]
-        observation.RTROIIdentificationCodeSequence = [coded := objects.code(*kind)]
-        if any(modifier):
-            coded.SegmentedPropertyTypeModifierCodeSequence = [objects.code(*modifier)]
-    data.RTROIObservationsSequence.append(observation)
     return name
+
+
+def _free_number(data: Dataset) -> int:
+    highest = 0
+    for sequence in ROI_SEQUENCES:
+        for entry in data[sequence].value:
+            for keyword in ("ROINumber", "ReferencedROINumber", "ObservationNumber"):
+                highest = max(highest, int(entry.get(keyword) or 0))
+    return highest + 1
+
+
+def _contours(segment: Segment, source: SourceSeries) -> list[Dataset]:
+    mask, layout, contours = segment.mask, source.layout, []
+    for offset, section in enumerate(mask.voxels):
+        index = mask.start[0] + offset
+        for polygon in trace(section, None if segment.depth is None else segment.depth[offset]):
+            points_mm = ras_to_lps(layout.positions_mm[index] + (polygon + mask.start[1:]) @ layout.pixel_steps_mm)
+            contour = item(
+                ContourImageSequence=[source.reference(index)],
+                ContourGeometricType="CLOSED_PLANAR",
+                NumberOfContourPoints=len(polygon),
+            )
+            # Implicit VR writes no type, and ready bytes spare pydicom from making an object of every number.
+            text = "\\".join(map(repr, (np.round(points_mm, 4) + 0.0).ravel().tolist()))
+            contour.add_new("ContourData", "OB", (text + " " * (len(text) % 2)).encode())
+            contours.append(contour)
+    return contours

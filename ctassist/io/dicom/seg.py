@@ -1,148 +1,211 @@
-"""DICOM Segmentations, on the source series' own pixels."""
+"""DICOM Segmentations, on the source series' own pixels.
 
-from collections.abc import Sequence
-from dataclasses import replace
+The frames are put together here, because highdicom wants all segments as one array of the scan's size.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
 from pathlib import Path
 
-import highdicom
 import numpy as np
 from pydicom import Dataset
-from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+from pydicom.tag import Tag
+from pydicom.uid import SegmentationStorage
 
 import ctassist
 from ctassist.errors import InputError
 from ctassist.io.dicom import objects
-from ctassist.io.dicom.headers import GEOMETRY, PER_FRAME, SHARED, read_header
-from ctassist.scan.grid import Grid
+from ctassist.io.dicom.identity import item, one_line, valid_values
+from ctassist.io.dicom.objects import coded, decimals
+from ctassist.io.dicom.source import SourceSeries
+from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.mask import Mask
-from ctassist.scan.segment import Segment
-from ctassist.scan.slices import Slices
+from ctassist.scan.scan import Scan
+from ctassist.scan.segment import Algorithm, Segment
+from ctassist.scan.slices import Layout, Slices
 
-FROM_SOURCE = (
-    *GEOMETRY,
-    *("Modality", "Rows", "Columns", "SeriesNumber", "InstanceNumber", "NumberOfFrames", SHARED, PER_FRAME),
-    *("LossyImageCompressionRatio", "LossyImageCompressionMethod"),
-)
-MAX_LABEL_BYTES = 64
-
-
-def on_slices(segment: Segment, grid: Grid, slices: Slices) -> Segment:
-    """For a mask on a scan's grid. If that is a resampling, each source pixel takes its nearest voxel."""
-    if slices.is_regular:
-        return segment
-    mask, found = segment.mask, []
-    heights = grid.to_index(slices.positions_mm)[:, 0]
-    for k, (position_mm, height) in enumerate(zip(slices.positions_mm, heights, strict=True)):
-        if 0 <= (section := round(height) - mask.start[0]) < len(mask.voxels):
-            pixels = np.argwhere(mask.voxels[section]) + mask.start[1:] - np.rint(grid.to_index(position_mm)[1:])
-            pixels = pixels[((pixels >= 0) & (pixels < slices.size)).all(1)]
-            found.append(np.insert(pixels.astype(int), 0, k, axis=1))
-    return replace(segment, mask=Mask.at(np.concatenate([np.empty((0, 3), int), *found])))
+SERIES_NUMBER = 300
+SEGMENTATION = Code("113076", "DCM", "Segmentation")
+ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+# From linear sRGB to CIE XYZ, as shares of the D65 white.
+RGB_TO_XYZ = np.array([[0.4339, 0.3762, 0.1899], [0.2126, 0.7152, 0.0722], [0.0178, 0.1095, 0.8727]])
 
 
-def source_images(slices: Slices, indices: Sequence[int]) -> list[Dataset]:
-    """Clean headers for these slices' files. Real ones lack attributes that highdicom expects."""
-    images = []
-    for file in dict.fromkeys(slices.files[k] for k in indices):
-        header = read_header(file)
-        image = objects.new_object(header, objects.required(header, "SOPClassUID"))
-        image.update(objects.item(**objects.copy_present(header, FROM_SOURCE)))
-        image.update(
-            objects.item(**{key: objects.required(header, key) for key in ("SOPInstanceUID", "SeriesInstanceUID")})
-        )
-        image.SliceThickness = objects.decimals([slices.thickness_mm])
-        image.LossyImageCompression = "01" if objects.is_lossy(header) else "00"
-        # Names are written in UTF-8, as what users type may need.
-        image.update(
-            objects.item(**{key: str(header.get(key) or "") for key in ("PatientName", "ReferringPhysicianName")})
-        )
-        images.append(image)
-    return images
+def write_seg(path: Path, ct: Scan | Slices | SourceSeries, segments: Sequence[Segment], title: str) -> Dataset:
+    """Writes segments, which may overlap, and returns the object.
 
-
-def segmentation(slices: Slices, segments: Sequence[Segment], description: str) -> Dataset:
-    """The masks are of the source's pixels, and may overlap."""
-    if not all(segment.mask.count for segment in segments) or not segments:
-        raise InputError("nothing_to_export")
-    used = sorted({k for segment in segments for k in np.unique(segment.mask.indices[:, 0]).tolist()})
-    images = source_images(slices, used)
-    if slices.frames[0]:
-        if len(images) > 1:
-            raise InputError("several_multi_frames")
-        planes, count = {k: slices.frames[k] - 1 for k in used}, int(images[0].NumberOfFrames)
-    else:
-        planes, count = {k: index for index, k in enumerate(used)}, len(used)
-    pixels = np.zeros((count, *slices.size, len(segments)), bool)
-    for index, segment in enumerate(segments):
-        for k, section in enumerate(segment.mask.voxels, start=segment.mask.start[0]):
-            if k in planes:
-                pixels[planes[k], *segment.mask.box[1:], index] = section
-    with objects.quietly():
-        return highdicom.seg.Segmentation(
-            source_images=images,
-            pixel_array=pixels,
-            segmentation_type="BINARY",
-            segment_descriptions=[_description(number, segment) for number, segment in enumerate(segments, start=1)],
-            series_instance_uid=objects.new_uid(),
-            series_number=300,
-            sop_instance_uid=objects.new_uid(),
-            instance_number=1,
-            manufacturer="CTAssist",
-            manufacturer_model_name="CTAssist",
-            software_versions=ctassist.__version__,
-            device_serial_number="none",
-            content_label="CTASSIST",
-            series_description=description,
-            pixel_measures=_pixel_measures(slices),
-        )
-
-
-def write_seg(path: Path, slices: Slices, segments: Sequence[Segment], description: str) -> None:
-    if path.exists() and any(path.samefile(file) for file in slices.files):
-        raise InputError("overwrites_input", path=str(path))
-    objects.save_as_made(segmentation(slices, segments, description), path)
+    Masks for a `Scan` lie on its grid, and masks for `Slices` on their pixels.
+    """
+    source = SourceSeries.of(ct)
+    source.require_other_than(path)
+    data = _segmentation(source, source.placed(segments), title)
+    objects.export(data, path)
+    return data
 
 
 def label(name: str) -> str:
-    """A DICOM long string has one line, 64 characters and no backslash."""
-    return " ".join(name.replace("\\", "/").split()).encode()[:MAX_LABEL_BYTES].decode(errors="ignore") or "Unnamed"
+    return one_line(name) or "Unnamed"
 
 
-def concept(text: str) -> highdicom.sr.CodedConcept:
-    scheme, value, meaning = text.split("^")
-    return highdicom.sr.CodedConcept(value, scheme, meaning)
+def on_slices(segment: Segment, grid: object, slices: Slices) -> Segment:
+    source = SourceSeries(slices, slices.files, slices.frames, Dataset(), None if slices.is_regular else grid)  # type: ignore[arg-type]
+    return source.placed([segment])[0]
 
 
-def _pixel_measures(slices: Slices) -> highdicom.PixelMeasuresSequence:
-    """Only slices that hold a mask are written, and the step between those is not the series'."""
-    step_mm = np.diff(slices.heights_mm).min() if len(slices.heights_mm) > 1 else slices.thickness_mm
-    return highdicom.PixelMeasuresSequence(
-        pixel_spacing=np.linalg.norm(slices.pixel_steps_mm, axis=1).round(8).tolist(),
-        slice_thickness=round(slices.thickness_mm, 6),
-        spacing_between_slices=round(float(slices.grid.spacing_mm[0] if slices.is_even else step_mm), 6),
+def _segmentation(source: SourceSeries, segments: list[Segment], title: str) -> Dataset:
+    if not segments or not all(segment.mask.count for segment in segments):
+        raise InputError("nothing_to_export")
+    layout = source.layout
+    frames = []
+    for number, segment in enumerate(segments, start=1):
+        filled = np.flatnonzero(segment.mask.voxels.any((1, 2))) + segment.mask.start[0]
+        frames += [(number, index) for index in filled.tolist()]
+    used = sorted({index for _, index in frames})
+    ranks = {index: rank for rank, index in enumerate(used, start=1)}
+    date, time = objects.date_and_time()
+
+    data = objects.new_object(source.header, SegmentationStorage)
+    data.update(
+        item(
+            Modality="SEG",
+            SOPInstanceUID=objects.new_uid(),
+            SeriesInstanceUID=objects.new_uid(),
+            SeriesNumber=SERIES_NUMBER,
+            SeriesDescription=one_line(title),
+            SeriesDate=date,
+            SeriesTime=time,
+            ContentDate=date,
+            ContentTime=time,
+            InstanceNumber=1,
+            DeviceSerialNumber="none",
+            ImageType=["DERIVED", "PRIMARY"],
+            ContentLabel="CTASSIST",
+            ContentDescription=None,
+            ContentCreatorName=None,
+            SegmentationType="BINARY",
+            SegmentsOverlap="YES" if any(a.overlaps(b.mask) for a, b in combinations(segments, 2)) else "NO",
+            SegmentSequence=[_description(number, segment) for number, segment in enumerate(segments, start=1)],
+            ReferencedSeriesSequence=[
+                item(SeriesInstanceUID=source.series_uid, ReferencedInstanceSequence=source.instances(used))
+            ],
+            SharedFunctionalGroupsSequence=[_shared_groups(layout)],
+            PerFrameFunctionalGroupsSequence=[_frame_groups(source, n, index, ranks[index]) for n, index in frames],
+            NumberOfFrames=len(frames),
+            Rows=layout.size[0],
+            Columns=layout.size[1],
+            SamplesPerPixel=1,
+            PhotometricInterpretation="MONOCHROME2",
+            PixelRepresentation=0,
+            BitsAllocated=1,
+            BitsStored=1,
+            HighBit=0,
+            LossyImageCompression="00",
+        )
+    )
+    data.update(_dimensions())
+    if objects.is_lossy(source.header):
+        details = valid_values(source.header, ("LossyImageCompressionRatio", "LossyImageCompressionMethod"))
+        data.update(item(LossyImageCompression="01", **details))
+    data.add_new("PixelData", "OB", _packed(((segments[n - 1].mask, index) for n, index in frames), layout.size))
+    return data
+
+
+def _packed(frames: Iterable[tuple[Mask, int]], size: tuple[int, ...]) -> bytes:
+    """Packs frames at one bit a pixel. A frame need not end on a byte, and the next goes on where it ends."""
+    packed, left_over = [], np.zeros(0, bool)
+    for mask, index in frames:
+        frame = np.zeros(size, bool)
+        frame[mask.box[1:]] = mask.voxels[index - mask.start[0]]
+        bits = np.concatenate([left_over, frame.ravel()])
+        whole, left_over = np.split(bits, [len(bits) // 8 * 8])
+        packed.append(np.packbits(whole, bitorder="little").tobytes())
+    return b"".join([*packed, np.packbits(left_over, bitorder="little").tobytes()])
+
+
+def _dimensions() -> Dataset:
+    organisation = objects.new_uid()
+    pointers = (
+        ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
+        ("ImagePositionPatient", "PlanePositionSequence"),
+    )
+    return item(
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
+        DimensionIndexSequence=[
+            item(
+                DimensionOrganizationUID=organisation,
+                DimensionIndexPointer=Tag(attribute),
+                FunctionalGroupPointer=Tag(group),
+            )
+            for attribute, group in pointers
+        ],
     )
 
 
-def _description(number: int, segment: Segment) -> highdicom.seg.SegmentDescription:
-    _, category, kind, modifier, _, region, region_modifier = segment.terminology.split("~")
-    described = highdicom.seg.SegmentDescription(
-        segment_number=number,
-        segment_label=label(segment.name),
-        segmented_property_category=concept(category),
-        segmented_property_type=concept(kind),
-        algorithm_type=segment.algorithm,
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            "CTAssist", codes.DCM.ArtificialIntelligence, ctassist.__version__
-        ),
-        tracking_uid=segment.tracking_uid,
-        tracking_id=label(segment.name) if segment.tracking_uid else None,
-        anatomic_regions=[concept(region)] if region.strip("^") else None,
-        display_color=highdicom.color.CIELabColor.from_rgb(*(round(255 * part) for part in segment.colour)),
+def _shared_groups(layout: Layout) -> Dataset:
+    """States the series' own step, since only the slices that hold a mask are written."""
+    pixel_mm = np.linalg.norm(layout.pixel_steps_mm, axis=1)
+    step_mm = layout.grid.spacing_mm[0] if layout.is_even else np.diff(layout.heights_mm).min()
+    directions = ras_to_lps(layout.pixel_steps_mm / pixel_mm[:, None])[::-1]
+    measures = item(
+        PixelSpacing=decimals(pixel_mm, 8),
+        SliceThickness=decimals([layout.thickness_mm]),
+        SpacingBetweenSlices=decimals([step_mm]),
     )
-    if modifier.strip("^"):
-        described.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [concept(modifier)]
-    if region_modifier.strip("^"):
-        described.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [concept(region_modifier)]
-    if segment.margin:
-        described.SegmentDescription = segment.margin
-    return described
+    return item(
+        PixelMeasuresSequence=[measures],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=decimals(directions.ravel(), 8))],
+    )
+
+
+def _frame_groups(source: SourceSeries, number: int, index: int, rank: int) -> Dataset:
+    image = source.reference(index)
+    image.update(item(PurposeOfReferenceCodeSequence=[coded(objects.SOURCE_IMAGE)], SpatialLocationsPreserved="YES"))
+    return item(
+        DerivationImageSequence=[item(SourceImageSequence=[image], DerivationCodeSequence=[coded(SEGMENTATION)])],
+        FrameContentSequence=[item(DimensionIndexValues=[number, rank])],
+        PlanePositionSequence=[item(ImagePositionPatient=decimals(ras_to_lps(source.layout.positions_mm[index])))],
+        SegmentIdentificationSequence=[item(ReferencedSegmentNumber=number)],
+    )
+
+
+def _description(number: int, segment: Segment) -> Dataset:
+    terms = segment.terminology
+    data = item(
+        SegmentNumber=number,
+        SegmentLabel=label(segment.name),
+        SegmentAlgorithmType=str(segment.algorithm),
+        SegmentedPropertyCategoryCodeSequence=[coded(terms.category)],
+        SegmentedPropertyTypeCodeSequence=[coded(terms.type)],
+        RecommendedDisplayCIELabValue=_cielab(segment.colour),
+    )
+    if terms.modifier is not None:
+        data.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [coded(terms.modifier)]
+    if terms.region is not None:
+        data.AnatomicRegionSequence = [coded(terms.region)]
+        if terms.region_modifier is not None:
+            data.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [coded(terms.region_modifier)]
+    if segment.algorithm != Algorithm.MANUAL:
+        data.SegmentAlgorithmName = "CTAssist"
+        data.SegmentationAlgorithmIdentificationSequence = [
+            item(
+                AlgorithmFamilyCodeSequence=[coded(ARTIFICIAL_INTELLIGENCE)],
+                AlgorithmName="CTAssist",
+                AlgorithmVersion=ctassist.__version__,
+            )
+        ]
+    if segment.tracking_uid:
+        data.TrackingUID, data.TrackingID = segment.tracking_uid, label(segment.name)
+    description = objects.description_of(segment)
+    if description:
+        data.SegmentDescription = description
+    return data
+
+
+def _cielab(colour: tuple[float, float, float]) -> list[int]:
+    """Converts sRGB to DICOM's 16-bit CIELab."""
+    rgb = np.array(colour)
+    xyz = RGB_TO_XYZ @ np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
+    shares = np.array([(116 * y - 16) / 100, (500 * (x - y) + 128) / 255, (200 * (y - z) + 128) / 255])
+    return [round(0xFFFF * share) for share in shares.clip(0, 1)]

@@ -12,8 +12,11 @@ from pydicom.sr.coding import Code
 
 import ctassist
 from ctassist.errors import InputError
+from ctassist.files import require_replaceable
 from ctassist.io.dicom import objects
-from ctassist.io.dicom.seg import concept, label, segmentation, source_images
+from ctassist.io.dicom.identity import item, quietly, valid_identity
+from ctassist.io.dicom.seg import label, write_seg
+from ctassist.io.dicom.source import SourceSeries
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.finding import BENIGN, CONTRADICTION, Finding
 from ctassist.nodule.assessment.follow_up import STATUSES
@@ -35,17 +38,28 @@ def write_dicom(folder: Path, study: Assessment, slices: Slices, segments: Mappi
         raise InputError("no_nodules")
     state = "reviewed" if study.review else "draft"
     tracked = [replace(segments[entry.key], tracking_uid=study.tracking_uid(entry)) for entry in study.entries]
-    seg = segmentation(slices, tracked, f"CTAssist lung nodules, {state}") if tracked else None
-    used = sorted({k for segment in tracked for k in range(segment.mask.box[0].start, segment.mask.box[0].stop)})
-    with objects.quietly():
-        report = _report(
-            study, tracked, seg, source_images(slices, used or [0]), f"CTAssist nodule measurements, {state}"
-        )
+    source = SourceSeries.of(slices)
     # Should the second fail, no report is left that refers to a replaced segmentation.
+    require_replaceable(folder / SR_FILE)
     (folder / SR_FILE).unlink(missing_ok=True)
-    if seg:
-        objects.save_as_made(seg, folder / SEG_FILE)
-    objects.save_as_made(report, folder / SR_FILE)
+    seg = write_seg(folder / SEG_FILE, source, tracked, f"CTAssist lung nodules, {state}") if tracked else None
+    used = sorted({k for segment in tracked for k in range(segment.mask.box[0].start, segment.mask.box[0].stop)})
+    with quietly():
+        report = _report(study, tracked, seg, _evidence(source, used or [0]), f"CTAssist nodule measurements, {state}")
+    objects.export(report, folder / SR_FILE)
+
+
+def _evidence(source: SourceSeries, indices: list[int]) -> list[Dataset]:
+    identity, images = valid_identity(source.header), []
+    for reference in source.instances(indices):
+        image = item(
+            SOPClassUID=reference.ReferencedSOPClassUID,
+            SOPInstanceUID=reference.ReferencedSOPInstanceUID,
+            SeriesInstanceUID=source.series_uid,
+        )
+        image.update(identity)
+        images.append(image)
+    return images
 
 
 def _own(value: str, meaning: str) -> Code:
@@ -89,14 +103,14 @@ def _report(
     )
     if review:
         data.VerifyingObserverSequence[0].VerificationDateTime = f"{datetime.fromisoformat(review.time):%Y%m%d%H%M%S%z}"
-    data.CodingSchemeIdentificationSequence = [objects.item(CodingSchemeDesignator=SCHEME, CodingSchemeName="CTAssist")]
+    data.CodingSchemeIdentificationSequence = [item(CodingSchemeDesignator=SCHEME, CodingSchemeName="CTAssist")]
     return data
 
 
 def _group(
     study: Assessment, entry: Finding, segment: Segment, seg: Dataset, number: int, image: Dataset
 ) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    _, _, finding, _, _, region, side = segment.terminology.split("~")
+    terms = segment.terminology
     notes, link = entry.notes, study.link(entry)
     evaluations = [(_own("marked-as", "Marked as"), _own(mark, BENIGN[mark])) for mark in notes.benign]
     name = _own("type", "Nodule type") if notes.type else _own("suggested-type", "Suggested nodule type")
@@ -111,11 +125,11 @@ def _group(
             number,
             source_series=sr.SourceSeriesForSegmentation(image.SeriesInstanceUID),
         ),
-        finding_type=concept(finding),
+        finding_type=terms.type,
         algorithm_id=sr.AlgorithmIdentification(
             "CTAssist", ctassist.__version__, ["Semi-automatic", entry.nodule.weights]
         ),
-        finding_sites=[sr.FindingSite(concept(region), concept(side) if side.strip("^") else None)],
+        finding_sites=[sr.FindingSite(terms.region, terms.region_modifier)],
         measurements=_measurements(study, entry),
         qualitative_evaluations=[sr.QualitativeEvaluation(name, value) for name, value in evaluations],
     )

@@ -1,8 +1,10 @@
 """How a nodule's segment is named, coloured and coded, in Slicer and in files alike."""
 
-from ctassist.scan.codes import SIDE_CODES, entry
+from pydicom.sr.coding import Code
+
+from ctassist.scan.codes import LATERALITY, Terminology
 from ctassist.scan.mask import Mask
-from ctassist.scan.segment import Segment
+from ctassist.scan.segment import Algorithm, Segment
 
 COLOURS = (
     (1.0, 0.76, 0.03),
@@ -12,20 +14,31 @@ COLOURS = (
     (0.68, 0.55, 1.0),
     (1.0, 0.50, 0.20),
 )
+ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Altered Structure")
+NODULE = Code("27925004", "SCT", "Nodule")
+LUNG = Code("39607008", "SCT", "Lung")
 LOBE_CODES = {
-    "U": "SCT^45653009^Upper lobe of lung",
-    "M": "SCT^72481006^Middle lobe of right lung",
-    "L": "SCT^90572001^Lower lobe of lung",
+    "U": Code("45653009", "SCT", "Upper lobe of lung"),
+    "M": Code("72481006", "SCT", "Middle lobe of right lung"),
+    "L": Code("90572001", "SCT", "Lower lobe of lung"),
 }
 LUNG_WINDOW_HU = (-1350.0, 150.0)
 
 
-def nodule_segment(name: str, number: int, mask: Mask, side: str | None, lobe: str | None = None) -> Segment:
-    terminology = entry(
-        "Segmentation category and type - DICOM master list",
-        "SCT^49755003^Morphologically Altered Structure",
-        "SCT^27925004^Nodule",
-        region=LOBE_CODES[lobe[1]] if lobe else "SCT^39607008^Lung",
-        region_modifier=SIDE_CODES[side],
-    )
-    return Segment(name, COLOURS[(number - 1) % len(COLOURS)], terminology, mask, "SEMIAUTOMATIC")
+def nodule_segment(
+    name: str,
+    number: int,
+    mask: Mask,
+    side: str | None,
+    lobe: str | None = None,
+    *,
+    weights: str = "",
+    by_hand: bool = False,
+    unreviewed: bool = False,
+) -> Segment:
+    """Makes the segment of a scan's nodule with this number."""
+    region = LOBE_CODES[lobe[1]] if lobe else LUNG
+    terminology = Terminology(ALTERED_STRUCTURE, NODULE, region=region, region_modifier=LATERALITY[side])
+    algorithm = Algorithm.MANUAL if by_hand else Algorithm.SEMIAUTOMATIC
+    colour = COLOURS[(number - 1) % len(COLOURS)]
+    return Segment(name, colour, terminology, mask, algorithm, weights, unreviewed=unreviewed)
