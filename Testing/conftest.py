@@ -13,6 +13,9 @@ import SimpleITK as sitk
 from ctassist.datasets import samples
 from support.scans import array_on
 
+# The exporter's packages can import ONNX Runtime before the engine has switched its telemetry off.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")

@@ -1,27 +1,26 @@
-"""Each way to install, outside the checkout."""
+"""Each way to install, outside the checkout and without PyTorch."""
 
+import importlib.metadata
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
+import tomllib
 import venv
-from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
+from packaging.requirements import Requirement
 
 from ctassist.optic import phantom
 from support.packaging import MODULES, ROOT, build_extension
 from support.scans import CENTRE, lung, solid
 
 HOST = """
-import importlib, pathlib, sys
+import importlib.util, pathlib, sys
 sys.path[:0] = sys.argv[2:]
-# The checkout's own editable install must not stand in for a file that was left out.
-sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in getattr(finder, "__module__", "")]
 from host import application
 from host.scripted_module import ModuleDescription
 application.start(pathlib.Path.cwd(), eval(sys.argv[1]))
@@ -38,7 +37,7 @@ for name in ("LungNoduleSeg", "OpticNerveSeg", "CTSuperRes"):
     else:
         getattr(module, name + "Test")().runTest()
     widget.cleanup()
-print("torch" in sys.modules, getattr(sys.modules.get("ctassist"), "__file__", None))
+print(importlib.util.find_spec("torch"), getattr(sys.modules.get("ctassist"), "__file__", None))
 """
 
 
@@ -49,19 +48,36 @@ def run(*command, cwd):
     return result.stdout
 
 
+def new_environment(folder, *more):
+    """Makes an environment with only the project's dependencies and `more`, linked from the tests' own."""
+    venv.create(folder / "env", symlinks=True)
+    site = next(folder.glob("env/lib/*/site-packages"))
+    wanted = [*tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"], *more]
+    for requirement in map(Requirement, wanted):
+        if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+            continue
+        package = importlib.metadata.distribution(requirement.name)
+        for name in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            if not (site / name).exists():
+                (site / name).symlink_to(package.locate_file(name))
+        wanted.extend(set(package.requires or ()) - set(wanted))
+    return folder / "env/bin/python"
+
+
 def in_host(folder, version, *paths):
-    return run(sys.executable, "-I", "-c", HOST, version, *paths, ROOT / "Testing", cwd=folder).splitlines()
+    python = new_environment(folder, "slicer-core", "PySide6-Essentials")
+    return run(python, "-I", "-c", HOST, version, *paths, ROOT / "Testing", cwd=folder).splitlines()
 
 
 def test_each_job_runs_from_the_files_that_cmake_lists(tmp_path):
     built = build_extension(tmp_path / "Program Files \u00fc")
-    assert in_host(tmp_path, "5, 12", built)[-1] == f"False {built / 'ctassist' / '__init__.py'}"
+    assert in_host(tmp_path, "5, 12", built)[-1] == f"None {built / 'ctassist' / '__init__.py'}"
 
 
 def test_an_older_slicer_gets_a_plain_message(tmp_path):
     lines = in_host(tmp_path, "5, 8", *(ROOT / name for name in MODULES))
     assert lines[-4:] == ["CTAssist needs 3D Slicer 5.12 or later, and this is 5.8. Install a newer Slicer."] * 3 + [
-        "False None"
+        "None None"
     ]
 
 
@@ -93,16 +109,14 @@ def test_the_checkout_suits_the_catalogue(repository):
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_all_three_commands_run_from_a_new_environment(repository, tmp_path, way):
-    """It borrows the tests' copies of the dependencies, and nothing of CTAssist."""
-    venv.create(tmp_path / "env")
-    python, pip = tmp_path / "env/bin/python", ["-m", "pip", "--quiet"]
+    python, pip = new_environment(tmp_path, "pip", "setuptools"), ["-m", "pip", "--quiet"]
     options, source = ["--no-deps", "--no-build-isolation", "--no-index"], f"git+{repository.as_uri()}"
     if way == "wheel":
         run(sys.executable, *pip, "wheel", *options, repository, cwd=tmp_path)
         (source,) = tmp_path.glob("*.whl")
-    Path(next(tmp_path.glob("env/lib/*/site-packages")), "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     run(python, *pip, "install", "--ignore-installed", *options, source, cwd=tmp_path)
-    assert str(tmp_path) in run(python, "-c", "import ctassist; print(ctassist.__file__)", cwd=tmp_path)
+    code = "import ctassist, importlib.util; print(importlib.util.find_spec('torch'), ctassist.__file__)"
+    assert run(python, "-c", code, cwd=tmp_path).startswith(f"None {tmp_path}")
 
     sitk.WriteImage(lung(30).scan(solid(8)).to_sitk(), tmp_path / "chest.nrrd")
     sitk.WriteImage(phantom.head().to_sitk(), tmp_path / "head.nrrd")

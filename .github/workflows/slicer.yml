@@ -21,10 +21,9 @@ jobs:
           mkdir "$RUNNER_TEMP/slicer"
           curl --fail --location "https://download.slicer.org/download?os=linux&stability=release" |
             tar --extract --gzip --strip-components 1 --directory "$RUNNER_TEMP/slicer"
-      - name: Install torch and safetensors
+      - name: Install what Slicer does not bundle
         run: |
-          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install torch --index-url https://download.pytorch.org/whl/cpu
-          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install safetensors
+          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime safetensors filelock jinja2
       - name: Open each panel and run its self-test
         run: >
           xvfb-run -a "$RUNNER_TEMP/slicer/Slicer" --no-splash --testing

@@ -1,82 +1,138 @@
-"""First-run installation, with the PyTorch extension and slicer.packaging replaced: nothing is downloaded."""
+"""First-run installation. Slicer's installer and the PyTorch extension are replaced, and nothing is downloaded."""
 
 import os
+import subprocess
 import sys
+import tomllib
 import types
-from subprocess import CalledProcessError
 from urllib.request import urlopen
 
 import numpy as np
 import pytest
 import slicer
+from packaging.requirements import Requirement
 
+from support.packaging import ROOT
 from support.scans import CENTRE
 
 
 @pytest.fixture
-def missing(widget, monkeypatch):
+def dependencies(module):
     from CTAssistLib import dependencies
 
-    names = ["torch", "safetensors"]
+    return dependencies
+
+
+@pytest.fixture
+def missing(widget, dependencies, monkeypatch):
+    names = ["onnxruntime", "safetensors"]
     monkeypatch.setattr(dependencies, "missing_packages", lambda: list(names))
     widget.enter()
-    return names
+    yield names
+    names.clear()
+    widget.enter()
 
 
-def provide_installers(monkeypatch, missing, accept):
-    constraints_seen = []
+def provide_installer(monkeypatch, install, accept=True):
+    def pip_ensure(requirements, constraints=None, prompt_install=True, requester=None):
+        install(requirements)
 
+    packaging = types.SimpleNamespace(pip_ensure=pip_ensure)
+    monkeypatch.setitem(sys.modules, "slicer.packaging", packaging)
+    monkeypatch.setattr(slicer, "packaging", packaging, raising=False)
+    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text: accept)
+
+
+def provide_torch_extension(monkeypatch, install):
     class PyTorchUtilsLogic:
         def installTorch(self, askConfirmation=False, forceComputationBackend=None, torchVersionRequirement=None):
             assert askConfirmation
-            constraints_seen.extend(urlopen(os.environ["PIP_CONSTRAINT"].split()[-1]).read().decode().split())
-            if isinstance(accept, Exception):
-                print("Retrying... No matching distribution")
-                raise accept
-            if accept:
-                missing.remove("torch")
-            return object() if accept else None
+            install(f"torch{torchVersionRequirement}")
 
-    def pip_ensure(requirements, constraints=None, prompt_install=True, requester=None):
-        missing.remove("safetensors")
-
-    packaging = types.SimpleNamespace(pip_ensure=pip_ensure)
     monkeypatch.setitem(sys.modules, "PyTorchUtils", types.SimpleNamespace(PyTorchUtilsLogic=PyTorchUtilsLogic))
-    monkeypatch.setitem(sys.modules, "slicer.packaging", packaging)
-    monkeypatch.setattr(slicer, "packaging", packaging, raising=False)
-    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text: True)
-    return constraints_seen
+
+
+def constraints():
+    with urlopen(os.environ["PIP_CONSTRAINT"].split()[-1]) as file:
+        return file.read().decode().split()
 
 
 def test_installing_holds_bundled_packages_at_their_versions(panel, volume, missing, monkeypatch):
-    constraints = provide_installers(monkeypatch, missing, accept=True)
+    seen = []
+
+    def install(requirements):
+        seen.extend([*requirements, *constraints()])
+        missing.clear()
+
+    provide_installer(monkeypatch, install)
     assert panel.install_button.visible and not panel.add_button.enabled
     panel.install_button.click()
-    assert f"numpy=={np.__version__}" in constraints
-    assert not any(line.startswith("pip==") for line in constraints)
+    assert {"onnxruntime>=1.23", f"numpy=={np.__version__}"} <= set(seen)
+    assert not any(line.startswith(("pip", "torch")) for line in seen)
     assert panel.add_button.enabled and not panel.install_button.visible
 
 
 def test_declining_installs_nothing(panel, missing, monkeypatch):
-    provide_installers(monkeypatch, missing, accept=False)
+    provide_installer(monkeypatch, lambda _: missing.clear(), accept=False)
     panel.install_button.click()
-    assert missing == ["torch", "safetensors"]
-    assert panel.install_button.visible
+    assert missing and panel.install_button.visible
 
 
-def test_a_failure_is_explained(panel, missing, monkeypatch):
-    provide_installers(monkeypatch, missing, CalledProcessError(1, "pip install"))
+def test_a_failure_is_shown_in_the_words_of_pip(panel, missing, monkeypatch):
+    def install(requirements):
+        """The real pip, with nowhere to look. Like Slicer, this prints its output and raises an error without it."""
+        options = ["--isolated", "--no-index", "--dry-run", "--ignore-installed"]
+        result = subprocess.run([sys.executable, "-m", "pip", "install", *options, *requirements], capture_output=True)
+        print(result.stderr.decode())
+        raise subprocess.CalledProcessError(result.returncode, "pip install")
+
+    provide_installer(monkeypatch, install)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     panel.install_button.click()
-    assert "could not be reached" in panel.status.text
-
-
-def test_without_the_pytorch_extension_the_panel_says_what_to_do(panel, missing, monkeypatch):
-    provide_installers(monkeypatch, missing, accept=True)
-    monkeypatch.delitem(sys.modules, "PyTorchUtils")
-    panel.install_button.click()
-    assert "Extensions Manager" in panel.status.text
+    assert "No matching distribution found for onnxruntime" in panel.status.text
 
 
 def test_the_console_says_what_is_missing(logic, volume, missing):
-    with pytest.raises(RuntimeError, match="torch, safetensors"):
+    with pytest.raises(RuntimeError, match="onnxruntime, safetensors"):
         logic.segmentNodule(volume, CENTRE)
+
+
+def test_a_package_that_is_too_old_or_half_installed_is_missing(dependencies, monkeypatch, tmp_path):
+    assert dependencies.missing_packages() == []
+    (tmp_path / "half_installed.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(dependencies, "REQUIREMENTS", {"numpy": ">=99", "scipy": ">=1", "half_installed": ">=1"})
+    assert dependencies.missing_packages() == ["numpy", "half_installed"]
+
+
+def test_slicer_gets_all_that_the_engine_requires(dependencies):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = {each.name.lower(): str(each.specifier) for each in map(Requirement, project["dependencies"])}
+    assert {name: required[name] for name in required.keys() - dependencies.BUNDLED} == dependencies.REQUIREMENTS
+
+
+@pytest.mark.parametrize(
+    ("card", "wanted", "offered"), [(True, ">=99", True), (True, ">=2", False), (False, ">=99", False)]
+)
+def test_torch_is_offered_only_for_an_nvidia_card(dependencies, monkeypatch, card, wanted, offered):
+    monkeypatch.setattr(dependencies, "has_nvidia_driver", lambda: card)
+    monkeypatch.setattr(dependencies, "TORCH_VERSION", wanted)
+    assert dependencies.can_use_gpu_with_torch() == offered
+
+
+def test_torch_comes_from_its_extension(dependencies, monkeypatch):
+    with pytest.raises(dependencies.SetUpError, match="Extensions Manager"):
+        dependencies.install_torch()
+    seen = []
+    provide_torch_extension(monkeypatch, lambda requirement: seen.extend([requirement, *constraints()]))
+    dependencies.install_torch()
+    assert {"torch>=2.4.1", f"numpy=={np.__version__}"} <= set(seen)
+
+
+def test_a_torch_that_cannot_be_loaded_is_reported(dependencies, monkeypatch):
+    def install(_requirement):
+        raise OSError("Error loading c10.dll")
+
+    provide_torch_extension(monkeypatch, install)
+    with pytest.raises(dependencies.SetUpError, match="stays on the CPU: Error loading c10"):
+        dependencies.install_torch()

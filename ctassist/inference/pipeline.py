@@ -72,6 +72,18 @@ def build_pipeline(name: str, config: Config) -> Pipeline:
     return pkgutil.resolve_name(name)(config).eval().requires_grad_(False)
 
 
+def channels_last(x: Tensor) -> Tensor:
+    """Lays images and volumes out in memory as convolutions run fastest."""
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return x.to(memory_format=layouts[x.ndim]) if x.ndim in layouts else x
+
+
+def move_to(module: nn.Module, device: torch.device) -> nn.Module:
+    for parameter in module.to(device).parameters():
+        parameter.data = channels_last(parameter.data)
+    return module
+
+
 class TorchSession:
     """A pipeline, filled with weights and ready to run on a device."""
 
@@ -85,7 +97,7 @@ class TorchSession:
         if device is Device.CPU:
             torch.set_num_threads(thread_count())
         self._device = device.value
-        self._pipeline = pipeline.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._pipeline = move_to(pipeline, torch.device(self._device))
 
     def run(self, *inputs: np.ndarray) -> list[np.ndarray]:
         # cuDNN would otherwise round to TF32, and results would depend on the device.

@@ -75,7 +75,7 @@ class Runner:
             outputs = self._on_gpu.run(*inputs)
         except torch.cuda.OutOfMemoryError:
             leave_gpu("memory")
-        except (RuntimeError, TypeError):
+        except (RuntimeError, TypeError, AttributeError):  # The last two come from a PyTorch that is too old.
             leave_gpu("failure")
         else:
             if all(map(_agree, outputs, self._on_cpu.run(*inputs))):

@@ -21,7 +21,7 @@ from ctassist.errors import InputError
 from ctassist.inference import Device, choose_device, load_weights, save_weights
 from ctassist.inference.device import thread_count
 from ctassist.inference.graph import SHIPPED_GRAPHS, graph_name
-from ctassist.inference.pipeline import as_tensors
+from ctassist.inference.pipeline import as_tensors, channels_last, move_to
 from ctassist.inference.weights import unusable, with_input_channels
 from ctassist.progress import ProgressBar
 
@@ -93,9 +93,7 @@ def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = 
     deadline = time.monotonic() + 60 * (math.inf if minutes is None else minutes)
     # The fused optimiser and bfloat16 are not on every Mac.
     device = torch.device("cuda" if choose_device() is Device.CUDA else "cpu")
-    network.to(device)
-    for parameter in network.parameters():
-        parameter.data = _channels_last(parameter.data)
+    move_to(network, device)
     if plan.optimiser:
         optimiser = plan.optimiser(network)
     else:
@@ -160,18 +158,13 @@ def _take_step(network: nn.Module, optimiser: Optimizer, plan: Plan, step: int, 
         group["lr"] = plan.learning_rate(step) * group.get("lr_factor", 1)
     device = batch[0].device
     with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
-        output = plan.forward(network, _channels_last(batch[0]))
+        output = plan.forward(network, channels_last(batch[0]))
     loss = plan.loss(output, *batch)
     optimiser.zero_grad()
     loss.backward()
     nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
     optimiser.step()
     return loss.detach()
-
-
-def _channels_last(x: Tensor) -> Tensor:
-    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
-    return x.to(memory_format=layouts[x.ndim]) if x.ndim in layouts else x
 
 
 @cache
