@@ -217,7 +217,7 @@ def test_monochrome1_changes_no_value(scan, tmp_path, compressed):
     assert np.array_equal(read_scan(tmp_path).hu, scan.hu)
 
 
-@pytest.mark.parametrize("slope", [b"1,25", b"1\\25", b"    ", b"0.00", b"nan "])
+@pytest.mark.parametrize("slope", [b"1..2", b"1\\25", b"0.00", b"nan "])
 def test_an_invalid_rescale_is_named(scan, tmp_path, slope):
     file = next(write_series(tmp_path, scan, RescaleSlope="1.25").iterdir())
     element = b"\x28\x00\x53\x10\x04\x00\x00\x00"

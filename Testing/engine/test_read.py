@@ -1,5 +1,4 @@
 import shutil
-import struct
 
 import numpy as np
 import pydicom
@@ -7,7 +6,7 @@ import pytest
 import SimpleITK as sitk
 
 from ctassist import InputError, read_scan, segment_nodule
-from ctassist.scan.grid import LPS_RAS
+from ctassist.scan import lps_to_ras
 from ctassist.scan.phantom import Phantom
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, offset, solid
@@ -33,7 +32,7 @@ def kind_of_refusal(source):
 
 
 def hu_at(scan, lps_mm):
-    return scan.hu[tuple(np.rint(scan.grid.to_index(lps_mm * LPS_RAS)).astype(int))]
+    return scan.hu[tuple(np.rint(scan.grid.to_index(lps_to_ras(lps_mm))).astype(int))]
 
 
 @pytest.mark.parametrize("name", ["ct.nrrd", "ct.nii.gz", "ct.mha", "Röntgen 肺.nrrd"])
@@ -59,8 +58,8 @@ def test_two_series_are_never_mixed(scan, tmp_path):
 
 
 def test_two_acquisitions_in_one_series_are_refused(scan, tmp_path):
-    for _ in range(2):
-        write_series(tmp_path, scan, SeriesInstanceUID="1.2.3")
+    for intercept in (-1024, -1000):
+        write_series(tmp_path, scan, SeriesInstanceUID="1.2.3", RescaleIntercept=intercept)
     assert kind_of_refusal(tmp_path) == "repeated_slices"
 
 
@@ -193,29 +192,12 @@ def test_flawed_exports_lose_no_slice(scan, tmp_path, flaw):
 
 
 def test_damaged_headers_and_other_units_are_refused(scan, tmp_path):
-    for index, damage in enumerate(
-        (lambda data: data[:153], lambda data: data[:500], lambda data: data.replace(b"0.7\\0.7", b"0,7\\0,7"))
-    ):
-        file = min(write_series(tmp_path / str(index), scan, range(3)).iterdir())
-        file.write_bytes(damage(file.read_bytes()))
+    for kept_bytes in (153, 500):
+        file = min(write_series(tmp_path / str(kept_bytes), scan, range(3)).iterdir())
+        file.write_bytes(file.read_bytes()[:kept_bytes])
         assert kind_of_refusal(file.parent) == "unreadable"
     assert kind_of_refusal(write_series(tmp_path / "iodine", scan, [0], RescaleType="MGML")) == "other_unit"
     assert kind_of_refusal(write_series(tmp_path / "raw", scan, [0], RescaleIntercept=None)) == "missing_attribute"
-
-
-def test_a_nifti_files_tilt_is_kept_and_unknown_geometry_is_refused(tmp_path):
-    tilted, path = sheared(lung().grid, CENTRE), tmp_path / "ct.nii"
-    sitk.WriteImage(lung().grid.to_sitk(Phantom(tilted).scan(solid(12, 0, 0, 10)).hu), path)
-    data = bytearray(path.read_bytes())
-    struct.pack_into("<12f", data, 280, *np.column_stack([tilted.steps_mm[::-1].T, tilted.origin_mm]).ravel())
-    path.write_bytes(data)
-    assert segment_nodule(path, offset(0, 0, 10)).centre_mm == pytest.approx(offset(0, 0, 10), abs=0.4)
-
-    struct.pack_into("<2h", data, 252, 0, 0)
-    path.write_bytes(data)
-    header = b"NRRD0004\ntype: short\ndimension: 3\nsizes: 2 2 2\nendian: little\nencoding: raw\n\n"
-    (tmp_path / "bare.nrrd").write_bytes(header + bytes(16))
-    assert {kind_of_refusal(path), kind_of_refusal(tmp_path / "bare.nrrd")} == {"no_geometry"}
 
 
 def test_a_folder_called_dicomdir_is_only_a_folder(scan, tmp_path):

@@ -1,5 +1,4 @@
 import copy
-import shutil
 
 import numpy as np
 import pydicom
@@ -14,7 +13,7 @@ from pydicom.uid import (
 
 from ctassist.io.dicom.headers import GEOMETRY
 from ctassist.io.dicom.objects import item
-from ctassist.scan.grid import LPS_RAS, Grid
+from ctassist.scan import Grid, ras_to_lps
 
 
 def sheared(grid, centre_mm):
@@ -41,30 +40,39 @@ def area_mm2(polygons):
 
 
 def write_series(folder, scan, slices=None, **attributes):
-    """One file a slice, under names that do not sort by position. The scan's grid may be sheared."""
+    """Writes one file a slice, under names that do not sort by position. The scan's grid may be sheared."""
+    return write_images(folder, ct_images(scan, slices, **attributes))
+
+
+def write_images(folder, images):
     folder.mkdir(parents=True, exist_ok=True)
-    series_uid, grid = generate_uid(), scan.grid
+    for data in images:
+        data.save_as(folder / data.SOPInstanceUID[-12:], enforce_file_format=True)
+    return folder
+
+
+def ct_images(scan, slices=None, **attributes):
+    series_uid, grid, images = generate_uid(), scan.grid, []
     for k in range(len(scan.hu)) if slices is None else slices:
         data = Dataset()
         data.SpecificCharacterSet, data.PatientName = "ISO_IR 192", "Müller^Zoë"
         data.SOPClassUID, data.SOPInstanceUID, data.SeriesInstanceUID = CTImageStorage, generate_uid(), series_uid
         data.Modality, data.SeriesNumber, data.RescaleSlope, data.RescaleIntercept = "CT", 1, 1, -1024
-        data.ImagePositionPatient = (grid.to_ras(np.array([k, 0, 0])) * LPS_RAS).round(4).tolist()
-        data.ImageOrientationPatient = (grid.directions[:0:-1] * LPS_RAS).ravel().round(7).tolist()
+        data.ImagePositionPatient = ras_to_lps(grid.to_ras(np.array([k, 0, 0]))).round(4).tolist()
+        data.ImageOrientationPatient = ras_to_lps(grid.directions[:0:-1]).ravel().round(7).tolist()
         data.PixelSpacing = grid.spacing_mm[1:].round(6).tolist()
         data.set_pixel_data((scan.hu[k] + 1024).astype(np.int16), "MONOCHROME2", 16)
         data.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
         data.StudyInstanceUID, data.FrameOfReferenceUID, data.PatientPosition = "1.2.3.4", "1.2.3.5", "HFS"
         data.SliceThickness = round(float(grid.spacing_mm[0]), 4)
         data.update(attributes)
-        data.save_as(folder / data.SOPInstanceUID[-12:], enforce_file_format=True)
-    return folder
+        images.append(data)
+    return images
 
 
 def write_enhanced(path, scan, order, syntax=ExplicitVRLittleEndian, **attributes):
     """One Enhanced CT file, with its frames in `order` and a rescale of its own for each."""
-    classic = sorted(map(pydicom.dcmread, write_series(path.parent / "classic", scan).iterdir()), key=_height)
-    shutil.rmtree(path.parent / "classic")
+    classic = ct_images(scan)
     data = copy.deepcopy(classic[0])
     data.SOPClassUID = data.file_meta.MediaStorageSOPClassUID = EnhancedCTImageStorage
     data.ImageType = ["ORIGINAL", "PRIMARY", "AXIAL", "NONE"]
@@ -90,7 +98,3 @@ def write_enhanced(path, scan, order, syntax=ExplicitVRLittleEndian, **attribute
         data.compress(syntax)
     pydicom.dcmwrite(path, data, enforce_file_format=True, implicit_vr=False, little_endian=True)
     return path
-
-
-def _height(data):
-    return data.ImagePositionPatient[2]

@@ -20,8 +20,31 @@ MESSAGES = {
     "windowed": _(
         "This CT was clipped to a display window that ends at {low} HU, so the lung is lost. Use the original CT."
     ),
-    "other_unit": _("The values are not Hounsfield units: their rescale type is {unit}."),
-    "no_geometry": _("{path} does not say how its voxels lie in the patient, so sizes and sides are unknown."),
+    "other_unit": _(
+        "The values are not Hounsfield units: the {attribute} says that they are modified, or of another unit."
+    ),
+    "no_geometry": _("{path} has no valid {field}, so its spacing, position or orientation in the patient is unknown."),
+    "contradictory_geometry": _(
+        "The {one} and the {other} of {path} disagree, so its spacing, position or orientation in the patient is "
+        "uncertain. Convert it from DICOM again."
+    ),
+    "unknown_length_unit": _("{path} has an unknown unit of length in its {field}."),
+    "implausible_spacing": _("The {field} of {path} gives a voxel spacing that no CT has. Its unit may be wrong."),
+    "other_format": _(
+        "{path} is of a format that does not state spacing and orientation in the patient. Use DICOM, NRRD, NIfTI or "
+        "MetaImage."
+    ),
+    "archive": _("{path} is an archive. Unpack it first."),
+    "no_slices": _("These CT images are scouts or dose pages, not slices."),
+    "left_out": _("{count} images of this series are copies, key images or overlap, and are not part of its scan."),
+    "loaded_misplaced": _(
+        "Slicer ignores the units, shear or orientation in the header of {path}, so this volume is misplaced. Load "
+        "the DICOM series, or give the file to a batch or the command line."
+    ),
+    "loaded_twin": _("Slicer took this volume's voxels from {path}, which differs. Move that file and load again."),
+    "loaded_irregular": _(
+        "This series is tilted or unevenly spaced, which Add Data ignores. Load it through the DICOM module."
+    ),
     "not_finite": _("The image holds values that are not numbers (NaN or infinity)."),
     "not_a_volume": _("A CT must be a 3D image with one value per voxel."),
     "too_large": _("The image has {voxels} voxels; the limit is {limit}."),

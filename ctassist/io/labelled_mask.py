@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ctassist.scan.mask import Mask
+from ctassist.scan import Mask
 
 
 @dataclass(frozen=True)
@@ -11,4 +11,8 @@ class LabelledMask:
     name: str
     """For a plain label map, the label's value."""
     mask: Mask
-    """On the grid of the scan that it was read for."""
+    """On the grid that it was read for."""
+    colour: tuple[float, float, float] | None = None
+    """From Slicer's segmentation file, as `terminology` is."""
+    terminology: str = ""
+    """The text of its TerminologyEntry tag."""

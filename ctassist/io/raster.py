@@ -4,7 +4,7 @@ import numpy as np
 
 
 def fill(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels whose centres lie inside, by the even-odd rule. Points are fractional (row, column)."""
+    """Returns the pixels whose centres lie inside, by the even-odd rule. Points are fractional (row, column)."""
     start, end = polygon, np.roll(polygon, -1, axis=0)
     first, last = np.clip([np.floor(polygon[:, 0].min()), np.ceil(polygon[:, 0].max()) + 1], 0, shape[0]).astype(int)
     rows = np.arange(first, last)[:, None]

@@ -1,127 +1,109 @@
 """One way in for every kind of input."""
 
-import gzip
-import math
 import os
-import zlib
-from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias, cast
-
-import numpy as np
-import SimpleITK as sitk
+from typing import TYPE_CHECKING, TypeAlias
 
 from ctassist.errors import InputError
 from ctassist.io.dicom.headers import is_dicom
 from ctassist.io.dicom.read import open_series, reopen, upscaling_of
-from ctassist.scan.grid import Grid
-from ctassist.scan.scan import Scan, require_hounsfield, require_size
-from ctassist.scan.slices import Slices
-from ctassist.scan.stack import stack_slices
-from ctassist.scan.upscaling_mark import NIFTI_KEY, NRRD_KEY, Upscaling
+from ctassist.io.images.files import read_image, read_image_header, require_itk_reads_as_stated
+from ctassist.io.images.header import upscaling_in
+from ctassist.scan import Grid, Scan, Slices, Upscaling, orthogonal_scan, require_hounsfield, stack_slices
 
-ScanLike: TypeAlias = Scan | Slices | sitk.Image | str | os.PathLike[str]
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+ScanLike: TypeAlias = "Scan | Slices | sitk.Image | str | os.PathLike[str]"
 
 
 def read_scan(source: ScanLike, series: str | int | None = None) -> Scan:
-    """Reads a CT from NRRD, NIfTI, MetaImage, a DICOM file or folder, or a SimpleITK image.
+    """Reads a CT, and checks its geometry and its Hounsfield units.
 
-    A DICOM file stands for its whole series. Raises `InputError` if the input is not one CT. For a
-    folder of several, its message lists them, and `series` chooses by that list's label or by UID.
+    Args:
+        source: A NRRD, NIfTI or MetaImage file, a DICOM folder, one DICOM file of the series, or a SimpleITK image.
+            A `Scan` is returned as it is.
+        series: For a folder of several scans, the label from the refusal's list, or a Series Instance UID.
+
+    Raises:
+        InputError: The input is not one CT, or its geometry is missing or contradicts itself.
+
+    Example:
+        >>> scan = read_scan("export/", series=202)
+        >>> scan.hu.shape, scan.grid.spacing_mm
+        ((140, 512, 512), array([1.  , 0.45, 0.45]))
     """
     if isinstance(source, Scan):
         return source
-    if isinstance(source, sitk.Image):
-        scan = _from_image(source)
+    slices = open_dicom(source, series)
+    if slices is not None:
+        scan = stack_slices(slices)
+    elif isinstance(source, str | os.PathLike):
+        scan = _from_file(Path(source).expanduser())
     else:
-        slices = open_dicom(source, series)
-        scan = stack_slices(slices) if slices else _from_file(Path(cast(str, source)).expanduser())
+        scan = _from_image(source)
     require_hounsfield(scan.hu)
     return scan
 
 
 def open_dicom(source: ScanLike, series: str | int | None = None) -> Slices | None:
-    """The source's own slices, unread; None if it is not DICOM."""
+    """Returns the source's own slices without reading their pixels, or None if it is not DICOM."""
     if isinstance(source, Scan):
         return reopen(source.dicom) if source.dicom else None
     if isinstance(source, Slices):
         return source
-    if isinstance(source, sitk.Image):
+    if not isinstance(source, str | os.PathLike):
         return None
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError("not_found", path=str(path))
-    if path.is_dir() or is_dicom(path):
-        is_index = path.is_file() and path.name.upper() == "DICOMDIR"
-        return open_series(path.parent if is_index else path, None if series is None else str(series))
-    return None
+    if path.is_file() and not is_dicom(path):
+        return None
+    if path.is_file() and path.name.upper() == "DICOMDIR":
+        path = path.parent
+    return open_series(path, None if series is None else str(series))
+
+
+def require_loaded_as_stated(path: Path) -> None:
+    """Refuses a file whose volume is wrong when ITK loads it, as Slicer's Add Data does.
+
+    That is a file whose header `read_scan` refuses, and a sound one of which ITK changes the units, shear, slice
+    positions or values. Only a NIfTI file's voxels are read.
+    """
+    if not path.is_file():
+        raise InputError("not_found", path=str(path))
+    if not is_dicom(path):
+        require_itk_reads_as_stated(path)
+    elif not open_series(path).is_regular:
+        raise InputError("loaded_irregular", path=str(path))
 
 
 def upscaling_of_file(path: Path) -> Upscaling | None:
-    """From the header alone. None also for a file that cannot be read."""
+    """Returns the mark of an upscaled volume from the file's header or name. None also if it cannot be read."""
     try:
-        return upscaling_of(path) if is_dicom(path) else _upscaling(image_reader(path)) or Upscaling.parse(path.name)
-    except (RuntimeError, OSError, InputError):
+        return upscaling_of(path) if is_dicom(path) else read_image_header(path).upscaling
+    except (OSError, InputError):
         return None
 
 
-def image_reader(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    return reader
-
-
-def open_image(path: Path) -> tuple[sitk.Image, Grid]:
-    """A whole 3D image file, and its true grid."""
-    if not path.is_file():
-        raise InputError("not_found", path=str(path))
-    try:
-        reader = image_reader(path)
-        require_size(reader.GetSize())
-        if reader.GetDimension() != 3:
-            raise InputError("not_a_volume")
-        if path.name.lower().endswith((".nii", ".nii.gz")) and _is_cut_short(path, reader):
-            raise InputError("unreadable", path=str(path))
-        grid, image = _stated_grid(path, reader), reader.Execute()
-    except (RuntimeError, EOFError, zlib.error) as error:
-        raise InputError("unreadable", path=str(path)) from error
-    return image, grid or Grid.of(image)
+def open_image(path: Path) -> tuple["sitk.Image", Grid]:
+    voxels, header = read_image(path)
+    return header.grid.to_sitk(voxels), header.grid
 
 
 def _from_file(path: Path) -> Scan:
-    scan = _from_image(*open_image(path))
-    return replace(scan, upscaling=scan.upscaling or Upscaling.parse(path.name))
+    hu, header = read_image(path)
+    if header.components != 1 or hu.dtype.kind == "c":
+        raise InputError("not_a_volume")
+    return orthogonal_scan(hu, header.grid, header.upscaling)
 
 
-def _stated_grid(path: Path, reader: sitk.ImageFileReader) -> Grid | None:
-    """SimpleITK guesses the geometry of a file that has none, and drops a NIfTI file's gantry tilt."""
-    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-    is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
-    if (is_nrrd and "NRRD_space" not in header) or header.get("sform_code") == header.get("qform_code") == "0":
-        raise InputError("no_geometry", path=str(path))
-    if header.get("sform_code", "0") == "0":
-        return None
-    matrix = np.array([header[f"srow_{axis}"].split() for axis in "xyz"], float)
-    grid = Grid(reader.GetSize()[::-1], matrix[:, 3], matrix[:, :3].T[::-1])
-    return None if grid.is_orthogonal else grid
+def _from_image(image: "sitk.Image") -> Scan:
+    import SimpleITK as sitk
 
-
-def _is_cut_short(path: Path, reader: sitk.ImageFileReader) -> bool:
-    """SimpleITK reads a truncated NIfTI file without complaint, and makes up the rest."""
-    data_bytes = math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) / 8
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        return file.seek(0, os.SEEK_END) < float(reader.GetMetaData("vox_offset")) + data_bytes
-
-
-def _upscaling(image: sitk.Image | sitk.ImageFileReader) -> Upscaling | None:
-    return Upscaling.parse(" ".join(image.GetMetaData(k) for k in (NRRD_KEY, NIFTI_KEY) if image.HasMetaDataKey(k)))
-
-
-def _from_image(image: sitk.Image, grid: Grid | None = None) -> Scan:
+    if not isinstance(image, sitk.Image):
+        raise TypeError(f"A scan is a path, a Scan or a SimpleITK image, not {type(image).__name__}.")
     if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
         raise InputError("not_a_volume")
-    hu, grid = sitk.GetArrayFromImage(image), grid or Grid.of(image)
-    if grid.is_orthogonal:
-        return Scan(hu, grid, upscaling=_upscaling(image))
-    return stack_slices(Slices.of(hu, grid, _upscaling(image)))
+    fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.isascii()}
+    return orthogonal_scan(sitk.GetArrayFromImage(image), Grid.of(image), upscaling_in(fields))

@@ -13,9 +13,12 @@ from ctassist.scan.stack import orthogonal_scan, stack_slices
 from ctassist.scan.upscaling_mark import Upscaling
 
 if TYPE_CHECKING:
-    from ctassist.scan.segment import Segment
+    from ctassist.scan.codes import Terminology
+    from ctassist.scan.segment import Algorithm, RoiType, Segment
 else:
-    __getattr__ = lazy_exports(__name__, {"Segment": "segment"})
+    __getattr__ = lazy_exports(
+        __name__, {"Algorithm": "segment", "RoiType": "segment", "Segment": "segment", "Terminology": "codes"}
+    )
 
 __all__ = [
     "AIR_HU",
@@ -23,6 +26,7 @@ __all__ = [
     "PLANES",
     "POSITION_TOLERANCE_MM",
     "THICK_SLICE_MM",
+    "Algorithm",
     "Box",
     "DicomSource",
     "Gap",
@@ -31,9 +35,11 @@ __all__ = [
     "Mask",
     "Point",
     "Reorientation",
+    "RoiType",
     "Scan",
     "Segment",
     "Slices",
+    "Terminology",
     "Upscaling",
     "as_point",
     "find_gaps",

@@ -80,6 +80,8 @@ class Slices(Layout):
     frames: tuple[int, ...] = field(default=(), repr=False)
     """With `files`: its number within a multi-frame file, else 0."""
     upscaling: Upscaling | None = None
+    series_uid: str = ""
+    """With `files`: their Series Instance UID."""
 
     @classmethod
     def of(cls, hu: np.ndarray, grid: Grid, upscaling: Upscaling | None = None) -> "Slices":

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from ctassist.scan.grid import ORTHOGONAL_COSINE, Grid, Reorientation
-from ctassist.scan.hounsfield import AIR_HU
+from ctassist.scan.hounsfield import AIR_HU, require_finite
 from ctassist.scan.scan import DicomSource, Scan, find_gaps, overlapping_slices_mm, require_size
 from ctassist.scan.section import resample
 from ctassist.scan.slices import Slices
@@ -98,6 +98,7 @@ def _resample(sections: Iterable[np.ndarray], offsets: np.ndarray, shape: tuple[
     source = np.interp(np.arange(shape[0]), offsets[:, 0], np.arange(len(offsets)))
     below = np.empty(0)
     for k, section in enumerate(sections):
+        require_finite(section)
         above = _shifted(section, offsets[k, 1:], shape[1:])
         if k > 0:
             for target in np.flatnonzero((source >= k - 1) & (source <= k)):

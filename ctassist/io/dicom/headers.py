@@ -1,147 +1,157 @@
-"""DICOM headers, one for each image: a multi-frame file is read as if each frame were a file."""
+"""DICOM headers as pydicom data sets, one for each image: a multi-frame file is read as if each frame were a file."""
 
-import re
+import logging
 import struct
+import warnings
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pydicom
-from pydicom import Dataset, uid
+from pydicom import Dataset, datadict
+from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException
-from pydicom.tag import Tag
+from pydicom.filereader import read_partial
+from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag
 
 from ctassist.errors import InputError
 
 GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
-GEOMETRY_SIZES = (3, 6, 2)
-PREAMBLE_BYTES = 132
-CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 SHARED, PER_FRAME = "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"
 FRAME_GROUPS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "FrameContentSequence"),
     *("PixelValueTransformationSequence", "CTImageFrameTypeSequence", "CTReconstructionSequence"),
     "FrameVOILUTSequence",
 )
-ACQUISITION = (
-    *("AcquisitionNumber", "FrameAcquisitionNumber", "TemporalPositionIdentifier", "TemporalPositionIndex"),
-    *("StackID", "ConvolutionKernel"),
-)
-PIXEL_FORMAT = (
-    *("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation", "PixelRepresentation"),
-    *("BitsAllocated", "BitsStored", "HighBit"),
-)
-# All that finding and reading a scan needs. Keeping no more saves time and memory.
-BRIEF = [
-    Tag(keyword)
-    for keyword in (
-        *(*GEOMETRY, *ACQUISITION, *PIXEL_FORMAT, SHARED, PER_FRAME, "NumberOfFrames", "SliceThickness"),
-        *("Modality", "ImageType", "SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"),
-        *("SeriesNumber", "InstanceNumber", "StudyDate", "PatientID", "PatientName", "DerivationDescription"),
-        *("RescaleSlope", "RescaleIntercept", "RescaleType"),
-    )
-]
+PREAMBLE_BYTES = 132
+PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
 DAMAGE = (BytesLengthException, EOFError, OSError, ValueError, TypeError, NotImplementedError, struct.error, zlib.error)
+"""What pydicom raises for a damaged file."""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silences pydicom and highdicom, which warn about a malformed value, a patient's name too, by quoting it."""
+    logger = logging.getLogger("pydicom")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with warnings.catch_warnings(), pydicom.config.disable_value_validation():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logger.disabled = was_disabled
+
+
+@contextmanager
+def parsing(file: Path) -> Iterator[None]:
+    """Reads values quietly, and turns pydicom's errors into a refusal. Their text can quote a value, and is dropped."""
+    try:
+        with quietly():
+            yield
+    except InputError:
+        raise
+    except PermissionError:
+        raise InputError("no_access", path=str(file)) from None
+    except (*DAMAGE, AttributeError, LookupError, RuntimeError):
+        raise InputError("unreadable", path=str(file)) from None
 
 
 def is_dicom(file: Path) -> bool:
-    """Older archives and planning systems write no preamble; such files start with group 2 or 8."""
+    """Tells from its first bytes. Older archives and planning systems write no preamble, and start at group 2 or 8."""
     with file.open("rb") as stream:
         start = stream.read(PREAMBLE_BYTES)
-    return start[128:] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and file.suffix.lower() != ".raw")
+    if start[128:] == b"DICM":
+        return True
+    is_bare_voxels = file.suffix.lower() == ".raw" or (file.suffix == ".img" and file.with_suffix(".hdr").exists())
+    return start[:2] in (b"\x02\x00", b"\x08\x00") and not is_bare_voxels
 
 
-def read_header(file: Path, brief: bool = False) -> Dataset:
-    """Its `pixels_at` is where in the file the header ends."""
-    with file.open("rb") as stream:
-        header = pydicom.dcmread(stream, stop_before_pixels=True, force=True, specific_tags=BRIEF if brief else None)
-        header.pixels_at = stream.tell()
+def read_header(file: Path, tags: Sequence[BaseTag] | None = None, brief: bool = False) -> Dataset:
+    """Reads a file up to its pixels, or only `tags`, and mends decimal commas.
+
+    pydicom parses a value when it is first asked for, so ask within `quietly()`. The header's `pixel_span` is the
+    offset and length of the pixel data.
+    """
+    span = (0, 0)
+
+    def at_pixels(tag: BaseTag, vr: str | None, length: int) -> bool:
+        nonlocal span
+        if tag not in PIXEL_TAGS:
+            return False
+        span = stream.tell(), length
+        return True
+
+    with file.open("rb") as stream, quietly():
+        header = read_partial(stream, at_pixels, force=True, specific_tags=None if tags is None else list(tags))
+        _mend_decimal_commas(header)
+        if PER_FRAME in header:
+            for groups in (*(header.get(SHARED) or ()), *header[PER_FRAME].value):
+                for item in _frame_items(groups):
+                    _mend_decimal_commas(item)
+    header.pixel_span = span
     return header
 
 
-def image_headers(file: Path, brief: bool = True) -> list[Dataset]:
-    """Empty for a file that is no DICOM image."""
-    if not is_dicom(file):
-        return []
-    try:
-        header = read_header(file, brief)
-        images = frames_of(header) if PER_FRAME in header and header.get("Modality") == "CT" else [header]
-        sizes = [
-            np.array(image[keyword].value, float).size == size
-            for image in images
-            for keyword, size in zip(GEOMETRY, GEOMETRY_SIZES, strict=True)
-            if image.get(keyword)
-        ]
-    except DAMAGE as error:
-        raise InputError("unreadable", path=str(file)) from error
-    if not all(sizes) or ("Rows" not in header and header.file_meta.get("MediaStorageSOPClassUID") in CT_CLASSES):
-        raise InputError("unreadable", path=str(file))
-    return images if "Rows" in header else []
-
-
-def images_in(files: Sequence[Path]) -> tuple[list[Dataset], InputError | None]:
-    """Their headers, and the first damage. An interrupted copy leaves empty files, named as the slices are."""
-    images, damage, blank = [], None, []
-    for file in files:
-        try:
-            images += (found := image_headers(file))
-            blank += [file] * (not found and file.stat().st_size < PREAMBLE_BYTES)
-        except (InputError, OSError):
-            damage = damage or InputError("unreadable", path=str(file))
-    patterns = {_pattern(file_of(header)) for header in images} if blank else set()
-    if missing := next((file for file in blank if file.suffix.lower() == ".dcm" or _pattern(file) in patterns), None):
-        damage = damage or InputError("unreadable", path=str(missing))
-    return images, damage
-
-
-def _pattern(file: Path) -> tuple[Path, str]:
-    return file.parent, re.sub(r"\d+", "0", file.name)
-
-
-def instance_number(header: Dataset) -> int | None:
-    try:
-        return int(header.InstanceNumber)
-    except (AttributeError, TypeError, ValueError):
-        return None
+def image_headers(file: Path, brief: bool = False) -> list[Dataset]:
+    """Reads a whole header for each image in a file."""
+    with parsing(file):
+        header = read_header(file)
+        return frames_of(header) if PER_FRAME in header else [header]
 
 
 def headers_of(files: Iterable[Path], frames: Iterable[int]) -> list[Dataset]:
-    """One for each slice of a series. The frame is 0 in a file of one image."""
+    """Reads a whole header for each slice of a series. The frame is 0 in a file of one image."""
     slices = list(zip(files, frames, strict=True))
-    images = {file: image_headers(file, brief=False) for file in {file for file, _ in slices}}
-    return [images[file][max(frame - 1, 0)] for file, frame in slices]
-
-
-def file_of(header: Dataset) -> Path:
-    return Path(str(header.filename))
-
-
-def frame_of(header: Dataset) -> int:
-    return int(vars(header).get("frame", 0))
-
-
-def height_mm(header: Dataset, normal: np.ndarray) -> float:
-    return float(np.array(header.ImagePositionPatient, float) @ normal)
-
-
-def normal_of(header: Dataset) -> np.ndarray:
-    return np.cross(*np.reshape(header.ImageOrientationPatient, (2, 3)).astype(float))
+    headers = {file: image_headers(file) for file in {file for file, _ in slices}}
+    return [headers[file][max(frame - 1, 0)] for file, frame in slices]
 
 
 def frames_of(header: Dataset) -> list[Dataset]:
+    """Makes a header for each frame of a multi-frame file, with its functional groups at the top level."""
     if len(header[PER_FRAME].value) != int(header.get("NumberOfFrames") or 1):
         raise ValueError("Frames are missing.")
-    shared = header.get(SHARED) or []
+    common = {e.tag: e for e in header if e.keyword not in (SHARED, PER_FRAME, "NumberOfFrames", "PixelData")}
     frames = []
     for number, own in enumerate(header[PER_FRAME].value, start=1):
-        frame = Dataset(
-            {e.tag: e for e in header if e.keyword not in (SHARED, PER_FRAME, "NumberOfFrames", "PixelData")}
-        )
-        for groups in (*shared, own):
-            for keyword in FRAME_GROUPS:
-                for values in groups.get(keyword) or ():
-                    frame.update(values)
+        frame = Dataset(dict(common))
+        for groups in (*(header.get(SHARED) or ()), own):
+            for item in _frame_items(groups):
+                frame.update(item)
         frame.filename, frame.file_meta, frame.frame = header.filename, header.file_meta, number
         frames.append(frame)
     return frames
+
+
+def frame_of(header: Dataset) -> int:
+    """Returns a frame's number within its file, or 0 for a file of one image."""
+    return int(vars(header).get("frame", 0))
+
+
+def text_of(header: Dataset, keyword: str) -> str:
+    """Returns a text or decimal attribute as it was written, with backslashes between values. Empty if absent.
+
+    Plain ASCII is not handed to pydicom, whose parsing would take as long as reading the file.
+    """
+    element = header.get_item(datadict.keyword_dict[keyword])
+    if element is None or element.value is None:
+        return ""
+    if isinstance(element.value, bytes) and element.value.isascii() and b"\x1b" not in element.value:
+        return element.value.decode().strip(" \0")
+    with quietly():
+        value = header[keyword].value
+    return "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value).strip()
+
+
+def _frame_items(groups: Dataset) -> Iterator[Dataset]:
+    for keyword in FRAME_GROUPS:
+        yield from groups.get(keyword) or ()
+
+
+def _mend_decimal_commas(header: Dataset) -> None:
+    """Some programs write numbers in their own locale. DICOM separates values by backslashes, so this is safe."""
+    for tag, element in list(header.items()):
+        has_comma = isinstance(element, RawDataElement) and element.value and b"," in element.value
+        if has_comma and datadict.dictionary_has_tag(tag) and datadict.dictionary_VR(tag) == "DS":
+            header[tag] = element._replace(value=element.value.replace(b",", b"."))  # type: ignore[union-attr]

@@ -1,103 +1,135 @@
-"""A DICOM image's HU. Only compressed pixels go to SimpleITK: it fills short pixel data with whatever is in memory."""
+"""A DICOM image's pixels. pydicom decodes uncompressed and RLE data, and SimpleITK's GDCM the JPEG family."""
 
 import tempfile
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom import Dataset, encaps, uid
+from pydicom.pixels import get_decoder
 
 from ctassist.errors import InputError
-from ctassist.io.dicom.headers import DAMAGE, PIXEL_FORMAT, file_of, frame_of
+from ctassist.io.dicom.headers import DAMAGE
+from ctassist.io.sitk_paths import sitk_path
+from ctassist.scan.stack import as_int16_if_exact
 
-ELEMENT_HEADER_BYTES = 12
-PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
-PLAIN_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
-
-
-def reader_for(header: Dataset) -> Callable[[], np.ndarray]:
-    """It gives int16 where that loses nothing, else float32. Only a frame's keeps its header in memory."""
-    file, (slope, intercept) = file_of(header), _rescale(header)
-    layout, syntax = tuple(header.get(keyword) for keyword in PIXEL_FORMAT), header.file_meta.get("TransferSyntaxUID")
-    if header.get("HighBit") is not None and header.HighBit + 1 != header.get("BitsStored"):
-        raise InputError("bad_attribute", path=str(file), attribute="HighBit")
-    compressed = bool(syntax) and syntax not in uid.UncompressedTransferSyntaxes
-    plain = layout[2:] in {(1, "MONOCHROME2", signed, 16, bits, bits - 1) for signed in (0, 1) for bits in (12, 16)}
-    if frame_of(header) or (compressed and header.get("PhotometricInterpretation") == "MONOCHROME1"):
-        return partial(_checked, file, lambda: _frame(header) * slope + intercept)
-    if compressed:
-        return partial(_checked, file, partial(_read, file))
-    if plain and slope == 1 and intercept % 1 == 0 and syntax in PLAIN_SYNTAXES:
-        return partial(_checked, file, partial(_plain, file, header.pixels_at, layout, int(intercept)))
-    return partial(_checked, file, lambda: _uncompressed(file) * slope + intercept)
+PIXEL_FORMAT = {
+    "Rows": "rows",
+    "Columns": "columns",
+    "SamplesPerPixel": "samples_per_pixel",
+    "PixelRepresentation": "pixel_representation",
+    "BitsAllocated": "bits_allocated",
+    "BitsStored": "bits_stored",
+    "HighBit": "high_bit",
+    "PhotometricInterpretation": "photometric_interpretation",
+}
+"""The attributes that say how pixels are stored, and their names as options of pydicom's decoders."""
+MAX_PADDING_SHARE = 0.02
+INT16 = np.iinfo(np.int16)
 
 
-def _rescale(header: Dataset) -> tuple[float, float]:
-    """pydicom leaves as text what is no number."""
-    for keyword in ("RescaleSlope", "RescaleIntercept"):
-        value = header.get(keyword)
-        if not isinstance(value, float) or not np.isfinite(value) or (keyword, value) == ("RescaleSlope", 0):
-            raise InputError("bad_attribute", path=str(file_of(header)), attribute=keyword)
-    return float(header.RescaleSlope), float(header.RescaleIntercept)
+@dataclass(frozen=True, eq=False, slots=True)
+class PixelData:
+    """Where a file's pixels are and how they are stored, so that reading them does not parse the header again."""
+
+    file: Path
+    syntax: uid.UID
+    format: dict[str, Any]
+    """The values of PIXEL_FORMAT."""
+    frames: int
+    offset: int
+    length: int
+
+    @classmethod
+    def of(cls, header: Dataset, file: Path, frames: int) -> "PixelData":
+        """Takes a header from `read_header`."""
+        # A file without a preamble names no transfer syntax.
+        unnamed = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
+        syntax = header.file_meta.get("TransferSyntaxUID") or unnamed
+        pixel_format = {keyword: header.get(keyword) for keyword in PIXEL_FORMAT}
+        return cls(file, syntax, pixel_format, frames, *header.pixel_span)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.format["Rows"], self.format["Columns"]
+
+    def read_hu(self, frame: int, slope: float, intercept: float) -> np.ndarray:
+        """Reads and rescales one frame. It gives int16 where that loses nothing, else float32."""
+        stored = self.read_stored(frame)
+        if slope == 1 and intercept.is_integer():
+            low, high = int(stored.min()) + intercept, int(stored.max()) + intercept
+            if INT16.min <= min(low, intercept) and max(high, intercept) <= INT16.max:
+                # A stored value that wraps round in the cast comes back in the sum.
+                return np.add(stored, np.int16(intercept), dtype=np.int16, casting="unsafe")
+        hu = as_int16_if_exact(stored * slope + intercept)
+        return hu if hu.dtype == np.int16 else hu.astype(np.float32)
+
+    def read_stored(self, frame: int) -> np.ndarray:
+        """Decodes one frame. `frame` counts from 1, and is 0 in a file of one image."""
+        content = self.read_encoded(frame)
+        # MONOCHROME1 only says how to display the values, but GDCM would invert them.
+        pixel_format = self.format | {"PhotometricInterpretation": "MONOCHROME2"}
+        try:
+            if self.syntax in uid.UncompressedTransferSyntaxes:
+                stored = _decode_with_pydicom(content, self.syntax, pixel_format)
+            elif self.syntax == uid.RLELossless:
+                stored = _decode_with_pydicom(encaps.encapsulate([content]), self.syntax, pixel_format)
+            else:
+                stored = _decode_with_gdcm(content, self.syntax, pixel_format)
+        except (*DAMAGE, RuntimeError, AttributeError):
+            raise InputError("unreadable", path=str(self.file)) from None
+        if stored.shape != self.size:
+            raise InputError("unreadable", path=str(self.file))
+        return stored
+
+    def read_encoded(self, frame: int) -> bytes:
+        """Reads one frame's bytes as the file holds them."""
+        index = max(frame - 1, 0)
+        try:
+            if self.syntax in uid.UncompressedTransferSyntaxes:
+                return self._read_native(index)
+            with self.file.open("rb") as stream:
+                stream.seek(self.offset)
+                return encaps.get_frame(stream, index, number_of_frames=self.frames)
+        except (*DAMAGE, AttributeError):
+            raise InputError("unreadable", path=str(self.file)) from None
+
+    def _read_native(self, index: int) -> bytes:
+        frame_bytes = self.size[0] * self.size[1] * self.format["BitsAllocated"] // 8
+        if not 0 <= self.length - self.frames * frame_bytes <= MAX_PADDING_SHARE * frame_bytes + 1:
+            raise ValueError("The pixel data does not fit Rows and Columns.")
+        if self.syntax == uid.DeflatedExplicitVRLittleEndian:
+            content = pydicom.dcmread(self.file).PixelData[index * frame_bytes : (index + 1) * frame_bytes]
+        else:
+            with self.file.open("rb") as stream:
+                stream.seek(self.offset + index * frame_bytes)
+                content = stream.read(frame_bytes)
+        if len(content) < frame_bytes:
+            raise EOFError
+        return content
 
 
-def _checked(file: Path, read: Callable[[], np.ndarray]) -> np.ndarray:
-    try:
-        hu = read()
-    except (RuntimeError, AttributeError, *DAMAGE) as error:
-        raise InputError("unreadable", path=str(file)) from error
-    if hu.ndim != 2:
-        raise InputError("not_a_volume")
-    narrow = hu.astype(np.int16, copy=False)
-    return narrow if narrow is hu or np.array_equal(narrow, hu) else hu.astype(np.float32)
+def _decode_with_pydicom(content: bytes, syntax: uid.UID, pixel_format: dict[str, Any]) -> np.ndarray:
+    options = {PIXEL_FORMAT[keyword]: value for keyword, value in pixel_format.items()}
+    options.update(number_of_frames=1, pixel_keyword="PixelData")
+    return get_decoder(syntax).as_array(content, **options)[0]
 
 
-def _read(file: Path) -> np.ndarray:
-    return sitk.GetArrayFromImage(sitk.ReadImage(file, imageIO="GDCMImageIO"))[0]
+def _decode_with_gdcm(content: bytes, syntax: uid.UID, pixel_format: dict[str, Any]) -> np.ndarray:
+    """GDCM reads only files. It gets one with nothing but the frame, so that no other attribute can change a value."""
+    import SimpleITK as sitk
 
-
-def _uncompressed(file: Path) -> np.ndarray:
-    """Stored values. A file without a preamble names no transfer syntax."""
-    image = pydicom.dcmread(file, force=True)
-    image.file_meta.TransferSyntaxUID = (
-        uid.ExplicitVRLittleEndian if image.original_encoding[1] else uid.ExplicitVRBigEndian
-    )
-    return image.pixel_array
-
-
-def _plain(file: Path, start: int, layout: tuple[Any, ...], intercept: int) -> np.ndarray:
-    """As nearly all CT is stored. Its header is already parsed, and pydicom would take as long again for that."""
-    rows, columns, _, _, signed, _, bits, _ = layout
-    content, length = file.read_bytes(), (2 * rows * columns).to_bytes(4, "little")
-    head = content[start : start + ELEMENT_HEADER_BYTES]
-    if not head.startswith(PIXEL_DATA_TAG) or length not in (head[4:8], head[8:]):
-        return _uncompressed(file).astype(np.int32) + intercept
-    offset = start + (8 if head[4:8] == length else ELEMENT_HEADER_BYTES)
-    stored = np.frombuffer(content, "<i2" if signed else "<u2", rows * columns, offset).reshape(rows, columns)
-    return (stored << 16 - bits >> 16 - bits).astype(np.int32) + intercept
-
-
-def _frame(header: Dataset) -> np.ndarray:
-    """Stored values. SimpleITK would decode the whole file for each frame, and give all frames one rescale."""
-    file, index, syntax = file_of(header), max(frame_of(header) - 1, 0), header.file_meta.TransferSyntaxUID
-    if not syntax.is_compressed:
-        return pydicom.pixels.pixel_array(pydicom.dcmread(file) if syntax.is_deflated else file, index=index)
-    single = Dataset({header[keyword].tag: header[keyword] for keyword in PIXEL_FORMAT})
-    # MONOCHROME1 only says how to display the values, but SimpleITK inverts them.
-    single.add_new("PhotometricInterpretation", "CS", header.PhotometricInterpretation.replace("CHROME1", "CHROME2"))
-    with file.open("rb") as stream:
-        # This stops at the pixel data; the long per-frame sequence is not parsed.
-        start = pydicom.dcmread(stream, stop_before_pixels=True, specific_tags=["NumberOfFrames"])
-        count = start.get("NumberOfFrames") or 1
-        stream.seek(ELEMENT_HEADER_BYTES, 1)
-        single.PixelData = encaps.encapsulate([encaps.get_frame(stream, index, number_of_frames=count)])
-    single.SOPClassUID, single.SOPInstanceUID = uid.CTImageStorage, header.SOPInstanceUID
+    single = Dataset()
+    for keyword, value in pixel_format.items():
+        setattr(single, keyword, value)
+    single.SOPClassUID, single.SOPInstanceUID = uid.CTImageStorage, uid.generate_uid()
+    single.PixelData = encaps.encapsulate([content])
     single.ensure_file_meta()
     single.file_meta.TransferSyntaxUID = syntax
     with tempfile.TemporaryDirectory() as folder:
-        single.save_as(path := Path(folder, "frame.dcm"), enforce_file_format=True)
-        return _read(path)
+        path = Path(folder, "frame.dcm")
+        single.save_as(path, enforce_file_format=True)
+        with sitk_path(path) as name:
+            return sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))[0]

@@ -1,83 +1,151 @@
 """A DICOM series as slices, each at its own position."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import uid
 
 from ctassist.errors import InputError
-from ctassist.io.dicom.headers import GEOMETRY, file_of, frame_of, headers_of, height_mm, image_headers, normal_of
-from ctassist.io.dicom.pixels import reader_for
-from ctassist.io.dicom.series import SAME_PLACE_MM, alternates, choose_stack, files_under
-from ctassist.scan.grid import LPS_RAS
-from ctassist.scan.scan import DicomSource, require_size
-from ctassist.scan.slices import Slices
-from ctassist.scan.upscaling_mark import Upscaling
+from ctassist.io.dicom.acquisitions import SAME_PLACE_MM, Stack, alternates
+from ctassist.io.dicom.image import DicomImage, Numbers, heights_mm, read_images
+from ctassist.io.dicom.series import choose_stack, files_under, without_ct
+from ctassist.io.images.header import PIXEL_RANGE_MM
+from ctassist.scan import DicomSource, Slices, Upscaling, lps_to_ras, require_size
+
+COSINE_ROUNDING = 0.02
+"""How far direction cosines of two decimals can be from unit length, or from perpendicular."""
+MATERIAL_IMAGES = {
+    *("MAT_SPECIFIC", "MAT_REMOVED", "MAT_MODIFIED", "MAT_FRACTIONAL", "MAT_VALUE_BASED"),
+    *("EFF_ATOMIC_NUM", "ELECTRON_DENSITY"),
+}
+"""The multi-energy Image Types whose values are not the patient's attenuation, whatever their Rescale Type."""
 
 
 def open_series(path: Path, series: str | None = None, files: Sequence[Path] = ()) -> Slices:
-    """The one CT scan under a folder, or the one that a file belongs to. `files` narrows the search."""
-    files = files or (files_under(path) if path.is_dir() else files_under(path.parent, deep=False))
+    """Opens the one CT scan under a folder, or the one that a file belongs to. `files` narrows the search."""
+    if not files:
+        files = files_under(path) if path.is_dir() else files_under(path.parent, deep=False)
     return _slices(choose_stack(path, files, series), in_order=False)
 
 
 def open_files(files: Sequence[Path]) -> Slices:
-    """The slices of one series, in the order given. A multi-frame file's are put in order."""
-    headers = []
+    """Opens the slices of one series in the order given. Those of a multi-frame file are put in order."""
+    images = []
     for file in files:
-        if not (images := image_headers(file)):
-            raise InputError("unreadable", path=str(file))
-        headers += images
-    return _slices(headers, in_order=len(headers) == len(files))
+        images += _images_of(file)
+    return _slices(images, in_order=len(images) == len(files))
 
 
 def reopen(source: DicomSource) -> Slices:
-    return _slices(headers_of(source.files, source.frames), in_order=True)
+    """Opens the slices that a scan was read from."""
+    images = {file: _images_of(file) for file in dict.fromkeys(source.files)}
+    stack = [images[file][max(frame - 1, 0)] for file, frame in zip(source.files, source.frames, strict=True)]
+    return _slices(stack, in_order=True)
+
+
+def require_ct_header(file: Path) -> None:
+    """Refuses a DICOM file of another modality, or whose header says that its values are not Hounsfield units."""
+    images = _images_of(file)
+    if images[0].modality != "CT":
+        raise without_ct(file, images)
+    for image in images:
+        _require_hounsfield_unit(image)
 
 
 def upscaling_of(file: Path) -> Upscaling | None:
-    return next((Upscaling.parse(header.get("DerivationDescription")) for header in image_headers(file)), None)
+    return _images_of(file)[0].upscaling
 
 
-def _require_ct_slices(headers: list[Dataset]) -> None:
-    for header in headers:
-        if int(header.get("NumberOfFrames") or 1) > 1:
-            raise InputError("multi_frame")
-        for keyword in (*GEOMETRY, "RescaleIntercept", "RescaleSlope"):
-            if header.get(keyword) is None:
-                raise InputError("missing_attribute", attribute=keyword)
-        # US stands for unspecified, which in Enhanced CT means that it is not HU. Some scanners spell Hounsfield out.
-        unit = str(header.get("RescaleType") or "HU").upper()
-        if not unit.startswith("H") and (unit != "US" or header.get("SOPClassUID") == uid.EnhancedCTImageStorage):
-            raise InputError("other_unit", unit=unit)
-    require_size((len(headers), headers[0].Rows, headers[0].Columns))
+def pixel_steps_mm(orientation: Numbers, pixel_spacing: Numbers) -> np.ndarray:
+    """Returns the steps to the next row and the next column in RAS, from the two DICOM attributes."""
+    directions = np.reshape(orientation, (2, 3))[::-1]
+    directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    return lps_to_ras(directions * np.reshape(pixel_spacing, (2, 1)))
 
 
-def _slices(headers: list[Dataset], in_order: bool) -> Slices:
-    _require_ct_slices(headers)
-    normal = normal_of(headers[0])
+def _images_of(file: Path) -> Stack:
+    images = read_images(file)
+    if not images:
+        raise InputError("unreadable", path=str(file))
+    return images
+
+
+def _slices(images: Stack, in_order: bool) -> Slices:
+    for image in images:
+        _require_complete(image)
+        _require_hounsfield_unit(image)
+    _require_plausible_plane(images[0])
+    require_size((len(images), *images[0].pixels.size))
     if not in_order:
-        headers = sorted(headers, key=lambda header: height_mm(header, normal))
-    first = headers[0]
-    if not 0.9 < np.linalg.norm(normal) < 1.1 or not min(first.PixelSpacing) > 0:
-        raise InputError("no_geometry", path=str(file_of(first)))
-    directions = np.reshape(first.ImageOrientationPatient, (2, 3)).astype(float)[::-1]
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    readers = [reader_for(header) for header in headers]
+        images = [images[k] for k in np.argsort(heights_mm(images), kind="stable")]
+    first = images[0]
     slices = Slices(
-        size=(first.Rows, first.Columns),
-        positions_mm=np.array([header.ImagePositionPatient for header in headers], float) * LPS_RAS,
-        pixel_steps_mm=directions * np.array(first.PixelSpacing, float)[:, None] * LPS_RAS,
-        thickness_mm=float(first.get("SliceThickness") or 1),
-        read=lambda index: readers[index](),
-        files=tuple(map(file_of, headers)),
-        frames=tuple(map(frame_of, headers)),
-        upscaling=Upscaling.parse(first.get("DerivationDescription")),
+        size=first.pixels.size,
+        positions_mm=lps_to_ras([image.position for image in images]),
+        pixel_steps_mm=pixel_steps_mm(first.orientation, first.pixel_spacing),
+        thickness_mm=first.thickness_mm or 1.0,
+        read=partial(_read_slice, images),
+        files=tuple(image.file for image in images),
+        frames=tuple(image.frame for image in images),
+        upscaling=first.upscaling,
+        series_uid=first.series_uid,
     )
-    if np.any(np.diff(slices.heights_mm) < SAME_PLACE_MM):
+    repeated = np.flatnonzero(np.diff(slices.heights_mm) < SAME_PLACE_MM)
+    if len(repeated):
+        # One of the two may be a damaged copy of the other, and is then refused as that.
+        slices.read(repeated[0])
+        slices.read(repeated[0] + 1)
         raise InputError("repeated_slices")
-    if alternates(headers):
+    if alternates(images):
         raise InputError("interleaved")
-    return slices if first.get("SliceThickness") else replace(slices, thickness_mm=float(slices.grid.spacing_mm[0]))
+    if first.thickness_mm is None:
+        return replace(slices, thickness_mm=float(slices.grid.spacing_mm[0]))
+    return slices
+
+
+def _read_slice(images: Stack, index: int) -> np.ndarray:
+    image = images[index]
+    return image.pixels.read_hu(image.frame, image.slope[0], image.intercept[0])
+
+
+def _require_complete(image: DicomImage) -> None:
+    pixel_format = image.pixels.format
+    if image.pixels.frames > 1 and not image.frame:
+        raise InputError("multi_frame")
+    rescale = {"RescaleIntercept": image.intercept, "RescaleSlope": image.slope}
+    for keyword, value in (image.geometry | rescale | pixel_format).items():
+        if value in (None, ()) and keyword not in ("HighBit", "PhotometricInterpretation"):
+            raise InputError("missing_attribute", attribute=keyword)
+    for keyword, value in rescale.items():
+        if len(value) != 1 or not math.isfinite(value[0]) or (keyword == "RescaleSlope" and value[0] == 0):
+            raise InputError("bad_attribute", path=str(image.file), attribute=keyword)
+    if pixel_format["HighBit"] not in (None, pixel_format["BitsStored"] - 1):
+        raise InputError("bad_attribute", path=str(image.file), attribute="HighBit")
+    if pixel_format["SamplesPerPixel"] != 1 or pixel_format["PhotometricInterpretation"] == "PALETTE COLOR":
+        raise InputError("not_a_volume")
+
+
+def _require_hounsfield_unit(image: DicomImage) -> None:
+    unit = re.sub(r"[^A-Z]", "", image.rescale_type.upper())
+    if unit == "US":
+        # It stands for unspecified, which is usual in classic CT, but in Enhanced CT means that it is not HU.
+        is_hounsfield = not image.frame or image.sop_class == uid.LegacyConvertedEnhancedCTImageStorage
+    else:
+        is_hounsfield = re.fullmatch(r"|HU|HOUN[A-Z]*", unit) is not None and "MOD" not in unit
+    if not is_hounsfield:
+        raise InputError("other_unit", attribute="RescaleType")
+    if MATERIAL_IMAGES.intersection(image.image_type):
+        raise InputError("other_unit", attribute="ImageType")
+
+
+def _require_plausible_plane(image: DicomImage) -> None:
+    directions = np.reshape(image.orientation, (2, 3))
+    if np.abs(directions @ directions.T - np.eye(2)).max() > COSINE_ROUNDING:
+        raise InputError("no_geometry", path=str(image.file), field="ImageOrientationPatient")
+    if not PIXEL_RANGE_MM[0] <= min(image.pixel_spacing) <= PIXEL_RANGE_MM[1]:
+        raise InputError("no_geometry", path=str(image.file), field="PixelSpacing")

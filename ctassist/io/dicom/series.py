@@ -1,159 +1,150 @@
-"""Which CT scans a set of DICOM files holds, and choosing one."""
+"""Which CT scans a set of DICOM images holds, and choosing one."""
 
+import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-import numpy as np
-from pydicom import Dataset, uid
 
 from ctassist.errors import InputError
 from ctassist.files import PARTIAL
-from ctassist.io.dicom.headers import (
-    ACQUISITION,
-    GEOMETRY,
-    file_of,
-    frame_of,
-    height_mm,
-    image_headers,
-    images_in,
-    instance_number,
-    normal_of,
-)
-from ctassist.scan.upscaling_mark import Upscaling
+from ctassist.io.dicom.acquisitions import Stack, split_acquisitions
+from ctassist.io.dicom.image import DicomImage, images_in, read_images
 
-Stack = list[Dataset]
-
-SAME_PLACE_MM = 0.01
-MIN_SWEEP_SLICES = 5
+COSINE_TOLERANCE = 1.1e-3
+"""Direction cosines are rounded anew for each slice, by some programs to three decimals."""
+SPACING_TOLERANCE_MM = 5e-4
+MAX_KEY_IMAGES = 3
+MODALITIES = ("CR", "DX", "MG", "MR", "NM", "OT", "PT", "RF", "RTDOSE", "RTIMAGE", "SEG", "US", "XA")
+"""Those that a message may name. Any other text in a header could be anything."""
 
 
 def files_under(folder: Path, deep: bool = True) -> list[Path]:
-    """An interrupted run of ours can leave part of a series behind; that is left out."""
-    paths = folder.rglob("*") if deep else folder.iterdir()
-    return sorted(path for path in paths if PARTIAL not in str(path).removeprefix(str(folder)) and path.is_file())
+    """Lists a folder's files, without what an interrupted run of ours left half written."""
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if deep and PARTIAL not in name]
+        files += [Path(parent, name) for name in names if PARTIAL not in name]
+    return sorted(file for file in files if file.is_file())
 
 
-def find_stacks(images: Iterable[Dataset]) -> dict[str, Stack]:
-    """The CT scans, by the label that chooses each: its series number, and a letter if several have that."""
-    groups: list[dict[object, Dataset]] = []
-    for header in filter(is_slice, images):
-        group = next((group for group in groups if same_stack(header, next(iter(group.values())))), None)
-        if group is None:
-            groups.append(group := {})
-        # A second copy of a file is not a second slice. Faulty anonymisers give all slices one UID.
-        identity = header.get("SOPInstanceUID") or str(header.filename), frame_of(header)
-        group.setdefault((identity, str(header.get(GEOMETRY[0]))), header)
-    stacks = [stack for group in groups for stack in _acquisitions(list(group.values()))]
-    numbers = [str(stack[0].get("SeriesNumber") or 0) for stack in stacks]
-    totals = Counter(numbers)
-    return {
-        number + (_letters(numbers[:index].count(number)) if totals[number] > 1 else ""): stack
-        for index, (number, stack) in enumerate(zip(numbers, stacks, strict=True))
-    }
+def find_stacks(images: Iterable[DicomImage]) -> dict[str, Stack]:
+    """Returns the CT scans by their labels. A label is the series number, and a letter if several scans have that."""
+    by_series = defaultdict(list)
+    for image in images:
+        if image.is_slice:
+            by_series[image.patient_id, image.series_uid].append(image)
+    stacks = []
+    for series in by_series.values():
+        stacks += _scans_of_series(series)
+
+    totals, seen = Counter(stack[0].series_number or 0 for stack in stacks), Counter[int]()
+    labelled = {}
+    for stack in stacks:
+        number = stack[0].series_number or 0
+        labelled[f"{number}{_letters(seen[number]) if totals[number] > 1 else ''}"] = stack
+        seen[number] += 1
+    return labelled
 
 
-def choose_stack(path: Path, files: Iterable[Path], series: str | None) -> Stack:
-    """The scan named by `series`, a label or a Series Instance UID; else the only one, or the one that `path` is in."""
-    images, damage = images_in(list(files))
+def choose_stack(path: Path, files: Sequence[Path], series: str | None) -> Stack:
+    """Returns the scan that `series` names by label or UID; else the only one, or the one that `path` is in."""
+    images, damage = images_in(files)
     if damage:
         raise damage
     stacks = find_stacks(images)
     if path.is_file():
-        images = image_headers(path)
-        stacks = {label: s for label, s in stacks.items() if any(_holds(s, image) for image in images)}
+        images = read_images(path)
+        stacks = _stacks_of_file(stacks, images)
     if not stacks:
         raise without_ct(path, images)
     if series is None:
         # A series that we upscaled into its source's folder does not make that folder ambiguous.
-        chosen = [s for s in stacks.values() if not Upscaling.parse(s[0].get("DerivationDescription"))]
-        chosen = chosen or list(stacks.values())
+        chosen = [stack for stack in stacks.values() if not stack[0].upscaling] or list(stacks.values())
     else:
         wanted = series.strip().lower()
-        chosen = [s for label, s in stacks.items() if wanted in (label, s[0].get("SeriesInstanceUID"))]
+        wanted_label = re.sub(r"^0+(?=\d)|\.0+$", "", wanted)
+        chosen = [stack for label, stack in stacks.items() if label == wanted_label or stack[0].series_uid == wanted]
     if len(chosen) == 1:
         return chosen[0]
-    listing = "; ".join(f"{label}: {_describe(stack)}" for label, stack in stacks.items())
-    raise InputError("several_series" if chosen else "no_such_series", path=str(path), series=listing)
+    raise InputError("several_series" if chosen else "no_such_series", path=str(path), series=_listing(stacks))
 
 
-def without_ct(path: Path, images: Iterable[Dataset]) -> InputError:
-    if modalities := {str(header.get("Modality", "unknown")) for header in images} - {"CT"}:
-        return InputError("not_ct", modality=", ".join(sorted(modalities)))
-    return InputError("no_series", path=str(path))
+def without_ct(path: Path, images: Iterable[DicomImage]) -> InputError:
+    """Returns the refusal for images among which there is no CT scan."""
+    modalities = {image.modality for image in images} - {"CT"}
+    if not modalities:
+        return InputError("no_series", path=str(path))
+    names = {modality if modality in MODALITIES else "unknown" for modality in modalities}
+    return InputError("not_ct", modality=", ".join(sorted(names)))
 
 
-def alternates(stack: Stack) -> bool:
-    """Whether, in order of position, the images of several sweeps take turns: then every second or third counts on."""
-    numbers = np.array([instance_number(header) or 0 for header in stack])
-    counting = (np.abs(numbers[lag:] - numbers[:-lag]) == 1 for lag in (2, 3))
-    return any(b"\x01" * 2 * MIN_SWEEP_SLICES in flags.tobytes() for flags in counting)
-
-
-def is_slice(header: Dataset) -> bool:
-    """Scouts and dose pages also have the modality CT."""
-    is_capture = str(header.get("SOPClassUID", "")).startswith(uid.SecondaryCaptureImageStorage)
-    kind = header.get("FrameType") or header.get("ImageType") or ()
-    return header.get("Modality") == "CT" and "LOCALIZER" not in kind and not is_capture
-
-
-def _letters(index: int) -> str:
-    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
-
-
-def _describe(stack: Stack) -> str:
-    first = stack[0]
-    facts = {
-        "{} images": len(stack),
-        "{} mm thick": first.get("SliceThickness"),
-        "kernel {}": first.get("ConvolutionKernel"),
-        "acquisition {}": first.get("AcquisitionNumber"),
-        "study of {}": first.get("StudyDate"),
-    }
-    return ", ".join(text.format(value) for text, value in facts.items() if value)
-
-
-def _holds(stack: Stack, image: Dataset) -> bool:
-    keywords = ("SeriesInstanceUID", "SOPInstanceUID", GEOMETRY[0])
-    return any(
-        file_of(header) == file_of(image) or all(header.get(key) == image.get(key) for key in keywords)
-        for header in stack
+def are_parallel(one: DicomImage, other: DicomImage) -> bool:
+    """Tells if two images have one size, pixel spacing and orientation."""
+    return (
+        one.pixels.size == other.pixels.size
+        and _close(one.orientation, other.orientation, COSINE_TOLERANCE)
+        and _close(one.pixel_spacing, other.pixel_spacing, SPACING_TOLERANCE_MM)
     )
 
 
-def same_stack(one: Dataset, other: Dataset) -> bool:
-    if any(one.get(keyword) != other.get(keyword) for keyword in ("SeriesInstanceUID", "PatientID", "Rows", "Columns")):
-        return False
-    a, b = ([value for key in GEOMETRY[1:] for value in header.get(key) or ()] for header in (one, other))
-    return len(a) == len(b) and all(abs(x - y) <= 5e-4 for x, y in zip(a, b, strict=True))
+def _scans_of_series(images: Stack) -> list[Stack]:
+    groups: list[Stack] = []
+    for image in images:
+        for group in groups:
+            if are_parallel(group[0], image):
+                group.append(image)
+                break
+        else:
+            groups.append([image])
+    stacks = []
+    for group in groups:
+        stacks += split_acquisitions(group)
+    # A reformat often comes with a picture or two of how it was planned. They are no scan.
+    longest = max(map(len, stacks))
+    return [stack for stack in stacks if len(stack) > min(MAX_KEY_IMAGES, longest // 3)]
 
 
-def _acquisitions(stack: Stack) -> list[Stack]:
-    """Phases that share a series cover the same ground. The table steps of one scan lie end to end, and stay one."""
-    if not all(header.get(keyword) for header in stack for keyword in GEOMETRY):
-        return [stack]
-    normal = normal_of(stack[0])
-    heights = np.array([height_mm(header, normal) for header in stack])
-    for parts in _ways_to_split(stack, heights):
-        spans = sorted((heights[part].min(), heights[part].max()) for part in parts)
-        if any(after[0] < before[1] + SAME_PLACE_MM for before, after in pairwise(spans)):
-            return [[stack[index] for index in part] for part in parts]
-    return [stack]
+def _stacks_of_file(stacks: dict[str, Stack], images: list[DicomImage]) -> dict[str, Stack]:
+    """Keeps the scans that hold a file. For a copy or a key image, which none holds, those of its series."""
+    if not any(image.is_slice for image in images):
+        return {}
+    own = images[0]
+    holding = {label: stack for label, stack in stacks.items() if any(image.file == own.file for image in stack)}
+    return holding or {
+        label: stack
+        for label, stack in stacks.items()
+        if (stack[0].patient_id, stack[0].series_uid) == (own.patient_id, own.series_uid)
+    }
 
 
-def _ways_to_split(stack: Stack, heights: np.ndarray) -> Iterator[list[list[int]]]:
-    labelled = defaultdict(list)
-    for index, header in enumerate(stack):
-        labelled[tuple(str(header.get(keyword)) for keyword in ACQUISITION)].append(index)
-    # Some scanners count every image as an acquisition.
-    if len(labelled) < len(stack):
-        yield list(labelled.values())
-    # Without such labels, a new sweep shows where the numbered images jump back.
-    numbers = [instance_number(header) or 0 for header in stack]
-    if len(set(numbers)) == len(stack) > 1:
-        order = np.argsort(numbers)
-        steps = np.diff(heights[order])
-        sweeps = np.split(order, np.flatnonzero(steps * np.median(steps) < 0) + 1)
-        if min(map(len, sweeps)) >= MIN_SWEEP_SLICES:
-            yield [sweep.tolist() for sweep in sweeps]
+def _listing(stacks: dict[str, Stack]) -> str:
+    """Describes each scan by how it was acquired. Patients are only numbered, and studies by their order in time."""
+    firsts = [stack[0] for stack in stacks.values()]
+    patients = list(dict.fromkeys(image.patient_id for image in firsts))
+    studies = sorted({(image.study_date, image.study_uid) for image in firsts})
+    entries = []
+    for (label, stack), image in zip(stacks.items(), firsts, strict=True):
+        facts = [f"{len(stack)} images"]
+        if image.thickness_mm:
+            facts.append(f"{image.thickness_mm:g} mm thick")
+        if image.kernel:
+            facts.append(f"kernel {image.kernel}")
+        if image.acquisition_number:
+            facts.append(f"acquisition {image.acquisition_number}")
+        if len(patients) > 1:
+            facts.append(f"patient {patients.index(image.patient_id) + 1}")
+        if len(studies) > 1:
+            facts.append(f"study {studies.index((image.study_date, image.study_uid)) + 1} by date")
+        entries.append(f"{label}: {', '.join(facts)}")
+    return "; ".join(entries)
+
+
+def _letters(index: int) -> str:
+    """Counts a, b, ... z, aa, ab."""
+    letter = chr(ord("a") + index % 26)
+    return letter if index < 26 else _letters(index // 26 - 1) + letter
+
+
+def _close(one: Sequence[float], other: Sequence[float], tolerance: float) -> bool:
+    return len(one) == len(other) and all(abs(a - b) <= tolerance for a, b in zip(one, other, strict=True))

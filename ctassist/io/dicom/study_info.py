@@ -6,13 +6,14 @@ from datetime import date
 
 import numpy as np
 
-from ctassist.io.dicom.headers import headers_of, instance_number
-from ctassist.scan.scan import Scan
+from ctassist.io.dicom.headers import headers_of, quietly
+from ctassist.io.dicom.image import read_images
+from ctassist.scan import Scan
 
 
 @dataclass(frozen=True)
 class StudyInfo:
-    """Each is empty if unknown."""
+    """What a report says about its scan. Each field is empty if unknown."""
 
     patient_id: str = ""
     accession_number: str = ""
@@ -23,28 +24,33 @@ class StudyInfo:
 
     @classmethod
     def of(cls, scan: Scan) -> "StudyInfo":
+        """Reads it from a scan's first DICOM image."""
         if scan.dicom is None:
             return cls()
         (header,) = headers_of(scan.dicom.files[:1], scan.dicom.frames[:1])
-        return cls.read(header.get)
+        with quietly():
+            return cls.read(header.get)
 
     @classmethod
     def read(cls, value: Callable[[str], object]) -> "StudyInfo":
-        """`value` looks up a DICOM keyword."""
-        keywords = ("PatientID", "AccessionNumber", "StudyDate", "SeriesNumber", "ConvolutionKernel")
-        patient, accession, day, series, kernel = ("" if (v := value(k)) is None else str(v).strip() for k in keywords)
+        """Reads it through `value`, which looks up a DICOM keyword."""
+
+        def text(keyword: str) -> str:
+            found = value(keyword)
+            return "" if found is None else str(found).strip()
+
         try:
-            day = date.fromisoformat(day.replace(".", "")).isoformat()
+            day = date.fromisoformat(text("StudyDate").replace(".", "")).isoformat()
         except ValueError:
             day = ""
-        return cls(patient, accession, day, series, kernel)
+        return cls(text("PatientID"), text("AccessionNumber"), day, text("SeriesNumber"), text("ConvolutionKernel"))
 
 
 def image_number(scan: Scan, point_mm: np.ndarray) -> str:
-    """Of the source image nearest to a point: its Instance Number, or its frame."""
+    """Returns the Instance Number or frame number of the source image nearest to a point. Empty if it has none."""
     if scan.dicom is None:
         return ""
-    k = int(np.abs(scan.grid.to_index(scan.dicom.positions_mm)[:, 0] - scan.grid.to_index(point_mm)[0]).argmin())
-    frame = scan.dicom.frames[k]
-    number = frame or instance_number(headers_of([scan.dicom.files[k]], [frame])[0])
+    heights = scan.grid.to_index(scan.dicom.positions_mm)[:, 0]
+    k = int(np.abs(heights - scan.grid.to_index(point_mm)[0]).argmin())
+    number = scan.dicom.frames[k] or read_images(scan.dicom.files[k])[0].instance_number
     return "" if number is None else str(number)

@@ -1,0 +1,117 @@
+"""Sorts the parallel images of one series into scans: copies count once, table passes join, phases stay apart."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.io.dicom.image import DicomImage, heights_mm
+
+Stack = list[DicomImage]
+
+SAME_PLACE_MM = 0.01
+MIN_SWEEP_SLICES = 5
+MAX_SEAM_MM = 10.0
+"""Two table passes of one scan may overlap by this much, and by a third of the shorter one."""
+
+
+def split_acquisitions(images: Stack) -> list[Stack]:
+    """Returns the scans among images of one series, size and orientation."""
+    if not all(all(image.geometry.values()) for image in images):
+        return [images]
+    images = _without_copies(images)
+    for parts in _ways_to_split(images):
+        if _overlap(parts):
+            joined = _joined_at_seams(parts)
+            return [joined] if joined else parts
+    return [images]
+
+
+def alternates(stack: Stack) -> bool:
+    """Tells if the images of several sweeps take turns: in order of position, every second or third counts on."""
+    numbers = np.array([image.instance_number or 0 for image in stack])
+    for lag in (2, 3):
+        run = 0
+        for counts_on in np.abs(numbers[lag:] - numbers[:-lag]) == 1:
+            run = run + 1 if counts_on else 0
+            if run >= 2 * MIN_SWEEP_SLICES:
+                return True
+    return False
+
+
+def _without_copies(images: Stack) -> Stack:
+    """Drops images with the position and pixels of another. UIDs do not tell: archives renew or repeat them."""
+    by_place = defaultdict(list)
+    for image, height in zip(images, heights_mm(images), strict=True):
+        by_place[round(height / SAME_PLACE_MM), image.acquisition].append(image)
+    kept = set()
+    for rivals in by_place.values():
+        if len(rivals) == 1:
+            kept.update(rivals)
+            continue
+        # A copy that was numbered anew must not replace its original, or the numbers would show a new sweep.
+        rivals.sort(key=lambda image: image.instance_number or 0)
+        stored_alike = len({(image.pixels.syntax, image.slope, image.intercept) for image in rivals}) == 1
+        kept.update({_fingerprint(image, stored_alike): image for image in reversed(rivals)}.values())
+    return [image for image in images if image in kept]
+
+
+def _fingerprint(image: DicomImage, encoded: bool) -> object:
+    """Hashes an image's bytes or, which is slower, its values. One that cannot be read equals no other."""
+    try:
+        if encoded:
+            return hashlib.sha256(image.pixels.read_encoded(image.frame)).digest()
+        (slope,), (intercept,) = image.slope, image.intercept
+        return hashlib.sha256(image.pixels.read_hu(image.frame, slope, intercept).tobytes()).digest()
+    except (InputError, ValueError):
+        return image
+
+
+def _ways_to_split(images: Stack) -> Iterator[list[Stack]]:
+    labelled = defaultdict(list)
+    for image in images:
+        labelled[image.acquisition].append(image)
+    # Some scanners count every image as an acquisition.
+    if len(labelled) < len(images):
+        yield list(labelled.values())
+    # Without such labels, a new sweep shows where the numbered images jump back or stand still.
+    if len({image.instance_number or 0 for image in images}) == len(images) > 1:
+        numbered = sorted(images, key=lambda image: image.instance_number or 0)
+        steps = np.diff(heights_mm(numbered))
+        starts = np.flatnonzero(steps * np.sign(np.median(steps)) < SAME_PLACE_MM) + 1
+        sweeps = [numbered[start:stop] for start, stop in pairwise([0, *starts, len(numbered)])]
+        if min(map(len, sweeps)) >= MIN_SWEEP_SLICES:
+            yield sweeps
+
+
+def _spans(parts: list[Stack]) -> list[tuple[np.ndarray, Stack]]:
+    """Returns each part with its images' heights, from the lowest part up."""
+    normal = parts[0][0].normal
+    measured = [(np.array([image.position for image in part]) @ normal, part) for part in parts]
+    return sorted(measured, key=lambda pair: pair[0].min())
+
+
+def _overlap(parts: list[Stack]) -> bool:
+    return any(upper.min() < lower.max() + SAME_PLACE_MM for (lower, _), (upper, _) in pairwise(_spans(parts)))
+
+
+def _joined_at_seams(parts: list[Stack]) -> Stack:
+    """Joins passes that overlap only at their ends, where the lower one's images are kept. Empty for any others."""
+    spans = _spans(parts)
+    joined = list(spans[0][1])
+    for (lower, _), (upper, part) in pairwise(spans):
+        overlap_mm = lower.max() - upper.min()
+        if overlap_mm <= -SAME_PLACE_MM:
+            joined += part
+            continue
+        shared = np.count_nonzero(upper < lower.max() + SAME_PLACE_MM)
+        lower_shared = np.count_nonzero(lower > upper.min() - SAME_PLACE_MM)
+        if overlap_mm > MAX_SEAM_MM or 3 * shared > len(upper) or 3 * lower_shared > len(lower):
+            return []
+        # The passes need not be in step, so an image less than half a step beyond the seam goes too.
+        start = lower.max() + np.median(np.diff(np.sort(upper))) / 2 - SAME_PLACE_MM
+        joined += [image for image, height in zip(part, upper, strict=True) if height > start]
+    return joined
