@@ -7,12 +7,11 @@ from slicer.util import VTKObservationMixin
 
 from CTAssistLib.logic import WorkerLogic
 from CTAssistLib.signals import Signal
-from CTAssistLib.sources import describe_patient, dicom_value
+from CTAssistLib.sources import UPSCALED_FROM_ROLE, describe_patient, dicom_value
 from CTAssistLib.views import is_side_by_side, overlay_ids, viewed_volume
 from CTAssistLib.widgets import column, ct_selector, hide_overlays, label, row, set_text, warning
 
 CHOSEN_CT_ROLE = "CT"
-SOURCE_ROLE = "CTAssist.UpscaledFrom"
 
 
 class CtBox:
@@ -53,7 +52,7 @@ class CtBox:
         volume, viewed = self.selector.currentNode(), viewed_volume()
         self.patient.text = describe_patient(volume) if volume else _("Load a CT to begin.")
         text = ""
-        if volume and viewed and volume not in (viewed, viewed.GetNodeReference(SOURCE_ROLE)):
+        if volume and viewed and volume not in (viewed, viewed.GetNodeReference(UPSCALED_FROM_ROLE)):
             text = _("The views show {name}, not this CT.").format(name=viewed.GetName())
         set_text(self.other_volume, text)
 
@@ -131,7 +130,7 @@ def _accompanies(viewed: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScala
     """Whether a volume is only looked at beside the CT: an overlay, its upscaling, or the same patient's MR or PET."""
     if ct is None:
         return False
-    if viewed.GetID() in overlay_ids() or viewed.GetNodeReference(SOURCE_ROLE) is ct:
+    if viewed.GetID() in overlay_ids() or viewed.GetNodeReference(UPSCALED_FROM_ROLE) is ct:
         return True
     patient = dicom_value(ct, "PatientID")
     is_same_patient = bool(patient) and dicom_value(viewed, "PatientID") == patient

@@ -59,7 +59,11 @@ class ModulePanel(Generic[Logic]):
         self.notice = hint(_("Research software, not a medical device. Review every result on the images."))
         self.sample_button = button(_("Load sample data"), self._load_sample)
         self.weights_box = WeightsBox(logic, self.report)
-        self.more = section(_("Sample data and weights"), self.sample_button, self.weights_box.row, self.device)
+        self.gpu_button = button(_("Use the NVIDIA card (installs PyTorch)"), self._install_for_gpu)
+        self.gpu_button.visible = False
+        self.more = section(
+            _("Sample data and weights"), self.sample_button, self.weights_box.row, self.device, self.gpu_button
+        )
 
         self.widget = qt.QWidget()
         self.layout, self.form = qt.QVBoxLayout(self.widget), qt.QFormLayout()
@@ -96,6 +100,7 @@ class ModulePanel(Generic[Logic]):
         """Called when the user opens the module."""
         unstraighten()
         self._missing = dependencies.missing_packages()
+        self.gpu_button.visible = not self._missing and dependencies.can_use_gpu_with_torch()
         if not self._missing:
             with self.reporting():
                 self.logic.prepare()
@@ -200,6 +205,13 @@ class ModulePanel(Generic[Logic]):
     def _install(self) -> None:
         with self.reporting():
             dependencies.install_missing()
+        self.enter()
+
+    def _install_for_gpu(self) -> None:
+        with self.reporting():
+            dependencies.install_torch()
+            # The worker chooses its device when it starts.
+            self.logic.worker.restart()
         self.enter()
 
 

@@ -15,15 +15,28 @@ from ctassist.io.dicom.headers import read_header
 from ctassist.io.dicom.read import open_files
 from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.io.read import upscaling_of_file
-from ctassist.scan.slices import Slices
-from ctassist.scan.upscaling_mark import Upscaling
+from ctassist.scan import Scan, Slices, Upscaling, require_hounsfield, stack_slices
+from ctassist.scan.watermark import read_watermark
 from CTAssistLib.database import add_to_database, file_of_instance, instance_value
 
 UIDS_ATTRIBUTE = "DICOM.instanceUIDs"
 UPSCALING_ATTRIBUTE = "CTAssist.Upscaling"
+UPSCALED_FROM_ROLE = "CTAssist.UpscaledFrom"
 KEPT_IN_SCENE = ("PatientName", "PatientID", "StudyDate", "AccessionNumber", "Modality", "SeriesNumber")
 # Slicer may round rescaled values.
 TOLERANCE_HU = 1.01
+
+
+_checked_images: set[int] = set()
+"""When each image that has passed `require_ct` was last modified. VTK never gives two changes the same time."""
+
+
+def require_ct(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Refuses a volume whose values `read_scan` would refuse."""
+    modified_at = volume.GetImageData().GetMTime()
+    if modified_at not in _checked_images:
+        require_hounsfield(slicer.util.arrayFromVolume(volume))
+        _checked_images.add(modified_at)
 
 
 def dicom_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
@@ -39,13 +52,28 @@ def dicom_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
 
 def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) -> Slices:
     """The volume's source, voxel for voxel. A changed copy can keep the UIDs, so `used` slices are compared."""
-    files = dicom_files(volume)
+    source = dicom_source(volume, used)
+    if isinstance(source, Scan):
+        raise InputError("not_its_dicom")
+    return source
+
+
+def dicom_source(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) -> Slices | Scan:
+    """What a DICOM export of masks on the volume's voxels refers to.
+
+    That is `dicom_slices`; or, for a tilted or uneven series that the engine has read, the scan that it resampled.
+    """
+    files, used = dicom_files(volume), list(used)
     if not files:
         raise InputError("no_dicom")
     slices, hu = open_files(files), slicer.util.arrayFromVolume(volume)
-    if slices.shape != hu.shape or not all(np.allclose(slices.read(k), hu[k], 0, TOLERANCE_HU) for k in used):
-        raise InputError("not_its_dicom")
-    return slices
+    if slices.shape == hu.shape and all(np.allclose(slices.read(k), hu[k], 0, TOLERANCE_HU) for k in used):
+        return slices
+    if not slices.is_regular:
+        scan = stack_slices(slices)
+        if scan.hu.shape == hu.shape and np.allclose(scan.hu[used], hu[used], 0, TOLERANCE_HU):
+            return scan
+    raise InputError("not_its_dicom")
 
 
 def link_to_dicom(volume: slicer.vtkMRMLScalarVolumeNode, files: list[Path]) -> None:
@@ -89,7 +117,7 @@ def identity_of(volume: slicer.vtkMRMLScalarVolumeNode | None) -> StudyInfo:
 
 
 def describe_patient(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
-    """The patient's name and ID and the study's date, for the screen only."""
+    """The patient's name and ID, the study's date and the series' number, for the screen only."""
     info = identity_of(volume)
     name = " ".join(dicom_value(volume, "PatientName").partition("=")[0].replace("^", " ").split())
     parts = [name] if name else []
@@ -99,6 +127,8 @@ def describe_patient(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
         parts.append(_("No patient details"))
     if info.study_date:
         parts.append(info.study_date)
+    if info.series_number:
+        parts.append(_("series {number}").format(number=info.series_number))
     return " \N{MIDDLE DOT} ".join(parts)
 
 
@@ -111,7 +141,15 @@ def image_number(volume: slicer.vtkMRMLScalarVolumeNode, slice_index: float) -> 
 
 
 def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
-    """The volume's upscaling mark: from the node, its DICOM header or its file."""
+    """The volume's upscaling mark: from the node, its DICOM header, its file or its voxels."""
+    mark = _stated_upscaling(volume)
+    image = volume.GetImageData()
+    if mark is None and image and image.GetPointData().GetScalars() and image.GetNumberOfScalarComponents() == 1:
+        return read_watermark(slicer.util.arrayFromVolume(volume))
+    return mark
+
+
+def _stated_upscaling(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
     noted = volume.GetAttribute(UPSCALING_ATTRIBUTE)
     if noted is not None:
         return Upscaling.parse(noted)

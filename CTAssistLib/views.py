@@ -8,8 +8,9 @@ import slicer
 
 from CTAssistLib.segments import read_mask
 from CTAssistLib.transforms import straighten
-from CTAssistLib.volumes import local_grid
+from CTAssistLib.volumes import index_at, local_grid
 
+RED_VIEW = "vtkMRMLSliceNodeRed"
 OVERLAY_ROLES = ("CTAssist.Uncertainty",)
 """How a segmentation refers to a volume that is only drawn over its CT."""
 
@@ -19,6 +20,12 @@ def viewed_volume() -> slicer.vtkMRMLScalarVolumeNode | None:
     layers = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
     volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "") if layers else None
     return volume if volume and volume.GetClassName() == "vtkMRMLScalarVolumeNode" else None
+
+
+def viewed_point() -> np.ndarray | None:
+    """The world point in the middle of the red view."""
+    view = slicer.mrmlScene.GetNodeByID(RED_VIEW)
+    return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3] if view else None
 
 
 def is_side_by_side() -> bool:
@@ -49,10 +56,16 @@ def centre_on(point_mm: Iterable[float], width_mm: float) -> None:
     jump_to(point_mm)
 
 
-def fit_views() -> None:
-    """Fits each slice view to its background."""
+def fit_views(point_mm: np.ndarray | None = None) -> None:
+    """Fits each slice view to its background. If that holds `point_mm`, the slices go through the point."""
     for view in slicer.app.applicationLogic().GetSliceLogics():
-        view.FitSliceToBackground()
+        background = view.GetBackgroundLayer().GetVolumeNode() if view.GetBackgroundLayer() else None
+        if background:
+            view.FitSliceToVolume(background, *view.GetSliceNode().GetDimensions()[:2])
+            view.SnapSliceOffsetToIJK()
+    volume = viewed_volume()
+    if point_mm is not None and volume and local_grid(volume).contains(index_at(volume, point_mm)):
+        slicer.modules.markups.logic().JumpSlicesToLocation(*point_mm, False)
 
 
 def show_in_3d(node: slicer.vtkMRMLSegmentationNode, point_mm: Iterable[float], width_mm: float) -> None:
@@ -67,6 +80,12 @@ def show_in_3d(node: slicer.vtkMRMLSegmentationNode, point_mm: Iterable[float], 
         camera.SetPosition(*position)
         camera.SetParallelScale(width_mm / 2)
         camera_node.ResetClippingRange()
+
+
+def window_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[float, float] | None:
+    """The lowest and highest value of a volume's display window."""
+    display = volume.GetDisplayNode()
+    return (display.GetWindowLevelMin(), display.GetWindowLevelMax()) if display else None
 
 
 def set_default_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu: tuple[float, float]) -> None:

@@ -13,7 +13,7 @@ from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
 from ctassist.scan.scan import Gap, Scan, find_gaps, overlapping_slices_mm
 from ctassist.scan.slices import POSITION_TOLERANCE_MM, Slices
-from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, slice_thickness_mm, upscaling_of
+from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, require_ct, slice_thickness_mm, upscaling_of
 
 ACQUISITION_ATTRIBUTE = "CTAssist.Acquisition"
 
@@ -65,6 +65,7 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     which Slicer loads a tilted or unevenly spaced series.
     """
     grid = local_grid(volume)
+    require_ct(volume)
     lattice = np.array(list(product(*(np.linspace(part.start - 0.25, part.stop - 0.75, 5) for part in box))))
     design = np.column_stack([lattice, np.ones(len(lattice))])
     fit = np.linalg.lstsq(design, _to_world(volume, grid.to_ras(lattice)), rcond=None)[0]
@@ -82,6 +83,7 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
 def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Slices:
     """Each slice where the parent transforms put it. `rigid_only` refuses if they bend or turn slices."""
     grid = local_grid(volume)
+    require_ct(volume)
     places = np.array(list(product(*(np.linspace(0, n, 4) for n in grid.shape[1:]))))
     index = np.array([(k, *place) for k in range(grid.shape[0]) for place in places])
     world_mm = _to_world(volume, grid.to_ras(index)).reshape(grid.shape[0], len(places), 3)

@@ -1,12 +1,15 @@
 """Small widgets that every panel uses. Their colours suit Slicer's light and dark themes alike."""
 
+import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 import ctk
+import numpy as np
 import qt
 import slicer
+from PIL import Image
 
 from CTAssistLib.views import overlay_ids, viewed_volume
 
@@ -95,6 +98,14 @@ def set_text(widget: qt.QLabel, text: str) -> None:
     widget.text, widget.visible = text, bool(text)
 
 
+def pixmap(rgb: np.ndarray) -> qt.QPixmap:
+    """An RGB array as a picture for a label. It goes through a file, since PythonQt takes no buffers."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "picture.png")
+        Image.fromarray(rgb).save(path)
+        return qt.QPixmap(str(path))
+
+
 def check_box(text: str, action: Callable[[], object]) -> qt.QCheckBox:
     widget = qt.QCheckBox(text)
     widget.connect("clicked()", action)
@@ -149,10 +160,10 @@ def read_only_table(headers: list[str]) -> qt.QTableWidget:
     return table
 
 
-def set_rows(table: qt.QTableWidget, count: int) -> None:
-    """Sets the number of rows, and makes the table as tall as they are, up to `MAX_ROWS_SHOWN`."""
+def set_rows(table: qt.QTableWidget, count: int, limit: int = MAX_ROWS_SHOWN) -> None:
+    """Sets the number of rows, and makes the table as tall as they are, up to `limit` of them."""
     table.setRowCount(count)
-    rows = min(max(count, 1), MAX_ROWS_SHOWN) + 0.6
+    rows = min(max(count, 1), limit) + 0.6
     header_height = table.horizontalHeader().sizeHint.height()
     table.setFixedHeight(round(header_height + rows * table.verticalHeader().defaultSectionSize))
 

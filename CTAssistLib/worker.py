@@ -43,7 +43,7 @@ class Worker:
         self.died = Signal()
         """Emits the error when the process has ended by itself."""
         self.restarted = Signal()
-        """Emitted when the process was ended to stop a cancelled call."""
+        """Emitted after `restart`, which is also how a long cancelled call is stopped."""
         self._users: set[object] = set()
         self._child: Child | None = None
         self._requests: dict[int, _Request] = {}
@@ -95,9 +95,13 @@ class Worker:
         elif not self._requests:
             self._timer.start(IDLE_POLL_MS)
         elif self._is_held_by_cancelled_call():
-            for request in self._end_process():
-                self._send(request)
-            self.restarted.emit()
+            self.restart()
+
+    def restart(self) -> None:
+        """Ends the process, and makes its unfinished calls again in a new one."""
+        for request in self._end_process():
+            self._send(request)
+        self.restarted.emit()
 
     def stop(self) -> None:
         """Ends the process; unfinished calls get a `CancelledError`."""

@@ -1,61 +1,116 @@
-"""The module's panel."""
+"""The module's panel, in the order of the work: choose, preview, upscale, compare."""
 
-import tempfile
+from enum import IntEnum
 from pathlib import Path
 
-import numpy as np
 import qt
-from PIL import Image
+import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from ctassist.errors import InputError
 from ctassist.nodule import phantom
-from ctassist.scan.grid import Point
-from ctassist.scan.scan import Scan
-from ctassist.superres.mode import MODES, Mode
-from ctassist.superres.volume import wants_dicom
+from ctassist.scan import Point, Scan
+from ctassist.superres import MODES, Mode, Preview, Task
+from ctassist.superres.preview import WINDOW_HU
+from CTAssistLib import dialogs, views
+from CTAssistLib.database import add_to_database
 from CTAssistLib.messages import describe_error
 from CTAssistLib.panel import ModulePanel
-from CTAssistLib.widgets import button, label, node_selector, row
+from CTAssistLib.widgets import (
+    WARNING_STYLE,
+    add_parts,
+    column,
+    hint,
+    label,
+    main_button,
+    node_selector,
+    pixmap,
+    row,
+    tool_button,
+)
+from CTSuperResLib.estimate import Estimate, describe_result
 from CTSuperResLib.logic import CTSuperResLogic, Volume
+from CTSuperResLib.region import add_roi_in_view
+from CTSuperResLib.wipe import Wipe
 
-TO_SCENE, TO_FILE, TO_DICOM = range(3)
+PREVIEW_PIXELS = 190
+WIPE_STEPS = 200
+
+
+class Output(IntEnum):
+    """The rows of the 'Write to' list."""
+
+    VOLUME = 0
+    FILE = 1
+    DICOM = 2
 
 
 class Panel(ModulePanel[CTSuperResLogic]):
     def __init__(self, logic: CTSuperResLogic) -> None:
         super().__init__(logic)
-        self._speeds: dict[Mode, float] = {}
-        self._measuring: tuple[Mode, int | None] | None = None
+        self._estimate = Estimate(logic, self.refresh)
+        self._running: Task | None = None
         self._roi_observer = VTKObservationMixin()
+        self.wipe = Wipe()
+        self._add_settings()
+        self._add_actions()
+        self._add_comparison()
+        self.finish()
+        logic.progressed.connect(self._show_time_left)
+
+    def _add_settings(self) -> None:
         self.mode_selector, self.output_selector = qt.QComboBox(), qt.QComboBox()
-        texts = {False: _("Finer pixels, x{scale}"), True: _("Thinner slices, x{scale}")}
-        self.mode_selector.addItems([texts[mode.through_plane].format(scale=mode.scale) for mode in MODES])
+        for mode in MODES:
+            text = _("Thinner slices, x{scale}") if mode.through_plane else _("Finer pixels, x{scale}")
+            self.mode_selector.addItem(text.format(scale=mode.scale))
         self.output_selector.addItems([_("A new volume"), _("A NRRD or NIfTI file"), _("A DICOM series")])
         self.roi_selector = node_selector("vtkMRMLMarkupsROINode", _("Whole volume"))
-        self.caveat = label(
-            _(
-                "The gain is measured on artificially reduced scans and is unproven on native ones. "
-                "The result is not for measurement or dose calculation."
-            )
+        self.roi_button = tool_button(
+            _("New box"), "region", self._add_roi, key="B", tip=_("Add a box in the red view, and drag its handles")
         )
-        self.estimate, self.preview, self.preview_caption = label(), qt.QLabel(), label()
-        self.preview_button = button(_("Preview"), self._preview)
-        self.start_button = button(_("Upscale"), self._upscale)
-
+        self.estimate = label()
         self.form.addRow(_("Make:"), self.mode_selector)
-        self.form.addRow(_("Region:"), self.roi_selector)
+        region = row(self.roi_selector, self.roi_button)
+        region.setStretch(0, 1)
+        self.form.addRow(_("Region:"), region)
         self.form.addRow(_("Write to:"), self.output_selector)
-        for widget in (self.caveat, self.estimate):
-            self.layout.addWidget(widget)
-        self.layout.addLayout(row(self.preview_button, self.start_button, self.cancel_button))
-        for widget in (self.progress, self.status, self.preview, self.preview_caption):
-            self.layout.addWidget(widget)
+        self.form.addRow(self.estimate)
         self.mode_selector.connect("currentIndexChanged(int)", self._settings_changed)
         self.output_selector.connect("currentIndexChanged(int)", self.refresh)
         self.roi_selector.connect("currentNodeChanged(vtkMRMLNode*)", self._settings_changed)
-        self.finish()
+
+    def _add_actions(self) -> None:
+        self.preview_button = tool_button(
+            _("Preview"), "search", self._preview, key="P", tip=_("Try it on the middle of the red view")
+        )
+        self.start_button = main_button(_("Upscale"), self._upscale)
+        self.preview = qt.QLabel()
+        self.preview.setAlignment(qt.Qt.AlignCenter)
+        self.preview_box = column(self.preview, _ends(_("Original"), _("Upscaled")))
+        self.preview_box.visible = False
+        actions = row(self.preview_button)
+        actions.setStretch(0, 1)
+        actions.addWidget(self.start_button, 2)
+        actions.addWidget(self.cancel_button)
+        add_parts(self.layout, actions, self.progress, self.status, self.preview_box)
+
+    def _add_comparison(self) -> None:
+        self.wipe_button = tool_button(
+            _("Compare with the original"), "compare", self._toggle_wipe, key="W", checkable=True
+        )
+        self.wipe_slider = qt.QSlider(qt.Qt.Horizontal)
+        self.wipe_slider.maximum, self.wipe_slider.value = WIPE_STEPS, WIPE_STEPS // 2
+        self.wipe_slider.connect("valueChanged(int)", lambda value: self.wipe.move_to(value / WIPE_STEPS))
+        self.wipe.stopped.connect(self._show_wipe)
+        self.wipe_box = column(self.wipe_slider, _ends(_("Original, left of the line"), _("Upscaled, right of it")))
+        self.caveat = hint(
+            _(
+                "The result is not for measurement or dose calculation. "
+                "The gain is measured on artificially reduced scans and is unproven on native ones."
+            )
+        )
+        add_parts(self.layout, self.wipe_button, self.wipe_box, self.caveat)
 
     @property
     def mode(self) -> Mode:
@@ -64,10 +119,13 @@ class Panel(ModulePanel[CTSuperResLogic]):
     def sample(self) -> tuple[Scan, Point]:
         return phantom.chest(), phantom.NODULE_CENTRE_MM
 
+    def enter(self) -> None:
+        self._estimate.forget()
+        super().enter()
+
     def exit(self) -> None:
-        """A preview must not outlast the CT or the settings that it shows."""
-        self.preview.clear()
-        self.preview_caption.text = ""
+        self.preview_box.visible = False
+        self.wipe.stop()
 
     def close(self) -> None:
         self._roi_observer.removeObservers()
@@ -77,94 +135,120 @@ class Panel(ModulePanel[CTSuperResLogic]):
 
     def show(self, volume: Volume | None, can_run: bool) -> None:
         self.preview_button.enabled = self.start_button.enabled = can_run and not self.logic.pendingJobs
-        self.estimate.text = ""
+        self.roi_button.enabled = volume is not None
+        self.wipe_button.visible = volume is not None and bool(self.logic.results(volume))
+        self._show_wipe()
+        self.estimate.text = self.estimate.styleSheet = ""
         if volume is None:
             return
         try:
             task = self.logic.plan(volume, self.mode, self.roi_selector.currentNode())
-            if self.output_selector.currentIndex == TO_SCENE and not self.logic.pendingJobs:
+            if self.output_selector.currentIndex == Output.VOLUME and not self.logic.pendingJobs:
                 task.require_memory(self.logic.availableMemory())
         except InputError as error:
-            self.estimate.text, self.start_button.enabled = describe_error(error), False
+            self.estimate.text, self.estimate.styleSheet = describe_error(error), WARNING_STYLE
+            self.start_button.enabled = False
             return
-        size = _("Result: {shape} voxels, {megabytes} MB.").format(
-            shape=" x ".join(map(str, task.layout.shape[::-1])), megabytes=f"{task.output_bytes / 1e6:,.0f}"
-        )
-        speed = self._speed()
-        self.estimate.text = f"{size} {_duration(speed * np.prod(task.source.shape))}" if speed else size
-
-    def _speed(self) -> float | None:
-        """Asks the worker once for each mode."""
-        mode, request = self.mode, (self.mode, self.logic.worker.pid)
-        if mode not in self._speeds and self.logic.deviceName and self._measuring != request:
-            self._measuring = request
-
-            def measured(seconds: float) -> None:
-                self._speeds[mode] = seconds
-                self.refresh()
-
-            self.logic.measureSpeed(mode, measured)
-        return self._speeds.get(mode)
+        # A hidden panel does not take the worker's time for measuring.
+        duration = self._estimate.duration(task) if self.widget.visible else ""
+        self.estimate.text = f"{describe_result(task)} {duration}"
 
     def _settings_changed(self) -> None:
-        self.exit()
+        self.preview_box.visible = False
         self._roi_observer.removeObservers()
-        if roi := self.roi_selector.currentNode():
+        roi = self.roi_selector.currentNode()
+        if roi:
             for event in (roi.PointModifiedEvent, "ModifiedEvent"):
                 self._roi_observer.addObserver(roi, event, self._roi_changed)
         self.refresh()
 
-    def _roi_changed(self, *_: object) -> None:
+    def _roi_changed(self, *_event: object) -> None:
         self.refresh()
+
+    def _add_roi(self) -> None:
+        self.attempt(lambda: self.roi_selector.setCurrentNode(add_roi_in_view(self.ct_selector.currentNode())))
 
     def _preview(self) -> None:
         volume, mode = self.ct_selector.currentNode(), self.mode
 
-        def done(picture: np.ndarray | None, error: Exception | None) -> None:
+        def done(preview: Preview | None, error: Exception | None) -> None:
             if error:
                 self.report(error)
-            elif picture is not None and (volume, mode) == (self.ct_selector.currentNode(), self.mode):
-                with tempfile.TemporaryDirectory() as folder:
-                    Image.fromarray(picture).save(path := Path(folder, "preview.png"))
-                    self.preview.setPixmap(qt.QPixmap(str(path)))
-                self.preview_caption.text = _("Left: original. Right: upscaled. At the middle of the red view.")
+            elif preview and (volume, mode) == (self.ct_selector.currentNode(), self.mode):
+                self.preview.setPixmap(pixmap(preview.picture(PREVIEW_PIXELS, views.window_of(volume) or WINDOW_HU)))
+                self.preview_box.visible = True
 
-        with self.reporting():
-            self.say("")
-            self.logic.startPreview(volume, mode, done)
+        self.attempt(lambda: self.logic.startPreview(volume, mode, done))
 
     def _upscale(self) -> None:
+        volume, roi = self.ct_selector.currentNode(), self.roi_selector.currentNode()
+        path = None
+        if self.output_selector.currentIndex != Output.VOLUME:
+            path = self._ask_for_path()
+            if path is None:
+                return
+
         def done(result: Volume | Path | None, error: Exception | None) -> None:
+            self._running = None
             if error:
                 self.report(error)
             elif isinstance(result, Path):
-                self.say(_("Wrote {path}.").format(path=result))
+                self._say_written(result)
             elif result:
-                self.show_ct(result)
-                self.say(_("Added {name}.").format(name=result.GetName()))
+                self._show_result(volume, result, roi)
 
-        path = self._ask_for_path()
-        if path != "":
-            with self.reporting():
-                self.logic.startUpscaling(
-                    self.ct_selector.currentNode(), self.mode, self.roi_selector.currentNode(), path, done
-                )
-                self.say(_("Upscaling..."))
+        with self.reporting():
+            task = self.logic.plan(volume, self.mode, roi)
+            self.logic.startUpscaling(volume, self.mode, roi, path, done)
+            self._running = task
+            self.say(_("Upscaling..."))
 
-    def _ask_for_path(self) -> str | None:
-        """None for a new volume; empty if the user cancels."""
-        if self.output_selector.currentIndex == TO_FILE:
-            path = qt.QFileDialog.getSaveFileName(
-                self.widget, _("A new file"), "upscaled.nrrd", "*.nrrd *.nii *.nii.gz"
-            )
-            return f"{path}.nrrd" if path and wants_dicom(Path(path)) else str(path)
-        if self.output_selector.currentIndex == TO_DICOM:
-            folder = qt.QFileDialog.getExistingDirectory(self.widget, _("Where to make the series' folder"))
-            return str(Path(folder, f"AI-upscaled-{self.mode.job[-2:]}")) if folder else ""
-        return None
+    def _ask_for_path(self) -> Path | None:
+        if self.output_selector.currentIndex == Output.FILE:
+            return dialogs.save_path(self.widget, _("A new file"), "upscaled.nrrd", ".nii", ".nii.gz")
+        folder = dialogs.choose_folder(self.widget, _("Where to make the series' folder"))
+        return folder / f"AI-upscaled-{self.mode.tag}" if folder else None
+
+    def _show_time_left(self, done: int, _total: int) -> None:
+        text = self._estimate.time_left(self._running, done) if self._running else ""
+        self.progress.format = text or "%p%"
+
+    def _say_written(self, path: Path) -> None:
+        if path.is_dir() and add_to_database(path.iterdir(), copy=False):
+            self.say(_("Wrote {path}, and added it to the DICOM database.").format(path=path))
+        else:
+            self.say(_("Wrote {path}.").format(path=path))
+
+    def _show_result(self, source: Volume, result: Volume, roi: slicer.vtkMRMLMarkupsROINode | None) -> None:
+        self.say(_("Added {name}.").format(name=result.GetName()))
+        # The user may have gone on to another module or patient meanwhile, whose views must stay.
+        if not self.widget.visible or source is not self.ct_selector.currentNode():
+            return
+        if roi:
+            roi.SetDisplayVisibility(False)
+        self.preview_box.visible = False
+        point_mm = views.viewed_point()
+        self.wipe.start(source, result)
+        views.fit_views(point_mm)
+        self._show_wipe()
+
+    def _toggle_wipe(self) -> None:
+        volume = self.ct_selector.currentNode()
+        results = self.logic.results(volume)
+        if self.wipe_button.checked and results:
+            viewed = views.viewed_volume()
+            self.wipe.start(volume, viewed if viewed in results else results[-1])
+        else:
+            self.wipe.stop()
+        self._show_wipe()
+
+    def _show_wipe(self) -> None:
+        self.wipe_button.checked = self.wipe_box.visible = self.wipe.is_on
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return str(_("About {seconds} s.")).format(seconds=max(1, round(seconds)))
-    return str(_("About {minutes} min.")).format(minutes=round(seconds / 60))
+def _ends(left: str, right: str) -> qt.QHBoxLayout:
+    """Two captions, each centred in its half."""
+    captions = hint(left), hint(right)
+    for caption in captions:
+        caption.setAlignment(qt.Qt.AlignCenter)
+    return row(*captions)

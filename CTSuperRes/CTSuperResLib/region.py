@@ -5,14 +5,16 @@ from itertools import product
 import numpy as np
 import slicer
 import vtk
+from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.scan.grid import Box
+from ctassist.scan import Box
+from CTAssistLib.views import RED_VIEW, viewed_point
 from CTAssistLib.volumes import index_at, local_grid
 
 
 def roi_box(volume: slicer.vtkMRMLScalarVolumeNode, roi: slicer.vtkMRMLMarkupsROINode | None) -> Box:
-    """The voxels' box round the ROI, which may be turned or transformed; without one, the whole volume."""
+    """Returns the box of voxels round an ROI, which may be rotated or transformed; without one, the whole volume."""
     grid = local_grid(volume)
     if roi is None:
         return grid.box
@@ -29,13 +31,19 @@ def roi_box(volume: slicer.vtkMRMLScalarVolumeNode, roi: slicer.vtkMRMLMarkupsRO
     return tuple(map(slice, low.tolist(), high.tolist()))
 
 
-def viewed_box(volume: slicer.vtkMRMLScalarVolumeNode, shape: list[int]) -> Box:
-    """A box of this shape at the middle of the red slice view, moved into the volume if need be."""
-    grid, view = local_grid(volume), slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed")
-    index = np.array(grid.shape) / 2
-    if view:
-        viewed = index_at(volume, slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3])
-        index = viewed if grid.contains(viewed) else index
-    size = np.minimum(shape, grid.shape)
-    low = np.clip(np.rint(index).astype(int) - size // 2, 0, grid.shape - size)
-    return tuple(map(slice, low.tolist(), (low + size).tolist()))
+def add_roi_in_view(volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLMarkupsROINode:
+    """Adds a cube half as wide as the red view, in the middle of that view or else of the volume."""
+    bounds = np.zeros(6)
+    volume.GetRASBounds(bounds)
+    centre_mm, side_mm = bounds.reshape(3, 2).mean(1), np.ptp(bounds.reshape(3, 2), axis=1).max() / 2
+    viewed_mm = viewed_point()
+    if viewed_mm is not None and local_grid(volume).contains(index_at(volume, viewed_mm)):
+        centre_mm = viewed_mm
+        side_mm = min(side_mm, min(slicer.mrmlScene.GetNodeByID(RED_VIEW).GetFieldOfView()[:2]) / 2)
+    roi = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode", slicer.mrmlScene.GenerateUniqueName(_("Region")))
+    roi.SetCenter(*centre_mm)
+    roi.SetSize(side_mm, side_mm, side_mm)
+    roi.CreateDefaultDisplayNodes()
+    roi.GetDisplayNode().SetFillVisibility(False)
+    roi.GetDisplayNode().SetPropertiesLabelVisibility(False)
+    return roi

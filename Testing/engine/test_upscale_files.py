@@ -1,14 +1,21 @@
+import hashlib
+import shutil
 import tracemalloc
+import types
+from pathlib import Path
 
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
 
+import ctassist
 from ctassist import InputError, read_scan, upscale, upscale_to_disk
 from ctassist.cli import main
 from ctassist.io.read import open_dicom
+from ctassist.scan import Upscaling
 from ctassist.scan.phantom import Phantom, centred_grid
+from ctassist.scan.watermark import read_watermark, write_watermark
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, solid
 
@@ -91,16 +98,11 @@ def test_outputs_that_cannot_be_are_refused(series, tmp_path):
         (tmp_path / "ct.nrrd", tmp_path / "ct.nrrd", "exists"),
         (tmp_path / "ct.nrrd", tmp_path / "out", "no_dicom"),
         (series, tmp_path / "out.mha", "bad_format"),
-        (
-            write_series(tmp_path / "loose", read_scan(series), FrameOfReferenceUID=""),
-            tmp_path / "out",
-            "missing_attribute",
-        ),
     ]:
         with pytest.raises(InputError) as refusal:
             upscale_to_disk(source, output)
         assert refusal.value.kind == kind
-    assert {path.name for path in tmp_path.iterdir()} == {"ct", "ct.nrrd", "loose"}
+    assert {path.name for path in tmp_path.iterdir()} == {"ct", "ct.nrrd"}
 
 
 def test_memory_does_not_grow_with_the_slices(tmp_path):
@@ -145,9 +147,79 @@ def test_an_output_inside_its_source_leaves_the_source_readable(series):
     assert (read_scan(series).grid.shape, read_scan(series / "up").grid.shape) == ((8, 30, 30), (8, 60, 60))
 
 
-def test_a_malformed_birth_date_is_copied_without_being_printed(series, tmp_path, recwarn, caplog):
-    for file in write_series(tmp_path / "dated", read_scan(series), [0], PatientBirthDate="19500131").iterdir():
+def test_an_invalid_identity_gives_a_valid_series_and_is_not_printed(series, tmp_path, recwarn, caplog, validator):
+    attributes = {"PatientBirthDate": "19500131", "StudyInstanceUID": "", "FrameOfReferenceUID": ""}
+    for file in write_series(tmp_path / "odd", read_scan(series), [0, 1], **attributes).iterdir():
         file.write_bytes(file.read_bytes().replace(b"19500131", b"31.01.50"))
-    upscale_to_disk(tmp_path / "dated", tmp_path / "out")
-    assert b"31.01.50" in (tmp_path / "out" / "00001.dcm").read_bytes()
+    upscale_to_disk(tmp_path / "odd", tmp_path / "out")
+    first, second = headers(tmp_path / "out")
+    assert first.StudyInstanceUID and first.StudyInstanceUID == second.StudyInstanceUID
+    assert validator(first.filename) == set()
     assert "31.01.50" not in caplog.text + "".join(str(warning.message) for warning in recwarn)
+
+
+def test_padding_and_the_body_part_are_kept(series, tmp_path, validator):
+    scan = read_scan(series)
+    scan.hu[:, :4] = -3024
+    for file in write_series(tmp_path / "padded", scan, [3], BodyPartExamined="LUNG").iterdir():
+        data = pydicom.dcmread(file)
+        data.add_new("PixelPaddingValue", "SS", -2000)
+        data.save_as(file)
+    upscale_to_disk(tmp_path / "padded", tmp_path / "out")
+    data = pydicom.dcmread(tmp_path / "out" / "00001.dcm")
+    assert (data.PixelPaddingValue, data.BodyPartExamined, "Laterality" in data) == (-3024, "LUNG", False)
+    assert (data.pixel_array == -3024).sum() == 8 * 60
+    assert validator(data.filename) == set()
+
+
+def test_a_multi_energy_image_stays_one(series, tmp_path):
+    energy = pydicom.Dataset()
+    energy.MonoenergeticEnergyEquivalent = 70.0
+    attributes = {
+        "ImageType": ["DERIVED", "PRIMARY", "AXIAL", "VMI"],
+        "MultienergyCTAcquisition": "YES",
+        "MultienergyCTAcquisitionSequence": [pydicom.Dataset()],
+        "MultienergyCTCharacteristicsSequence": [energy],
+    }
+    upscale_to_disk(write_series(tmp_path / "vmi", read_scan(series), [3], **attributes), tmp_path / "out")
+    (header,) = headers(tmp_path / "out")
+    assert (header.ImageType[3], header.MultienergyCTAcquisition) == ("VMI", "YES")
+    assert header.MultienergyCTCharacteristicsSequence[0].MonoenergeticEnergyEquivalent == 70
+
+
+@pytest.mark.parametrize("name", ["out", "out.nrrd", "out.nii"])
+def test_every_format_names_the_weights(series, tmp_path, name):
+    digest = hashlib.sha256((Path(ctassist.__file__).parent / "weights/upscale-x2.safetensors").read_bytes())
+    upscale_to_disk(series, tmp_path / name)
+    file = tmp_path / name / "00001.dcm" if name == "out" else tmp_path / name
+    assert f"upscale-x2.safetensors {digest.hexdigest()[:12]}".encode() in file.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["out", "out.nrrd"])
+def test_a_second_run_to_the_same_output_is_refused_and_spares_the_first(series, tmp_path, name):
+    other = write_series(tmp_path / "other", lung(12, (3, 0.8, 0.8)).scan(), PatientID="B")
+
+    def start_another(done, _total):
+        if done == 2:
+            with pytest.raises(InputError) as refusal:
+                upscale_to_disk(other, tmp_path / name)
+            assert refusal.value.kind == "being_written"
+
+    upscale_to_disk(series, tmp_path / name, progress=start_another)
+    assert np.array_equal(read_scan(tmp_path / name).hu, upscale(series).hu)
+
+
+def test_a_full_disk_is_refused_with_sizes_that_can_be_read(series, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _path: types.SimpleNamespace(free=2000))
+    with pytest.raises(InputError, match="needs 58 kB, and the disk has 2 kB free"):
+        upscale_to_disk(series, tmp_path / "out.nrrd")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_watermark_moves_no_voxel_by_more_than_1_hu_and_is_not_found_by_chance(seed):
+    rng = np.random.default_rng(seed)
+    hu = rng.normal(rng.uniform(-1000, 500), rng.choice([0, 40]), (3, *rng.integers(14, 60, 2))).astype(np.int16)
+    marked, mark = hu.copy(), Upscaling((2.5, 0.703, 0.703))
+    write_watermark(marked[0], mark)
+    assert np.abs(marked - hu).max() == 1
+    assert (read_watermark(hu), read_watermark(marked), read_watermark(marked[::-1] * 1.0)) == (None, mark, mark)

@@ -13,11 +13,13 @@ from PySide6.QtCore import QSettings
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from host import dicom_database, pythonqt, scripted_module, widgets
+from host import dicom_database, layout_manager, pythonqt, scripted_module, widgets
 from host.main_window import MainWindow
 
 # Base/QTCore/qSlicerCoreApplication.h and qSlicerAbstractCoreModule.h.
-Application = namedtuple("Application", "applicationLogic processEvents topLevelWidgets majorVersion minorVersion")
+Application = namedtuple(
+    "Application", "applicationLogic connect layoutManager processEvents topLevelWidgets majorVersion minorVersion"
+)
 Module = namedtuple("Module", "logic")
 
 LOGICS = {
@@ -30,6 +32,8 @@ LOGICS = {
 }
 
 indexed_files = dicom_database.indexed_files
+answers = []
+"""What the user will answer to the next questions: True for OK."""
 selected_modules = []
 """The names given to `slicer.util.selectModule`."""
 
@@ -53,7 +57,15 @@ def start(folder, version=(5, 12)):
     logic.SetSliceLogics(vtk.vtkCollection())
     logic.SetViewLogics(vtk.vtkCollection())
     window = pythonqt.wrap(MainWindow())
-    slicer.app = Application(lambda: logic, qt_application.processEvents, lambda: [window], *version)
+    slicer.app = Application(
+        applicationLogic=lambda: logic,
+        connect=lambda _signal, _slot: None,
+        layoutManager=layout_manager.LayoutManager,
+        processEvents=qt_application.processEvents,
+        topLevelWidgets=lambda: [window],
+        majorVersion=version[0],
+        minorVersion=version[1],
+    )
     slicer.dicomDatabase = dicom_database.Database()
     slicer.modules = types.SimpleNamespace()
     for name, class_name in LOGICS.items():
@@ -73,7 +85,8 @@ def start(folder, version=(5, 12)):
     i18n = types.ModuleType("slicer.i18n")
     i18n.tr, i18n.translate = lambda text: text, lambda context, text: text
     _add_module("i18n", i18n)
-    # These two go through the main window.
+    # These go through the main window.
+    slicer.util.confirmOkCancelDisplay = _confirm
     slicer.util.selectModule = selected_modules.append
     slicer.util.getModuleWidget = _module_widget
 
@@ -90,6 +103,11 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         QTest.qWait(10)
+
+
+def _confirm(text, *_arguments, **_options):
+    assert answers, f"the test has no answer to: {text}"
+    return answers.pop(0)
 
 
 def _module_widget(name):

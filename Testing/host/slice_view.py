@@ -5,6 +5,8 @@ import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
+from host import layout_manager
+
 MANAGERS = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager")
 
 
@@ -50,6 +52,7 @@ class SliceView:
         self._style.SetDisplayableManagers(self._managers)
         self._style.SetInteractor(self._interactor)
         self._interactor.Initialize()
+        layout_manager.widgets[name] = layout_manager.SliceWidget(self.node, self._interactor)
 
     def look_at(self, point_mm, width_mm):
         self.node.SetFieldOfView(width_mm, width_mm, 1)

@@ -38,6 +38,7 @@ def clean_scene(module, monkeypatch):
     errors = []
     monkeypatch.setattr(sys, "excepthook", lambda _type, error, _traceback: errors.append(error))
     yield errors
+    application.answers.clear()
     slicer.mrmlScene.Clear(False)
     slicer.app.processEvents()
     if errors:

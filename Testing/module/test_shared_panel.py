@@ -38,14 +38,14 @@ def add_ball(volume, name="Ball"):
 def test_the_panel_names_the_patient_whom_the_views_show(widget, panel, view, load_patient):
     first = load_patient("A", StudyDate="20260720")
     slicer.app.processEvents()
-    assert panel.ct_box.patient.text == "Müller Zoë · ID A · 2026-07-20"
+    assert panel.ct_box.patient.text == "Müller Zoë · ID A · 2026-07-20 · series 1"
 
     widget.exit()
     second = load_patient("B")
     slicer.app.processEvents()
     assert panel.ct_selector.currentNode() is first
     widget.enter()
-    assert (panel.ct_selector.currentNode(), panel.ct_box.patient.text) == (second, "Müller Zoë · ID B")
+    assert (panel.ct_selector.currentNode(), panel.ct_box.patient.text) == (second, "Müller Zoë · ID B · series 1")
 
     slicer.util.setSliceViewerLayers(background=first)
     slicer.app.processEvents()

@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -5,9 +6,13 @@ import slicer
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
+from ctassist.cli import main
 from ctassist.datasets import samples
 from ctassist.io.read import open_dicom
+from host import application
 from host.application import wait_until
+from support.desktop import crushed_widgets, fits_small_screen, press_key, screenshot, visit_another_module
+from support.dicom import write_series
 from support.docs import run_python
 from support.scans import CENTRE, lung, solid
 from support.scene import (
@@ -16,7 +21,6 @@ from support.scene import (
     load_volume,
     rigid_transform,
     save_and_reopen,
-    screenshot,
     to_world,
 )
 
@@ -60,27 +64,91 @@ def test_the_real_chest_through_the_panel(widget, panel, view, chest_series, tmp
     volume = load_dicom(chest_series)
     volume.GetDisplayNode().SetAutoWindowLevel(False)
     volume.GetDisplayNode().SetWindowLevel(1500, -600)
-    panel.roi_selector.setCurrentNode(add_roi(samples.CHEST_CLICK_MM, (110, 110, 12)))
-    panel.roi_selector.currentNode().SetDisplayVisibility(False)
-    view.look_at(samples.CHEST_CLICK_MM, 100)
+    panel.show_ct(volume)
+    view.look_at(samples.CHEST_CLICK_MM, 120)
+    press_key(widget, "B")
+    panel.roi_selector.currentNode().SetSize(60, 60, 12)
+    panel.mode_selector.currentIndex = 1
     wait_until(lambda: "About" in panel.estimate.text)
-    assert "x 5 voxels" in panel.estimate.text
+    assert "From 0.70 × 0.70 × 2.50 mm to 0.18 × 0.18 × 2.50 mm" in panel.estimate.text
     assert "unproven on native" in panel.caveat.text
     press(panel, panel.preview_button)
-    assert panel.preview.pixmap.width() == 484
+    assert panel.preview.visible and fits_small_screen(widget)
+    screenshot(widget, view, "upscale-preview")
     press(panel, panel.start_button)
-    result = slicer.util.getNode("CT CTAssist AI-upscaled x2")
+    result = slicer.util.getNode("CT CTAssist AI-upscaled x4")
     assert (result.GetAttribute("DICOM.instanceUIDs"), result.GetDisplayNode().GetLevel()) == (None, -600)
+    assert view.node.GetFieldOfView()[0] == pytest.approx(60, abs=1)
+    press(panel, panel.preview_button)
+    assert fits_small_screen(widget) and not crushed_widgets(widget)
     screenshot(widget, view, "upscale")
 
     panel.output_selector.currentIndex = 2
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     press(panel, panel.start_button)
-    files = open_dicom(tmp_path / "AI-upscaled-x2").files
-    assert all(validator(file) == set() for file in files)
+    files = open_dicom(tmp_path / "AI-upscaled-x4").files
+    assert validator(files[0]) == set()
+    assert set(map(str, files)) <= set(application.indexed_files.values())
     loaded = load_dicom(files[0])
     assert np.array_equal(slicer.util.arrayFromVolume(loaded), slicer.util.arrayFromVolume(result))
     assert bounds(loaded) == pytest.approx(bounds(result), abs=1e-3)
+
+
+@pytest.mark.parametrize("through_plane", [False, True])
+@pytest.mark.parametrize("name", [None, "out.nrrd", "out"], ids=["volume", "file", "DICOM"])
+def test_slicer_and_the_command_line_give_equal_results(logic, tmp_path, name, through_plane):
+    series = write_series(tmp_path / "ct", lung(20, (4, 0.8, 0.8), (10, 0, 25)).scan(solid(9)))
+    options = ["--through-plane"] if through_plane else []
+    assert main(["upscale", str(series), "-o", str(tmp_path / "cli" / (name or "out.nrrd")), *options]) == 0
+    expected = ctassist.read_scan(tmp_path / "cli" / (name or "out.nrrd"))
+
+    result = logic.upscale(load_dicom(series), throughPlane=through_plane, path=name and tmp_path / name)
+    if name:
+        found = ctassist.read_scan(result)
+    else:
+        from CTAssistLib.volumes import scan_near
+
+        found = scan_near(result, expected.grid.box)
+    assert np.array_equal(found.hu, expected.hu)
+    assert found.upscaling == expected.upscaling
+    assert found.grid.origin_mm == pytest.approx(expected.grid.origin_mm, abs=1e-3)
+    assert found.grid.steps_mm == pytest.approx(expected.grid.steps_mm, abs=1e-4)
+
+
+def test_the_wipe_shows_the_original_left_of_its_line_and_goes_with_the_module(widget, panel, view, volume):
+    panel.show_ct(volume)
+    press(panel, panel.start_button)
+    (result,) = panel.logic.results(volume)
+    slicer.app.processEvents()
+    assert panel.ct_selector.currentNode() is volume and not panel.ct_box.other_volume.visible
+    # So that the picture tells which of the two is drawn.
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevelMinMax(-3000, -2000)
+
+    def original_columns():
+        return np.flatnonzero(view.render()[100].min(1) == 255)
+
+    assert original_columns().max() == pytest.approx(view.size / 2, abs=3)
+    panel.wipe_slider.value = 50
+    assert original_columns().max() == pytest.approx(view.size / 4, abs=3)
+    panel.wipe_slider.value = 100
+    visit_another_module(widget)
+    assert not len(original_columns())
+    assert view.logic.GetSliceCompositeNode().GetBackgroundVolumeID() == result.GetID()
+
+    press_key(widget, "W")
+    assert len(original_columns())
+    panel.show_ct(volume)
+    assert not panel.wipe_button.checked and len(original_columns()) >= view.size - 1
+
+
+def test_the_time_is_measured_again_on_each_visit_and_taken_from_a_run(widget, panel, logic, volume, monkeypatch):
+    wait_until(lambda: logic.deviceName and "About" in panel.estimate.text)
+    monkeypatch.setattr(logic, "measureSpeed", lambda _mode, on_measured: on_measured(98 * 60 / (8 * 40 * 40)))
+    visit_another_module(widget)
+    assert "About 98 min" in panel.estimate.text
+    press(panel, panel.start_button)
+    assert panel.estimate.text.endswith(" s.")
 
 
 @pytest.mark.parametrize(("scale", "through_plane"), [(4, False), (2, True)])
@@ -117,10 +185,10 @@ def test_slices_that_a_transform_spaces_unevenly_are_not_divided(logic, volume):
 
 
 def test_the_estimate_follows_the_roi_and_the_memory(panel, logic, volume, monkeypatch):
-    assert "80 x 80 x 8 voxels" in panel.estimate.text
+    assert "80 × 80 × 8 voxels" in panel.estimate.text
     roi = add_roi(CENTRE, (8, 16, 100))
     panel.roi_selector.setCurrentNode(roi)
-    assert "20 x 40 x 8 voxels" in panel.estimate.text
+    assert "20 × 40 × 8 voxels" in panel.estimate.text
     roi.SetCenter(0, 0, 0)
     assert (panel.estimate.text, panel.start_button.enabled) == ("The region holds none of the CT.", False)
 
@@ -136,9 +204,9 @@ def test_the_estimate_follows_the_roi_and_the_memory(panel, logic, volume, monke
 def test_a_preview_goes_when_its_settings_change(panel, volume):
     panel.mode_selector.currentIndex = 4
     press(panel, panel.preview_button)
-    assert "Left: original" in panel.preview_caption.text
+    assert panel.preview.visible
     panel.mode_selector.currentIndex = 1
-    assert panel.preview.pixmap.isNull()
+    assert not panel.preview.visible
 
 
 def test_cancelling_leaves_nothing(panel, volume, tmp_path, monkeypatch):
@@ -155,7 +223,7 @@ def test_cancelling_leaves_nothing(panel, volume, tmp_path, monkeypatch):
 
     monkeypatch.setattr(panel.logic.progressed, "emit", cancel_soon)
     press(panel, panel.start_button)
-    assert ".partial-out.nrrd" in seen[-1]
+    assert any(name.startswith(".partial-out.nrrd") for name in seen[-1])
     assert (panel.status.text, [path.name for path in tmp_path.iterdir()]) == ("Cancelled.", ["CT.nrrd"])
 
 
@@ -180,6 +248,20 @@ def test_the_mark_survives_slicers_own_saving(panel, logic, volume, scan, tmp_pa
     save_and_reopen(tmp_path / "scene.mrb")
     assert upscaling_of(slicer.util.getNode("second")).acquired_spacing_mm == (4, 0.8, 0.8)
     wait_until(lambda: panel.start_button.enabled, 10)
+
+
+@pytest.mark.parametrize("name", ["plain.nrrd", "plain.nii.gz"])
+def test_the_mark_survives_saving_a_loaded_file_under_a_plain_name(scan, tmp_path, name):
+    from CTAssistLib.sources import upscaling_of
+
+    ctassist.upscale_to_disk(scan, tmp_path / name)
+    volumes = slicer.modules.volumes.logic()
+    loaded = volumes.AddArchetypeVolume(str(tmp_path / name), "Loaded", 0)
+    assert loaded.GetStorageNode().WriteData(loaded)
+    image = sitk.ReadImage(tmp_path / name)
+    assert not any("CTAssist" in image.GetMetaData(key) for key in image.GetMetaDataKeys())
+    again = volumes.AddArchetypeVolume(str(tmp_path / name), "Again", 0)
+    assert upscaling_of(again).acquired_spacing_mm == (4, 0.8, 0.8)
 
 
 def test_the_manuals_example(volume):

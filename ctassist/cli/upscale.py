@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from ctassist.cli.options import Commands, add_input, add_mode, add_weights
-from ctassist.io.read import open_dicom
+from ctassist.io import open_dicom
 from ctassist.progress import ProgressBar
-from ctassist.superres.task import NOTICE
+from ctassist.superres import NOTICE
 from ctassist.superres.upscale import upscale_to_disk
 
 
@@ -27,9 +27,14 @@ def add_commands(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
-    settings = {"through_plane": options.through_plane, "weights": options.weights, "progress": ProgressBar("slices")}
-    source = open_dicom(options.input, options.series) or options.input
-    task = upscale_to_disk(source, options.output, options.scale, **settings)
+    task = upscale_to_disk(
+        open_dicom(options.input, options.series) or options.input,
+        options.output,
+        options.scale,
+        through_plane=options.through_plane,
+        weights=options.weights,
+        progress=ProgressBar("slices"),
+    )
     if task.resampled:
         print("The scan is tilted or unevenly spaced, so it was first resampled onto an orthogonal grid.")
     print(f"Wrote {' x '.join(map(str, task.layout.shape[::-1]))} voxels to {options.output}. {NOTICE}")

@@ -8,8 +8,9 @@ MESSAGES = {
     "uneven_slices": _("The slices are unevenly spaced ({low} to {high} mm apart), so none can be added between them."),
     "too_wide": _("The result would be {pixels} pixels wide; the limit is {limit}."),
     "no_memory": _(
-        "The result ({size} GB) needs twice its size in memory, and there are {free} GB. "
+        "The result ({size}) needs twice its size in memory, and {free} is free. "
         "Choose a region or a lower scale, or write straight to disk."
     ),
+    "no_space": _("The result needs {size}, and the disk has {free} free."),
     "bad_scale": _("The scale must be 2, 4 or 8 within slices, and 2 or 4 between them, not {scale}."),
 }

@@ -9,77 +9,99 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from ctassist.errors import InputError
-from ctassist.files import replacing
-from ctassist.scan.grid import LPS_RAS
+from ctassist.files import creating
+from ctassist.io import sitk_path
+from ctassist.scan import ras_to_lps
 from ctassist.scan.upscaling_mark import NRRD_KEY
-from ctassist.superres.derived_ct import DerivedSeries
-from ctassist.superres.task import NOTICE, Task
+from ctassist.superres.task import NOTICE, Task, size_text
 
 FORMATS = (".nrrd", ".nii", ".nii.gz")
 OTHER_FORMATS = (".mha", ".mhd", ".nhdr", ".dcm", ".gz", ".img", ".hdr", ".tif", ".tiff", ".png", ".jpg", ".vtk")
-NIFTI_HEADER_BYTES, NIFTI_SIZE_AT, NIFTI_DESCRIPTION_AT = 352, 42, 148
+
+# Offsets of nifti1.h's fields.
+NIFTI_SIZE, NIFTI_DATA_OFFSET, NIFTI_DESCRIPTION, NIFTI_AUXILIARY, NIFTI_EXTENDER = 42, 108, 148, 228, 348
+NIFTI_COMMENT_CODE = 6
 
 Write = Callable[[np.ndarray], object]
-"""Takes the next slices, as int16 (n, rows, columns)."""
+"""Takes the slices that the next source slice became, as int16 (n, rows, columns)."""
 
 
 def wants_dicom(path: Path) -> bool:
+    """Tells whether `path` names a folder for a DICOM series, and not an image file."""
     return not path.name.lower().endswith(FORMATS)
 
 
 @contextmanager
 def volume_writer(path: Path, task: Task, weights: str) -> Iterator[Write]:
-    """A name that ends in one of FORMATS gives that file; any other gives a folder of DICOM files."""
-    if wants_dicom(path) and path.suffix.lower() in OTHER_FORMATS:
+    """Yields the function that writes the result to `path`, which must be new. `weights` is their name."""
+    name = path.name.lower()
+    if wants_dicom(path) and name.endswith(OTHER_FORMATS):
         raise InputError("bad_format", path=str(path))
     if wants_dicom(path) and not task.source.files:
         raise InputError("no_dicom")
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        raise InputError("exists", path=str(path))
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.name.lower().endswith(".gz") and (free := shutil.disk_usage(path.parent).free) < task.output_bytes:
-        raise InputError("no_space", size=f"{task.output_bytes / 1e9:.1f}", free=f"{free / 1e9:.1f}")
-    with replacing(path) as partial:
+    with creating(path) as partial:
+        free_bytes = shutil.disk_usage(partial.parent).free
+        if free_bytes < task.output_bytes and not name.endswith(".gz"):
+            raise InputError("no_space", size=size_text(task.output_bytes), free=size_text(free_bytes))
         if wants_dicom(path):
+            from ctassist.superres.derived_ct import DerivedSeries
+
             partial.mkdir()
             yield DerivedSeries(partial, task, weights).write
             return
-        name = path.name.lower()
-        header = _nrrd_header(task, weights) if name.endswith(".nrrd") else _nifti_header(task)
+        header = _nrrd_header(task, weights) if name.endswith(".nrrd") else _nifti_header(task, weights)
         with gzip.open(partial, "wb", compresslevel=1) if name.endswith(".gz") else partial.open("wb") as file:
             file.write(header)
             yield lambda slices: file.write(slices.astype("<i2").tobytes())
 
 
+def _provenance(task: Task, weights: str) -> str:
+    return f"{task.upscaling}. {NOTICE} Weights {weights!a}"
+
+
 def _nrrd_header(task: Task, weights: str) -> bytes:
     grid = task.layout.grid
-    vectors = [f"({','.join(map(repr, (v * LPS_RAS).tolist()))})" for v in (*grid.steps_mm[::-1], grid.origin_mm)]
     lines = [
         "NRRD0004",
         "type: short",
         "dimension: 3",
         "space: left-posterior-superior",
         f"sizes: {' '.join(map(str, grid.shape[::-1]))}",
-        f"space directions: {' '.join(vectors[:3])}",
+        f"space directions: {' '.join(map(_nrrd_vector, grid.steps_mm[::-1]))}",
         "kinds: domain domain domain",
         "endian: little",
         "encoding: raw",
-        f"space origin: {vectors[3]}",
-        f"{NRRD_KEY}:={task.upscaling}. {NOTICE} Weights {weights!a}",
+        f"space origin: {_nrrd_vector(grid.origin_mm)}",
+        f"{NRRD_KEY}:={_provenance(task, weights)}",
     ]
     return ("\n".join(lines) + "\n\n").encode()
 
 
-def _nifti_header(task: Task) -> bytes:
-    """SimpleITK cannot stream, so it writes the geometry for a tiny image, whose size is then replaced."""
+def _nrrd_vector(ras_mm: np.ndarray) -> str:
+    return f"({','.join(map(repr, ras_to_lps(ras_mm).tolist()))})"
+
+
+def _nifti_header(task: Task, weights: str) -> bytes:
+    """Has SimpleITK, which cannot stream, write the geometry for a tiny image, and then sets the real size."""
+    import SimpleITK as sitk
+
     grid = task.layout.grid
-    with tempfile.TemporaryDirectory() as folder:
-        sitk.WriteImage(grid.to_sitk(np.zeros((2, 2, 2), np.int16)), tiny := Path(folder, "tiny.nii"))
-        header = bytearray(tiny.read_bytes()[:NIFTI_HEADER_BYTES])
-    struct.pack_into("<3h", header, NIFTI_SIZE_AT, *grid.shape[::-1])
-    struct.pack_into("80s", header, NIFTI_DESCRIPTION_AT, str(task.upscaling).encode())
-    return bytes(header)
+    with tempfile.TemporaryDirectory() as folder, sitk_path(Path(folder, "tiny.nii")) as tiny:
+        sitk.WriteImage(grid.to_sitk(np.zeros((2, 2, 2), np.int16)), tiny)
+        header = bytearray(Path(tiny).read_bytes()[:NIFTI_EXTENDER])
+    extension = _nifti_comment(_provenance(task, weights))
+    struct.pack_into("<3h", header, NIFTI_SIZE, *grid.shape[::-1])
+    struct.pack_into("<f", header, NIFTI_DATA_OFFSET, len(header) + len(extension))
+    struct.pack_into("80s", header, NIFTI_DESCRIPTION, str(task.upscaling).encode())
+    # Few programs show an extension, and this field has room only for the weights' hash.
+    struct.pack_into("24s", header, NIFTI_AUXILIARY, f"weights {weights.split()[-1]}".encode())
+    return bytes(header) + extension
+
+
+def _nifti_comment(text: str) -> bytes:
+    """Returns the flag that an extension follows, and one of text. Its size must be a multiple of 16."""
+    content = text.encode()
+    size = (8 + len(content)) // 16 * 16 + 16
+    return struct.pack(f"<4s2i{size - 8}s", b"\1", size, NIFTI_COMMENT_CODE, content)

@@ -1,0 +1,72 @@
+"""What an upscaling will give, and how long it will take."""
+
+import math
+from collections.abc import Callable
+
+from slicer.i18n import tr as _
+
+from ctassist.progress import Pace
+from ctassist.scan import Layout
+from ctassist.superres import Mode, Task
+from ctassist.superres.task import size_text
+from CTSuperResLib.logic import CTSuperResLogic
+
+TIMES = " \N{MULTIPLICATION SIGN} "
+
+
+class Estimate:
+    """Measures the speed when asked about a mode, and replaces that by a run's own pace."""
+
+    def __init__(self, logic: CTSuperResLogic, on_measured: Callable[[], None]) -> None:
+        self._logic, self._on_measured = logic, on_measured
+        self._mode: Mode | None = None
+        self._seconds_per_voxel: float | None = None
+        self._pace = Pace()
+
+    def forget(self) -> None:
+        """Makes the next `duration` measure again, since the computer may be more or less busy by then."""
+        self._mode = self._seconds_per_voxel = None
+
+    def duration(self, task: Task) -> str:
+        """Words the time that a task will take. It is empty while the speed is being measured."""
+        if task.mode != self._mode and self._logic.deviceName:
+            self._mode, self._seconds_per_voxel = task.mode, None
+            self._logic.measureSpeed(task.mode, lambda seconds: self._measured(task.mode, seconds))
+        if self._seconds_per_voxel is None or task.mode != self._mode:
+            return ""
+        return str(_("About {time}.")).format(time=_time(self._seconds_per_voxel * math.prod(task.source.shape)))
+
+    def time_left(self, task: Task, done: int) -> str:
+        """Words the time that a running task still needs after `done` slices."""
+        if done == 0:
+            self._pace = Pace()
+        seconds = self._pace.seconds_per_step(done)
+        if seconds is None:
+            return ""
+        self._mode, self._seconds_per_voxel = task.mode, seconds / math.prod(task.source.size)
+        return str(_("About {time} left")).format(time=_time(seconds * (task.source.shape[0] - done)))
+
+    def _measured(self, mode: Mode, seconds: float) -> None:
+        if mode == self._mode:
+            self._seconds_per_voxel = seconds
+            self._on_measured()
+
+
+def describe_result(task: Task) -> str:
+    """Words the voxel size before and after, and the result's size."""
+    return str(_("From {before} mm to {after} mm.\n{shape} voxels, {size}.")).format(
+        before=_spacing(task.source),
+        after=_spacing(task.layout),
+        shape=TIMES.join(map(str, task.layout.shape[::-1])),
+        size=size_text(task.output_bytes),
+    )
+
+
+def _spacing(layout: Layout) -> str:
+    return TIMES.join(f"{mm:.2f}" for mm in layout.grid.spacing_mm[::-1])
+
+
+def _time(seconds: float) -> str:
+    if seconds < 90:
+        return str(_("{seconds} s")).format(seconds=max(1, round(seconds)))
+    return str(_("{minutes} min")).format(minutes=round(seconds / 60))

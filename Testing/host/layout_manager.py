@@ -1,0 +1,41 @@
+"""Stand-ins for the layout manager and its slice widgets, over the real views of `slice_view`."""
+
+widgets = {}
+"""The slice widgets, by layout name."""
+
+
+class LayoutManager:
+    """Libs/MRML/Widgets/qMRMLLayoutManager.h."""
+
+    def sliceViewNames(self):
+        return tuple(widgets)
+
+    def sliceWidget(self, name):
+        return widgets.get(name)
+
+
+class SliceWidget:
+    """Libs/MRML/Widgets/qMRMLSliceWidget.h, and qMRMLSliceView.h for the view in it."""
+
+    __slots__ = ("_interactor", "_node", "cursor")
+
+    def __init__(self, node, interactor):
+        self._node, self._interactor, self.cursor = node, interactor, None
+
+    def className(self):
+        return "qMRMLSliceWidget"
+
+    def sliceView(self):
+        return self
+
+    def mrmlSliceNode(self):
+        return self._node
+
+    def interactor(self):
+        return self._interactor
+
+    def setViewCursor(self, cursor):
+        self.cursor = cursor
+
+    def unsetViewCursor(self):
+        self.cursor = None
