@@ -40,19 +40,25 @@ def require_unwindowed(values: np.ndarray) -> None:
 
 
 def _is_too_high(sample: np.ndarray) -> bool:
-    """Tells if soft tissue peaks near +1000 and there is no air. Bone has such values too, but no peak."""
+    """Tells if there is no air where it belongs, and soft tissue or lung lies 1000 above its place."""
     # Padding and clipping pile up at the two ends.
     inner = sample[(sample > sample.min()) & (sample < sample.max())]
+    air = _count(inner, -1100, -200)
+    # Bone has values near 1000 too, but no peak there.
     peak = _count(inner, 880, 1120)
     flanks = max(_count(inner, 560, 800), _count(inner, 1200, 1440))
-    air = _count(inner, -1100, -200)
-    return peak > max(0.02 * len(inner), 2 * flanks, 5 * air)
+    if peak > max(0.02 * len(inner), 2 * flanks, 5 * air):
+        return True
+    # A crop of the lung has little soft tissue. Only its padding is negative, and most of it looks like bone.
+    return bool(sample.min() < -1100 and air < 0.01 * len(inner) and np.median(inner) > 100)
 
 
 def _is_too_low(sample: np.ndarray) -> bool:
-    """Tells if more lies far below air than padding can: the corners outside a round field of view are 21%."""
-    padding, _ = _commonest(sample)
-    return _count(sample[sample != padding], -2200, -1150) > 0.25 * len(sample)
+    """Tells if soft tissue has no peak at 0, and varied values, unlike padding, lie far below air."""
+    padding, _ = _commonest(sample[sample < -1300])
+    below_air = _count(sample[sample != padding], -2200, -1300)
+    tissue = _count(sample, -150, 150)
+    return below_air > max(0.02 * len(sample), tissue) and tissue <= _count(sample, -450, -150)
 
 
 def _sample(values: np.ndarray) -> np.ndarray:

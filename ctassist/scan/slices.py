@@ -82,6 +82,8 @@ class Slices(Layout):
     upscaling: Upscaling | None = None
     series_uid: str = ""
     """With `files`: their Series Instance UID."""
+    compressed: bool = False
+    """Reading a slice means decoding it, which is worth several threads."""
 
     @classmethod
     def of(cls, hu: np.ndarray, grid: Grid, upscaling: Upscaling | None = None) -> "Slices":

@@ -74,21 +74,13 @@ def stack_sections(sections: Iterable[np.ndarray], shape: tuple[int, ...]) -> np
     return volume
 
 
-def as_int16_if_exact(values: np.ndarray) -> np.ndarray:
-    """Halves the memory of values that are whole Hounsfield units. Any others are returned as they are."""
-    if values.itemsize <= 2:
-        return values
-    with np.errstate(invalid="ignore"):
-        narrow = values.astype(np.int16)
-    return narrow if np.array_equal(narrow, values) else values
-
-
 def _sections(slices: Slices) -> Iterator[np.ndarray]:
-    """Reads the slices in order. Decoding and waiting for a disk let other threads run."""
+    """Reads the slices in order, and holds only a few at a time."""
     indices = range(slices.shape[0])
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         for first in indices[::READ_AHEAD_SLICES]:
-            for section in pool.map(slices.read, indices[first : first + READ_AHEAD_SLICES]):
+            batch = indices[first : first + READ_AHEAD_SLICES]
+            for section in pool.map(slices.read, batch) if slices.compressed else map(slices.read, batch):
                 yield section.astype(np.promote_types(section.dtype, np.int16), copy=False)
 
 

@@ -144,6 +144,14 @@ def text_of(header: Dataset, keyword: str) -> str:
     return "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value).strip()
 
 
+def unsigned_of(header: Dataset, keyword: str) -> int | None:
+    """Returns a binary attribute of one unsigned number, as quickly as `text_of`. None if absent."""
+    element = header.get_item(datadict.keyword_dict[keyword])
+    if isinstance(element, RawDataElement) and element.value:
+        return int.from_bytes(element.value, "little" if element.is_little_endian else "big")
+    return None if element is None or element.value in (None, b"", "") else int(element.value)
+
+
 def _frame_items(groups: Dataset) -> Iterator[Dataset]:
     for keyword in FRAME_GROUPS:
         yield from groups.get(keyword) or ()

@@ -11,11 +11,10 @@ from pydicom import Dataset, encaps, uid
 from pydicom.pixels import get_decoder
 
 from ctassist.errors import InputError
-from ctassist.io.dicom.headers import DAMAGE
+from ctassist.io.dicom.headers import DAMAGE, text_of, unsigned_of
 from ctassist.io.sitk_paths import sitk_path
-from ctassist.scan.stack import as_int16_if_exact
 
-PIXEL_FORMAT = {
+PIXEL_NUMBERS = {
     "Rows": "rows",
     "Columns": "columns",
     "SamplesPerPixel": "samples_per_pixel",
@@ -23,8 +22,8 @@ PIXEL_FORMAT = {
     "BitsAllocated": "bits_allocated",
     "BitsStored": "bits_stored",
     "HighBit": "high_bit",
-    "PhotometricInterpretation": "photometric_interpretation",
 }
+PIXEL_FORMAT = PIXEL_NUMBERS | {"PhotometricInterpretation": "photometric_interpretation"}
 """The attributes that say how pixels are stored, and their names as options of pydicom's decoders."""
 MAX_PADDING_SHARE = 0.02
 INT16 = np.iinfo(np.int16)
@@ -48,7 +47,8 @@ class PixelData:
         # A file without a preamble names no transfer syntax.
         unnamed = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
         syntax = header.file_meta.get("TransferSyntaxUID") or unnamed
-        pixel_format = {keyword: header.get(keyword) for keyword in PIXEL_FORMAT}
+        pixel_format: dict[str, Any] = {keyword: unsigned_of(header, keyword) for keyword in PIXEL_NUMBERS}
+        pixel_format["PhotometricInterpretation"] = text_of(header, "PhotometricInterpretation")
         return cls(file, syntax, pixel_format, frames, *header.pixel_span)
 
     @property
@@ -56,15 +56,16 @@ class PixelData:
         return self.format["Rows"], self.format["Columns"]
 
     def read_hu(self, frame: int, slope: float, intercept: float) -> np.ndarray:
-        """Reads and rescales one frame. It gives int16 where that loses nothing, else float32."""
+        """Reads and rescales one frame. With a slope of 1 it gives int16 if that loses nothing, else float32."""
         stored = self.read_stored(frame)
         if slope == 1 and intercept.is_integer():
             low, high = int(stored.min()) + intercept, int(stored.max()) + intercept
             if INT16.min <= min(low, intercept) and max(high, intercept) <= INT16.max:
                 # A stored value that wraps round in the cast comes back in the sum.
                 return np.add(stored, np.int16(intercept), dtype=np.int16, casting="unsafe")
-        hu = as_int16_if_exact(stored * slope + intercept)
-        return hu if hu.dtype == np.int16 else hu.astype(np.float32)
+        hu = stored * slope
+        hu += intercept
+        return hu.astype(np.float32)
 
     def read_stored(self, frame: int) -> np.ndarray:
         """Decodes one frame. `frame` counts from 1, and is 0 in a file of one image."""

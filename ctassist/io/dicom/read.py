@@ -94,6 +94,7 @@ def _slices(images: Stack, in_order: bool) -> Slices:
         frames=tuple(image.frame for image in images),
         upscaling=first.upscaling,
         series_uid=first.series_uid,
+        compressed=first.pixels.syntax not in uid.UncompressedTransferSyntaxes,
     )
     repeated = np.flatnonzero(np.diff(slices.heights_mm) < SAME_PLACE_MM)
     if len(repeated):

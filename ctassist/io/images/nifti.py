@@ -15,7 +15,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.io.images.header import STEP_TOLERANCE, ImageHeader, require_plausible, same_placement
 from ctassist.scan import Grid, require_size
-from ctassist.scan.stack import as_int16_if_exact, stack_sections
+from ctassist.scan.stack import stack_sections
 from ctassist.scan.upscaling_mark import NIFTI_KEY
 
 HEADER_BYTES, FIRST_VOXEL_BYTE = 348, 352
@@ -59,7 +59,16 @@ def read_header(path: Path) -> ImageHeader:
 
 def read_voxels(header: ImageHeader) -> np.ndarray:
     """Reads the rescaled values, as int16 if that loses nothing."""
-    return stack_sections(map(as_int16_if_exact, _sections(header)), header.grid.shape)
+    return stack_sections(map(_as_int16_if_exact, _sections(header)), header.grid.shape)
+
+
+def _as_int16_if_exact(values: np.ndarray) -> np.ndarray:
+    """Halves the memory of values that are whole Hounsfield units. Any others are returned as they are."""
+    if values.itemsize <= 2:
+        return values
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(np.int16)
+    return narrow if np.array_equal(narrow, values) else values
 
 
 def _sections(header: ImageHeader) -> Iterator[np.ndarray]:
