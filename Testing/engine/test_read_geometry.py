@@ -14,7 +14,8 @@ from scipy.spatial.transform import Rotation
 
 from ctassist import InputError, read_scan
 from ctassist.io import read_image_header, read_segments, require_loaded_as_stated, sitk_path
-from ctassist.scan import Grid, Scan, require_hounsfield, require_unwindowed
+from ctassist.scan import Grid, Scan, Upscaling, require_hounsfield, require_unwindowed
+from ctassist.scan.watermark import write_watermark
 from support.dicom import write_enhanced, write_series
 from support.images import SIGNS, scaled, write_metaimage, write_nifti, write_nrrd
 
@@ -246,6 +247,12 @@ def test_a_float_volume_is_not_copied(tmp_path, name):
     assert peak < 0.95 * values.nbytes
 
 
+def test_an_upscaled_volume_is_known_without_its_header(tmp_path):
+    values, mark = HU.copy(), Upscaling((2.5, 1.6, 1.4))
+    write_watermark(values[0], mark)
+    assert read_scan(write_nrrd(tmp_path / "ct.nrrd", values, AXIAL)).upscaling == mark
+
+
 def body(air_share=0.4, bone_share=0.05):
     """The values of a CT, in no order."""
     rng = np.random.default_rng(0)
@@ -262,6 +269,7 @@ def padded(values, padding):
 def test_a_missing_or_doubled_intercept_is_refused_behind_any_padding(padding):
     for shift in (1000, 1024, -1024):
         assert "Hounsfield" in str(refusal_of(require_hounsfield, padded(body() + shift, padding)))
+    assert refusal_of(require_hounsfield, padded(np.minimum(body(), -700) + 1124, -2000)).kind == "shifted_values"
     for values in (body(), body(0, 0.6), body().clip(-1000, 1000), body().clip(-160, 240)):
         require_hounsfield(padded(values, padding))
 

@@ -1,6 +1,7 @@
 """One way in for every kind of input."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,6 +11,7 @@ from ctassist.io.dicom.read import open_series, reopen, upscaling_of
 from ctassist.io.images.files import read_image, read_image_header, require_itk_reads_as_stated
 from ctassist.io.images.header import upscaling_in
 from ctassist.scan import Grid, Scan, Slices, Upscaling, orthogonal_scan, require_hounsfield, stack_slices
+from ctassist.scan.watermark import read_watermark
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -43,6 +45,8 @@ def read_scan(source: ScanLike, series: str | int | None = None) -> Scan:
     else:
         scan = _from_image(source)
     require_hounsfield(scan.hu)
+    if scan.upscaling is None:
+        scan = replace(scan, upscaling=read_watermark(scan.hu))
     return scan
 
 

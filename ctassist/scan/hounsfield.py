@@ -43,14 +43,14 @@ def _is_too_high(sample: np.ndarray) -> bool:
     """Tells if there is no air where it belongs, and soft tissue or lung lies 1000 above its place."""
     # Padding and clipping pile up at the two ends.
     inner = sample[(sample > sample.min()) & (sample < sample.max())]
-    air = _count(inner, -1100, -200)
     # Bone has values near 1000 too, but no peak there.
     peak = _count(inner, 880, 1120)
     flanks = max(_count(inner, 560, 800), _count(inner, 1200, 1440))
-    if peak > max(0.02 * len(inner), 2 * flanks, 5 * air):
+    if peak > max(0.02 * len(inner), 2 * flanks, 5 * _count(inner, -1100, -200)):
         return True
     # A crop of the lung has little soft tissue. Only its padding is negative, and most of it looks like bone.
-    return bool(sample.min() < -1100 and air < 0.01 * len(inner) and np.median(inner) > 100)
+    air_or_fat = _count(inner, -1100, -60)
+    return bool(sample.min() < -1100 and air_or_fat < 0.01 * len(inner) and np.median(inner) > 100)
 
 
 def _is_too_low(sample: np.ndarray) -> bool:

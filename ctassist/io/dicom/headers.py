@@ -94,7 +94,7 @@ def read_header(file: Path, tags: Sequence[BaseTag] | None = None, brief: bool =
     return header
 
 
-def image_headers(file: Path, brief: bool = False) -> list[Dataset]:
+def image_headers(file: Path) -> list[Dataset]:
     """Reads a whole header for each image in a file."""
     with parsing(file):
         header = read_header(file)
