@@ -1,0 +1,228 @@
+"""Applying the chosen guideline to an assessment's confirmed findings."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ctassist.nodule.assessment.change import Change
+from ctassist.nodule.assessment.guidelines.brock import brock
+from ctassist.nodule.assessment.guidelines.bts import bts
+from ctassist.nodule.assessment.guidelines.fleischner import fleischner
+from ctassist.nodule.assessment.guidelines.inputs import Category, ExamInputs, NoduleInputs, Setting
+from ctassist.nodule.assessment.guidelines.lesion import (
+    PART_SOLID,
+    SOLID,
+    Growth,
+    Lesion,
+    Note,
+    Outcome,
+    Proposal,
+    Step,
+    highest,
+    in_order,
+)
+from ctassist.nodule.assessment.guidelines.lung_rads import lung_rads
+
+if TYPE_CHECKING:
+    from ctassist.nodule.assessment.assessment import Assessment
+    from ctassist.nodule.assessment.finding import Finding
+
+THIN_SLICE_MM = 1.55
+VOLUMETRY_SLICE_MM = 2.05
+MIN_ERROR_MM = 0.5
+VOLUME_ERROR = 0.2
+NO_NODULES: dict[Setting, Outcome] = {
+    Setting.SCREENING: Category.C1,
+    Setting.INCIDENTAL: Step.NO_FOLLOW_UP,
+    Setting.BTS: Step.NO_FOLLOW_UP,
+}
+
+
+class Withheld(StrEnum):
+    """Why a nodule gets no proposal."""
+
+    UPSCALED = auto()
+    CUT_OFF = auto()
+    TYPE_UNCONFIRMED = auto()
+    MATCH_UNCONFIRMED = auto()
+    NO_SOLID_PART = auto()
+
+
+@dataclass(frozen=True)
+class NoduleAdvice:
+    lesion: Lesion
+    plane: str
+    """In which the lesion's axes were measured."""
+    proposal: Proposal | None = None
+    withheld: Withheld | None = None
+    brock: float | None = None
+    within_error: tuple[Outcome, ...] = ()
+    """What else the guideline would give, within the error of measurement."""
+    chosen: Category | None = None
+    """The reader's own category."""
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        """What stands: the reader's category, or else what was proposed."""
+        if self.chosen:
+            return (self.chosen,)
+        return self.proposal.outcomes if self.proposal else ()
+
+
+@dataclass(frozen=True)
+class Advice:
+    setting: Setting | None
+    inputs: ExamInputs = field(default_factory=ExamInputs)
+    nodules: Mapping[str, NoduleAdvice] = field(default_factory=dict)
+    """By the finding's key."""
+    is_shown: bool = False
+    """False without a setting, and under a signature that was given before CTAssist proposed categories."""
+
+    @property
+    def undecided(self) -> list[str]:
+        """The keys of the nodules for which nothing is proposed or chosen."""
+        return [key for key, nodule in self.nodules.items() if not nodule.outcomes]
+
+    @property
+    def proposed(self) -> tuple[Outcome, ...]:
+        """What the most suspicious nodule gives. Several if that depends on a choice, and none if one is undecided."""
+        if self.setting is None or not self.is_shown or self.undecided:
+            return ()
+        at_least = self.at_least or NO_NODULES[self.setting]
+        possible = [outcome for nodule in self.nodules.values() for outcome in nodule.outcomes]
+        return in_order(at_least, *(highest(outcome, at_least) for outcome in possible))
+
+    @property
+    def at_least(self) -> Outcome | None:
+        """What the exam comes to at the least, however the reader decides."""
+        lowest = [nodule.outcomes[0] for nodule in self.nodules.values() if nodule.outcomes]
+        return highest(*lowest) if lowest else None
+
+    @property
+    def category(self) -> Category | None:
+        """The exam's Lung-RADS category: the reader's, or else the one proposed."""
+        if self.setting != Setting.SCREENING:
+            return None
+        return self.inputs.category or (Category(self.proposed[0]) if len(self.proposed) == 1 else None)
+
+
+def advise(study: "Assessment") -> Advice:
+    """Applies the study's guideline to each of its nodules."""
+    inputs = getattr(study, "inputs", ExamInputs())
+    if study.setting is None:
+        return Advice(None, inputs)
+    setting = Setting(study.setting)
+    measured = {entry.key: _measured(study, entry) for entry in study.entries}
+    counted = [
+        n.lesion for n in measured.values() if not (n.lesion.calcified_or_fat or n.lesion.is_typical_juxtapleural)
+    ]
+    nodules = {}
+    for entry in study.entries:
+        nodule = measured[entry.key]
+        if setting == Setting.SCREENING:
+            nodule = replace(nodule, chosen=nodule.lesion.inputs.category)
+        if nodule.withheld is None:
+            nodule = _with_proposal(nodule, entry, partial(_propose, setting, inputs, counted), study)
+            if not nodule.lesion.calcified_or_fat and setting != Setting.INCIDENTAL:
+                nodule = replace(nodule, brock=brock(nodule.lesion, max(len(counted), 1), inputs))
+        nodules[entry.key] = nodule
+    return Advice(setting, inputs, nodules, study.review is None or getattr(study.review, "covers_advice", True))
+
+
+def _propose(setting: Setting, inputs: ExamInputs, counted: list[Lesion], lesion: Lesion) -> Proposal:
+    if setting == Setting.SCREENING:
+        return lung_rads(lesion)
+    if setting == Setting.BTS:
+        return bts(lesion, brock(lesion, max(len(counted), 1), inputs))
+    alike = [other for other in counted if (other.type == SOLID) == (lesion.type == SOLID)]
+    return fleischner(lesion, len(alike) > 1, inputs.risk)
+
+
+def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
+    """Takes the axes from the plane in which the nodule is largest. Thick slices inflate all but the axial one."""
+    nodule, notes, link = entry.nodule, entry.notes, study.link(entry)
+    long, short = nodule.long_axis, nodule.short_axis
+    other_long, other_short = nodule.off_axial_long_axis, getattr(nodule, "off_axial_short_axis", None)
+    if other_long and other_short and entry.slice_mm <= THIN_SLICE_MM:
+        long, short = max((long, short), (other_long, other_short), key=lambda a: a[0].length_mm + a[1].length_mm)
+    solid = entry.solid_axes
+    change = study.change(entry)
+    lesion = Lesion(
+        type=entry.type,
+        long_mm=long.length_mm,
+        short_mm=short.length_mm,
+        volume_mm3=nodule.volume_mm3 if entry.slice_mm <= VOLUMETRY_SLICE_MM else None,
+        solid_axes_mm=(solid[0].length_mm, solid[1].length_mm) if solid else (0.0, 0.0),
+        is_new=bool(link and link.confirmed and link.status == "new"),
+        growth=_growth(change) if change and change.before.whole else None,
+        calcified_or_fat="calcification" in notes.benign or "fat" in notes.benign,
+        juxtapleural="juxtapleural" in notes.benign,
+        upper_lobe=notes.lobe[1] == "U" if notes.lobe else None,
+        inputs=getattr(notes, "inputs", NoduleInputs()),
+    )
+    reasons = {Withheld.UPSCALED: "upscaled" in nodule.doubts}
+    if not lesion.calcified_or_fat:
+        reasons[Withheld.CUT_OFF] = "cut_off" in nodule.doubts
+        reasons[Withheld.TYPE_UNCONFIRMED] = notes.type is None and lesion.inputs.form is None
+        reasons[Withheld.MATCH_UNCONFIRMED] = link is not None and not link.confirmed
+        reasons[Withheld.NO_SOLID_PART] = notes.type == PART_SOLID and solid is None
+    return NoduleAdvice(lesion, long.plane, withheld=next((reason for reason in reasons if reasons[reason]), None))
+
+
+def _growth(change: Change) -> Growth:
+    before, after = change.before, change.after
+    solid_mm = after.solid_mm - before.solid_mm
+    if before.solid_mean_mm is not None and after.solid_mean_mm is not None:
+        solid_mm = after.solid_mean_mm - before.solid_mean_mm
+    if before.type == after.type == SOLID:
+        solid_mm = 0.0
+    solid_is_new = after.type == PART_SOLID and before.solid_mm == 0 and after.solid_mm > 0
+    return Growth(change.days, change.diameter_mm, change.volume_ratio, solid_mm, solid_is_new)
+
+
+def _with_proposal(
+    nodule: NoduleAdvice, entry: "Finding", propose: Callable[[Lesion], Proposal], study: "Assessment"
+) -> NoduleAdvice:
+    lesion = nodule.lesion
+    proposal = propose(lesion)
+    if lesion.calcified_or_fat:
+        return replace(nodule, proposal=proposal)
+    notes = list(proposal.notes)
+    if lesion.juxtapleural and not lesion.is_typical_juxtapleural:
+        notes.append(Note.JUXTAPLEURAL_DOES_NOT_COUNT)
+    if study.follow_up and not (lesion.is_new or lesion.growth):
+        notes.append(Note.NOT_COMPARED)
+    if entry.slice_mm > THIN_SLICE_MM:
+        notes.append(Note.THICK_SLICES)
+        longer_mm = entry.nodule.off_axial_long_axis_mm
+        if (
+            longer_mm
+            and propose(replace(lesion, long_mm=longer_mm, short_mm=lesion.long_mm)).outcomes != proposal.outcomes
+        ):
+            notes.append(Note.LARGER_OFF_AXIAL)
+    others: set[Outcome] = set()
+    for variant in within_error(lesion, max(entry.pixel_mm, MIN_ERROR_MM)):
+        others.update(propose(variant).outcomes)
+    nearby = in_order(*others.difference(proposal.outcomes))
+    return replace(nodule, proposal=replace(proposal, notes=tuple(notes)), within_error=nearby)
+
+
+def within_error(lesion: Lesion, error_mm: float) -> Iterator[Lesion]:
+    """Yields the lesion with its size, and then its growth, moved either way by the error of measurement."""
+    for sign in (-1, 1):
+        mm, factor = sign * error_mm, 1 + sign * VOLUME_ERROR
+        yield replace(
+            lesion,
+            long_mm=lesion.long_mm + mm,
+            short_mm=lesion.short_mm + mm,
+            volume_mm3=lesion.volume_mm3 and lesion.volume_mm3 * factor,
+            solid_axes_mm=(max(lesion.solid_axes_mm[0] + mm, 0), max(lesion.solid_axes_mm[1] + mm, 0)),
+        )
+        growth = lesion.growth
+        if growth:
+            moved = replace(growth, diameter_mm=growth.diameter_mm + mm, volume_ratio=growth.volume_ratio * factor)
+            if lesion.type == PART_SOLID:
+                moved = replace(moved, solid_mm=growth.solid_mm + mm)
+            yield replace(lesion, growth=moved)

@@ -1,0 +1,105 @@
+"""The words for the guidelines' choices and results."""
+
+from ctassist.nodule.assessment.guidelines.advice import Withheld
+from ctassist.nodule.assessment.guidelines.inputs import Category, Form, Risk, Setting, Sex
+from ctassist.nodule.assessment.guidelines.lesion import Note, Outcome, Rule, Step
+from ctassist.wording import mark as _
+
+SETTINGS: dict[str, str] = {
+    Setting.INCIDENTAL: "Fleischner 2017",
+    Setting.SCREENING: "Lung-RADS v2022",
+    Setting.BTS: "BTS 2015",
+}
+RISKS = {Risk.LOW: _("Low risk"), Risk.HIGH: _("High risk")}
+SEXES = {Sex.FEMALE: _("Female"), Sex.MALE: _("Male")}
+FORMS = {
+    Form.SUBSEGMENTAL_AIRWAY: _("Airway nodule, subsegmental"),
+    Form.CENTRAL_AIRWAY: _("Airway nodule, segmental or more central"),
+    Form.AIRWAY_SECRETIONS: _("Airway secretions, with air and no soft tissue"),
+    Form.THICK_WALLED_CYST: _("Thick-walled cyst"),
+    Form.MULTILOCULAR_CYST: _("Multilocular cyst"),
+}
+
+_SCREEN_AGAIN = _("Screening CT in 12 months")
+_DIAGNOSE = _("Diagnostic CT, PET/CT if 8 mm or more is solid, tissue sampling or referral, by risk")
+MANAGEMENT: dict[Outcome, str] = {
+    Category.C0: _("Compare with the prior, complete the scan, or low-dose CT in 1 to 3 months if it looks infectious"),
+    Category.C1: _SCREEN_AGAIN,
+    Category.C2: _SCREEN_AGAIN,
+    Category.C3: _("Low-dose CT in 6 months"),
+    Category.C4A: _("Low-dose CT in 3 months; PET/CT may be considered if 8 mm or more is solid"),
+    Category.C4B: _DIAGNOSE,
+    Category.C4X: _DIAGNOSE,
+    Step.NO_FOLLOW_UP: _("No routine follow-up"),
+    Step.DISCHARGE: _("Discharge, unless there is a history of cancer"),
+    Step.CONSIDER_DISCHARGE: _("Consider discharge"),
+    Step.CT_2_YEARS: _("CT 2 years after the baseline"),
+    Step.OPTIONAL_CT_12_MONTHS: _("Optional CT at 12 months"),
+    Step.CT_1_YEAR: _("CT 1 year after the baseline"),
+    Step.CT_1_2_AND_4_YEARS: _("CT 1, 2 and 4 years after the baseline"),
+    Step.YEARLY_CT_5_YEARS: _("Yearly CT for 5 years"),
+    Step.YEARLY_CT_OR_BIOPSY: _("Yearly CT, or biopsy"),
+    Step.CT_6_12_CONSIDER_18_24: _("CT at 6 to 12 months, then consider CT at 18 to 24 months"),
+    Step.CT_6_12_THEN_18_24: _("CT at 6 to 12 months, then at 18 to 24 months"),
+    Step.CT_6_12_THEN_TO_5_YEARS: _("CT at 6 to 12 months, then every 2 years until 5 years"),
+    Step.CT_3_6_CONSIDER_2_AND_4_YEARS: _("CT at 3 to 6 months; if stable, consider CT at 2 and 4 years"),
+    Step.CT_3_6_CONSIDER_18_24: _("CT at 3 to 6 months, then consider CT at 18 to 24 months"),
+    Step.CT_3_6_THEN_18_24: _("CT at 3 to 6 months, then at 18 to 24 months"),
+    Step.CT_3_6_THEN_MOST_SUSPICIOUS: _("CT at 3 to 6 months, then by the most suspicious nodule"),
+    Step.CT_3_6_THEN_BY_SOLID_PART: _(
+        "CT at 3 to 6 months; if unchanged with a solid part under 6 mm, yearly CT for 5 years"
+    ),
+    Step.CT_3_MONTHS: _("CT at 3 months"),
+    Step.CT_3_MONTHS_AND_1_YEAR: _("CT at 3 months and 1 year"),
+    Step.SURVEILLANCE_BIOPSY_OR_RESECTION: _("Surveillance, biopsy or resection"),
+    Step.CT_3_MONTHS_PET_OR_SAMPLING: _("Consider CT at 3 months, PET/CT or tissue sampling"),
+    Step.PET_THEN_HERDER: _("PET/CT, then the Herder model"),
+    Step.PET_BIOPSY_OR_EXCISION: _("PET/CT, biopsy or excision"),
+    Step.WORK_UP: _("Further work-up"),
+    Step.FAVOUR_RESECTION: _("Favour resection"),
+}
+RULES = {
+    Rule.BENIGN: _("benign calcification or fat"),
+    Rule.JUXTAPLEURAL: _("typical juxtapleural nodule under 10 mm"),
+    Rule.BASELINE: _("at baseline"),
+    Rule.NEW: _("new"),
+    Rule.GROWING: _("growing ({change} mm in {days} days)"),
+    Rule.SOLID_PART_GROWING: _("solid part new or growing ({solid_change} mm in {days} days)"),
+    Rule.ONLY_GROUND_GLASS_GROWING: _("growing ({change} mm in {days} days), but not in its solid part"),
+    Rule.SLOW_GROWTH: _("grown by more than 1.5 mm, but over more than 12 months ({days} days)"),
+    Rule.CROSSED_STEP: _("has crossed a size step ({change} mm in {days} days)"),
+    Rule.STABLE: _("not growing after {days} days"),
+    Rule.STEPPED_DOWN: _("stepped down from {prior}: stable or smaller after {days} days"),
+    Rule.TOO_EARLY_TO_STEP: _("stable or smaller, but {days} days is too early to step down"),
+    Rule.SINGLE: _("single"),
+    Rule.MULTIPLE: _("one of several"),
+    Rule.GROWN: _("grown in {days} days"),
+    Rule.PERSISTENT: _("persisting after {days} days"),
+    Rule.BY_BROCK: _("by whether the Brock risk reaches 10%"),
+    Rule.BY_DOUBLING_TIME: _("volume doubling time {doubling} days"),
+    Rule.STABLE_BY_VOLUME: _("volume up by less than 25% in {days} days"),
+    Rule.STABLE_BY_DIAMETER: _("stable by diameter after {days} days"),
+    Rule.MEASURES_DISAGREE: _("volume and diameter disagree about growth"),
+}
+NOTES = {
+    Note.SOURCES_DIFFER: _("Readings of the guideline differ here."),
+    Note.NOT_IN_TABLE: _("The guideline's table does not cover this."),
+    Note.NEEDS_RISK: _("It depends on the patient's risk, which was not given."),
+    Note.NEEDS_BROCK: _(
+        "The Brock risk needs age, sex, family history, emphysema, the lobe, and a size of 3 to 30 mm."
+    ),
+    Note.PRIOR_CATEGORY_INFERRED: _("Its prior category was not given, and is taken to be {prior}."),
+    Note.CONSIDER_4X: _("It is spiculated, so consider 4X."),
+    Note.FROM_FIRST_SCAN: _("The intervals count from the scan that first showed it."),
+    Note.JUXTAPLEURAL_DOES_NOT_COUNT: _("Being juxtapleural counts only for a solid nodule under 10 mm."),
+    Note.THICK_SLICES: _("Slices over 1.5 mm thick make the size and type uncertain."),
+    Note.LARGER_OFF_AXIAL: _("It is longer out of the axial plane, and may lie in a higher band there."),
+    Note.NOT_COMPARED: _("It could not be compared with the prior scan."),
+}
+WITHHELD = {
+    Withheld.UPSCALED: _("the volume is AI-upscaled"),
+    Withheld.CUT_OFF: _("the nodule may reach beyond what was outlined"),
+    Withheld.TYPE_UNCONFIRMED: _("the nodule's type is not confirmed"),
+    Withheld.MATCH_UNCONFIRMED: _("the comparison with the prior scan is not confirmed"),
+    Withheld.NO_SOLID_PART: _("no solid part could be measured; place its axes by hand"),
+}
