@@ -13,8 +13,8 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job, Result
 from CTAssistLib import dependencies
+from CTAssistLib.checks import note_loaded_volumes
 from CTAssistLib.signals import Signal
-from CTAssistLib.sources import note_loaded_volumes
 from CTAssistLib.worker import Worker, shared_worker
 
 WAIT_POLL_MS = 2
@@ -61,7 +61,8 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         scene = slicer.mrmlScene
         self._scene_observers = [
             scene.AddObserver(scene.StartCloseEvent, self._scene_closing),
-            scene.AddObserver(scene.NodeAddedEvent, self._node_added),
+            scene.AddObserver(scene.NodeAddedEvent, self._note_later),
+            scene.AddObserver(scene.EndBatchProcessEvent, self._note_later),
         ]
 
     def onChanged(self) -> None:
@@ -218,7 +219,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         if self.ENDS_WITH_SCENE:
             self.cancel()
 
-    def _node_added(self, *_event: object) -> None:
+    def _note_later(self, *_event: object) -> None:
         self._noting.start(0)
 
 

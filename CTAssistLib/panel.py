@@ -10,8 +10,7 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from ctassist.errors import InputError
-from ctassist.scan.grid import Point
-from ctassist.scan.scan import Scan
+from ctassist.scan import Point, Scan
 from ctassist.worker.child import CancelledError, WorkerError
 from CTAssistLib import dependencies, views
 from CTAssistLib.ct_box import CtBox

@@ -5,9 +5,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from ctassist.scan.mask import Mask
-from ctassist.scan.section import move_mask
-from ctassist.scan.segment import Segment
+from ctassist.scan import Mask, Segment, move_mask
 from CTAssistLib.transforms import has_stand_in
 from CTAssistLib.volumes import file_beside, grid_from_matrix, local_grid, transform_between
 
@@ -65,7 +63,8 @@ def labelmap_of(
     volume.GetIJKToRASMatrix(matrix)
     labelmap = slicer.vtkOrientedImageData()
     labelmap.SetImageToWorldMatrix(matrix)
-    labelmap.SetExtent([end for part in reversed(mask.box) for end in (part.start, part.stop - 1)])
+    slices, rows, columns = mask.box
+    labelmap.SetExtent(columns.start, columns.stop - 1, rows.start, rows.stop - 1, slices.start, slices.stop - 1)
     labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.voxels.astype(np.uint8).ravel(), deep=True))
     _move(labelmap, volume, node)
     return labelmap
@@ -77,7 +76,7 @@ def read_mask(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmen
     if node.GetSegmentation().GetSegment(segment_id):
         node.GetBinaryLabelmapRepresentation(segment_id, labelmap)
     if labelmap.IsEmpty() or labelmap.GetPointData().GetScalars() is None:
-        return Mask.of(np.zeros((1, 1, 1)))
+        return Mask.empty()
     _move(labelmap, node, volume)
     array = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(labelmap.GetDimensions()[::-1])
     stored = Mask.of(array, labelmap.GetExtent()[4::-2])
@@ -94,6 +93,7 @@ def _move(
     source: slicer.vtkMRMLTransformableNode,
     target: slicer.vtkMRMLTransformableNode,
 ) -> None:
+    """Moves a label map from one node's coordinates to another's."""
     same_parent = source.GetParentTransformNode() is target.GetParentTransformNode()
     if not (same_parent or has_stand_in(source) or has_stand_in(target)):
         slicer.vtkOrientedImageDataResample.TransformOrientedImage(labelmap, transform_between(source, target))

@@ -11,11 +11,9 @@ from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
 from ctassist.files import modified
-from ctassist.io.dicom.headers import read_header
-from ctassist.io.dicom.read import open_files
-from ctassist.io.dicom.study_info import StudyInfo
-from ctassist.io.read import upscaling_of_file
-from ctassist.scan import Scan, Slices, Upscaling, require_hounsfield, stack_slices
+from ctassist.io import StudyInfo, open_files, upscaling_of_file
+from ctassist.io.dicom.identity import valid_values
+from ctassist.scan import Scan, Slices, Upscaling, stack_slices
 from ctassist.scan.watermark import read_watermark
 from CTAssistLib.database import add_to_database, file_of_instance, instance_value
 
@@ -25,18 +23,6 @@ UPSCALED_FROM_ROLE = "CTAssist.UpscaledFrom"
 KEPT_IN_SCENE = ("PatientName", "PatientID", "StudyDate", "AccessionNumber", "Modality", "SeriesNumber")
 # Slicer may round rescaled values.
 TOLERANCE_HU = 1.01
-
-
-_checked_images: set[int] = set()
-"""When each image that has passed `require_ct` was last modified. VTK never gives two changes the same time."""
-
-
-def require_ct(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-    """Refuses a volume whose values `read_scan` would refuse."""
-    modified_at = volume.GetImageData().GetMTime()
-    if modified_at not in _checked_images:
-        require_hounsfield(slicer.util.arrayFromVolume(volume))
-        _checked_images.add(modified_at)
 
 
 def dicom_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
@@ -67,7 +53,7 @@ def dicom_source(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
     if not files:
         raise InputError("no_dicom")
     slices, hu = open_files(files), slicer.util.arrayFromVolume(volume)
-    if slices.shape == hu.shape and all(np.allclose(slices.read(k), hu[k], 0, TOLERANCE_HU) for k in used):
+    if holds_slices(volume, slices, used):
         return slices
     if not slices.is_regular:
         scan = stack_slices(slices)
@@ -76,18 +62,26 @@ def dicom_source(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
     raise InputError("not_its_dicom")
 
 
+def holds_slices(volume: slicer.vtkMRMLScalarVolumeNode, slices: Slices, used: Iterable[int]) -> bool:
+    """Whether a volume has the shape of `slices`, and their values in those that are `used`."""
+    hu = slicer.util.arrayFromVolume(volume)
+    return slices.shape == hu.shape and all(np.allclose(slices.read(k), hu[k], 0, TOLERANCE_HU) for k in used)
+
+
 def link_to_dicom(volume: slicer.vtkMRMLScalarVolumeNode, files: list[Path]) -> None:
     """Ties a volume to the files that it was read from, as the DICOM module does."""
-    headers = [read_header(file) for file in files]
-    volume.SetAttribute(UIDS_ATTRIBUTE, " ".join(str(header.get("SOPInstanceUID", "")) for header in headers))
+    uids = [str(_header(file, ["SOPInstanceUID"]).get("SOPInstanceUID", "")) for file in files]
+    volume.SetAttribute(UIDS_ATTRIBUTE, " ".join(uids))
     if not dicom_files(volume):
         add_to_database(files, copy=False)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
-    first = pydicom.dcmread(files[0], stop_before_pixels=True, force=True)
-    for keyword in KEPT_IN_SCENE:
-        if item and first.get(keyword):
-            hierarchy.SetItemAttribute(item, f"DICOM.{keyword}", str(first.get(keyword)))
+    for keyword, value in valid_values(_header(files[0], KEPT_IN_SCENE), KEPT_IN_SCENE).items():
+        hierarchy.SetItemAttribute(item, f"DICOM.{keyword}", str(value))
+
+
+def _header(file: Path, keywords: Iterable[str]) -> pydicom.Dataset:
+    return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=list(keywords))
 
 
 def slice_thickness_mm(volume: slicer.vtkMRMLScalarVolumeNode) -> float:
@@ -153,27 +147,19 @@ def _stated_upscaling(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | Non
     noted = volume.GetAttribute(UPSCALING_ATTRIBUTE)
     if noted is not None:
         return Upscaling.parse(noted)
-    file = _file_of(volume)
+    file = file_of(volume)
     in_header = Upscaling.parse(dicom_value(volume, "DerivationDescription"))
     if in_header or file is None:
         return in_header
     return _upscaling_of_file(file, modified(file))
 
 
-def note_loaded_volumes() -> None:
-    """Copies onto each volume node what only its file tells, since saving a scene writes the file anew without it."""
-    for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        if volume.GetAttribute(UPSCALING_ATTRIBUTE) is None:
-            mark = upscaling_of(volume)
-            if mark or _file_of(volume):
-                volume.SetAttribute(UPSCALING_ATTRIBUTE, str(mark or "no"))
-
-
 def _uids(volume: slicer.vtkMRMLScalarVolumeNode) -> list[str]:
     return str(volume.GetAttribute(UIDS_ATTRIBUTE) or "").split()
 
 
-def _file_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
+def file_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
+    """The file that a volume was loaded from or last saved to."""
     storage = volume.GetStorageNode()
     return Path(storage.GetFullNameFromFileName()) if storage and storage.GetFileName() else None
 

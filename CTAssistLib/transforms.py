@@ -6,13 +6,14 @@ import numpy as np
 import qt
 import slicer
 
-from ctassist.scan.grid import Box
+from ctassist.scan import Box
 from CTAssistLib.volumes import ijk_to_ras, local_grid, scan_near
 
 STAND_IN_ROLE = "CTAssist.LinearStandInFor"
 
 
 def has_stand_in(node: slicer.vtkMRMLTransformableNode) -> bool:
+    """Whether `straighten` has given a node a linear transform in place of its own."""
     parent = node.GetParentTransformNode()
     return bool(parent and parent.GetAttribute(STAND_IN_ROLE))
 
@@ -35,7 +36,10 @@ def straighten(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegme
 
 
 def unstraighten() -> None:
-    for node in filter(has_stand_in, slicer.util.getNodesByClass("vtkMRMLSegmentationNode")):
+    """Gives every segmentation its real transform back."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        if not has_stand_in(node):
+            continue
         stand_in = node.GetParentTransformNode()
         # While the real one is being deleted, the reference still holds its ID.
         real = slicer.mrmlScene.GetNodeByID(stand_in.GetNodeReferenceID(STAND_IN_ROLE) or "")
@@ -73,7 +77,7 @@ class TransformFollower:
             self._node.SetAndObserveTransformNodeID(self._volume.GetTransformNodeID())
 
     def _content_key(self) -> bytes:
-        """Hardening changes the grid if the transform is linear, and the voxels if it is not."""
+        """Tells one state of the volume from another. Hardening changes its grid or its voxels."""
         grid = local_grid(self._volume)
         sample = slicer.util.arrayFromVolume(self._volume)[::5, ::9, ::9]
         return grid.origin_mm.tobytes() + grid.steps_mm.tobytes() + sample.tobytes()

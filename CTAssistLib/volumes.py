@@ -10,10 +10,9 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ctassist.errors import InputError
-from ctassist.scan.grid import Box, Grid
-from ctassist.scan.scan import Gap, Scan, find_gaps, overlapping_slices_mm
-from ctassist.scan.slices import POSITION_TOLERANCE_MM, Slices
-from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, require_ct, slice_thickness_mm, upscaling_of
+from ctassist.scan import POSITION_TOLERANCE_MM, Box, Gap, Grid, Scan, Slices, find_gaps, overlapping_slices_mm
+from CTAssistLib.checks import require_ct
+from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, slice_thickness_mm, upscaling_of
 
 ACQUISITION_ATTRIBUTE = "CTAssist.Acquisition"
 
@@ -40,20 +39,22 @@ def local_grid(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
 def transform_between(
     source: slicer.vtkMRMLTransformableNode | None, target: slicer.vtkMRMLTransformableNode | None
 ) -> vtk.vtkGeneralTransform:
-    """From one node's own coordinates to another's. None stands for the world."""
+    """The transform from one node's own coordinates to another's. None stands for the world."""
     transform = vtk.vtkGeneralTransform()
-    parents = (node.GetParentTransformNode() if node else None for node in (source, target))
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
+    source_parent = source.GetParentTransformNode() if source else None
+    target_parent = target.GetParentTransformNode() if target else None
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(source_parent, target_parent, transform)
     return transform
 
 
 def index_at(volume: slicer.vtkMRMLScalarVolumeNode, world_mm: np.ndarray) -> np.ndarray:
+    """The fractional array index of a world point."""
     grid = local_grid(volume)
     return grid.to_index(np.array(transform_between(None, volume).TransformDoublePoint(*world_mm)))
 
 
 def voxel_sizes_mm(volume: slicer.vtkMRMLScalarVolumeNode, index: np.ndarray) -> np.ndarray:
-    """In the world, after parent transforms."""
+    """The size of the voxel at an index, in the world, after parent transforms."""
     corners_mm = _to_world(volume, local_grid(volume).to_ras(index + np.eye(4, 3, -1)))
     return np.linalg.norm(corners_mm[1:] - corners_mm[0], axis=1)
 
@@ -85,8 +86,9 @@ def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Sl
     grid = local_grid(volume)
     require_ct(volume)
     places = np.array(list(product(*(np.linspace(0, n, 4) for n in grid.shape[1:]))))
-    index = np.array([(k, *place) for k in range(grid.shape[0]) for place in places])
+    index = np.array([(k, *place) for k, place in product(range(grid.shape[0]), places)])
     world_mm = _to_world(volume, grid.to_ras(index)).reshape(grid.shape[0], len(places), 3)
+    # Of the 4 x 4 places, 12 ends the first column and 3 the first row.
     steps_mm = (world_mm[0, [12, 3]] - world_mm[0, 0]) / np.array(grid.shape[1:])[:, None]
     if rigid_only and np.abs(world_mm[:, :1] + places @ steps_mm - world_mm).max() > POSITION_TOLERANCE_MM:
         raise InputError("warped")
@@ -97,7 +99,7 @@ def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Sl
 def add_volume(
     array: np.ndarray, grid: Grid, name: str, source: slicer.vtkMRMLScalarVolumeNode | None = None
 ) -> slicer.vtkMRMLScalarVolumeNode:
-    """A new node, under the transform and in the study of `source`. A clone would keep its DICOM UIDs."""
+    """Adds a volume, under the transform and in the study of `source`. A clone would keep its DICOM UIDs."""
     volume = slicer.util.addVolumeFromArray(array, ijk_to_ras(grid), slicer.mrmlScene.GenerateUniqueName(name))
     if source:
         volume.SetAndObserveTransformNodeID(source.GetTransformNodeID())

@@ -1,5 +1,6 @@
 """Notices whatever changes a segment's figures: an edit, a transform, a deletion, a loaded scene."""
 
+import itertools
 from collections.abc import Callable
 
 import qt
@@ -16,6 +17,8 @@ Pair = tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLDisplayableNode]
 
 
 class SceneWatcher(VTKObservationMixin):
+    """Calls `on_changed` once a change has settled, and keeps each result of `pairs` on its CT."""
+
     def __init__(self, pairs: Callable[[], list[Pair]], on_changed: Callable[[], None]) -> None:
         super().__init__()
         self._pairs, self._on_changed = pairs, on_changed
@@ -33,7 +36,7 @@ class SceneWatcher(VTKObservationMixin):
         for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.NodeAddedEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self._changed)
         self._followers = {pair: self._followers.get(pair) or TransformFollower(*pair) for pair in self._pairs()}
-        for moved in {node for pair in self._followers for node in pair}:
+        for moved in set(itertools.chain.from_iterable(self._followers)):
             self.addObserver(moved, moved.TransformModifiedEvent, self._moved)
         for _, node in self._followers:
             for event in (

@@ -12,6 +12,8 @@ from CTAssistLib.widgets import button, row, set_text, warning
 
 
 class WeightsBox:
+    """The two buttons, in `row`, and the `label` that warns while other weights are in use."""
+
     def __init__(self, logic: WorkerLogic, on_error: Callable[[Exception], None]) -> None:
         self._logic, self._on_error = logic, on_error
         self._setting = f"CTAssist/{logic.moduleName}Weights"

@@ -11,7 +11,7 @@ from ctassist.superres.upscale import upscale_to_disk
 
 
 def add_commands(commands: Commands) -> None:
-    parser = commands.add_parser("upscale", help="make pixels finer, or slices thinner")
+    parser = commands.add_parser("upscale")
     add_input(parser)
     parser.add_argument(
         "-o",

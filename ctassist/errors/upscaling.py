@@ -11,6 +11,10 @@ MESSAGES = {
         "The result ({size}) needs twice its size in memory, and {free} is free. "
         "Choose a region or a lower scale, or write straight to disk."
     ),
+    "not_regularised": _(
+        "The series is tilted or unevenly spaced, and Slicer has loaded it as if it were not. In the application's "
+        "DICOM settings, set 'Acquisition geometry regularization' to the default, and load it again."
+    ),
     "no_space": _("The result needs {size}, and the disk has {free} free."),
     "bad_scale": _("The scale must be 2, 4 or 8 within slices, and 2 or 4 between them, not {scale}."),
 }
