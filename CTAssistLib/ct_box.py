@@ -33,7 +33,10 @@ class CtBox:
         self._later.connect("timeout()", self._scene_settled)
 
         self.patient, self.other_volume = label(), warning()
-        self.patient.styleSheet = "font-weight: bold"
+        # Not a style sheet, which would keep the colours of the theme that Slicer had at the time.
+        font = self.patient.font
+        font.setBold(True)
+        self.patient.setFont(font)
         self.selector = ct_selector()
         self.selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         choice = row(qt.QLabel(_("CT:")))

@@ -1,6 +1,9 @@
 """A volume that Slicer loads itself gets the checks that a file gets on the command line."""
 
+import re
+
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 import slicer
@@ -37,9 +40,15 @@ def in_centimetres(scan, path):
     return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "CT", 0)
 
 
+def without_spacing(scan, path):
+    sitk.WriteImage(scan.to_sitk(), path)
+    path.write_bytes(re.sub(rb"ElementSpacing.*\n", b"", path.read_bytes(), count=1))
+    return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "CT", 0)
+
+
 @pytest.mark.parametrize(
     ("load", "name"),
-    [(with_nan, "CT.nii"), (with_nan, "CT.nrrd"), (in_centimetres, "CT.nrrd"), (load_volume, "CT.vtk")],
+    [(with_nan, "CT.nii"), (with_nan, "CT.nrrd"), (in_centimetres, "CT.nrrd"), (without_spacing, "CT.mha")],
 )
 def test_a_file_that_slicer_misreads_is_refused_also_in_a_saved_scene(panel, scan, tmp_path, load, name):
     volume = load(scan, tmp_path / name)
@@ -64,8 +73,6 @@ def test_reading_a_volume_does_not_change_it(scan, tmp_path):
 
 @pytest.mark.parametrize("attributes", [{"RescaleType": "HU_MOD"}, {"Modality": "PT"}])
 def test_a_series_that_is_not_in_hounsfield_units_is_refused(scan, tmp_path, attributes):
-    import pydicom
-
     volume = load_dicom(write_series(tmp_path, scan))
     for file in tmp_path.iterdir():
         data = pydicom.dcmread(file)
