@@ -1,32 +1,32 @@
 """Batches from Slicer's Python console. The work is done in a child process, and the scene is not touched."""
 
+import numbers
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import slicer
 
-from ctassist.batch.case import BatchResult, Case, Settings
-from ctassist.batch.discovery import with_names
-from ctassist.batch.job import Progress, batch_steps
-from ctassist.batch.privacy import name_parts, with_safe_ids
+from ctassist.batch import BatchResult, Case, Progress, Settings, absolute, batch_steps
 from ctassist.errors import InputError
-from ctassist.io.tree import ScanSource, stem
+from ctassist.io import ScanSource, open_files, stem
 from ctassist.nodule.segmentation.region import checked_click
 from ctassist.progress import ProgressBar
-from ctassist.scan.grid import Point, as_point
-from ctassist.scan.scan import Scan, require_hounsfield
+from ctassist.scan import Point, Scan, require_hounsfield
+from ctassist.scan.grid import as_point
+from ctassist.scan.slices import POSITION_TOLERANCE_MM
 from ctassist.scan.stack import stack_slices
 from ctassist.worker.job import Job
+from CTAssistLib.database import files_of_series
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import describe_error
-from CTAssistLib.sources import dicom_value, slice_thickness_mm
+from CTAssistLib.sources import dicom_files, dicom_slices, dicom_value, slice_thickness_mm
 from CTAssistLib.volumes import world_slices
 
-PathLike = str | os.PathLike[str]
-Cases = PathLike | Iterable[Any]
+Cases = str | os.PathLike[str] | Iterable[Any]
 
 
 class Batch(WorkerLogic):
@@ -34,6 +34,7 @@ class Batch(WorkerLogic):
 
     WARM_UP = "ctassist.inference.device:describe_device"
     ENDS_WITH_SCENE = False
+    SHARES_WORKER = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,21 +42,25 @@ class Batch(WorkerLogic):
         self.error: Exception | None = None
 
     def cancel(self) -> None:
-        """Finished cases are kept, and the same call resumes."""
+        """Stops the batch. Finished cases are kept, and the same call resumes."""
         self.close()
 
     def wait(self) -> BatchResult:
-        """The application stays responsive meanwhile."""
+        """Returns the result once there is one. Slicer stays responsive meanwhile, and Esc or quitting cancels."""
         self._wait_until(lambda: bool(self.result or self.error))
-        if self.result is None:
-            raise self.error or RuntimeError
+        if self.error:
+            raise self.error
+        assert self.result
         return self.result
 
     def begin(self, job: Job[BatchResult], on_done: Done[BatchResult] | None) -> None:
         def done(result: BatchResult | None, error: Exception | None) -> None:
             self.result, self.error = result, error
             self.close()
-            print(f"CTAssist: {describe_error(error) if error else result}")
+            if error:
+                print(f"CTAssist: {describe_error(error)}")
+            elif result:
+                print(*result.remarks, f"CTAssist: {result}", sep="\n")
             if on_done:
                 on_done(result, error)
 
@@ -66,37 +71,19 @@ class Batch(WorkerLogic):
             raise
 
 
-def start_batch(
-    job: str,
-    cases: Cases,
-    output: PathLike,
-    *,
-    progress: Progress | None = None,
-    on_done: Done[BatchResult] | None = None,
-    **options: Any,
-) -> Batch:
-    """As `run_batch`, but returns at once."""
-    settings, folder = Settings(job, **options), Path(output).expanduser().resolve()
-    source: Path | list[Case]
-    hand_over: Callable[[int], Scan] | None = None
-    if isinstance(cases, str | os.PathLike):
-        source = Path(os.path.abspath(Path(cases).expanduser()))  # noqa: PTH100
-    else:
-        items = [item if isinstance(item, tuple | list) else (item, ()) for item in cases]
-        if not items:
-            raise InputError("no_cases", path="[]")
-        source = with_safe_ids([_case(scan, clicks) for scan, clicks in items])
-        hand_over = lambda index: _scan_of(items[index][0])  # noqa: E731
-    batch = Batch()
-    batch.begin(batch_steps(source, settings, folder, progress or ProgressBar("cases"), hand_over), on_done)
-    return batch
+def run_batch(job: str, cases: Cases, output: str | os.PathLike[str], **options: Any) -> BatchResult:
+    """Runs one job over many scans, as `ctassist.run_batch` does, and waits for it.
 
+    Args:
+        job: 'nodule', 'optic' or 'upscale'.
+        cases: A folder, a table, or a list of volume nodes, paths and Series Instance UIDs of the DICOM database.
+            For nodules, each item of a list is a pair of that and a markups node or RAS points.
+        output: A new folder, or that of an earlier batch of this job, which is then resumed.
+        **options: Those of `ctassist.run_batch`, without `scheduler`.
 
-def run_batch(job: str, cases: Cases, output: PathLike, **options: Any) -> BatchResult:
-    """Runs 'nodule', 'optic' or 'upscale', as `ctassist.run_batch` does. The same call resumes it.
-
-    `cases` is a folder, a table, or a list of volume nodes, paths and Series Instance UIDs of the DICOM
-    database. For nodules, each item of a list is a pair of that and a markups node or RAS points.
+    Example:
+        >>> run_batch("nodule", [(getNode("CT"), getNode("F"))], "results").ok
+        True
     """
     batch = start_batch(job, cases, output, **options)
     try:
@@ -105,20 +92,48 @@ def run_batch(job: str, cases: Cases, output: PathLike, **options: Any) -> Batch
         batch.close()
 
 
-def _case(scan: Any, clicks: Any) -> Case:
+def start_batch(
+    job: str,
+    cases: Cases,
+    output: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    on_done: Done[BatchResult] | None = None,
+    **options: Any,
+) -> Batch:
+    """Starts what `run_batch` does, and returns at once."""
+    settings, folder = Settings(job, **options), Path(output).expanduser().resolve()  # type: ignore[arg-type]
+    progress = progress or ProgressBar("cases")
+    if isinstance(cases, str | os.PathLike):
+        steps = batch_steps(absolute(cases), settings, folder, progress)
+    else:
+        items = [item if isinstance(item, tuple | list) else (item, ()) for item in cases]
+        if not items:
+            raise InputError("no_cases", path="[]")
+        listed = [_case_of(scan, clicks) for scan, clicks in items]
+        steps = batch_steps(listed, settings, folder, progress, lambda index: _loaded(items[index][0], listed[index]))
+    batch = Batch()
+    batch.begin(steps, on_done)
+    return batch
+
+
+def listed_as(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    """Returns what a batch knows a volume node by. Series of different patients often have one name."""
+    return f"volume {volume.GetName()} {dicom_value(volume, 'SeriesInstanceUID')}".strip()
+
+
+def _case_of(scan: Any, clicks: Any) -> Case:
     if isinstance(scan, slicer.vtkMRMLNode):
-        case = Case(scan.GetName(), None, names=name_parts(dicom_value(scan, "PatientName")))
+        case = Case(_source_of(scan), listed_as(scan), scan.GetName())
     elif isinstance(scan, str) and scan.replace(".", "").isdecimal():
-        files = tuple(map(Path, slicer.dicomDatabase.filesForSeries(scan)))
-        found = (
-            ScanSource(files[0], files)
-            if files
-            else ScanSource(Path(scan), refusal=InputError("not_in_database", uid=scan))
-        )
-        case = with_names(Case(scan, found))
+        files = files_of_series(scan)
+        if files:
+            case = Case(ScanSource(files[0].parent, files, series_uid=scan), scan, scan)
+        else:
+            case = Case(None, scan, scan, refusal=InputError("not_in_database", uid=scan))
     else:
         path = Path(scan).expanduser().resolve()
-        case = with_names(Case(f"{path.parent.name}_{stem(path)}", ScanSource(path)))
+        case = Case(ScanSource(path), path.as_posix(), f"{path.parent.name}_{stem(path)}")
     try:
         return replace(case, clicks=_points(clicks))
     except InputError as refusal:
@@ -127,22 +142,56 @@ def _case(scan: Any, clicks: Any) -> Case:
 
 def _points(clicks: Any) -> tuple[Point, ...]:
     if isinstance(clicks, slicer.vtkMRMLMarkupsNode):
-        placed = (
-            n
-            for n in range(clicks.GetNumberOfControlPoints())
-            if clicks.GetNthControlPointPositionStatus(n) == clicks.PositionDefined
+        points = []
+        for index in range(clicks.GetNumberOfControlPoints()):
+            if clicks.GetNthControlPointPositionStatus(index) == clicks.PositionDefined:
+                points.append(tuple(clicks.GetNthControlPointPositionWorld(index)))
+    elif len(clicks) and isinstance(clicks[0], numbers.Real):
+        points = [clicks]
+    else:
+        points = clicks
+    return tuple(as_point(checked_click(point)) for point in points)
+
+
+def _source_of(volume: slicer.vtkMRMLScalarVolumeNode) -> ScanSource | None:
+    """Returns a volume's files, if it still lies where they put it."""
+    try:
+        shown, files = world_slices(volume, rigid_only=True), dicom_files(volume)
+        stored = open_files(list(dict.fromkeys(files))) if files else None
+    except InputError:
+        return None
+    if stored:
+        is_in_place = (
+            stored.shape == shown.shape
+            and np.allclose(stored.positions_mm, shown.positions_mm, 0, POSITION_TOLERANCE_MM)
+            and np.allclose(stored.pixel_steps_mm, shown.pixel_steps_mm, 0, POSITION_TOLERANCE_MM / max(shown.size))
         )
-        clicks = [tuple(clicks.GetNthControlPointPositionWorld(n)) for n in placed]
-    elif len(clicks) and isinstance(clicks[0], int | float):
-        clicks = [clicks]
-    return tuple(as_point(checked_click(click)) for click in clicks)
+        uid = dicom_value(volume, "SeriesInstanceUID")
+        return ScanSource(files[0].parent, tuple(dict.fromkeys(files)), series_uid=uid) if is_in_place else None
+    storage = volume.GetStorageNode()
+    if storage and storage.GetFileName() and not volume.GetParentTransformNode() and not volume.GetModifiedSinceRead():
+        return ScanSource(Path(storage.GetFullNameFromFileName()))
+    return None
 
 
-def _scan_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
-    """Where the views show it."""
+def _loaded(volume: Any, case: Case) -> Scan | None:
+    """Returns a volume node's voxels, where the views show them.
+
+    Returns None if the worker is to read files: those of a path or a UID, or the DICOM files of an unchanged volume,
+    to which the results can then refer.
+    """
+    if not isinstance(volume, slicer.vtkMRMLNode):
+        return None
     if volume.GetScene() is None:
         raise InputError("removed")
     slices = world_slices(volume, rigid_only=True)
+    if case.source and case.source.files:
+        try:
+            dicom_slices(volume, range(slices.shape[0]))
+        except InputError:
+            pass
+        else:
+            return None
     scan = stack_slices(replace(slices, thickness_mm=slice_thickness_mm(volume) or slices.thickness_mm))
     require_hounsfield(scan.hu)
     return scan

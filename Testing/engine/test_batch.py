@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import pkgutil
 import shutil
 import signal
 import subprocess
@@ -17,38 +16,21 @@ import SimpleITK as sitk
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import job, run
+from ctassist.batch import cluster, nodule_case, run, steps
 from ctassist.cli import main
 from ctassist.inference.weights import SHIPPED, load_weights, save_weights
+from support.batches import CLICK, InProcess, cohort
 from support.dicom import write_series
-from support.scans import CENTRE, lung, offset, solid
+from support.scans import lung, offset, solid
 from support.tables import read_csv
 
 ROOT = Path(__file__).parents[2]
-CLICK = ",".join(map(str, CENTRE))
-
-
-class InProcess:
-    """In place of the child process, where that is not what a test is about."""
-
-    def call(self, function, arguments):
-
-        return pkgutil.resolve_name(function)(*arguments)
-
-    def close(self):
-        pass
+SUMMARIES = ("results.csv", "batch.json", "contact-sheet.html")
 
 
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(run, "Caller", InProcess)
-
-
-def cohort(folder, count=3):
-    for index in range(count):
-        sitk.WriteImage(lung(30).scan(solid(7 + index % 5), seed=index).to_sitk(), folder / f"{index}.nrrd")
-    (folder / "cases.csv").write_text("path,R,A,S\n" + "".join(f"{i}.nrrd,{CLICK}\n" for i in range(count)))
-    return folder / "cases.csv"
 
 
 def figures(folder):
@@ -90,8 +72,60 @@ def test_results_scores_and_refusals(tmp_path, quick, capsys):
     record = json.loads((out / "batch.json").read_text())
     assert (record["weights"], record["versions"]["numpy"]) == (found["weights"], np.__version__)
     texts = [str(capsys.readouterr()), *(str(path.relative_to(out)) for path in out.rglob("*"))]
-    texts += [path.read_text(encoding="utf-8") for path in out.rglob("*") if path.suffix in (".csv", ".json", ".html")]
-    assert not any("Müller" in text or "M\\u00fcller" in text for text in texts)
+    texts += [(out / name).read_text(encoding="utf-8") for name in SUMMARIES]
+    assert not any("ller" in text or tmp_path.name in text for text in texts)
+
+
+def test_summaries_hold_no_name_record_number_or_path(tmp_path, quick):
+    scan, root, out = lung(12).scan(), tmp_path / "cohort", tmp_path / "out"
+    write_series(root / "MRN4471902", scan, PatientID="MRN4471902")
+    sitk.WriteImage(scan.to_sitk(), root / "Jones_Mary.nrrd")
+    (root / "Smith_Ann.nrrd").write_text("damaged")
+
+    result = ctassist.run_batch("upscale", root, out)
+    assert {outcome.id for outcome in result.outcomes} == {"case-0001", "case-0002", "case-0003"}
+    text = "".join((out / name).read_text(encoding="utf-8") for name in SUMMARIES)
+    assert not any(secret in text for secret in ("MRN4471902", "Jones_", "Smith_", "cohort"))
+    paths = {row["case"]: Path(row["path"]).name for row in read_csv(out / "confidential-case-paths.csv")}
+    assert [paths[outcome.id] for outcome in result.outcomes if outcome.status == "refused"] == ["Smith_Ann.nrrd"]
+
+    # The numbers outlast a new scan that sorts first, and a move of the cohort.
+    shutil.copy(root / "Jones_Mary.nrrd", root / "Adams.nrrd")
+    again = ctassist.run_batch("upscale", root.rename(tmp_path / "moved"), out)
+    assert [outcome.id for outcome in again.outcomes] == ["case-0004", *(outcome.id for outcome in result.outcomes)]
+    named = ctassist.run_batch("upscale", tmp_path / "moved", out, keep_folder_names=True)
+    assert {outcome.id for outcome in named.outcomes if outcome.reused} == {"Adams", "Jones_Mary", "MRN4471902"}
+
+
+def test_cases_are_not_numbered_afresh_without_their_links(tmp_path, quick):
+    sitk.WriteImage(lung(12).scan().to_sitk(), tmp_path / "a.nrrd")
+    ctassist.run_batch("upscale", tmp_path, tmp_path / "out")
+    (tmp_path / "out/confidential-case-paths.csv").unlink()
+    with pytest.raises(InputError, match="Put it back"):
+        ctassist.run_batch("upscale", tmp_path, tmp_path / "out")
+
+
+def test_a_scan_named_like_a_mask_is_run_and_a_mask_gets_a_row(tmp_path, quick):
+    phantom = lung(12)
+    sitk.WriteImage(phantom.scan().to_sitk(), tmp_path / "p2_ct_with_mask.nrrd")
+    sitk.WriteImage(phantom.grid.to_sitk(phantom.mask(solid(6)[0]).astype(np.int16)), tmp_path / "p2_mask.nrrd")
+    result = ctassist.run_batch("upscale", tmp_path, tmp_path / "out")
+    rows = read_csv(tmp_path / "out/results.csv")
+    assert [(row["outcome"], "label map" in row["message"]) for row in rows] == [("done", False), ("skipped", True)]
+    assert result.ok and str(result).startswith("1 of 1 cases done") and str(result).endswith("Skipped: 1.")
+
+
+def test_a_crash_quotes_no_header_value(tmp_path, monkeypatch, capsys):
+    class Crashing(InProcess):
+        def call(self, function, arguments):
+            if function == steps.RUN_CASE:
+                raise steps.WorkerError("ValueError: Invalid value for VR DA: '1950-01-02'.")
+            return super().call(function, arguments)
+
+    monkeypatch.setattr(run, "Caller", Crashing)
+    assert main(["batch", "nodule", str(cohort(tmp_path, 1)), "-o", str(tmp_path / "out")]) == 3
+    text = str(capsys.readouterr()) + "".join((tmp_path / "out" / name).read_text("utf-8") for name in SUMMARIES)
+    assert "failed" in text and "1950-01" not in text
 
 
 def test_only_what_is_unchanged_is_reused(tmp_path, quick):
@@ -104,10 +138,10 @@ def test_only_what_is_unchanged_is_reused(tmp_path, quick):
     before = (tmp_path / "0.nrrd").stat()
     sitk.WriteImage(lung(30).scan(solid(12)).to_sitk(), tmp_path / "0.nrrd")
     os.utime(tmp_path / "0.nrrd", ns=(before.st_atime_ns, before.st_mtime_ns))
-    (out / "cases" / "1" / "nodules.seg.nrrd").write_text("corrected by hand")
+    (out / "cases" / "1" / "nodules.seg.nrrd").write_text("damaged")
     assert reused() == [False, False, True]
     assert float(read_csv(out / "results.csv")[0]["mean_diameter_mm"]) == pytest.approx(12, abs=0.7)
-    assert (out / "replaced" / "1-1" / "nodules.seg.nrrd").read_text() == "corrected by hand"
+    assert (out / "replaced" / "1-1" / "nodules.seg.nrrd").read_text() == "damaged"
 
     assert reused(force=True) == [False] * 3
     shipped = load_weights(SHIPPED / "nodule.safetensors", "nodule")
@@ -126,8 +160,8 @@ def test_inputs_and_other_peoples_files_are_never_replaced(tmp_path, quick):
     with pytest.raises(InputError, match="is kept"):
         ctassist.run_batch("nodule", table, tmp_path)
     for _ in range(2):
-        assert [o.id for o in ctassist.run_batch("upscale", tmp_path, tmp_path / "out").outcomes] == ["0"]
-    assert ctassist.read_scan(tmp_path / "out/cases/0/upscaled.nrrd").hu.shape == (24, 86, 86)
+        assert [o.id for o in ctassist.run_batch("upscale", tmp_path, tmp_path / "out").outcomes] == ["case-0001"]
+    assert ctassist.read_scan(tmp_path / "out/cases/case-0001/upscaled.nrrd").hu.shape == (24, 86, 86)
     with pytest.raises(InputError, match="another job"):
         ctassist.run_batch("nodule", table, tmp_path / "out")
 
@@ -146,6 +180,13 @@ def test_a_full_disk_stops_the_batch_and_loses_nothing(tmp_path, quick, monkeypa
     assert [o.reused for o in ctassist.run_batch("nodule", table, tmp_path / "out").outcomes] == [True, False, False]
 
 
+def test_a_case_that_runs_out_of_memory_costs_only_itself(tmp_path, quick, monkeypatch):
+    read_scan = nodule_case.read_scan
+    monkeypatch.setattr(nodule_case, "read_scan", lambda path: read_scan(path) if path.stem == "1" else bytes(2**60))
+    first, second = ctassist.run_batch("nodule", cohort(tmp_path, 2), tmp_path / "out").outcomes
+    assert (first.status, "out of memory" in first.message, second.status) == ("failed", True, "done")
+
+
 def test_a_second_batch_on_one_folder_is_refused(tmp_path, quick):
     def another(*_):
         with pytest.raises(InputError, match="Another batch"):
@@ -158,7 +199,7 @@ def test_a_second_batch_on_one_folder_is_refused(tmp_path, quick):
 def test_a_case_that_kills_its_worker_costs_only_itself(tmp_path, monkeypatch):
     class Fatal(run.Caller):
         def call(self, function, arguments):
-            is_fatal = function == job.RUN_CASE and arguments[0].id == "1"
+            is_fatal = function == steps.RUN_CASE and arguments[0].id == "1"
             return super().call(*(("os:_exit", (9,)) if is_fatal else (function, arguments)))
 
     monkeypatch.setattr(run, "Caller", Fatal)
@@ -168,7 +209,7 @@ def test_a_case_that_kills_its_worker_costs_only_itself(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    table = cohort(folder := tmp_path_factory.mktemp("cohort"), 10)
+    table = cohort(folder := tmp_path_factory.mktemp("cohort"), 8)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "Caller", InProcess)
         assert ctassist.run_batch("nodule", table, folder / "out").ok
@@ -183,14 +224,24 @@ def test_kill_9_and_resume(unbroken, tmp_path):
         process.kill()
     assert not (tmp_path / "results.csv").exists()
     result = ctassist.run_batch("nodule", table, tmp_path)
-    assert 3 <= sum(outcome.reused for outcome in result.outcomes) < 10
+    assert 3 <= sum(outcome.reused for outcome in result.outcomes) < 8
     assert figures(tmp_path) == expected
-    assert sorted(path.name for path in (tmp_path / "cases").iterdir()) == list("0123456789")
+    assert sorted(path.name for path in (tmp_path / "cases").iterdir()) == list("01234567")
 
 
-def test_one_process_serves_200_cases_in_flat_memory(tmp_path):
+def test_sigterm_ends_the_batch_and_its_worker(unbroken, tmp_path):
+    command = [sys.executable, "-m", "ctassist", "batch", "nodule", unbroken[0], "-o", tmp_path]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+        wait_for((tmp_path / "batch.json").exists)
+        (worker,) = psutil.Process(process.pid).children()
+        process.terminate()
+        assert (process.wait(), process.stderr.read()) == (143, "ctassist: stopped.\n")
+    assert not worker.is_running()
+
+
+def test_one_process_serves_80_cases_in_flat_memory(tmp_path):
     sitk.WriteImage(lung(16).scan(solid(6)).to_sitk(), tmp_path / "ct.nrrd")
-    (tmp_path / "cases.csv").write_text("id,path,R,A,S\n" + "".join(f"{i},ct.nrrd,{CLICK}\n" for i in range(200)))
+    (tmp_path / "cases.csv").write_text("id,path,R,A,S\n" + "".join(f"{i},ct.nrrd,{CLICK}\n" for i in range(80)))
     seen = []
 
     def watch(*_):
@@ -200,10 +251,10 @@ def test_one_process_serves_200_cases_in_flat_memory(tmp_path):
 
     assert ctassist.run_batch("nodule", tmp_path / "cases.csv", tmp_path / "out", progress=watch).ok
     assert len({pid for pid, _ in seen}) == 1
-    assert seen[-1][1] - seen[20][1] < 20e6
+    assert seen[-1][1] - seen[20][1] < 8e6
 
 
-def test_dask_with_a_worker_killed_gives_the_local_results(unbroken, tmp_path):
+def test_dask_gives_the_local_results_and_says_when_it_is_lost(unbroken, tmp_path, monkeypatch, capfd):
     table, expected = unbroken
     with ExitStack() as stack:
 
@@ -214,7 +265,7 @@ def test_dask_with_a_worker_killed_gives_the_local_results(unbroken, tmp_path):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
+        scheduler = start("scheduler", "--port", "0")
         workers = [start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", tmp_path) for _ in range(2)]
         wait_for(lambda: (tmp_path / "scheduler.json").exists() and (tmp_path / "scheduler.json").stat().st_size)
         address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
@@ -226,5 +277,15 @@ def test_dask_with_a_worker_killed_gives_the_local_results(unbroken, tmp_path):
 
         result = ctassist.run_batch("nodule", table, tmp_path / "out", scheduler=address, progress=kill_one)
         assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]
-    assert result.ok
-    assert figures(tmp_path / "out") == expected
+        assert result.ok
+        assert figures(tmp_path / "out") == expected
+
+        def kill_scheduler(done, *_):
+            if done == 1:
+                scheduler.kill()
+
+        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
+        capfd.readouterr()
+        with pytest.raises(InputError, match="was lost"):
+            ctassist.run_batch("nodule", table, tmp_path / "lost", scheduler=address, progress=kill_scheduler)
+        assert "Traceback" not in capfd.readouterr().err

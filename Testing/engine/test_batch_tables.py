@@ -1,9 +1,11 @@
 import json
+import time
 
 import pytest
 
 from ctassist import InputError
-from ctassist.batch.discovery import plan_cases
+from ctassist.batch.case_ids import assign_ids
+from ctassist.batch.discovery import find_cases
 from support.dicom import write_series
 from support.scans import lung
 
@@ -11,15 +13,25 @@ CLICKS = [((-56.19, 86.0, -115.5), (1.5, 2.0, 3.0)), ((10.0, -1234.5, 0.0),)]
 CLEAN = "path,R,A,S\nä/a.nrrd,-56.19,86,-115.5\nä/a.nrrd,1.5,2,3\nb,10,-1234.5,0\n"
 
 
-def plan(folder, text, job="nodule"):
+def plan_tree(source, keep_folder_names=True):
+    return assign_ids(find_cases(source, True, source / "out"), [], keep_folder_names)
+
+
+def plan(folder, text):
     (folder / "cases.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return plan_cases(folder / "cases.csv", job, folder / "out")
+    return plan_tree(folder / "cases.csv")
 
 
 @pytest.mark.parametrize(
     "text",
     [
         CLEAN,
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("path,", "folder,file,").replace("/", ",").replace("\nb", "\n,b"),
+        CLEAN.replace(",", ";").replace(";S", ";S;note, if any"),
+        "path,click\nä/a.nrrd,-56.19 86 -115.5; 1.5 2 3\nb,10;-1234.5;0\n",
         CLEAN.replace(",", ";").replace(".19", ",19").replace(".5", ",5"),
         CLEAN.replace(",", "\t").replace(".19", ",19").replace(".5", ",5"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -58,15 +70,63 @@ def test_a_bad_row_costs_only_its_case(tmp_path, row, cause):
         (CLEAN.replace("R,A,S", "x,y,z"), "do not say which"),
         (CLEAN.replace("path", "where"), "no column named path"),
         (CLEAN.replace("R,A", "R,R"), "two columns"),
-        (CLEAN.encode("cp1252"), "UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
-        (CLEAN.replace(",3\n", ',"3\n'), "quotation mark"),
+        (b"PK\x03\x04\x14\x00\x00\x00" * 20, "save it as CSV"),
+        (CLEAN.replace(",3\n", ',"3\n'), "quotation mark in line 3"),
         ("path,R,A,S\n", "no cases"),
     ],
 )
 def test_an_unclear_table_is_refused(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         plan(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("rows", "refused"),
+    [
+        (["a,-56,2,-86,-115"], [True]),
+        (["a,-56,-86,4,-115", "b,1.5,2,3,"], [True, False]),
+        (["a,-56,-86,-115,5", "b,1,2,3,solid"], [True, False]),
+        (["a,10,20,30,6", "b,1.5,2,3,8"], [False, False]),
+        (["a,-56,-86,-115,6"], [False]),
+    ],
+)
+def test_a_row_that_a_decimal_comma_may_have_shifted_is_refused(tmp_path, rows, refused):
+    cases = plan(tmp_path, "\n".join(["path,R,A,S,note", *rows]))
+    assert ["Line 2 can be read in two ways" in str(case.refusal) for case in cases] == refused
+
+
+@pytest.mark.parametrize("cell", ["3000566", "3000566.0", '"3000566,0"'])
+def test_a_series_number_may_be_written_as_a_decimal(tmp_path, cell):
+    assert plan(tmp_path, f"path,series\na,{cell}")[0].source.series == "3000566"
+
+
+def test_text_in_any_script_keeps_its_letters(tmp_path):
+    assert plan(tmp_path, "id,path,R,A,S\nЖюлиф,a,\u221256,0,0")[0].id == "Жюлиф"
+
+
+FCSV = "# CoordinateSystem = LPS\n1,-1.5,-2,3,0,0,0,1,1,1,0,Läsion,,,2,0\n2,,,,0,0,0,1,1,1,0,Läsion,,,0,0\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        FCSV.encode("cp1252"),
+        FCSV.encode("utf-16"),
+        FCSV.replace("Läsion", "left, upper").encode(),
+        FCSV.replace("Läsion", '"left, upper"').encode(),
+        FCSV.replace(",", ", ").encode(),
+        FCSV.replace(",,2,0", ",,2.0,0.0").encode(),
+        FCSV.replace(",", ";").replace(".", ",").encode(),
+    ],
+)
+def test_point_lists_as_people_save_them(tmp_path, data):
+    (tmp_path / "F.fcsv").write_bytes(data)
+    assert plan(tmp_path, "path,markups\na,F.fcsv")[0].clicks == ((1.5, 2, 3),)
+
+
+def test_a_point_list_with_decimal_commas_between_commas_is_refused(tmp_path):
+    (tmp_path / "F.fcsv").write_text(FCSV.replace(".", ","))
+    assert "Line 2 can be read in two ways" in str(plan(tmp_path, "path,markups\na,F.fcsv")[0].refusal)
 
 
 def markups(system, *position):
@@ -86,7 +146,7 @@ def markups(system, *position):
 def test_markups_are_read_in_the_system_that_they_declare(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     (tmp_path / "ct.nrrd").touch()
-    for cases in (plan_cases(tmp_path, "nodule", tmp_path / "out"), plan(tmp_path, f"path,markups\nct.nrrd,{name}")):
+    for cases in (plan_tree(tmp_path), plan(tmp_path, f"path,markups\nct.nrrd,{name}")):
         assert [case.clicks for case in cases] == [((1, 2, 3),)]
 
 
@@ -94,22 +154,37 @@ def test_clicks_are_not_lent_to_a_neighbouring_scan(tmp_path):
     for name in ("a.nrrd", "b.nrrd"):
         (tmp_path / name).touch()
     (tmp_path / "a.mrk.json").write_text(markups("RAS", 1, 2, 3))
-    assert [len(case.clicks) for case in plan_cases(tmp_path, "nodule", tmp_path / "out")] == [1, 0]
+    assert [len(case.clicks) for case in plan_tree(tmp_path)] == [1, 0]
 
 
 @pytest.mark.parametrize(("name", "folder"), [("KIM^JUN", "KIMJUN"), ("LI^WEI", "WeiLi_2020"), ("DOE^JOHN", "JDOE")])
 def test_short_names_are_found_in_folder_names(tmp_path, name, folder):
     write_series(tmp_path / folder, lung(10).scan(), [0], PatientName=name)
-    assert plan_cases(tmp_path, "optic", tmp_path / "out")[0].id.startswith("case-")
+    assert plan_tree(tmp_path)[0].id.startswith("case-")
 
 
-def test_ids_name_nobody_and_never_collide(tmp_path):
+def test_kept_folder_names_name_nobody_and_never_collide(tmp_path):
     for folder in ("Mueller_Zoe", "MULLER2026", "plain"):
         write_series(tmp_path / folder, lung(10).scan(), [0])
     for name in ("ct.nrrd", "CT.nii.gz", "zoë.nrrd", "con.nrrd"):
         (tmp_path / name).touch()
-    ids = [case.id for case in plan_cases(tmp_path, "optic", tmp_path / "out")]
+    ids = [case.id for case in plan_tree(tmp_path)]
     assert len({text.casefold() for text in ids}) == 7
     assert {"plain", "_con"} < set(ids)
     assert sum(text.startswith("case-") for text in ids) == 3
-    assert [case.id for case in plan(tmp_path, "id,path\n../../up,ct.nrrd", "optic")] == ["_.._up"]
+    assert [case.id for case in plan(tmp_path, "id,path\n../../up,ct.nrrd")] == ["_.._up"]
+
+
+def test_planning_takes_time_in_proportion_to_the_cases(tmp_path):
+    seconds = []
+    for count in (100, 1000):
+        for number in range(count):
+            folder = tmp_path / str(count) / str(number)
+            folder.mkdir(parents=True)
+            (folder / "ct.nrrd").touch()
+            (folder / "F.mrk.json").write_text(markups("RAS", number, 2, 3))
+        start = time.process_time()
+        cases = plan_tree(tmp_path / str(count), keep_folder_names=False)
+        seconds.append(time.process_time() - start)
+    assert {case.clicks[0][0] for case in cases} == set(range(1000))
+    assert seconds[1] < 30 * seconds[0]

@@ -49,7 +49,7 @@ def test_batches(tmp_path):
     write_series(tmp_path / "cohort/a", lung(24).scan(solid(8)))
     (tmp_path / "cohort/clicks.csv").write_text(f"path,R,A,S\na,{','.join(map(str, CENTRE))}\n")
     assert run_commands("docs/batch.md", HEADING) == [0, 0]
-    assert ctassist.read_scan(tmp_path / "results/upscaled/cases/a/upscaled").upscaling
+    assert ctassist.read_scan(tmp_path / "results/upscaled/cases/case-0001/upscaled").upscaling
 
 
 def test_every_link_leads_somewhere():

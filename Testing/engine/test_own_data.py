@@ -8,12 +8,11 @@ import pytest
 import SimpleITK as sitk
 
 import ctassist
-from ctassist.batch.structure_names import structure_of
 from ctassist.cli import main
 from ctassist.datasets import samples
 from ctassist.datasets.crops import load_crops
 from ctassist.datasets.heads import load_heads
-from ctassist.datasets.site import lidc
+from ctassist.datasets.site import lidc, structure_of
 from ctassist.inference.weights import load_weights
 from ctassist.io.dicom.contours import ContourFile
 from ctassist.metrics import dice
@@ -24,9 +23,9 @@ from support.scans import CENTRE, array_on, lung, solid
 from support.tables import read_csv
 
 NAMES = {
-    "left nerve": ["OpticNrv_L", "Lt Optic Nerve", "optic nerve (left)", "Optic-Nerve-Lt", "L_ON", "Sehnerv links"],
-    "right nerve": ["OpticNerve_R", "RT OPT NERVE", "N_opticus_re", "Nerf optique D"],
-    "chiasm": ["OpticChiasm", "Chiasma", "optic chiasm"],
+    "OpticNrv_L": ["OpticNrv_L", "Lt Optic Nerve", "optic nerve (left)", "Optic-Nerve-Lt", "L_ON", "Sehnerv links"],
+    "OpticNrv_R": ["OpticNerve_R", "RT OPT NERVE", "N_opticus_re", "Nerf optique D"],
+    "OpticChiasm": ["OpticChiasm", "Chiasma", "optic chiasm"],
     "nodule": ["Nodule 1", "Lung nodule", "Nodule 2 - Annotation IL057_127364"],
     None: [
         "OpticNrv_PRV03_L",
@@ -34,7 +33,6 @@ NAMES = {
         "OpticNrv~_L",
         "Optic nerves",
         "Chiasm PRV",
-        "Lens_L",
         "Colon",
         "Node",
     ],
@@ -83,7 +81,7 @@ def test_the_whole_loop_on_real_heads_with_plastimatchs_structure_sets(data, tmp
         ct, labels = (data / "optic" / f"{name}_{kind}.nrrd" for kind in ("ct", "labels"))
         masks = tmp_path / ("contoured/files/structures" if number == 2 else f"masks{number}")
         masks.mkdir(parents=True)
-        for label, text in enumerate(("Lt_Optic_Nerve", "OpticNerve_R", "OC", "Eye_L"), start=1):
+        for label, text in enumerate(("Lt_Optic_Nerve", "OpticNerve_R", "OC", "Tumour"), start=1):
             sitk.WriteImage(sitk.ReadImage(labels) == label, masks / f"{text}.nrrd")
         if number == 2:
             shutil.copy(ct, masks.parent / "img.nrrd")
@@ -100,7 +98,7 @@ def test_the_whole_loop_on_real_heads_with_plastimatchs_structure_sets(data, tmp
 
     assert run_commands("docs/training.md", "On your own patients", "--steps=3") == [0, 0]
     output = capsys.readouterr().out
-    assert "Lt_Optic_Nerve -> left nerve" in output and "not used: Eye_L" in output
+    assert "Lt_Optic_Nerve -> OpticNrv_L (files/structures/Lt_Optic_Nerve.nrrd)" in output and "not used: Tumour" in output
     assert "3 of 3 scans are usable, of 3 patients." in output
     heads = load_heads(tmp_path / "our-weights/data")
     assert sorted(head.in_val for head in heads) == [False, False, True]

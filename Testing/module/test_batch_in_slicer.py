@@ -35,8 +35,9 @@ def test_the_manuals_example_on_real_and_awkward_cases(
         assert row["outcome"] == "refused" and cause in row["message"]
     rows = read_csv(tmp_path / "results/optic/results.csv")
     assert [row["name"] for row in rows if row["outcome"] == "done"] == ["OpticNrv_L", "OpticNrv_R", "OpticChiasm"]
-    assert {row["outcome"] for row in rows} == {"done", "refused"} and len(rows) > 30
-    assert (tmp_path / "results/optic/cases/Köpfe/rtstruct.dcm").exists()
+    assert {row["outcome"] for row in rows} == {"done", "refused", "skipped"} and len(rows) > 30
+    (head,) = {row["case"] for row in rows if row["outcome"] == "done"}
+    assert (tmp_path / "results/optic/cases" / head / "rtstruct.dcm").exists()
     assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
     if folder := os.environ.get("CTASSIST_SCREENSHOTS"):
         shutil.copy(tmp_path / "results/nodules/contact-sheet.html", folder)
@@ -66,7 +67,8 @@ def test_nodes_and_database_series_with_a_worker_killed_on_the_way(volume, two_n
 
     result = run_batch("nodule", cases[:3], tmp_path / "out")
     assert [outcome.reused for outcome in result.outcomes] == [True, False, True]
-    assert result.outcomes[1].id.startswith("case-")
+    assert [outcome.id for outcome in result.outcomes] == ["case-0001", "case-0002", "case-0003"]
+    assert ["seg.dcm" in outcome.files for outcome in result.outcomes] == [False, True, True]
     expected = ctassist.segment_nodule(two_nodules, CENTRE).volume_mm3
     assert [row["volume_mm3"] for row in result.rows] == [pytest.approx(expected, abs=1)] * 3
 

@@ -1,98 +1,39 @@
-"""What a batch is asked to do, and what it answers."""
+"""One scan of a batch, with its clicks and reference."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.io.table import Row
-from ctassist.io.tree import ScanSource
-from ctassist.nodule.assessment.finding import require_choice
-from ctassist.optic.prv import checked_margin
-from ctassist.scan.grid import Point
-from ctassist.scan.scan import Scan
-from ctassist.superres.mode import Mode
-
-JOBS = ("nodule", "optic", "upscale")
-FORMATS = ("nrrd", "nii", "nii.gz", "dicom")
-
-
-@dataclass(frozen=True)
-class Settings:
-    job: str
-    weights: str | None = None
-    force: bool = False
-    prv_mm: float | None = None
-    scale: int = 2
-    through_plane: bool = False
-    format: str = "nrrd"
-
-    def __post_init__(self) -> None:
-        require_choice(self.job, JOBS)
-        require_choice(self.format, FORMATS)
-        Mode(self.scale, self.through_plane)
-        if self.prv_mm is not None:
-            checked_margin(self.prv_mm)
-        if self.weights is not None:
-            object.__setattr__(self, "weights", str(Path(self.weights).expanduser().resolve()))
-
-    @property
-    def weights_path(self) -> Path | None:
-        return Path(self.weights) if self.weights else None
+from ctassist.io.tree import ScanSource, stem
+from ctassist.scan import Point, Scan
 
 
 @dataclass(frozen=True)
 class Case:
-    id: str
-    source: ScanSource | Scan | None
-    """None for a scan that is handed over only when its turn comes."""
+    source: ScanSource | None = field(repr=False)
+    """None for a volume in Slicer's scene that has no file."""
+    listed_as: str = field(repr=False)
+    """What tells it from the other scans of its cohort, wherever that is moved. It may name the patient."""
+    folder_name: str = field(repr=False)
+    """Its ID if folder names are kept. It may name the patient."""
+    id: str = ""
+    """The one that the user gave, until `assign_ids` has given every case its own."""
     clicks: tuple[Point, ...] = ()
-    reference: Path | None = None
+    reference: Path | None = field(default=None, repr=False)
     refusal: InputError | None = None
     """What is already known to be wrong with it."""
-    names: tuple[str, ...] = field(default=(), repr=False)
-    """Patient names, which its ID and messages must not hold."""
+    is_skipped: bool = False
+    """It was not meant as a case, for the reason in `refusal`."""
+    scan: Scan | None = field(default=None, repr=False)
+    """The voxels of a volume in Slicer's scene, once its turn has come."""
 
-
-@dataclass(frozen=True)
-class Outcome:
-    id: str
-    status: str
-    """done, incomplete (some click gave no nodule), refused or failed."""
-    message: str = ""
-    rows: tuple[Row, ...] = ()
-    doubts: tuple[str, ...] = ()
-    """In words."""
-    series_uid: str = ""
-    device: str = ""
-    key: str = ""
-    """Of the input, the settings, the weights and the version. Empty if there are no results."""
-    files: dict[str, str] = field(default_factory=dict)
-    """Each result's SHA-256."""
-    reused: bool = False
-
-
-@dataclass(frozen=True)
-class BatchResult:
-    folder: Path
-    outcomes: tuple[Outcome, ...] = field(repr=False)
-
-    @property
-    def ok(self) -> bool:
-        return all(outcome.status == "done" for outcome in self.outcomes)
-
-    @property
-    def rows(self) -> list[Row]:
-        """As in results.csv."""
-        rows: list[Row] = []
-        for outcome in self.outcomes:
-            # A case that has rows says in each what became of it.
-            status, message = ("done", "") if outcome.rows else (outcome.status, outcome.message)
-            shared = {"case": outcome.id, "outcome": status, "message": message, "series_uid": outcome.series_uid}
-            rows += [{**shared, **row} for row in outcome.rows or ({},)]
-        return rows
-
-    def __str__(self) -> str:
-        done = sum(outcome.status == "done" for outcome in self.outcomes)
-        doubtful = sum(bool(outcome.doubts) for outcome in self.outcomes)
-        reused = sum(outcome.reused for outcome in self.outcomes)
-        return f"{done} of {len(self.outcomes)} cases done, {doubtful} doubtful, {reused} kept from an earlier run."
+    @classmethod
+    def under(cls, root: Path, source: ScanSource, series: str) -> "Case":
+        """Names a scan by its path from `root`, and by `series` if its folder holds several."""
+        is_inside = source.path.is_relative_to(root)
+        path = source.path.relative_to(root) if is_inside else source.path
+        folders = path.parts[:-1] if is_inside else path.parts[-2:-1]
+        listed_as, name = path.as_posix(), "_".join([*folders, stem(source.path)])
+        if series:
+            return cls(source, f"{listed_as}, series {series}", f"{name}_s{series[-12:]}")
+        return cls(source, listed_as, name)

@@ -1,66 +1,114 @@
 """Spreading a batch over dask.distributed workers that share the file system."""
 
+import contextlib
+import logging
+import queue
 import threading
-from collections.abc import Generator
+from collections import Counter
+from collections.abc import Iterator
+from concurrent import futures
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+from urllib.parse import urlsplit
 
-from ctassist.batch import output_folder
-from ctassist.batch.case import Case, Settings
-from ctassist.batch.job import RUN_CASE, Answer, failed
+from ctassist.batch.case import Case
+from ctassist.batch.record import RECORD
+from ctassist.batch.run_case import Answer, without_results
+from ctassist.batch.settings import Settings
+from ctassist.batch.steps import RUN_CASE
 from ctassist.errors import InputError
-from ctassist.worker.child import Caller, WorkerError
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ctassist.worker.child import Caller, WorkerDiedError, WorkerError
 
 CONNECT_SECONDS = 10
-WORKER_SECONDS = 300
+WAIT_FOR_WORKERS_SECONDS = 300
 
-_local = threading.local()
-
-
-def connect(address: str) -> "Client":
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("no_dask") from None
-    try:
-        return Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError("no_scheduler", address=address) from error
+_this_thread = threading.local()
 
 
-def spread(client: "Client", cases: list[Case], settings: Settings, output: Path) -> Generator[Answer, None, None]:
-    """In the order that they finish. dask runs a lost worker's cases again."""
-    from distributed import KilledWorker, wait
+class Cluster:
+    """A connection to a dask scheduler, for one batch."""
 
-    pending = {client.submit(run_remotely, case, settings, output, pure=False): case for case in cases}
-    try:
+    def __init__(self, address: str, settings: Settings, output: Path) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("no_dask") from None
+        self._address, self._settings, self._output = address, settings, output
+        # dask logs a lost connection with tracebacks. The refusal says it in one line.
+        self._log = logging.getLogger("distributed")
+        self._log_level = self._log.level
+        self._log.setLevel(logging.CRITICAL + 1)
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            self._log.setLevel(self._log_level)
+            raise InputError("no_scheduler", address=address) from error
+
+    def close(self) -> None:
+        """Disconnects, which cancels the cases that have not run."""
+        with contextlib.suppress(OSError):
+            self._client.close(timeout=CONNECT_SECONDS)
+        self._log.setLevel(self._log_level)
+
+    def spread(self, cases: list[Case]) -> Iterator[Answer]:
+        """Yields the answers as they come. dask runs a lost worker's cases again."""
+        from distributed import KilledWorker
+
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        pending = {}
+        with self._refusing_lost_scheduler():
+            for case in cases:
+                future = self._client.submit(run_remotely, case, self._settings, self._output, pure=False)
+                future.add_done_callback(finished.put)
+                pending[future.key] = case
         while pending:
-            try:
-                done = wait(list(pending), WORKER_SECONDS, "FIRST_COMPLETED").done
-            except TimeoutError:
-                if not client.nthreads():
-                    raise InputError("no_workers") from None
-                continue
-            for future in done:
-                case = pending.pop(future)
+            with self._refusing_lost_scheduler():
+                future = self._next_finished(finished)
+                case = pending.pop(future.key)
                 try:
-                    yield future.result()
+                    answer = future.result()
                 except KilledWorker:
-                    yield failed(case, WorkerError("Every worker that took this case was lost."))
-    finally:
-        client.cancel(list(pending))
+                    answer = without_results(case, WorkerDiedError("Every worker that took this case was lost.")), None
+            yield answer
+
+    def _next_finished(self, finished: "queue.SimpleQueue[Any]") -> Any:
+        while True:
+            try:
+                return finished.get(timeout=WAIT_FOR_WORKERS_SECONDS)
+            except queue.Empty:
+                if not self._client.nthreads():
+                    raise InputError("no_workers") from None
+
+    @contextlib.contextmanager
+    def _refusing_lost_scheduler(self) -> Iterator[None]:
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, futures.CancelledError | CommClosedError) or self._client.status != "running":
+                raise InputError("lost_scheduler", address=self._address) from error
+            raise
 
 
 def run_remotely(case: Case, settings: Settings, output: Path) -> Answer:
-    """In a warm child of dask's worker, so that a crash takes neither that worker nor its other cases with it."""
-    if not (output / output_folder.RECORD).is_file():
+    """Runs a case in a warm child of dask's worker, so that a crash takes neither that worker nor its other cases."""
+    if not (output / RECORD).is_file():
         raise InputError("not_shared", path=str(output))
-    if not hasattr(_local, "caller"):
-        _local.caller = Caller()
+    if not hasattr(_this_thread, "caller"):
+        _this_thread.caller = Caller({"OMP_NUM_THREADS": str(_cores_per_case())})
     try:
-        return _local.caller.call(RUN_CASE, (case, settings, output))
+        return _this_thread.caller.call(RUN_CASE, (case, settings, output))
     except WorkerError as error:
-        return failed(case, error)
+        return without_results(case, error), None
+
+
+def _cores_per_case() -> int:
+    """Shares this machine's cores among the cases that run on it at once. dask by itself allows each only one."""
+    from dask.system import CPU_COUNT
+    from distributed import get_client, get_worker
+
+    threads_on: Counter[str | None] = Counter()
+    for address, threads in get_client().nthreads().items():
+        threads_on[urlsplit(address).hostname] += threads
+    return max(CPU_COUNT // max(threads_on[urlsplit(get_worker().address).hostname], 1), 1)

@@ -1,73 +1,102 @@
 """From a folder tree or a table to cases."""
 
-import contextlib
-import os
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 from ctassist.batch.case import Case
-from ctassist.batch.manifest import read_table
+from ctassist.batch.manifest import read_manifest
 from ctassist.batch.markups import SUFFIXES, read_markups
-from ctassist.batch.output_folder import read_record
-from ctassist.batch.privacy import name_parts, with_safe_ids
+from ctassist.batch.record import is_batch_folder
 from ctassist.errors import InputError
-from ctassist.io.dicom.headers import DAMAGE, is_dicom, read_header
-from ctassist.io.tree import ScanSource, find_scans, is_image_file, stem, walk
+from ctassist.io.label_maps import label_values
+from ctassist.io.tree import ScanSource, find_scans, is_image_file, stem
 
-LABEL_FILE = re.compile(r"(?i)(^|[-_. ])(seg|segmentation|labels?|masks?)\.")
+NAMED_LIKE_LABELS = re.compile(r"(?i)(^|[-_. ])(seg|segmentation|labels?|masks?)\.")
+NO_CT = ("not_ct", "no_slices", "archive", "other_format")
+"""The refusals of what a markups file cannot be meant for."""
 
 
-def plan_cases(source: Path, job: str, output: Path) -> list[Case]:
+def find_cases(source: Path, with_clicks: bool, output: Path) -> list[Case]:
+    """Lists the cases of a folder tree or a table, and what the tree holds that is skipped. It reads no CT's voxels."""
     if not source.exists():
         raise InputError("not_found", path=str(source))
-    if source.is_dir():
-        cases = _from_tree(source, job == "nodule", output)
-    else:
-        cases = [with_names(case) for case in read_table(source, job == "nodule")]
-    if not cases:
+    cases = _from_tree(source, with_clicks, output) if source.is_dir() else read_manifest(source, with_clicks)
+    if all(case.is_skipped for case in cases):
         raise InputError("no_cases", path=str(source))
-    return with_safe_ids(cases)
-
-
-def with_names(case: Case) -> Case:
-    """Looks up whose scan it is. One that cannot be read is refused when its turn comes."""
-    if not isinstance(case.source, ScanSource) or is_image_file(path := case.source.path):
-        return case
-    files = case.source.files[:1] or ([path] if os.path.isfile(path) else (f for _, found in walk(path) for f in found))  # noqa: PTH113
-    names = set()
-    for file in files:
-        with contextlib.suppress(*DAMAGE):
-            names.add(str(read_header(file, brief=True).get("PatientName") or "") if is_dicom(file) else "")
-    return replace(case, names=tuple(sorted({part for name in names for part in name_parts(name)})))
-
-
-def _from_tree(root: Path, with_clicks: bool, output: Path) -> list[Case]:
-    scans = find_scans(root, skip=lambda folder: folder.resolve() == output or bool(read_record(folder)))
-    scans = [scan for scan in scans if not (is_image_file(scan.path) and LABEL_FILE.search(scan.path.name))]
-    cases = []
-    for scan in scans:
-        parts = [*scan.path.relative_to(root).parts[:-1], stem(scan.path), *([f"s{scan.label}"] if scan.label else [])]
-        case = Case("_".join(parts), scan, names=name_parts(scan.patient_name))
-        if with_clicks and not scan.refusal:
-            try:
-                case = replace(case, clicks=tuple(p for file in _markups_of(scan, scans) for p in read_markups(file)))
-            except InputError as refusal:
-                case = replace(case, refusal=refusal)
-        cases.append(case)
     return cases
 
 
-def _markups_of(scan: ScanSource, scans: list[ScanSource]) -> list[Path]:
-    """Those named like the scan and beside it; else those in a folder that has no other scan."""
-    named = [scan.path.with_name(stem(scan.path) + suffix) for suffix in SUFFIXES]
-    if beside := [path for path in named if path.is_file()]:
-        return beside[:1]
-    rivals = [other for other in scans if not (other.refusal and other.refusal.kind == "not_ct")]
-    taken = {stem(other.path) + suffix for other in scans for suffix in SUFFIXES}
-    for folder in (scan.path, scan.path.parent):
-        if folder.is_dir() and sum(other.path.is_relative_to(folder) for other in rivals) == 1:
-            files = sorted(f for f in folder.iterdir() if f.name.lower().endswith(SUFFIXES) and f.name[:2] != "._")
-            if files := [file for file in files if file.name not in taken or folder == scan.path]:
-                return files
+def _from_tree(root: Path, with_clicks: bool, output: Path) -> list[Case]:
+    other_batches = []
+
+    def is_results(folder: Path) -> bool:
+        if folder.resolve() == output:
+            return True
+        if is_batch_folder(folder):
+            other_batches.append(ScanSource(folder))
+            return True
+        return False
+
+    cases, skipped = [], []
+    for source in find_scans(root, is_results, everything=True):
+        case = Case.under(root, source, source.label)
+        if source.incidental:
+            skipped.append(replace(case, refusal=source.refusal, is_skipped=True))
+        elif _is_label_map(source.path):
+            skipped.append(replace(case, refusal=InputError("is_label_map"), is_skipped=True))
+        else:
+            cases.append(case)
+    for source in other_batches:
+        skipped.append(replace(Case.under(root, source, ""), refusal=InputError("is_batch"), is_skipped=True))
+    return (_with_clicks(cases) if with_clicks else cases) + skipped
+
+
+def _is_label_map(path: Path) -> bool:
+    """Looks at the values of a file that is named like one, since ct_with_mask.nrrd may well be a CT."""
+    if not is_image_file(path) or not NAMED_LIKE_LABELS.search(path.name):
+        return False
+    if path.name.lower().endswith(".seg.nrrd"):
+        return True
+    try:
+        label_values(path)
+    except InputError:
+        return False
+    return True
+
+
+def _with_clicks(cases: list[Case]) -> list[Case]:
+    sources = [case.source for case in cases if case.source]
+    scans_under: Counter[Path] = Counter()
+    for source in sources:
+        if not (source.refusal and source.refusal.kind in NO_CT):
+            scans_under.update([source.path, *source.path.parents])
+    named_after_scans = {stem(source.path) + suffix for source in sources for suffix in SUFFIXES}
+    clicked = []
+    for case, source in zip(cases, sources, strict=True):
+        try:
+            files = [] if source.refusal else _markups_of(source.path, scans_under, named_after_scans)
+            clicked.append(replace(case, clicks=tuple(point for file in files for point in read_markups(file))))
+        except InputError as refusal:
+            clicked.append(replace(case, refusal=refusal))
+    return clicked
+
+
+def _markups_of(scan: Path, scans_under: Counter[Path], named_after_scans: set[str]) -> list[Path]:
+    """Returns the markups file beside a scan that has its name, or else those in a folder with no other scan."""
+    for suffix in SUFFIXES:
+        beside = scan.parent / (stem(scan) + suffix)
+        if beside.is_file():
+            return [beside]
+    for folder in (scan, scan.parent):
+        if scans_under[folder] != 1 or not folder.is_dir():
+            continue
+        files = []
+        for file in sorted(folder.iterdir()):
+            is_markups = file.name.lower().endswith(SUFFIXES) and not file.name.startswith("._")
+            if is_markups and (folder == scan or file.name not in named_after_scans):
+                files.append(file)
+        if files:
+            return files
     return []

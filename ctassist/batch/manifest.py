@@ -1,152 +1,154 @@
-"""A table of cases, as people save it."""
+"""A table of cases: its columns, and the case that each row belongs to."""
 
-import csv
-import io
 import os
-from collections.abc import Iterator
+import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ctassist.batch.case import Case
-from ctassist.batch.markups import SUFFIXES, read_markups
-from ctassist.batch.numbers import decimal_marks, parse_number, split_point
-from ctassist.batch.structure_names import words
+from ctassist.batch.markups import read_markups
+from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number, parse_point
+from ctassist.batch.table import Table, read_table, words
 from ctassist.errors import InputError
-from ctassist.io.tree import ScanSource, stem
+from ctassist.io.tree import ScanSource
 from ctassist.scan.grid import LPS_RAS, Point, as_point
 
-MAX_BYTES = 20_000_000
-MAX_TITLE_LINES = 50
-DELIMITERS = ",;\t|"
-ALIASES = {
-    "path": (
-        "path",
-        "file",
-        "filename",
-        "filepath",
-        "folder",
-        "directory",
-        "ct",
-        "ctpath",
-        "scan",
-        "image",
-        "imagepath",
-        "input",
-    ),
+AXES = "raslpxyz"
+HEADINGS = {
+    "path": ("path", "file", "filename", "filepath", "ct", "ctpath", "scan", "image", "imagepath", "input"),
+    "folder": ("folder", "directory"),
     "id": ("id", "case", "caseid", "subject", "subjectid"),
     "series": ("series", "seriesnumber", "seriesuid", "seriesinstanceuid"),
     "click": ("click", "clicks", "clickras", "ras"),
     "markups": ("markups", "markup", "markupsfile"),
     "reference": ("reference", "referencelabels", "referencelabel", "referencemask", "labels", "mask", "groundtruth"),
-    **{axis: (axis, f"{axis}mm", f"click{axis}", f"click{axis}mm") for axis in "raslpxyz"},
+    **{axis: (axis, f"{axis}mm", f"click{axis}", f"click{axis}mm") for axis in AXES},
 }
-COLUMNS = {alias: column for column, aliases in ALIASES.items() for alias in aliases}
+"""The headings of each column, without spaces or capitals."""
+COLUMN_OF = {heading: column for column, headings in HEADINGS.items() for heading in headings}
+
 Cells = dict[str, str]
 
 
-def read_table(path: Path, with_clicks: bool) -> list[Case]:
-    """Rows with one ID, path and series are one case. A row that is wrong refuses only its case."""
-    rows = list(_rows(path))
-    if with_clicks and rows:
-        present = rows[0][1].keys()
-        if not (present >= set("ras") or present >= set("lps") or present & {"click", "markups"}) and present & set(
-            "raslpxyz"
-        ):
-            raise InputError("click_columns", path=str(path))
-    marks = decimal_marks(
-        part for _, row, _ in rows for key in (*"raslp", "click") for part in row.get(key, "").split(";")
-    )
-    cases: dict[tuple[object, ...], Case] = {}
-    for line, row, error in rows:
-        source = ScanSource(_resolved(path, row["path"]), series=row.get("series") or None)
-        key = (row.get("id"), source) if row["path"] else (line,)
-        case = cases.get(key) or Case(row.get("id") or _name(path, source) or f"line-{line}", source)
+def read_manifest(path: Path, with_clicks: bool) -> list[Case]:
+    """Reads a table of cases. Rows with one ID, path and series are one case. A wrong row refuses only its case."""
+    table = read_table(path, COLUMN_OF)
+    columns = _find_columns(path, table.headings)
+    rows = {line: {name: cells[index] for name, index in columns.items()} for line, cells in table.rows.items()}
+    unclear_lines = set()
+    if with_clicks:
+        _require_click_columns(path, set(columns))
+        unclear_lines = _lines_with_two_readings(table, columns)
+    marks = decimal_marks(row.get(column, "") for row in rows.values() for column in AXES)
+
+    cases: dict[tuple[str, str], Case] = {}
+    for line, row in rows.items():
+        case = _case_of(path, row, line)
+        key = (case.id, case.listed_as)
+        case = cases.get(key, case)
         try:
-            if error or not row["path"]:
-                raise error or InputError("no_path", line=line)
-            reference = _resolved(path, row["reference"]) if row.get("reference") else case.reference
-            if case.reference not in (None, reference):
-                raise InputError("two_references", line=line)
-            clicks = _clicks(path, row, marks, line) if with_clicks else ()
-            cases[key] = replace(case, clicks=tuple(dict.fromkeys((*case.clicks, *clicks))), reference=reference)
+            if any(table.rows[line][len(table.headings) :]):
+                raise InputError("long_row", line=line)
+            if line in unclear_lines:
+                raise InputError("two_readings", line=line)
+            if row.get("reference"):
+                reference = _resolved(path, row["reference"])
+                if case.reference not in (None, reference):
+                    raise InputError("two_references", line=line)
+                case = replace(case, reference=reference)
+            if with_clicks:
+                case = replace(case, clicks=tuple(dict.fromkeys([*case.clicks, *_clicks(path, row, marks, line)])))
         except InputError as refusal:
-            cases[key] = replace(case, refusal=case.refusal or refusal)
+            case = replace(case, refusal=case.refusal or refusal)
+        cases[key] = case
     return list(cases.values())
 
 
-def _rows(path: Path) -> Iterator[tuple[int, Cells, InputError | None]]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError("not_a_table", path=str(path))
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        tables = [
-            list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=mark != "\t")) for mark in DELIMITERS
-        ]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError("not_a_table", path=str(path)) from error
-    headers = [
-        (len(set(header) - {None}), -start, header, table, mark)
-        for table, mark in zip(tables, DELIMITERS, strict=True)
-        for start, cells in enumerate(table[:MAX_TITLE_LINES])
-        if "path" in (header := _columns(cells))
-    ]
-    if not headers:
+def _find_columns(path: Path, headings: list[str]) -> dict[str, int]:
+    """Returns each column's index. A column's own name outranks its other headings, and `path` outranks `folder`."""
+    names = ["".join(words(heading)) for heading in headings]
+    columns: dict[str, int] = {}
+    for index, name in enumerate(names):
+        column = COLUMN_OF.get(name)
+        if column is None or (column != name and column in names) or (column == "folder" and "path" in names):
+            continue
+        if column in columns:
+            raise InputError("repeated_column", path=str(path), name=column)
+        columns[column] = index
+    if "path" not in columns and "folder" not in columns:
         raise InputError("no_path_column", path=str(path))
-    _, start, header, table, mark = max(headers, key=lambda found: found[:2])
-    # A lenient reader would take the rows after a stray quote for part of a cell.
-    strict = csv.reader(text.split("\n")[-start:], delimiter=mark, skipinitialspace=mark != "\t", strict=True)
-    try:
-        list(strict)
-    except csv.Error as error:
-        raise InputError("bad_quotes", path=str(path), line=strict.line_num - start) from error
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise InputError("repeated_column", path=str(path), name=repeated[0])
-    for line, cells in enumerate(table[1 - start :], start=2 - start):
-        if "".join(cells).strip() and cells != table[-start] and not (cells[0].startswith("# ") and not any(cells[1:])):
-            padded = [cell.strip() for cell in cells] + [""] * len(header)
-            row = {name: cell for name, cell in zip(header, padded, strict=False) if name}
-            yield line, row, InputError("long_row", line=line) if any(padded[len(header) :]) else None
+    return columns
 
 
-def _columns(cells: list[str]) -> list[str | None]:
-    """Up to the last heading. A column's own name outranks its aliases."""
-    names = ["".join(words(cell)) for cell in cells]
-    while names and not names[-1]:
-        names.pop()
-    return [None if COLUMNS.get(name) in set(names) - {name} else COLUMNS.get(name) for name in names]
+def _require_click_columns(path: Path, columns: set[str]) -> None:
+    is_complete = columns >= set("ras") or columns >= set("lps") or columns & {"click", "markups"}
+    if columns & set(AXES) and not is_complete:
+        raise InputError("click_columns", path=str(path))
 
 
-def _resolved(table: Path, cell: str) -> Path:
-    """Windows' "Copy as path" adds quotes, and its tables have backslashes."""
-    text = cell.strip('"')
-    path = table.parent / os.path.expanduser(text)  # noqa: PTH111
-    return Path(os.path.normpath(path if os.path.exists(path) else table.parent / text.replace("\\", "/")))  # noqa: PTH110
+def _lines_with_two_readings(table: Table, columns: dict[str, int]) -> set[int]:
+    """Finds rows such as `-56,2,-86,-115` under `R,A,S,note`, where a decimal comma may have shifted the cells.
+
+    Such a row has a number after its last coordinate. That proves nothing if the column there is one of numbers.
+    """
+    coordinates = [columns[axis] for axis in "raslp" if axis in columns]
+    if table.delimiter != "," or not coordinates or max(coordinates) + 1 == len(table.headings):
+        return set()
+    after = max(coordinates) + 1
+    has_text, suspects, has_clear_number = False, set(), False
+    for line, cells in table.rows.items():
+        if not is_number(cells[after]):
+            has_text = has_text or bool(cells[after])
+            continue
+        has_decimals = bool(decimal_marks(cells[index] for index in coordinates))
+        if not has_decimals and may_hide_decimal_comma(cells[: after + 1]):
+            suspects.add(line)
+        if has_decimals or not may_hide_decimal_comma(cells[:after]):
+            has_clear_number = True
+    return set() if has_clear_number and not has_text else suspects
 
 
-def _name(table: Path, source: ScanSource) -> str:
-    inside = source.path.is_relative_to(table.parent)
-    folders = source.path.relative_to(table.parent).parts if inside else source.path.parts[-2:]
-    parts = [*folders[:-1], stem(source.path)] if folders else []
-    return "_".join([*parts, *([f"s{source.series[-12:]}"] if source.series else [])])
+def _case_of(table: Path, row: Cells, line: int) -> Case:
+    parts = [row[column] for column in ("folder", "path") if row.get(column)]
+    if not parts:
+        refusal = InputError("no_path", line=line)
+        return Case(ScanSource(table.parent), f"line {line}", f"line-{line}", row.get("id", ""), refusal=refusal)
+    # pandas writes whole numbers as 3.0 in a column that has empty cells.
+    series = re.sub(r"^'?(\d+)[.,]0+$", r"\1", row.get("series", ""))
+    source = ScanSource(_resolved(table, *parts), series=series or None)
+    return replace(Case.under(table.parent, source, series), id=row.get("id", ""))
+
+
+def _resolved(table: Path, *cells: str) -> Path:
+    """Finds a path that is given relative to the table.
+
+    Windows' "Copy as path" adds quotes, its paths have backslashes, and macOS stores accents apart from their letters.
+    """
+    text = str(Path(*(os.path.expanduser(cell.strip('"')) for cell in cells)))  # noqa: PTH111
+    portable = text.replace("\\", "/")
+    for spelling in (text, portable, unicodedata.normalize("NFC", portable), unicodedata.normalize("NFD", portable)):
+        if os.path.exists(table.parent / spelling):  # noqa: PTH110
+            return Path(os.path.normpath(table.parent / spelling))
+    return Path(os.path.normpath(table.parent / portable))
 
 
 def _clicks(table: Path, row: Cells, marks: set[str], line: int) -> list[Point]:
-    def point(cells: list[str], marks: set[str]) -> np.ndarray:
-        return np.array([parse_number(cell, marks, line) for cell in cells])
-
     points: list[Point] = []
-    for axes, signs in (("ras", 1), ("lps", LPS_RAS)):
-        if row.keys() >= set(axes) and any(row[axis] for axis in axes) and not points:
-            points.append(as_point(point([row[axis] for axis in axes], marks) * signs))
-    for cell in filter(None, (row.get("click"), row.get("markups"))):
-        if cell.strip('"').lower().endswith((*SUFFIXES, ".json")) or cell == row.get("markups"):
-            points += read_markups(_resolved(table, cell))
-        else:
-            for group in (
-                cell.split(";") if cell.count(";") != 2 or cell.count(",") >= 6 or len(cell.split()) > 5 else [cell]
-            ):
-                parts = split_point(group)
-                points.append(as_point(point(parts, marks | decimal_marks(parts))))
+    for axes, to_ras in (("ras", np.ones(3)), ("lps", LPS_RAS)):
+        if row.keys() >= set(axes) and any(row[axis] for axis in axes):
+            points.append(as_point([parse_number(row[axis], marks, line) for axis in axes] * to_ras))
+            break
+    if row.get("markups"):
+        points += read_markups(_resolved(table, row["markups"]))
+    cell = row.get("click", "")
+    if cell.strip('"').lower().endswith((".json", ".fcsv")):
+        points += read_markups(_resolved(table, cell))
+    elif cell:
+        # A semicolon stands between the numbers of one point, or between points.
+        groups = cell.split(";")
+        is_one_point = any(is_number(group) for group in groups)
+        points += [parse_point(group, marks, line) for group in ([cell] if is_one_point else groups)]
     return points

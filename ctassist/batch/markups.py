@@ -7,46 +7,76 @@ from pathlib import Path
 
 import numpy as np
 
+from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number
+from ctassist.batch.table import DELIMITERS, read_text
 from ctassist.errors import InputError
 from ctassist.nodule.segmentation.region import checked_click
 from ctassist.scan.grid import LPS_RAS, Point, as_point
 
 SUFFIXES = (".mrk.json", ".fcsv")
-SYSTEMS = {"RAS": np.ones(3), "LPS": LPS_RAS}
-PLACED = {"defined": True, "undefined": False, "preview": False, "missing": False}
+TO_RAS = {"RAS": np.ones(3), "LPS": LPS_RAS, "0": np.ones(3), "1": LPS_RAS}
+"""Older .fcsv files give their coordinate system as a number."""
 UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
+IS_PLACED = {"undefined": False, "preview": False, "defined": True, "missing": False}
+"""By a point's status. An .fcsv file gives the status by its place in this list."""
+FCSV_TEXT_COLUMNS_END = 14
 
 
 def read_markups(path: Path) -> tuple[Point, ...]:
-    if not path.is_file():
-        raise InputError("not_found", path=str(path))
+    """Reads the placed points of a .mrk.json or .fcsv file."""
+    text = read_text(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         points = _from_fcsv(text) if path.suffix.lower() == ".fcsv" else _from_json(text)
-    except (ValueError, KeyError, TypeError, AttributeError, csv.Error) as error:
+    except InputError as error:
+        raise InputError("bad_markups_line", path=str(path), problem=str(error)) from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, csv.Error) as error:
         raise InputError("bad_markups", path=str(path)) from error
-    return tuple(map(as_point, points))
+    return tuple(as_point(point) for point in points)
 
 
 def _from_json(text: str) -> list[np.ndarray]:
     points = []
     for markup in json.loads(text)["markups"]:
-        if markup["type"] == "Fiducial":
-            unit = markup.get("coordinateUnits", "mm")
-            # The schema's default.
-            scale = (
-                SYSTEMS[markup.get("coordinateSystem", "LPS")] * UNITS_MM[unit if isinstance(unit, str) else unit[0]]
-            )
-            placed = (p for p in markup.get("controlPoints", ()) if PLACED[p.get("positionStatus", "defined")])
-            points += [checked_click(point["position"]) * scale for point in placed]
+        if markup["type"].strip().casefold() != "fiducial":
+            continue
+        # These defaults are the schema's. A unit is a name, or a code that starts with the name.
+        system, unit = markup.get("coordinateSystem", "LPS"), markup.get("coordinateUnits", "mm")
+        scale = TO_RAS[system.strip().upper()] * UNITS_MM[unit if isinstance(unit, str) else unit[0]]
+        for point in markup.get("controlPoints", ()):
+            if IS_PLACED[point.get("positionStatus", "defined")]:
+                points.append(checked_click(point["position"]) * scale)
     return points
 
 
 def _from_fcsv(text: str) -> list[np.ndarray]:
-    """Older files write the system as a number, and the oldest are RAS without saying so."""
-    stated = re.search(r"(?m)^# *CoordinateSystem *= *(\w+)", text)
-    system = stated[1].upper() if stated else "RAS"
-    scale = SYSTEMS[{"0": "RAS", "1": "LPS"}.get(system, system)]
-    rows = csv.reader(line for line in text.splitlines() if line.strip(", ") and not line.startswith("#"))
-    # Column 15 is the position's status, where 2 is "defined".
-    return [checked_click(list(map(float, row[1:4]))) * scale for row in rows if row[14:15] in ([], [""], ["2"])]
+    """Its columns are id, x, y, z, four of orientation, three flags, three of text, the status and another flag."""
+    stated = re.search(r"(?im)^\W*CoordinateSystem\s*=\W*(\w+)", text)
+    scale = TO_RAS[stated[1].upper() if stated else "RAS"]  # The oldest files are RAS without saying so.
+    lines = {}
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        if re.search(r"\w", line) and not re.match(r'[\s"]*(#|sep=)', line):
+            lines[number] = line
+    first_delimiter = re.search(f"[{DELIMITERS}]", "".join(lines.values()))
+    delimiter = first_delimiter[0] if first_delimiter else ","
+    rows = {}
+    for number, line in lines.items():
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        if _is_placed(cells):
+            rows[number] = cells
+    marks = decimal_marks(cell for cells in rows.values() for cell in cells[1:4])
+    points = []
+    for number, cells in rows.items():
+        # A decimal comma would push part of the position into the next column, which otherwise holds 0 or 1.
+        is_shifted = len(cells) > 4 and is_number(cells[4]) and abs(parse_number(cells[4], ".,", number)) not in (0, 1)
+        if delimiter == "," and is_shifted and not decimal_marks(cells[1:4]) and may_hide_decimal_comma(cells[1:5]):
+            raise InputError("two_readings", line=number)
+        points.append(checked_click([parse_number(cell, marks, number) for cell in cells[1:4]]) * scale)
+    return points
+
+
+def _is_placed(cells: list[str]) -> bool:
+    """Finds the status from the row's end, since a comma in a label shifts the cells after it."""
+    last = [cell for cell in cells[FCSV_TEXT_COLUMNS_END:] if cell][-2:]
+    if not last or not all(map(is_number, last)):
+        return True  # Older files have no status.
+    return list(IS_PLACED.values())[int(float(last[0].replace(",", ".")))]

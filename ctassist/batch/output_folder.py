@@ -1,119 +1,111 @@
-"""The output folder. A case's results are made aside, and appear under its ID only when they are whole."""
+"""The output folder: checking that it is a batch's own, holding it, and readying it for a run."""
 
-import hashlib
-import itertools
-import json
 import os
-import shutil
-import uuid
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ctassist.batch.case import Case, Outcome
+from ctassist.batch.case import Case
+from ctassist.batch.case_folder import CASES, REPLACED, clear_partials, retire
+from ctassist.batch.case_ids import LINKS, Link, assign_ids, first_format_ids, read_links, write_links
+from ctassist.batch.record import RECORD, Record, read_record, write_record
+from ctassist.batch.settings import Settings
+from ctassist.batch.summary import EARLIER_TABLE, SHEET, TABLE
 from ctassist.errors import InputError
-from ctassist.files import PARTIAL
-from ctassist.io.tree import ScanSource
+from ctassist.files import move, refusing_write_errors, remove
 
-FORMAT_VERSION = 1
-TABLE, SHEET, RECORD, LOCK = "results.csv", "contact-sheet.html", "batch.json", ".lock"
-CASES, REPLACED, OUTCOME, OVERLAY = "cases", "replaced", "case.json", "overlay.png"
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def digests(folder: Path) -> dict[str, str]:
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / OUTCOME)
-    return {path.relative_to(folder).as_posix(): digest(path) for path in files}
+LOCK = ".lock"
 
 
 def require_own(output: Path, job: str, inputs: list[Path]) -> None:
     """Refuses a folder in which a batch would replace an input, or anything that no batch wrote."""
-    ours = [output / name for name in (TABLE, SHEET, RECORD, CASES, REPLACED)]
+    ours = [output / name for name in (TABLE, EARLIER_TABLE, SHEET, RECORD, LINKS, CASES, REPLACED)]
     for path in inputs:
-        if (
-            any(Path(os.path.realpath(path)).is_relative_to(own) for own in ours)
-            or Path(os.path.realpath(path)) == output
-        ):
+        real = Path(os.path.realpath(path))
+        if real == output or (real.is_relative_to(output) and any(real.is_relative_to(own) for own in ours)):
             raise InputError("overwrites_input", path=str(path))
     record = read_record(output)
-    if not record and (foreign := next((path for path in ours if path.exists()), None)):
-        raise InputError("not_ours", path=str(foreign))
-    if record and record["settings"]["job"] != job:
+    if record is None:
+        for path in ours:
+            if path.exists():
+                raise InputError("not_ours", path=str(path))
+    elif record.settings["job"] != job:
         raise InputError("other_job", path=str(output))
 
 
-def read_record(folder: Path) -> dict[str, Any] | None:
-    """None unless it is a batch's folder."""
+@contextmanager
+def holding(output: Path) -> Iterator[None]:
+    """Keeps a second batch out of a folder. The system releases the lock when its process ends."""
+    import filelock  # Slicer lacks it until CTAssist is set up.
+
+    lock = filelock.FileLock(output / LOCK, timeout=0)
+    with refusing_write_errors(output / LOCK):
+        output.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError("busy", path=str(output), lock=LOCK) from None
     try:
-        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        return record if "ctassist" in record["versions"] and "job" in record["settings"] else None
-    except (OSError, ValueError, KeyError, TypeError):
+        yield
+    finally:
+        lock.release()
+
+
+def begin_run(
+    output: Path, listed: list[Case], settings: Settings, record: Record
+) -> tuple[list[Case], Record, list[str]]:
+    """Readies a folder. Returns the cases with their IDs, the record as it was written, and remarks.
+
+    Should it be stopped at any point, the next run gives out the same IDs and goes on from there.
+    """
+    earlier = read_record(output)
+    if earlier is None:
+        write_record(output, record)
+    else:
+        record = replace(record, table_sha256=earlier.table_sha256, table_columns=earlier.table_columns)
+    is_first_format = earlier is not None and earlier.format_version == 1
+    has_links = (output / LINKS).exists()
+    links = read_links(output) if has_links else []
+    cases = assign_ids(listed, links, settings.keep_folder_names)
+    # Numbering afresh could give one patient's number to another.
+    has_numbers = not is_first_format and any((output / CASES).glob("case-[0-9][0-9][0-9][0-9]*"))
+    if has_numbers and not has_links and not all(case.id for case in listed):
+        raise InputError("no_links", path=str(output / LINKS))
+
+    # The summary of an earlier run would pass for this one's, should this one be stopped.
+    if (output / TABLE).exists():
+        move(output / TABLE, output / EARLIER_TABLE)
+    remove(output / SHEET)
+    clear_partials(output)
+
+    earlier_ids = defaultdict(list)
+    for link in links:
+        earlier_ids[link.listed_as].append(link.id)
+    ids = {case.id.casefold() for case in cases}
+    new_links, renamed = [Link.of(case) for case in cases], set()
+    for as_listed, link in zip(listed, new_links, strict=True):
+        candidates = first_format_ids(as_listed) if is_first_format else earlier_ids[link.listed_as]
+        renamed.add(_take_over(output, link.id, [text for text in candidates if text.casefold() not in ids]))
+    others = [link for link in links if link.id.casefold() not in ids and link.id not in renamed]
+    write_links(output, new_links + others)
+
+    retired = []
+    if earlier and (earlier.settings, earlier.weights) != (record.settings, record.weights):
+        unlisted = [folder.name for folder in (output / CASES).glob("[!.]*/") if folder.name.casefold() not in ids]
+        retired = [name for name in unlisted if retire(output, name)]
+    write_record(output, record)
+    return cases, record, [f"Drafts of cases no longer listed, now in {REPLACED}/: {len(retired)}."] if retired else []
+
+
+def _take_over(output: Path, case_id: str, earlier_ids: list[str]) -> str | None:
+    """Renames the folder that a case had under another ID. Returns that ID."""
+    if (output / CASES / case_id).exists():
         return None
-
-
-def retire_others(output: Path, cases: list[Case], record: dict[str, Any]) -> None:
-    """Cases that are no longer listed would pass for having been made with the new settings."""
-    earlier, listed = read_record(output), {case.id.casefold() for case in cases}
-    if earlier and any(earlier[key] != record[key] for key in ("settings", "weights")):
-        for folder in (output / CASES).glob("[!.]*/"):
-            if folder.name.casefold() not in listed:
-                commit(output, Outcome(folder.name, "refused"), None)
-
-
-def inputs_of(case: Case) -> list[Path]:
-    return [
-        *([case.source.path] if isinstance(case.source, ScanSource) and not case.refusal else []),
-        *filter(None, [case.reference]),
-    ]
-
-
-def clear_partial(output: Path) -> None:
-    for path in (output / CASES).glob(f"{PARTIAL}*"):
-        shutil.rmtree(path, ignore_errors=True)
-
-
-def new_partial(output: Path) -> Path:
-    """Its own name keeps a worker that outlived an earlier run from writing into this one's."""
-    (folder := output / CASES / f"{PARTIAL}{uuid.uuid4().hex[:12]}").mkdir(parents=True)
-    return folder
-
-
-def seal(folder: Path, outcome: Outcome) -> None:
-    saved = {"format_version": FORMAT_VERSION, **asdict(outcome)}
-    (folder / OUTCOME).write_text(json.dumps(saved, indent=1), encoding="utf-8")
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
-
-
-def intact(folder: Path) -> Outcome | None:
-    """What a case's folder records, if its files are still as they were written."""
-    try:
-        saved = json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
-        del saved["format_version"]
-        outcome = Outcome(**saved | {"rows": tuple(saved["rows"]), "doubts": tuple(saved["doubts"]), "reused": True})
-        return outcome if all(digest(folder / name) == value for name, value in outcome.files.items()) else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-
-
-def commit(output: Path, outcome: Outcome, partial: Path | None) -> None:
-    """Earlier results go, also if the case has none now: they would pass for this run's."""
-    folder = output / CASES / outcome.id
-    if outcome.reused:
-        return
-    if folder.exists():
-        earlier = intact(folder)
-        if outcome.key and earlier and earlier.files == digests(folder):
-            folder.replace(trash := folder.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}"))
-            shutil.rmtree(trash)
-        else:  # Someone has corrected them, or nothing replaces them.
-            (output / REPLACED).mkdir(exist_ok=True)
-            free = (output / REPLACED / f"{outcome.id}-{number}" for number in itertools.count(1))
-            folder.replace(next(path for path in free if not path.exists()))
-    if partial:
-        partial.replace(folder)
+    for earlier_id in earlier_ids:
+        # An ID from an edited file must not lead out of the folder.
+        if earlier_id.strip(". ") and Path(earlier_id).name == earlier_id and (output / CASES / earlier_id).is_dir():
+            move(output / CASES / earlier_id, output / CASES / case_id)
+            return earlier_id
+    return None

@@ -1,88 +1,96 @@
-"""Keeping patient names out of case IDs and messages. Exports often name their folders after the patient."""
+"""Keeping paths and patients' names out of what is passed round. Exports often name their folders after the patient."""
 
-import hashlib
+import contextlib
+import os
 import re
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterable
 from itertools import permutations
 from pathlib import Path
 
 from ctassist.batch.case import Case
-from ctassist.batch.structure_names import words
+from ctassist.batch.markups import SUFFIXES
+from ctassist.batch.table import words
 from ctassist.errors import InputError
-from ctassist.io.tree import ScanSource
+from ctassist.io.dicom.image import read_images
+from ctassist.io.tree import ScanSource, is_image_file, walk
+from ctassist.worker.child import WorkerDiedError
 
-MAX_ID_BYTES = 80
-MAX_NAME = 24
+MAX_NAME_LETTERS = 24
 SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 NOT_NAMES = {"ct", "anon", "anonymous", "anonymized", "anonymised", "patient", "unknown", "none", "test", "case"}
-WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
 
-def name_parts(patient_name: str) -> tuple[str, ...]:
-    """A name with digits is a pseudonym, which is what a researcher knows the case by."""
-    components = [part for part in re.split(r"[\^= ]", patient_name) if not re.search(r"\d", part)]
-    spellings = (spelling for part in components for spelling in (part, part.casefold().translate(SPELLED_OUT)))
-    parts = {word for spelling in spellings for word in words(spelling) if len(word) > 1 or not word.isascii()}
-    parts -= NOT_NAMES
-    # Short names are run together in folder names, or given with an initial.
-    joined = {text for a, b in permutations(parts, 2) for text in (a + b, a[0] + b, a + b[0]) if len(text) > 2}
-    return tuple(sorted(parts | joined))
-
-
-def names_in(text: str, names: Collection[str]) -> set[str]:
-    """A short name must be a whole word."""
-    found = re.findall(r"\D+", "0".join(words(text)))
-    joined = "".join(found)
-    pieces = (joined[i:j] for i in range(len(joined)) for j in range(i + 1, min(i + MAX_NAME, len(joined)) + 1))
-    return {piece for piece in (*found, *(p for p in pieces if len(p) > 3 or not p.isascii())) if piece in names}
-
-
-def with_safe_ids(cases: list[Case]) -> list[Case]:
-    """IDs that name nobody, suit any file system, and differ in more than letter case."""
-    names = {name for case in cases for name in case.names}
-    ids = [f"case-{_digest(case.id)}" if names_in(case.id, names) else _as_folder(case.id) for case in cases]
-    counts = Counter(map(str.casefold, ids))
-    ids = [
-        f"{i}-{_digest(_origin(case))}" if counts[i.casefold()] > 1 else i for i, case in zip(ids, cases, strict=True)
-    ]
-    seen: Counter[str] = Counter()
-    safe = []
-    for text, case in zip(ids, cases, strict=True):
-        seen[text.casefold()] += 1
-        own = names_in(_origin(case), names)
-        number = seen[text.casefold()]
-        safe.append(replace(case, id=text if number == 1 else f"{text}-{number}", names=(*case.names, *own)))
-    return safe
-
-
-def safe_message(error: Exception, names: tuple[str, ...]) -> str:
-    """Of a path, only the last part is given, and that only if it names nobody."""
-
-    def short(path: object) -> str:
-        name = Path(str(path)).name
-        return "A file" if names_in(name, names) else name
-
+def safe_message(error: Exception, case: Case) -> str:
+    """Words an error without any path, and without a library's text, which may quote a DICOM header."""
     if isinstance(error, InputError):
-        return str(InputError(error.kind, **{k: short(v) if k == "path" else v for k, v in error.values.items()}))
+        values = dict(error.values)
+        for key, value in error.values.items():
+            if key == "path" or os.path.isabs(str(value)):  # noqa: PTH117
+                values[key] = _role_of(Path(str(value)), case)
+        return str(InputError(error.kind, **values))
     if isinstance(error, OSError):
-        return f"{error.strerror or type(error).__name__}{f': {short(error.filename)}' if error.filename else ''}."
-    text = re.sub(r"\S*[/\\]\S*", "...", str(error))
-    return text.partition(":")[0] if names_in(text, names) else text
+        return f"{os.strerror(error.errno) if error.errno else type(error).__name__}."
+    if isinstance(error, WorkerDiedError):
+        return str(error)
+    return "The job failed unexpectedly. To see why, run its own command on this scan."
 
 
-def _origin(case: Case) -> str:
-    source = case.source
-    return f"{case.id} {source.path} {source.series} {source.label}" if isinstance(source, ScanSource) else case.id
+def safe_remarks(remarks: Iterable[str]) -> list[str]:
+    """Cuts off the explanation of each remark that names a path."""
+    return [f"{remark.partition(':')[0]}." if re.search(r"\B/\S|\\", remark) else remark for remark in remarks]
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+def _role_of(path: Path, case: Case) -> str:
+    if path == case.reference:
+        return "[reference]"
+    if path.name.lower().endswith(SUFFIXES):
+        return "[point list]"
+    if case.source and path.is_relative_to(case.source.path):
+        return "[scan]"
+    return "[file]"
 
 
-def _as_folder(text: str) -> str:
-    plain = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", text).strip(". ") or "_"
-    if len(plain.encode()) > MAX_ID_BYTES:
-        return f"{plain.encode()[: MAX_ID_BYTES - 9].decode(errors='ignore')}-{_digest(text)}"
-    return f"_{plain}" if WINDOWS_DEVICES.fullmatch(plain) else plain
+def patient_names(sources: Iterable[ScanSource]) -> set[str]:
+    """Returns the ways in which a folder might spell the patient names in these scans' DICOM headers."""
+    return {spelling for source in sources for spelling in name_spellings(_patient_name(source))}
+
+
+def name_spellings(patient_name: str) -> set[str]:
+    """Returns a name's words, alone and run together. A word with digits is a pseudonym, and is left out."""
+    parts: set[str] = set()
+    for component in re.split(r"[\^= ]", patient_name):
+        if not re.search(r"\d", component):
+            parts.update(words(component), words(component.casefold().translate(SPELLED_OUT)))
+    parts = {part for part in parts if len(part) > 1 or not part.isascii()} - NOT_NAMES
+    joined: set[str] = set()
+    for first, second in permutations(parts, 2):
+        joined.update((first + second, first[0] + second, first + second[0]))
+    return parts | {text for text in joined if len(text) > 2}
+
+
+def holds_name(text: str, spellings: Collection[str]) -> bool:
+    """Tells whether a file or folder name holds one of `spellings`. A short one must be a whole word."""
+    found = re.findall(r"\D+", "0".join(words(text)))
+    if any(word in spellings for word in found):
+        return True
+    letters = "".join(found)
+    for start in range(len(letters)):
+        for stop in range(start + 1, min(start + MAX_NAME_LETTERS, len(letters)) + 1):
+            piece = letters[start:stop]
+            if piece in spellings and (len(piece) > 3 or not piece.isascii()):
+                return True
+    return False
+
+
+def _patient_name(source: ScanSource) -> str:
+    """Reads the first DICOM header, unless the source knows the name already."""
+    if source.patient_name or source.refusal or is_image_file(source.path):
+        return source.patient_name
+    files: Iterable[Path] = source.files or [source.path]
+    if not source.files and os.path.isdir(source.path):  # noqa: PTH112
+        files = (file for _, found in walk(source.path) for file in found)
+    for file in files:
+        with contextlib.suppress(InputError, OSError):
+            for image in read_images(file):
+                return image.patient_name
+    return ""

@@ -1,45 +1,50 @@
 """A batch on this computer, or on dask's workers."""
 
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from ctassist.batch.case import BatchResult, Case, Settings
-from ctassist.batch.job import Answer, Progress, batch_steps
+from ctassist.batch.cluster import Cluster
+from ctassist.batch.outcome import BatchResult
+from ctassist.batch.settings import Settings, absolute
+from ctassist.batch.steps import Progress, batch_steps
 from ctassist.progress import ProgressBar
 from ctassist.worker.child import Caller
 from ctassist.worker.job import run_job
 
-PathLike = str | os.PathLike[str]
-
 
 def run_batch(
     job: str,
-    cases: PathLike,
-    output: PathLike,
+    cases: str | os.PathLike[str],
+    output: str | os.PathLike[str],
     *,
     scheduler: str | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> BatchResult:
-    """Runs 'nodule', 'optic' or 'upscale' over a folder tree or a table. The same call resumes it.
+    """Runs one job over many scans. The same call resumes it, and keeps what someone has reviewed or edited.
 
-    The options are `weights`; `force` for nodules; `prv_mm` for the optic job; and `scale`,
-    `through_plane` and `format` for upscaling. `scheduler` is the address of a dask scheduler.
+    Args:
+        job: 'nodule', 'optic' or 'upscale'.
+        cases: A folder tree, or a table with a row for each scan or click.
+        output: A new folder, or that of an earlier batch of this job.
+        scheduler: The address of a dask scheduler, whose workers then run the cases.
+        progress: Called with the cases done, their total, and whether the last one was only reused.
+        **options: `weights` and `keep_folder_names`; `force` for nodules; `prv_mm`, `organs` and `preferences` for
+            the optic job; `scale`, `through_plane` and `format` for upscaling.
+
+    Raises:
+        InputError: If the batch as a whole cannot run. A refused case is only an outcome.
+
+    Example:
+        >>> result = run_batch("optic", "cohort", "results", prv_mm=3)
+        >>> [outcome.id for outcome in result.outcomes if outcome.doubts]
+        ['case-0004']
     """
-    settings, folder = Settings(job, **options), Path(output).expanduser().resolve()
+    settings, folder = Settings(job, **options), Path(output).expanduser().resolve()  # type: ignore[arg-type]
     with ExitStack() as stack:
-        spread = None
-        if scheduler:
-            from ctassist.batch import cluster
-
-            client = stack.enter_context(cluster.connect(scheduler))
-
-            def spread(cases: list[Case]) -> Iterator[Answer]:
-                return stack.enter_context(closing(cluster.spread(client, cases, settings, folder)))
-
-        source = Path(os.path.abspath(Path(cases).expanduser()))  # noqa: PTH100
-        steps = batch_steps(source, settings, folder, progress or ProgressBar("cases"), spread=spread)
-        return run_job(steps, stack.enter_context(closing(Caller())).call)
+        spread = stack.enter_context(closing(Cluster(scheduler, settings, folder))).spread if scheduler else None
+        caller = stack.enter_context(closing(Caller()))
+        steps = batch_steps(absolute(cases), settings, folder, progress or ProgressBar("cases"), spread=spread)
+        return run_job(steps, caller.call)

@@ -1,131 +1,167 @@
-"""What a batch asks of its worker processes."""
+"""One case, in a worker process: reused, kept as someone left it, or run."""
 
+import contextlib
 import hashlib
 import importlib
 import json
 import platform
-import shutil
-from dataclasses import asdict, replace
-from functools import cache
+from dataclasses import replace
+from datetime import datetime
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 import ctassist
-from ctassist.batch import case_results, output_folder
-from ctassist.batch.case import Case, Outcome, Settings
+from ctassist.batch import case_folder
+from ctassist.batch.case import Case
+from ctassist.batch.jobs import JOBS, Review
+from ctassist.batch.outcome import Outcome, Status
 from ctassist.batch.privacy import safe_message
+from ctassist.batch.record import Record
+from ctassist.batch.reviewed import after_review
+from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
-from ctassist.files import DISK_FULL
-from ctassist.inference.device import describe_device
-from ctassist.io.dicom.headers import headers_of
-from ctassist.io.read import open_dicom, open_image
-from ctassist.nodule.segmentation import model as nodule_model
-from ctassist.optic import model as optic_model
-from ctassist.scan.scan import Scan
-from ctassist.scan.slices import Slices
-from ctassist.superres import model as superres_model
-from ctassist.superres.mode import Mode
+from ctassist.errors.system import as_refusal
+from ctassist.files import remove
+from ctassist.io import open_dicom, read_image, read_scan
+from ctassist.scan import Scan, Slices
 
-PACKAGES = ("torch", "numpy", "scipy", "SimpleITK", "pydicom", "highdicom")
-NEARLY_FULL_BYTES = 2**20
+PACKAGES = ("numpy", "scipy", "SimpleITK", "pydicom", "highdicom")
+RUNTIMES = ("onnxruntime", "torch")
+DAMAGED = ("not_found", "unreadable", "damaged_record")
+"""The refusals which say that a case's results are lost."""
+HEADER_ONLY = (".mhd", ".nhdr", ".hdr")
 
-
-def environment(settings: Settings) -> dict[str, object]:
-    """Loads the model, so that unusable weights stop the batch before it starts."""
-    weights = _weights_name(settings)
-    versions = {"ctassist": ctassist.__version__, "python": platform.python_version(), **_versions()}
-    named = asdict(settings) | {"weights": Path(settings.weights).name if settings.weights else None}
-    return {"versions": versions, "settings": named, "weights": weights}
+Source = Scan | Slices | Path
+Answer = tuple[Outcome, Path | None]
+"""An outcome, and the folder of its results if they are new."""
 
 
-def run_case(case: Case, settings: Settings, output: Path) -> tuple[Outcome, Path | None]:
-    """The outcome, and the folder of its new results. Raises only if the disk is full."""
-    partial, series_uid = None, ""
+def new_record(settings: Settings) -> Record:
+    """Describes a run. It loads the weights, so that unusable ones stop the batch before it starts."""
+    versions = {"ctassist": ctassist.__version__, "python": platform.python_version()}
+    for name in PACKAGES:  # Slicer builds some of them itself, without the metadata that pip writes.
+        versions[name] = str(importlib.import_module(name).__version__)
+    for name in RUNTIMES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    stored = {"job": settings.job, "weights": settings.weights.name if settings.weights else None}
+    started = datetime.now().astimezone().isoformat(timespec="seconds")
+    return Record(versions, stored | _options(settings), JOBS[settings.job].weights_name(settings), started)
+
+
+def run_case(case: Case, settings: Settings, output: Path) -> Answer:
+    """Answers for one case. Of all refusals, it raises only that the disk is full."""
+    series_uid = ""
     try:
         if case.refusal:
             raise case.refusal
         source = _open(case)
         if isinstance(source, Slices):
-            series_uid = str(headers_of(source.files[:1], source.frames[:1])[0].get("SeriesInstanceUID") or "")
+            series_uid = source.series_uid
         key = _key(case, source, settings)
-        earlier = output_folder.intact(output / output_folder.CASES / case.id)
-        if earlier and earlier.key == key:
-            return earlier, None
-        partial = output_folder.new_partial(output)
-        outcome = case_results.RUN[settings.job](case, source, settings, partial)
-        outcome = replace(
-            outcome, series_uid=series_uid, device=describe_device(), key=key, files=output_folder.digests(partial)
-        )
-        output_folder.seal(partial, outcome)
-    except (InputError, OSError) as error:
-        full = _is_disk_full(error, output)
-        if partial:
-            shutil.rmtree(partial, ignore_errors=True)
-        if full:
+        earlier = _earlier(case, source, settings, key, output / case_folder.CASES / case.id)
+        if earlier:
+            return replace(earlier, series_uid=series_uid), None
+        return _run(case, source, settings, output, Outcome(case.id, Status.DONE, series_uid=series_uid, key=key))
+    except Exception as error:
+        refusal = as_refusal(error)
+        if refusal and refusal.kind != "out_of_memory":
             raise InputError("disk_full", path=str(output)) from error
-        status = "refused" if isinstance(error, InputError) else "failed"
-        return Outcome(case.id, status, safe_message(error, case.names), series_uid=series_uid), None
+        if not refusal and not isinstance(error, InputError | OSError):
+            raise
+        return replace(without_results(case, refusal or error), series_uid=series_uid), None
+
+
+def without_results(case: Case, error: Exception) -> Outcome:
+    if case.is_skipped:
+        status = Status.SKIPPED
+    elif isinstance(error, InputError) and error.kind != "out_of_memory":
+        status = Status.REFUSED
+    else:
+        status = Status.FAILED
+    return Outcome(case.id, status, safe_message(error, case))
+
+
+def _open(case: Case) -> Source:
+    if case.scan:
+        return case.scan
+    source = case.source
+    assert source is not None
+    if source.files or source.refusal:
+        return source.open()
+    return open_dicom(source.path, source.series) or source.path
+
+
+def _earlier(case: Case, source: Source, settings: Settings, key: str, folder: Path) -> Outcome | None:
+    """Returns the outcome of the results in `folder`, if they are to stay."""
+    if not folder.is_dir():
+        return None
+    made, files = case_folder.read_outcome(folder), case_folder.digests(folder)
+    if made and made.key == key and made.files == files:
+        return made
+    review = JOBS[settings.job].review
+    if not review or not case_folder.holds_work(files, made):
+        return None
+    kept = _kept(case, read_scan(source), review, made or Outcome(case.id, Status.DONE), folder)
+    return replace(kept, files=files) if kept else None
+
+
+def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path) -> Outcome | None:
+    """Reads someone's work, whatever version, weights and settings made its draft. Returns None if it is lost."""
+    try:
+        return after_review(made, review.measure(folder, scan), review.state(folder), case.clicks)
+    except InputError as error:
+        if error.kind in DAMAGED:
+            return None
+        if error.kind == "other_ct":
+            raise InputError("work_on_other_ct") from error
+        raise InputError("work_unusable", problem=safe_message(error, case)) from error
+
+
+def _run(case: Case, source: Source, settings: Settings, output: Path, known: Outcome) -> Answer:
+    from ctassist.inference.device import describe_device
+
+    partial = case_folder.new_partial(output)
+    try:
+        outcome = replace(
+            JOBS[settings.job].run(case, source, settings, partial),
+            series_uid=known.series_uid,
+            key=known.key,
+            clicks=case.clicks,
+            device=describe_device(),
+            files=case_folder.digests(partial),
+        )
+        case_folder.write_outcome(partial, outcome)
+    except BaseException:
+        remove(partial)
+        raise
     return outcome, partial
 
 
-def _is_disk_full(error: InputError | OSError, output: Path) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in DISK_FULL
-    return error.kind == "unwritable" and shutil.disk_usage(output).free < NEARLY_FULL_BYTES
+def _options(settings: Settings) -> dict[str, object]:
+    return {name: getattr(settings, name) for name in JOBS[settings.job].options}
 
 
-def _open(case: Case) -> Scan | Slices | Path:
-    source = case.source
-    assert source is not None
-    if isinstance(source, Scan):
-        return source
-    return source.open() if source.files or source.refusal else open_dicom(source.path, source.series) or source.path
+def _key(case: Case, source: Source, settings: Settings) -> str:
+    """Hashes all that the results depend on. It takes contents, since a changed file can keep its size and date."""
+    reference = _content(case.reference) if case.reference else None
+    weights = JOBS[settings.job].weights_name(settings)
+    parts = [_content(source), case.clicks, reference, _options(settings), weights, ctassist.__version__]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _weights_name(settings: Settings) -> str:
-    if settings.job == "upscale":
-        return superres_model.load_model(Mode(settings.scale, settings.through_plane), settings.weights_path).name
-    return str((nodule_model if settings.job == "nodule" else optic_model).load_model(settings.weights_path).name)
-
-
-@cache
-def _versions() -> dict[str, str]:
-    """Slicer builds some of them itself, without the metadata that pip writes."""
-    return {name: str(importlib.import_module(name).__version__) for name in PACKAGES}
-
-
-@cache
-def _code_key() -> list[str]:
-    """A checkout can change without its version doing so."""
-    root = Path(ctassist.__file__).parent
-    return [output_folder.digest(path) for path in sorted((*root.rglob("*.py"), *root.rglob("*.json")))]
-
-
-def _key(case: Case, source: Scan | Slices | Path, settings: Settings) -> str:
-    """From contents: a copy can change a file and keep its size and date, or the reverse."""
-    reference = case.reference and _content(case.reference)
-    what = [
-        _content(source),
-        case.clicks,
-        reference,
-        asdict(settings) | {"weights": _weights_name(settings)},
-        _code_key(),
-    ]
-    return hashlib.sha256(json.dumps(what).encode()).hexdigest()
-
-
-def _content(source: Scan | Slices | Path) -> object:
+def _content(source: Source) -> object:
     if isinstance(source, Slices):
-        return [output_folder.digest(file) for file in dict.fromkeys(source.files)], source.frames
+        return [case_folder.digest(file) for file in dict.fromkeys(source.files)], source.frames
     if isinstance(source, Scan):
         place = source.grid.origin_mm.round(4).tolist(), source.grid.steps_mm.round(6).tolist(), source.hu.shape
         made = str(source.gaps), str(source.upscaling), source.coarsest_mm(source.grid.box)
         return hashlib.sha256(np.ascontiguousarray(source.hu).data).hexdigest(), place, made
     if not source.is_file():
         raise InputError("not_found", path=str(source))
-    if source.suffix.lower() in (".mhd", ".nhdr", ".hdr"):  # The voxels are in another file.
-        return output_folder.digest(source), sitk.Hash(open_image(source)[0])
-    # The name can carry the mark of an upscaled volume.
-    return output_folder.digest(source), source.name
+    if source.suffix.lower() in HEADER_ONLY:
+        voxels, _ = read_image(source)
+        return case_folder.digest(source), hashlib.sha256(np.ascontiguousarray(voxels).data).hexdigest()
+    return case_folder.digest(source), source.name  # The name can carry the mark of an upscaled volume.

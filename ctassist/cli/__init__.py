@@ -25,7 +25,8 @@ COMMANDS = {
     "evaluate": ("evaluate", "score weights on held-out patients"),
 }
 """Each command's module in this package, and its line of help. Only the module that is needed is imported."""
-POINT_OPTIONS = ("--click", "--include", "--exclude", "--from", "--to")
+POINT_OPTIONS = {"--click": 3, "--include": 3, "--exclude": 3, "--from": 3, "--to": 3, "--diameter": 6}
+"""The options that take coordinates, and how many."""
 
 
 class Terminated(BaseException):
@@ -121,4 +122,4 @@ def _join_points(arguments: Sequence[str]) -> list[str]:
 
 
 def _lacks_numbers(argument: str) -> bool:
-    return argument.partition("=")[0] in POINT_OPTIONS and len(re.findall(r"[.\d]+", argument)) < 3
+    return len(re.findall(r"[.\d]+", argument)) < POINT_OPTIONS.get(argument.partition("=")[0], 0)

@@ -4,37 +4,49 @@ import argparse
 import sys
 from pathlib import Path
 
-from ctassist.batch import output_folder
-from ctassist.batch.case import FORMATS, JOBS
-from ctassist.batch.run import run_batch
+from ctassist.batch import JobName, Status, VolumeFormat, run_batch
+from ctassist.batch.jobs import JOBS
+from ctassist.batch.summary import SHEET, TABLE
 from ctassist.cli.options import Commands, add_mode, add_weights
 
-OPTIONS = ("weights", "force", "prv_mm", "scale", "through_plane", "format")
+SOME_CASES_NOT_DONE = 3
 
 
 def add_commands(commands: Commands) -> None:
-    batch = commands.add_parser("batch", help="run a job over a folder tree or a table; the same command resumes it")
+    batch = commands.add_parser("batch")
     batch.set_defaults(run=_run)
     jobs = batch.add_subparsers(dest="job", required=True)
-    parsers = {job: jobs.add_parser(job) for job in JOBS}
-    for job, parser in parsers.items():
-        parser.add_argument("cases", type=Path, metavar="FOLDER_OR_TABLE")
-        parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
-        parser.add_argument(
-            "--scheduler", metavar="ADDRESS", help="spread the cases over this dask scheduler's workers"
-        )
-        add_weights(parser, "FOLDER" if job == "optic" else "FILE")
-    parsers["nodule"].add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
-    parsers["optic"].add_argument("--prv", dest="prv_mm", type=float, metavar="MM", help="add PRVs with this margin")
-    add_mode(parsers["upscale"])
-    parsers["upscale"].add_argument("--format", choices=FORMATS, default=FORMATS[0])
+
+    parser = _add_job(jobs, JobName.NODULE, "outline and measure the nodules at each case's clicks")
+    add_weights(parser)
+    parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
+
+    parser = _add_job(jobs, JobName.OPTIC, "contour the optic pathway of each head")
+    add_weights(parser, "FOLDER")
+    parser.add_argument("--prv", dest="prv_mm", type=float, metavar="MM", help="add PRVs with this margin")
+
+    parser = _add_job(jobs, JobName.UPSCALE, "upscale each scan")
+    add_weights(parser)
+    add_mode(parser)
+    parser.add_argument("--format", choices=[choice.value for choice in VolumeFormat], default=VolumeFormat.NRRD)
+
+
+def _add_job(jobs: Commands, job: JobName, help_text: str) -> argparse.ArgumentParser:
+    parser = jobs.add_parser(job.value, help=help_text)
+    parser.add_argument("cases", type=Path, metavar="FOLDER_OR_TABLE")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument(
+        "--keep-folder-names", action="store_true", help="name the cases after their paths: only for anonymous cohorts"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the cases over this dask scheduler's workers")
+    return parser
 
 
 def _run(options: argparse.Namespace) -> int:
-    chosen = {name: value for name, value in vars(options).items() if name in OPTIONS}
-    result = run_batch(options.job, options.cases, options.output, scheduler=options.scheduler, **chosen)
+    names = ("scheduler", "weights", "keep_folder_names", *JOBS[options.job].options)
+    result = run_batch(options.job, options.cases, options.output, **{name: getattr(options, name) for name in names})
     for outcome in result.outcomes:
-        if outcome.status != "done":
+        if outcome.status not in (Status.DONE, Status.SKIPPED):
             print(f"{outcome.id}: {outcome.status}. {outcome.message}", file=sys.stderr)
-    print(f"{result} See {output_folder.TABLE} and {output_folder.SHEET}. All results are drafts.")
-    return 0 if result.ok else 3
+    print(*result.remarks, f"{result} See {TABLE} and {SHEET}. New results are drafts.", sep="\n")
+    return 0 if result.ok else SOME_CASES_NOT_DONE

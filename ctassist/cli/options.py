@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
+from ctassist.batch import parse_point
+from ctassist.errors import InputError
+from ctassist.io import read_scan
 from ctassist.io.picture import NOTICE
-from ctassist.io.read import read_scan
-from ctassist.nodule.segmentation.region import checked_click
-from ctassist.scan.grid import Point, as_point
-from ctassist.scan.scan import Scan
+from ctassist.scan import Point, Scan
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -57,11 +57,10 @@ def say_written(folder: Path, names: Iterable[str], remarks: Iterable[str]) -> N
 
 
 def point(text: str) -> Point:
+    """Reads a point as a batch's table would."""
     try:
-        return as_point(
-            checked_click([float(part) for part in text.strip("()[] ").split("," if "," in text else None)])
-        )
-    except ValueError:
+        return parse_point(text)
+    except InputError:
         raise argparse.ArgumentTypeError(f"'{text}' is not three numbers like -56.2,-86.4,-115") from None
 
 

@@ -10,14 +10,19 @@ MESSAGES = {
     "no_owner": _("{path} was not used: it is not clear which scan it belongs to."),
     "nothing_drawn": _("It has no usable contour for this job. --name tells what your own names mean."),
     "lacks_nerves": _("It lacks a left or a right optic nerve. --name tells what your own names mean."),
+    "only_unreviewed": _(
+        "Its contours are CTAssist's own, and nothing shows that someone edited or reviewed them. "
+        "Sign them off and export them again, or approve the structure set."
+    ),
+    "odd_nodules": _("It has no nodule of {low} to {high} mm, away from missing slices."),
     "drawn_twice": _("It has more than one {name}. --dry-run lists them: remove a file, or use --name NAME=none."),
     "odd_nerves": _("A nerve is not between {low} and {high} cm3 within the scan."),
-    "swapped_sides": _("Its left nerve lies on the patient's right."),
+    "swapped_sides": _("Its {name} lies on the patient's right."),
     "odd_chiasm": _("Its chiasm does not lie behind both nerves. Check what the labels mean."),
     "fold_on_own": _("--fold is for the data folder. Your own patients are split without it."),
     "no_textures": _("{path} lacks texture ratings of all three types."),
     "odd_pixels": _("Training needs axial pixels of {low} to {high} mm."),
     "unfit_slices": _("Training needs a regular, untilted series of at least {pixels} pixels a side."),
     "not_thin": _("Training between slices needs at least {slices} slices of {mm} mm or less."),
-    "too_few_patients": _("Training needs at least 2 usable patients, and found {count}. Try --dry-run."),
+    "too_few_patients": _("Training needs at least 2 usable patients, and found {count}."),
 }

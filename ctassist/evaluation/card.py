@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import SimpleITK as sitk
+from scipy import stats
 
 import ctassist
 from ctassist.datasets.crops import load_crops
@@ -15,107 +18,128 @@ from ctassist.evaluation.markdown import table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at
 from ctassist.evaluation.superres.trials import reduced, upscaled, whole_voxels
-from ctassist.inference.weights import SHIPPED, load_weights
+from ctassist.files import replacing
+from ctassist.inference.weights import SHIPPED, Weights, load_weights
 from ctassist.metrics import dice, psnr
 from ctassist.optic.contour import contour_optic
+from ctassist.optic.structures import CHIASM, PATHWAY
 from ctassist.progress import ProgressBar
 from ctassist.superres.mode import Mode
 from ctassist.superres.task import MIN_THICK_SLICES
 
-Score = tuple[str, str, float, float]
-"""A patient, a measure, and its value for the shipped and for the new weights."""
-
 MIN_PATIENTS = 5
+HOW_TO_READ = (
+    "Each patient counts once, and a refusal scores 0. The interval is a bootstrap over patients, given from "
+    f"{MIN_PATIENTS} up. Use the new weights only if it lies above zero. If these patients are from the public data "
+    "that the shipped weights learnt from, the shipped weights have seen them, as have weights started from those. "
+    "Contours that began as CTAssist's own favour the shipped weights too."
+)
+OTHER_START = "**The starting weights are not the shipped ones. If they learnt from these patients, New is too high.**"
 
 
-def write_card(job: str, data: Path, weights: Path, mode: Mode, fold: int | None) -> Path | None:
-    """None if nobody was held out."""
+class Score(NamedTuple):
+    patient: str
+    measure: str
+    shipped: float
+    new: float
+
+
+def write_card(job: str, data: Path, weights: Path, mode: Mode | None, fold: int | None) -> Path | None:
+    """Writes the card beside `weights`, a file or a folder, and returns it. Returns None if nobody was held out."""
     try:
-        scores = list({"nodule": _nodule, "optic": _optic, "upscale": _upscale}[job](data, weights, mode, fold))
+        scores = list(SCORERS[job](data, weights, mode, fold))
     except InputError as error:
         if error.kind != "no_data":
             raise
         return None
     if not scores:
         return None
-    files = sorted(weights.glob("optic-*.safetensors")) if weights.is_dir() else [weights]
-    made = [load_weights(file, file.stem) for file in files]
-    patients = len({patient for patient, *_ in scores})
-    lines = [
-        f"# Model card: {', '.join(w.name for w in made)}",
-        f"Trained with CTAssist {ctassist.__version__} ({made[0].settings['device'].upper()}).",
-        "Research software, not a medical device.",
-        table(
-            ["File", "Started from", "Steps", "Seed"],
-            [
-                (w.path.name, w.settings.get("start_from", "scratch"), w.settings["steps"], w.settings["seed"])
-                for w in made
-            ],
-        ),
-        f"## On {patients} held-out patient{'s' * (patients > 1)}",
-        table(["Measure", "Shipped", "New", "Difference", "95% interval"], _rows(scores)),
-        "Each patient counts once, and a refusal scores 0. The interval is a bootstrap over patients, given from "
-        f"{MIN_PATIENTS} up. Use the new weights only if it lies above zero. If these patients are from the public "
-        "data that the shipped weights learnt from, the shipped weights have seen them, as have weights "
-        "started from those.",
-    ]
-    shipped = {load_weights(SHIPPED / file.name, file.stem).name for file in files}
-    if any(w.settings.get("start_from") not in {None, *shipped} for w in made):
-        lines.append(
-            "**The starting weights are not the shipped ones. If they learnt from these patients, New is too high.**"
-        )
-    path = files[0].with_name(f"{'optic' if job == 'optic' else files[0].stem}-card.md")
-    path.write_text("\n\n".join(lines) + "\n", encoding="utf-8")
+    if weights.is_dir():
+        files, path = sorted(weights.glob(f"{job}-*.safetensors")), weights / f"{job}-card.md"
+    else:
+        files, path = [weights], weights.with_name(f"{weights.stem}-card.md")
+    with replacing(path) as partial:
+        partial.write_text(_card([load_weights(file, file.stem) for file in files], scores), encoding="utf-8")
     return path
 
 
+def _card(trained: list[Weights], scores: list[Score]) -> str:
+    runs = []
+    for weights in trained:
+        settings = weights.settings
+        runs.append((weights.path.name, settings.get("start_from", "scratch"), settings["steps"], settings["seed"]))
+    patients = len({score.patient for score in scores})
+    parts = [
+        f"# Model card: {', '.join(weights.name for weights in trained)}",
+        f"Trained with CTAssist {ctassist.__version__} ({trained[0].settings['device'].upper()}).",
+        "Research software, not a medical device.",
+        table(["File", "Started from", "Steps", "Seed"], runs),
+        "## On 1 held-out patient" if patients == 1 else f"## On {patients} held-out patients",
+        table(["Measure", "Shipped", "New", "Difference", "95% interval"], _rows(scores)),
+        HOW_TO_READ,
+    ]
+    shipped = {load_weights(SHIPPED / weights.path.name, weights.path.stem).name for weights in trained}
+    if any(start not in {"scratch", *shipped} for _, start, _, _ in runs):
+        parts.append(OTHER_START)
+    return "\n\n".join(parts) + "\n"
+
+
 def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
-    by_measure: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    for patient, measure, *values in scores:
-        by_measure[measure][patient].append(values)
-    for measure, by_patient in by_measure.items():
-        shipped, new = np.array([np.mean(values, 0) for values in by_patient.values()]).T
-        low, high = np.quantile(
-            np.random.default_rng(0).choice(new - shipped, (2000, len(new))).mean(1), (0.025, 0.975)
-        )
-        interval = f"{low:+.3f} to {high:+.3f}" if len(new) >= MIN_PATIENTS else "too few patients"
+    for measure in dict.fromkeys(score.measure for score in scores):
+        by_patient = defaultdict(list)
+        for score in scores:
+            if score.measure == measure:
+                by_patient[score.patient].append((score.shipped, score.new))
+        shipped, new = np.array([np.mean(pairs, 0) for pairs in by_patient.values()]).T
+        interval = "too few patients"
+        if len(new) >= MIN_PATIENTS:
+            drawn = stats.bootstrap([new - shipped], np.mean, method="percentile", rng=np.random.default_rng(0))
+            interval = "{:+.3f} to {:+.3f}".format(*drawn.confidence_interval)
         yield measure, f"{shipped.mean():.3f}", f"{new.mean():.3f}", f"{(new - shipped).mean():+.3f}", interval
 
 
-def _nodule(data: Path, weights: Path, _mode: Mode, _fold: int | None) -> Iterator[Score]:
+def _nodule_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | None) -> Iterator[Score]:
     crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
-        found = (click_at(crop.scan, clicks.inside(crop, 0), chosen) for chosen in (None, weights))
-        shipped, new = (dice(n.mask.to_array(crop.hu.shape), crop.mask) if n else 0.0 for n in found)
+        dices = []
+        for chosen in (None, weights):
+            nodule = click_at(crop.scan, clicks.inside(crop, 0), chosen)
+            dices.append(dice(nodule.mask.to_array(crop.hu.shape), crop.mask) if nodule else 0.0)
         progress(done, len(crops))
-        yield crop.patient, "Dice from one click", shipped, new
+        yield Score(crop.patient, "Dice from one click", *dices)
 
 
-def _optic(data: Path, weights: Path, _mode: Mode, fold: int | None) -> Iterator[Score]:
-    for head in (head for head in load_heads(data) if head.is_held_out(fold)):
-        names = ["Dice, left nerve", "Dice, right nerve", "Dice, chiasm"][: 2 + head.has_chiasm]
-        for name, shipped, new in zip(names, _optic_dice(head, None), _optic_dice(head, weights), strict=False):
-            yield head.patient, name, shipped, new
+def _optic_scores(data: Path, weights: Path, _mode: Mode | None, fold: int | None) -> Iterator[Score]:
+    for head in load_heads(data):
+        if not head.is_held_out(fold):
+            continue
+        shipped, new = _optic_labels(head, None), _optic_labels(head, weights)
+        for structure in PATHWAY:
+            if structure != CHIASM or head.has_chiasm:
+                dices = [dice(labels == structure.label, head.labels == structure.label) for labels in (shipped, new)]
+                yield Score(head.patient, f"Dice, {structure.name}", *dices)
 
 
-def _optic_dice(head: Head, weights: Path | None) -> list[float]:
+def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
     try:
-        found = contour_optic(head.scan, weights=weights).structures
+        return sitk.GetArrayFromImage(contour_optic(head.scan, weights=weights).to_sitk())
     except InputError:
-        return [0.0] * 3
-    return [dice(contour.mask.to_array(head.labels.shape), head.labels == i) for i, contour in enumerate(found, 1)]
+        return np.zeros_like(head.labels)
 
 
-def _upscale(data: Path, weights: Path, mode: Mode, _fold: int | None) -> Iterator[Score]:
+def _upscale_scores(data: Path, weights: Path, mode: Mode | None, _fold: int | None) -> Iterator[Score]:
+    assert mode
     stacks = load_slices(data, "val")
     if mode.through_plane:
-        stacks = [
-            s
-            for s in (*stacks, *load_thin_crops(data, "val"))
-            if s.contiguous and len(s.hu) >= MIN_THICK_SLICES * mode.scale
-        ]
+        stacks = [*stacks, *load_thin_crops(data, "val")]
+        stacks = [stack for stack in stacks if stack.contiguous and len(stack.hu) >= MIN_THICK_SLICES * mode.scale]
     for stack in stacks:
         truth = whole_voxels(stack.hu, mode).astype(np.float32)
-        results = (upscaled(reduced(truth, mode), mode, folder).clip(*HU_RANGE) for folder in (None, weights.parent))
-        shipped, new = (psnr(result, truth, HU_RANGE[1] - HU_RANGE[0]) for result in results)
-        yield stack.patient, "PSNR after reducing and upscaling, dB", shipped, new
+        ratios = []
+        for folder in (None, weights.parent):
+            result = upscaled(reduced(truth, mode), mode, folder).clip(*HU_RANGE)
+            ratios.append(psnr(result, truth, HU_RANGE[1] - HU_RANGE[0]))
+        yield Score(stack.patient, "PSNR after reducing and upscaling, dB", *ratios)
+
+
+SCORERS = {"nodule": _nodule_scores, "optic": _optic_scores, "upscale": _upscale_scores}

@@ -1,170 +1,204 @@
-"""From a folder of the user's scans and contours to a data folder, split by patient."""
+"""From a folder of a site's scans and contours to a data folder, split by patient."""
 
 import hashlib
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-from scipy.sparse.csgraph import connected_components
-
-from ctassist.batch.case import Case
-from ctassist.batch.privacy import name_parts, names_in, safe_message, with_safe_ids
-from ctassist.batch.structure_names import OPTIC
-from ctassist.datasets.site import convert
-from ctassist.datasets.site.survey import KEY, SOURCES, Subject
+from ctassist.batch.privacy import holds_name, patient_names
+from ctassist.datasets.site import lidc
+from ctassist.datasets.site.convert import Sample
+from ctassist.datasets.site.naming import Naming
+from ctassist.datasets.site.needs import NEEDS, Converter
+from ctassist.datasets.site.split import split_by_patient
+from ctassist.datasets.site.subject import Subject
+from ctassist.datasets.site.survey import Survey
 from ctassist.errors import InputError
-from ctassist.files import replacing
-from ctassist.io.read import read_scan
+from ctassist.files import creating, move
+from ctassist.io import read_scan
 from ctassist.io.table import Row, write_csv
-from ctassist.io.tree import stem
 from ctassist.progress import ProgressBar
 
-HELD_OUT_SHARE = 0.2
-
-
-class _Converted(NamedTuple):
-    name: str
-    patient: str
-    content: str
-    source: str
+SOURCES, KEY = "sources.csv", "key.json"
+MAX_WHOLE_SCANS = 8
 
 
 def is_prepared(folder: Path) -> bool:
-    """A clinic's own list of patients may be called index.csv too."""
-    files = filter(Path.is_file, (folder / part / "index.csv" for part in ("", "nodules", "optic", "slices")))
-    return any(
-        re.search(rb"\b(readers|coverage|contiguous)\b", file.read_bytes().partition(b"\n")[0]) for file in files
-    )
+    """Tells a data folder by the columns of an index, since a clinic's list of patients may be called index.csv too."""
+    for part in ("", "nodules", "optic", "slices"):
+        index = folder / part / "index.csv"
+        if index.is_file() and re.match(rb".*\b(readers|coverage|contiguous)\b", index.read_bytes()):
+            return True
+    return False
 
 
-def listing(subjects: list[Subject], root: Path, job: str) -> Iterator[str]:
-    """What a run would use. It reads no CT's voxels."""
-    for subject, case in zip(subjects, _cases(subjects, root), strict=True):
-        problem = _problem(subject, job)
-        yield f"{case.id}: {f'skipped. {safe_message(problem, case.names)}' if problem else 'usable'}"
-        several = len({match.file for match in subject.matches}) > 1 and bool(problem)
-        for match in subject.matches:
-            source = f" ({_safe(match.file.name, case)})" * several
-            yield f"  {_safe(match.name, case)} -> {match.structure}{source}"
-        if outlines := len({contour[0] for contour in subject.lidc_contours}):
-            yield f"  {outlines} outlines from pylidc"
-        if subject.ignored:
-            yield f"  not used: {', '.join(_safe(name, case) for name in subject.ignored)}"
-    usable = [subject for subject in subjects if not _problem(subject, job)]
-    yield f"{len(usable)} of {len(subjects)} scans are usable, of {len({s.patient for s in usable})} patients."
+class SiteData:
+    """A site's scans, with the contours that one job can learn from.
 
+    Args:
+        root: The folder tree that holds them.
+        output: The training run's folder.
+        job: 'nodule', 'optic' or 'upscale'.
+        through_plane: Whether upscaling is between slices.
+        names: The structure that each of the site's own names and label values means.
+        with_lidc: Whether to take LIDC-IDRI's outlines from the pylidc package.
+    """
 
-def prepare(subjects: list[Subject], root: Path, data: Path, job: str, through_plane: bool, seed: int) -> None:
-    """Makes `data`, unless an earlier run made it from the same files."""
-    key = _key(subjects, [job, through_plane, seed])
-    if data.exists():
-        if not (data / KEY).is_file() or (data / KEY).read_text(encoding="utf-8") != key:
-            raise InputError("other_run", path=str(data))
-        return
-    data.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(data) as partial:
-        partial.mkdir()
-        rows, scans = _converted(subjects, root, partial, job, through_plane)
-        # Scans are of one patient if they share an ID or their voxels, however long that chain.
-        linked = [[a.patient == b.patient or a.content == b.content for a in scans] for b in scans]
-        count, groups = connected_components(np.array(linked).reshape(len(scans), len(scans)))
-        if count < 2:
-            raise InputError("too_few_patients", count=count)
-        firsts = [
-            min(scan.patient for scan, own in zip(scans, groups, strict=True) if own == group) for group in range(count)
-        ]
-        held_out = _held_out(firsts, seed)
-        # Scans and patients get numbers, so that weights which list them can be shared.
-        places = {s.name: (f"patient{g + 1}", firsts[g] in held_out) for s, g in zip(scans, groups, strict=True)}
-        for part, found in rows.items():
-            write_csv(
-                partial / part / "index.csv", (_placed(partial / part, row, *places[name]) for name, row in found)
-            )
-        write_csv(
-            partial / SOURCES, ({"scan": s.name, "patient": places[s.name][0], "source": s.source} for s in scans)
-        )
-        (partial / KEY).write_text(key, encoding="utf-8")
+    def __init__(
+        self, root: Path, output: Path, job: str, through_plane: bool, names: Mapping[str, str], with_lidc: bool
+    ) -> None:
+        def is_output(folder: Path) -> bool:
+            """An earlier run's copies of the scans must not pass for more patients."""
+            return folder.resolve() == output.resolve() or ((folder / KEY).is_file() and (folder / SOURCES).is_file())
 
+        self._root, self._needs, self._kind = root.resolve(), NEEDS[job, through_plane], [job, through_plane]
+        self.folder = output / self._needs.folder
+        survey = Survey(self._root, is_output)
+        if not survey.subjects:
+            raise InputError("no_data", path=str(root), split="train")
+        if self._needs.structures:
+            survey.find_contours(Naming(self._needs.structures, self._needs.usual_values, names))
+        self._subjects, self._unused = survey.subjects, survey.unused
+        self._patient_names = patient_names(subject.source for subject in self._subjects)
+        self._refusals: dict[int, InputError] = {}
+        for index, subject in enumerate(self._subjects):
+            if with_lidc and not subject.source.refusal:
+                subject.lidc_contours = lidc.contours_of(subject.source.series_uid)
+            try:
+                self._needs.choose(subject)
+            except InputError as refusal:
+                self._refusals[index] = refusal
 
-def _converted(
-    subjects: list[Subject], root: Path, data: Path, job: str, through_plane: bool
-) -> tuple[dict[str, list[tuple[str, Row]]], list[_Converted]]:
-    rows: dict[str, list[tuple[str, Row]]] = defaultdict(list)
-    scans, progress = [], ProgressBar("scans")
-    for number, (subject, case) in enumerate(zip(subjects, _cases(subjects, root), strict=True), start=1):
-        progress(number - 1, len(subjects))
-        name = f"scan{number}"
-        try:
-            if problem := _problem(subject, job):
-                raise problem
-            scan = read_scan(subject.found.open())
-            scan.require_acquired()
-            if job == "upscale":
-                added = list(convert.add_slices(data, name, "train", scan, through_plane))
+    def listing(self, seed: int) -> Iterator[str]:
+        """Yields lines that say what `convert` would take from which file. It does all of that but the writing."""
+        yield from map(self._worded, self._unused)
+        patients, contents = [], []
+        for index, subject in enumerate(self._subjects):
+            try:
+                _, content = self._samples(index, self._needs.samples)
+            except InputError as refusal:
+                yield f"{self._title(subject)}: skipped. {self._worded(refusal)}"
             else:
-                outlines = subject.outlines(scan)
-                add = convert.add_head if job == "optic" else convert.add_nodules
-                if not (added := list(add(data, name, "train", scan, outlines)) if outlines else []):
-                    raise InputError("nothing_drawn")
-        except InputError as error:
-            print(f"{case.id}: skipped. {safe_message(error, case.names)}")
-            continue
-        scans.append(_Converted(name, subject.patient, scan.content_key, case.id))
-        for part, row in added:
-            rows[part].append((name, row))
-    progress(len(subjects), len(subjects))
-    return rows, scans
+                yield f"{self._title(subject)}: usable"
+                patients.append(subject.patient)
+                contents.append(content)
+            yield from self._contour_lines(subject)
+        usable = f"{len(patients)} of {len(self._subjects)} scans are usable"
+        try:
+            placements = set(split_by_patient(patients, contents, seed))
+        except InputError as refusal:
+            yield f"{usable}. {refusal}"
+        else:
+            held_out = sum(placement.split == "val" for placement in placements)
+            yield f"{usable}, of {len(placements)} patients. Held out: {held_out}."
+
+    def convert(self, seed: int, say: Callable[[str], None]) -> None:
+        """Makes `folder`, unless an earlier run made it from the same files."""
+        for error in self._unused:
+            say(self._worded(error))
+        key = self._key(seed)
+        if self.folder.exists():
+            if not (self.folder / KEY).is_file() or (self.folder / KEY).read_text(encoding="utf-8") != key:
+                raise InputError("other_run", path=str(self.folder))
+            return
+        with creating(self.folder) as data:
+            data.mkdir()
+            self._write(data, seed, say)
+            (data / KEY).write_text(key, encoding="utf-8")
+
+    def _write(self, data: Path, seed: int, say: Callable[[str], None]) -> None:
+        contents: dict[int, str] = {}
+        written: dict[int, list[tuple[str, Row]]] = {}
+        progress = ProgressBar("scans")
+        for index, subject in enumerate(self._subjects):
+            progress(index, len(self._subjects))
+            try:
+                samples, contents[index] = self._samples(index, self._needs.samples)
+            except InputError as refusal:
+                say(f"{self._title(subject)}: skipped. {self._worded(refusal)}")
+                continue
+            written[index] = _write_samples(data, index, samples)
+        progress(len(self._subjects), len(self._subjects))
+
+        patients = [self._subjects[index].patient for index in contents]
+        indices: dict[str, list[Row]] = defaultdict(list)
+        sources: list[Row] = []
+        whole_count = 0
+        for index, placement in zip(contents, split_by_patient(patients, list(contents.values()), seed), strict=True):
+            title = self._title(self._subjects[index])
+            sources.append({"scan": f"scan{index + 1}", "patient": placement.patient, "source": title})
+            if self._needs.whole_scans and placement.split == "train" and whole_count < MAX_WHOLE_SCANS:
+                samples, _ = self._samples(index, self._needs.whole_scans)
+                written[index] += _write_samples(data, index, samples)
+                whole_count += len(samples)
+            for part, row in written[index]:
+                indices[part].append({**row, "patient": placement.patient, "split": placement.split})
+                arrays = data / part / "train" / f"{row['id']}.npz"
+                if placement.split != "train" and arrays.exists():
+                    (data / part / placement.split).mkdir(exist_ok=True)
+                    move(arrays, data / part / placement.split / arrays.name)
+        for part, rows in indices.items():
+            write_csv(data / part / "index.csv", rows)
+        write_csv(data / SOURCES, sources)
+
+    def _samples(self, index: int, converter: Converter) -> tuple[list[Sample], str]:
+        """Returns a subject's samples and the key of its voxels, or refuses it."""
+        subject = self._subjects[index]
+        refusal = subject.source.refusal or self._refusals.get(index)
+        if refusal:
+            raise refusal
+        scan = read_scan(subject.source.open())
+        scan.require_acquired()
+        outlines = subject.read_outlines(scan)
+        if self._needs.structures and not outlines:
+            raise InputError("nothing_drawn")
+        return converter(scan, outlines), scan.content_key
+
+    def _contour_lines(self, subject: Subject) -> Iterator[str]:
+        for contour in subject.contours:
+            yield f"  {self._shown(contour.name)} -> {contour.structure} ({self._shown(contour.file)})"
+        if subject.lidc_contours:
+            yield f"  {len({contour.annotation for contour in subject.lidc_contours})} outlines from pylidc"
+        if subject.other_names:
+            yield f"  not used: {', '.join(map(self._shown, subject.other_names))}"
+        for file in subject.unreviewed_files:
+            yield f"  not used: CTAssist's own unreviewed contours in {self._shown(file)}"
+        for file in subject.superseded_files:
+            yield f"  not used: {self._shown(file)}, since another set is approved or newer"
+
+    def _title(self, subject: Subject) -> str:
+        label = subject.source.label
+        return self._shown(subject.source.path) + (f", series {label}" if label else "")
+
+    def _shown(self, name: Path | str) -> str:
+        """Returns a name, or a path from the root, without those of its parts that hold a patient's name."""
+        if isinstance(name, Path):
+            parts = name.relative_to(self._root).parts if name.is_relative_to(self._root) else (name.name,)
+            return "/".join(map(self._shown, parts)) or "."
+        return "[patient's name]" if holds_name(name, self._patient_names) else name.encode(errors="replace").decode()
+
+    def _worded(self, error: InputError) -> str:
+        values = {key: self._shown(Path(str(value))) if key == "path" else value for key, value in error.values.items()}
+        return str(InputError(error.kind, **values))
+
+    def _key(self, seed: int) -> str:
+        """Hashes what the data is made from, so that a run is not resumed on other data."""
+        states, meanings = [], []
+        for subject in self._subjects:
+            files = [*(subject.source.files or [subject.source.path]), *(contour.file for contour in subject.contours)]
+            states += [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+            names = [(contour.name, contour.structure) for contour in subject.contours]
+            meanings.append([*names, len(subject.lidc_contours)])
+        return json.dumps(hashlib.sha256(json.dumps([states, meanings, [*self._kind, seed]]).encode()).hexdigest())
 
 
-def _safe(text: str, case: Case) -> str:
-    return "(holds the patient's name)" if names_in(text, case.names) else text
-
-
-def _held_out(patients: list[str], seed: int) -> set[str]:
-    """By a hash of each patient, so that nobody changes sides when more are added."""
-    draws = {
-        p: int(hashlib.sha256(f"{seed} {p}".encode(errors="replace")).hexdigest()[:8], 16) / 16**8 for p in patients
-    }
-    ranked = sorted(patients, key=draws.__getitem__)
-    return {p for p in ranked[:-1] if draws[p] < HELD_OUT_SHARE or p == ranked[0]}
-
-
-def _placed(folder: Path, row: Row, patient: str, held_out: bool) -> Row:
-    if held_out and (path := folder / "train" / f"{row['id']}.npz").exists():
-        (folder / "val").mkdir(exist_ok=True)
-        path.replace(folder / "val" / path.name)
-    return {**row, "patient": patient, "split": "val" if held_out else "train"}
-
-
-def _problem(subject: Subject, job: str) -> InputError | None:
-    counts = Counter(match.structure for match in subject.matches)
-    if subject.found.refusal:
-        return subject.found.refusal
-    if job == "nodule" and not counts and not subject.lidc_contours:
-        return InputError("nothing_drawn")
-    if job == "optic" and not (counts[OPTIC[0]] and counts[OPTIC[1]]):
-        return InputError("lacks_nerves")
-    if job == "optic" and max(counts.values()) > 1:
-        return InputError("drawn_twice", name=counts.most_common(1)[0][0])
-    return None
-
-
-def _cases(subjects: list[Subject], root: Path) -> list[Case]:
-    found = [subject.found for subject in subjects]
-    names = ["_".join([*f.path.relative_to(root).parts[:-1], stem(f.path), *filter(None, [f.label])]) for f in found]
-    return with_safe_ids(
-        [Case(name, f, names=name_parts(f.patient_name)) for name, f in zip(names, found, strict=True)]
-    )
-
-
-def _key(subjects: list[Subject], settings: list[object]) -> str:
-    files = [
-        f for s in subjects for f in (*(s.found.files or [s.found.path]), *(m.file for m in s.matches)) if f.is_file()
-    ]
-    state = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    meanings = [[(match.name, match.structure) for match in s.matches] + [len(s.lidc_contours)] for s in subjects]
-    return json.dumps(hashlib.sha256(json.dumps([state, meanings, settings]).encode()).hexdigest())
+def _write_samples(data: Path, index: int, samples: list[Sample]) -> list[tuple[str, Row]]:
+    """Returns each sample's part of the data folder, and its row of that part's index."""
+    written: list[tuple[str, Row]] = []
+    for sample in samples:
+        name = f"scan{index + 1}{sample.suffix}"
+        sample.write(data, name)
+        written.append((sample.part, {"id": name, **sample.row}))
+    return written

@@ -1,221 +1,138 @@
-"""Which scans a folder holds, and which contours belong to each."""
+"""Which scans a folder holds, and which files of contours belong to each.
 
-import json
+A DICOM file names its series. An image file has only its path, so a mask goes with the scan whose path starts with
+the same words, as p1_labels.nrrd and p1/structures/Chiasm.nrrd go with p1_ct.nrrd.
+"""
+
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
-import SimpleITK as sitk
-
-from ctassist.batch.structure_names import NODULE, OPTIC, structure_of, words
-from ctassist.datasets.site import lidc
+from ctassist.batch.table import words
+from ctassist.datasets.site.naming import Naming, structure_of
+from ctassist.datasets.site.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
+from ctassist.datasets.site.subject import Subject
 from ctassist.errors import InputError
-from ctassist.io.dicom.contours import ContourFile
-from ctassist.io.label_maps import label_values, read_segments, same_grid, segment_names
-from ctassist.io.tree import ScanSource, find_scans, is_image_file, stem, walk
-from ctassist.scan.mask import Mask
-from ctassist.scan.scan import Scan
+from ctassist.io import ContourFile, find_scans, read_image_header, stem
+from ctassist.io.label_maps import label_values, same_grid, segment_names
+from ctassist.io.tree import is_image_file, walk
 
-# Words in a path that say what kind of file it is, and not whose.
-KINDS = re.compile(
-    r"ct|img|images?(tr|ts)?|data|scans?|volumes?|dicom|nifti|nrrd|labels?(tr|ts|map)?|masks?|segs?|segmentations?|structures?|oars?"
-)
-LABEL_WORDS = re.compile(r"labels?(tr|ts|map)?|masks?|segs?|segmentations?|structures?|oars?")
-UNSIGNED = (sitk.sitkUInt8, sitk.sitkUInt16, sitk.sitkUInt32, sitk.sitkUInt64, sitk.sitkInt8)
-SOURCES, KEY = "sources.csv", "key.json"
-USUAL_VALUES = {"optic": dict(zip("123", OPTIC, strict=True)), "nodule": {"1": NODULE}}
+LABEL_WORD = re.compile(r"labels?(tr|ts|map)?|masks?|segs?|segmentations?|structures?|oars?")
+KIND_WORD = re.compile(rf"ct|img|images?(tr|ts)?|data|scans?|volumes?|dicom|nifti|nrrd|{LABEL_WORD.pattern}")
+"""The words of a path that say what kind of file it is, and not whose."""
+
+Words = tuple[str, ...]
 
 
-def is_converted(folder: Path) -> bool:
-    """An earlier run's copies of the scans must not pass for more patients."""
-    return (folder / KEY).is_file() and (folder / SOURCES).is_file()
+class Survey:
+    """The scans under `root`, without the folders for which `skip` is true."""
 
+    def __init__(self, root: Path, skip: Callable[[Path], bool]) -> None:
+        self._root, self._skip = root, skip
+        self.subjects: list[Subject] = []
+        self.unused: list[InputError] = []
+        """Why each file of contours that has no subject could not be used."""
+        self._masks: list[Path] = []
+        self._by_words: dict[Words, list[Subject]] = defaultdict(list)
+        self._by_folder: dict[Path, list[Subject]] = defaultdict(list)
+        for source in find_scans(root, skip):
+            if not source.files and not source.refusal and self._is_mask(source.path):
+                self._masks.append(source.path)
+                continue
+            subject = Subject(source, source.patient_id or self._patient_of(source.path))
+            self.subjects.append(subject)
+            if not source.refusal:
+                self._by_words[self._own_words(source.path, is_scan=True)].append(subject)
+                self._by_folder[source.path.parent].append(subject)
 
-@dataclass(frozen=True)
-class Match:
-    """A name in a file, and the structure that it was taken for."""
+    def find_contours(self, naming: Naming) -> None:
+        """Gives each subject the contours that `naming` knows."""
+        naming.read_nnunet_labels(self._root / "dataset.json")
+        slices = {file for subject in self.subjects for file in subject.source.files}
+        files = list(self._masks)
+        for _, found in walk(self._root, self._skip):
+            files += [file for file in found if not is_image_file(file) and file not in slices]
+        for file in files:
+            try:
+                if is_image_file(file):
+                    self._add_image(file, naming)
+                else:
+                    self._add_dicom(ContourFile.open(file), naming)
+            except InputError as error:
+                self.unused.append(error)
 
-    file: Path
-    name: str
-    structure: str
+    def _is_mask(self, path: Path) -> bool:
+        if path.parent.name in ("imagesTr", "imagesTs"):
+            return False
+        folder = path.parent.name if path.parent != self._root else ""
+        if any(LABEL_WORD.fullmatch(word) for word in words(f"{folder} {path.name}")):
+            return True
+        own = words(stem(path))
+        return any(structure_of(" ".join(own[start:])) for start in range(len(own))) or _cannot_hold_hu(path)
 
+    def _own_words(self, path: Path, is_scan: bool = False) -> Words:
+        """Returns the words of a path that say whose it is. nnU-Net ends a CT's name in _0000."""
+        if path == self._root:
+            return ()
+        name = stem(path).removesuffix("_0000") if is_scan else stem(path)
+        return _without_kinds(" ".join([*path.relative_to(self._root).parts[:-1], name]))
 
-@dataclass(frozen=True)
-class Outline:
-    structure: str
-    mask: Mask
-    texture: float = float("nan")
+    def _patient_of(self, path: Path) -> str:
+        """Scans whose own names hold no number, as image and image_contrast, are of their numbered folder's patient."""
+        is_in_numbered_folder = path.parent != self._root and re.search(r"\d", path.parent.name)
+        if is_image_file(path) and is_in_numbered_folder and not re.search(r"\d", stem(path)):
+            return " ".join(self._own_words(path.parent)) or path.name
+        return " ".join(self._own_words(path, is_scan=True)) or path.name
 
+    def _add_image(self, file: Path, naming: Naming) -> None:
+        """A mask belongs to the scan whose words are the longest start of its own, or to the only one beside it."""
+        own = self._own_words(file)
+        start = next((own[:count] for count in range(len(own), -1, -1) if own[:count] in self._by_words), None)
+        if start is None:
+            owners, rest = self._by_folder.get(file.parent, []), _without_kinds(stem(file))
+        else:
+            owners, rest = self._by_words[start], own[len(start) :]
+            if rest[: len(start)] == start:  # HaN-Seg repeats the folder's name in each file's.
+                rest = rest[len(start) :]
+        segments = segment_names(file)
+        structure = None if re.search(r"[~+]", file.name) else naming.of_file(list(rest))
+        # A name that goes on may be another scan's, such as a replan's.
+        needs_same_grid = start is None or (rest and segments and not structure)
+        if len(owners) != 1 or (needs_same_grid and not same_grid(file, owners[0].source.path)):
+            raise InputError("no_owner", path=str(file))
+        unreviewed = unreviewed_in_segmentation(file) if segments else set()
+        if len(segments) > 1 or (segments and not structure):
+            owners[0].add(file, {name: naming.of_name(name) for name in segments}, unreviewed)
+        elif rest:
+            owners[0].add(file, {stem(file): structure}, {stem(file)} if unreviewed else set())
+        else:
+            owners[0].add(file, naming.of_values(label_values(file)), set())
 
-@dataclass
-class Subject:
-    found: ScanSource
-    patient: str
-    matches: list[Match] = field(default_factory=list)
-    sets: dict[Path, tuple[bool, str]] = field(default_factory=dict)
-    """Whether each of its structure sets is approved, and its date."""
-    ignored: list[str] = field(default_factory=list)
-    lidc_contours: list[lidc.Contour] = field(default_factory=list)
-
-    def outlines(self, scan: Scan) -> list[Outline]:
-        found = (
-            [Outline(NODULE, *read) for read in lidc.read_outlines(self.lidc_contours, scan)]
-            if self.lidc_contours
-            else []
-        )
-        for file in dict.fromkeys(match.file for match in self.matches):
-            meanings = {match.name: match.structure for match in self.matches if match.file == file}
-            contours = None if is_image_file(file) else ContourFile.open(file)
-            drawn = contours.read(scan, meanings.get) if contours else read_segments(file, scan.grid)
-            whole_file = meanings.get(stem(file)) if len(drawn) == 1 else None
-            found += [
-                Outline(name, d.mask) for d in drawn if (name := meanings.get(d.name, whole_file)) and d.mask.count
-            ]
-        return found
-
-
-class Naming:
-    """`given` maps the user's own names and label values to structures, and overrules the usual ones."""
-
-    def __init__(self, job: str, given: Mapping[str, str]) -> None:
-        self._wanted = {"optic": OPTIC, "nodule": (NODULE,)}.get(job, ())
-        self._given = {"".join(words(name)): structure for name, structure in given.items()}
-        self._values = {} if any(map(str.isdecimal, self._given)) else USUAL_VALUES.get(job, {})
-
-    def learn(self, description: Path) -> None:
-        """nnU-Net says what its label values mean."""
-        if not description.is_file():
+    def _add_dicom(self, contours: ContourFile | None, naming: Naming) -> None:
+        """Other series share a frame of reference, so that decides only if the file names no series."""
+        if contours is None:
             return
-        try:
-            labels = json.loads(description.read_text(encoding="utf-8-sig"))["labels"]
-            pairs = [(key, value) if key.isdecimal() else (str(value), key) for key, value in labels.items()]
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError("damaged_record", path=str(description)) from error
-        self._given = {value: self.of_name(str(name)) or "none" for value, name in pairs} | self._given
-        self._values = {}
-
-    def of_name(self, name: str) -> str | None:
-        structure = self._given.get("".join(words(name))) or structure_of(name)
-        return structure if structure in self._wanted else None
-
-    def of_values(self, values: list[str]) -> dict[str, str | None]:
-        """Numbers say nothing by themselves, so a map with other values than the usual ones is not guessed at."""
-        usual = self._values if set(values) <= self._values.keys() else {}
-        return {value: self.of_name(value) or usual.get(value) for value in values}
-
-    def of_file(self, own_words: list[str]) -> str | None:
-        """From the words of a mask file's name that are not its scan's."""
-        return self.of_name(" ".join(own_words)) if own_words and not "".join(own_words).isdecimal() else None
+        if contours.series_uids:
+            owners = [subject for subject in self.subjects if subject.source.series_uid in contours.series_uids]
+        else:
+            owners = [subject for subject in self.subjects if subject.source.frame_uid in contours.frame_uids]
+        if contours.patient_id:
+            owners = [subject for subject in owners if subject.source.patient_id in ("", contours.patient_id)]
+        if len(owners) != 1:
+            raise InputError("no_owner", path=str(contours.path))
+        owners[0].structure_sets[contours.path] = contours.approved, contours.made
+        meanings = {name: naming.of_name(name) for name in contours.names.values()}
+        owners[0].add(contours.path, meanings, unreviewed_in_dicom(contours))
 
 
-def survey(
-    root: Path, job: str, naming: Naming, with_lidc: bool, output: Path
-) -> tuple[list[Subject], list[InputError]]:
-    """The scans, and why any file of contours could not be used."""
-
-    def skip(folder: Path) -> bool:
-        return folder.resolve() == output.resolve() or is_converted(folder)
-
-    found = find_scans(root, skip)
-    masks = [scan.path for scan in found if not scan.files and not scan.refusal and _is_mask(scan.path, root)]
-    subjects = [Subject(scan, scan.patient_id or _patient(scan.path, root)) for scan in found if scan.path not in masks]
-    if job == "upscale":
-        return subjects, []
-    remarks, usable = [], [subject for subject in subjects if not subject.found.refusal]
-    others = (file for _, files in walk(root, skip) for file in files if not is_image_file(file))
-    slices = {file for subject in usable for file in subject.found.files}
-    keys = [(_key(subject.found.path, root, is_scan=True), subject) for subject in usable]
-    naming.learn(root / "dataset.json")
-    for file in [*masks, *(file for file in others if file not in slices)]:
-        try:
-            if is_image_file(file):
-                _add_image(file, _key(file, root), keys, naming)
-            elif contours := ContourFile.open(file):
-                _add_dicom(contours, subjects, naming)
-        except InputError as error:
-            remarks.append(error)
-    for subject in usable if with_lidc else ():
-        subject.lidc_contours = lidc.contours_of(subject.found.series_uid)
-    for subject in subjects if job == "optic" else ():
-        _keep_one_set(subject)
-    return subjects, remarks
+def _without_kinds(text: str) -> Words:
+    return tuple(word for word in words(text) if not KIND_WORD.fullmatch(word))
 
 
-def _is_mask(path: Path, root: Path) -> bool:
-    if path.parent.name in ("imagesTr", "imagesTs"):
-        return False
-    if any(
-        LABEL_WORDS.fullmatch(word) for word in words(f"{path.parent.name if path.parent != root else ''} {path.name}")
-    ):
-        return True
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
+def _cannot_hold_hu(path: Path) -> bool:
     try:
-        reader.ReadImageInformation()
-    except RuntimeError:
+        dtype = read_image_header(path).dtype
+    except InputError:
         return False
-    own = words(stem(path))
-    return reader.GetPixelID() in UNSIGNED or any(structure_of(" ".join(own[start:])) for start in range(len(own)))
-
-
-def _key(path: Path, root: Path, is_scan: bool = False) -> list[str]:
-    """The words of a path that say whose it is. nnU-Net ends a CT's name in _0000."""
-    name = re.sub(r"_0000$", "", stem(path)) if is_scan else stem(path)
-    parts = [*path.relative_to(root).parts[:-1], name] if path != root else []
-    return [word for word in words(" ".join(parts)) if not KINDS.fullmatch(word)]
-
-
-def _patient(path: Path, root: Path) -> str:
-    """Scans whose own names hold no number, as image and image_contrast, are of their folder's patient."""
-    has_number = re.search(r"\d", stem(path))
-    by_folder = is_image_file(path) and path.parent != root and not has_number and re.search(r"\d", path.parent.name)
-    return " ".join(_key(path.parent if by_folder else path, root, is_scan=not by_folder)) or path.name
-
-
-def _add_image(file: Path, key: list[str], keys: list[tuple[list[str], Subject]], naming: Naming) -> None:
-    """A mask belongs to the scan whose key is the longest start of its own, or else to the only one beside it."""
-    owners = [(len(own), subject) for own, subject in keys if key[: len(own)] == own]
-    longest = max((length for length, _ in owners), default=0)
-    subjects = [subject for length, subject in owners if length == longest]
-    rest = key[longest:]
-    # HaN-Seg repeats the folder's name in each file's.
-    rest = rest[longest:] if longest and rest[:longest] == key[:longest] else rest
-    if not owners:
-        subjects = [subject for _, subject in keys if subject.found.path.parent == file.parent]
-        rest = [word for word in words(stem(file)) if not KINDS.fullmatch(word)]
-    structure = None if re.search(r"[~+]", file.name) else naming.of_file(rest)
-    names = [] if structure else segment_names(file)
-    # A name that goes on may be another scan's, such as a replan's.
-    needs_proof = not owners or (rest and names)
-    if len(subjects) != 1 or (needs_proof and not same_grid(file, subjects[0].found.path)):
-        raise InputError("no_owner", path=str(file))
-    if names:
-        meanings = {name: naming.of_name(name) for name in names}
-    else:
-        meanings = {stem(file): structure} if rest else naming.of_values(label_values(file))
-    _note(subjects[0], file, meanings)
-
-
-def _add_dicom(contours: ContourFile, subjects: list[Subject], naming: Naming) -> None:
-    """Other series share a frame of reference, so that decides only if the file names no series."""
-    if contours.series_uids:
-        owners = [s for s in subjects if s.found.series_uid in contours.series_uids]
-    else:
-        owners = [s for s in subjects if s.found.frame_uid in contours.frame_uids]
-    owners = [s for s in owners if not contours.patient_id or s.found.patient_id in ("", contours.patient_id)]
-    if len(owners) != 1:
-        raise InputError("no_owner", path=str(contours.path))
-    owners[0].sets[contours.path] = contours.approved, contours.made
-    _note(owners[0], contours.path, {name: naming.of_name(name) for name in contours.names.values()})
-
-
-def _keep_one_set(subject: Subject) -> None:
-    """Of several with nerves, the approved or else the newest. A tie is left for the user."""
-    sets = {match.file: subject.sets[match.file] for match in subject.matches if match.file in subject.sets}
-    subject.matches = [m for m in subject.matches if m.file not in sets or sets[m.file] == max(sets.values())]
-
-
-def _note(subject: Subject, file: Path, meanings: Mapping[str, str | None]) -> None:
-    subject.matches += [Match(file, name, structure) for name, structure in meanings.items() if structure]
-    subject.ignored += [name for name, structure in meanings.items() if not structure]
+    return dtype.kind == "u" or dtype.itemsize == 1

@@ -1,0 +1,187 @@
+"""The part of a panel that goes through a batch's cases: open one, correct and sign it, save it, open the next."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from ctassist.batch import ReviewState, Worklist, WorklistCase
+from ctassist.errors import InputError
+from ctassist.worker.child import WorkerError
+from CTAssistLib import dialogs, widgets
+from CTAssistLib.batch import listed_as
+from CTAssistLib.volumes import add_scan
+
+Volume = slicer.vtkMRMLScalarVolumeNode
+
+
+class WorklistBox:
+    """Embed `widget`, and call `refresh` whenever the panel refreshes.
+
+    Args:
+        job: 'nodule' or 'optic'.
+        open_results: Selects a CT and opens a folder's results on it. The folder may hold none, or not exist.
+        save_results: Writes a CT's results, as they are now, into a folder.
+        report: Shows an error.
+        nodes_of: Gives a CT's result nodes, which leave the scene with it.
+    """
+
+    def __init__(
+        self,
+        job: str,
+        open_results: Callable[[Path, Volume], object],
+        save_results: Callable[[Path, Volume], object],
+        report: Callable[[Exception], None],
+        nodes_of: Callable[[Volume], Iterable[slicer.vtkMRMLNode | None]] = lambda volume: (),
+    ) -> None:
+        self._job, self._open_results, self._save_results = job, open_results, save_results
+        self._report, self._nodes_of = report, nodes_of
+        self.worklist: Worklist | None = None
+        self.case_id: str | None = None
+        """The case that is open, or that was open last."""
+        self.volume: Volume | None = None
+        self._is_own_volume = self._is_busy = False
+
+        self.batch_button = widgets.tool_button(_("Open batch"), "open", self._choose_batch)
+        self.save_button = widgets.tool_button(_("Save"), "save", self.save)
+        self.next_button = widgets.tool_button(_("Save and next"), "next", self.save_and_next)
+        self.table = widgets.read_only_table([_("Case"), _("State"), _("Remarks")])
+        self.table.horizontalHeader().setStretchLastSection(True)
+        self.table.toolTip = _("Double-click a case to open it.")
+        self.table.connect("cellDoubleClicked(int,int)", lambda row, _column: self._open_row(row))
+        self.summary = widgets.hint()
+        buttons = widgets.row(self.batch_button, self.save_button, self.next_button)
+        self.widget = widgets.section(_("Worklist"), buttons, self.table, self.summary)
+        self._show_cases()
+
+    def open_batch(self, folder: Path) -> None:
+        """Lists a batch's cases, and opens the first that is not signed off."""
+        with self._working():
+            worklist = Worklist(folder)
+            if worklist.job != self._job:
+                raise InputError("batch_of_other_module", path=str(folder))
+            if not self._may_leave_case():
+                return
+            self._close_case()
+            self.worklist, self.case_id, self.widget.collapsed = worklist, None, False
+            self._open(worklist.next_case())
+
+    def open_case(self, case_id: str) -> None:
+        """Opens a case in place of the one that is open, which is not saved."""
+        with self._working():
+            if self.worklist and self._may_leave_case():
+                self._open(self.worklist.case(case_id))
+
+    def save(self) -> None:
+        """Writes the open case to its folder, and its rows to the batch's summary."""
+        with self._working():
+            self._save()
+
+    def save_and_next(self) -> None:
+        with self._working():
+            self._save()
+            if self.worklist:
+                self._open(self.worklist.next_case(self.case_id))
+
+    def refresh(self) -> None:
+        if self.volume is not None and self.volume.GetScene() is None:
+            self.volume = None
+        is_idle = not self._is_busy
+        self.batch_button.enabled = self.table.enabled = is_idle
+        self.save_button.enabled = is_idle and self.volume is not None
+        self.next_button.enabled = is_idle and self.worklist is not None
+
+    @contextlib.contextmanager
+    def _working(self) -> Iterator[None]:
+        """Reports errors, and disables the buttons: the application runs on while a callback waits for its worker."""
+        self._is_busy = True
+        self.refresh()
+        try:
+            yield
+        except (InputError, WorkerError, OSError) as error:
+            self._report(error)
+        finally:
+            self._is_busy = False
+            self._show_cases()
+
+    def _choose_batch(self) -> None:
+        folder = dialogs.choose_folder(self.widget, _("The output folder of a batch"))
+        if folder:
+            self.open_batch(folder)
+
+    def _open_row(self, row: int) -> None:
+        if self.worklist:
+            self.open_case(self.worklist.cases[row].id)
+
+    def _may_leave_case(self) -> bool:
+        if self.volume is None or not self._is_own_volume:
+            return True
+        return dialogs.confirm(_("Close {case}? Changes since it was last saved are lost.").format(case=self.case_id))
+
+    def _save(self) -> None:
+        if self.worklist and self.case_id and self.volume is not None:
+            self._save_results(self.worklist.case(self.case_id).folder, self.volume)
+            self.worklist.write_back()
+
+    def _open(self, case: WorklistCase | None) -> None:
+        """If the case cannot be opened, none is open, so that nothing is saved over its results."""
+        if case is None:
+            return
+        self._close_case()
+        self.case_id, self._is_own_volume = case.id, case.scan_path is not None
+        self.volume = add_scan(case.read_scan(), case.id) if self._is_own_volume else _volume_in_scene(case)
+        try:
+            self._open_results(case.folder, self.volume)
+        except Exception:
+            self._close_case()
+            raise
+
+    def _close_case(self) -> None:
+        """Removes the CT that was loaded for the case, with its results. A volume of the user's own stays."""
+        volume, self.volume = self.volume, None
+        if volume is None or not self._is_own_volume:
+            return
+        for node in [*self._nodes_of(volume), volume]:
+            if node is not None and node.GetScene() is not None:
+                slicer.mrmlScene.RemoveNode(node)
+
+    def _show_cases(self) -> None:
+        states = {
+            ReviewState.DRAFT: _("To review"),
+            ReviewState.EDITED: _("Edited"),
+            ReviewState.REVIEWED: _("Signed off"),
+            None: _("No result"),
+        }
+        cases = self.worklist.cases if self.worklist else []
+        widgets.set_rows(self.table, len(cases))
+        self.table.visible = bool(cases)
+        for row, case in enumerate(cases):
+            remarks = "\n".join(filter(None, [*case.outcome.doubts, case.outcome.message]))
+            for column, text in enumerate([case.id, states[case.state], remarks.partition("\n")[0]]):
+                item = qt.QTableWidgetItem(text)
+                if case.outcome.doubts and column == 1:
+                    widgets.highlight(item)
+                self.table.setItem(row, column, item)
+            if case.id == self.case_id:
+                self.table.selectRow(row)
+        if cases:
+            signed = sum(case.state is ReviewState.REVIEWED for case in cases)
+            text = _("{signed} of {total} cases are signed off.").format(signed=signed, total=len(cases))
+        else:
+            text = _("Open the output folder of a batch to review its cases one after another.")
+        if self.volume is not None:
+            text = _("{case} is open.").format(case=self.case_id) + " " + text
+        self.summary.text = text
+        self.refresh()
+
+
+def _volume_in_scene(case: WorklistCase) -> Volume:
+    """Finds the volume of a case that has no file, by the name or the series under which the batch listed it."""
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    found = [volume for volume in volumes if listed_as(volume) == case.link.listed_as]
+    if len(found) != 1:
+        raise InputError("scan_in_scene")
+    return found[0]

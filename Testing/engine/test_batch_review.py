@@ -1,0 +1,129 @@
+"""What people do to a batch's results is kept, and the worklist writes it back."""
+
+import csv
+import json
+import shutil
+
+import pytest
+import SimpleITK as sitk
+
+import ctassist
+from ctassist import InputError
+from ctassist.batch import Worklist, run
+from ctassist.batch.case_folder import digests
+from ctassist.cli import main
+from support.batches import CLICK, InProcess, cohort
+from support.scans import lung, offset, solid
+from support.stored import unpack
+from support.tables import read_csv
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(run, "Caller", InProcess)
+
+
+@pytest.fixture
+def table(tmp_path):
+    table = cohort(tmp_path, 2)
+    assert ctassist.run_batch("nodule", table, tmp_path / "out").ok
+    return table
+
+
+def report(folder, case, *options):
+    assert main(["report", str(folder / f"{case}.nrrd"), str(folder / "out/cases" / case), *options]) == 0
+
+
+def test_a_signed_case_outlasts_new_settings_a_new_version_and_a_missing_scan(tmp_path, table, monkeypatch):
+    out = tmp_path / "out"
+    report(tmp_path, "0", "--type=solid", "--reviewed-by=Ann")
+    signed = digests(out / "cases/0")
+    monkeypatch.setattr(ctassist, "__version__", "9.0")
+    result = ctassist.run_batch("nodule", table, out, force=True)
+    assert [(o.reused, o.review) for o in result.outcomes] == [(True, "reviewed"), (False, "draft")]
+    rows = read_csv(out / "results.csv")
+    assert [(row["status"], row["reviewer"]) for row in rows] == [("reviewed", "Ann"), ("draft", "")]
+
+    sitk.WriteImage(lung(30).scan(solid(12)).to_sitk(), tmp_path / "0.nrrd")
+    assert "another scan, which are kept" in ctassist.run_batch("nodule", table, out).outcomes[0].message
+    (tmp_path / "0.nrrd").unlink()
+    assert ctassist.run_batch("nodule", table, out).outcomes[0].status == "refused"
+    assert digests(out / "cases/0") == signed and not (out / "replaced").exists()
+
+
+def test_an_edited_mask_is_kept_and_measured_and_a_new_click_is_not_lost(tmp_path, table):
+    path = tmp_path / "out/cases/0/nodules.seg.nrrd"
+    before = float(read_csv(tmp_path / "out/results.csv")[0]["volume_mm3"])
+    image = sitk.ReadImage(path)
+    image[:, :, : image.GetDepth() // 2] = 0
+    sitk.WriteImage(image, path)
+    table.write_text(table.read_text() + f"0,0.nrrd,{','.join(map(str, offset(9, 9, 0)))}\n")
+    outcome = ctassist.run_batch("nodule", table, tmp_path / "out").outcomes[0]
+    assert (outcome.status, outcome.review) == ("incomplete", "edited")
+    assert 0.2 * before < outcome.rows[0]["volume_mm3"] < 0.8 * before
+    assert "This click is new" in outcome.rows[1]["message"]
+
+
+def test_edits_to_the_results_table_are_kept(tmp_path, table):
+    out = tmp_path / "out"
+    assert ctassist.run_batch("nodule", table, out).remarks == ()
+    rows = read_csv(out / "results.csv")
+    with (out / "results.csv").open("w", encoding="cp1252", newline="") as file:
+        writer = csv.DictWriter(file, ["Befund", *rows[0]], delimiter=";")
+        writer.writeheader()
+        writer.writerows([rows[0] | {"side": "mine"}, rows[1] | {"Befund": "größer"}])
+    edited = (out / "results.csv").read_bytes()
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ctassist.run_batch("nodule", table, out, progress=stop)
+    assert "replaced/results-1.csv" in ctassist.run_batch("nodule", table, out).remarks[0]
+    assert ctassist.run_batch("nodule", table, out).remarks == ()
+    assert (out / "replaced/results-1.csv").read_bytes() == edited
+    assert [row["Befund"] for row in read_csv(out / "results.csv")] == ["", "größer"]
+
+
+@pytest.mark.parametrize(("heading", "case"), [("id", "A"), ("remark", "case-0001")])
+def test_a_folder_of_0_2_0_resumes_with_its_sign_off(tmp_path, heading, case):
+    unpack("batch-0.2.0.zip", tmp_path)
+    table, out = tmp_path / "cohort/clicks.csv", tmp_path / "results"
+    if heading != "id":  # 0.2.0 named such a case after its path.
+        table.write_text(table.read_text().replace("id", heading, 1))
+        (out / "cases/A").rename(out / "cases/a")
+    with pytest.raises(InputError, match="Run the same batch again"):
+        Worklist(out)
+    earlier = (out / "results.csv").read_bytes()
+    first, second, *_ = ctassist.run_batch("nodule", table, out).outcomes
+    assert (first.id, first.status, first.review, second.reused) == (case, "done", "reviewed", False)
+    assert read_csv(out / "cases" / case / "nodules.csv")[0]["reviewer"] == "Ann Müller"
+    assert (out / "replaced/results-1.csv").read_bytes() == earlier
+    assert Worklist(out).next_case().id == second.id
+
+
+@pytest.mark.parametrize("name", ["batch.json", "cases/0/case.json"])
+def test_a_newer_format_is_left_alone(tmp_path, table, name, capsys):
+    path = tmp_path / "out" / name
+    path.write_text(text := json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    assert main(["batch", "nodule", str(table), "-o", str(tmp_path / "out"), "--force"]) != 0
+    assert "needs a newer CTAssist" in capsys.readouterr().err and path.read_text() == text
+
+
+def test_the_worklist_gives_each_case_and_writes_decisions_back(tmp_path, table):
+    out = tmp_path / "out"
+    table.write_text(table.read_text() + f"2,missing.nrrd,{CLICK}\n")
+    ctassist.run_batch("nodule", table, out)
+    worklist = Worklist(shutil.move(out, tmp_path / "moved"))
+    assert (worklist.job, [case.state for case in worklist.cases]) == ("nodule", ["draft", "draft", None])
+    assert [worklist.next_case(after).id for after in (None, "0", "1")] == ["0", "1", "0"]
+    assert worklist.cases[1].read_scan().content_key == ctassist.read_scan(tmp_path / "1.nrrd").content_key
+
+    for case, option in zip(worklist.cases, ("--reviewed-by=Ann", "--comment==1+1"), strict=False):
+        assert main(["report", str(case.scan_path), str(case.folder), "--type=solid", option]) == 0
+    assert worklist.write_back() == []
+    assert [case.state for case in Worklist(worklist.folder).cases] == ["reviewed", "edited", None]
+    assert (worklist.next_case().id, worklist.next_case("1")) == ("1", None)
+    rows = read_csv(worklist.folder / "results.csv")
+    assert [(row["status"], row["comment"]) for row in rows] == [("reviewed", ""), ("draft", "'=1+1"), ("", "")]
+    assert rows[2]["outcome"] == "refused"

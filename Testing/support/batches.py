@@ -1,0 +1,26 @@
+"""Small cohorts, and a batch without a child process."""
+
+import SimpleITK as sitk
+
+from ctassist.worker.job import call_here
+from support.scans import CENTRE, lung, solid
+
+CLICK = ",".join(map(str, CENTRE))
+
+
+class InProcess:
+    """In place of the child process, where that is not what a test is about."""
+
+    def call(self, function, arguments):
+        return call_here(function, arguments)
+
+    def close(self):
+        pass
+
+
+def cohort(folder, count=3):
+    """Returns a table of scans with one nodule each, whose IDs are 0, 1 and so on."""
+    for index in range(count):
+        sitk.WriteImage(lung(30).scan(solid(7 + index % 5), seed=index).to_sitk(), folder / f"{index}.nrrd")
+    (folder / "cases.csv").write_text("id,path,R,A,S\n" + "".join(f"{i},{i}.nrrd,{CLICK}\n" for i in range(count)))
+    return folder / "cases.csv"

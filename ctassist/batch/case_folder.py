@@ -1,0 +1,104 @@
+"""A case's folder. Its results are made aside, and appear under its ID only when they are whole."""
+
+import hashlib
+import itertools
+import json
+import uuid
+from pathlib import Path
+
+from ctassist.batch.outcome import Outcome
+from ctassist.batch.record import FORMAT_VERSION
+from ctassist.errors import InputError
+from ctassist.files import PARTIAL, move, recover, remove, replacing
+
+CASES, REPLACED, OUTCOME, OVERLAY = "cases", "replaced", "case.json", "overlay.png"
+MADE_BY_FILE_BROWSERS = ("Thumbs.db", "desktop.ini")
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digests(folder: Path) -> dict[str, str]:
+    """Returns the SHA-256 of each result in a folder, by its path there."""
+    recover(folder)
+    found = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        is_hidden = name.startswith(".") or path.name.startswith(".") or path.name in MADE_BY_FILE_BROWSERS
+        if path.is_file() and name != OUTCOME and not is_hidden:
+            found[name] = digest(path)
+    return found
+
+
+def write_outcome(folder: Path, outcome: Outcome) -> None:
+    with replacing(folder / OUTCOME) as partial:
+        stored = {"format_version": FORMAT_VERSION, "id": outcome.id, **outcome.to_json()}
+        partial.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+
+
+def read_outcome(folder: Path) -> Outcome | None:
+    """Reads what the batch recorded when it made a folder. Returns None if that is missing or damaged."""
+    try:
+        stored = json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
+        if stored["format_version"] <= FORMAT_VERSION:
+            return Outcome.from_json(folder.name, stored)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    raise InputError("newer_format", path=str(folder / OUTCOME))
+
+
+def holds_work(files: dict[str, str], made: Outcome | None) -> bool:
+    """Tells from a folder's `digests` whether someone changed or added a file since the batch made it."""
+    return not files.items() <= (made.files if made else {}).items()
+
+
+def new_partial(output: Path) -> Path:
+    """Makes a folder for new results. Its unique name keeps a worker that outlived its run out of the next run's."""
+    folder = output / CASES / f"{PARTIAL}{uuid.uuid4().hex[:12]}"
+    folder.mkdir(parents=True)
+    return folder
+
+
+def clear_partials(output: Path) -> None:
+    for path in (output / CASES).glob(f"{PARTIAL}*"):
+        remove(path)
+
+
+def commit(output: Path, case_id: str, partial: Path) -> str:
+    """Puts new results in a case's place. Returns a remark if someone had changed the earlier ones."""
+    folder, remark = output / CASES / case_id, ""
+    if folder.exists():
+        if holds_work(digests(folder), read_outcome(folder)):
+            remark = _set_aside(output, folder)
+        else:
+            trash = new_partial(output)
+            move(folder, trash / "earlier")
+            remove(trash)
+    move(partial, folder)
+    return remark
+
+
+def retire(output: Path, case_id: str) -> str:
+    """Sets aside an earlier run's draft, which would pass for this run's. Reviewed or edited work stays."""
+    folder = output / CASES / case_id
+    try:
+        if not folder.exists() or holds_work(digests(folder), read_outcome(folder)):
+            return ""
+    except InputError:  # A newer CTAssist made it, or someone is saving to it.
+        return ""
+    return _set_aside(output, folder)
+
+
+def unused_name(output: Path, stem: str, suffix: str = "") -> Path:
+    """Returns a new path in replaced/."""
+    (output / REPLACED).mkdir(exist_ok=True)
+    paths = (output / REPLACED / f"{stem}-{number}{suffix}" for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _set_aside(output: Path, folder: Path) -> str:
+    target = unused_name(output, folder.name)
+    move(folder, target)
+    return f"The earlier results of {folder.name} are now in {REPLACED}/{target.name}."

@@ -1,0 +1,49 @@
+"""The table of the jobs that a batch can run. A new job is a new row here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctassist.batch import nodule_case, optic_case, upscale_case
+from ctassist.batch.case import Case
+from ctassist.batch.outcome import Outcome, ReviewState
+from ctassist.batch.settings import JobName, Settings
+from ctassist.io import ScanLike
+from ctassist.io.table import Row
+from ctassist.scan import Scan
+
+
+@dataclass(frozen=True)
+class Review:
+    """How to read a case's folder after someone has worked on it."""
+
+    table: str
+    """The name of its table."""
+    state: Callable[[Path], ReviewState]
+    measure: Callable[[Path, Scan], list[Row]]
+    """Gives the table's rows from the masks as they are now."""
+
+
+@dataclass(frozen=True)
+class BatchJob:
+    options: tuple[str, ...]
+    """The settings, other than the weights, that change its results."""
+    weights_name: Callable[[Settings], str]
+    """Loads the weights, and returns the name that results record."""
+    run: Callable[[Case, ScanLike, Settings, Path], Outcome]
+    """Writes one case's results into an empty folder."""
+    review: Review | None = None
+    takes_clicks: bool = False
+
+
+JOBS = {
+    JobName.NODULE: BatchJob(
+        ("force",),
+        nodule_case.weights_name,
+        nodule_case.run,
+        Review(nodule_case.TABLE, nodule_case.state, nodule_case.measure),
+        takes_clicks=True,
+    ),
+    JobName.OPTIC: BatchJob(("prv_mm",), optic_case.weights_name, optic_case.run),
+    JobName.UPSCALE: BatchJob(("scale", "through_plane", "format"), upscale_case.weights_name, upscale_case.run),
+}

@@ -1,0 +1,133 @@
+"""What became of a case and of a whole batch, and how that is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from ctassist.io.table import Row
+from ctassist.scan import Point
+
+
+class Status(StrEnum):
+    DONE = "done"
+    INCOMPLETE = "incomplete"
+    """Some click gave no nodule."""
+    REFUSED = "refused"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    """It is a label map, a scout or the like, and so no case."""
+
+
+class ReviewState(StrEnum):
+    DRAFT = "draft"
+    EDITED = "edited"
+    REVIEWED = "reviewed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    id: str
+    status: Status
+    message: str = ""
+    rows: tuple[Row, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """In words."""
+    series_uid: str = ""
+    device: str = ""
+    key: str = ""
+    """A hash of the input, the settings, the weights and the version. Empty if there are no results."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Each result's SHA-256."""
+    clicks: tuple[Point, ...] = ()
+    review: ReviewState = ReviewState.DRAFT
+    reused: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "message": self.message,
+            "rows": self.rows,
+            "doubts": self.doubts,
+            "series_uid": self.series_uid,
+            "device": self.device,
+            "key": self.key,
+            "files": self.files,
+            "clicks": self.clicks,
+            "review": self.review,
+        }
+
+    @classmethod
+    def from_json(cls, case_id: str, stored: Mapping[str, Any]) -> "Outcome":
+        """Reads either format. In the first, only the rows hold the clicks."""
+        rows = tuple(dict(row) for row in stored["rows"])
+        clicks = stored.get("clicks", [point for row in rows if (point := point_in(row, "click"))])
+        return cls(
+            id=case_id,
+            status=Status(stored["status"]),
+            message=stored["message"],
+            rows=rows,
+            doubts=tuple(stored["doubts"]),
+            series_uid=stored["series_uid"],
+            device=stored["device"],
+            key=stored["key"],
+            files=dict(stored["files"]),
+            clicks=tuple((r, a, s) for r, a, s in clicks),
+            review=ReviewState(stored.get("review", ReviewState.DRAFT)),
+            reused=True,
+        )
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    folder: Path
+    outcomes: tuple[Outcome, ...] = field(repr=False)
+    remarks: tuple[str, ...] = ()
+    """What the run moved or copied to replaced/."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether every case is done."""
+        return all(outcome.status in (Status.DONE, Status.SKIPPED) for outcome in self.outcomes)
+
+    @property
+    def rows(self) -> list[Row]:
+        """The rows of results.csv."""
+        rows: list[Row] = []
+        for outcome in self.outcomes:
+            row = {"case": outcome.id, "outcome": outcome.status.value, "message": outcome.message}
+            if outcome.rows:  # The row of a refused click has an outcome and a message of its own.
+                row |= {"outcome": Status.DONE.value, "message": ""}
+            elif outcome.review is ReviewState.REVIEWED:  # It was signed off without a finding.
+                row["status"] = outcome.review.value
+            for own in outcome.rows or [{}]:
+                rows.append({**row, "series_uid": outcome.series_uid, **own})
+        return rows
+
+    def __str__(self) -> str:
+        cases = [outcome for outcome in self.outcomes if outcome.status is not Status.SKIPPED]
+        done = sum(outcome.status is Status.DONE for outcome in cases)
+        doubtful = sum(bool(outcome.doubts) for outcome in cases)
+        reused = sum(outcome.reused for outcome in cases)
+        text = f"{done} of {len(cases)} cases done, {doubtful} doubtful, {reused} kept from an earlier run."
+        reviewed = sum(outcome.review is not ReviewState.DRAFT for outcome in cases)
+        if reviewed:
+            text += f" Reviewed or edited: {reviewed}."
+        if len(cases) < len(self.outcomes):
+            text += f" Skipped: {len(self.outcomes) - len(cases)}."
+        return text
+
+
+def point_in(row: Row, name: str) -> Point | None:
+    """Returns a row's 'click' or 'centre', if it has one."""
+    try:
+        r, a, s = (float(str(row[f"{name}_{axis}_mm"])) for axis in "ras")
+    except (KeyError, ValueError):
+        return None
+    return r, a, s
+
+
+def refused_click_row(name: str, click_mm: Point, message: str) -> Row:
+    place = {f"click_{axis}_mm": round(value, 2) for axis, value in zip("ras", click_mm, strict=True)}
+    return {"outcome": Status.REFUSED.value, "message": message, "name": name, **place}

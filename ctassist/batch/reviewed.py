@@ -1,0 +1,53 @@
+"""The outcome of a case that someone has reviewed or edited."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ctassist.batch import scores
+from ctassist.batch.outcome import Outcome, ReviewState, Status, point_in, refused_click_row
+from ctassist.io.table import Row
+from ctassist.scan import Point
+
+SAME_CLICK_MM = 0.02
+NEW_CLICK = "This click is new, and the case was already reviewed or edited. Add the nodule in its results."
+
+
+def after_review(before: Outcome, rows: Sequence[Row], state: ReviewState, clicks: Sequence[Point] = ()) -> Outcome:
+    """Brings an outcome up to date with the rows that its folder now gives.
+
+    A score stays while its mask's volume does. A refused click stays until a nodule is listed there, and so does
+    each of `clicks` that the batch has not seen before.
+    """
+    earlier_rows = {row.get("name"): row for row in before.rows}
+    listed: list[Row] = []
+    for row in rows:
+        earlier = earlier_rows.get(row.get("name"), {})
+        if str(earlier.get("volume_mm3")) == str(row.get("volume_mm3")):
+            row = {**row, **{column: earlier[column] for column in scores.COLUMNS if column in earlier}}
+        listed.append(row)
+
+    refused = [row for row in before.rows if row.get("outcome") == Status.REFUSED]
+    for number, click in enumerate(clicks, start=1):
+        if all(math.dist(click, earlier_click) > SAME_CLICK_MM for earlier_click in before.clicks):
+            refused.append(refused_click_row(f"Click {number}", click, NEW_CLICK))
+    refused = [row for row in refused if not _is_listed(point_in(row, "click"), listed)]
+
+    is_reviewed = state is ReviewState.REVIEWED
+    return replace(
+        before,
+        status=Status.INCOMPLETE if refused else Status.DONE,
+        message=" ".join(f"{row['name']}: {row['message']}" for row in refused),
+        rows=(*listed, *refused),
+        doubts=() if is_reviewed else before.doubts,
+        review=ReviewState.REVIEWED if is_reviewed else ReviewState.EDITED,
+        reused=True,
+    )
+
+
+def _is_listed(click_mm: Point | None, rows: Sequence[Row]) -> bool:
+    for row in rows:
+        centre_mm = point_in(row, "centre")
+        if click_mm and centre_mm and math.dist(click_mm, centre_mm) <= float(row["long_axis_mm"] or 0) / 2:
+            return True
+    return False

@@ -1,0 +1,66 @@
+"""What a batch is asked to do."""
+
+import os
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+from ctassist.errors import InputError
+from ctassist.optic.prv import checked_margin
+from ctassist.superres.mode import Mode
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class JobName(StrEnum):
+    NODULE = "nodule"
+    OPTIC = "optic"
+    UPSCALE = "upscale"
+
+
+class VolumeFormat(StrEnum):
+    NRRD = "nrrd"
+    NIFTI = "nii"
+    NIFTI_GZ = "nii.gz"
+    DICOM = "dicom"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The job and its options, which `run_batch` describes."""
+
+    job: JobName
+    weights: Path | None = None
+    keep_folder_names: bool = False
+    force: bool = False
+    prv_mm: float | None = None
+    scale: int = 2
+    through_plane: bool = False
+    format: VolumeFormat = VolumeFormat.NRRD
+
+    def __post_init__(self) -> None:
+        """Checks what the user gave, and turns text into the types above."""
+        object.__setattr__(self, "job", _chosen(JobName, self.job))
+        object.__setattr__(self, "format", _chosen(VolumeFormat, self.format))
+        Mode(self.scale, self.through_plane)
+        if self.prv_mm is not None:
+            checked_margin(self.prv_mm)
+        if self.weights is not None:
+            object.__setattr__(self, "weights", absolute(self.weights))
+
+    @property
+    def mode(self) -> Mode:
+        return Mode(self.scale, self.through_plane)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Makes a path that a worker can use. Links are not followed, since a table's paths are relative to its own."""
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+def _chosen(choices: type[Choice], value: str) -> Choice:
+    try:
+        return choices(value)
+    except ValueError:
+        raise InputError("bad_choice", value=value, choices=", ".join(choices)) from None

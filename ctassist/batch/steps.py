@@ -1,0 +1,83 @@
+"""A batch as a job. It yields calls for a worker, so that Slicer and the command line can both drive it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ctassist.batch.case import Case
+from ctassist.batch.case_folder import clear_partials
+from ctassist.batch.jobs import JOBS
+from ctassist.batch.outcome import BatchResult, Outcome
+from ctassist.batch.output_folder import holding, require_own
+from ctassist.batch.run_case import Answer, without_results
+from ctassist.batch.settings import Settings
+from ctassist.errors import InputError
+from ctassist.scan import Scan
+from ctassist.worker.child import CancelledError, WorkerError
+from ctassist.worker.job import Job
+
+RUN_CASE = "ctassist.batch.run_case:run_case"
+
+Progress = Callable[[int, int, bool], None]
+"""Gets the cases done, their total, and whether the last one was only reused."""
+
+
+def batch_steps(
+    source: Path | list[Case],
+    settings: Settings,
+    output: Path,
+    progress: Progress,
+    loaded_scan: Callable[[int], Scan | None] = lambda index: None,
+    spread: Callable[[list[Case]], Iterator[Answer]] | None = None,
+) -> Job[BatchResult]:
+    """Runs the cases of a folder, a table or a list.
+
+    `loaded_scan` gives the voxels of a case that is a volume in Slicer's scene, by its index in the list.
+    `spread` runs the cases elsewhere, and answers in any order.
+    """
+    inputs = [settings.weights] if settings.weights else []
+    if isinstance(source, list):
+        cases = source
+    else:
+        inputs.append(source)
+        cases = yield "ctassist.batch.discovery:find_cases", (source, JOBS[settings.job].takes_clicks, output)
+    inputs += [case.source.path for case in cases if case.source and not case.refusal]
+    inputs += [case.reference for case in cases if case.reference]
+    require_own(output, settings.job, inputs)
+    record = yield "ctassist.batch.run_case:new_record", (settings,)
+
+    with holding(output):
+        cases, record, remarks = yield "ctassist.batch.output_folder:begin_run", (output, cases, settings, record)
+        answers = spread(cases) if spread else None
+        outcomes: dict[str, Outcome] = {}
+        progress(0, len(cases), True)
+        for index, case in enumerate(cases):
+            if answers:
+                outcome, partial = next(answers)
+            else:
+                outcome, partial = yield from _run_in_worker(case, index, settings, output, loaded_scan)
+            if partial:
+                remarks.append((yield "ctassist.batch.case_folder:commit", (output, outcome.id, partial)))
+            elif not outcome.reused:
+                remarks.append((yield "ctassist.batch.case_folder:retire", (output, outcome.id)))
+            outcomes[outcome.id] = outcome
+            progress(index + 1, len(cases), outcome.reused)
+        clear_partials(output)
+        result = BatchResult(output, tuple(outcomes[case.id] for case in cases), tuple(filter(None, remarks)))
+        return (yield "ctassist.batch.summary:write_summary", (result, record))
+
+
+def _run_in_worker(
+    case: Case, index: int, settings: Settings, output: Path, loaded_scan: Callable[[int], Scan | None]
+) -> Job[Answer]:
+    """Whatever goes wrong costs only this case, unless the disk is full."""
+    try:
+        case = case if case.refusal else replace(case, scan=loaded_scan(index))
+    except InputError as error:
+        return without_results(case, error), None
+    try:
+        return (yield RUN_CASE, (case, settings, output))
+    except CancelledError:
+        raise
+    except WorkerError as error:
+        return without_results(case, error), None

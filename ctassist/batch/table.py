@@ -1,0 +1,95 @@
+"""Reading a table as people and their spreadsheets save it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctassist.errors import InputError
+
+MAX_BYTES = 20_000_000
+MAX_TITLE_LINES = 50
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+DELIMITERS = "\t;|,"
+"""The comma comes last, since it also occurs in headings."""
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: list[str]
+    rows: dict[int, list[str]]
+    """The cells of each row, by the line on which it starts. No row is shorter than the header."""
+    delimiter: str
+
+
+def read_text(path: Path) -> str:
+    """Reads a small text file in UTF-8, UTF-16 or Windows-1252."""
+    import chardet
+
+    if not path.is_file():
+        raise InputError("not_found", path=str(path))
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError("not_a_table", path=str(path))
+    data = path.read_bytes()
+    encoding = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("not_a_table", path=str(path))
+    return data.decode(encoding, errors="replace")
+
+
+def words(text: str) -> list[str]:
+    """Splits a heading or name into words, in lower case and without accents."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return re.findall(r"[^\W_]+", plain.casefold())
+
+
+def read_table(path: Path, known_headings: Collection[str]) -> Table:
+    """Reads the rows under the line with the most `known_headings`, which are given without spaces or capitals."""
+    lines = io.StringIO(read_text(path), newline=None).readlines() or [""]
+
+    def count_known(index: int) -> int:
+        cells = re.split(f"[{DELIMITERS}]", lines[index])
+        return sum("".join(words(cell)) in known_headings for cell in cells)
+
+    start = max(range(min(len(lines), MAX_TITLE_LINES + 1)), key=count_known)
+    delimiter = _delimiter_of(lines[start])
+    # A lenient reader would take the rows after a stray quotation mark for part of a cell.
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True)
+    rows = {}
+    line = start + 1
+    try:
+        for cells in reader:
+            rows[line] = [cell.strip() for cell in cells]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError("bad_quotes", path=str(path), line=line) from error
+    header = rows.pop(start + 1)
+    headings = list(header)
+    while headings and not headings[-1]:
+        headings.pop()
+    padded = {}
+    for line, cells in rows.items():
+        if any(cells) and cells != header and not _is_comment(cells):
+            padded[line] = cells + [""] * (len(headings) - len(cells))
+    return Table(headings, padded, delimiter)
+
+
+def unguarded(cell: str) -> str:
+    """Removes the apostrophe with which our own tables keep a spreadsheet from running text as a formula."""
+    return re.sub(r"^'(?=\s*[-=+@])", "", cell)
+
+
+def _delimiter_of(header: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    try:
+        return sniffer.sniff(header, DELIMITERS).delimiter
+    except csv.Error:  # There is only one column.
+        return ","
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("# ") and not any(cells[1:])

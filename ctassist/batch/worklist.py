@@ -1,0 +1,121 @@
+"""Going through a batch's cases one after another, and writing the decisions back to its summary."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ctassist.batch.case_folder import CASES, digest
+from ctassist.batch.case_ids import Link, read_links
+from ctassist.batch.jobs import JOBS, Review
+from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
+from ctassist.batch.output_folder import holding
+from ctassist.batch.record import Record, read_record
+from ctassist.batch.reviewed import after_review
+from ctassist.batch.settings import JobName, absolute
+from ctassist.batch.summary import write_table
+from ctassist.batch.table import read_table, unguarded
+from ctassist.errors import InputError
+from ctassist.io import read_scan
+from ctassist.io.table import Row
+from ctassist.scan import Scan
+
+
+@dataclass(frozen=True)
+class WorklistCase:
+    outcome: Outcome
+    folder: Path = field(repr=False)
+    """Its results. It does not exist if the batch refused the scan."""
+    link: Link = field(repr=False)
+
+    @property
+    def id(self) -> str:
+        return self.outcome.id
+
+    @property
+    def state(self) -> ReviewState | None:
+        """None while it has no results."""
+        has_results = self.outcome.status in (Status.DONE, Status.INCOMPLETE)
+        return self.outcome.review if has_results else None
+
+    @property
+    def scan_path(self) -> Path | None:
+        """None if the batch took it from Slicer's scene, where it had no file."""
+        return Path(self.link.path) if self.link.path else None
+
+    def read_scan(self) -> Scan:
+        if self.scan_path is None:
+            raise InputError("scan_in_scene")
+        return read_scan(self.scan_path, self.link.series or None)
+
+
+class Worklist:
+    """The cases of a finished nodule or optic batch, with the review state that their folders now show.
+
+    Args:
+        folder: The batch's output folder.
+
+    Example:
+        >>> worklist = Worklist("results")
+        >>> case = worklist.next_case()
+        >>> scan = case.read_scan()  # Review it, and save to case.folder.
+        >>> worklist.write_back()
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = absolute(folder)
+        self.cases: list[WorklistCase] = []
+        """In the batch's order, without what it skipped."""
+        self.job = JobName(self._read()[0].settings["job"])
+
+    def case(self, case_id: str) -> WorklistCase:
+        return {case.id: case for case in self.cases}[case_id]
+
+    def next_case(self, after: str | None = None) -> WorklistCase | None:
+        """Returns the next case that has results and is not signed off, going round from the case `after`."""
+        start = [case.id for case in self.cases].index(after) + 1 if after else 0
+        for case in self.cases[start:] + self.cases[:start]:
+            if case.id != after and case.state in (ReviewState.DRAFT, ReviewState.EDITED):
+                return case
+        return None
+
+    def write_back(self) -> list[str]:
+        """Brings `cases`, results.csv and batch.json up to date with the cases' folders. Returns remarks."""
+        with holding(self.folder):
+            record, outcomes = self._read()
+            return write_table(BatchResult(self.folder, outcomes), record) if outcomes != record.outcomes else []
+
+    def _read(self) -> tuple[Record, tuple[Outcome, ...]]:
+        record = read_record(self.folder)
+        if record is None:
+            raise InputError("not_a_batch", path=str(self.folder))
+        if record.outcomes is None:
+            raise InputError("unfinished_batch", path=str(self.folder))
+        review = JOBS[JobName(record.settings["job"])].review
+        if review is None:
+            raise InputError("nothing_to_review", path=str(self.folder))
+        links = {link.id: link for link in read_links(self.folder)}
+        outcomes = tuple(_as_now(outcome, self.folder / CASES / outcome.id, review) for outcome in record.outcomes)
+        self.cases = [
+            WorklistCase(outcome, self.folder / CASES / outcome.id, links.get(outcome.id, Link(outcome.id, "", "", "")))
+            for outcome in outcomes
+            if outcome.status is not Status.SKIPPED
+        ]
+        return record, outcomes
+
+
+def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
+    """Takes over a case's own table if that has changed. It reads no scan, so that a long list opens quickly."""
+    path = folder / review.table
+    if not path.is_file():
+        return outcome
+    files = {**outcome.files, review.table: digest(path)}
+    if files == outcome.files:
+        return outcome
+    try:
+        table = read_table(path, ("name", "status"))
+        rows: list[Row] = [
+            dict(zip(table.headings, map(unguarded, cells), strict=False)) for cells in table.rows.values()
+        ]
+        return replace(after_review(outcome, rows, review.state(folder)), files=files)
+    except InputError:  # Opening the case says what is wrong with it.
+        return outcome
