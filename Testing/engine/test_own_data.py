@@ -1,9 +1,12 @@
 """Training on what users have."""
 
+import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 
@@ -14,12 +17,16 @@ from ctassist.datasets.crops import load_crops
 from ctassist.datasets.heads import load_heads
 from ctassist.datasets.site import lidc, structure_of
 from ctassist.inference.weights import load_weights
-from ctassist.io.dicom.contours import ContourFile
+from ctassist.io import ContourFile, write_seg, write_seg_nrrd, write_structure_set
 from ctassist.metrics import dice
+from ctassist.scan import Mask
+from ctassist.scan.codes import Terminology
 from ctassist.scan.phantom import Phantom, centred_grid
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import write_series
 from support.docs import run_commands
 from support.scans import CENTRE, array_on, lung, solid
+from support.stored import unpack
 from support.tables import read_csv
 
 NAMES = {
@@ -37,6 +44,16 @@ NAMES = {
         "Node",
     ],
 }
+
+
+def segment(name, inside, **facts):
+    return Segment(name, (1, 0, 0), Terminology(), Mask.of(inside), facts.pop("algorithm", Algorithm.MANUAL), **facts)
+
+
+def card_scores(path, measure):
+    """Those of the shipped and of the new weights."""
+    row = re.search(rf"\| {measure} \| ([\d.]+) \| ([\d.]+) \|", path.read_text(encoding="utf-8"))
+    return float(row[1]), float(row[2])
 
 
 def test_structure_names():
@@ -98,7 +115,9 @@ def test_the_whole_loop_on_real_heads_with_plastimatchs_structure_sets(data, tmp
 
     assert run_commands("docs/training.md", "On your own patients", "--steps=3") == [0, 0]
     output = capsys.readouterr().out
-    assert "Lt_Optic_Nerve -> OpticNrv_L (files/structures/Lt_Optic_Nerve.nrrd)" in output and "not used: Tumour" in output
+    assert (
+        "Lt_Optic_Nerve -> OpticNrv_L (files/structures/Lt_Optic_Nerve.nrrd)" in output and "not used: Tumour" in output
+    )
     assert "3 of 3 scans are usable, of 3 patients." in output
     heads = load_heads(tmp_path / "our-weights/data")
     assert sorted(head.in_val for head in heads) == [False, False, True]
@@ -110,12 +129,14 @@ def test_the_whole_loop_on_real_heads_with_plastimatchs_structure_sets(data, tmp
     card = (tmp_path / "our-weights/optic-card.md").read_text(encoding="utf-8")
     found = ctassist.contour_optic(heads[0].scan, weights="our-weights")
     assert found.weights.split("; ")[0] in card and "On 1 held-out patient" in card
+    shipped, new = card_scores(tmp_path / "our-weights/optic-card.md", "Dice, OpticNrv_L")
+    assert shipped > 0.5 and new > shipped - 0.1
     assert "secret" not in card + str(
         load_weights(tmp_path / "our-weights/optic-orbits.safetensors", "optic-orbits").settings
     )
 
 
-def test_nodules_from_label_maps_and_a_seg(tmp_path, capsys):
+def test_nodules_from_label_maps_and_a_seg(tmp_path):
     root, phantom = tmp_path / "own", lung(50, (2, 0.7, 0.7))
     for folder in ("imagesTr", "labelsTr"):
         (root / folder).mkdir(parents=True)
@@ -126,8 +147,7 @@ def test_nodules_from_label_maps_and_a_seg(tmp_path, capsys):
             phantom.grid.to_sitk(phantom.mask(layer[0]).astype(np.uint8)), root / f"labelsTr/case_{number}.nii.gz"
         )
     series = write_series(root / "dicom", phantom.scan(solid(12)), PatientID="p")
-    assert main(["nodule", str(series), "--click", *map(str, CENTRE), "-o", str(tmp_path / "drawn")]) == 0
-    shutil.copy(tmp_path / "drawn/seg.dcm", root)
+    write_seg(root / "seg.dcm", ctassist.read_scan(series), [segment("Nodule 1", phantom.mask(solid(12)[0]))], "Ours")
 
     command = ["train", "nodule", "--data", str(root), "-o", str(tmp_path / "run"), "--steps=3"]
     assert main([*command, "--minutes=0"]) == main(command) == 0
@@ -135,7 +155,8 @@ def test_nodules_from_label_maps_and_a_seg(tmp_path, capsys):
     assert sorted(round(crop.diameter_mm) for found in crops.values() for crop in found) == [7, 8, 12, 16]
     assert all(np.median(crop.hu[crop.mask]) > -200 for found in crops.values() for crop in found)
     assert not {c.patient for c in crops["train"]} & {c.patient for c in crops["val"]}
-    assert "| Dice from one click | 0.9" in capsys.readouterr().out
+    shipped, new = card_scores(tmp_path / "run/nodule-card.md", "Dice from one click")
+    assert shipped > 0.85 and new > shipped - 0.05
 
     (root / "labelsTr/case_1.nii.gz").unlink()
     assert main(command) == 1
@@ -153,7 +174,8 @@ def test_upscaling_from_any_ct_folder(tmp_path, mode):
     )
     (weights,) = (tmp_path / "run").glob("*.safetensors")
     assert load_weights(weights, weights.stem).settings["start_from"].startswith(weights.name)
-    assert "PSNR" in weights.with_name(f"{weights.stem}-card.md").read_text(encoding="utf-8")
+    shipped, new = card_scores(weights.with_name(f"{weights.stem}-card.md"), "PSNR after reducing and upscaling, dB")
+    assert shipped > 30 and new > shipped - 1
 
 
 def test_a_label_map_with_other_values_is_not_guessed_at(tmp_path, capsys):
@@ -165,7 +187,10 @@ def test_a_label_map_with_other_values_is_not_guessed_at(tmp_path, capsys):
     assert main(command) == 0
     assert "0 of 1 scans are usable" in capsys.readouterr().out
     assert main([*command, "--name=6=left", "--name=7=right"]) == 0
-    assert "6 -> left nerve\n  7 -> right nerve\n  not used: 1, 2, 3" in capsys.readouterr().out
+    assert (
+        "6 -> OpticNrv_L (label.nii.gz)\n  7 -> OpticNrv_R (label.nii.gz)\n  not used: 1, 2, 3"
+        in capsys.readouterr().out
+    )
 
 
 def dry_run(folder, capsys, job="nodule"):
@@ -174,18 +199,67 @@ def dry_run(folder, capsys, job="nodule"):
 
 
 def test_contours_are_not_lent_to_another_series_or_scan(tmp_path, capsys):
-    scan = lung(30).scan(solid(8))
-    own = write_series(tmp_path / "own", scan)
-    assert main(["nodule", str(own), "--click", *map(str, CENTRE), "-o", str(tmp_path / "drawn")]) == 0
+    scan, drawn = lung(30).scan(solid(8)), segment("Nodule", lung(30).mask(solid(8)[0]))
     write_series(tmp_path / "a" / "same frame", scan)
-    shutil.copy(tmp_path / "drawn/seg.dcm", tmp_path / "a")
+    write_seg(tmp_path / "a/seg.dcm", ctassist.read_scan(write_series(tmp_path / "own", scan)), [drawn], "Ours")
     assert "0 of 1 scans" in dry_run(tmp_path / "a", capsys)
 
     (tmp_path / "b").mkdir()
-    shutil.copy(tmp_path / "drawn/nodules.seg.nrrd", tmp_path / "b/p1_replan.seg.nrrd")
+    write_seg_nrrd(tmp_path / "b/p1_replan.seg.nrrd", scan.grid, {1: drawn})
     for other, usable in ((lung(31).scan(), 0), (scan, 1)):
         sitk.WriteImage(other.to_sitk(), tmp_path / "b/p1_ct.nrrd")
         assert f"{usable} of 1 scans" in dry_run(tmp_path / "b", capsys)
+
+
+def nerves(phantom, diameter_mm, **facts):
+    sides = {"OpticNrv_L": -7, "OpticNrv_R": 7}
+    return [segment(name, phantom.mask(solid(diameter_mm, r, 0, 0)[0]), **facts) for name, r in sides.items()]
+
+
+def test_our_own_unreviewed_structure_set_is_no_truth(tmp_path, capsys):
+    phantom = lung(30)
+    scan = ctassist.read_scan(write_series(tmp_path / "ct", phantom.scan()))
+    ours = nerves(phantom, 8, algorithm=Algorithm.AUTOMATIC, weights="w", unreviewed=True)
+    write_structure_set(tmp_path / "ours.dcm", scan, ours, "Ours")
+    assert "ct: skipped. Its contours are CTAssist's own" in dry_run(tmp_path, capsys, "optic")
+
+    write_structure_set(tmp_path / "manual.dcm", scan, nerves(phantom, 9), "Theirs")
+    data = pydicom.dcmread(tmp_path / "manual.dcm")
+    data.StructureSetDate = "20010101"
+    data.save_as(tmp_path / "manual.dcm")
+    listing = dry_run(tmp_path, capsys, "optic")
+    assert "ct: usable" in listing and "OpticNrv_L (manual.dcm)" in listing and "contours in ours.dcm" in listing
+
+    data = pydicom.dcmread(tmp_path / "ours.dcm")
+    data.ApprovalStatus = "APPROVED"
+    data.save_as(tmp_path / "ours.dcm")
+    assert "OpticNrv_L (ours.dcm)" in dry_run(tmp_path, capsys, "optic")
+
+
+def test_our_own_segmentation_counts_once_it_is_edited(tmp_path, capsys):
+    phantom, path = lung(30), tmp_path / "p1.seg.nrrd"
+    sitk.WriteImage(phantom.scan(solid(8)).to_sitk(), tmp_path / "p1.nrrd")
+    ours = segment("Nodule 1", phantom.mask(solid(8)[0]), algorithm=Algorithm.SEMIAUTOMATIC, weights="w")
+    write_seg_nrrd(path, phantom.grid, {1: replace(ours, unreviewed=True)})
+    assert "0 of 1 scans" in dry_run(tmp_path, capsys)
+    image = sitk.ReadImage(path)
+    image[:, :, : image.GetDepth() // 2 - 1] = 0
+    sitk.WriteImage(image, path)
+    assert "1 of 1 scans" in dry_run(tmp_path, capsys)
+
+
+def test_an_export_of_0_2_0_is_no_truth_either(tmp_path, capsys):
+    unpack("optic-results-0.2.0.zip", tmp_path)
+    shutil.move(tmp_path / "results/optic.seg.nrrd", tmp_path / "ct.seg.nrrd")
+    shutil.rmtree(tmp_path / "results")
+    assert "Its contours are CTAssist's own" in dry_run(tmp_path, capsys, "optic")
+
+
+def test_the_dry_run_skips_what_training_would(tmp_path, capsys):
+    phantom = lung(30)
+    sitk.WriteImage(phantom.scan().to_sitk(), tmp_path / "p1.nrrd")
+    write_seg_nrrd(tmp_path / "p1.seg.nrrd", phantom.grid, dict(enumerate(nerves(phantom, 3), start=1)))
+    assert "p1.nrrd: skipped. A nerve is not between" in dry_run(tmp_path, capsys, "optic")
 
 
 def test_nnunets_own_description_says_what_its_values_mean(tmp_path, capsys):
@@ -196,7 +270,8 @@ def test_nnunets_own_description_says_what_its_values_mean(tmp_path, capsys):
         tmp_path / "p1_labels.nrrd",
     )
     (tmp_path / "dataset.json").write_text('{"labels": {"Chiasm": 1, "OpticNrv_R": 2, "OpticNrv_L": 3}}')
-    assert "1 -> chiasm\n  2 -> right nerve\n  3 -> left nerve" in dry_run(tmp_path, capsys, "optic")
+    meanings = re.findall(r"(\d) -> (\w+)", dry_run(tmp_path, capsys, "optic"))
+    assert meanings == [("1", "OpticChiasm"), ("2", "OpticNrv_R"), ("3", "OpticNrv_L")]
 
 
 def test_nobody_is_on_both_sides_and_no_weights_or_checkpoint_is_misused(tmp_path, capsys):

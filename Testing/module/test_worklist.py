@@ -1,0 +1,65 @@
+"""The worklist's own part, with callbacks that stand in for a panel."""
+
+import pytest
+import slicer
+
+import ctassist
+from ctassist import InputError
+from ctassist.batch import run
+from ctassist.cli import main
+from support.batches import CLICK, InProcess
+from support.dicom import write_series
+from support.scans import lung, solid
+from support.tables import read_csv
+
+
+@pytest.fixture
+def batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "Caller", InProcess)
+    for name, size_mm in (("a", 7), ("b", 9)):
+        write_series(tmp_path / name, lung(24).scan(solid(size_mm)))
+    (tmp_path / "cases.csv").write_text(f"id,path,R,A,S\na,a,{CLICK}\nb,b,{CLICK}\n")
+    return ctassist.run_batch("nodule", tmp_path / "cases.csv", tmp_path / "out").folder
+
+
+def volumes():
+    return [volume.GetName() for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")]
+
+
+def test_each_case_is_opened_with_its_ct_saved_and_written_back(batch, tmp_path):
+    from CTAssistLib.sources import dicom_files
+    from CTAssistLib.worklist import WorklistBox
+
+    opened, errors = [], []
+
+    def open_results(folder, volume):
+        opened.append((folder.name, dicom_files(volume)[0].parent.name))
+
+    def sign(folder, _volume):
+        assert main(["report", str(tmp_path / folder.name), str(folder), "--type=solid", "--reviewed-by=Ann"]) == 0
+
+    box = WorklistBox("nodule", open_results, sign, errors.append)
+    box.open_batch(batch)
+    box.next_button.click()
+    assert (opened, volumes(), errors) == ([("a", "a"), ("b", "b")], ["b"], [])
+    assert [box.table.item(row, 1).text() for row in range(2)] == ["Signed off", "To review"]
+    assert [row["status"] for row in read_csv(batch / "results.csv")] == ["reviewed", "draft"]
+    box.next_button.click()
+    assert box.summary.text == "b is open. 2 of 2 cases are signed off."
+
+
+def test_a_case_that_does_not_open_cannot_be_saved_over(batch):
+    from CTAssistLib.worklist import WorklistBox
+
+    def refuse(folder, _volume):
+        raise InputError("damaged_record", path=str(folder))
+
+    saved, errors = [], []
+    box = WorklistBox("nodule", refuse, lambda *case: saved.append(case), errors.append)
+    box.open_batch(batch)
+    assert not box.save_button.enabled
+    box.next_button.click()
+    assert (box.case_id, saved, volumes(), len(errors)) == ("b", [], [], 2)
+
+    WorklistBox("optic", refuse, refuse, errors.append).open_batch(batch)
+    assert errors[-1].kind == "batch_of_other_module"
