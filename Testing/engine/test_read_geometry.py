@@ -45,7 +45,7 @@ def as_scan(values, matrix):
 
 
 def as_nrrd(folder, values, matrix, rng):
-    unit, mm = [("mm", 1), ("cm", 10), ("um", 1e-3), ("", 1)][rng.integers(4)]
+    unit, mm = [("mm", 1), ("cm", 10), ("micrometres", 1e-3), ("", 1)][rng.integers(4)]
     space = rng.choice(list(SIGNS))
     return write_nrrd(folder / "ct.nrrd", values, scaled(matrix, 1 / mm), space, space_units=f'"{unit}" ' * 3)
 

@@ -84,6 +84,17 @@ def test_table_passes_that_share_a_seam_are_one_scan(tmp_path, shared, acquisiti
     assert_is_the_scan(found.open(), tolerance_hu=3)
 
 
+def test_short_passes_may_share_one_position(tmp_path):
+    passes = [images(range(k, min(k + 3, 18)), AcquisitionNumber=k + 1) for k in range(0, 17, 2)]
+    for one in passes:
+        write_images(tmp_path, one)
+    assert_is_the_scan(tmp_path)
+
+
+def test_a_replaced_transfer_syntax_is_no_obstacle(tmp_path):
+    assert_is_the_scan(replace_bytes(write_series(tmp_path, SCAN), (b"1.2.840.10008.1.2\0", b"1.2.826.12345.6.7\0")))
+
+
 def test_passes_that_share_more_than_a_seam_stay_two_scans(tmp_path):
     write_images(tmp_path, images(range(12)) + images(range(6, 18), RESCANNED, AcquisitionNumber=2))
     assert "1b: 12 images" in str(refusal_of(tmp_path))

@@ -15,7 +15,7 @@ Stack = list[DicomImage]
 SAME_PLACE_MM = 0.01
 MIN_SWEEP_SLICES = 5
 MAX_SEAM_MM = 10.0
-"""Two table passes of one scan may overlap by this much, and by a third of the shorter one."""
+"""Two table passes of one scan may overlap by this much, if that is at most a third of each."""
 
 
 def split_acquisitions(images: Stack) -> list[Stack]:
@@ -45,8 +45,11 @@ def alternates(stack: Stack) -> bool:
 def _without_copies(images: Stack) -> Stack:
     """Drops images with the position and pixels of another. UIDs do not tell: archives renew or repeat them."""
     by_place = defaultdict(list)
-    for image, height in zip(images, heights_mm(images), strict=True):
-        by_place[round(height / SAME_PLACE_MM), image.acquisition].append(image)
+    heights, place = heights_mm(images), -np.inf
+    for k in np.argsort(heights, kind="stable"):
+        if heights[k] >= place + SAME_PLACE_MM:
+            place = heights[k]
+        by_place[place, images[k].acquisition].append(images[k])
     kept = set()
     for rivals in by_place.values():
         if len(rivals) == 1:
@@ -103,15 +106,21 @@ def _joined_at_seams(parts: list[Stack]) -> Stack:
     spans = _spans(parts)
     joined = list(spans[0][1])
     for (lower, _), (upper, part) in pairwise(spans):
-        overlap_mm = lower.max() - upper.min()
-        if overlap_mm <= -SAME_PLACE_MM:
+        if upper.min() >= lower.max() + SAME_PLACE_MM:
             joined += part
             continue
-        shared = np.count_nonzero(upper < lower.max() + SAME_PLACE_MM)
-        lower_shared = np.count_nonzero(lower > upper.min() - SAME_PLACE_MM)
-        if overlap_mm > MAX_SEAM_MM or 3 * shared > len(upper) or 3 * lower_shared > len(lower):
+        if not _is_seam(lower, upper):
             return []
         # The passes need not be in step, so an image less than half a step beyond the seam goes too.
         start = lower.max() + np.median(np.diff(np.sort(upper))) / 2 - SAME_PLACE_MM
         joined += [image for image, height in zip(part, upper, strict=True) if height > start]
     return joined
+
+
+def _is_seam(lower: np.ndarray, upper: np.ndarray) -> bool:
+    """Takes the heights of two passes that overlap."""
+    overlap_mm = lower.max() - upper.min()
+    if overlap_mm < SAME_PLACE_MM:
+        return min(len(lower), len(upper)) > 1
+    shares = np.mean(lower > upper.min() - SAME_PLACE_MM), np.mean(upper < lower.max() + SAME_PLACE_MM)
+    return bool(overlap_mm <= MAX_SEAM_MM and max(shares) <= 1 / 3)

@@ -44,9 +44,10 @@ class PixelData:
     @classmethod
     def of(cls, header: Dataset, file: Path, frames: int) -> "PixelData":
         """Takes a header from `read_header`."""
-        # A file without a preamble names no transfer syntax.
-        unnamed = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
-        syntax = header.file_meta.get("TransferSyntaxUID") or unnamed
+        syntax = header.file_meta.get("TransferSyntaxUID")
+        # A file without a preamble names none, and an anonymiser may have replaced it. The length is checked later.
+        if not syntax or not syntax.is_transfer_syntax:
+            syntax = uid.ExplicitVRLittleEndian if header.original_encoding[1] else uid.ExplicitVRBigEndian
         pixel_format: dict[str, Any] = {keyword: unsigned_of(header, keyword) for keyword in PIXEL_NUMBERS}
         pixel_format["PhotometricInterpretation"] = text_of(header, "PhotometricInterpretation")
         return cls(file, syntax, pixel_format, frames, *header.pixel_span)

@@ -83,6 +83,7 @@ def are_parallel(one: DicomImage, other: DicomImage) -> bool:
     """Tells if two images have one size, pixel spacing and orientation."""
     return (
         one.pixels.size == other.pixels.size
+        and one.pixels.format["SamplesPerPixel"] == other.pixels.format["SamplesPerPixel"]
         and _close(one.orientation, other.orientation, COSINE_TOLERANCE)
         and _close(one.pixel_spacing, other.pixel_spacing, SPACING_TOLERANCE_MM)
     )
@@ -102,7 +103,7 @@ def _scans_of_series(images: Stack) -> list[Stack]:
         stacks += split_acquisitions(group)
     # A reformat often comes with a picture or two of how it was planned. They are no scan.
     longest = max(map(len, stacks))
-    return [stack for stack in stacks if len(stack) > min(MAX_KEY_IMAGES, longest // 3)]
+    return [stack for stack in stacks if len(stack) > min(MAX_KEY_IMAGES, longest // 2)]
 
 
 def _stacks_of_file(stacks: dict[str, Stack], images: list[DicomImage]) -> dict[str, Stack]:

@@ -11,7 +11,8 @@ from ctassist.errors import InputError
 from ctassist.scan import POSITION_TOLERANCE_MM, Grid, Upscaling
 from ctassist.scan.upscaling_mark import NIFTI_KEY, NRRD_KEY
 
-UNITS_MM = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3, "micron": 1e-3, "microns": 1e-3}
+UNITS_MM = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3}
+UNIT_NAMES = {"meter": "m", "centimeter": "cm", "millimeter": "mm", "micrometer": "um", "micron": "um"}
 PIXEL_RANGE_MM = (0.002, 20.0)
 """A voxel's shortest side, from micro-CT up. Metres taken for mm, or the reverse, fall outside."""
 MIN_VOLUME_SHARE = 0.3
@@ -94,6 +95,7 @@ def numbers(path: Path, name: str, words: list[str], count: int) -> np.ndarray:
 def unit_mm(path: Path, name: str, unit: str) -> float:
     """Returns the length of a unit. All three formats mean millimetres when they name none."""
     unit = unit.strip().lower()
+    unit = UNIT_NAMES.get(unit.replace("metre", "meter").removesuffix("s"), unit)
     if unit in ("", "?", "???"):
         return 1.0
     if unit not in UNITS_MM:
