@@ -95,7 +95,7 @@ def test_a_row_that_a_decimal_comma_may_have_shifted_is_refused(tmp_path, rows, 
     assert ["Line 2 can be read in two ways" in str(case.refusal) for case in cases] == refused
 
 
-@pytest.mark.parametrize("cell", ["3000566", "3000566.0", '"3000566,0"'])
+@pytest.mark.parametrize("cell", ["3000566", "3000566.0", '"3000566,0"', "3 000 566"])
 def test_a_series_number_may_be_written_as_a_decimal(tmp_path, cell):
     assert plan(tmp_path, f"path,series\na,{cell}")[0].source.series == "3000566"
 
@@ -112,6 +112,7 @@ FCSV = "# CoordinateSystem = LPS\n1,-1.5,-2,3,0,0,0,1,1,1,0,Läsion,,,2,0\n2,,,,
     [
         FCSV.encode("cp1252"),
         FCSV.encode("utf-16"),
+        ("# Markups\n" + FCSV).replace("\n", "\r").encode(),
         FCSV.replace("Läsion", "left, upper").encode(),
         FCSV.replace("Läsion", '"left, upper"').encode(),
         FCSV.replace(",", ", ").encode(),
@@ -127,6 +128,11 @@ def test_point_lists_as_people_save_them(tmp_path, data):
 def test_a_point_list_with_decimal_commas_between_commas_is_refused(tmp_path):
     (tmp_path / "F.fcsv").write_text(FCSV.replace(".", ","))
     assert "Line 2 can be read in two ways" in str(plan(tmp_path, "path,markups\na,F.fcsv")[0].refusal)
+
+
+def test_a_recent_point_list_that_lost_its_header_is_not_taken_for_ras(tmp_path):
+    (tmp_path / "F.fcsv").write_text(FCSV.partition("\n")[2])
+    assert "whether its points are LPS or RAS" in str(plan(tmp_path, "path,markups\na,F.fcsv")[0].refusal)
 
 
 def markups(system, *position):

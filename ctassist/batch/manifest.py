@@ -116,10 +116,16 @@ def _case_of(table: Path, row: Cells, line: int) -> Case:
     if not parts:
         refusal = InputError("no_path", line=line)
         return Case(ScanSource(table.parent), f"line {line}", f"line-{line}", row.get("id", ""), refusal=refusal)
-    # pandas writes whole numbers as 3.0 in a column that has empty cells.
-    series = re.sub(r"^'?(\d+)[.,]0+$", r"\1", row.get("series", ""))
+    series = _series(row.get("series", ""))
     source = ScanSource(_resolved(table, *parts), series=series or None)
     return replace(Case.under(table.parent, source, series), id=row.get("id", ""))
+
+
+def _series(cell: str) -> str:
+    """Undoes the number formats of spreadsheets and pandas: 3,000,566 and 3000566.0. A UID or a label stays."""
+    if re.fullmatch(r"\d{1,3}([\s,.']\d{3})+", cell):
+        return re.sub(r"\D", "", cell)
+    return re.sub(r"^'?(\d+)(?:[.,]0+)?$", r"\1", cell)
 
 
 def _resolved(table: Path, *cells: str) -> Path:

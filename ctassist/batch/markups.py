@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number
-from ctassist.batch.table import DELIMITERS, read_text
+from ctassist.batch.table import DELIMITERS, read_text, words
 from ctassist.errors import InputError
 from ctassist.nodule.segmentation.region import checked_click
 from ctassist.scan.grid import LPS_RAS, Point, as_point
 
 SUFFIXES = (".mrk.json", ".fcsv")
-TO_RAS = {"RAS": np.ones(3), "LPS": LPS_RAS, "0": np.ones(3), "1": LPS_RAS}
+TO_RAS = {"ras": np.ones(3), "lps": LPS_RAS, "0": np.ones(3), "1": LPS_RAS}
 """Older .fcsv files give their coordinate system as a number."""
 UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 IS_PLACED = {"undefined": False, "preview": False, "defined": True, "missing": False}
@@ -29,31 +29,38 @@ def read_markups(path: Path) -> tuple[Point, ...]:
         points = _from_fcsv(text) if path.suffix.lower() == ".fcsv" else _from_json(text)
     except InputError as error:
         raise InputError("bad_markups_line", path=str(path), problem=str(error)) from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, csv.Error) as error:
+    except json.JSONDecodeError as error:
+        raise InputError("bad_json", path=str(path), line=error.lineno) from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError, csv.Error) as error:
         raise InputError("bad_markups", path=str(path)) from error
     return tuple(as_point(point) for point in points)
 
 
 def _from_json(text: str) -> list[np.ndarray]:
+    """Keys and keywords may be in any letter case: one that went unnoticed would leave a default in force."""
     points = []
-    for markup in json.loads(text)["markups"]:
-        if markup["type"].strip().casefold() != "fiducial":
+    for markup in json.loads(text, object_pairs_hook=lambda pairs: {_plain(k): v for k, v in pairs})["markups"]:
+        if _plain(markup["type"]) != "fiducial":
             continue
         # These defaults are the schema's. A unit is a name, or a code that starts with the name.
-        system, unit = markup.get("coordinateSystem", "LPS"), markup.get("coordinateUnits", "mm")
-        scale = TO_RAS[system.strip().upper()] * UNITS_MM[unit if isinstance(unit, str) else unit[0]]
-        for point in markup.get("controlPoints", ()):
-            if IS_PLACED[point.get("positionStatus", "defined")]:
+        system, unit = markup.get("coordinatesystem", "LPS"), markup.get("coordinateunits", "mm")
+        scale = TO_RAS[_plain(system)] * UNITS_MM[_plain(unit if isinstance(unit, str) else unit[0])]
+        for point in markup.get("controlpoints", ()):
+            if IS_PLACED[_plain(point.get("positionstatus", "defined"))]:
                 points.append(checked_click(point["position"]) * scale)
     return points
 
 
+def _plain(keyword: str) -> str:
+    return "".join(words(keyword))
+
+
 def _from_fcsv(text: str) -> list[np.ndarray]:
     """Its columns are id, x, y, z, four of orientation, three flags, three of text, the status and another flag."""
-    stated = re.search(r"(?im)^\W*CoordinateSystem\s*=\W*(\w+)", text)
-    scale = TO_RAS[stated[1].upper() if stated else "RAS"]  # The oldest files are RAS without saying so.
+    stated = re.search(r"(?im)^\W*Coordinate ?System\W+(\w+)", text)
+    scale = TO_RAS[_plain(stated[1]) if stated else "ras"]  # The oldest files are RAS without saying so.
     lines = {}
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+    for number, line in enumerate(text.split("\n"), start=1):
         if re.search(r"\w", line) and not re.match(r'[\s"]*(#|sep=)', line):
             lines[number] = line
     first_delimiter = re.search(f"[{DELIMITERS}]", "".join(lines.values()))
@@ -61,7 +68,10 @@ def _from_fcsv(text: str) -> list[np.ndarray]:
     rows = {}
     for number, line in lines.items():
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-        if _is_placed(cells):
+        status = _status_of(cells)
+        if status is not None and not stated:
+            raise ValueError("A file with statuses is recent, so it has lost the line with its coordinate system.")
+        if status is None or list(IS_PLACED.values())[status]:
             rows[number] = cells
     marks = decimal_marks(cell for cells in rows.values() for cell in cells[1:4])
     points = []
@@ -74,9 +84,9 @@ def _from_fcsv(text: str) -> list[np.ndarray]:
     return points
 
 
-def _is_placed(cells: list[str]) -> bool:
-    """Finds the status from the row's end, since a comma in a label shifts the cells after it."""
+def _status_of(cells: list[str]) -> int | None:
+    """Finds the status from the row's end, since a comma in a label shifts the cells. Older files have none."""
     last = [cell for cell in cells[FCSV_TEXT_COLUMNS_END:] if cell][-2:]
     if not last or not all(map(is_number, last)):
-        return True  # Older files have no status.
-    return list(IS_PLACED.values())[int(float(last[0].replace(",", ".")))]
+        return None
+    return round(float(last[0].replace(",", ".")))

@@ -26,7 +26,7 @@ class Table:
 
 
 def read_text(path: Path) -> str:
-    """Reads a small text file in UTF-8, UTF-16 or Windows-1252."""
+    """Reads a small text file in UTF-8, UTF-16 or Windows-1252. Its lines end in a line feed, whatever they did."""
     import chardet
 
     if not path.is_file():
@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
     encoding = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("not_a_table", path=str(path))
-    return data.decode(encoding, errors="replace")
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read().replace("\0", "")
 
 
 def words(text: str) -> list[str]:
@@ -48,7 +48,7 @@ def words(text: str) -> list[str]:
 
 def read_table(path: Path, known_headings: Collection[str]) -> Table:
     """Reads the rows under the line with the most `known_headings`, which are given without spaces or capitals."""
-    lines = io.StringIO(read_text(path), newline=None).readlines() or [""]
+    lines = io.StringIO(read_text(path)).readlines() or [""]
 
     def count_known(index: int) -> int:
         cells = re.split(f"[{DELIMITERS}]", lines[index])
