@@ -85,7 +85,7 @@ def test_table_passes_that_share_a_seam_are_one_scan(tmp_path, shared, acquisiti
 
 
 def test_short_passes_may_share_one_position(tmp_path):
-    passes = [images(range(k, min(k + 3, 18)), AcquisitionNumber=k + 1) for k in range(0, 17, 2)]
+    passes = [images(range(k, min(k + 3, 18)), SCAN, 3 * k // 2 + 1, AcquisitionNumber=k + 1) for k in range(0, 17, 2)]
     for one in passes:
         write_images(tmp_path, one)
     assert_is_the_scan(tmp_path)
