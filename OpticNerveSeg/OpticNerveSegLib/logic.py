@@ -1,164 +1,194 @@
 """The module's logic. It opens no dialog and works without the panel."""
 
+import contextlib
 import os
-import re
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import slicer
 
+import CTAssistLib
+from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.io.dicom import rtstruct
-from ctassist.optic.prv import checked_margin, planning_risk_volume
-from ctassist.optic.result import REACH_MM, Region
-from ctassist.optic.structures import SEG_TITLE, STRUCTURES
-from ctassist.scan.scan import require_hounsfield
-from ctassist.scan.segment import Segment
-from ctassist.scan.slices import Slices
+from ctassist.optic import CheckedContour, OpticContours, Preferences, Prv
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
-from CTAssistLib.sources import dicom_slices
-from CTAssistLib.volumes import local_grid, scan_near
+from CTAssistLib.messages import translated
+from CTAssistLib.volumes import local_grid, scan_near, world_slices
 from CTAssistLib.watcher import SceneWatcher
-from OpticNerveSegLib import store
-from OpticNerveSegLib.store import SceneContour
+from OpticNerveSegLib import display, folders, mr, store
+from OpticNerveSegLib.store import Segmentation, Volume
 
-MARGIN_ATTRIBUTE = "CTAssist.PrvMargin"
-STAGES = 3
+TERMINOLOGY = Path(CTAssistLib.__file__).parent.parent / "Resources" / "Terminology" / "CTAssist.term.json"
 
-Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
 PathLike = str | os.PathLike[str]
+Organs = str | Iterable[str]
 
 
 class OpticNerveSegLogic(WorkerLogic):
+    """Contours, reviews and exports the optic pathway of a CT in the scene.
+
+    `organs` is always as for `ctassist.contour_optic`: "pathway", "eyes", "lenses", "all", or TG-263 names.
+
+    Example:
+        >>> logic = OpticNerveSegLogic()
+        >>> segmentationNode = logic.contourOptic(volumeNode, organs="all")
+        >>> logic.setPrvMargin(segmentationNode, 3)
+        >>> logic.exportRtstruct(segmentationNode, "rtstruct.dcm")
+    """
+
     WARM_UP = "ctassist.optic.model:warm_up"
     NAME_WEIGHTS = "ctassist.optic.model:weights_name"
 
     def __init__(self) -> None:
         super().__init__()
-        slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(store.TERMINOLOGY))
-        self._watcher = SceneWatcher(store.all_results, lambda: self.onChanged())
+        slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(TERMINOLOGY))
+        self._watcher = SceneWatcher(store.all_results, self._scene_changed)
 
-    def contourOptic(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> Segmentation:
-        """Returns a new segmentation with OpticNrv_L, OpticNrv_R and OpticChiasm."""
-        return self._wait_for(self._contour(volumeNode), volumeNode)
+    def contourOptic(
+        self, volumeNode: Volume, organs: Organs = "pathway", preferences: Preferences | PathLike | None = None
+    ) -> Segmentation:
+        """Returns a new segmentation, whose segment IDs are the TG-263 names."""
+        return self._wait_for(self._contouring(volumeNode, organs, preferences), volumeNode)
 
-    def startContouring(self, volumeNode: slicer.vtkMRMLScalarVolumeNode, onDone: Done[Segmentation]) -> None:
+    def startContouring(
+        self,
+        volumeNode: Volume,
+        onDone: Done[Segmentation],
+        organs: Organs = "pathway",
+        preferences: Preferences | PathLike | None = None,
+    ) -> None:
         """As `contourOptic`, but returns at once; `onDone(segmentationNode, error)` gets one or the other."""
-        self._start(self._contour(volumeNode), volumeNode, onDone)
+        self._start(self._contouring(volumeNode, organs, preferences), volumeNode, onDone)
 
-    def segmentationNodes(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> list[Segmentation]:
-        """One for each run on this CT, oldest first."""
-        return [node for volume, node in store.all_segmentations() if volume is volumeNode]
+    def segmentationNodes(self, volumeNode: Volume | None) -> list[Segmentation]:
+        """Returns one for each run on this CT, oldest first."""
+        return [run for run in store.all_runs() if store.ct_of(run) is volumeNode]
 
-    def contours(self, segmentationNode: Segmentation) -> list[SceneContour]:
-        """The three structures and their checks, as the masks are now."""
-        return store.list_contours(segmentationNode)
+    def structureSet(self, segmentationNode: Segmentation) -> OpticContours:
+        """Returns a run as it is now, in the form that `ctassist.contour_optic` returns."""
+        return store.read_run(segmentationNode)
 
-    def prvMargin(self, segmentationNode: Segmentation) -> float | None:
-        text = segmentationNode.GetAttribute(MARGIN_ATTRIBUTE)
-        return float(text) if text else None
+    def contours(self, segmentationNode: Segmentation) -> list[CheckedContour]:
+        """Returns the structures and their checks, as the masks are now."""
+        return list(store.read_run(segmentationNode).structures)
 
-    def setPrvMargin(self, segmentationNode: Segmentation, margin_mm: float | None) -> list[Segment]:
-        """Builds the PRVs from the organs as they are now, and returns them. None removes them."""
-        segmentationNode.SetAttribute(MARGIN_ATTRIBUTE, "" if margin_mm is None else str(checked_margin(margin_mm)))
-        volume = segmentationNode.GetNodeReference(store.CT_ROLE)
-        prvs = [
-            planning_risk_volume(contour.structure, contour.mask, scan_near(volume, contour.mask.box).grid, margin_mm)
-            for contour in self.contours(segmentationNode)
-            if margin_mm is not None and contour.mask.count
-        ]
-        store.replace_prvs(segmentationNode, prvs)
+    def markReviewed(self, segmentationNode: Segmentation, reviewer: str | None, organs: Organs = "all") -> None:
+        """Marks structures as reviewed, until their next edit. None withdraws the reviews."""
+        store.write_reviews(segmentationNode, store.read_run(segmentationNode).reviewed_by(reviewer, organs))
+        self.changed.emit()
+
+    def setExported(self, segmentationNode: Segmentation, segmentId: str, exported: bool) -> None:
+        """Chooses whether exports hold an organ with its PRV, or a segment that the user added. At first all are."""
+        record = store.read_record(segmentationNode)
+        left_out = record.left_out - {segmentId} if exported else record.left_out | {segmentId}
+        store.write_record(segmentationNode, replace(record, left_out=left_out))
+        self.changed.emit()
+
+    def prvMargin(self, segmentationNode: Segmentation, organs: Organs = "pathway") -> float | None:
+        """Returns the margin of the first of these organs that has a PRV."""
+        margins_mm = store.read_run(segmentationNode).margins_mm
+        return next((margins_mm[s.name] for s in optic.chosen_structures(organs) if s.name in margins_mm), None)
+
+    def setPrvMargin(
+        self,
+        segmentationNode: Segmentation,
+        margin_mm: float | None,
+        organs: Organs = "pathway",
+        preferences: Preferences | PathLike | None = None,
+    ) -> list[Prv]:
+        """Builds these organs' PRVs anew, also any that were painted, and returns all PRVs. None removes them."""
+        contours = store.read_run(segmentationNode).with_prvs(margin_mm, organs, optic.load_preferences(preferences))
+        store.write_prvs(segmentationNode, contours)
         self._watcher.watch()
-        return prvs
+        self.changed.emit()
+        return list(contours.prvs.values())
 
-    def prvNode(self, segmentationNode: Segmentation) -> Segmentation:
-        """None without PRVs."""
+    def prvNode(self, segmentationNode: Segmentation) -> Segmentation | None:
+        """Returns None without PRVs."""
         return segmentationNode.GetNodeReference(store.PRV_ROLE)
+
+    def savePreferences(self, segmentationNode: Segmentation, path: PathLike) -> None:
+        """Saves a run's names, colours and margins as a site's. The file keeps what it says of other organs."""
+        earlier = None
+        with contextlib.suppress(InputError):
+            earlier = optic.load_preferences(path)
+        store.read_run(segmentationNode).preferences(earlier).save(path)
+
+    def registerMr(self, segmentationNode: Segmentation, mrNode: Volume) -> slicer.vtkMRMLLinearTransformNode:
+        """Registers an MR rigidly to the run's CT, and returns the transform that it puts the MR under."""
+        return self._wait_for(mr.registering(segmentationNode, mrNode), store.ct_of(segmentationNode))
+
+    def startRegisteringMr(
+        self, segmentationNode: Segmentation, mrNode: Volume, onDone: Done[slicer.vtkMRMLLinearTransformNode]
+    ) -> None:
+        self._start(mr.registering(segmentationNode, mrNode), store.ct_of(segmentationNode), onDone)
+
+    def exportConcerns(self, segmentationNode: Segmentation) -> list[str]:
+        """Returns a line for whatever is broken, empty or unreviewed. The panel asks about these before it exports."""
+        return optic.export_concerns(store.read_run(segmentationNode), translated)
 
     def exportRtstruct(
         self, segmentationNode: Segmentation, path: PathLike, addTo: PathLike | None = None
     ) -> list[str]:
-        """Writes the organs as edited, and rebuilt PRVs. Returns the names that they got.
+        """Writes the organs, the user's own segments and the PRVs. Returns the names that they got.
 
         With `addTo`, the file is a copy of that structure set with these added.
         """
-        slices, segments = self._for_dicom(segmentationNode)
-        rois = [(segment, rtstruct.outlines_on_slices(segment.mask, slices)) for segment in segments]
-        return rtstruct.write_rtstruct(Path(path), slices, rois, None if addTo is None else Path(addTo))
+        return folders.with_dicom(segmentationNode).write_rtstruct(path, add_to=addTo)
 
     def exportSeg(self, segmentationNode: Segmentation, path: PathLike) -> None:
-        """The same structures as a DICOM Segmentation."""
-        from ctassist.io.dicom.seg import write_seg  # Imports highdicom, which takes a second.
-
-        write_seg(Path(path), *self._for_dicom(segmentationNode), SEG_TITLE)
+        """Writes the same structures as a DICOM Segmentation."""
+        folders.with_dicom(segmentationNode).write_seg(path)
 
     def saveSegmentation(self, segmentationNode: Segmentation, path: PathLike) -> None:
-        """The organs, then the rebuilt PRVs, as one .seg.nrrd."""
-        prvs = self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
-        both = slicer.vtkMRMLSegmentationNode()
-        both.GetSegmentation().DeepCopy(segmentationNode.GetSegmentation())
-        for prv in prvs:
-            both.GetSegmentation().CopySegmentFromSegmentation(
-                self.prvNode(segmentationNode).GetSegmentation(), prv.name
-            )
-        storage = slicer.vtkMRMLSegmentationStorageNode()
-        storage.SetFileName(str(path))
-        if not storage.WriteData(both):
-            raise InputError("unwritable", path=str(path))
+        """Writes the same structures as one .seg.nrrd. Like Slicer's own, it leaves out the CT's parent transform."""
+        store.read_run(segmentationNode).write_seg_nrrd(path, local_grid(store.ct_of(segmentationNode)))
+
+    def openResults(self, folder: PathLike, volumeNode: Volume | None = None) -> Segmentation:
+        """Opens a results folder. Without `volumeNode`, its CT is found in the scene or else loaded."""
+        run = folders.open_results(Path(folder), volumeNode)
+        self._watcher.watch()
+        self.changed.emit()
+        return run
+
+    def saveResults(self, segmentationNode: Segmentation, folder: PathLike | None = None) -> list[str]:
+        """Writes a results folder, by default the one that the run was opened from. Returns remarks."""
+        return folders.save_results(segmentationNode, None if folder is None else Path(folder))
 
     def showOnly(self, segmentationNode: Segmentation | None, withUncertainty: bool = False) -> None:
         """Hides the other runs, whose outlines would look like this one's."""
-        runs = [node for _, node in store.all_segmentations()]
-        for node in runs:
-            for shown in filter(None, (node, self.prvNode(node))):
-                shown.SetDisplayVisibility(node is segmentationNode)
-        overlays = {node: node.GetNodeReferenceID(store.UNCERTAINTY_ROLE) for node in runs}
-        for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-            if withUncertainty and segmentationNode:
-                view.SetForegroundVolumeID(overlays[segmentationNode])
-                view.SetForegroundOpacity(0.7)
-            elif view.GetForegroundVolumeID() in overlays.values():
-                view.SetForegroundVolumeID(None)
+        display.show_only(segmentationNode, withUncertainty)
 
     def close(self) -> None:
         self._watcher.close()
         super().close()
 
-    def _for_dicom(self, segmentationNode: Segmentation) -> tuple[Slices, list[Segment]]:
-        contours = [contour for contour in self.contours(segmentationNode) if contour.mask.count]
-        if not contours:
-            raise InputError("nothing_to_export")
-        used = {k for contour in contours for k in range(contour.mask.box[0].start, contour.mask.box[0].stop)}
-        slices = dicom_slices(segmentationNode.GetNodeReference(store.CT_ROLE), used)
-        segments = [_as_named(contour) for contour in contours]
-        segments += self.setPrvMargin(segmentationNode, self.prvMargin(segmentationNode))
-        return slices, segments
-
-    def _contour(self, volume: slicer.vtkMRMLScalarVolumeNode) -> Job[Segmentation]:
-        grid, weights = local_grid(volume), self.weights
-        whole = scan_near(volume, grid.box)
-        whole.require_acquired()
-        require_hounsfield(whole.hu)
-        self.onProgress(1, STAGES)
-        orbits = yield "ctassist.optic.locate:find_orbits", (whole, weights)
-
-        # A non-linear parent transform is now fitted where it matters.
-        scan = scan_near(volume, grid.box_around(whole.grid.to_index(orbits.middle_mm), REACH_MM / 2))
-        self.onProgress(2, STAGES)
-        found = yield (
-            "ctassist.optic.outline:outline_optic",
-            (Region.around(scan, orbits.moved(whole.grid, scan.grid)), weights),
+    def _contouring(
+        self, volume: Volume, organs: Organs, preferences: Preferences | PathLike | None
+    ) -> Job[Segmentation]:
+        scan = scan_near(volume, local_grid(volume).box)
+        contours = yield from optic.contouring(
+            scan,
+            organs,
+            self.weights,
+            optic.load_preferences(preferences),
+            scan_near=partial(scan_near, volume),
+            slices=world_slices(volume, rigid_only=False),
+            on_step=self.progressed.emit,
         )
-        node = store.add_run(volume, scan, found.checked_against(scan))
+        run = store.add_run(volume, contours)
         self._watcher.watch()
-        return node
+        return run
 
-
-def _as_named(contour: SceneContour) -> Segment:
-    """A clinic's own name is kept. The other side's name would contradict the structure's code and PRV."""
-    others = {structure.name.casefold() for structure in STRUCTURES if structure is not contour.structure}
-    if contour.name.casefold() in others or not re.fullmatch(r"[\w^~-]{1,16}", contour.name, re.ASCII):
-        raise InputError("bad_name", name=contour.name)
-    return replace(contour.structure.segment(contour.mask, contour.edited), name=contour.name)
+    def _scene_changed(self) -> None:
+        """Lets PRVs follow their edited organs. Apart from the methods above, nothing else writes to the scene."""
+        for run in filter(self.prvNode, store.all_runs()):
+            with contextlib.suppress(InputError):  # The panel reports a record that cannot be read.
+                contours = store.read_run(run)
+                updated = contours.with_prvs_updated()
+                if updated is not contours:
+                    store.write_prvs(run, updated)
+        self.changed.emit()

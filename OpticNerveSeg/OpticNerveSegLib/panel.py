@@ -1,24 +1,27 @@
-"""The module's panel."""
+"""The module's panel, in the planner's order: contour, review, export."""
 
-import itertools
-from collections.abc import Callable
+from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
+from ctassist import optic
+from ctassist.errors import InputError
 from ctassist.optic import phantom
-from ctassist.optic.prv import MAX_MARGIN_MM, achieved_margin
-from ctassist.optic.structures import SOFT_WINDOW_HU
-from ctassist.scan.grid import Point
-from ctassist.scan.scan import Scan
+from ctassist.scan import Point, Scan
+from CTAssistLib import dialogs
 from CTAssistLib.panel import ModulePanel
-from CTAssistLib.sources import dicom_files
-from CTAssistLib.views import jump_to, open_segment_editor, set_default_window
-from CTAssistLib.volumes import scan_near
-from CTAssistLib.widgets import button, check_box, label, row
-from OpticNerveSegLib.logic import OpticNerveSegLogic, Segmentation
-from OpticNerveSegLib.table import CheckTable
+from CTAssistLib.views import set_default_window
+from CTAssistLib.widgets import MAIN_BUTTON_STYLE, add_parts, check_box, column, main_button, row, tool_button
+from OpticNerveSegLib import display, store
+from OpticNerveSegLib.context import Context
+from OpticNerveSegLib.export_box import ExportBox
+from OpticNerveSegLib.logic import OpticNerveSegLogic
+from OpticNerveSegLib.mr_box import MrBox
+from OpticNerveSegLib.prv_box import PrvBox, site_preferences
+from OpticNerveSegLib.review_box import ReviewBox
+from OpticNerveSegLib.store import Segmentation, Volume
 
 SHOWN_RUN_ROLE = "Contours"
 
@@ -27,134 +30,118 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
     def __init__(self, logic: OpticNerveSegLogic) -> None:
         super().__init__(logic)
         self._runs: list[Segmentation] = []
-        self._jumps = itertools.count()
-        self.contour_button = button(_("Contour nerves and chiasm"), self._contour)
-        self.run_selector = qt.QComboBox()
-        self.table, self.reasons, self.achieved = CheckTable(), label(), label()
-        self.jump_button = button(_("Next uncertain slice"), self._jump)
-        self.edit_button = button(_("Edit mask"), self._edit)
-        self.uncertainty_box = check_box(_("Show uncertainty"), self._show_run)
-        self.prv_box = check_box(_("PRVs, with a margin of"), self._set_margin)
-        self.margin = qt.QDoubleSpinBox()
-        self.margin.setRange(0.5, MAX_MARGIN_MM)
-        self.margin.decimals, self.margin.value, self.margin.suffix = 1, 3.0, _(" mm")
-        self.export_button = button(_("Export RTSTRUCT"), lambda: self._export(lambda: self._export_rtstruct(False)))
-        self.extend_button = button(
-            _("Add to a copy of an RTSTRUCT"), lambda: self._export(lambda: self._export_rtstruct(True))
+        context = Context(logic, lambda: self.run, self._show_run, self.attempt, self.say, self.report)
+        self.contour_button = main_button(_("Contour"), lambda: self.attempt(self._contour))
+        self.eyes_box, self.lenses_box = check_box(_("Eyes"), self.refresh), check_box(_("Lenses"), self.refresh)
+        self.eyes_box.checked = self.lenses_box.checked = True
+        self.open_button = tool_button(
+            _("Open"), "open", lambda: self.attempt(self._open), tip=_("Open a results folder or a batch, with its CT")
         )
-        self.seg_button = button(_("Export DICOM SEG"), lambda: self._export(self._export_seg))
-
-        self.results = qt.QWidget()
-        results = qt.QVBoxLayout(self.results)
-        results.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.run_selector, self.table.widget, self.reasons):
-            results.addWidget(widget)
-        results.addLayout(row(self.jump_button, self.edit_button, self.uncertainty_box))
-        results.addLayout(row(self.prv_box, self.margin))
-        results.addWidget(self.achieved)
-        results.addLayout(row(self.export_button, self.extend_button))
-        results.addWidget(self.seg_button)
-        self.layout.addLayout(row(self.contour_button, self.cancel_button))
-        for widget in (self.progress, self.status, self.results):
-            self.layout.addWidget(widget)
+        self.run_selector = qt.QComboBox()
+        self.run_selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         self.run_selector.connect("activated(int)", lambda index: self._choose(self._runs[index]))
-        self.margin.connect("valueChanged(double)", self._set_margin)
+        self.review, self.exports = ReviewBox(context, self.outlines_button), ExportBox(context)
+        self.mr, self.prvs = MrBox(context), PrvBox(context)
+
+        first_row = row()
+        first_row.addWidget(self.contour_button, 1)
+        add_parts(first_row, self.cancel_button, self.eyes_box, self.lenses_box, self.open_button)
+        self.results = column(self.run_selector, self.review.widget, self.exports.widget)
+        add_parts(self.layout, first_row, self.progress, self.status, self.results, self.mr.widget, self.prvs.widget)
         self.finish()
 
     @property
     def run(self) -> Segmentation | None:
         """The run that the user chose, else the CT's newest."""
+        runs = self.logic.segmentationNodes(self.ct_selector.currentNode())
         chosen = self.logic.getParameterNode().GetNodeReference(SHOWN_RUN_ROLE)
-        return chosen if chosen in self._runs else next(reversed(self._runs), None)
+        return chosen if chosen in runs else next(reversed(runs), None)
 
     def sample(self) -> tuple[Scan, Point]:
         return phantom.head(), phantom.ORBITS_MM
 
-    def show(self, volume: slicer.vtkMRMLScalarVolumeNode | None, can_run: bool) -> None:
-        self._runs = self.logic.segmentationNodes(volume)
+    def result_nodes(self) -> list[slicer.vtkMRMLDisplayableNode]:
         run = self.run
-        self.contour_button.enabled = can_run and not self.logic.pendingJobs
-        self.results.enabled, self.run_selector.visible = run is not None, len(self._runs) > 1
+        return store.outlines_of(run) if run else []
+
+    def show(self, volume: Volume | None, can_run: bool) -> None:
+        self._runs, run = self.logic.segmentationNodes(volume), self.run
+        is_idle = not self.logic.pendingJobs
+        self.contour_button.enabled = can_run and is_idle
+        # Once there are contours, the export is what stands out.
+        self.contour_button.text = _("Contour again") if run else _("Contour the optic pathway")
+        self.contour_button.styleSheet = "" if run else MAIN_BUTTON_STYLE
+        self.open_button.visible = is_idle
+        self.run_selector.visible = len(self._runs) > 1
         self.run_selector.clear()
         self.run_selector.addItems([node.GetName() for node in self._runs])
         self.run_selector.currentIndex = self._runs.index(run) if run else -1
-        self.table.show(self.logic.contours(run) if run else [])
-        self.reasons.text = self.table.reasons()
 
-        margin_mm = self.logic.prvMargin(run) if run else None
-        masks = [contour.mask for contour in self.table.contours if contour.mask.count]
-        self.prv_box.checked, self.achieved.text = margin_mm is not None, ""
-        if margin_mm is not None and masks:
-            self.margin.blockSignals(True)
-            self.margin.value = margin_mm
-            self.margin.blockSignals(False)
-            self.achieved.text = _(
-                "Achieved: {margin} (left-right, front-back, up-down). PRVs are rebuilt from the organs at export."
-            ).format(margin=achieved_margin(scan_near(volume, masks[0].box).grid, margin_mm))
+        contours = None
+        try:
+            contours = self.logic.structureSet(run) if run else None
+        finally:  # If the run cannot be read, another's table must not stay.
+            self.results.visible = contours is not None
+            self.review.show(contours)
+            self.exports.show(can_save=True)
+            self.mr.show(can_run and is_idle)
+            self.prvs.show(contours)
 
-    def show_ct(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+    def show_ct(self, volume: Volume | None) -> None:
         super().show_ct(volume)
-        set_default_window(volume, SOFT_WINDOW_HU)
-        self._show_run()
+        set_default_window(volume, optic.SOFT_WINDOW_HU)
+        self.logic.showOnly(self.run, self.review.uncertainty_button.checked)
+
+    def close(self) -> None:
+        self.mr.close()
+        super().close()
+
+    def open_results(self, folder: Path, volume: Volume | None = None) -> None:
+        """Opens a results folder with its CT, and shows it."""
+        self.present(self.logic.openResults(folder, volume))
 
     def _show_run(self) -> None:
-        self.logic.showOnly(self.run, self.uncertainty_box.checked)
+        self.show_ct(self.ct_selector.currentNode())
 
     def _choose(self, run: Segmentation) -> None:
         self.logic.getParameterNode().SetNodeReferenceID(SHOWN_RUN_ROLE, run.GetID())
         self.refresh()
-        self.show_ct(self.ct_selector.currentNode())
+        self._show_run()
+
+    def present(self, run: Segmentation) -> None:
+        """Selects a run and its CT, and centres the views on it."""
+        self.ct_selector.setCurrentNode(store.ct_of(run))
+        self._choose(run)
+        self.review.start()
+        display.show_whole(run, self.logic.structureSet(run))
 
     def _contour(self) -> None:
         def done(run: Segmentation | None, error: Exception | None) -> None:
             if error:
                 self.report(error)
-            elif run:
-                self.say(_("Added {name}. Review each structure on every slice.").format(name=run.GetName()))
-                self._choose(run)
-                self._jump()
+            elif run and store.ct_of(run) is self.ct_selector.currentNode():
+                self.say("")
+                self.present(run)
+            else:  # The user has turned to another patient meanwhile.
+                self.logic.showOnly(self.run, self.review.uncertainty_button.checked)
 
-        with self.reporting():
-            self.logic.startContouring(self.ct_selector.currentNode(), done)
-            self.say(_("Contouring..."))
+        organs = ["pathway"]
+        for group, box in (("eyes", self.eyes_box), ("lenses", self.lenses_box)):
+            if box.checked:
+                organs.append(group)
+        self.logic.startContouring(self.ct_selector.currentNode(), done, organs, site_preferences())
 
-    def _jump(self) -> None:
-        contour = self.table.selected
-        if contour and contour.least_certain_mm:
-            self.show_ct(self.ct_selector.currentNode())
-            jump_to(contour.least_certain_mm[next(self._jumps) % len(contour.least_certain_mm)])
-
-    def _edit(self) -> None:
-        if contour := self.table.selected:
-            self.show_ct(self.ct_selector.currentNode())
-            open_segment_editor(self.ct_selector.currentNode(), self.run, contour.structure.name)
-
-    def _set_margin(self) -> None:
-        if self.run:
-            self.logic.setPrvMargin(self.run, self.margin.value if self.prv_box.checked else None)
-            self.refresh()
-
-    def _export(self, export: Callable[[], None]) -> None:
-        with self.reporting():
-            if dicom_files(self.ct_selector.currentNode()):
-                export()
-                return
-            reason = _("This CT was not loaded through the DICOM module, so no RTSTRUCT or SEG can refer to it.")
-            self.say(reason)
-            title = _("No DICOM source: save as a segmentation file instead")
-            if path := qt.QFileDialog.getSaveFileName(self.widget, title, "optic.seg.nrrd", "*.seg.nrrd"):
-                self.logic.saveSegmentation(self.run, path)
-                self.say(f"{reason} {_('Wrote {path}.').format(path=path)}")
-
-    def _export_seg(self) -> None:
-        if path := qt.QFileDialog.getSaveFileName(self.widget, _("Export DICOM SEG"), "optic-seg.dcm", "DICOM (*.dcm)"):
-            self.logic.exportSeg(self.run, path)
-            self.say(_("Wrote {path}.").format(path=path))
-
-    def _export_rtstruct(self, extend: bool) -> None:
-        existing = qt.QFileDialog.getOpenFileName(self.widget, _("The structure set to copy")) if extend else None
-        if extend and not existing:
+    def _open(self) -> None:
+        folder = dialogs.choose_folder(self.widget, _("A results folder, or the output folder of a batch"))
+        if folder is None:
             return
-        if path := qt.QFileDialog.getSaveFileName(self.widget, _("Export RTSTRUCT"), "rtstruct.dcm", "DICOM (*.dcm)"):
-            names = self.logic.exportRtstruct(self.run, path, existing)
-            self.say(_("Wrote {names} to {path}, unapproved.").format(names=", ".join(names), path=path))
+        try:
+            self.open_results(folder)
+        except InputError as error:
+            volume = self.ct_selector.currentNode()
+            # A folder that knows its CT by content would have found it. Those of release 0.2.0 do not.
+            if error.kind != "optic_ct_not_found" or volume is None or optic.stored_scan_key(folder):
+                raise
+            question = _("These results do not say which CT they belong to. Are they of {name}?")
+            if dialogs.confirm(question.format(name=volume.GetName())):
+                self.open_results(folder, volume)

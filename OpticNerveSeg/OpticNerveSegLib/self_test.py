@@ -14,12 +14,14 @@ def run_self_test(test: unittest.TestCase) -> None:
     scan = phantom.head()
     volume, logic = add_volume(scan.hu, scan.grid, "Generated phantom"), OpticNerveSegLogic()
     try:
-        left, right, _chiasm = logic.contours(logic.contourOptic(volume))
-        for side, contour in ((-1, left), (1, right)):
-            test.assertGreater(contour.volume_mm3, 100)
-            outside_mm = phantom.nerve(side)(scan.grid.to_ras(contour.mask.indices))
+        contours = logic.structureSet(logic.contourOptic(volume))
+        for side, name in ((-1, "OpticNrv_L"), (1, "OpticNrv_R")):
+            test.assertGreater(contours[name].volume_mm3, 100)
+            outside_mm = phantom.nerve(side)(scan.grid.to_ras(contours[name].mask.indices))
             test.assertGreater((outside_mm < 1.5).mean(), 0.6)
     finally:
-        for node in [*(node for owner, node in store.all_results() if owner is volume), volume]:
-            slicer.mrmlScene.RemoveNode(node)
+        for run in logic.segmentationNodes(volume):
+            for node in store.nodes_of(run):
+                slicer.mrmlScene.RemoveNode(node)
+        slicer.mrmlScene.RemoveNode(volume)
         logic.close()

@@ -1,155 +1,207 @@
-"""One run's contours in the scene: a segmentation node, and a volume of its uncertainty. See docs/formats.md."""
+"""A run in the scene: a segmentation of the organs, which refers to its CT and its other nodes. See docs/formats.md."""
 
 import json
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import replace
+from typing import TypeAlias
 
-import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-import CTAssistLib
-from ctassist.optic.checks import size_doubts
-from ctassist.optic.repair import shortest_links
-from ctassist.optic.result import Contour, Outlines
-from ctassist.optic.structures import STRUCTURES, Structure
-from ctassist.scan.grid import Grid, Point, as_point
-from ctassist.scan.mask import Mask
-from ctassist.scan.scan import Scan
-from ctassist.scan.segment import Segment
-from CTAssistLib.segments import add_segment, new_segmentation, read_mask
-from CTAssistLib.volumes import add_volume, local_grid, scan_near
+from ctassist import optic
+from ctassist.optic import Drawing, Drawn, OpticContours, PrvRecord, Record
+from ctassist.scan import Mask
+from ctassist.scan.segment import UNREVIEWED
+from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
+from CTAssistLib.volumes import add_volume, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import Pair
 
-FORMAT_VERSION = 1
 CT_ROLE = "CTAssist.OpticPathwayOf"
-UNCERTAINTY_ROLE = "CTAssist.Uncertainty"
-PRV_ROLE = "CTAssist.Prvs"
+PRV_ROLE, MODELLED_ROLE, UNCERTAINTY_ROLE = "CTAssist.Prvs", "CTAssist.Modelled", "CTAssist.Uncertainty"
 RECORD_ATTRIBUTE = "CTAssist.Optic"
-TERMINOLOGY = Path(CTAssistLib.__file__).parent.parent / "Resources" / "Terminology" / "CTAssist.term.json"
+MARGIN_ATTRIBUTE = "CTAssist.PrvMargin"
+"""Where release 0.2.0 kept its one margin."""
+
+Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
+Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
 
 
-@dataclass(frozen=True)
-class SceneContour:
-    """A structure as it is now. `confidence` and `least_certain_mm` (world RAS) are of the network's outline."""
-
-    structure: Structure = field(repr=False)
-    name: str
-    mask: Mask = field(repr=False, compare=False)
-    volume_mm3: float
-    gaps_mm: tuple[float, ...]
-    """Before repair; after an edit, the gaps that are open now."""
-    confidence: float
-    doubts: tuple[str, ...]
-    edited: bool
-    least_certain_mm: tuple[Point, ...]
+def ct_of(run: Segmentation) -> Volume:
+    return run.GetNodeReference(CT_ROLE)
 
 
-def all_segmentations() -> list[tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLSegmentationNode]]:
-    """Each run, oldest first, with its CT."""
+def all_runs() -> list[Segmentation]:
+    """Oldest first."""
     nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    return [(volume, node) for node in nodes if (volume := node.GetNodeReference(CT_ROLE)) and volume.GetImageData()]
+    return [node for node in nodes if ct_of(node) and ct_of(node).GetImageData()]
+
+
+def outlines_of(run: Segmentation) -> list[Segmentation]:
+    """The run's organs, PRVs and modelled stretches."""
+    return [node for node in (run, run.GetNodeReference(PRV_ROLE), run.GetNodeReference(MODELLED_ROLE)) if node]
+
+
+def nodes_of(run: Segmentation) -> list[slicer.vtkMRMLDisplayableNode]:
+    return [node for node in (*outlines_of(run), run.GetNodeReference(UNCERTAINTY_ROLE)) if node]
 
 
 def all_results() -> list[Pair]:
     """Every node of every run, with its CT."""
-    return [
-        (volume, node)
-        for volume, run in all_segmentations()
-        for node in (run, run.GetNodeReference(PRV_ROLE), run.GetNodeReference(UNCERTAINTY_ROLE))
-        if node
-    ]
+    return [(ct_of(run), node) for run in all_runs() for node in nodes_of(run)]
 
 
-def replace_prvs(run: slicer.vtkMRMLSegmentationNode, prvs: list[Segment]) -> None:
-    """They have a node of their own: in the organs', a brush stroke on a PRV would erase the organ under it."""
-    volume = run.GetNodeReference(CT_ROLE)
-    if earlier := run.GetNodeReference(PRV_ROLE):
-        slicer.mrmlScene.RemoveNode(earlier)
-    if prvs:
-        node = new_segmentation(volume, _("{contours} PRVs").format(contours=run.GetName()), "CTAssist.PrvsOn")
-        node.GetDisplayNode().SetVisibility2DFill(False)
-        node.SetDisplayVisibility(run.GetDisplayVisibility())
-        for prv in prvs:
-            add_segment(prv, volume, node, prv.name)
-        run.SetNodeReferenceID(PRV_ROLE, node.GetID())
+def read_record(run: Segmentation) -> Record:
+    record = Record.from_json(run.GetAttribute(RECORD_ATTRIBUTE) or "", run.GetName())
+    if run.GetAttribute(MARGIN_ATTRIBUTE):
+        margin = PrvRecord(float(run.GetAttribute(MARGIN_ATTRIBUTE)))
+        return replace(record, prvs=dict.fromkeys(record.structures, margin))
+    return record
 
 
-def add_run(volume: slicer.vtkMRMLScalarVolumeNode, scan: Scan, found: Outlines) -> slicer.vtkMRMLSegmentationNode:
-    """Always a new node, so that running again cannot overwrite an edit."""
-    node = new_segmentation(volume, _("{ct} optic pathway").format(ct=volume.GetName()), CT_ROLE)
-    records = {}
-    for structure, contour in zip(STRUCTURES, found.structures, strict=True):
-        add_segment(structure.segment(contour.mask), volume, node, structure.name)
-        records[structure.name] = _record(contour, read_mask(volume, node, structure.name), scan)
-    record = {"format_version": FORMAT_VERSION, "weights": found.weights, "usual": found.usual, "structures": records}
-    node.SetAttribute(RECORD_ATTRIBUTE, json.dumps(record))
+def write_record(run: Segmentation, record: Record) -> None:
+    run.SetAttribute(RECORD_ATTRIBUTE, json.dumps(record.saved()))
+    run.RemoveAttribute(MARGIN_ATTRIBUTE)
 
-    box = Mask(np.ones(found.uncertainty.shape, bool), found.uncertainty_start).box
-    name = _("{contours} uncertainty").format(contours=node.GetName())
-    overlay = add_volume(found.uncertainty, local_grid(volume).crop(box), name, volume)
+
+def write_reviews(run: Segmentation, contours: OpticContours) -> None:
+    """Also keeps each segment's tag true, by which training tells unreviewed output in a file that Slicer saved."""
+    write_record(run, contours.record)
+    for contour in contours.structures:
+        segment = run.GetSegmentation().GetSegment(contour.structure.name)
+        if segment and contour.review:
+            segment.RemoveTag(UNREVIEWED)
+        elif segment:
+            segment.SetTag(UNREVIEWED, contours.record.structures[contour.structure.name].shape_key)
+
+
+def read_run(run: Segmentation) -> OpticContours:
+    """Returns a run as it is now. It changes nothing in the scene."""
+    volume, record = ct_of(run), read_record(run)
+    segments = {key: _read_drawn(volume, *place) for key, place in segment_places(run, record).items()}
+    prvs, modelled = {}, {}
+    prv_node, modelled_node = run.GetNodeReference(PRV_ROLE), run.GetNodeReference(MODELLED_ROLE)
+    for name, segment_id in _prv_ids(record).items():
+        if segment_id in _segment_ids(prv_node):
+            prvs[name] = _read_drawn(volume, prv_node, segment_id)
+    for name in _segment_ids(modelled_node):
+        modelled[name] = read_mask(volume, modelled_node, name)
+
+    organs = Mask.union([drawn.mask for key, drawn in segments.items() if key in record.structures])
+    scan = scan_near(volume, organs.box if organs.count else local_grid(volume).box)
+    return OpticContours(scan, record, Drawing(segments, prvs, modelled), slices=world_slices(volume, rigid_only=False))
+
+
+def segment_places(run: Segmentation, record: Record) -> dict[str, tuple[Segmentation, str]]:
+    """The node and ID of each organ and of each segment that the user added, by its key in the run's `Drawing`."""
+    places: dict[str, tuple[Segmentation, str]] = {}
+    ids = _segment_ids(run)
+    deleted = record.structures.keys() - ids
+    for segment_id in ids:
+        key = segment_id
+        # An organ that was deleted and drawn anew under its name is that organ.
+        structure = optic.structure_named(run.GetSegmentation().GetSegment(segment_id).GetName())
+        if structure and segment_id not in record.structures and structure.name in deleted - places.keys():
+            key = structure.name
+        places[key] = run, segment_id
+    prv_node = run.GetNodeReference(PRV_ROLE)
+    for segment_id in _segment_ids(prv_node):
+        if segment_id not in _prv_ids(record).values():
+            places[f"Prvs.{segment_id}"] = prv_node, segment_id
+    return places
+
+
+def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
+    """Adds new nodes each time, so that running again cannot overwrite an edit."""
+    run = new_segmentation(volume, _("{ct} optic pathway").format(ct=volume.GetName()), CT_ROLE)
+    for contour in contours.structures:
+        add_segment(optic.organ_segment(contour, contours.weights), volume, run, contour.structure.name)
+        if contour.structure.organ is optic.EYE:
+            run.GetDisplayNode().SetSegmentOpacity3D(contour.structure.name, 0.35)  # Its lens shows through.
+    for key, drawn in contours.added.items():
+        add_segment(optic.added_segment(drawn), volume, run, key)
+    write_record(run, replace(contours.record, prvs={}))
+    write_prvs(run, contours)
+    _add_modelled(run, contours)
+    _add_uncertainty(run, contours)
+    return run
+
+
+def write_prvs(run: Segmentation, contours: OpticContours) -> None:
+    """Makes the scene's PRVs those of `contours`, and leaves alone the segments that are so already.
+
+    They have a node of their own: in the organs', a brush stroke on a PRV would erase the organ under it.
+    """
+    volume, node, earlier = ct_of(run), run.GetNodeReference(PRV_ROLE), read_record(run)
+    ids = {name: segment_id for name, segment_id in _prv_ids(contours.record).items() if name in contours.margins_mm}
+    if ids and not node:
+        node = _add_companion(run, _("{contours} PRVs"), PRV_ROLE, "CTAssist.PrvsOn")
+        node.GetDisplayNode().SetSliceIntersectionThickness(1)
+    for segment_id in set(_prv_ids(earlier).values()).intersection(_segment_ids(node)).difference(ids.values()):
+        node.RemoveSegment(segment_id)
+        clear_editor_history(node)
+    for name, segment_id in ids.items():
+        drawn, segment = contours.drawing.prvs[name], node.GetSegmentation().GetSegment(segment_id)
+        if segment is None:
+            add_segment(optic.drawn_prv_segment(drawn, optic.BY_NAME[name]), volume, node, segment_id)
+        elif read_mask(volume, node, segment_id).shape_key != drawn.mask.shape_key:
+            _replace_overlapping(drawn.mask, volume, node, segment_id)
+    if node and not _segment_ids(node):
+        slicer.mrmlScene.RemoveNode(node)
+    write_record(run, contours.record)
+
+
+def _replace_overlapping(mask: Mask, volume: Volume, node: Segmentation, segment_id: str) -> None:
+    """Segments that do not overlap may share a label map, in which the new mask would erase its neighbours."""
+    node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
+    if mask.count:
+        replace_mask(mask, volume, node, segment_id)
+    else:
+        node.GetSegmentation().ClearSegment(segment_id)
+
+
+def _add_companion(run: Segmentation, name: str, role: str, ct_role: str) -> Segmentation:
+    node = new_segmentation(ct_of(run), name.format(contours=run.GetName()), ct_role)
+    node.SetDisplayVisibility(run.GetDisplayVisibility())
+    node.GetDisplayNode().SetVisibility3D(False)
+    run.SetNodeReferenceID(role, node.GetID())
+    return node
+
+
+def _add_modelled(run: Segmentation, contours: OpticContours) -> None:
+    """Fills the stretches that rest on the shape model, where the organs are only outlined."""
+    marked = [contour for contour in contours.structures if contour.modelled.count]
+    if not marked:
+        return
+    node = _add_companion(run, _("{contours} shape model"), MODELLED_ROLE, "CTAssist.ModelledOn")
+    node.GetDisplayNode().SetOpacity2DFill(0.3)
+    node.GetDisplayNode().SetVisibility2DOutline(False)
+    for contour in marked:
+        segment = replace(optic.organ_segment(contour, contours.weights), mask=contour.modelled, unreviewed=False)
+        add_segment(segment, ct_of(run), node, contour.structure.name)
+
+
+def _add_uncertainty(run: Segmentation, contours: OpticContours) -> None:
+    if contours.uncertainty is None:
+        return
+    volume, ends = ct_of(run), zip(contours.uncertainty_start, contours.uncertainty.shape, strict=True)
+    grid = local_grid(volume).crop(tuple(slice(start, start + size) for start, size in ends))
+    overlay = add_volume(contours.uncertainty, grid, _("{contours} uncertainty").format(contours=run.GetName()), volume)
     display = overlay.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeRed")
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(-1, 1)
     display.SetThreshold(0.1, 2)
     display.SetApplyThreshold(True)
-    node.SetNodeReferenceID(UNCERTAINTY_ROLE, overlay.GetID())
-    return node
+    run.SetNodeReferenceID(UNCERTAINTY_ROLE, overlay.GetID())
 
 
-def list_contours(node: slicer.vtkMRMLSegmentationNode) -> list[SceneContour]:
-    """A deleted segment counts as empty."""
-    volume, segmentation = node.GetNodeReference(CT_ROLE), node.GetSegmentation()
-    saved = json.loads(node.GetAttribute(RECORD_ATTRIBUTE))
-    records = [saved["structures"][structure.name] for structure in STRUCTURES]
-    masks = [read_mask(volume, node, structure.name) for structure in STRUCTURES]
-    grids = [scan_near(volume, mask.box if mask.count else local_grid(volume).box).grid for mask in masks]
-    volumes_mm3 = [mask.count * grid.voxel_mm3 for mask, grid in zip(masks, grids, strict=True)]
-    edited = [mask.shape_key != record["shape_key"] for mask, record in zip(masks, records, strict=True)]
-    contours = []
-    for index, (structure, record, mask) in enumerate(zip(STRUCTURES, records, masks, strict=True)):
-        gaps_mm, doubts = tuple(record["gaps_mm"]), dict.fromkeys(record["doubts"], True)
-        if any(edited):
-            doubts |= size_doubts(index, volumes_mm3, saved["usual"])
-        # An edit to the chiasm can open or close a gap to a nerve too.
-        if edited[index] or edited[2]:
-            gaps_mm = _open_gaps(mask, masks[2] if index < 2 else None, grids[index])
-            doubts |= {"gap": False, "edited_gap": bool(gaps_mm), "joined": "joined" in doubts and not edited[index]}
-        segment = segmentation.GetSegment(structure.name)
-        contours.append(
-            SceneContour(
-                structure=structure,
-                name=segment.GetName() if segment else structure.name,
-                mask=mask,
-                volume_mm3=volumes_mm3[index],
-                gaps_mm=gaps_mm,
-                confidence=record["confidence"],
-                doubts=tuple(doubt for doubt, applies in doubts.items() if applies),
-                edited=edited[index],
-                least_certain_mm=tuple(
-                    as_point(grids[index].to_ras(np.array(v))) for v in record["least_certain_voxels"]
-                ),
-            )
-        )
-    return contours
+def _prv_ids(record: Record) -> dict[str, str]:
+    return {name: optic.prv_name(name, saved.margin_mm) for name, saved in record.prvs.items()}
 
 
-def _record(contour: Contour, stored: Mask, scan: Scan) -> dict[str, object]:
-    return {
-        "shape_key": stored.shape_key,
-        "gaps_mm": contour.gaps_mm,
-        "confidence": contour.confidence,
-        "doubts": contour.doubts,
-        "least_certain_voxels": [scan.grid.to_index(np.array(p)).round(3).tolist() for p in contour.least_certain_mm],
-    }
+def _segment_ids(node: Segmentation | None) -> list[str]:
+    return list(node.GetSegmentation().GetSegmentIDs()) if node else []
 
 
-def _open_gaps(mask: Mask, chiasm: Mask | None, grid: Grid) -> tuple[float, ...]:
-    if not mask.count:
-        return ()
-    indices = np.concatenate([mask.indices, chiasm.indices]) if chiasm else mask.indices
-    box = tuple(map(slice, indices.min(0), indices.max(0) + 1))
-    return tuple(
-        link[0] for link in shortest_links(mask.within(box), chiasm.within(box) if chiasm else None, grid.spacing_mm)
-    )
+def _read_drawn(volume: Volume, node: Segmentation, segment_id: str) -> Drawn:
+    segment = node.GetSegmentation().GetSegment(segment_id)
+    return Drawn(segment.GetName(), segment.GetColor(), read_mask(volume, node, segment_id), segment.GetTerminology())

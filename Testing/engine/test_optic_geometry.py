@@ -4,12 +4,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from ctassist import InputError
 from ctassist.optic import checks
-from ctassist.optic.prv import achieved_margin, grow, prv_name
 from ctassist.optic.repair import join_gaps, shortest_links
-from ctassist.scan.grid import PATIENT_AXES, Grid
-from ctassist.scan.mask import Mask
 
 SPACING_MM = np.array([3.0, 1.0, 1.0])
 
@@ -63,39 +59,10 @@ def test_repair_only_adds_and_leaves_no_short_gap(seed):
         assert len(shortest_links(nerve, joined[2], spacing_mm)) == sum(gap > 5 for gap in had)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_prv_holds_everything_within_its_margin(seed):
-    rng = np.random.default_rng(seed)
-    spacing_mm, margin_mm = rng.uniform(0.5, 3, 3), rng.uniform(0.5, 5)
-    organ = rng.random((12, 14, 16)) < 0.004
-    prv = grow(Mask.of(organ), Grid(organ.shape, np.zeros(3), np.diag(spacing_mm)), margin_mm).to_array(organ.shape)
-    distance_mm = ndimage.distance_transform_edt(~organ, spacing_mm)
-    assert prv[distance_mm <= margin_mm].all()
-    assert distance_mm[prv].max() < margin_mm + spacing_mm.max()
-
-
-def test_two_millimetres_is_one_slice_of_three():
-    grid = Grid((9, 9, 9), np.zeros(3), PATIENT_AXES * [[3], [1.08], [1.08]])
-    voxel = Mask(np.ones((1, 1, 1), bool), (4, 4, 4))
-    assert grow(voxel, grid, 2).voxels.shape == (3, 5, 5)
-    assert achieved_margin(grid, 2) == "2.2 x 2.2 x 3.0 mm"
-    for margin_mm in (0, -1, 16, np.nan):
-        with pytest.raises(InputError, match="at most 15"):
-            grow(voxel, grid, margin_mm)
-
-
-def test_prv_names_follow_tg_263():
-    names = [prv_name(organ, mm) for mm in (3, 10, 2.5) for organ in ("OpticNrv_L", "OpticChiasm")]
-    assert names == [
-        *("OpticNrv_PRV03_L", "OpticChiasm_PRV3", "OpticNrv_PRV10_L"),
-        *("OpticChiasm_PRV", "OpticNrv_PRV_L", "OpticChiasm_PRV"),
-    ]
-
-
 def test_size_checks():
     usual = {"nerve_mm3": [400, 1100], "chiasm_mm3": [400, 900], "ratio": [0.7, 1.4]}
-    found = [[k for k, on in checks.size_doubts(i, [300, 600, 0], usual).items() if on] for i in range(3)]
-    assert found == [["unusual_volume", "asymmetric"], ["asymmetric"], ["not_found"]]
+    found = checks.size_doubts({"OpticNrv_L": 300, "OpticNrv_R": 600, "OpticChiasm": 0}, usual)
+    assert list(found.values()) == [["unusual_volume", "asymmetric"], ["asymmetric"], ["not_found"]]
 
 
 def test_a_join_does_not_depend_on_where_the_array_begins():

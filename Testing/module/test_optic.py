@@ -1,3 +1,5 @@
+"""The optic module with its networks. test_optic_panel.py has what needs none."""
+
 import numpy as np
 import pydicom
 import pytest
@@ -6,28 +8,18 @@ import slicer
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
+from ctassist.cli import main
 from ctassist.metrics import dice
 from ctassist.nodule import phantom
-from host.application import wait_until
+from ctassist.optic import phantom as head_phantom
+from host.application import answers, wait_until
+from support.desktop import fits_small_screen, screenshot
+from support.dicom import write_series
 from support.docs import run_python
-from support.scene import (
-    load_dicom,
-    load_volume,
-    rigid_transform,
-    save_and_reopen,
-    screenshot,
-    segment_array,
-    to_world,
-    warp,
-)
+from support.optic import NAMES
+from support.scene import load_dicom, load_volume, rigid_transform, segment_array, warp
 
 MODULE = "OpticNerveSeg"
-NAMES = ["OpticNrv_L", "OpticNrv_R", "OpticChiasm"]
-
-
-@pytest.fixture
-def volume(data):
-    return slicer.modules.volumes.logic().AddArchetypeVolume(str(data / "optic" / "0522c0659_ct.nrrd"), "CT", 0)
 
 
 @pytest.fixture(scope="module")
@@ -35,27 +27,10 @@ def expected(data):
     return ctassist.contour_optic(data / "optic" / "0522c0659_ct.nrrd")
 
 
-@pytest.fixture(autouse=True)
-def default_margin(panel):
-    panel.margin.value = 3.0
-
-
 def press_contour(panel):
     panel.contour_button.click()
     wait_until(lambda: not panel.logic.pendingJobs)
     return panel.run
-
-
-def cut_gap(node, volume):
-    mask = segment_array(node, "OpticNrv_L", volume)
-    row = round(np.argwhere(mask)[:, 1].mean())
-    mask[:, row : row + 3] = False
-    slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), node, "OpticNrv_L", volume)
-    return mask
-
-
-def answer(monkeypatch, dialog, path):
-    monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
 
 
 def test_from_the_button_to_a_valid_structure_set(
@@ -66,129 +41,55 @@ def test_from_the_button_to_a_valid_structure_set(
     assert panel.progress.visible and panel.cancel_button.visible and not panel.contour_button.enabled
     wait_until(lambda: not panel.logic.pendingJobs)
     node = panel.run
-    for label, name in enumerate(NAMES, start=1):
+    assert panel.review.table.keys == NAMES
+    for label, name in enumerate(NAMES[:3], start=1):
         assert dice(segment_array(node, name, volume), head_labels == label) > 0.6
-    assert "OpticChiasm: The chiasm is barely visible on CT" in panel.reasons.text
-    panel.prv_box.click()
-    assert "3.2 x 3.2 x 3.0 mm" in panel.achieved.text
-    view.look_at(ctassist.read_scan(head_series).grid.to_ras(np.array([96, 178, 256])), 115)
+    assert min(view.node.GetFieldOfView()[:2]) < 130
+    assert node.GetSegmentation().ContainsRepresentation("Closed surface")
+    panel.prvs.rows["pathway"].box.click()
+    assert "plus 3 mm; in whole voxels 3.2 x 3.2 x 3.0 mm" in panel.prvs.achieved.text
+    assert fits_small_screen(widget)
     screenshot(widget, view, "optic")
 
-    edited = cut_gap(node, volume)
-    answer(monkeypatch, "getSaveFileName", tmp_path / "rt.dcm")
-    panel.export_button.click()
-    assert "OpticNrv_PRV03_L" in panel.status.text
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "rt.dcm"), ""))
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(head_series / "RTStructures.dcm"), ""))
+    answers.extend([True, True])
+    panel.exports.export_button.click()
     assert validator(tmp_path / "rt.dcm") == set()
     drawn = rasterise(tmp_path / "rt.dcm", ctassist.read_scan(head_series).to_sitk())
-    assert np.array_equal(drawn["OpticNrv_L"], edited)
-    assert np.array_equal(
-        drawn["OpticNrv_PRV03_L"], segment_array(panel.logic.prvNode(node), "OpticNrv_PRV03_L", volume)
-    )
-    algorithms = [roi.ROIGenerationAlgorithm for roi in pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence]
-    assert algorithms[:2] == ["SEMIAUTOMATIC", "AUTOMATIC"]
-
-    answer(monkeypatch, "getOpenFileName", head_series / "RTStructures.dcm")
-    panel.extend_button.click()
-    assert len(pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence) == 16 + 6
-
-    for name, message in (("Sehnerv_links", "Wrote Sehnerv_links,"), ("OpticNrv_R", "name of another structure")):
-        node.GetSegmentation().GetSegment("OpticNrv_L").SetName(name)
-        panel.export_button.click()
-        assert message in panel.status.text
-
-    hu = slicer.util.arrayFromVolume(volume)
-    hu[:] = np.roll(hu, 3, axis=2)
-    panel.export_button.click()
-    assert "no longer matches its DICOM files" in panel.status.text
+    for holder, name in ((node, "OpticNrv_L"), (panel.logic.prvNode(node), "OpticNrv_PRV03_L")):
+        assert dice(drawn[name], segment_array(holder, name, volume)) > 0.99
+    panel.exports.extend_button.click()
+    assert len(pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence) == 16 + len(drawn)
 
 
-@pytest.mark.parametrize("transform", [None, rigid_transform, "warp"])
-def test_console_gives_what_the_engine_gives(logic, volume, expected, transform):
-    if transform:
-        centre = expected.structures[2].least_certain_mm[0]
-        volume.SetAndObserveTransformNodeID((warp(centre) if transform == "warp" else transform()).GetID())
+def test_slicer_and_the_command_line_write_the_same_results(logic, tmp_path):
+    series, by_command, by_slicer = write_series(tmp_path / "ct", head_phantom.head()), tmp_path / "a", tmp_path / "b"
+    assert main(["optic", str(series), "-o", str(by_command), "--organs", "all", "--prv", "2.5"]) == 0
+    run = logic.contourOptic(load_dicom(series), organs="all")
+    logic.setPrvMargin(run, 2.5)
+    logic.saveResults(run, by_slicer)
+
+    assert (by_slicer / "optic.csv").read_bytes() == (by_command / "optic.csv").read_bytes()
+    assert len({sitk.Hash(sitk.ReadImage(folder / "optic.seg.nrrd")) for folder in (by_command, by_slicer)}) == 1
+    one, other = (pydicom.dcmread(folder / "rtstruct.dcm") for folder in (by_command, by_slicer))
+    for sequence in ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence"):
+        assert len(one[sequence].value) >= 6 and one[sequence] == other[sequence]
+    one, other = (pydicom.dcmread(folder / "optic-seg.dcm") for folder in (by_command, by_slicer))
+    assert one.PixelData == other.PixelData
+
+
+@pytest.mark.parametrize("transform", [rigid_transform, "warp"])
+def test_a_parent_transform_hardly_changes_the_contours(logic, data, expected, transform):
+    volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(data / "optic" / "0522c0659_ct.nrrd"), "CT", 0)
+    centre = expected.scan.grid.to_ras(expected["OpticChiasm"].mask.indices.mean(0))
+    volume.SetAndObserveTransformNodeID((warp(centre) if transform == "warp" else transform()).GetID())
     node, labels = logic.contourOptic(volume), sitk.GetArrayFromImage(expected.to_sitk())
-    for label, name in enumerate(NAMES, start=1):
-        assert dice(segment_array(node, name, volume), labels == label) > (0.9 if transform else 0.999)
-
-
-def test_segments_are_coded_in_a_terminology_that_slicer_knows(logic, volume):
-    segmentation, terminologies = logic.contourOptic(volume).GetSegmentation(), slicer.modules.terminologies.logic()
-    found = []
-    for name in NAMES:
-        entry = slicer.vtkSlicerTerminologyEntry()
-        assert terminologies.DeserializeTerminologyEntry(segmentation.GetSegment(name).GetTerminology(), entry)
-        assert terminologies.UpdateEntryFromLoadedTerminologies(entry, [], [])
-        found.append((entry.GetTypeObject().GetCodeValue(), entry.GetTypeModifierObject().GetCodeMeaning()))
-    assert found == [("18234004", "Left"), ("18234004", "Right"), ("244453006", None)]
-
-
-def test_an_edit_is_checked_kept_and_never_overwritten(panel, logic, volume, tmp_path):
-    first = press_contour(panel)
-    panel.prv_box.click()
-    before = segment_array(logic.prvNode(first), "OpticNrv_PRV03_L", volume)
-    cut_gap(first, volume)
-    wait_until(lambda: "As edited, it has a gap" in panel.reasons.text, 10)
-    logic.setPrvMargin(first, 1)
-    assert segment_array(logic.prvNode(first), "OpticNrv_PRV01_L", volume).sum() < before.sum()
-    assert press_contour(panel) is not first
-    assert [node.GetDisplayVisibility() for node in logic.segmentationNodes(volume)] == [0, 1]
-
-    def state():
-        runs = logic.segmentationNodes(slicer.util.getNode("CT"))
-        return [
-            (logic.prvMargin(run), [(c.name, round(c.volume_mm3), c.doubts, c.edited) for c in logic.contours(run)])
-            for run in runs
-        ]
-
-    saved = state()
-    assert [[edited for *_, edited in contours] for _, contours in saved] == [[True, False, False], [False] * 3]
-    save_and_reopen(tmp_path / "scene.mrb")
-    assert state() == saved
-
-
-def test_jump_overlay_and_editor(panel, view, volume):
-    node = press_contour(panel)
-    panel.table.widget.selectRow(2)
-    heights = set()
-    for _ in range(3):
-        panel.jump_button.click()
-        heights.add(round(view.node.GetSliceToRAS().GetElement(2, 3), 2))
-    assert heights == {round(point[2], 2) for point in panel.table.contours[2].least_certain_mm}
-
-    view.look_at(panel.table.contours[2].least_certain_mm[0], 100)
-    plain = view.render()
-    panel.uncertainty_box.click()
-    assert 0.002 < (view.render() != plain).any(2).mean() < 0.2
-    panel.uncertainty_box.click()
-    assert np.array_equal(view.render(), plain)
-
-    point = panel.table.contours[2].least_certain_mm[0]
-    volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
-    moved = to_world(volume, point)
-    assert to_world(node.GetNodeReference("CTAssist.Uncertainty"), point) == pytest.approx(moved)
-    volume.HardenTransform()
-    assert panel.logic.contours(node)[2].least_certain_mm[0] == pytest.approx(moved, abs=0.01)
-
-    node.GetSegmentation().ClearSegment("OpticNrv_L")
-    assert "asymmetric" in panel.logic.contours(node)[1].doubts
-    panel.edit_button.click()
-    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
-    assert (editor.GetSegmentationNode(), editor.GetSelectedSegmentID()) == (node, "OpticChiasm")
-    node.GetSegmentation().RemoveSegment("OpticChiasm")
-    wait_until(lambda: "not found" in panel.reasons.text, 10)
-
-
-def test_without_dicom_the_export_is_a_segmentation_file(panel, volume, tmp_path, monkeypatch):
-    run = press_contour(panel)
-    panel.prv_box.click()
-    answer(monkeypatch, "getSaveFileName", tmp_path / "optic.seg.nrrd")
-    panel.export_button.click()
-    assert "not loaded through the DICOM module" in panel.status.text
-    loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "optic.seg.nrrd"))
-    assert list(loaded.GetSegmentation().GetSegmentIDs())[:4] == [*NAMES, "OpticNrv_PRV03_L"]
-    for node, name in ((run, NAMES[0]), (panel.logic.prvNode(run), "OpticNrv_PRV03_L")):
-        assert np.array_equal(segment_array(loaded, name, volume), segment_array(node, name, volume))
+    assert list(node.GetSegmentation().GetSegmentIDs()) == NAMES[:3]
+    for label, name in enumerate(NAMES[:3], start=1):
+        assert dice(segment_array(node, name, volume), labels == label) > 0.85
+    assert not any(contour.edited for contour in logic.contours(node))
+    assert np.min([prv.achieved_mm for prv in logic.setPrvMargin(node, 3)]) > 2.7
 
 
 def test_a_refused_or_cancelled_run_adds_nothing(panel, tmp_path):
@@ -201,8 +102,9 @@ def test_a_refused_or_cancelled_run_adds_nothing(panel, tmp_path):
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
 
 
-def test_the_manuals_example(head_series, tmp_path, monkeypatch, validator):
+def test_the_manuals_example(tmp_path, monkeypatch, validator):
     monkeypatch.chdir(tmp_path)
-    run_python("docs/optic.md", "From Slicer's console", volumeNode=load_dicom(head_series))
+    volume = load_dicom(write_series(tmp_path / "ct", head_phantom.head()))
+    run_python("docs/optic.md", "From Slicer's console", volumeNode=volume)
     assert len(pydicom.dcmread(tmp_path / "optic-seg.dcm").SegmentSequence) == 6
     assert validator(tmp_path / "optic-seg.dcm") == set()

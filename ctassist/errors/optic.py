@@ -10,7 +10,16 @@ MESSAGES = {
     "unknown_organ": _("'{name}' is not among the organs that can be contoured: {choices}."),
     "bad_margin": _("A PRV margin must be above 0 and at most {limit} mm."),
     "bad_name": _(
-        "A segment is named '{name}'. For export it needs 1 to 16 letters, digits or _^~-, "
-        "and not the name of another structure."
+        "A segment is named '{name}'. For export it needs 1 to 64 characters without a backslash, "
+        "and neither the name of another structure nor the other side."
+    ),
+    "bad_preferences": _("{path} is not a file of names, colours and margins. The fault is at '{key}'."),
+    "no_reviewer": _("A review needs the reviewer's name, of at most 64 characters."),
+    "not_optic_results": _("{path} holds no optic contours."),
+    "optic_ct_not_found": _("The CT of {path} was not found. Load it, and open the folder again."),
+    "corrected_results": _("{path} holds edited or reviewed contours, and is kept. Choose another folder."),
+    "mr_is_ct": _("That is the CT itself. Choose an MR."),
+    "mr_not_aligned": _(
+        "The MR could not be aligned with the CT. Check that it shows this patient's head, or register it by hand."
     ),
 }

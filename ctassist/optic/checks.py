@@ -4,6 +4,7 @@ import numpy as np
 
 from ctassist.optic.pose import Orbits
 from ctassist.optic.repair import MAX_JOIN_MM
+from ctassist.optic.structures import BY_NAME, EYE, LENS, NERVE, OPTIC_CHIASM
 from ctassist.scan.grid import Grid
 from ctassist.wording import mark as _
 
@@ -13,11 +14,18 @@ DOUBTS = {
     "asymmetric": _("The two nerves differ in volume more than 95% of expert pairs do."),
     "joined": _("A gap of up to 5 mm was joined with a straight piece of nerve calibre."),
     "gap": _("A gap of more than 5 mm is still open. Close it by hand: the tissue in it is unprotected."),
+    "modelled": _("Part of it was not seen in the CT, and rests on the shape model. Check that part."),
     "edited_gap": _("As edited, it has a gap. The tissue in the gap is unprotected."),
     "scan_ends": _("The scan ends at this structure, so part of it may be missing."),
     "coarse_scan": _("The voxels are coarser than those tested: 3 mm slices and 1.3 mm pixels."),
     "unsure": _("The network is unsure of the outline."),
     "chiasm": _("The chiasm is barely visible on CT. Check it on a registered MR."),
+}
+ORGAN_KEYS = {
+    NERVE.code.value: "nerve",
+    OPTIC_CHIASM.code.value: "chiasm",
+    EYE.code.value: "eye",
+    LENS.code.value: "lens",
 }
 # Left nerve, right nerve, chiasm.
 MIN_CONFIDENCE = (0.75, 0.75, 0.7)
@@ -30,13 +38,21 @@ def confidence(mask: np.ndarray, probability: np.ndarray) -> float:
     return float(2 * probability[mask].sum() / (mask.sum() + probability[probability > 0.05].sum() + 1e-6))
 
 
-def size_doubts(index: int, volumes_mm3: list[float], usual: dict[str, list[float]]) -> dict[str, bool]:
-    low, high = usual["nerve_mm3" if index < 2 else "chiasm_mm3"]
-    return {
-        "not_found": volumes_mm3[index] == 0,
-        "unusual_volume": volumes_mm3[index] > 0 and not low <= volumes_mm3[index] <= high,
-        "asymmetric": index < 2 and max(volumes_mm3[:2]) > usual["ratio"][1] * min(volumes_mm3[:2]),
-    }
+def size_doubts(volumes_mm3: dict[str, float], usual: dict[str, list[float]]) -> dict[str, list[str]]:
+    """Returns each structure's doubts about its volume. What `usual` has no range for is not checked."""
+    doubts: dict[str, list[str]] = {}
+    for name, volume_mm3 in volumes_mm3.items():
+        structure, doubts[name] = BY_NAME[name], []
+        low, high = usual.get(f"{ORGAN_KEYS[structure.organ.code.value]}_mm3", (0, np.inf))
+        if volume_mm3 == 0:
+            doubts[name].append("not_found")
+        elif not low <= volume_mm3 <= high:
+            doubts[name].append("unusual_volume")
+        if structure.organ is NERVE and structure.partner in volumes_mm3 and "ratio" in usual:
+            smaller, larger = sorted((volume_mm3, volumes_mm3[structure.partner]))
+            if larger > usual["ratio"][1] * smaller:
+                doubts[name].append("asymmetric")
+    return doubts
 
 
 def gap_doubts(gaps_mm: tuple[float, ...]) -> dict[str, bool]:

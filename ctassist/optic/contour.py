@@ -1,73 +1,108 @@
 """The optic job: from a whole scan to checked contours."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
-from ctassist.errors import InputError
-from ctassist.io.dicom import rtstruct
-from ctassist.io.dicom.read import reopen
-from ctassist.io.read import ScanLike, read_scan
-from ctassist.optic.prv import planning_risk_volume
-from ctassist.optic.result import Outlines, Region
-from ctassist.optic.structures import SEG_TITLE, STRUCTURES
-from ctassist.scan.scan import Scan
-from ctassist.scan.segment import Segment
+from ctassist.io import ScanLike, read_scan
+from ctassist.optic.drawing import Drawing, Drawn
+from ctassist.optic.margin import checked_margin
+from ctassist.optic.preferences import Preferences, PreferencesLike, load_preferences
+from ctassist.optic.record import Record, StructureRecord
+from ctassist.optic.result import REACH_MM, Outlines, Region
+from ctassist.optic.structure_set import OpticContours
+from ctassist.optic.structures import BY_NAME, chosen_structures
+from ctassist.scan import Scan
+from ctassist.scan.grid import Box
+from ctassist.scan.slices import Layout
+from ctassist.worker.job import Job, run_job
 
-
-@dataclass(frozen=True, eq=False)
-class OpticContours(Outlines):
-    scan: Scan = field(repr=False)
-
-    def to_sitk(self) -> sitk.Image:
-        """1 left nerve, 2 right nerve, 3 chiasm, on the grid of `scan.to_sitk()`."""
-        labels = np.zeros(self.scan.grid.shape, np.uint8)
-        for structure, contour in zip(STRUCTURES, self.structures, strict=True):
-            labels[contour.mask.box][contour.mask.voxels] = structure.label
-        return self.scan.grid.to_sitk(labels)
-
-    def segments(self, prv_mm: float | None = None) -> list[Segment]:
-        """The structures that were found, then their PRVs if a margin is given."""
-        found = [(s, c.mask) for s, c in zip(STRUCTURES, self.structures, strict=True) if c.mask.count]
-        organs = [structure.segment(mask) for structure, mask in found]
-        return organs + [planning_risk_volume(*organ, self.scan.grid, prv_mm) for organ in found if prv_mm is not None]
-
-    def write_rtstruct(
-        self, path: str | os.PathLike[str], *, prv_mm: float | None = None, add_to: str | os.PathLike[str] | None = None
-    ) -> list[str]:
-        """Writes a new structure set, or an extended copy of `add_to`. Returns the names that were used."""
-        source = self.scan.dicom
-        if source is None:
-            raise InputError("no_dicom")
-        rois = [
-            (segment, rtstruct.outlines_on_grid(segment.mask, self.scan.grid, source))
-            for segment in self.segments(prv_mm)
-        ]
-        return rtstruct.write_rtstruct(Path(path), source, rois, None if add_to is None else Path(add_to))
-
-    def write_seg(self, path: str | os.PathLike[str], *, prv_mm: float | None = None) -> None:
-        """Writes a DICOM Segmentation."""
-        from ctassist.io.dicom.seg import on_slices, write_seg  # Imports highdicom, which takes a second.
-
-        if self.scan.dicom is None:
-            raise InputError("no_dicom")
-        slices = reopen(self.scan.dicom)
-        write_seg(Path(path), slices, [on_slices(s, self.scan.grid, slices) for s in self.segments(prv_mm)], SEG_TITLE)
+STEPS = 3
 
 
-def contour_optic(scan: ScanLike, *, weights: str | os.PathLike[str] | None = None) -> OpticContours:
-    """Contours both optic nerves and the chiasm on a head or head-and-neck CT.
+def contour_optic(
+    scan: ScanLike,
+    *,
+    organs: str | Iterable[str] = "pathway",
+    weights: str | os.PathLike[str] | None = None,
+    preferences: PreferencesLike = None,
+    prv_mm: float | None = None,
+) -> OpticContours:
+    """Contours the optic nerves and the chiasm on a head or head-and-neck CT, and the eyes and lenses if asked.
 
-    Raises `InputError` if the scan does not show both orbits. `weights` is a folder from
-    `ctassist train optic`, to use in place of the shipped networks.
+    Args:
+        scan: A file, a DICOM folder, a SimpleITK image or a `Scan`.
+        organs: "pathway" (both nerves and the chiasm), "eyes", "lenses", "all", or names of structures. Several are
+            given as a list, or with commas between them.
+        weights: A folder from `ctassist train optic`, in place of the shipped networks.
+        preferences: A site's names, colours and PRV margins, or their file.
+        prv_mm: The margin of the nerves' and the chiasm's PRVs, in place of the site's.
+
+    Raises:
+        InputError: The scan does not show both orbits, lacks a slice there, or is upscaled.
+
+    Example:
+        >>> found = ctassist.contour_optic("CT", organs="all")
+        >>> found.write_rtstruct("rtstruct.dcm", prv_mm=3)
     """
-    from ctassist.optic.locate import find_orbits  # These import torch, which takes seconds.
-    from ctassist.optic.outline import outline_optic
+    folder, site = None if weights is None else Path(weights), load_preferences(preferences)
+    names = [structure.name for structure in chosen_structures(organs)]
+    if prv_mm is not None:
+        checked_margin(prv_mm)
+    found = run_job(contouring(read_scan(scan), names, folder, site))
+    return found if prv_mm is None else found.with_prvs(prv_mm, preferences=site)
 
-    scan, folder = read_scan(scan), None if weights is None else Path(weights)
+
+def contouring(
+    scan: Scan,
+    organs: str | Iterable[str] = "pathway",
+    weights: Path | None = None,
+    preferences: Preferences | None = None,
+    *,
+    scan_near: Callable[[Box], Scan] | None = None,
+    slices: Layout | None = None,
+    on_step: Callable[[int, int], None] | None = None,
+) -> Job[OpticContours]:
+    """The job behind `contour_optic`.
+
+    Slicer may hold a scan under a non-linear transform. It then passes `scan_near`, which gives the scan as it lies
+    near a box of voxels, and `slices`, which says where each slice lies.
+    """
+    names = tuple(structure.name for structure in chosen_structures(organs))
     scan.require_acquired()
-    outlines = outline_optic(Region.around(scan, find_orbits(scan, folder)), folder)
-    return OpticContours(**vars(outlines.checked_against(scan)), scan=scan)
+    if on_step:
+        on_step(1, STEPS)
+    orbits = yield "ctassist.optic.locate:find_orbits", (scan, weights)
+
+    if scan_near:
+        near = scan_near(scan.grid.box_around(scan.grid.to_index(orbits.middle_mm), REACH_MM / 2))
+        scan, orbits = near, orbits.moved(scan.grid, near.grid)
+    if on_step:
+        on_step(2, STEPS)
+    outlines = yield "ctassist.optic.outline:outline_optic", (Region.around(scan, orbits), weights, names)
+    return contours_of(outlines.checked_against(scan), scan, preferences or Preferences(), slices)
+
+
+def contours_of(outlines: Outlines, scan: Scan, site: Preferences, slices: Layout | None = None) -> OpticContours:
+    """Gives the networks' outlines a site's names, colours and PRVs."""
+    records, drawn, modelled = {}, {}, {}
+    for contour in outlines.structures:
+        structure = BY_NAME[contour.name]
+        voxels = [tuple(scan.grid.to_index(np.array(point)).round(3).tolist()) for point in contour.least_certain_mm]
+        records[contour.name] = StructureRecord(
+            contour.mask.shape_key,
+            tuple(map(float, contour.gaps_mm)),
+            float(contour.confidence),
+            contour.doubts,
+            tuple(voxels),
+        )
+        drawn[contour.name] = Drawn(site.name_of(structure), site.colour_of(structure), contour.mask)
+        if contour.modelled.count:
+            modelled[contour.name] = contour.modelled
+    record, drawing = Record(outlines.weights, outlines.usual, records), Drawing(drawn, {}, modelled)
+    contours = OpticContours(scan, record, drawing, outlines.uncertainty, outlines.uncertainty_start, slices)
+    for name, margin_mm in site.margins_mm.items():
+        contours = contours.with_prvs(margin_mm, name, site)
+    return contours

@@ -12,7 +12,7 @@ from ctassist.optic.model import OpticModel, load_model
 from ctassist.optic.pose import Orbits, head_axes, nerve_landmarks, orbit_centre, slice_axes
 from ctassist.optic.repair import join_gaps, without_specks
 from ctassist.optic.result import Contour, Outlines, Region
-from ctassist.optic.structures import STRUCTURES
+from ctassist.optic.structures import ALL_STRUCTURES, PATHWAY
 from ctassist.scan.grid import Grid, Reorientation, as_point
 from ctassist.scan.mask import Mask
 from ctassist.scan.section import resample
@@ -34,7 +34,9 @@ MIN_NERVE_MM3 = 100.0
 ACROSS_MIDLINE_MM = 3.0
 
 
-def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
+def outline_optic(
+    region: Region, weights: Path | None = None, names: Sequence[str] = tuple(s.name for s in PATHWAY)
+) -> Outlines:
     model = load_model(weights)
     turn = Reorientation.towards(region.grid)
     field = inputs.fine_field(turn.array(region.hu), turn.grid(region.grid))
@@ -53,11 +55,12 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
     masks, gaps_mm = join_gaps(found, grid.spacing_mm)
     volumes_mm3 = [mask.sum() * grid.voxel_mm3 for mask in masks]
     uncertainty = np.minimum(probability, 1 - probability) * 2
+    sizes = checks.size_doubts({s.name: v for s, v in zip(PATHWAY, volumes_mm3, strict=True)}, model.usual)
     contours = []
-    for index, structure in enumerate(STRUCTURES):
+    for index, structure in enumerate(PATHWAY):
         confidence = checks.confidence(found[index], probability[index])
         doubts = {
-            **checks.size_doubts(index, volumes_mm3, model.usual),
+            **dict.fromkeys(sizes[structure.name], True),
             **checks.gap_doubts(gaps_mm[index]),
             "scan_ends": checks.scan_ends(masks[index], field.grid, orbits),
             "unsure": confidence < checks.MIN_CONFIDENCE[index],
@@ -74,6 +77,10 @@ def outline_optic(region: Region, weights: Path | None = None) -> Outlines:
                 least_certain_mm=tuple(as_point(grid.to_ras(i)) for i in checks.least_certain(uncertainty[index])),
             )
         )
+    contours += [
+        Contour(s.name, Mask.empty(), 0, (), 0, ("not_found",), ()) for s in ALL_STRUCTURES if s not in PATHWAY
+    ]
+    contours = [contour for contour in contours if contour.name in names]
     return Outlines(tuple(contours), turn.undo(uncertainty.max(0)), tuple(start.tolist()), model.name, model.usual)
 
 
@@ -96,7 +103,7 @@ def _average(
         for end in (seen.min(0) - margin, seen.max(0) + margin + 1)
     )
     grid = field.grid.crop(tuple(map(slice, low, high)))
-    total = np.zeros((len(STRUCTURES), *grid.shape), np.float32)
+    total = np.zeros((len(PATHWAY), *grid.shape), np.float32)
     for probabilities, window in found:
         for index, probability in enumerate(probabilities):
             total[index] += resample(probability, window, grid, 0)

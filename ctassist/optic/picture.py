@@ -4,43 +4,60 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctassist.io.picture import TILE, WARNING, caption, plane_tile
-from ctassist.optic.checks import DOUBTS
-from ctassist.optic.contour import OpticContours
-from ctassist.optic.structures import SOFT_WINDOW_HU, STRUCTURES
-from ctassist.scan.mask import Mask
+from ctassist.io.picture import TILE, WARNING, WHITE, caption, plane_tile
+from ctassist.optic.descriptions import cautions
+from ctassist.optic.structure_set import OpticContours
+from ctassist.optic.structures import CHIASM, LENS, PATHWAY, SOFT_WINDOW_HU
+from ctassist.scan import Mask
 
 AXIAL_TILES = 3
 SLAB_MM = 2.45
-WIDTH_MM = 90.0
+MIN_WIDTH_MM, BORDER_MM = 90.0, 6.0
 REFERENCE = (255, 70, 70)
 
 
 def report_lines(found: OpticContours) -> list[str]:
+    """Returns a line for each structure, and an indented one for each reason to look at it closely."""
     lines = []
     for contour in found.structures:
         lines.append(f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3, confidence {contour.confidence:.2f}")
-        lines += [f"  Review: {DOUBTS[doubt]}" for doubt in contour.doubts]
+        lines += [f"  Review: {text}" for text in cautions(contour)]
     return lines
 
 
 def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.ndarray:
-    """`references` are outlined in red."""
-    scan, masks = found.scan, [contour.mask for contour in found.structures]
-    colours = [tuple(round(255 * part) for part in structure.colour) for structure in STRUCTURES]
-    outlines = [*((mask, REFERENCE) for mask in references), *zip(masks, colours, strict=True)]
-    points_mm = scan.grid.to_ras(np.concatenate([mask.indices for mask in masks]))
-    centre_mm = (points_mm.min(0) + points_mm.max(0)) / 2
-    slab = ((points_mm[:, 2] - points_mm[:, 2].min()) / SLAB_MM).astype(int)
-    fullest = np.resize(np.argsort(-np.bincount(slab))[: len(np.unique(slab))], AXIAL_TILES)
-    heights_mm = sorted(np.quantile(points_mm[slab == index, 2], 0.5, method="nearest") for index in fullest)
+    """Returns the planes side by side. `references` are outlined in red."""
+    scan = found.scan
+    outlines: list[tuple[Mask, tuple[int, ...]]] = [(mask, REFERENCE) for mask in references]
+    points_mm = {}
+    for contour in found.structures:
+        outlines.append((contour.mask, tuple(round(255 * part) for part in contour.colour)))
+        if contour.mask.count:
+            points_mm[contour.structure] = scan.grid.to_ras(contour.mask.indices)
+    if not points_mm:
+        return np.zeros((TILE, (AXIAL_TILES + 1) * TILE, 3), np.uint8)
+    everything = np.concatenate(list(points_mm.values()))
+    centre_mm = (everything.min(0) + everything.max(0)) / 2
+    width_mm = max(MIN_WIDTH_MM, np.ptp(everything, axis=0).max() + 2 * BORDER_MM)
+
+    # The eyes are much larger than the rest, and would decide every plane.
+    small = [points for structure, points in points_mm.items() if structure in PATHWAY or structure.organ is LENS]
+    heights_mm = _fullest_heights_mm(np.concatenate(small or [everything])[:, 2])
     planes = [("axial", np.array([*centre_mm[:2], height])) for height in heights_mm]
-    across_mm = scan.grid.to_ras(masks[2].indices)[:, 0].mean() if masks[2].count else centre_mm[0]
+    across_mm = points_mm[CHIASM][:, 0].mean() if CHIASM in points_mm else centre_mm[0]
     planes.append(("sagittal", np.array([across_mm, *centre_mm[1:]])))
-    return np.hstack([plane_tile(scan, plane, point, WIDTH_MM, SOFT_WINDOW_HU, outlines) for plane, point in planes])
+    return np.hstack([plane_tile(scan, plane, point, width_mm, SOFT_WINDOW_HU, outlines) for plane, point in planes])
 
 
 def optic_picture(found: OpticContours, heading: str) -> np.ndarray:
-    width = (AXIAL_TILES + 1) * TILE
-    lines = [caption([line], width, *[WARNING] * line.startswith(" ")) for line in [heading, *report_lines(found)]]
-    return np.vstack([*lines, optic_tiles(found)])
+    """Returns the planes under a heading and `report_lines`."""
+    width, rows = (AXIAL_TILES + 1) * TILE, []
+    for line in [heading, *report_lines(found)]:
+        rows.append(caption([line], width, WARNING if line.startswith(" ") else WHITE))
+    return np.vstack([*rows, optic_tiles(found)])
+
+
+def _fullest_heights_mm(heights_mm: np.ndarray) -> list[float]:
+    slabs = ((heights_mm - heights_mm.min()) / SLAB_MM).astype(int)
+    fullest = np.resize(np.argsort(-np.bincount(slabs))[: len(np.unique(slabs))], AXIAL_TILES)
+    return sorted(float(np.quantile(heights_mm[slabs == slab], 0.5, method="nearest")) for slab in fullest)

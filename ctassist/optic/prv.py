@@ -1,62 +1,73 @@
-"""Planning organ-at-risk volumes: an organ and a margin round it."""
+"""Planning organ-at-risk volumes (PRVs). One follows its organ until somebody paints on it, and is then kept."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage
+from scipy.spatial import KDTree
 
-from ctassist.errors import InputError
-from ctassist.optic.structures import Structure
-from ctassist.scan.grid import Grid, Reorientation
+from ctassist.optic.drawing import Drawn
+from ctassist.optic.margin import achieved_mm, expand
+from ctassist.optic.margin import checked_margin as checked_margin
+from ctassist.optic.names import prv_name
+from ctassist.optic.record import PrvRecord
+from ctassist.optic.review import CheckedContour
+from ctassist.optic.structures import Colour
+from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
-from ctassist.scan.segment import Segment
-
-MAX_MARGIN_MM = 15.0
-TG263_LENGTH = 16
+from ctassist.scan.slices import Layout
 
 
-def checked_margin(margin_mm: float) -> float:
-    if not 0 < margin_mm <= MAX_MARGIN_MM:
-        raise InputError("bad_margin", limit=f"{MAX_MARGIN_MM:g}")
-    return margin_mm
+@dataclass(frozen=True)
+class Prv:
+    organ: CheckedContour = field(repr=False)
+    name: str
+    colour: Colour = field(repr=False)
+    mask: Mask = field(repr=False, compare=False)
+    margin_mm: float
+    achieved_mm: tuple[float, ...]
+    """How far its voxels reach beyond the organ's: left-right, front-back and up-down."""
+    kept_as_drawn: bool
+    holds_margin: bool
+    """False if, as drawn, it lacks part of the organ or of the margin round it."""
 
-
-def _margin_voxels(grid: Grid, margin_mm: float) -> np.ndarray:
-    """Rounded outward, so that 2 mm is not nothing on 3 mm slices."""
-    return np.maximum(np.ceil(checked_margin(margin_mm) / grid.spacing_mm - 1e-3), 1).astype(int)
-
-
-def achieved_margin(grid: Grid, margin_mm: float) -> str:
-    """Left-right, front-back and up-down."""
-    upright = Reorientation.towards(grid).grid(grid)
-    return " x ".join(f"{mm:.1f}" for mm in (_margin_voxels(upright, margin_mm) * upright.spacing_mm)[::-1]) + " mm"
+    @property
+    def key(self) -> str:
+        """Its segment's ID, which is its TG-263 name."""
+        return prv_name(self.organ.structure.name, self.margin_mm)
 
 
 def grow(mask: Mask, grid: Grid, margin_mm: float) -> Mask:
-    reach = _margin_voxels(grid, margin_mm)
-    padded = np.pad(mask.voxels, np.column_stack([reach, reach]))
-    grown = Mask.of(ndimage.distance_transform_edt(~padded, 1 / reach) <= 1 + 1e-6, tuple(mask.start - reach))
-    box = tuple(slice(max(part.start, 0), min(part.stop, n)) for part, n in zip(grown.box, grid.shape, strict=True))
-    return Mask.of(grown.within(box), tuple(part.start for part in box))
+    """Returns a mask on a regular grid with a margin round it."""
+    return expand(mask, layout_of(grid), margin_mm).mask
 
 
-def prv_name(organ: str, margin_mm: float) -> str:
-    """Returns TG-263's name for an organ's PRV, with the margin where that is whole and fits in 16 characters."""
-    root, side = organ, ""
-    if organ.endswith(("_L", "_R")):
-        root, side = organ[:-2], organ[-2:]
-    if margin_mm == round(margin_mm):
-        for digits in (f"{round(margin_mm):02}", f"{round(margin_mm)}"):
-            name = f"{root}_PRV{digits}{side}"
-            if len(name) <= TG263_LENGTH:
-                return name
-    return f"{root}_PRV{side}"
+def layout_of(grid: Grid) -> Layout:
+    """Returns a regular grid as slices."""
+    positions_mm = grid.origin_mm + np.outer(np.arange(grid.shape[0]), grid.steps_mm[0])
+    return Layout(grid.shape[1:], positions_mm, grid.steps_mm[1:], float(grid.spacing_mm[0]))
 
 
-def planning_risk_volume(structure: Structure, organ: Mask, grid: Grid, margin_mm: float) -> Segment:
-    return Segment(
-        name=prv_name(structure.name, checked_margin(margin_mm)),
-        colour=structure.colour,
-        terminology=structure.terminology,
-        mask=grow(organ, grid, margin_mm),
-        algorithm="AUTOMATIC",
-        margin=f"{structure.name} plus {margin_mm:g} mm, achieved {achieved_margin(grid, margin_mm)}",
-    )
+def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: Layout) -> Prv:
+    """Returns the PRV that an export would hold: the drawn one if it was edited, else one built from the organ."""
+    mask, kept, holds = drawn.mask, False, True
+    is_as_built = drawn.mask.shape_key == saved.shape_key
+    if not is_as_built or organ.mask.shape_key != saved.organ_key:
+        mask = expand(organ.mask, layout, saved.margin_mm).mask
+    if drawn.mask.count and not is_as_built:
+        drawn_holds = _distance_mm(mask - drawn.mask, organ.mask, layout) > saved.margin_mm
+        # Release 0.2.0 stored no keys, and let a PRV fall behind its edited organ until the next export.
+        has_fallen_behind = saved.shape_key is None and organ.edited and not drawn_holds
+        if not has_fallen_behind:
+            mask, kept, holds = drawn.mask, True, drawn_holds
+    achieved = achieved_mm(organ.mask, mask, layout)
+    return Prv(organ, drawn.name, drawn.colour, mask, saved.margin_mm, achieved, kept, holds)
+
+
+def _distance_mm(one: Mask, other: Mask, layout: Layout) -> float:
+    """Between the nearest voxel centres."""
+    if not one.count:
+        return np.inf
+    points_mm = []
+    for voxels in (one.indices, other.indices):
+        points_mm.append(layout.positions_mm[voxels[:, 0]] + voxels[:, 1:] @ layout.pixel_steps_mm)
+    return float(KDTree(points_mm[1]).query(points_mm[0])[0].min()) + 0.01

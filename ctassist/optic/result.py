@@ -41,12 +41,14 @@ class Contour:
     """Keys of `ctassist.optic.checks.DOUBTS`."""
     least_certain_mm: tuple[Point, ...]
     """A point in each of its least certain slices."""
+    modelled: Mask = field(default_factory=Mask.empty, repr=False)
+    """The part of `mask` that rests on the shape model and not on the image."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outlines:
     structures: tuple[Contour, ...]
-    """Left nerve, right nerve, chiasm."""
+    """Those that were asked for, in the table's order."""
     uncertainty: np.ndarray = field(repr=False)
     """0 where the network is sure either way, 1 where it is torn."""
     uncertainty_start: tuple[int, ...] = field(repr=False)

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pydicom.sr.coding import Code
 
 from ctassist.errors import InputError
-from ctassist.scan.codes import ANATOMY, SIDE_CODES, entry
-from ctassist.scan.mask import Mask
-from ctassist.scan.segment import Segment
+from ctassist.scan import Algorithm, Mask, Segment
+from ctassist.scan.codes import ANATOMICAL_STRUCTURE, LATERALITY, Terminology
 
 SOFT_WINDOW_HU = (-160.0, 240.0)
-SEG_TITLE = "CTAssist optic pathway: automatic, unapproved"
 CONTEXT = "CTAssist optic pathway"
 """Slicer's own lists lack the optic nerve and the lens; Resources/Terminology has this list."""
+DOSE_STRUCTURE = Code("130042", "DCM", "RT Dose Calculation Structure")
+PRV = Code("130057", "DCM", "Planning Organ At Risk Volume")
 
 Colour = tuple[float, float, float]
 
@@ -27,7 +27,6 @@ class Organ:
     code: Code
     aliases: str
     """A pattern for its names as clinics spell them, in lower case and without side, spaces or punctuation."""
-    has_prv: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,27 +44,29 @@ class Structure:
     """The names of the structures that it must reach without a gap."""
 
     @property
-    def terminology(self) -> str:
-        code = self.organ.code
-        return entry(CONTEXT, ANATOMY, f"{code.scheme_designator}^{code.value}^{code.meaning}", SIDE_CODES[self.side])
+    def terminology(self) -> Terminology:
+        return Terminology(ANATOMICAL_STRUCTURE, self.organ.code, LATERALITY[self.side], context=CONTEXT)
 
-    def segment(self, mask: Mask, edited: bool = False) -> Segment:
-        return Segment(self.name, self.colour, self.terminology, mask, "SEMIAUTOMATIC" if edited else "AUTOMATIC")
+    def segment(self, mask: Mask) -> Segment:
+        return Segment(self.name, self.colour, self.terminology, mask, Algorithm.AUTOMATIC)
+
+    @property
+    def prv_terminology(self) -> Terminology:
+        """The organ is only its region: software that reads codes must not find the organ twice."""
+        return Terminology(DOSE_STRUCTURE, PRV, None, self.organ.code, LATERALITY[self.side], CONTEXT)
 
 
 NERVE = Organ(
     Code("18234004", "SCT", "Optic nerve"),
     "opt(?:ic|ical)?(?:nerves?|nrv|nerv|n)|(?:n|nerve|nrv|nervus)opt(?:ic|icus)?|on|cnii"
     "|sehnerv|nerfoptique|nerv(?:o|io)o[pt]tico",
-    has_prv=True,
 )
 OPTIC_CHIASM = Organ(
     Code("244453006", "SCT", "Optic chiasm"),
     "(?:opt(?:ic|ical)?)?chiasm[ae]?(?:opticum|optique)?|quiasma",
-    has_prv=True,
 )
 EYE = Organ(Code("79652003", "SCT", "Eyeball"), "eye(?:ball|globe)?|globe|bulbus(?:oculi)?|auge|oeil|occhio|ojo")
-LENS = Organ(Code("78076003", "SCT", "Lens of eye"), "(?:eye)?lens|linse|cristall?ino?")
+LENS = Organ(Code("78076003", "SCT", "Lens"), "(?:eye)?lens|linse|cristall?ino?")
 
 LEFT = Structure("OpticNrv_L", 1, NERVE, (0.13, 0.78, 0.93), "left", "OpticNrv_R", ("OpticChiasm", "Eye_L"))
 RIGHT = Structure("OpticNrv_R", 2, NERVE, (0.45, 0.85, 0.33), "right", "OpticNrv_L", ("OpticChiasm", "Eye_R"))
@@ -79,7 +80,7 @@ PATHWAY = (LEFT, RIGHT, CHIASM)
 ALL_STRUCTURES = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
 """In the order of their labels. Where two overlap, as a lens and its eye do, a label map shows the later one."""
 BY_NAME = {structure.name: structure for structure in ALL_STRUCTURES}
-STRUCTURES = PATHWAY
+FIRST_FREE_LABEL = 1 + max(structure.label for structure in ALL_STRUCTURES)
 
 _GROUPS = {
     "pathway": PATHWAY,
@@ -95,7 +96,7 @@ _SIDE_WORDS = {
 
 def _letters_and_digits(name: str) -> str:
     """Lower case, without accents, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold().replace("œ", "oe"))
 
 
 def structure_named(name: str) -> Structure | None:
@@ -110,6 +111,12 @@ def structure_named(name: str) -> Structure | None:
         if re.fullmatch(pattern, _letters_and_digits(name)):
             return structure
     return None
+
+
+def sides_in(name: str) -> set[str]:
+    """Returns the sides that a name's separate words state, as "Nerve R" does."""
+    words = re.findall(r"[^\W\d_]+", name.casefold())
+    return {side for side, pattern in _SIDE_WORDS.items() if set(words) & set(pattern.split("|"))}
 
 
 def chosen_structures(organs: str | Iterable[str] = "pathway") -> tuple[Structure, ...]:

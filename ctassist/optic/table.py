@@ -1,10 +1,11 @@
 """Optic structures as rows of a table."""
 
 from ctassist.io.table import Row
-from ctassist.optic.result import Contour
+from ctassist.optic.review import CheckedContour
+from ctassist.optic.structure_set import OpticContours
 
 
-def optic_row(contour: Contour, weights: str) -> Row:
+def optic_row(contour: CheckedContour, weights: str) -> Row:
     return {
         "name": contour.name,
         "volume_mm3": round(contour.volume_mm3),
@@ -13,3 +14,26 @@ def optic_row(contour: Contour, weights: str) -> Row:
         "doubts": " ".join(contour.doubts),
         "weights": weights,
     }
+
+
+def optic_rows(contours: OpticContours) -> list[Row]:
+    """Returns a row for each structure. `name` is TG-263's whatever the site calls it, so that tables can be pooled."""
+    rows: list[Row] = []
+    for contour in contours.structures:
+        name = contour.structure.name
+        rows.append(
+            {
+                "name": name,
+                "volume_mm3": round(contour.volume_mm3),
+                "longest_gap_before_repair_mm": round(max(contours.record.structures[name].gaps_mm, default=0), 1),
+                "confidence": round(contour.confidence, 2),
+                "doubts": " ".join(contour.doubts),
+                "weights": contours.weights,
+                "longest_open_gap_mm": round(max(contour.open_gaps_mm, default=0), 1),
+                "modelled_mm": round(contour.modelled_mm, 1),
+                "edited": "yes" if contour.edited else "no",
+                "status": "reviewed" if contour.review else "draft",
+                "reviewer": contour.review.reviewer if contour.review else "",
+            }
+        )
+    return rows

@@ -1,0 +1,75 @@
+"""What the views show of a run."""
+
+import numpy as np
+import slicer
+
+from ctassist import optic
+from ctassist.optic import CheckedContour, OpticContours
+from ctassist.scan import Grid, Mask, Point, as_point
+from CTAssistLib import views
+from OpticNerveSegLib import store
+from OpticNerveSegLib.store import Segmentation, Volume
+
+MR_ROLE = "CTAssist.Mr"
+MIN_WIDTH_MM, BORDER_MM = 70.0, 12.0
+UNCERTAINTY_OPACITY = 0.7
+
+
+def show_only(shown: Segmentation | None, with_uncertainty: bool) -> None:
+    """Shows one run, and takes the other runs' outlines, uncertainty and MR out of the views."""
+    overlays: set[Volume | None] = set()
+    for run in store.all_runs():
+        for node in store.outlines_of(run):
+            node.SetDisplayVisibility(run is shown)
+        overlays.update((run.GetNodeReference(store.UNCERTAINTY_ROLE), run.GetNodeReference(MR_ROLE)))
+    if shown:
+        overlays.discard(shown.GetNodeReference(MR_ROLE))
+    if shown and with_uncertainty and shown.GetNodeReference(store.UNCERTAINTY_ROLE):
+        show_over_ct(shown.GetNodeReference(store.UNCERTAINTY_ROLE), UNCERTAINTY_OPACITY)
+        return
+    overlay_ids = [overlay.GetID() for overlay in overlays if overlay]
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        if layers.GetForegroundVolumeID() in overlay_ids:
+            layers.SetForegroundVolumeID(None)
+
+
+def show_over_ct(volume: Volume | None, opacity: float) -> None:
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        layers.SetForegroundVolumeID(volume.GetID() if volume else None)
+        layers.SetForegroundOpacity(opacity)
+
+
+def show_whole(run: Segmentation, contours: OpticContours) -> None:
+    """Centres and zooms the slice views and the 3D view on all the structures, in a slice that holds the pathway."""
+    masks = [contour.mask for contour in contours.structures]
+    points_mm = contours.scan.grid.to_ras(Mask.union(masks).indices)
+    if not len(points_mm):
+        return
+    centre_mm = (points_mm.min(0) + points_mm.max(0)) / 2
+    width_mm = max(MIN_WIDTH_MM, np.ptp(points_mm, axis=0).max() + 2 * BORDER_MM)
+    views.show_in_3d(run, centre_mm, 1.3 * width_mm)
+    pathway = Mask.union([contour.mask for contour in contours.structures if contour.structure in optic.PATHWAY])
+    if pathway.count:
+        centre_mm[2] = middle_mm(pathway, contours.scan.grid)[2]
+    views.centre_on(centre_mm, width_mm)
+
+
+def middle_mm(mask: Mask, grid: Grid) -> Point:
+    """Returns the mask's voxel that is nearest to its centre."""
+    points_mm = grid.to_ras(mask.indices)
+    return as_point(points_mm[np.linalg.norm(points_mm - points_mm.mean(0), axis=1).argmin()])
+
+
+def chiasm_mm(contours: OpticContours) -> Point:
+    """Returns where the chiasm is. Without one, it is the middle of what there is."""
+    masks = {contour.structure.name: contour.mask for contour in contours.structures}
+    grid = contours.scan.grid
+    for mask in (masks.get(optic.CHIASM.name, Mask.empty()), Mask.union(list(masks.values()))):
+        if mask.count:
+            return middle_mm(mask, grid)
+    return as_point(grid.to_ras(np.array(grid.shape) / 2))
+
+
+def places_to_check_mm(contour: CheckedContour, grid: Grid) -> list[Point]:
+    """Returns a point in each stretch that rests on the shape model, then one in each of the least certain slices."""
+    return [*(middle_mm(piece, grid) for piece in optic.pieces_of(contour.modelled)[:3]), *contour.least_certain_mm]

@@ -1,0 +1,85 @@
+"""Between a run in the scene and files: its DICOM series, and results folders."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+import slicer
+
+from ctassist import optic
+from ctassist.errors import InputError
+from ctassist.io import read_scan
+from ctassist.optic import OpticContours
+from ctassist.scan import Scan
+from CTAssistLib.sources import dicom_files, dicom_source
+from CTAssistLib.volumes import add_scan, local_grid
+from OpticNerveSegLib import store
+from OpticNerveSegLib.store import Segmentation, Volume
+
+FOLDER_ATTRIBUTE, KEY_ATTRIBUTE = "CTAssist.Folder", "CTAssist.FolderKey"
+
+
+def with_dicom(run: Segmentation) -> OpticContours:
+    """Returns a run with the DICOM series that its CT was loaded from."""
+    contours = store.read_run(run)
+    used: set[int] = set()
+    for drawn in contours.drawing.segments.values():
+        used.update(range(drawn.mask.box[0].start, drawn.mask.box[0].stop))
+    return replace(contours, source=dicom_source(store.ct_of(run), used))
+
+
+def folder_of(run: Segmentation) -> Path | None:
+    """Returns the results folder that a run was opened from, or last saved to."""
+    text = run.GetAttribute(FOLDER_ATTRIBUTE)
+    return Path(text) if text else None
+
+
+def open_results(folder: Path, volume: Volume | None) -> Segmentation:
+    if not optic.holds_contours(folder):
+        raise InputError("not_optic_results", path=str(folder))
+    key, volume = optic.folder_key(folder), volume or _loaded_ct(folder)
+    scan = _as_in_its_files(volume) if volume else _linked_ct(folder)
+    contours = optic.read_contours(folder, scan)
+    run = store.add_run(volume or add_scan(scan, f"{folder.resolve().name} CT"), contours)
+    _remember(run, folder, key)
+    return run
+
+
+def save_results(run: Segmentation, folder: Path | None) -> list[str]:
+    if folder is None:
+        folder = folder_of(run)
+        if folder is None or not folder.is_dir():
+            raise InputError("not_found", path=str(folder or run.GetName()))
+    opened_key = run.GetAttribute(KEY_ATTRIBUTE) if folder.resolve() == folder_of(run) else None
+    contours = with_dicom(run) if dicom_files(store.ct_of(run)) else store.read_run(run)
+    source = optic.read_source(folder) if opened_key else None
+    remarks = optic.write_contours(folder, contours, add_to=source.add_to if source else None, opened_key=opened_key)
+    _remember(run, folder, optic.folder_key(folder))
+    return remarks
+
+
+def _remember(run: Segmentation, folder: Path, key: str) -> None:
+    run.SetAttribute(FOLDER_ATTRIBUTE, str(folder.resolve()))
+    run.SetAttribute(KEY_ATTRIBUTE, key)
+
+
+def _as_in_its_files(volume: Volume) -> Scan:
+    grid = local_grid(volume)  # First, as it refuses a node without voxels.
+    return Scan(slicer.util.arrayFromVolume(volume), grid)
+
+
+def _loaded_ct(folder: Path) -> Volume | None:
+    """Finds the volume with the very voxels that the results were made from."""
+    key = optic.stored_scan_key(folder)
+    for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if key else ():
+        with contextlib.suppress(InputError):
+            if _as_in_its_files(volume).content_key == key:
+                return volume
+    return None
+
+
+def _linked_ct(folder: Path) -> Scan:
+    source = optic.read_source(folder)
+    if source is None or not source.path.exists():
+        raise InputError("optic_ct_not_found", path=str(folder))
+    return read_scan(source.path, source.series)

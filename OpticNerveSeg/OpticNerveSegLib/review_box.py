@@ -1,0 +1,144 @@
+"""Going through the structures: look at one, correct it, mark it reviewed."""
+
+import itertools
+from collections.abc import Callable
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from ctassist import optic
+from ctassist.optic import CheckedContour, OpticContours
+from CTAssistLib import views
+from CTAssistLib.messages import translated
+from CTAssistLib.segments import add_segment
+from CTAssistLib.widgets import column, hint, row, tool_button
+from OpticNerveSegLib import display, store
+from OpticNerveSegLib.context import Context
+from OpticNerveSegLib.table import StructureTable
+
+
+class ReviewBox:
+    def __init__(self, context: Context, outlines_button: qt.QToolButton) -> None:
+        self._context = context
+        self._contours: OpticContours | None = None
+        self._jumps = itertools.count()
+        self.table, self.details = StructureTable(self._selected, self._ticked), hint()
+        self.jump_button = tool_button(
+            _("Next"), "target", self._jump, "N", tip=_("Go to its next modelled stretch or uncertain slice")
+        )
+        self.edit_button = tool_button(_("Edit"), "edit", self._edit, "E", tip=_("Correct it in Segment Editor"))
+        self.uncertainty_button = tool_button(
+            _("Doubt"), "search", context.show_run, "U", checkable=True, tip=_("Colour where the network is uncertain")
+        )
+        # Slicer's own R resets a view.
+        self.reviewed_button = tool_button(_("Mark reviewed"), "check", self._toggle_review, "M", checkable=True)
+        self.reviewer = qt.QLineEdit()
+        self.reviewer.placeholderText, self.reviewer.maxLength = _("Reviewer's name"), 64
+        self.reviewer.connect("returnPressed()", lambda: self.reviewer.clearFocus())
+        self.widget = column(
+            self.table.widget,
+            self.details,
+            row(self.jump_button, self.edit_button, outlines_button, self.uncertainty_button),
+            row(self.reviewer, self.reviewed_button),
+        )
+
+    @property
+    def selected(self) -> CheckedContour | None:
+        """None if the selected row is one of the user's own segments."""
+        key = self.table.selected or ""
+        return self._contours[key] if self._contours and key in self._contours.record.structures else None
+
+    def show(self, contours: OpticContours | None) -> None:
+        self._contours = contours
+        self.table.show(contours)
+        run = self._context.run()
+        self.uncertainty_button.enabled = bool(run and run.GetNodeReference(store.UNCERTAINTY_ROLE))
+        self._show_details()
+
+    def start(self) -> None:
+        """Selects the first structure that is still to be reviewed."""
+        self.table.select(self._next_to_review() or next(iter(self.table.keys), None))
+        self._show_details()
+
+    def _show_details(self) -> None:
+        contour = self.selected
+        self.jump_button.enabled = contour is not None
+        self.reviewed_button.enabled = bool(contour and contour.mask.count)
+        self.reviewed_button.checked = bool(contour and contour.review)
+        self.edit_button.enabled = self.table.selected is not None
+        if contour is None:
+            self.details.text = _("You added this segment. Exports hold it while it is ticked.")
+            return
+        texts = optic.cautions(contour, translated)
+        if contour.review:
+            texts.insert(0, optic.state_text(contour, translated))
+        elif not contour.edited:
+            texts.append(_("Confidence {value}.").format(value=f"{contour.confidence:.2f}"))
+        self.details.text = f"{contour.name}: {' '.join(texts) or optic.state_text(contour, translated)}"
+
+    def _selected(self) -> None:
+        self._jumps = itertools.count()
+        self._show_details()
+        drawn = self._contours.drawing.segments.get(self.table.selected or "") if self._contours else None
+        if self._contours and drawn and drawn.mask.count:
+            self._context.show_run()
+            views.jump_to(display.middle_mm(drawn.mask, self._contours.scan.grid))
+
+    def _ticked(self, key: str, is_ticked: bool) -> None:
+        self._attempt(lambda run: self._context.logic.setExported(run, key, is_ticked))
+
+    def _jump(self) -> None:
+        if self._contours and self.selected:
+            places_mm = display.places_to_check_mm(self.selected, self._contours.scan.grid)
+            if places_mm:
+                self._context.show_run()
+                views.jump_to(places_mm[next(self._jumps) % len(places_mm)])
+
+    def _edit(self) -> None:
+        self._attempt(self._open_editor)
+
+    def _open_editor(self, run: store.Segmentation) -> None:
+        key, contours, volume = self.table.selected, store.read_run(run), store.ct_of(run)
+        if key is None:
+            return
+        node, segment_id = store.segment_places(run, contours.record).get(key, (run, key))
+        if node.GetSegmentation().GetSegment(segment_id) is None:  # It was deleted.
+            add_segment(optic.organ_segment(contours[key], contours.weights), volume, node, segment_id)
+        self._context.show_run()
+        views.open_segment_editor(volume, node, segment_id)
+        # A lens lies inside its eye, and by default painting either would erase the other.
+        if any(contour.structure.organ is optic.EYE for contour in contours.structures):
+            editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+            editor.SetOverwriteMode(editor.OverwriteNone)
+
+    def _toggle_review(self) -> None:
+        contour, logic = self.selected, self._context.logic
+        if contour is None:
+            return
+        name = contour.structure.name
+        self._attempt(lambda run: logic.markReviewed(run, None if contour.review else self.reviewer.text, name))
+        if self.selected and self.selected.review:
+            self.reviewer.clearFocus()
+            if self._next_to_review():
+                self.table.select(self._next_to_review())
+                self._selected()
+        elif not contour.review:
+            self.reviewer.setFocus()
+        self._show_details()
+
+    def _next_to_review(self) -> str | None:
+        for contour in self._contours.structures if self._contours else ():
+            assert self._contours
+            if (
+                contour.mask.count
+                and not contour.review
+                and contour.structure.name not in self._contours.record.left_out
+            ):
+                return contour.structure.name
+        return None
+
+    def _attempt(self, action: Callable[[store.Segmentation], object]) -> None:
+        run = self._context.run()
+        if run:
+            self._context.attempt(lambda: action(run))

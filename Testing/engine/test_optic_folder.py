@@ -1,0 +1,117 @@
+"""Results folders: written whole, opened again, and never replaced once corrected."""
+
+import json
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from ctassist import InputError, read_scan
+from ctassist.cli import main
+from ctassist.optic import Preferences, folder, folder_key, folder_state, read_contours, write_contours
+from support.dicom import write_series
+from support.optic import NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask
+from support.stored import unpack
+from support.tables import read_csv
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    scan = read_scan(write_series(tmp_path_factory.mktemp("ct"), small_head()))
+    return drawn_contours(scan, site=Preferences({"OpticNrv_R": "Sehnerv rechts"}, {"Eye_L": (1, 0, 0)})).with_prvs(2)
+
+
+def contents(path):
+    return {file.name: file.read_bytes() for file in path.iterdir()}
+
+
+def erase_a_voxel(path):
+    image = sitk.ReadImage(path)
+    image[np.argwhere(sitk.GetArrayViewFromImage(image) == 1)[0][::-1].tolist()] = 0
+    sitk.WriteImage(image, path)
+
+
+def test_a_folder_opens_as_it_was_written(found, tmp_path):
+    painted = found.prvs["OpticChiasm"].mask | box_mask(np.s_[7:9, 54:58, 20:24])
+    written = with_mask(with_mask(found, "OpticNrv_L", cut()), "OpticChiasm", painted, "prvs").reviewed_by(
+        "Ann", "eyes"
+    )
+    write_contours(tmp_path, written)
+    opened = read_contours(tmp_path, found.scan)
+    assert (opened.structures, opened.prvs) == (written.structures, written.prvs)
+    assert opened.prvs["OpticChiasm"].kept_as_drawn and opened["Eye_L"].review and opened["OpticNrv_L"].modelled_mm > 7
+
+    labels = sitk.ReadImage(tmp_path / "optic.seg.nrrd")
+    assert np.array_equal(sitk.GetArrayFromImage(labels), sitk.GetArrayFromImage(written.to_sitk()))
+    assert WEIGHTS in labels.GetMetaData("Segment0_Tags")
+    rows = read_csv(tmp_path / "optic.csv")
+    assert [row["name"] for row in rows] == NAMES
+    assert [row["status"] for row in rows] == ["draft"] * 3 + ["reviewed"] * 2 + ["draft"] * 2
+    with pytest.raises(InputError) as refusal:
+        read_contours(tmp_path, small_head(seed=1))
+    assert refusal.value.kind == "other_ct"
+
+
+@pytest.mark.parametrize("change", ["reviewed", "optic.seg.nrrd", "OpticChiasm-prv.seg.nrrd"])
+def test_corrected_results_are_replaced_only_by_whoever_opened_them(found, tmp_path, capsys, change):
+    write_contours(tmp_path, found)
+    stale_key = folder_key(tmp_path)
+    assert folder_state(tmp_path) == "automatic"
+    if change == "reviewed":
+        write_contours(tmp_path, found.reviewed_by("Ann"))
+    else:
+        erase_a_voxel(tmp_path / change)
+    assert folder_state(tmp_path) == ("reviewed" if change == "reviewed" else "edited")
+
+    before = contents(tmp_path)
+    assert main(["optic", "CT", "-o", str(tmp_path), "--overwrite"]) == 1
+    assert "edited or reviewed contours" in capsys.readouterr().err
+    with pytest.raises(InputError, match="edited or reviewed"):
+        write_contours(tmp_path, found, opened_key=stale_key)
+    assert contents(tmp_path) == before
+    write_contours(tmp_path, read_contours(tmp_path, found.scan).reviewed_by("Bo"), opened_key=folder_key(tmp_path))
+    assert read_csv(tmp_path / "optic.csv")[0]["reviewer"] == "Bo"
+
+
+def test_a_folder_changes_as_a_whole_or_not_at_all(found, tmp_path, monkeypatch):
+    write_contours(tmp_path, found)
+    (tmp_path / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="did not come from DICOM"):
+        write_contours(tmp_path, drawn_contours(small_head()), opened_key=folder_key(tmp_path))
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="full"):
+        patch.setattr(folder, "write_picture", lambda *_: (_ for _ in ()).throw(OSError(28, "No space")))
+        write_contours(tmp_path, found.with_prvs(None))
+    assert contents(tmp_path) == before
+    write_contours(tmp_path, found.with_prvs(None))
+    assert contents(tmp_path).keys() == {name for name in before if "-prv" not in name}
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"), [({"format_version": 2}, "newer_format"), ({"holes": 1}, "damaged_record")]
+)
+def test_a_record_that_cannot_be_read_is_refused(found, tmp_path, change, kind):
+    write_contours(tmp_path, found)
+    (tmp_path / "optic.json").write_text(json.dumps(json.loads((tmp_path / "optic.json").read_text()) | change))
+    with pytest.raises(InputError) as refusal:
+        read_contours(tmp_path, found.scan)
+    assert refusal.value.kind == kind
+
+
+def test_a_folder_of_release_0_2_0_opens_and_shows_an_edit(tmp_path):
+    stored = unpack("optic-results-0.2.0.zip", tmp_path)
+    scan, results = read_scan(stored / "ct.nrrd"), stored / "results"
+    opened, rows = read_contours(results, scan), read_csv(results / "optic.csv")
+    assert [(c.name, str(round(c.volume_mm3)), " ".join(c.doubts), c.edited) for c in opened.structures] == [
+        (row["name"], row["volume_mm3"], row["doubts"], False) for row in rows
+    ]
+    prv = sitk.GetArrayFromImage(sitk.ReadImage(results / "OpticChiasm-prv.seg.nrrd"))
+    assert (set(opened.margins_mm.values()), opened.prvs["OpticChiasm"].mask.count) == ({3}, prv.sum())
+    assert folder_state(results) == "automatic"
+    erase_a_voxel(results / "optic.seg.nrrd")
+    assert folder_state(results) == "edited"
+
+    write_contours(results, read_contours(results, scan), opened_key=folder_key(results))
+    assert [contour.edited for contour in read_contours(results, scan).structures] == [True, False, False]
+    with pytest.raises(InputError):
+        read_contours(results, small_head())

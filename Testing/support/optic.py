@@ -1,0 +1,75 @@
+"""Optic contours made without the networks, and a second contrast made from a CT."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ctassist.optic import BY_NAME, Preferences
+from ctassist.optic.contour import contours_of
+from ctassist.optic.result import Contour, Outlines
+from ctassist.scan import Grid, Mask, Scan, resample
+from ctassist.scan.grid import PATIENT_AXES
+
+BOXES = {
+    "OpticNrv_L": np.s_[7:9, 22:46, 40:44],
+    "OpticNrv_R": np.s_[7:9, 22:46, 16:20],
+    "OpticChiasm": np.s_[7:9, 46:52, 16:44],
+    "Eye_L": np.s_[4:12, 6:22, 34:50],
+    "Eye_R": np.s_[4:12, 6:22, 10:26],
+    "Lens_L": np.s_[7:9, 7:11, 38:46],
+    "Lens_R": np.s_[7:9, 7:11, 14:22],
+}
+NAMES = list(BOXES)
+MODELLED = np.s_[7:9, 38:46, 40:44]
+WEIGHTS = "optic-contours.safetensors 0123456789ab"
+
+
+def small_head(seed=0):
+    hu = np.random.default_rng(seed).integers(-100, 100, (16, 64, 60)).astype(np.int16)
+    hu[:, :2] = -1000
+    return Scan(hu, Grid(hu.shape, np.array([30.0, 30, -16]), PATIENT_AXES * [[2], [0.977], [0.977]]))
+
+
+def box_mask(box):
+    return Mask(np.ones([part.stop - part.start for part in box], bool), tuple(part.start for part in box))
+
+
+def drawn_contours(scan, names=NAMES, site=None):
+    """An unbroken pathway of boxes. The last 8 rows of the left nerve rest on the shape model."""
+    structures = []
+    for name in names:
+        mask = box_mask(BOXES[name])
+        points = tuple(tuple(scan.grid.to_ras(voxel).tolist()) for voxel in mask.indices[[0, -1]])
+        contour = Contour(name, mask, mask.count * scan.grid.voxel_mm3, (), 0.8, (), points)
+        if name == "OpticNrv_L":
+            contour = replace(contour, modelled=box_mask(MODELLED), doubts=("modelled",))
+        structures.append(replace(contour, doubts=("chiasm",)) if name == "OpticChiasm" else contour)
+    usual = {"nerve_mm3": [250, 1100], "chiasm_mm3": [300, 900], "ratio": [0.7, 1.4]}
+    outlines = Outlines(tuple(structures), np.full((4, 12, 12), 0.8, np.float32), (6, 42, 24), WEIGHTS, usual)
+    return contours_of(outlines, scan, site or Preferences())
+
+
+def with_mask(contours, key, mask, part="segments"):
+    """As after an edit of a segment, or with `part="prvs"` of an organ's PRV."""
+    drawn = getattr(contours.drawing, part)
+    return replace(
+        contours, drawing=replace(contours.drawing, **{part: {**drawn, key: replace(drawn[key], mask=mask)}})
+    )
+
+
+def cut(name="OpticNrv_L", rows=slice(30, 33)):
+    assert name in BY_NAME
+    return box_mask(BOXES[name]) - box_mask(np.s_[0:16, rows, 0:60])
+
+
+def second_contrast(ct, centre_mm, rotation, shift_mm, seed=0):
+    """Like a T1 MR: fat bright, bone and fluid dark, with a bias field and Rician noise.
+
+    The CT's point p lies at `p @ rotation + shift_mm` in it.
+    """
+    rng, shape, steps_mm = np.random.default_rng(seed), (40, 110, 90), PATIENT_AXES * [[2.5], [2], [2]]
+    signal = np.interp(ct.hu, [-1000, -300, -100, 0, 15, 35, 60, 150, 400], [0, 20, 900, 300, 150, 550, 420, 200, 40])
+    slab = Grid(shape, centre_mm - np.divide(shape, 2) @ steps_mm @ rotation.T, steps_mm @ rotation.T)
+    values = resample(signal, ct.grid, slab, 0) * np.linspace(0.75, 1.25, shape[1])[:, None]
+    values = np.hypot(values + rng.normal(0, 30, shape), rng.normal(0, 30, shape))
+    return Scan(values.astype(np.float32), Grid(shape, slab.origin_mm @ rotation + shift_mm, steps_mm))

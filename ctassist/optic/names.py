@@ -1,0 +1,42 @@
+"""The rule for the names that structures have in exports."""
+
+from collections.abc import Iterable
+
+from ctassist.errors import InputError
+from ctassist.optic.structures import Structure, sides_in, structure_named
+
+MAX_LENGTH = 64
+TG263_LENGTH = 16
+
+
+def require_names(named: Iterable[tuple[str, Structure | None]]) -> None:
+    """Refuses names that DICOM cannot hold, that occur twice, or that contradict their structure's organ or side.
+
+    Each name comes with the structure that it stands for, or with None if the user drew it.
+    """
+    taken = set()
+    for name, structure in named:
+        plain = name.strip().casefold()
+        is_valid = plain and len(name) <= MAX_LENGTH and name.isprintable() and "\\" not in name
+        if not is_valid or plain in taken or (structure and _contradicts(name, structure)):
+            raise InputError("bad_name", name=name)
+        taken.add(plain)
+
+
+def _contradicts(name: str, structure: Structure) -> bool:
+    sides = sides_in(name)
+    wrong_side = bool(structure.side and sides and structure.side not in sides)
+    return wrong_side or structure_named(name) not in (None, structure)
+
+
+def prv_name(organ: str, margin_mm: float) -> str:
+    """Returns TG-263's name for an organ's PRV, with the margin where that is whole and fits in 16 characters."""
+    root, side = organ, ""
+    if organ.endswith(("_L", "_R")):
+        root, side = organ[:-2], organ[-2:]
+    if margin_mm == round(margin_mm):
+        for digits in (f"{round(margin_mm):02}", f"{round(margin_mm)}"):
+            name = f"{root}_PRV{digits}{side}"
+            if len(name) <= TG263_LENGTH:
+                return name
+    return f"{root}_PRV{side}"

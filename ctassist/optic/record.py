@@ -1,0 +1,115 @@
+"""What is stored beside the masks, in a scene or a results folder. See docs/formats.md."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctassist.errors import InputError
+from ctassist.optic.structures import BY_NAME
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Review:
+    reviewer: str
+    time: str
+    """ISO 8601, with the offset from UTC."""
+    content_key: str
+    """Of the mask that was reviewed. The review holds while the mask has this key."""
+
+
+@dataclass(frozen=True)
+class StructureRecord:
+    """What contouring said about one structure, and who reviewed it."""
+
+    shape_key: str
+    """Of the automatic mask, so that an edit shows."""
+    gaps_mm: tuple[float, ...]
+    confidence: float
+    doubts: tuple[str, ...]
+    least_certain_voxels: tuple[tuple[float, ...], ...] = ()
+    review: Review | None = None
+
+
+@dataclass(frozen=True)
+class PrvRecord:
+    margin_mm: float
+    shape_key: str | None = None
+    """Of the PRV as it was last built, so that an edit shows. Release 0.2.0 did not store it."""
+    organ_key: str | None = None
+    """Of the organ that it was built from."""
+
+
+@dataclass(frozen=True)
+class Record:
+    weights: str
+    usual: Mapping[str, list[float]]
+    """The ranges that volumes are checked against."""
+    structures: Mapping[str, StructureRecord]
+    """By TG-263 name, in the table's order."""
+    prvs: Mapping[str, PrvRecord] = field(default_factory=dict)
+    """By their organs' names."""
+    left_out: frozenset[str] = frozenset()
+    """The IDs of the segments that are not to be exported."""
+
+    def saved(self) -> dict[str, object]:
+        """Returns what is stored, as JSON."""
+        prvs = {}
+        for name, prv in self.prvs.items():
+            prvs[name] = {"margin_mm": prv.margin_mm, "shape_key": prv.shape_key, "organ_key": prv.organ_key}
+        return {
+            "format_version": FORMAT_VERSION,
+            "weights": self.weights,
+            "usual": self.usual,
+            "structures": {name: _saved(record) for name, record in self.structures.items()},
+            "prvs": prvs,
+            "left_out": sorted(self.left_out),
+        }
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: str) -> "Record":
+        """Reads a record. `source` names where it came from, for refusals."""
+        try:
+            saved = json.loads(text)
+            is_newer = saved["format_version"] > FORMAT_VERSION or not saved["structures"].keys() <= BY_NAME.keys()
+            if not is_newer:
+                return cls(
+                    weights=saved["weights"],
+                    usual=saved["usual"],
+                    structures={name: _loaded(row) for name, row in saved["structures"].items()},
+                    prvs={name: _loaded_prv(row) for name, row in saved.get("prvs", {}).items()},
+                    left_out=frozenset(saved.get("left_out", ())),
+                )
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError("damaged_record", path=source) from error
+        raise InputError("newer_format", path=source)
+
+
+def _saved(record: StructureRecord) -> dict[str, object]:
+    review = record.review
+    return {
+        "shape_key": record.shape_key,
+        "gaps_mm": record.gaps_mm,
+        "confidence": record.confidence,
+        "doubts": record.doubts,
+        "least_certain_voxels": record.least_certain_voxels,
+        "review": review and {"reviewer": review.reviewer, "time": review.time, "content_key": review.content_key},
+    }
+
+
+def _loaded(row: dict[str, Any]) -> StructureRecord:
+    review = row.get("review")
+    return StructureRecord(
+        shape_key=row["shape_key"],
+        gaps_mm=tuple(row["gaps_mm"]),
+        confidence=float(row["confidence"]),
+        doubts=tuple(row["doubts"]),
+        least_certain_voxels=tuple(map(tuple, row["least_certain_voxels"])),
+        review=review and Review(review["reviewer"], review["time"], review["content_key"]),
+    )
+
+
+def _loaded_prv(row: dict[str, Any]) -> PrvRecord:
+    return PrvRecord(float(row["margin_mm"]), row["shape_key"], row["organ_key"])
