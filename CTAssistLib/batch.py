@@ -23,7 +23,7 @@ from ctassist.worker.job import Job
 from CTAssistLib.database import files_of_series
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import describe_error
-from CTAssistLib.sources import dicom_files, dicom_slices, dicom_value, slice_thickness_mm
+from CTAssistLib.sources import dicom_files, dicom_source, dicom_value, slice_thickness_mm
 from CTAssistLib.volumes import world_slices
 
 Cases = str | os.PathLike[str] | Iterable[Any]
@@ -166,8 +166,8 @@ def _source_of(volume: slicer.vtkMRMLScalarVolumeNode) -> ScanSource | None:
             and np.allclose(stored.positions_mm, shown.positions_mm, 0, POSITION_TOLERANCE_MM)
             and np.allclose(stored.pixel_steps_mm, shown.pixel_steps_mm, 0, POSITION_TOLERANCE_MM / max(shown.size))
         )
-        uid = dicom_value(volume, "SeriesInstanceUID")
-        return ScanSource(files[0].parent, tuple(dict.fromkeys(files)), series_uid=uid) if is_in_place else None
+        source = ScanSource(files[0].parent, tuple(dict.fromkeys(files)), series_uid=stored.series_uid)
+        return source if is_in_place else None
     storage = volume.GetStorageNode()
     if storage and storage.GetFileName() and not volume.GetParentTransformNode() and not volume.GetModifiedSinceRead():
         return ScanSource(Path(storage.GetFullNameFromFileName()))
@@ -187,7 +187,7 @@ def _loaded(volume: Any, case: Case) -> Scan | None:
     slices = world_slices(volume, rigid_only=True)
     if case.source and case.source.files:
         try:
-            dicom_slices(volume, range(slices.shape[0]))
+            dicom_source(volume, range(slices.shape[0]))
         except InputError:
             pass
         else:

@@ -8,7 +8,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.batch import ReviewState, Worklist, WorklistCase
+from ctassist.batch import ReviewState, Worklist, WorklistCase, batch_of
 from ctassist.errors import InputError
 from ctassist.worker.child import WorkerError
 from CTAssistLib import dialogs, widgets
@@ -58,16 +58,17 @@ class WorklistBox:
         self._show_cases()
 
     def open_batch(self, folder: Path) -> None:
-        """Lists a batch's cases, and opens the first that is not signed off."""
+        """Lists a batch's cases. Opens the one whose folder this is, or else the first that is not signed off."""
         with self._working():
-            worklist = Worklist(folder)
+            worklist = Worklist(batch_of(folder) or folder)
             if worklist.job != self._job:
                 raise InputError("batch_of_other_module", path=str(folder))
             if not self._may_leave_case():
                 return
             self._close_case()
             self.worklist, self.case_id, self.widget.collapsed = worklist, None, False
-            self._open(worklist.next_case())
+            chosen = [case for case in worklist.cases if case.folder == folder.absolute()]
+            self._open(chosen[0] if chosen else worklist.next_case())
 
     def open_case(self, case_id: str) -> None:
         """Opens a case in place of the one that is open, which is not saved."""

@@ -56,10 +56,10 @@ def test_a_case_that_does_not_open_cannot_be_saved_over(batch):
 
     saved, errors = [], []
     box = WorklistBox("nodule", refuse, lambda *case: saved.append(case), errors.append)
-    box.open_batch(batch)
-    assert not box.save_button.enabled
+    box.open_batch(batch / "cases/b")
+    assert box.case_id == "b" and not box.save_button.enabled
     box.next_button.click()
-    assert (box.case_id, saved, volumes(), len(errors)) == ("b", [], [], 2)
+    assert (box.case_id, saved, volumes(), len(errors)) == ("a", [], [], 2)
 
     WorklistBox("optic", refuse, refuse, errors.append).open_batch(batch)
     assert errors[-1].kind == "batch_of_other_module"

@@ -19,6 +19,7 @@ _MODULES = {
     "absolute": "settings",
     "Progress": "steps",
     "batch_steps": "steps",
+    "batch_of": "worklist",
     "Worklist": "worklist",
     "WorklistCase": "worklist",
 }
@@ -41,5 +42,6 @@ if TYPE_CHECKING:
     from ctassist.batch.steps import batch_steps as batch_steps
     from ctassist.batch.worklist import Worklist as Worklist
     from ctassist.batch.worklist import WorklistCase as WorklistCase
+    from ctassist.batch.worklist import batch_of as batch_of
 else:
     __getattr__ = lazy_exports(__name__, _MODULES)

@@ -9,7 +9,7 @@ from ctassist.batch.case_ids import Link, read_links
 from ctassist.batch.jobs import JOBS, Review
 from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
 from ctassist.batch.output_folder import holding
-from ctassist.batch.record import Record, read_record
+from ctassist.batch.record import Record, is_batch_folder, read_record
 from ctassist.batch.reviewed import after_review
 from ctassist.batch.settings import JobName, absolute
 from ctassist.batch.summary import write_table
@@ -101,6 +101,13 @@ class Worklist:
             if outcome.status is not Status.SKIPPED
         ]
         return record, outcomes
+
+
+def batch_of(folder: Path) -> Path | None:
+    """Returns the batch's output folder, if `folder` is one or is one of its cases."""
+    folder = absolute(folder)
+    batch = folder.parent.parent if folder.parent.name == CASES and not is_batch_folder(folder) else folder
+    return batch if is_batch_folder(batch) else None
 
 
 def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
