@@ -203,7 +203,13 @@ def test_the_named_file_is_read_and_not_its_twin(tmp_path):
 
 def test_what_itk_loads_otherwise_is_refused_in_slicer(tmp_path):
     with_nan = np.where(HU > 0, np.float32("nan"), HU)
+    cut = write_nifti(tmp_path / "cut.nii.gz", HU, AXIAL)
+    cut.write_bytes(cut.read_bytes()[:-500])
+    for slices in (None, [3]):
+        write_series(tmp_path / "resent", as_scan(HU, AXIAL), slices, SeriesInstanceUID="1.2.3")
     for path, kind in [
+        (cut, "unreadable"),
+        (min((tmp_path / "resent").iterdir()), "loaded_irregular"),
         (write_nrrd(tmp_path / "cm.nrrd", HU, scaled(AXIAL, 0.1), space_units='"cm" ' * 3), "loaded_misplaced"),
         (write_nifti(tmp_path / "tilted.nii", HU, TILTED, TILTED), "loaded_misplaced"),
         (write_nifti(tmp_path / "nan.nii", with_nan, AXIAL), "not_finite"),

@@ -43,7 +43,8 @@ MESSAGES = {
     ),
     "loaded_twin": _("Slicer took this volume's voxels from {path}, which differs. Move that file and load again."),
     "loaded_irregular": _(
-        "This series is tilted or unevenly spaced, which Add Data ignores. Load it through the DICOM module."
+        "This series is tilted, unevenly spaced or has repeated slices, which Add Data ignores. Load it through the "
+        "DICOM module."
     ),
     "not_finite": _("The image holds values that are not numbers (NaN or infinity)."),
     "not_a_volume": _("A CT must be a 3D image with one value per voxel."),

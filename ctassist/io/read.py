@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ctassist.errors import InputError
 from ctassist.io.dicom.headers import is_dicom
-from ctassist.io.dicom.read import open_series, reopen, upscaling_of
+from ctassist.io.dicom.read import is_plain_series, open_series, reopen, upscaling_of
 from ctassist.io.images.files import read_image, read_image_header, require_itk_reads_as_stated
 from ctassist.io.images.header import upscaling_in
 from ctassist.scan import Grid, Scan, Slices, Upscaling, orthogonal_scan, require_hounsfield, stack_slices
@@ -72,13 +72,13 @@ def require_loaded_as_stated(path: Path) -> None:
     """Refuses a file whose volume is wrong when ITK loads it, as Slicer's Add Data does.
 
     That is a file whose header `read_scan` refuses, and a sound one of which ITK changes the units, shear, slice
-    positions or values. Only a NIfTI file's voxels are read.
+    positions or values. Voxels are read only from a NIfTI file that may hide NaN, truncation or a twin.
     """
     if not path.is_file():
         raise InputError("not_found", path=str(path))
     if not is_dicom(path):
         require_itk_reads_as_stated(path)
-    elif not open_series(path).is_regular:
+    elif not is_plain_series(path):
         raise InputError("loaded_irregular", path=str(path))
 
 

@@ -12,8 +12,8 @@ from pydicom import uid
 
 from ctassist.errors import InputError
 from ctassist.io.dicom.acquisitions import SAME_PLACE_MM, Stack, alternates
-from ctassist.io.dicom.image import DicomImage, Numbers, heights_mm, read_images
-from ctassist.io.dicom.series import choose_stack, files_under, without_ct
+from ctassist.io.dicom.image import DicomImage, Numbers, heights_mm, images_in, read_images
+from ctassist.io.dicom.series import are_parallel, choose_stack, files_under, without_ct
 from ctassist.io.images.header import PIXEL_RANGE_MM
 from ctassist.scan import DicomSource, Slices, Upscaling, lps_to_ras, require_size
 
@@ -55,6 +55,14 @@ def require_ct_header(file: Path) -> None:
         raise without_ct(file, images)
     for image in images:
         _require_hounsfield_unit(image)
+
+
+def is_plain_series(file: Path) -> bool:
+    """Tells if a file's series is one regular scan with no image to leave out, so that any reader stacks it alike."""
+    files = files_under(file.parent, deep=False)
+    slices, own = open_series(file, files=files), _images_of(file)[0]
+    alike = [image for image in images_in(files)[0] if image.series_uid == own.series_uid and are_parallel(image, own)]
+    return slices.is_regular and len(alike) == slices.shape[0]
 
 
 def upscaling_of(file: Path) -> Upscaling | None:

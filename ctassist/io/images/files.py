@@ -60,13 +60,16 @@ def require_itk_reads_as_stated(path: Path) -> None:
     with _refusing_damage(path), _sitk_reader(path) as reader:
         if not same_placement(header.grid, Grid.of(reader)):
             raise InputError("loaded_misplaced", path=str(path))
-    if not has_suffix(path, NIFTI + NIFTI_PAIR):
-        return
+        if not has_suffix(path, NIFTI + NIFTI_PAIR):
+            return
+        twin = path.with_suffix("")
+        has_twin = has_suffix(twin, NIFTI) and twin.is_file()
+        if header.dtype.kind != "f" and not has_twin and nifti.has_expected_length(header):
+            return
     # ITK hides a NIfTI file's NaN and truncation, and only the voxels show them.
     voxels, _ = read_image(path)
     require_finite(voxels)
-    twin = path.with_suffix("")
-    if has_suffix(twin, NIFTI) and twin.is_file() and not np.array_equal(read_image(twin)[0], voxels):
+    if has_twin and not np.array_equal(read_image(twin)[0], voxels):
         raise InputError("loaded_twin", path=str(twin))
 
 

@@ -6,6 +6,7 @@ it, and drops or refuses shear.
 
 import gzip
 import math
+import os
 from collections.abc import Iterator
 from io import BufferedIOBase
 from pathlib import Path
@@ -62,6 +63,17 @@ def read_voxels(header: ImageHeader) -> np.ndarray:
     return stack_sections(map(_as_int16_if_exact, _sections(header)), header.grid.shape)
 
 
+def has_expected_length(header: ImageHeader) -> bool:
+    """Tells without unpacking if the file ends with its last voxel. gzip's last four bytes give the unpacked length."""
+    file, start = _first_voxel(header.path, _fields(header.path))
+    expected = start + math.prod(header.grid.shape) * header.dtype.itemsize
+    if file.suffix.lower() != ".gz":
+        return file.stat().st_size == expected
+    with file.open("rb") as stream:
+        stream.seek(-4, os.SEEK_END)
+        return int.from_bytes(stream.read(), "little") == expected % 2**32
+
+
 def _as_int16_if_exact(values: np.ndarray) -> np.ndarray:
     """Halves the memory of values that are whole Hounsfield units. Any others are returned as they are."""
     if values.itemsize <= 2:
@@ -76,10 +88,7 @@ def _sections(header: ImageHeader) -> Iterator[np.ndarray]:
     slope, intercept = _rescale(header.path, fields)
     stored_type = header.dtype.newbyteorder(fields.dtype["datatype"].byteorder)
     slices, *size = header.grid.shape
-    if fields["magic"] == b"n+1":
-        file, start = header.path, max(int(fields["vox_offset"]), FIRST_VOXEL_BYTE)
-    else:
-        file, start = _partner(header.path, ".hdr", ".img"), int(fields["vox_offset"])
+    file, start = _first_voxel(header.path, fields)
     with _open(file) as stream:
         stream.seek(start)
         for _ in range(slices):
@@ -91,6 +100,12 @@ def _sections(header: ImageHeader) -> Iterator[np.ndarray]:
             yield section
         # gzip checks its checksum on reaching the end.
         stream.read(1)
+
+
+def _first_voxel(path: Path, fields: np.void) -> tuple[Path, int]:
+    if fields["magic"] == b"n+1":
+        return path, max(int(fields["vox_offset"]), FIRST_VOXEL_BYTE)
+    return _partner(path, ".hdr", ".img"), int(fields["vox_offset"])
 
 
 def _fields(path: Path) -> np.void:
