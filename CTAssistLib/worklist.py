@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import qt
 import slicer
@@ -15,7 +16,7 @@ from CTAssistLib import dialogs, widgets
 from CTAssistLib.batch import listed_as
 from CTAssistLib.volumes import add_scan
 
-Volume = slicer.vtkMRMLScalarVolumeNode
+Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
 class WorklistBox:

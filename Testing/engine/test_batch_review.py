@@ -41,11 +41,13 @@ def test_a_signed_case_outlasts_new_settings_a_new_version_and_a_missing_scan(tm
     monkeypatch.setattr(ctassist, "__version__", "9.0")
     result = ctassist.run_batch("nodule", table, out, force=True)
     assert [(o.reused, o.review) for o in result.outcomes] == [(True, "reviewed"), (False, "draft")]
+    assert "have changed since" in result.outcomes[0].message
     rows = read_csv(out / "results.csv")
     assert [(row["status"], row["reviewer"]) for row in rows] == [("reviewed", "Ann"), ("draft", "")]
 
     sitk.WriteImage(lung(30).scan(solid(12)).to_sitk(), tmp_path / "0.nrrd")
     assert "another scan, which are kept" in ctassist.run_batch("nodule", table, out).outcomes[0].message
+    assert Worklist(out).cases[0].state is None
     (tmp_path / "0.nrrd").unlink()
     assert ctassist.run_batch("nodule", table, out).outcomes[0].status == "refused"
     assert digests(out / "cases/0") == signed and not (out / "replaced").exists()

@@ -35,6 +35,11 @@ class Link:
     series: str
     listed_as: str
 
+    @property
+    def scan_path(self) -> Path | None:
+        path = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda byte: chr(int(byte[1], 16)), self.path)  # Undoes `_as_text`.
+        return Path(path) if path else None
+
     @classmethod
     def of(cls, case: Case) -> "Link":
         source = case.source

@@ -31,6 +31,7 @@ PACKAGES = ("numpy", "scipy", "SimpleITK", "pydicom", "highdicom")
 RUNTIMES = ("onnxruntime", "torch")
 DAMAGED = ("not_found", "unreadable", "damaged_record")
 """The refusals which say that a case's results are lost."""
+OLDER_WORK = "Kept as it was reviewed or edited, although its input, the settings or CTAssist have changed since."
 HEADER_ONLY = (".mhd", ".nhdr", ".hdr")
 
 Source = Scan | Slices | Path
@@ -105,7 +106,10 @@ def _earlier(case: Case, source: Source, settings: Settings, key: str, folder: P
     if not review or not case_folder.holds_work(files, made):
         return None
     kept = _kept(case, read_scan(source), review, made or Outcome(case.id, Status.DONE), folder)
-    return replace(kept, files=files) if kept else None
+    if kept is None:
+        return None
+    remarks = [kept.message, OLDER_WORK] if kept.key != key else [kept.message]
+    return replace(kept, files=files, message=" ".join(remarks).strip())
 
 
 def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path) -> Outcome | None:

@@ -50,14 +50,17 @@ def write_table(result: BatchResult, record: Record) -> list[str]:
             remarks.append(f"The earlier {TABLE}, with any edits, is kept as {REPLACED}/{copy.name}.")
     with replacing(output / TABLE) as partial:  # By itself, write_csv refuses one that a spreadsheet has saved.
         write_csv(partial, rows)
-    # The worklist tells from the hash of a case's table whether the case has changed.
-    outcomes = tuple(
-        replace(outcome, files={name: value for name, value in outcome.files.items() if name.endswith(".csv")})
-        for outcome in result.outcomes
-    )
+    outcomes = tuple(replace(outcome, files=_table_digests(output, outcome)) for outcome in result.outcomes)
     write_record(output, replace(record, outcomes=outcomes, table_sha256=digest(output / TABLE), table_columns=columns))
     (output / EARLIER_TABLE).unlink(missing_ok=True)
     return remarks
+
+
+def _table_digests(output: Path, outcome: Outcome) -> dict[str, str]:
+    """Returns the hashes by which the worklist tells that a case has changed. A refused case may have kept work."""
+    if outcome.files:
+        return {name: value for name, value in outcome.files.items() if name.endswith(".csv")}
+    return {path.name: digest(path) for path in (output / CASES / outcome.id).glob("*.csv")}
 
 
 def _added_cells(path: Path, our_columns: set[str]) -> dict[RowKey, Row]:

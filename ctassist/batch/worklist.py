@@ -40,7 +40,7 @@ class WorklistCase:
     @property
     def scan_path(self) -> Path | None:
         """None if the batch took it from Slicer's scene, where it had no file."""
-        return Path(self.link.path) if self.link.path else None
+        return self.link.scan_path
 
     def read_scan(self) -> Scan:
         if self.scan_path is None:

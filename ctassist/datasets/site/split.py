@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -28,11 +27,13 @@ def split_by_patient(patients: Sequence[str], contents: Sequence[str], seed: int
         first_with: dict[str, int] = {}
         for index, key in enumerate(keys):
             links[index, first_with.setdefault(key, index)] = True
-    patient_count, groups = connected_components(links, directed=False) if count else (0, np.empty(0))
-    if patient_count < 2:
-        raise InputError("too_few_patients", count=patient_count)
-    names = [min(patients[index] for index in np.flatnonzero(groups == group)) for group in range(patient_count)]
-    held_out = _held_out(names, seed)
+    groups: list[int] = connected_components(links, directed=False)[1].tolist() if count else []
+    names: dict[int, str] = {}
+    for group, patient in zip(groups, patients, strict=True):
+        names[group] = min(patient, names.get(group, patient))
+    if len(names) < 2:
+        raise InputError("too_few_patients", count=len(names))
+    held_out = _held_out(list(names.values()), seed)
     return [Placement(f"patient{group + 1}", "val" if names[group] in held_out else "train") for group in groups]
 
 
