@@ -16,6 +16,7 @@ from CTAssistLib.version import _, is_supported, translate  # noqa: E402
 if is_supported():
     from CTAssistLib.panel import PanelWidget
     from LungNoduleSegLib.logic import LungNoduleSegLogic
+    from LungNoduleSegLib.LungNoduleEffect import register_effect
     from LungNoduleSegLib.panel import Panel
     from LungNoduleSegLib.self_test import run_self_test
 else:
@@ -29,14 +30,15 @@ class LungNoduleSeg(ScriptedLoadableModule):
         parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
         parent.contributors = ["CTAssist maintainers"]
         parent.helpText = _(
-            "Choose a CT, press Add nodule and click a nodule in a slice view to get its 3D mask and "
-            "measurements. Then correct, describe and compare it, sign off and export. Keys: N adds, I includes, "
-            "X excludes, - and + tighten and loosen, Ctrl+Z undoes. This is research software: review every result."
+            "Choose a CT, press Add nodule, and click a nodule or drag across it to get its 3D mask and measurements. "
+            "Then correct, describe and compare it, sign and export. This is research software: review every result."
         )
         parent.acknowledgementText = _(
             "The network was trained on LIDC-IDRI (CC BY 3.0), outlined by its thoracic radiologists: "
             "Armato et al., Med Phys 38:915, 2011; doi:10.7937/K9/TCIA.2015.LO9QL9SX."
         )
+        if is_supported():
+            slicer.app.connect("startupCompleted()", register_effect)
 
 
 class LungNoduleSegWidget(PanelWidget):

@@ -1,68 +1,86 @@
-"""The measured axes, drawn as line markups whose ends can be dragged."""
+"""The measured axes, drawn as line markups that show their length and whose ends can be dragged."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
+import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from ctassist.nodule.assessment.finding import AXES, Finding
-from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule import Axis, AxisKind, Finding
+from CTAssistLib.signals import Signal
 from CTAssistLib.volumes import file_beside
 
 OWNER_ROLE = "CTAssist.Segmentation"
 AXIS_ATTRIBUTE = "CTAssist.Axis"
-AXIAL_COLOUR, SOLID_COLOUR, OFF_AXIAL_COLOUR = (0.0, 0.45, 1.0), (0.9, 0.1, 0.8), (0.0, 0.6, 0.3)
+OFF_AXIAL = "off-axial"
+AXIAL_COLOUR, SOLID_COLOUR, OFF_AXIAL_COLOUR = (0.15, 0.65, 1.0), (1.0, 0.35, 0.9), (0.2, 0.8, 0.4)
+STILL_MM = 1e-3
 
 Line: TypeAlias = slicer.vtkMRMLMarkupsLineNode
 _being_dragged: set[Line] = set()
 
 
-def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Mapping[str, Finding]) -> None:
-    """Makes the scene's lines for `node` match these entries, which are by segment ID."""
-    lines = {line.GetAttribute(AXIS_ATTRIBUTE): line for line in _lines() if line.GetNodeReference(OWNER_ROLE) is node}
+def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Iterable[Finding]) -> None:
+    """Makes the scene's lines for a segmentation match its nodules."""
+    lines = {line.GetAttribute(AXIS_ATTRIBUTE): line for line in lines_of(node)}
     names = {
-        "long": _("{nodule} long axis"),
-        "short": _("{nodule} short axis"),
-        "off-axial": _("{nodule} off-axial long axis"),
-        "solid-long": _("{nodule} solid part, long axis"),
-        "solid-short": _("{nodule} solid part, short axis"),
+        AxisKind.LONG: _("{nodule} long axis"),
+        AxisKind.SHORT: _("{nodule} short axis"),
+        AxisKind.SOLID_LONG: _("{nodule} solid part, long axis"),
+        AxisKind.SOLID_SHORT: _("{nodule} solid part, short axis"),
+        OFF_AXIAL: _("{nodule} off-axial long axis"),
     }
-    for segment_id, entry in entries.items():
-        for kind, axis in {**entry.axes, "off-axial": entry.nodule.off_axial_long_axis}.items():
-            if axis:
-                line = lines.pop(f"{kind} {segment_id}", None) or _new_line(node, kind, segment_id)
-                line.SetName(names[kind].format(nodule=entry.name))
-                line.SetLocked(kind not in AXES)
-                _show_like(line, node, segment_id)
-                _place(line, axis, node)
+    for entry in entries:
+        axes = entry.axes
+        if entry.nodule.off_axial_long_axis:
+            axes[OFF_AXIAL] = entry.nodule.off_axial_long_axis
+        for kind, axis in axes.items():
+            name = names[kind].format(nodule=entry.name)
+            line = lines.pop(f"{kind} {entry.key}", None) or _new_line(node, kind, entry.key, name)
+            line.SetName(name)
+            _show_like(line, node, entry.key)
+            _place(line, axis, node)
     for line in lines.values():
         slicer.mrmlScene.RemoveNode(line)
 
 
+def lines_of(node: slicer.vtkMRMLSegmentationNode | None) -> list[Line]:
+    """Lists a segmentation's lines, or with None those whose segmentation was deleted."""
+    return [line for line in _lines() if line.GetNodeReference(OWNER_ROLE) is node]
+
+
 def remove_orphaned_axes() -> None:
-    """Removes the lines of segmentations that were deleted."""
-    for line in _lines():
-        if line.GetNodeReference(OWNER_ROLE) is None:
-            slicer.mrmlScene.RemoveNode(line)
+    for line in lines_of(None):
+        slicer.mrmlScene.RemoveNode(line)
 
 
 class DragWatcher(VTKObservationMixin):
-    """Calls `on_dragged(segmentation, segment ID, kind, world ends)` when the user lets go of a line."""
+    """Tells what the user does to the lines."""
 
-    def __init__(self, on_dragged: Callable[[slicer.vtkMRMLSegmentationNode, str, str, np.ndarray], None]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._on_dragged = on_dragged
+        self.dragged = Signal()
+        """Emits the segmentation, the segment's ID, the axis's kind and its ends, when the user lets go of an end."""
+        self.disturbed = Signal()
+        """Emitted when a line was moved whole or lost an end. That is a slip, and the line should be drawn again."""
         self._start: np.ndarray | None = None
+        self._watched: list[Line] = []
 
     def watch(self) -> None:
+        """Observes the lines that there now are."""
+        lines = _lines()
+        if lines == self._watched:
+            return
+        self._watched = lines
         self.removeObservers()
-        _being_dragged.intersection_update(_lines())
-        for line in _lines():
+        _being_dragged.intersection_update(lines)
+        for line in lines:
             self.addObserver(line, line.PointStartInteractionEvent, self._started)
             self.addObserver(line, line.PointEndInteractionEvent, self._ended)
+            self.addObserver(line, line.PointRemovedEvent, self._lost_end)
 
     def _started(self, line: Line, _event: str) -> None:
         _being_dragged.add(line)
@@ -71,39 +89,62 @@ class DragWatcher(VTKObservationMixin):
     def _ended(self, line: Line, _event: str) -> None:
         _being_dragged.discard(line)
         ends, start, self._start = _ends(line), self._start, None
-        # A click on an end that does not move it is no edit.
-        if ends.shape == (2, 3) and (start is None or not np.allclose(ends, start, atol=1e-3)):
-            kind, segment_id = line.GetAttribute(AXIS_ATTRIBUTE).split(" ", 1)
-            self._on_dragged(line.GetNodeReference(OWNER_ROLE), segment_id, kind, ends)
+        if start is None or not ends.shape == start.shape == (2, 3):
+            return
+        moves = ends - start
+        if np.abs(moves).max() < STILL_MM:
+            return
+        # Slicer's pan is a drag with the middle button, which a line under the mouse takes for itself.
+        if np.linalg.norm(moves, axis=1).min() > STILL_MM:
+            self.disturbed.emit()
+            return
+        kind, key = line.GetAttribute(AXIS_ATTRIBUTE).split(" ", 1)
+        self.dragged.emit(line.GetNodeReference(OWNER_ROLE), key, kind, ends)
+
+    def _lost_end(self, _line: Line, _event: str) -> None:
+        # The view is still handling the key.
+        qt.QTimer.singleShot(0, lambda: self.disturbed.emit())
 
 
 def _lines() -> list[Line]:
-    return [n for n in slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode") if n.GetAttribute(AXIS_ATTRIBUTE)]
+    return [node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode") if node.GetAttribute(AXIS_ATTRIBUTE)]
 
 
 def _ends(line: Line) -> np.ndarray:
-    return slicer.util.arrayFromMarkupsControlPoints(line, world=True)
+    return np.array([line.GetNthControlPointPositionWorld(index) for index in range(line.GetNumberOfControlPoints())])
 
 
-def _show_like(line: Line, node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> None:
+def _show_like(line: Line, node: slicer.vtkMRMLSegmentationNode, key: str) -> None:
     display, own = node.GetDisplayNode(), line.GetDisplayNode()
-    own.SetVisibility(bool(display and display.GetVisibility() and display.GetSegmentVisibility(segment_id)))
-    if display and own.GetViewNodeIDs() != display.GetViewNodeIDs():
-        own.SetViewNodeIDs(display.GetViewNodeIDs())
+    own.SetVisibility(bool(display and display.GetVisibility() and display.GetSegmentVisibility(key)))
+    own.SetPointLabelsVisibility(True)
+    if display:
+        own.SetVisibility2D(display.GetVisibility2D())
+        if own.GetViewNodeIDs() != display.GetViewNodeIDs():
+            own.SetViewNodeIDs(display.GetViewNodeIDs())
 
 
-def _new_line(node: slicer.vtkMRMLSegmentationNode, kind: str, segment_id: str) -> Line:
-    line = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsLineNode")
-    line.SetAttribute(AXIS_ATTRIBUTE, f"{kind} {segment_id}")
-    line.SetNodeReferenceID(OWNER_ROLE, node.GetID())
-    line.CreateDefaultDisplayNodes()
-    display = line.GetDisplayNode()
-    colours = {"long": AXIAL_COLOUR, "short": AXIAL_COLOUR, "off-axial": OFF_AXIAL_COLOUR}
+def _new_line(node: slicer.vtkMRMLSegmentationNode, kind: str, key: str, name: str) -> Line:
+    """Sets a line up before the scene has it, since every view and panel answers each later change."""
+    display = slicer.mrmlScene.CreateNodeByClass("vtkMRMLMarkupsDisplayNode")
+    display.UnRegister(None)
+    colours = {AxisKind.LONG: AXIAL_COLOUR, AxisKind.SHORT: AXIAL_COLOUR, OFF_AXIAL: OFF_AXIAL_COLOUR}
     display.SetSelectedColor(*colours.get(kind, SOLID_COLOUR))
     display.SetGlyphScale(1.0)
     display.SetLineThickness(0.4)
-    # A label would cover a small nodule; the table has the lengths.
+    display.SetTextScale(3.0)
+    display.SetPointLabelsVisibility(True)
+    # This label has the line's name, and would lie over the nodule.
     display.SetPropertiesLabelVisibility(False)
+    display.SetVisibility3D(False)
+    slicer.mrmlScene.AddNode(display)
+    line = slicer.vtkMRMLMarkupsLineNode()
+    line.SetName(name)
+    line.SetAttribute(AXIS_ATTRIBUTE, f"{kind} {key}")
+    line.SetLocked(kind == OFF_AXIAL)
+    line.SetNodeReferenceID(OWNER_ROLE, node.GetID())
+    line.SetAndObserveDisplayNodeID(display.GetID())
+    slicer.mrmlScene.AddNode(line)
     file_beside(line, node)
     return line
 
@@ -111,6 +152,15 @@ def _new_line(node: slicer.vtkMRMLSegmentationNode, kind: str, segment_id: str) 
 def _place(line: Line, axis: Axis, node: slicer.vtkMRMLSegmentationNode) -> None:
     if line.GetTransformNodeID() != node.GetTransformNodeID():
         line.SetAndObserveTransformNodeID(node.GetTransformNodeID())
+    if line in _being_dragged:
+        return
     ends, drawn = np.array([axis.start_mm, axis.end_mm]), _ends(line)
-    if line not in _being_dragged and (drawn.shape != ends.shape or not np.allclose(drawn, ends, atol=1e-3)):
-        slicer.util.updateMarkupsControlPointsFromArray(line, ends, world=True)
+    # A label runs to the right of its end, so it goes on the end that is further right in the view.
+    labelled = int(ends[:, :2].sum(1).argmin()) if axis.plane == "sagittal" else int(ends[:, 0].argmin())
+    with slicer.util.NodeModify(line):
+        if drawn.shape != ends.shape or np.abs(drawn - ends).max() > STILL_MM:
+            slicer.util.updateMarkupsControlPointsFromArray(line, ends, world=True)
+        for index in (0, 1):
+            text = f"{axis.length_mm:.1f}" if index == labelled else ""
+            if line.GetNthControlPointLabel(index) != text:
+                line.SetNthControlPointLabel(index, text)

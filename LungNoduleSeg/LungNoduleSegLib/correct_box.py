@@ -1,51 +1,123 @@
-"""The panel's controls for correcting the selected nodule."""
+"""The panel's tools for correcting and deleting the selected nodule."""
 
 from collections.abc import Callable
 
 import qt
 from slicer.i18n import tr as _
 
-from CTAssistLib.widgets import button, column, label, row
-from LungNoduleSegLib import outlining
-from LungNoduleSegLib.store import SceneNodule
+from ctassist.nodule import can_undo
+from ctassist.scan import Point
+from CTAssistLib.signals import Signal
+from CTAssistLib.views import open_segment_editor
+from CTAssistLib.widgets import add_parts, column, row, shortcut, tool_button
+from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.scene_nodule import SceneNodule
+from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
 SLIDER_STEPS = 20
 
 
 class CorrectBox:
-    def __init__(self, pick: Callable[[qt.QPushButton], None], correct: Callable[[outlining.Change], None]) -> None:
-        self._correct = correct
-        self.include_button = button(_("Include"), lambda: pick(self.include_button))
-        self.exclude_button = button(_("Exclude"), lambda: pick(self.exclude_button))
-        self.include_button.checkable = self.exclude_button.checkable = True
-        self.undo_button = button(_("Undo"), lambda: correct(outlining.undoing))
+    def __init__(
+        self,
+        logic: LungNoduleSegLogic,
+        feedback: Feedback,
+        pick: Callable[[qt.QAbstractButton], None],
+        outlines_button: qt.QToolButton,
+    ) -> None:
+        """`pick` is called with Include or Exclude when it is pressed."""
+        self.restored = Signal()
+        """Emits a deleted nodule that Undo has brought back."""
+        self.editing = Signal()
+        """Emitted before Segment Editor opens."""
+        self._logic, self._feedback = logic, feedback
+        self._volume: Volume | None = None
+        self._nodule: SceneNodule | None = None
+        self._deletions = 0
+        """How many deletions Undo takes back, before it turns to the selected nodule's corrections."""
+        self.include_button = tool_button(
+            _("Include"), "include", lambda: pick(self.include_button), "I", True, _("Click a part that was missed")
+        )
+        self.exclude_button = tool_button(
+            _("Exclude"), "exclude", lambda: pick(self.exclude_button), "X", True, _("Click a part that is not nodule")
+        )
+        self.undo_button = tool_button(_("Undo"), "undo", self._undo, "Ctrl+Z", tip=_("A correction or a deletion"))
+        self.edit_button = tool_button(_("Paint"), "edit", self._edit, tip=_("Edit the mask in Segment Editor"))
+        self.delete_button = tool_button(_("Delete"), "delete", self._delete, tip=_("Undo brings it back"))
         self.slider = qt.QSlider(qt.Qt.Horizontal)
         self.slider.setRange(-SLIDER_STEPS, SLIDER_STEPS)
         self.slider.pageStep = 2
-        self.slider.connect("valueChanged(int)", lambda value: correct(outlining.loosening(value / SLIDER_STEPS)))
-        self.include_button.toolTip = _("Click a part that the outline missed (I)")
-        self.exclude_button.toolTip = _("Click a part that is not nodule (X)")
-        self.undo_button.toolTip = _("Take back the last correction (Ctrl+Z)")
+        self.slider.connect("valueChanged(int)", self._loosen)
+        shortcut(self.slider, "-", lambda: self._slide(-1))
+        for key in ("+", "="):
+            shortcut(self.slider, key, lambda: self._slide(1))
         self.slider.toolTip = _("Tighter (-) or looser (+)")
+        looseness = row(qt.QLabel(_("Tight")))
+        looseness.addWidget(self.slider, 1)
+        add_parts(looseness, qt.QLabel(_("Loose")), self.undo_button, outlines_button)
         self.widget = column(
-            row(self.include_button, self.exclude_button, self.undo_button),
-            row(label(_("Tighter")), self.slider, label(_("Looser"))),
+            row(self.include_button, self.exclude_button, self.edit_button, self.delete_button),
+            looseness,
         )
 
-    @property
-    def shortcuts(self) -> dict[str, Callable[[], None]]:
-        def move(steps: int) -> Callable[[], None]:
-            return lambda: self.slider.setValue(self.slider.value + steps) if self.slider.enabled else None
-
-        clicks = {"I": self.include_button, "X": self.exclude_button, "Ctrl+Z": self.undo_button}
-        return {**{key: target.click for key, target in clicks.items()}, "-": move(-1), "+": move(1), "=": move(1)}
-
-    def show(self, nodule: SceneNodule | None, can_run: bool, busy: bool) -> None:
-        self.widget.enabled = can_run and nodule is not None
-        self.undo_button.enabled = bool(
-            nodule and (nodule.edits.steps or nodule.painted or (nodule.entry and nodule.entry.dragged))
-        )
-        if not busy:
+    def show(self, volume: Volume | None, nodule: SceneNodule | None, can_run: bool) -> None:
+        if volume is not self._volume:
+            self._deletions = 0
+        self._volume, self._nodule = volume, nodule
+        can_correct = can_run and nodule is not None and not nodule.record.history.by_hand
+        for control in (self.include_button, self.exclude_button, self.slider):
+            control.enabled = can_correct
+        self.edit_button.enabled = self.delete_button.enabled = nodule is not None
+        has_steps = can_run and nodule is not None and can_undo(worksheet_of(volume), nodule.segmentId)
+        self.undo_button.enabled = has_steps or self._deletions > 0
+        self.widget.visible = nodule is not None or self._deletions > 0
+        if not self._logic.pendingJobs:
             self.slider.blockSignals(True)
             self.slider.value = round(SLIDER_STEPS * nodule.looseness) if nodule else 0
             self.slider.blockSignals(False)
+
+    def click_at(self, point_mm: Point, include: bool) -> None:
+        nodule = self._nodule
+        if nodule:
+            self.forget_deletions()
+            self._feedback.attempt(lambda: self._logic.startClick(nodule, point_mm, include, self._done))
+
+    def forget_deletions(self) -> None:
+        """Call it when something else becomes the last thing done."""
+        self._deletions = 0
+
+    def _slide(self, steps: int) -> None:
+        self.slider.setValue(self.slider.value + steps)
+
+    def _loosen(self, value: int) -> None:
+        nodule = self._nodule
+        if nodule:
+            self.forget_deletions()
+            self._feedback.attempt(lambda: self._logic.startLoosening(nodule, value / SLIDER_STEPS, self._done))
+
+    def _undo(self) -> None:
+        nodule = self._nodule
+        if self._deletions:
+            self._deletions -= 1
+            self._feedback.attempt(lambda: self.restored.emit(self._logic.restoreNodule(self._volume)))
+        elif nodule:
+            self._feedback.attempt(lambda: self._logic.startUndoing(nodule, self._done))
+
+    def _edit(self) -> None:
+        nodule = self._nodule
+        if nodule:
+            self.forget_deletions()
+            self.editing.emit()
+            open_segment_editor(nodule.volumeNode, nodule.segmentationNode, nodule.segmentId)
+
+    def _delete(self) -> None:
+        nodule = self._nodule
+        if nodule:
+            self._deletions += 1
+            self._logic.removeNodule(nodule)
+            self._feedback.say(_("Deleted {name}. Undo brings it back.").format(name=nodule.name))
+
+    def _done(self, _nodule: SceneNodule | None, error: Exception | None) -> None:
+        if error:
+            self._feedback.report(error)

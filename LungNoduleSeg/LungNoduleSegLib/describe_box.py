@@ -1,78 +1,123 @@
 """The panel's controls for describing the selected nodule."""
 
-from collections.abc import Callable
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import AXES, BENIGN, LOBES, MAX_COMMENT
-from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule import (
+    BENIGN,
+    FORMS,
+    LOBES,
+    MAX_COMMENT,
+    TYPES,
+    Assessment,
+    BenignFeature,
+    Category,
+    Finding,
+    Lobe,
+    Setting,
+    Side,
+    nodule_line,
+)
 from CTAssistLib.messages import translated
-from CTAssistLib.widgets import Choice, Fold, button, check_box, label, row
+from CTAssistLib.widgets import Choice, button, check_box, column, hint, row, section, set_text
+from LungNoduleSegLib.choices import category_texts, choices_row, texts_of
+from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
-from LungNoduleSegLib.store import SceneNodule
+from LungNoduleSegLib.scene_nodule import SceneNodule
 
 
 class DescribeBox:
-    def __init__(self, logic: LungNoduleSegLogic, attempt: Callable[[Callable[[], object]], None]) -> None:
-        self._logic, self._attempt = logic, attempt
+    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback) -> None:
+        self._logic, self._feedback = logic, feedback
         self._nodule: SceneNodule | None = None
         self.type = Choice(lambda value: self._describe(type=value))
         self.lobe = Choice(lambda value: self._describe(lobe=value))
-        self.setting = Choice(self._set_setting)
-        self.benign = {mark: check_box(translated(text), self._set_benign) for mark, text in BENIGN.items()}
+        self.side = Choice(lambda value: self._describe(side=value, lobe=None))
+        self.side.widget.toolTip = _("Overrule the measured side only if it is wrong")
+        short_names = {
+            BenignFeature.CALCIFICATION: _("Calcified"),
+            BenignFeature.FAT: _("Fat"),
+            BenignFeature.JUXTAPLEURAL: _("Juxtapleural"),
+        }
+        self.benign = {feature: check_box(text, self._set_benign) for feature, text in short_names.items()}
+        for feature, box in self.benign.items():
+            box.toolTip = translated(BENIGN[feature])
+        self.spiculated = check_box(_("Spiculated"), lambda: self._describe(spiculated=self.spiculated.checked))
+        self.form = Choice(lambda value: self._describe(form=value))
+        self.prior_category = Choice(lambda value: self._describe(prior_category=value))
+        self.category = Choice(lambda value: self._describe(category=value))
+        self._lung_rads = column(choices_row(self.form, self.prior_category, self.category))
         self.comment = qt.QLineEdit()
         self.comment.maxLength = MAX_COMMENT
         # Each keystroke is stored, so that none is lost to a change of nodule, a save or an export.
         self.comment.connect("textEdited(QString)", lambda text: self._describe(comment=text))
-        self.band = label()
+        self.comment.placeholderText = _("Comment")
+        self.proposal = hint()
         self.reset_button = button(_("Reset the dragged axes"), self._reset_axes)
-        form = qt.QFormLayout()
-        for text, control in (
-            (_("Type:"), self.type.widget),
-            (_("Lobe:"), self.lobe.widget),
-            (_("Comment:"), self.comment),
-            (_("Setting:"), self.setting.widget),
-        ):
-            form.addRow(text, control)
-        self.fold = Fold(_("Describe"), form, row(*self.benign.values()), self.band, self.reset_button)
+        self.widget = section(
+            _("Describe the nodule"),
+            choices_row(self.type, self.side, self.lobe),
+            row(self.spiculated, *self.benign.values()),
+            self._lung_rads,
+            self.comment,
+            self.proposal,
+            self.reset_button,
+        )
 
     def show(self, nodule: SceneNodule | None, study: Assessment) -> None:
         entry = nodule.entry if nodule else None
-        self._nodule, self.fold.body.enabled = nodule, entry is not None
-        settings = {
-            None: _("Neither"),
-            "incidental": _("Incidental (Fleischner 2017)"),
-            "screening": _("Screening (Lung-RADS v2022)"),
-        }
-        self.setting.show(settings, study.setting)
-        suggested = translated(TYPES[entry.appearance.suggested_type]) if entry else ""
-        unconfirmed = _("Not confirmed (suggested: {type})").format(type=suggested) if entry else ""
-        self.type.show({None: unconfirmed, **{k: translated(v) for k, v in TYPES.items()}}, entry and entry.notes.type)
-        self.lobe.show(
-            {None: _("Not chosen"), **{k: translated(v) for k, v in LOBES.items()}}, entry and entry.notes.lobe
-        )
-        for mark, box in self.benign.items():
-            box.checked = bool(entry and mark in entry.notes.benign)
+        self._nodule, self.widget.visible = nodule, entry is not None
+        if entry is None:
+            return
+        suggested = translated(TYPES[entry.appearance.suggested_type])
+        self.type.show(texts_of(TYPES, _("{type}? Confirm").format(type=suggested)), entry.notes.type)
+        self._show_guideline(entry, study)
+        self._show_place(entry)
+        for feature, box in self.benign.items():
+            box.checked = feature in entry.notes.benign
         # Setting the same text would move the cursor.
-        if self.comment.text != (comment := entry.notes.comment if entry else ""):
-            self.comment.text = comment
-        self.band.text = study.size_band(entry, translated) if entry else ""
-        self.reset_button.visible = bool(entry and entry.dragged)
+        if self.comment.text != entry.notes.comment:
+            self.comment.text = entry.notes.comment
+        self.reset_button.visible = bool(entry.dragged)
+
+    def _show_guideline(self, entry: Finding, study: Assessment) -> None:
+        inputs, is_screening = entry.notes.inputs, study.setting == Setting.SCREENING
+        self.spiculated.checked = inputs.spiculated
+        self._lung_rads.visible = is_screening
+        self.form.show(texts_of(FORMS, _("In the lung tissue")), inputs.form)
+        earlier = {category: _("Was {category}").format(category=category) for category in sorted(Category)}
+        self.prior_category.show(texts_of(earlier, _("Prior category")), inputs.prior_category)
+        self.prior_category.widget.visible = study.follow_up is not None or inputs.prior_category is not None
+        self.category.show(category_texts(_("Category as proposed")), inputs.category)
+        set_text(self.proposal, nodule_line(study.advice, entry.key, translated))
+
+    def _show_place(self, entry: Finding) -> None:
+        """Offers only the lobes of the nodule's side."""
+        measured = {Side.LEFT: _("Left, as measured"), Side.RIGHT: _("Right, as measured"), None: _("Side unknown")}
+        sides: dict[str | None, str] = {None: measured[entry.nodule.side]}
+        for side, text in ((Side.RIGHT, _("Right")), (Side.LEFT, _("Left"))):
+            if side != entry.nodule.side or side == entry.notes.side:
+                sides[side] = text
+        self.side.show(sides, entry.notes.side)
+        known_side = entry.notes.side or entry.nodule.side
+        lobes: dict[str | None, str] = {None: _("Lobe not chosen")}
+        for lobe in Lobe:
+            if known_side in (None, lobe.side) or lobe == entry.notes.lobe:
+                lobes[lobe] = translated(LOBES[lobe])
+        self.lobe.show(lobes, entry.notes.lobe)
 
     def _describe(self, **notes: Any) -> None:
-        if nodule := self._nodule:
-            self._attempt(lambda: self._logic.describe(nodule, **notes))
+        nodule = self._nodule
+        if nodule:
+            self._feedback.attempt(lambda: self._logic.describe(nodule, **notes))
 
     def _set_benign(self) -> None:
-        self._describe(benign=tuple(mark for mark, box in self.benign.items() if box.checked))
-
-    def _set_setting(self, setting: str | None) -> None:
-        if nodule := self._nodule:
-            self._attempt(lambda: self._logic.setSetting(nodule.volumeNode, setting))
+        self._describe(benign=tuple(feature for feature, box in self.benign.items() if box.checked))
 
     def _reset_axes(self) -> None:
-        if nodule := self._nodule:
-            self._attempt(lambda: [self._logic.setAxis(nodule, kind, None) for kind in AXES])
+        nodule = self._nodule
+        if nodule and nodule.entry:
+            for kind in nodule.entry.dragged:
+                self._logic.setAxis(nodule, kind, None)

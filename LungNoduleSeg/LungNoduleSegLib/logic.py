@@ -1,139 +1,180 @@
-"""The module's logic. It opens no dialog and works without the panel."""
+"""The module's logic. It runs the engine's jobs on the scene's worksheets, opens no dialog, and needs no panel."""
 
 import contextlib
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import slicer
 
+from ctassist import nodule as engine
 from ctassist.errors import InputError
-from ctassist.io.table import write_csv
-from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import AXES, require_axis, require_choice
-from ctassist.nodule.assessment.follow_up import FollowUp, Match
-from ctassist.nodule.assessment.links import link_to
-from ctassist.nodule.export.html_report import write_report
-from ctassist.nodule.export.style import nodule_segment
-from ctassist.nodule.export.table import nodule_rows
-from ctassist.nodule.measurement.axes import Axis
-from ctassist.nodule.segmentation.region import checked_click
+from ctassist.nodule import AlreadyListedError, Assessment, Loosening, Match, Request, adding, click_on
+from ctassist.scan import Scan
 from ctassist.worker.job import Job
-from CTAssistLib.logic import Done, WorkerLogic
-from CTAssistLib.sources import dicom_slices
-from CTAssistLib.views import jump_to
-from CTAssistLib.volumes import index_at
+from CTAssistLib.logic import Done
+from CTAssistLib.segments import clear_editor_history, read_mask
+from CTAssistLib.sources import identity_of
 from CTAssistLib.watcher import SceneWatcher
-from LungNoduleSegLib import outlining, side_by_side, store, studies
-from LungNoduleSegLib.axis_lines import DragWatcher, remove_orphaned_axes
-from LungNoduleSegLib.comparing import compare
-from LungNoduleSegLib.store import SceneNodule
+from LungNoduleSegLib import display, exports, folders, side_by_side
+from LungNoduleSegLib.axis_lines import DragWatcher, draw_axes, remove_orphaned_axes
+from LungNoduleSegLib.outlining import OutliningLogic
+from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE
+from LungNoduleSegLib.scene_nodule import SceneNodule
+from LungNoduleSegLib.worksheet import (
+    CT_ROLE,
+    Segmentation,
+    Volume,
+    all_segmentations,
+    find_segmentation,
+    forget_removed_cts,
+    worksheet_of,
+)
 
-Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 PathLike = str | os.PathLike[str]
+Coordinates = Sequence[float]
 
 
-class LungNoduleSegLogic(WorkerLogic):
-    WARM_UP = "ctassist.nodule.segmentation.outline:warm_up"
-    NAME_WEIGHTS = "ctassist.nodule.segmentation.model:weights_name"
+class LungNoduleSegLogic(OutliningLogic):
+    """Points are world RAS mm. A method that waits for the network has a twin, `start...`, that returns at once.
+
+    Example:
+        >>> logic = LungNoduleSegLogic()
+        >>> nodule = logic.segmentNodule(volumeNode, (-56.2, -86.4, -115.0))
+        >>> logic.describe(nodule, type="solid")
+        >>> logic.markReviewed(volumeNode, "Your Name")
+        >>> logic.exportReport(volumeNode, "report.html")
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._outliner = outlining.Outliner(lambda: self.weights)
-        self._watcher = SceneWatcher(store.all_segmentations, self._scene_changed)
-        self._drags = DragWatcher(self._dragged)
+        self._watcher = SceneWatcher(all_segmentations, self.update)
+        self._drags = DragWatcher()
+        self._drags.dragged.connect(self._dragged)
+        self._drags.disturbed.connect(self.update)
         self._drags.watch()
 
-    def segmentNodule(self, volumeNode: Volume, click_mm: Sequence[float], force: bool = False) -> SceneNodule:
-        """Adds the nodule at a world RAS point and returns it. A nodule already listed is not added twice.
+    # Reading. None of this changes the scene.
 
-        Raises `ctassist.NoNoduleError` if the network sees none there, unless `force` is set.
+    def nodules(self, volumeNode: Volume | None) -> list[SceneNodule]:
+        """Lists the CT's nodules, measured as their masks are now."""
+        if find_segmentation(volumeNode) is None:
+            return []
+        sheet = worksheet_of(volumeNode)
+        return [SceneNodule.of(sheet, key) for key in sheet.records()]
+
+    def study(self, volumeNode: Volume | None) -> Assessment:
+        """Gives everything that a report says: the findings, their changes and the review."""
+        if find_segmentation(volumeNode) is None:
+            return Assessment(identity_of(volumeNode), ())
+        return worksheet_of(volumeNode).assessment()
+
+    def segmentationNode(self, volumeNode: Volume | None) -> Segmentation | None:
+        return find_segmentation(volumeNode)
+
+    def priorNode(self, volumeNode: Volume | None) -> Volume | None:
+        return worksheet_of(volumeNode).prior_volume() if find_segmentation(volumeNode) else None
+
+    # Adding and deleting.
+
+    def segmentNodule(
+        self,
+        volumeNode: Volume,
+        click_mm: Coordinates | None = None,
+        force: bool = False,
+        diameter: Sequence[Coordinates] | None = None,
+    ) -> SceneNodule:
+        """Adds the nodule at a click, or between the two ends of its longest `diameter`, and returns it.
+
+        A nodule that is listed already is returned, and not added twice. Raises `ctassist.NoNoduleError` if the
+        network sees none there, unless `force` is set.
         """
-        return self._wait_for(self._editing(self._outliner.add(volumeNode, click_mm, force)), volumeNode)
+        return self._wait_for(self._add(volumeNode, Request(click_mm, diameter_mm=diameter), force), volumeNode)
 
     def startNodule(
-        self, volumeNode: Volume, click_mm: Sequence[float], onDone: Done[SceneNodule], force: bool = False
+        self,
+        volumeNode: Volume,
+        click_mm: Coordinates | None,
+        onDone: Done[SceneNodule],
+        force: bool = False,
+        diameter: Sequence[Coordinates] | None = None,
     ) -> None:
-        """As `segmentNodule`, but returns at once; `onDone(nodule, error)` gets one or the other."""
-        self._start(self._editing(self._outliner.add(volumeNode, click_mm, force)), volumeNode, onDone)
+        self._start(self._add(volumeNode, Request(click_mm, diameter_mm=diameter), force), volumeNode, onDone)
 
-    def segmentationNode(self, volumeNode: Volume) -> slicer.vtkMRMLSegmentationNode | None:
-        return store.find_segmentation(volumeNode)
-
-    def nodules(self, volumeNode: Volume) -> list[SceneNodule]:
-        """The CT's nodules, measured as their masks are now."""
-        return store.nodules_of(volumeNode)
-
-    def hasOtherNodules(self, volumeNode: Volume) -> bool:
-        """Whether another CT has nodules, which may have resolved in this one."""
-        return any(volume is not volumeNode for volume, _ in store.all_segmentations())
-
-    def foreignSegments(self, volumeNode: Volume) -> list[str]:
-        return store.foreign_segments(volumeNode)
+    def adoptSegment(self, volumeNode: Volume, segmentationNode: Segmentation, segmentId: str) -> SceneNodule:
+        """Lists a segment that was drawn by hand as a nodule. One in another segmentation is copied."""
+        sheet = worksheet_of(volumeNode)
+        key = engine.adopt(sheet, read_mask(volumeNode, segmentationNode, segmentId))
+        if segmentationNode is sheet.require_node():
+            segmentationNode.GetSegmentation().RemoveSegment(segmentId)
+            clear_editor_history(segmentationNode)
+        else:
+            segmentationNode.SetAttribute(ADOPTED_ATTRIBUTE + segmentId, key)
+        self.update()
+        return SceneNodule.of(sheet, key)
 
     def removeNodule(self, nodule: SceneNodule) -> None:
-        nodule.segmentationNode.GetSegmentation().RemoveSegment(nodule.segmentId)
-        self._scene_changed()
+        worksheet_of(nodule.volumeNode).remove(nodule.segmentId)
+        self.update()
 
-    def include(self, nodule: SceneNodule, point_mm: Sequence[float]) -> SceneNodule:
+    def restoreNodule(self, volumeNode: Volume) -> SceneNodule:
+        """Brings back the nodule that `removeNodule` deleted last, with its notes and corrections."""
+        sheet = worksheet_of(volumeNode)
+        key = sheet.restore()
+        self.update()
+        return SceneNodule.of(sheet, key)
+
+    # Correcting and describing.
+
+    def include(self, nodule: SceneNodule, point_mm: Coordinates) -> SceneNodule:
         """Outlines the nodule again with this point in it."""
-        return self._correct(nodule, outlining.clicking(nodule.volumeNode, point_mm, True))
+        return self._wait_for(self._click(nodule, point_mm, True), nodule.volumeNode)
 
-    def exclude(self, nodule: SceneNodule, point_mm: Sequence[float]) -> SceneNodule:
-        return self._correct(nodule, outlining.clicking(nodule.volumeNode, point_mm, False))
+    def exclude(self, nodule: SceneNodule, point_mm: Coordinates) -> SceneNodule:
+        """Outlines the nodule again without this point."""
+        return self._wait_for(self._click(nodule, point_mm, False), nodule.volumeNode)
+
+    def startClick(self, nodule: SceneNodule, point_mm: Coordinates, include: bool, onDone: Done[SceneNodule]) -> None:
+        self._start(self._click(nodule, point_mm, include), nodule.volumeNode, onDone)
 
     def setLooseness(self, nodule: SceneNodule, looseness: float) -> SceneNodule:
-        """From -1, which halves the network's volume, to 1, which about doubles it."""
-        return self._correct(nodule, outlining.loosening(looseness))
+        """Sets it from -1, which halves the network's volume, to 1, which about doubles it."""
+        return self._wait_for(self._run(engine.correct, nodule, adding(Loosening(looseness))), nodule.volumeNode)
+
+    def startLoosening(self, nodule: SceneNodule, looseness: float, onDone: Done[SceneNodule]) -> None:
+        self._start(self._run(engine.correct, nodule, adding(Loosening(looseness))), nodule.volumeNode, onDone)
 
     def undo(self, nodule: SceneNodule) -> SceneNodule:
-        """Takes back the last click, slider move, dragged axis or spell of painting."""
-        return self._correct(nodule, outlining.undoing)
+        """Takes back the last click, slider move, dragged axis, or visit to Segment Editor."""
+        return self._wait_for(self._run(engine.undo, nodule), nodule.volumeNode)
 
-    def startCorrection(self, nodule: SceneNodule, change: outlining.Change, onDone: Done[SceneNodule]) -> None:
-        self._start(self._editing(self._outliner.correct(nodule, change)), nodule.volumeNode, onDone)
+    def startUndoing(self, nodule: SceneNodule, onDone: Done[SceneNodule]) -> None:
+        self._start(self._run(engine.undo, nodule), nodule.volumeNode, onDone)
 
     def describe(self, nodule: SceneNodule, **notes: Any) -> SceneNodule:
-        """Sets any of `type`, `lobe`, `benign` and `comment`."""
-        nodule = store.refreshed(nodule)
-        return self._changed(
-            store.change_edits(nodule, replace(nodule.edits, notes=replace(nodule.edits.notes, **notes)))
-        )
+        """Sets any of `type`, `lobe`, `side`, `benign`, `comment`, `spiculated`, `form` and the two categories."""
+        return self._edit(engine.describe, nodule, **notes)
 
-    def setAxis(self, nodule: SceneNodule, kind: str, ends_mm: Sequence[Sequence[float]] | None) -> SceneNodule:
+    def setAxis(self, nodule: SceneNodule, kind: str, ends_mm: Sequence[Coordinates] | None) -> SceneNodule:
         """Places 'long', 'short', 'solid-long' or 'solid-short' by hand, until the mask changes. None resets it."""
-        require_choice(kind, AXES)
-        nodule = store.refreshed(nodule)
-        if nodule.entry is None:
-            raise InputError("nothing_left")
-        dragged = {
-            name: ends for name, ends in nodule.edits.dragged.items() if name in nodule.entry.dragged and name != kind
-        }
-        if ends_mm is not None:
-            require_axis(Axis.between(*(checked_click(end).tolist() for end in ends_mm)), nodule.entry.nodule)
-            dragged[kind] = [index_at(nodule.volumeNode, np.array(end, float)).tolist() for end in ends_mm]
-        return self._changed(
-            store.change_edits(nodule, replace(nodule.edits, dragged=dragged, dragged_key=nodule.mask.shape_key))
-        )
-
-    def study(self, volumeNode: Volume) -> Assessment:
-        """Everything that a report says: entries, size bands, changes and the review."""
-        return studies.study_of(volumeNode)
+        return self._edit(engine.place_axis, nodule, kind, ends_mm)
 
     def setSetting(self, volumeNode: Volume, setting: str | None) -> Assessment:
-        """'incidental' for Fleischner's size bands, 'screening' for those of Lung-RADS, or None."""
-        return self._store(volumeNode, replace(self.study(volumeNode), setting=setting))
+        """Chooses the guideline: 'incidental' for Fleischner, 'screening' for Lung-RADS, 'bts', or None."""
+        return self._edit_exam(engine.set_setting, volumeNode, setting)
+
+    def describeExam(self, volumeNode: Volume, **inputs: Any) -> Assessment:
+        """Sets any fields of `ctassist.nodule.ExamInputs`, such as `risk`, `age_years` or `recommendation`."""
+        return self._edit_exam(engine.describe_exam, volumeNode, **inputs)
+
+    # Comparing.
 
     def compare(
         self, volumeNode: Volume, priorNode: Volume, intervalDays: float | None = None, samePatient: bool = False
     ) -> Assessment:
         """Proposes each nodule's counterpart, and adds those that were not listed yet to their CT."""
-        return self._wait_for(
-            self._editing(compare(self._outliner, volumeNode, priorNode, intervalDays, samePatient)), volumeNode
-        )
+        return self._wait_for(self._compare(volumeNode, priorNode, intervalDays, samePatient), volumeNode)
 
     def startComparing(
         self,
@@ -143,81 +184,72 @@ class LungNoduleSegLogic(WorkerLogic):
         samePatient: bool,
         onDone: Done[Assessment],
     ) -> None:
-        self._start(
-            self._editing(compare(self._outliner, volumeNode, priorNode, intervalDays, samePatient)), volumeNode, onDone
-        )
-
-    def priorNode(self, volumeNode: Volume) -> Volume | None:
-        return studies.prior_of(volumeNode)
+        self._start(self._compare(volumeNode, priorNode, intervalDays, samePatient), volumeNode, onDone)
 
     def confirm(self, volumeNode: Volume, link: Match) -> Assessment:
-        """`link` is one of `study(volumeNode).follow_up.links`."""
-        study = self.study(volumeNode)
-        studies.write_study(volumeNode, replace(study, follow_up=_follow_up(study).confirming(link)))
-        studies.part_uids(volumeNode)
-        return self._changed(self.study(volumeNode))
+        """Confirms one of `study(volumeNode).follow_up.links`."""
+        return self._edit_exam(engine.confirm, volumeNode, link)
 
     def setCounterpart(self, nodule: SceneNodule, counterpart: SceneNodule | str) -> Assessment:
         """Confirms a nodule of the prior CT as its counterpart, or that it is 'new' or 'outside-prior'."""
-        volume, study = nodule.volumeNode, self.study(nodule.volumeNode)
-        entry = study.entry(nodule.segmentId)
         if isinstance(counterpart, str):
-            return self.confirm(volume, _follow_up(study).unmatched(entry.key, counterpart))
-        if counterpart.volumeNode is not self.priorNode(volume):
+            return self._edit_exam(engine.set_unmatched, nodule.volumeNode, nodule.segmentId, counterpart)
+        if counterpart.volumeNode is not self.priorNode(nodule.volumeNode):
             raise InputError("no_comparison")
-        prior = self.study(counterpart.volumeNode)
-        return self.confirm(volume, link_to("matched", entry, prior, prior.entry(counterpart.segmentId)))
+        return self._edit_exam(engine.set_counterpart, nodule.volumeNode, nodule.segmentId, counterpart.segmentId)
 
     def removeComparison(self, volumeNode: Volume) -> Assessment:
-        studies.set_prior(volumeNode, None)
-        return self._store(volumeNode, replace(self.study(volumeNode), follow_up=None))
+        return self._edit_exam(engine.remove_comparison, volumeNode)
 
-    def showSideBySide(self, volumeNode: Volume, link: Match) -> None:
-        if (prior := self.priorNode(volumeNode)) is None:
-            raise InputError("removed")
-
-        def side(volume: Volume, key: str | None) -> side_by_side.Side:
-            return volume, self.study(volume).entry(key).nodule.long_axis.middle_mm if key else link.place_mm
-
-        side_by_side.show(side(volumeNode, link.current), side(prior, link.prior))
+    # Signing, saving and exporting.
 
     def markReviewed(self, volumeNode: Volume, name: str, organisation: str = "") -> Assessment:
-        """Any later edit makes the results a draft again."""
-        return self._store(volumeNode, self.study(volumeNode).reviewed_by(name, organisation))
+        """Signs the results; with no nodules, that the CT shows none. Any later edit makes them a draft again."""
+        return self._edit_exam(engine.sign, volumeNode, name, organisation)
 
-    def jumpToNodule(self, nodule: SceneNodule) -> None:
-        """Centres the slice views on the section that was measured."""
-        jump_to(nodule.measurements.long_axis.middle_mm if nodule.measurements else nodule.click_mm)
+    def openResults(self, folder: PathLike, source: Volume | Scan | PathLike | None = None) -> Volume:
+        """Opens a results folder and returns its CT. `source` is that CT, if the folder does not say where it is."""
+        volume = folders.open_results(Path(folder), Path(source) if isinstance(source, str | os.PathLike) else source)
+        self.update()
+        return volume
 
-    def showOnlyNodulesOf(self, volumeNode: Volume) -> None:
-        """Another CT's outlines, drawn over this one, would look like wrong results."""
-        side_by_side.leave()
-        for volume, node in store.all_segmentations():
-            node.SetDisplayVisibility(volume is volumeNode)
+    def saveResults(self, volumeNode: Volume, folder: PathLike | None = None) -> list[str]:
+        """Writes a results folder, by default the one that was opened. Returns remarks for the user."""
+        return folders.save_results(worksheet_of(volumeNode), None if folder is None else Path(folder))
 
     def exportCsv(self, volumeNode: Volume, path: PathLike) -> None:
-        write_csv(Path(path), nodule_rows(self.study(volumeNode)))
+        exports.write_csv(worksheet_of(volumeNode), Path(path))
 
     def exportReport(self, volumeNode: Volume, path: PathLike) -> None:
-        """A printable HTML page."""
-        write_report(Path(path), self.study(volumeNode))
+        """Writes a printable HTML page."""
+        exports.write_report(worksheet_of(volumeNode), Path(path))
 
-    def exportDicom(self, volumeNode: Volume, folder: PathLike) -> None:
-        """Writes seg.dcm and sr.dcm, neither of which may exist yet."""
-        from ctassist.nodule.export.structured_report import SEG_FILE, SR_FILE, write_dicom  # highdicom takes a second.
+    def exportDicom(self, volumeNode: Volume, folder: PathLike, addToDatabase: bool = True) -> bool:
+        """Writes the DICOM objects, none of which may exist yet. Returns whether Slicer's DICOM database took them."""
+        return exports.write_dicom(worksheet_of(volumeNode), Path(folder), addToDatabase)
 
-        study, target = self.study(volumeNode), Path(folder)
-        if taken := next((path for path in (target / SEG_FILE, target / SR_FILE) if path.exists()), None):
-            raise InputError("exists", path=str(taken))
-        slices = dicom_slices(
-            volumeNode, {k for entry in study.entries for k in entry.nodule.mask.indices[:, 0].tolist()}
-        )
-        segmentation, segments = store.segmentation_for(volumeNode).GetSegmentation(), {}
-        for entry in study.entries:
-            segment = nodule_segment(entry.name, 1, entry.nodule.mask, entry.side, entry.notes.lobe)
-            segments[entry.key] = replace(segment, colour=segmentation.GetSegment(entry.key).GetColor())
-        target.mkdir(parents=True, exist_ok=True)
-        write_dicom(target, study, slices, segments)
+    # The views.
+
+    def jumpToNodule(self, nodule: SceneNodule) -> None:
+        """Centres and zooms the views on the section that was measured, and shows the nodule in 3D."""
+        display.look_at(nodule)
+
+    def showSideBySide(self, volumeNode: Volume, link: Match) -> None:
+        display.show_side_by_side(worksheet_of(volumeNode), link)
+        self.update()
+
+    def showOnlyNodulesOf(self, volumeNode: Volume | None) -> None:
+        """Hides other CTs' outlines, which would look like wrong results on this one."""
+        display.show_only(volumeNode)
+        self.update()
+
+    def update(self) -> None:
+        """Brings the scene up to date with its masks: stores the figures, draws the axes, and ends void sign-offs.
+
+        Every method that edits calls it, and so does a timer after an edit from elsewhere.
+        """
+        self._update_scene()
+        self.changed.emit()
 
     def close(self) -> None:
         """Ends the worker process and stops following edits."""
@@ -225,40 +257,62 @@ class LungNoduleSegLogic(WorkerLogic):
         self._drags.removeObservers()
         super().close()
 
-    def _correct(self, nodule: SceneNodule, change: outlining.Change) -> SceneNodule:
-        return self._wait_for(self._editing(self._outliner.correct(nodule, change)), nodule.volumeNode)
-
-    def _editing(self, job: Job[Any]) -> Job[Any]:
-        result = yield from job
+    def _update_scene(self) -> None:
+        forget_removed_cts()
+        remove_orphaned_axes()
+        for volume, node in all_segmentations():
+            # A record that a later release wrote is left as it is. Reading it reports that.
+            with contextlib.suppress(InputError):
+                sheet = worksheet_of(volume)
+                study = sheet.settle()
+                sheet.store_figures(study)
+                draw_axes(node, study.entries)
         self._watcher.watch()
         self._drags.watch()
-        studies.drop_stale_reviews()
-        return result
 
-    def _store(self, volume: Volume, study: Assessment) -> Assessment:
-        studies.write_study(volume, study)
-        return self._changed(study)
+    def _add(self, volume: Volume, request: Request, force: bool) -> Job[SceneNodule]:
+        sheet = worksheet_of(volume)
+        try:
+            key = yield from engine.add_nodule(sheet, self._outliner(), request, force)
+        except AlreadyListedError as error:
+            key = str(error.values["key"])
+        self._update_scene()
+        return SceneNodule.of(sheet, key)
 
-    def _changed(self, result: Any) -> Any:
-        self._drags.watch()
-        studies.drop_stale_reviews()
-        self.onChanged()
-        return result
+    def _click(self, nodule: SceneNodule, point_mm: Coordinates, include: bool) -> Job[SceneNodule]:
+        return self._run(
+            engine.correct, nodule, adding(click_on(worksheet_of(nodule.volumeNode).ct, point_mm, include))
+        )
 
-    def _dragged(self, node: slicer.vtkMRMLSegmentationNode, segment_id: str, kind: str, ends_mm: np.ndarray) -> None:
-        volume = node.GetNodeReference(store.CT_ROLE)
+    def _run(self, job: Callable[..., Job[None]], nodule: SceneNodule, *arguments: object) -> Job[SceneNodule]:
+        sheet = worksheet_of(nodule.volumeNode)
+        yield from job(sheet, self._outliner(), nodule.segmentId, *arguments)
+        self._update_scene()
+        return SceneNodule.of(sheet, nodule.segmentId)
+
+    def _compare(self, volume: Volume, prior: Volume, days: float | None, same_patient: bool) -> Job[Assessment]:
+        sheet = worksheet_of(volume)
+        yield from engine.compare(sheet, worksheet_of(prior), self._outliner(), days, same_patient)
+        self._update_scene()
+        return sheet.assessment()
+
+    def _edit(self, edit: Callable[..., None], nodule: SceneNodule, *arguments: object, **named: object) -> SceneNodule:
+        sheet = worksheet_of(nodule.volumeNode)
+        edit(sheet, nodule.segmentId, *arguments, **named)
+        self.update()
+        return SceneNodule.of(sheet, nodule.segmentId)
+
+    def _edit_exam(self, edit: Callable[..., None], volume: Volume, *arguments: object, **named: object) -> Assessment:
+        edit(worksheet_of(volume), *arguments, **named)
+        self.update()
+        return self.study(volume)
+
+    def _dragged(self, node: Segmentation, key: str, kind: str, ends_mm: np.ndarray) -> None:
         # A refused axis springs back.
-        with contextlib.suppress(InputError, StopIteration):
-            self.setAxis(next(n for n in self.nodules(volume) if n.segmentId == segment_id), kind, ends_mm.tolist())
+        with contextlib.suppress(InputError):
+            engine.place_axis(worksheet_of(node.GetNodeReference(CT_ROLE)), key, kind, ends_mm.tolist())
+        self.update()
 
-    def _scene_changed(self) -> None:
-        remove_orphaned_axes()
-        for volume, _ in store.all_segmentations():
-            store.nodules_of(volume)
-        self._changed(None)
-
-
-def _follow_up(study: Assessment) -> FollowUp:
-    if study.follow_up is None:
-        raise InputError("no_comparison")
-    return study.follow_up
+    def _scene_closing(self, *event: object) -> None:
+        side_by_side.leave()
+        super()._scene_closing(*event)

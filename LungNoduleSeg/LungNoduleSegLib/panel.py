@@ -1,89 +1,109 @@
-"""The module's panel. Until there is a nodule it shows only the CT and one button."""
+"""The module's panel, in the order of the reader's steps: add, correct, describe, compare, sign."""
 
-from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.errors import NoNoduleError
-from ctassist.nodule import phantom
-from ctassist.nodule.export.style import LUNG_WINDOW_HU
-from ctassist.scan.grid import Point
-from ctassist.scan.scan import Scan
+from ctassist.batch import batch_of
+from ctassist.errors import InputError, NoNoduleError
+from ctassist.nodule import LUNG_WINDOW_HU, Request, holds_results, phantom
+from ctassist.scan import Point, Scan
+from CTAssistLib import dialogs
 from CTAssistLib.panel import ModulePanel
-from CTAssistLib.views import open_segment_editor, set_default_window
-from CTAssistLib.widgets import button, column, label, row, shortcut
-from LungNoduleSegLib import outlining
+from CTAssistLib.views import fit_views, set_default_window
+from CTAssistLib.widgets import add_parts, button, main_button, row, shortcut, tool_button
+from CTAssistLib.worklist import WorklistBox
+from LungNoduleSegLib import side_by_side
+from LungNoduleSegLib.adopt_box import AdoptBox
+from LungNoduleSegLib.advice_box import AdviceBox
+from LungNoduleSegLib.axis_lines import lines_of
 from LungNoduleSegLib.correct_box import CorrectBox
 from LungNoduleSegLib.describe_box import DescribeBox
+from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.follow_up_box import FollowUpBox
-from LungNoduleSegLib.logic import LungNoduleSegLogic, Volume
-from LungNoduleSegLib.picker import PointPicker
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.picker import Picker, ViewObservers
+from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.sign_off_box import SignOffBox
-from LungNoduleSegLib.store import SceneNodule
-from LungNoduleSegLib.table import NoduleTable, details
+from LungNoduleSegLib.table import NoduleTable
+from LungNoduleSegLib.worksheet import Volume
 
 
 class Panel(ModulePanel[LungNoduleSegLogic]):
     def __init__(self, logic: LungNoduleSegLogic) -> None:
         super().__init__(logic)
-        self._picker = PointPicker(self._picked, self._picking_stopped)
-        self._picking_for = None
-        self._refused: tuple[Volume, Point] | None = None
+        feedback = Feedback(self.say, self.report, self.attempt)
         self._study, self._can_run = logic.study(None), False
-        self.add_button = button(_("Add nodule"), lambda: self._toggle_picking(self.add_button))
-        self.add_button.checkable, self.add_button.toolTip = True, _("Then click the nodule in a slice view (N)")
-        self.force_button = button(_("Segment anyway"), self._force)
-        self.table, self.details = NoduleTable(), label()
-        self.jump_button = button(_("Go to"), self._with_selected(self._jump))
-        self.edit_button = button(_("Edit mask"), self._with_selected(self._edit))
-        self.delete_button = button(_("Delete"), self._with_selected(self._delete))
-        self.correct = CorrectBox(self._toggle_picking, self._correct)
-        self.describe, self.follow_up, self.sign_off = (
-            DescribeBox(logic, self.attempt),
-            FollowUpBox(self),
-            SignOffBox(self),
-        )
+        self._picker, self._entering_views = Picker(), ViewObservers()
+        self._tool: qt.QAbstractButton | None = None
+        self._refused: Request | None = None
 
-        actions = row(self.jump_button, self.edit_button, self.delete_button)
-        self.results = column(self.table.widget, self.details, actions, self.correct.widget, self.describe.fold.widget)
-        self.layout.addLayout(row(self.add_button, self.cancel_button))
-        for widget in (
-            self.status,
-            self.force_button,
-            self.results,
-            self.follow_up.fold.widget,
-            self.sign_off.fold.widget,
-        ):
-            self.layout.addWidget(widget)
-        self.table.widget.connect("itemSelectionChanged()", self._show_selection)
-        self.table.widget.connect("cellClicked(int,int)", self._with_selected(self._jump))
-        keys = {"N": self.add_button.click, **self.correct.shortcuts}
-        self._shortcuts = [shortcut(self.widget, key, action) for key, action in keys.items()]
+        self.add_button = main_button(_("Add nodule"), lambda: self._toggle_tool(self.add_button), "N")
+        self.add_button.checkable = True
+        self.open_button = tool_button(_("Open results"), "open", self._open, tip=_("A results folder, or a batch"))
+        self.force_button = button(_("Segment anyway"), self._force)
+        self.table = NoduleTable()
+        self.correct = CorrectBox(logic, feedback, self._toggle_tool, self.outlines_button)
+        self.adopt = AdoptBox(logic, feedback)
+        self.describe = DescribeBox(logic, feedback)
+        self.follow_up = FollowUpBox(logic, feedback)
+        self.advice = AdviceBox(logic, feedback)
+        self.sign_off = SignOffBox(logic, feedback)
+        self._steps = [self.describe.widget, self.follow_up.widget, self.advice.widget, self.sign_off.widget]
+        self.worklist = WorklistBox("nodule", self._open_case, self._save_case, self.report, self._nodes_of)
+
+        top = row()
+        top.addWidget(self.add_button, 3)
+        top.addWidget(self.cancel_button, 1)
+        top.addWidget(self.open_button, 1)
+        add_parts(self.layout, top, self.status, self.force_button, self.table.widget, self.correct.widget)
+        add_parts(self.layout, self.adopt.widget, *self._steps, self.worklist.widget)
+        self._escape = shortcut(self.widget, "Esc", self._picker.stop)
+        self._escape.enabled = False
+        self._connect()
         self.finish()
 
     def sample(self) -> tuple[Scan, Point]:
         return phantom.chest(), phantom.NODULE_CENTRE_MM
 
+    def result_nodes(self) -> list[slicer.vtkMRMLDisplayableNode]:
+        volume = self.ct_selector.currentNode()
+        return self._nodes_of(volume) + self._nodes_of(self.logic.priorNode(volume))
+
+    def enter(self) -> None:
+        super().enter()
+        self._entering_views.clear()
+        self._entering_views.add("EnterEvent", self._leave_text_fields)
+
     def exit(self) -> None:
         self._picker.stop()
 
+    def leave(self) -> None:
+        self._entering_views.clear()
+        super().leave()
+
     def close(self) -> None:
+        self._entering_views.clear()
         self.follow_up.close()
         super().close()
 
     def show(self, volume: Volume | None, can_run: bool) -> None:
-        self._study, self._can_run = self.logic.study(volume), can_run
-        self.table.show(self.logic.nodules(volume), reviewed=self._study.review is not None)
+        self._can_run = can_run
         self.add_button.enabled = can_run
         self.force_button.visible = self._refused is not None
-        self.results.visible = bool(self.table.nodules)
-        self.follow_up.fold.widget.visible = bool(self.table.nodules) or self.logic.hasOtherNodules(volume)
-        self.sign_off.fold.widget.visible = bool(self._study.entries or self._study.gone)
-        self.follow_up.show(volume, self._study, can_run)
-        self.sign_off.show(self._study)
-        self._show_selection()
+        # Should the records be unreadable, nothing of the CT before may stay in view.
+        self._study, nodules = self.logic.study(None), []
+        with self.reporting():
+            self._study, nodules = self.logic.study(volume), self.logic.nodules(volume)
+        self.table.show(nodules, self._study)
+        self.adopt.show(volume)
+        self.advice.show(volume, self._study)
+        self.sign_off.show(volume, self._study)
+        self.worklist.widget.visible = self.worklist.worklist is not None
+        self.worklist.refresh()
 
     def show_ct(self, volume: Volume | None) -> None:
         super().show_ct(volume)
@@ -95,92 +115,145 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self._refused = None
         self.force_button.visible = False
 
-    def attempt(self, action: Callable[[], object]) -> None:
-        with self.reporting():
-            self.say("")
-            action()
+    def _connect(self) -> None:
+        self._picker.clicked.connect(self._clicked)
+        self._picker.dragged.connect(lambda *ends_mm: self._segment(Request(diameter_mm=ends_mm)))
+        self._picker.stopped.connect(self._tool_stopped)
+        self.table.selected_anew.connect(self._show_selection)
+        self.table.chosen.connect(self._look_at_selection)
+        self.correct.restored.connect(self._present)
+        self.correct.editing.connect(lambda: self.show_ct(self.ct_selector.currentNode()))
+        self.adopt.adopted.connect(self._present)
+        self.follow_up.left_side_by_side.connect(self._show_alone)
+        for step in self._steps:
+            step.connect("contentsCollapsed(bool)", partial(self._close_other_steps, step))
+        for field in self._text_fields():
+            field.connect("returnPressed()", partial(self._leave_text_fields, None))
+
+    def _close_other_steps(self, step: qt.QWidget, collapsed: bool) -> None:
+        """Keeps one step open at a time, so that the panel fits a small screen."""
+        if not collapsed:
+            for other in self._steps:
+                if other is not step:
+                    other.collapsed = True
+
+    def _text_fields(self) -> list[qt.QLineEdit]:
+        return [self.describe.comment, self.sign_off.name, self.sign_off.organisation, *self.advice.text_fields]
+
+    def _leave_text_fields(self, _view: object) -> bool:
+        """Takes the focus from a text field, which would get the keys that are meant for the views."""
+        for field in self._text_fields():
+            field.clearFocus()
+        return False
 
     def _show_selection(self) -> None:
-        nodule = self.table.selected
-        lines = [details(nodule, self._study)] if nodule else []
-        if names := self.logic.foreignSegments(self.ct_selector.currentNode()):
-            lines.append(_("Not added by a click, and so in no report: {names}.").format(names=", ".join(names)))
-        self.details.text = "\n".join(lines)
-        for control in (self.jump_button, self.edit_button, self.delete_button):
-            control.enabled = nodule is not None
-        self.correct.show(nodule, self._can_run, busy=self.logic.pendingJobs > 0)
+        volume, nodule = self.ct_selector.currentNode(), self.table.selected
+        self.correct.show(volume, nodule, self._can_run)
         self.describe.show(nodule, self._study)
+        self.follow_up.show(volume, self._study, self.table.row, self._can_run)
 
-    def _toggle_picking(self, source: qt.QPushButton) -> None:
-        wanted = source.checked
+    def _look_at_selection(self) -> None:
+        wants_prior = side_by_side.is_shown() or self.table.selected is None
+        if not (wants_prior and self.follow_up.show_side_by_side()):
+            self._show_alone()
+
+    def _show_alone(self) -> None:
+        self.show_ct(self.ct_selector.currentNode())
+        if self.table.selected:
+            self.logic.jumpToNodule(self.table.selected)
+
+    def _present(self, nodule: SceneNodule) -> None:
+        self.table.select(nodule)
+        self.logic.jumpToNodule(nodule)
+
+    def _toggle_tool(self, tool: qt.QAbstractButton) -> None:
+        wanted = tool.checked
         self._picker.stop()
-        if wanted:
-            self.show_ct(self.ct_selector.currentNode())
-            self._picking_for, source.checked = source, True
-            self._picker.start()
-            self.say(
-                _("Click the nodule in a slice view.")
-                if source is self.add_button
-                else _("Click the place in a slice view.")
-            )
+        if not wanted:
+            return
+        self.show_ct(self.ct_selector.currentNode())
+        self._tool, tool.checked, self._escape.enabled = tool, True, True
+        self._picker.start(takes_drags=tool is self.add_button)
+        if tool is self.add_button:
+            self.say(_("Click the nodule, or drag across its longest diameter. Esc cancels."))
+        else:
+            self.say(_("Click the place in a slice view. Esc cancels."))
 
-    def _picking_stopped(self) -> None:
-        for source in (self.add_button, self.correct.include_button, self.correct.exclude_button):
-            source.checked = False
+    def _tool_stopped(self) -> None:
+        for tool in (self.add_button, self.correct.include_button, self.correct.exclude_button):
+            tool.checked = False
+        self._escape.enabled = False
         self.say("")
 
-    def _picked(self, point_mm: Point) -> None:
-        volume = self.ct_selector.currentNode()
-        if self._picking_for is self.add_button:
-            self._segment(volume, point_mm, force=False)
-            return
-        with self.reporting():
-            self._correct(outlining.clicking(volume, point_mm, self._picking_for is self.correct.include_button))
+    def _clicked(self, point_mm: Point) -> None:
+        if self._tool is self.add_button:
+            self._segment(Request(point_mm))
+        else:
+            self.correct.click_at(point_mm, include=self._tool is self.correct.include_button)
 
     def _force(self) -> None:
         if self._refused:
-            self._segment(*self._refused, force=True)
+            self._segment(self._refused, force=True)
 
-    def _segment(self, volume: Volume, click_mm: Point, force: bool) -> None:
+    def _segment(self, request: Request, force: bool = False) -> None:
+        volume = self.ct_selector.currentNode()
         listed = {nodule.segmentId for nodule in self.table.nodules}
 
         def done(nodule: SceneNodule | None, error: Exception | None) -> None:
-            if nodule:
-                text = _("That is {name}, already listed.") if nodule.segmentId in listed else _("Added {name}.")
-                self.say(text.format(name=nodule.name))
-                self.table.select(nodule)
-            elif error:
+            is_current = volume is self.ct_selector.currentNode()
+            if error:
                 self.report(error)
-                if isinstance(error, NoNoduleError) and volume is self.ct_selector.currentNode():
-                    self._refused = (volume, click_mm)
-                    self.force_button.visible = True
+                if isinstance(error, NoNoduleError) and is_current:
+                    self._refused, self.force_button.visible = request, True
+            elif nodule and is_current:
+                self.say(
+                    _("That is {name}, already listed.").format(name=nodule.name) if nodule.segmentId in listed else ""
+                )
+                self._present(nodule)
 
+        self.correct.forget_deletions()
         with self.reporting():
-            self.logic.startNodule(volume, click_mm, done, force)
+            self.logic.startNodule(volume, request.click_mm, done, force, request.diameter_mm)
             self.say(_("Segmenting..."))
 
-    def _correct(self, change: outlining.Change) -> None:
-        if nodule := self.table.selected:
-            self.attempt(
-                lambda: self.logic.startCorrection(
-                    nodule, change, lambda _, error: self.report(error) if error else None
-                )
-            )
+    def _open(self) -> None:
+        folder = dialogs.choose_folder(self.widget, _("Open a results folder or a batch"))
+        if folder and batch_of(folder):
+            self.say("")
+            self.worklist.open_batch(folder)
+            self.refresh()
+        elif folder:
+            self.attempt(lambda: self._open_folder(folder))
 
-    def _with_selected(self, action: Callable[[SceneNodule], None]) -> Callable[[], None]:
-        return lambda: action(nodule) if (nodule := self.table.selected) else None
+    def _open_folder(self, folder: Path) -> None:
+        try:
+            volume = self.logic.openResults(folder)
+        except InputError as error:
+            if error.kind != "which_ct":
+                raise
+            path = dialogs.open_path(self.widget, _("Choose the CT of these results, or one of its DICOM files"))
+            if path is None:
+                raise
+            volume = self.logic.openResults(folder, path)
+        self._turn_to(volume)
 
-    def _jump(self, nodule: SceneNodule) -> None:
-        self.show_ct(nodule.volumeNode)
-        self.logic.jumpToNodule(nodule)
+    def _open_case(self, folder: Path, volume: Volume) -> None:
+        """Opens a case of a batch. If every click was refused, its folder holds no results yet."""
+        if holds_results(folder):
+            self.logic.openResults(folder, volume)
+        self._turn_to(volume)
 
-    def _edit(self, nodule: SceneNodule) -> None:
-        self._jump(nodule)
-        open_segment_editor(nodule.volumeNode, nodule.segmentationNode, nodule.segmentId)
+    def _save_case(self, folder: Path, volume: Volume) -> None:
+        """Saves a case of a batch, unless it has no results and the reader has added none."""
+        if self.logic.segmentationNode(volume):
+            self.say(" ".join(self.logic.saveResults(volume, folder)))
 
-    def _delete(self, nodule: SceneNodule) -> None:
-        notes = nodule.edits.notes
-        has_work = nodule.edited or notes.type or notes.lobe or notes.comment or notes.benign or self._study.review
-        if not has_work or slicer.util.confirmOkCancelDisplay(_("Delete this nodule and your edits to it?")):
-            self.logic.removeNodule(nodule)
-            self.say(_("Deleted {name}.").format(name=nodule.name))
+    def _nodes_of(self, volume: Volume | None) -> list[slicer.vtkMRMLDisplayableNode]:
+        node = self.logic.segmentationNode(volume)
+        return [*lines_of(node), node] if node else []
+
+    def _turn_to(self, volume: Volume) -> None:
+        self.ct_selector.setCurrentNode(volume)
+        self.show_ct(volume)
+        fit_views()
+        self._show_alone()

@@ -1,81 +1,159 @@
-"""Gets one click from a view, through Slicer's own place mode."""
+"""Takes one click or one drag from the slice views.
 
+It watches the views themselves. Slicer's place mode knows no drag, and ignores a click until the mouse has moved.
+"""
+
+import math
 from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import qt
 import slicer
-from slicer.util import VTKObservationMixin
+import vtk
+from slicer.i18n import tr as _
 
-from ctassist.scan.grid import Point
+from ctassist.scan import Point, as_point
+from CTAssistLib.signals import Signal
+
+# Above the views' own handlers, which have 0.
+PRIORITY = 2.0
+MIN_DRAG_PIXELS = 8
+MIN_DRAG_MM = 2.0
 
 
-class PointPicker(VTKObservationMixin):
-    def __init__(self, on_picked: Callable[[Point], None], on_stopped: Callable[[], None]) -> None:
-        super().__init__()
-        self._on_picked, self._on_stopped = on_picked, on_stopped
-        self._node: slicer.vtkMRMLMarkupsFiducialNode | None = None
-        self._point: Point | None = None
+class ViewObservers:
+    """Observers on the interactor of every slice view."""
 
-    @property
-    def active(self) -> bool:
-        return self._node is not None
+    def __init__(self) -> None:
+        self._tags: list[tuple[vtk.vtkRenderWindowInteractor, int]] = []
 
-    def start(self) -> None:
+    def add(self, event: str, handler: Callable[["slicer.qMRMLSliceView"], bool]) -> None:
+        """`handler` gets the view, and returns True to keep the event from everything else."""
+        for view in slice_views():
+            interactor = view.interactor()
+            tags: list[int] = []
+            tags.append(interactor.AddObserver(event, partial(_handle, handler, view, tags), PRIORITY))
+            self._tags.append((interactor, tags[0]))
+
+    def clear(self) -> None:
+        for interactor, tag in self._tags:
+            interactor.RemoveObserver(tag)
+        self._tags = []
+
+
+def _handle(
+    handler: Callable[["slicer.qMRMLSliceView"], bool],
+    view: "slicer.qMRMLSliceView",
+    tags: list[int],
+    interactor: vtk.vtkRenderWindowInteractor,
+    _event: str,
+) -> None:
+    if handler(view):
+        interactor.GetCommand(tags[0]).SetAbortFlag(1)
+
+
+def slice_views() -> list["slicer.qMRMLSliceView"]:
+    manager = slicer.app.layoutManager()
+    return [manager.sliceWidget(name).sliceView() for name in manager.sliceViewNames()] if manager else []
+
+
+def point_under_mouse(slice_node: slicer.vtkMRMLSliceNode, interactor: vtk.vtkRenderWindowInteractor) -> Point:
+    return as_point(slice_node.GetXYToRAS().MultiplyDoublePoint((*interactor.GetEventPosition(), 0, 1)))
+
+
+class Picker:
+    def __init__(self) -> None:
+        self.clicked = Signal()
+        """Emits a world point."""
+        self.dragged = Signal()
+        """Emits the two ends of a drag."""
+        self.stopped = Signal()
+        """Emitted before either, and when picking is cancelled."""
+        self.is_active = False
+        self._takes_drags = False
+        self._observers = ViewObservers()
+        self._pressed: tuple[tuple[int, int], Point] | None = None
+        self._line: slicer.vtkMRMLMarkupsLineNode | None = None
+
+    def start(self, takes_drags: bool) -> None:
         self.stop()
-        node = self._node = slicer.vtkMRMLMarkupsFiducialNode()
-        node.SetName("CTAssist click")
-        node.SetHideFromEditors(True)
-        node.SetSaveWithScene(False)
-        slicer.mrmlScene.AddNode(node)
-        node.CreateDefaultDisplayNodes()
-        display = node.GetDisplayNode()
-        display.SetSaveWithScene(False)
-        display.SetPointLabelsVisibility(False)
-        display.SetGlyphType(display.Cross2D)
-
-        logic = slicer.app.applicationLogic()
-        interaction = logic.GetInteractionNode()
-        slicer.modules.markups.logic().SetActiveList(node)
-        interaction.SwitchToSinglePlaceMode()
-        # PointAddedEvent would also fire for the preview that follows the mouse.
-        self.addObserver(node, node.PointPositionDefinedEvent, self._placed)
-        self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._check_later)
-        self.addObserver(
-            logic.GetSelectionNode(), slicer.vtkMRMLSelectionNode.ActivePlaceNodeIDChangedEvent, self._check_later
-        )
+        self.is_active, self._takes_drags = True, takes_drags
+        self._observers.add("LeftButtonPressEvent", self._press)
+        self._observers.add("MouseMoveEvent", self._move)
+        self._observers.add("LeftButtonReleaseEvent", self._release)
+        self._observers.add("RightButtonPressEvent", lambda _view: True)
+        self._observers.add("RightButtonReleaseEvent", self._cancel)
+        for view in slice_views():
+            view.setViewCursor(qt.QCursor(qt.Qt.CrossCursor))
 
     def stop(self) -> None:
-        if self._node is None:
+        if not self.is_active:
             return
-        self.removeObservers()
-        if self._is_placing():
-            slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-        if self._node.GetScene():
-            slicer.mrmlScene.RemoveNode(self._node)
-        self._node = self._point = None
-        self._on_stopped()
+        self.is_active, self._pressed = False, None
+        self._observers.clear()
+        for view in slice_views():
+            view.unsetViewCursor()
+        if self._line and self._line.GetScene():
+            slicer.mrmlScene.RemoveNode(self._line)
+        self._line = None
+        self.stopped.emit()
 
-    def _is_placing(self) -> bool:
-        logic = slicer.app.applicationLogic()
-        interaction = logic.GetInteractionNode()
-        return bool(
-            self._node
-            and self._node.GetScene()
-            and interaction.GetCurrentInteractionMode() == interaction.Place
-            and logic.GetSelectionNode().GetActivePlaceNodeID() == self._node.GetID()
-        )
+    def _press(self, view: "slicer.qMRMLSliceView") -> bool:
+        interactor = view.interactor()
+        if interactor.GetShiftKey() or interactor.GetControlKey():  # These pan and zoom.
+            return False
+        self._pressed = interactor.GetEventPosition(), point_under_mouse(view.mrmlSliceNode(), interactor)
+        return True
 
-    def _placed(self, node: slicer.vtkMRMLMarkupsFiducialNode, _event: str) -> None:
-        self._point = tuple(node.GetNthControlPointPositionWorld(0))
-        self._check_later()
+    def _move(self, view: "slicer.qMRMLSliceView") -> bool:
+        ends = self._drag(view)
+        if ends:
+            self._line = self._line or _preview_line()
+            slicer.util.updateMarkupsControlPointsFromArray(self._line, np.array(ends), world=True)
+        return self._pressed is not None
 
-    def _check_later(self, *_: object) -> None:
-        # The view is still handling the mouse event, and needs the node until it has finished.
-        qt.QTimer.singleShot(0, self._check)
+    def _release(self, view: "slicer.qMRMLSliceView") -> bool:
+        if self._pressed is None:
+            return False
+        ends = self._drag(view)
+        picked = partial(self.dragged.emit, *ends) if ends else partial(self.clicked.emit, self._pressed[1])
+        self._pressed = None
+        self._finish_later(picked)
+        return True
 
-    def _check(self) -> None:
-        point = self._point
-        if point or not self._is_placing():
-            self.stop()
-        if point:
-            self._on_picked(point)
+    def _cancel(self, _view: "slicer.qMRMLSliceView") -> bool:
+        self._finish_later(lambda: None)
+        return True
+
+    def _drag(self, view: "slicer.qMRMLSliceView") -> tuple[Point, Point] | None:
+        """Gives the ends of the drag so far. A click with an unsteady hand is none."""
+        if self._pressed is None or not self._takes_drags:
+            return None
+        pixel, start_mm = self._pressed
+        end_mm = point_under_mouse(view.mrmlSliceNode(), view.interactor())
+        is_far = math.dist(pixel, view.interactor().GetEventPosition()) >= MIN_DRAG_PIXELS
+        return (start_mm, end_mm) if is_far and math.dist(start_mm, end_mm) >= MIN_DRAG_MM else None
+
+    def _finish_later(self, then: Callable[[], None]) -> None:
+        """The view is still handling the mouse event, and needs the observers until it has finished."""
+
+        def finish() -> None:
+            if self.is_active:
+                self.stop()
+                then()
+
+        qt.QTimer.singleShot(0, finish)
+
+
+def _preview_line() -> slicer.vtkMRMLMarkupsLineNode:
+    line = slicer.vtkMRMLMarkupsLineNode()
+    line.SetName(_("Diameter"))
+    line.SetHideFromEditors(True)
+    line.SetSaveWithScene(False)
+    line.SetLocked(True)
+    slicer.mrmlScene.AddNode(line)
+    line.CreateDefaultDisplayNodes()
+    line.GetDisplayNode().SetSaveWithScene(False)
+    line.GetDisplayNode().SetGlyphScale(1.0)
+    return line

@@ -1,61 +1,104 @@
-"""What the scene stores about a nodule besides its mask. docs/formats.md describes it."""
+"""Where a scene keeps the engine's records. docs/formats.md describes it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import replace
+from functools import lru_cache
 
 import slicer
 import vtk
 
-from ctassist.nodule.measurement.axes import Axis
-from ctassist.nodule.measurement.measure import Measurements
-from ctassist.scan.grid import Point
+from ctassist.nodule import ExamRecord, Measurements, NoduleRecord
+from ctassist.nodule.assessment import migration, records
+from ctassist.nodule.assessment.records import Json
+from ctassist.scan import Grid
 
-FORMAT_VERSION = 1
-ORIGIN_TAG = "CTAssist.Nodule"
+FIRST_RECORD_TAG = "CTAssist.Nodule"
+"""It marks a segment as a nodule. Segment Editor's Undo restores tags, so later changes go to an attribute."""
+RECORD_ATTRIBUTE = "CTAssist.Edits."
 MEASUREMENTS_ATTRIBUTE = "CTAssist.Measurements."
+EXAM_ATTRIBUTE = "CTAssist.Study"
+ADOPTED_ATTRIBUTE = "CTAssist.AdoptedAs."
+"""On the user's own segmentation: the nodule that a segment was copied to."""
 
 
-@dataclass(frozen=True)
-class Origin:
-    """How a segment came about. It never changes."""
-
-    click_mm: Point
-    doubts: tuple[str, ...]
-    weights: str
-    shape_key: str
-
-
-def write_origin(segment: slicer.vtkSegment, origin: Origin) -> None:
-    segment.SetTag(ORIGIN_TAG, json.dumps({"format_version": FORMAT_VERSION, **asdict(origin)}))
-
-
-def read_origin(segment: slicer.vtkSegment) -> Origin | None:
-    """None for a segment that this module did not make."""
+def tag_of(segment: slicer.vtkSegment, name: str) -> str:
     text = vtk.reference("")
-    if not segment.GetTag(ORIGIN_TAG, text):
+    return str(text) if segment.GetTag(name, text) else ""
+
+
+def record_text(node: slicer.vtkMRMLSegmentationNode, key: str) -> tuple[str, str]:
+    """Gives a segment's tag and attribute. The tag is empty unless the segment is a nodule."""
+    segment = node.GetSegmentation().GetSegment(key)
+    return tag_of(segment, FIRST_RECORD_TAG), node.GetAttribute(RECORD_ATTRIBUTE + key) or ""
+
+
+def read_record(node: slicer.vtkMRMLSegmentationNode, key: str, grid: Grid) -> NoduleRecord:
+    first, latest = (_parsed(text, node) for text in record_text(node, key))
+    assert first
+    saved = latest or first
+    if saved["format_version"] == 1:
+        number = migration.number_in(node.GetSegmentation().GetSegment(key).GetName())
+        number = number or node.GetSegmentation().GetSegmentIndex(key) + 1
+        saved = migration.from_scene_version_1(first, latest, key, number, grid)
+    return records.nodule_from_json(saved, grid)
+
+
+def write_record(node: slicer.vtkMRMLSegmentationNode, key: str, record: NoduleRecord, grid: Grid) -> None:
+    text = _dumped(records.nodule_to_json(record, grid))
+    node.SetAttribute(RECORD_ATTRIBUTE + key, text)
+    segment = node.GetSegmentation().GetSegment(key)
+    if not tag_of(segment, FIRST_RECORD_TAG):
+        segment.SetTag(FIRST_RECORD_TAG, _dumped(records.nodule_to_json(_without_text(record), grid)))
+
+
+def read_exam(node: slicer.vtkMRMLSegmentationNode) -> ExamRecord:
+    text = node.GetAttribute(EXAM_ATTRIBUTE)
+    return _exam(text, node.GetName()) if text else ExamRecord()
+
+
+def write_exam(node: slicer.vtkMRMLSegmentationNode, exam: ExamRecord) -> None:
+    node.SetAttribute(EXAM_ATTRIBUTE, _dumped(records.exam_to_json(exam)))
+
+
+def read_measurements(node: slicer.vtkMRMLSegmentationNode, key: str, mask_key: str) -> Measurements | None:
+    """Gives the stored figures, which stand until the mask or its place changes, and `mask_key` with them."""
+    saved = _parsed(node.GetAttribute(MEASUREMENTS_ATTRIBUTE + key), node)
+    # Version 1 lacks an axis. Measuring again gives its other figures unchanged.
+    if saved is None or saved["format_version"] == 1 or saved["key"] != mask_key:
         return None
-    saved = json.loads(str(text))
-    return Origin(tuple(saved["click_mm"]), tuple(saved["doubts"]), saved["weights"], saved["shape_key"])
+    return records.measurements_from_json(saved["measurements"])
 
 
-def write_measurements(node: slicer.vtkMRMLSegmentationNode, segment_id: str, key: str, found: Measurements) -> None:
-    """`key` identifies the mask and its place, so that the figures stand until either changes."""
-    saved = {"format_version": FORMAT_VERSION, "key": key, "measurements": asdict(found)}
-    node.SetAttribute(MEASUREMENTS_ATTRIBUTE + segment_id, json.dumps(saved))
-
-
-def read_measurements(node: slicer.vtkMRMLSegmentationNode, segment_id: str, key: str) -> Measurements | None:
-    saved = json.loads(node.GetAttribute(MEASUREMENTS_ATTRIBUTE + segment_id) or "{}")
-    if saved.get("key") != key:
-        return None
-    fields = saved["measurements"]
-    for name in ("long_axis", "short_axis", "off_axial_long_axis"):
-        if axis := fields[name]:
-            fields[name] = Axis(axis["plane"], tuple(axis["start_mm"]), tuple(axis["end_mm"]))
-    return Measurements(**fields | {"centre_mm": tuple(fields["centre_mm"])})
-
-
-def forget_measurements(node: slicer.vtkMRMLSegmentationNode, keep: set[str]) -> None:
+def write_measurements(node: slicer.vtkMRMLSegmentationNode, figures: dict[str, tuple[str, Measurements]]) -> None:
+    """Stores these nodules' figures, each with its mask's key, and removes all others."""
     for name in node.GetAttributeNames():
-        if name.startswith(MEASUREMENTS_ATTRIBUTE) and name.removeprefix(MEASUREMENTS_ATTRIBUTE) not in keep:
+        if name.startswith(MEASUREMENTS_ATTRIBUTE) and name.removeprefix(MEASUREMENTS_ATTRIBUTE) not in figures:
             node.RemoveAttribute(name)
+    for key, (mask_key, measured) in figures.items():
+        if read_measurements(node, key, mask_key) is None:
+            saved = {"key": mask_key, "measurements": records.measurements_to_json(measured)}
+            node.SetAttribute(MEASUREMENTS_ATTRIBUTE + key, _dumped(saved))
+
+
+def _without_text(record: NoduleRecord) -> NoduleRecord:
+    """Leaves out the comment, since a .seg.nrrd file cannot hold every character in a tag."""
+    return replace(record, notes=replace(record.notes, comment=""))
+
+
+@lru_cache(maxsize=8)
+def _exam(text: str, source: str) -> ExamRecord:
+    saved = json.loads(text)
+    records.require_known_version(saved, source)
+    return records.exam_from_json(saved)
+
+
+def _parsed(text: str | None, node: slicer.vtkMRMLSegmentationNode) -> Json | None:
+    if not text:
+        return None
+    saved: Json = json.loads(text)
+    records.require_known_version(saved, node.GetName())
+    return saved
+
+
+def _dumped(saved: Json) -> str:
+    return json.dumps({"format_version": records.FORMAT_VERSION, **saved})

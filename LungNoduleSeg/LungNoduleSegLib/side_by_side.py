@@ -5,26 +5,31 @@ from collections.abc import Iterable
 
 import slicer
 
-from LungNoduleSegLib import store
+from LungNoduleSegLib.worksheet import Segmentation, Volume, all_segmentations
 
 RED, YELLOW = "vtkMRMLSliceNodeRed", "vtkMRMLSliceNodeYellow"
 ATTRIBUTE = "CTAssist.BeforeSideBySide"
-WIDTH_MM = 120.0
 
-Side = tuple[slicer.vtkMRMLScalarVolumeNode, Iterable[float] | None]
+Pane = tuple[Volume, Iterable[float] | None]
 """A CT, and the point to centre on."""
 
 
-def show(current: Side, prior: Side) -> None:
+def is_shown() -> bool:
+    yellow = slicer.mrmlScene.GetNodeByID(YELLOW)
+    return bool(yellow and yellow.GetAttribute(ATTRIBUTE))
+
+
+def show(current: Pane, prior: Pane, width_mm: float) -> None:
+    """Shows each CT with its own nodules, at one scale."""
     layout, yellow = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode"), slicer.mrmlScene.GetNodeByID(YELLOW)
     if layout is None or yellow is None:
         return
     # On the node, so that a scene saved like this can still be put back.
-    if not yellow.GetAttribute(ATTRIBUTE):
+    if not is_shown():
         yellow.SetAttribute(ATTRIBUTE, json.dumps([layout.GetViewArrangement(), yellow.GetOrientation()]))
     layout.SetViewArrangement(layout.SlicerLayoutSideBySideView)
     views = {current[0]: RED, prior[0]: YELLOW}
-    for volume, node in store.all_segmentations():
+    for volume, node in all_segmentations():
         node.SetDisplayVisibility(volume in views)
         _restrict(node, views.get(volume))
     for volume, point_mm in (current, prior):
@@ -36,25 +41,29 @@ def show(current: Side, prior: Side) -> None:
         view.SetOrientation("Axial")
         if point_mm is not None:
             width, height, depth = view.GetFieldOfView()
-            view.SetFieldOfView(WIDTH_MM, WIDTH_MM * height / width, depth)
+            view.SetFieldOfView(width_mm, width_mm * height / width, depth)
             view.JumpSliceByCentering(*point_mm)
 
 
 def leave() -> None:
+    """Puts back the layout that the user had."""
+    if not is_shown():
+        return
     yellow = slicer.mrmlScene.GetNodeByID(YELLOW)
-    if yellow and yellow.GetAttribute(ATTRIBUTE):
-        arrangement, orientation = json.loads(yellow.GetAttribute(ATTRIBUTE))
-        yellow.RemoveAttribute(ATTRIBUTE)
-        slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(arrangement)
-        if yellow.HasSliceOrientationPreset(orientation):
-            yellow.SetOrientation(orientation)
-        for _, node in store.all_segmentations():
-            _restrict(node, None)
+    arrangement, orientation = json.loads(yellow.GetAttribute(ATTRIBUTE))
+    yellow.RemoveAttribute(ATTRIBUTE)
+    layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    if layout and layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView:
+        layout.SetViewArrangement(arrangement)
+    if yellow.HasSliceOrientationPreset(orientation):
+        yellow.SetOrientation(orientation)
+    for _volume, node in all_segmentations():
+        _restrict(node, None)
 
 
-def _restrict(node: slicer.vtkMRMLSegmentationNode, view_id: str | None) -> None:
-    if display := node.GetDisplayNode():
+def _restrict(node: Segmentation, view_id: str | None) -> None:
+    display = node.GetDisplayNode()
+    if display:
         display.RemoveAllViewNodeIDs()
         if view_id:
             display.AddViewNodeID(view_id)
-    store.nodules_of(node.GetNodeReference(store.CT_ROLE))

@@ -1,60 +1,82 @@
-"""The panel's controls for signing off and exporting."""
+"""The panel's controls for signing off, exporting and saving."""
 
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule import Assessment
+from CTAssistLib import dialogs
 from CTAssistLib.messages import translated
-from CTAssistLib.widgets import Fold, button, label, row
-from LungNoduleSegLib.logic import Volume
-
-if TYPE_CHECKING:
-    from LungNoduleSegLib.panel import Panel
+from CTAssistLib.widgets import label, row, section, tool_button
+from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.folders import folder_of
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
 
 class SignOffBox:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, logic = panel, panel.logic
+    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback) -> None:
+        self._logic, self._feedback = logic, feedback
+        self._volume: Volume | None = None
         self.state = label()
         self.name, self.organisation = qt.QLineEdit(), qt.QLineEdit()
         self.name.placeholderText, self.organisation.placeholderText = _("Your name"), _("Organisation")
-        self.review_button = button(_("Mark reviewed"), self._review)
-        self.csv_button = button(_("Export CSV"), lambda: self._export_file(logic.exportCsv, "nodules.csv"))
-        self.report_button = button(_("Export report"), lambda: self._export_file(logic.exportReport, "report.html"))
-        self.dicom_button = button(_("Export DICOM"), self._export_dicom)
-        self.fold = Fold(
-            _("Sign off and export"),
+        self.review_button = tool_button(_("Sign"), "check", self._review)
+        self.report_button = tool_button(_("Report"), "report", lambda: self._export(logic.exportReport, "report.html"))
+        self.csv_button = tool_button(_("CSV"), "table", lambda: self._export(logic.exportCsv, "nodules.csv"))
+        self.dicom_button = tool_button(_("DICOM"), "send", self._export_dicom, tip=_("Also into the DICOM database"))
+        self.save_button = tool_button(_("Save folder"), "save", self._save, tip=_("Masks, record and all exports"))
+        self.widget = section(
+            _("Sign and export"),
             self.state,
             row(self.name, self.organisation, self.review_button),
-            row(self.report_button, self.dicom_button, self.csv_button),
+            row(self.report_button, self.dicom_button, self.csv_button, self.save_button),
         )
 
-    def show(self, study: Assessment) -> None:
+    def show(self, volume: Volume | None, study: Assessment) -> None:
+        self._volume = volume
+        self.widget.visible = volume is not None
+        self.widget.text = _("Sign and export: signed") if study.review else _("Sign and export")
         self.state.text = study.status(translated)
-        self.review_button.enabled = study.review is None
+        self.review_button.text = _("Sign") if study.entries else _("Sign: no nodules")
+        self.review_button.enabled = study.review is None and not self._logic.pendingJobs
 
     def _review(self) -> None:
-        panel = self._panel
-        panel.attempt(
-            lambda: panel.logic.markReviewed(panel.ct_selector.currentNode(), self.name.text, self.organisation.text)
-        )
+        self._feedback.attempt(lambda: self._logic.markReviewed(self._volume, self.name.text, self.organisation.text))
 
-    def _export_file(self, export: Callable[[Volume, str], None], name: str) -> None:
-        if path := qt.QFileDialog.getSaveFileName(self.fold.widget, _("Export"), name, f"*{Path(name).suffix}"):
-            self._export(export, path)
+    def _export(self, export: Callable[[Volume, Path], None], name: str) -> None:
+        def run() -> None:
+            path = dialogs.save_path(self.widget, _("Export"), name)
+            if path:
+                export(self._volume, path)
+                self._feedback.say(_("Wrote {path}.").format(path=path))
+
+        self._feedback.attempt(run)
 
     def _export_dicom(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(
-            self.fold.widget, _("Where to make the folder of DICOM files")
-        ):
-            self._export(self._panel.logic.exportDicom, str(Path(folder, f"nodules-{datetime.now():%Y%m%d-%H%M%S}")))
+        def run() -> None:
+            folder = self._new_folder(_("Where to make the folder of DICOM files"))
+            if folder is None:
+                return
+            text = _("Wrote {path}.")
+            if self._logic.exportDicom(self._volume, folder):
+                text = _("Wrote {path}. The files are also in the DICOM module, which can send them.")
+            self._feedback.say(text.format(path=folder))
 
-    def _export(self, export: Callable[[Volume, str], None], path: str) -> None:
-        with self._panel.reporting():
-            export(self._panel.ct_selector.currentNode(), path)
-            self._panel.say(_("Wrote {path}.").format(path=path))
+        self._feedback.attempt(run)
+
+    def _save(self) -> None:
+        def run() -> None:
+            folder = folder_of(worksheet_of(self._volume)) or self._new_folder(_("Where to make the results folder"))
+            if folder:
+                remarks = self._logic.saveResults(self._volume, folder)
+                self._feedback.say(" ".join([_("Saved {path}.").format(path=folder), *remarks]))
+
+        self._feedback.attempt(run)
+
+    def _new_folder(self, title: str) -> Path | None:
+        parent = dialogs.choose_folder(self.widget, title)
+        return parent / f"nodules-{datetime.now():%Y%m%d-%H%M%S}" if parent else None

@@ -1,90 +1,169 @@
-"""The panel's list of nodules, and the details of the selected one."""
+"""The panel's one list. Its selection drives the details, the tools and the views."""
+
+from dataclasses import dataclass
 
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import CONTRADICTION
-from ctassist.nodule.segmentation.doubts import DOUBTS
+from ctassist.nodule import CONTRADICTION, DOUBTS, STATUSES, Assessment, Finding, Match, Setting, Side, category_of
 from CTAssistLib.messages import translated
-from CTAssistLib.widgets import highlight, read_only_table, set_rows, swatch
-from LungNoduleSegLib.store import SceneNodule
+from CTAssistLib.signals import Signal
+from CTAssistLib.widgets import column, highlight, hint, read_only_table, set_rows, set_text, swatch, warning
+from LungNoduleSegLib.scene_nodule import SceneNodule
+
+NAME, PLACE, SIZE, VOLUME, PRIOR, CATEGORY, STATUS = range(7)
+ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Row:
+    """A nodule of this CT, or one that only the prior has."""
+
+    nodule: SceneNodule | None = None
+    link: Match | None = None
+
+    @property
+    def key(self) -> tuple[str | None, str | None]:
+        if self.nodule:
+            return self.nodule.segmentId, None
+        return None, self.link.prior if self.link else None
 
 
 class NoduleTable:
     def __init__(self) -> None:
-        self.nodules: list[SceneNodule] = []
-        headers = [
-            _("Nodule"),
-            _("Status"),
-            _("Side"),
-            _("Long\nmm"),
-            _("Short\nmm"),
-            _("Mean\nmm"),
-            _("Volume\nmm³"),
-            _("Mean\nHU"),
-        ]
-        self.widget = read_only_table(headers)
+        self.selected_anew = Signal()
+        """Emitted when the selection changes, for whatever reason."""
+        self.chosen = Signal()
+        """Emitted when the user picks a row, by mouse or by key."""
+        self.rows: list[Row] = []
+        self._study: Assessment | None = None
+        self._is_filling = False
+        self.view = read_only_table(
+            [_("Nodule"), _("Place"), _("Size, mm"), _("mm³"), _("Prior"), _("Cat."), _("Status")]
+        )
+        self.view.horizontalHeader().stretchLastSection = True
+        self.doubts, self.details = warning(), hint()
+        self.widget = column(self.view, self.doubts, self.details)
+        self.view.connect("itemSelectionChanged()", self._selection_changed)
+        self.view.connect("cellClicked(int,int)", lambda: self.chosen.emit())
+
+    @property
+    def nodules(self) -> list[SceneNodule]:
+        return [row.nodule for row in self.rows if row.nodule]
+
+    @property
+    def row(self) -> Row:
+        """The selected row; an empty one if there is none."""
+        index = self.view.currentRow()
+        return self.rows[index] if 0 <= index < len(self.rows) and self.view.selectedItems() else Row()
 
     @property
     def selected(self) -> SceneNodule | None:
-        row = self.widget.currentRow()
-        return self.nodules[row] if 0 <= row < len(self.nodules) and self.widget.selectedItems() else None
+        return self.row.nodule
 
-    def show(self, nodules: list[SceneNodule], reviewed: bool) -> None:
-        selected = self.selected
-        self.nodules = nodules
-        set_rows(self.widget, len(nodules))
-        for row, nodule in enumerate(nodules):
-            for column, text in enumerate(_cells(nodule, reviewed)):
-                self.widget.setItem(row, column, qt.QTableWidgetItem(text))
-            colour = nodule.segmentationNode.GetSegmentation().GetSegment(nodule.segmentId).GetColor()
-            swatch(self.widget.item(row, 0), colour)
-            if nodule.doubts:
-                highlight(self.widget.item(row, 1))
-        self.select(selected)
+    def show(self, nodules: list[SceneNodule], study: Assessment) -> None:
+        before, self._study = self.row, study
+        self.rows = [Row(nodule, study.link(nodule.entry) if nodule.entry else None) for nodule in nodules]
+        self.rows += [Row(link=link) for link in study.gone]
+        self._is_filling = True
+        set_rows(self.view, len(self.rows), limit=ROWS_SHOWN)
+        self.view.setColumnHidden(PRIOR, study.follow_up is None)
+        self.view.setColumnHidden(CATEGORY, study.setting != Setting.SCREENING)
+        for index, row in enumerate(self.rows):
+            self._fill(index, row, study)
+        self._is_filling = False
+        self.widget.visible = bool(self.rows)
+        self._select(before)
 
     def select(self, nodule: SceneNodule | None) -> None:
-        rows = [row for row, listed in enumerate(self.nodules) if nodule and listed.segmentId == nodule.segmentId]
-        if rows:
-            self.widget.setCurrentCell(rows[0], 0)
-        else:
-            self.widget.clearSelection()
+        self._select(Row(nodule))
 
+    def _select(self, wanted: Row) -> None:
+        """Selects the row of the same nodule, or else the first."""
+        keys = [row.key for row in self.rows]
+        self._is_filling = True
+        if keys:
+            self.view.setCurrentCell(keys.index(wanted.key) if wanted.key in keys else 0, NAME)
+        self._is_filling = False
+        self._show_details()
 
-def details(nodule: SceneNodule, study: Assessment) -> str:
-    lines = [_("Doubtful: {reason}").format(reason=translated(DOUBTS[doubt])) for doubt in nodule.doubts]
-    if found := nodule.measurements:
-        lines.append(
-            _("Attenuation: mean {mean} HU, minimum {low}, maximum {high}.").format(
-                mean=round(found.mean_hu), low=round(found.min_hu), high=round(found.max_hu)
+    def _selection_changed(self) -> None:
+        if not self._is_filling:
+            self._show_details()
+            self.chosen.emit()
+
+    def _show_details(self) -> None:
+        entry = self.selected.entry if self.selected else None
+        set_text(self.doubts, "\n".join(_warnings(entry)) if entry else "")
+        set_text(self.details, _details(entry, self._study) if entry and self._study else "")
+        self.selected_anew.emit()
+
+    def _fill(self, index: int, row: Row, study: Assessment) -> None:
+        cells = _cells(row, study)
+        items = {place: qt.QTableWidgetItem(cells.get(place, "")) for place in range(self.view.columnCount)}
+        if row.nodule:
+            swatch(
+                items[NAME], row.nodule.segmentationNode.GetSegmentation().GetSegment(row.nodule.segmentId).GetColor()
             )
-        )
-        if other := found.off_axial_long_axis:
-            texts = {"coronal": _("Coronal long axis: {mm} mm."), "sagittal": _("Sagittal long axis: {mm} mm.")}
-            lines.append(texts[other.plane].format(mm=f"{other.length_mm:.1f}"))
-    if entry := nodule.entry:
-        lines += [translated(CONTRADICTION)] * entry.lobe_contradicts_side
-        if axes := entry.solid_axes:
-            long_mm, short_mm = (f"{axis.length_mm:.1f}" for axis in axes)
-            lines.append(_("Solid part: {long} x {short} mm.").format(long=long_mm, short=short_mm))
-        if entry.image_number:
-            place = _("Series {series}, image {image}.")
-            lines.append(place.format(series=study.identity.series_number, image=entry.image_number))
-    return "\n".join(lines)
+        if row.nodule and row.nodule.doubts:
+            highlight(items[STATUS])
+        if not (row.link and row.link.confirmed):
+            highlight(items[PRIOR])
+        for place, item in items.items():
+            self.view.setItem(index, place, item)
 
 
-def _cells(nodule: SceneNodule, reviewed: bool) -> list[str]:
-    found = nodule.measurements
-    if found is None or nodule.entry is None:
-        return [nodule.name, _("Empty"), *[""] * 6]
-    marks = ((_("Doubtful"), nodule.doubts), (_("Edited"), nodule.edited), (_("Reviewed"), reviewed))
-    status = [text for text, applies in marks if applies]
-    return [
-        nodule.name,
-        ", ".join(status) or _("Automatic"),
-        {"left": _("Left"), "right": _("Right"), None: _("Unknown")}[nodule.entry.side],
-        *(f"{mm:.1f}" for mm in (found.long_axis_mm, found.short_axis_mm, found.mean_diameter_mm)),
-        str(round(found.volume_mm3)),
-        str(round(found.mean_hu)),
-    ]
+def _cells(row: Row, study: Assessment) -> dict[int, str]:
+    cells = {PRIOR: _("Not compared")}
+    if row.link:
+        cells[PRIOR] = translated(STATUSES[row.link.status]) + ("" if row.link.confirmed else "?")
+    if row.nodule is None:
+        before = row.link.before if row.link else None
+        return cells | {NAME: _("Prior {name}").format(name=before.name) if before else ""}
+    entry = row.nodule.entry
+    if entry is None:
+        return {NAME: row.nodule.name, STATUS: _("Empty")}
+    sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
+    return cells | {
+        NAME: entry.name,
+        PLACE: str(entry.notes.lobe or sides[entry.side]),
+        SIZE: f"{entry.nodule.long_axis_mm:.1f} x {entry.nodule.short_axis_mm:.1f}",
+        VOLUME: str(round(entry.nodule.volume_mm3)),
+        CATEGORY: category_of(study.advice, entry.key),
+        STATUS: _status(row.nodule, study),
+    }
+
+
+def _status(nodule: SceneNodule, study: Assessment) -> str:
+    """Names the one thing that the reader most needs to know."""
+    if nodule.doubts:
+        return str(_("Doubtful"))
+    if study.review:
+        return str(_("Reviewed"))
+    if nodule.record.history.by_hand:
+        return str(_("By hand"))
+    return str(_("Edited") if nodule.edited else _("Automatic"))
+
+
+def _warnings(entry: Finding) -> list[str]:
+    lines = [translated(DOUBTS[doubt]) for doubt in entry.nodule.doubts]
+    if entry.lobe_contradicts_side:
+        lines.append(translated(CONTRADICTION))
+    return lines
+
+
+def _details(entry: Finding, study: Assessment) -> str:
+    found = entry.nodule
+    parts = [_("Mean diameter {mm} mm.").format(mm=f"{found.mean_diameter_mm:.1f}")]
+    if found.off_axial_long_axis:
+        texts = {"coronal": _("Coronal long axis {mm} mm."), "sagittal": _("Sagittal long axis {mm} mm.")}
+        parts.append(texts[found.off_axial_long_axis.plane].format(mm=f"{found.off_axial_long_axis.length_mm:.1f}"))
+    if entry.solid_axes:
+        long_mm, short_mm = (f"{axis.length_mm:.1f}" for axis in entry.solid_axes)
+        parts.append(_("Solid part {long} x {short} mm.").format(long=long_mm, short=short_mm))
+    attenuation = _("{mean} HU ({low} to {high}).")
+    parts.append(attenuation.format(mean=round(found.mean_hu), low=round(found.min_hu), high=round(found.max_hu)))
+    if entry.image_number:
+        place = _("Series {series}, image {image}.")
+        parts.append(place.format(series=study.identity.series_number, image=entry.image_number))
+    return " ".join(parts)

@@ -103,15 +103,6 @@ def test_help_imports_neither_torch_nor_slicer():
     assert not imported & {"torch", "slicer", "vtk"}
 
 
-def test_a_write_that_is_cut_short_replaces_nothing(run, tmp_path, monkeypatch, capsys):
-    assert run("--click", text(CENTRE)) == 0
-    before = (tmp_path / "out" / "nodules.seg.nrrd").read_bytes()
-    monkeypatch.setattr(sitk, "WriteImage", lambda _, path, **__: path.write_bytes(before[:-100]))
-    assert run("--click", text(CENTRE), "--overwrite") == 1
-    assert "could not be written" in capsys.readouterr().err
-    assert (tmp_path / "out" / "nodules.seg.nrrd").read_bytes() == before
-
-
 def test_another_programs_structure_set_is_never_replaced(tmp_path, capsys):
     (tmp_path / "rtstruct.dcm").write_bytes(b"the plan's own, begun in CTAssist")
     assert main(["optic", str(tmp_path), "-o", str(tmp_path), "--overwrite"]) == 1

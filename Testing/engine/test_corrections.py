@@ -1,17 +1,18 @@
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
-import torch
 
 from ctassist import InputError, segment_nodule
 from ctassist.datasets.crops import load_crops
+from ctassist.errors import ClickError
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at, corrected_dice
-from ctassist.inference.weights import SHIPPED, load_weights, save_weights
+from ctassist.nodule import Ct, Nodule, Outliner, Request
+from ctassist.nodule.segmentation.correction import ProbabilityMap
 from ctassist.nodule.segmentation.outline import outline_nodule, outline_within
-from ctassist.nodule.segmentation.region import REACHES_MM, Region
+from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region
+from ctassist.worker.job import run_job
 from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, solid, stored_as
 
 
@@ -76,18 +77,67 @@ def test_a_narrow_region_gives_the_same_mask_or_none(diameter_mm, fits):
         assert (narrow.mask.indices.tolist(), narrow.doubts) == (whole.mask.indices.tolist(), whole.doubts)
 
 
-def test_weights_from_before_corrections_still_work(scan, tmp_path):
-    shipped = load_weights(SHIPPED / "nodule.safetensors", "nodule")
-    first = "encoders.0.0.0.weight"
-    old = replace(
-        shipped,
-        tensors=shipped.tensors | {first: shipped.tensors[first][:, :14].clone(memory_format=torch.contiguous_format)},
+def test_both_ends_of_a_drawn_diameter_stay_in_the_mask(scan):
+    ends = offset(-4.8, 0, 0), offset(9.2, 0, 0)
+    for looseness in (0, -1):
+        nodule = segment_nodule(scan, diameter=ends, looseness=looseness)
+        assert all(array_of(nodule)[voxel(scan, end)] for end in ends)
+    assert nodule.click_mm == pytest.approx(offset(2.2, 0, 0))
+    for options, kind in (
+        ({}, "click_or_diameter"),
+        ({"click_mm": CENTRE, "diameter": ends}, "click_or_diameter"),
+        ({"diameter": (CENTRE, offset(1, 0, 0))}, "bad_diameter"),
+        ({"diameter": (CENTRE, offset(90, 0, 0))}, "click_outside"),
+    ):
+        with pytest.raises(ClickError) as refusal:
+            segment_nodule(scan, **options)
+        assert refusal.value.kind == kind
+
+
+def answering(*outlines):
+    """Stands in for the network."""
+    answers = iter(outlines)
+    return lambda _function, _arguments: next(answers)
+
+
+def ball_outline(phantom, diameter_mm, doubts=()):
+    distance_mm = np.linalg.norm(
+        phantom.grid.to_ras(np.moveaxis(np.indices(phantom.grid.shape), 0, -1)) - CENTRE, axis=-1
     )
-    save_weights(tmp_path / "old", "nodule", old.tensors, {"network": old.settings["network"] | {"in_channels": 14}})
-    assert segment_nodule(scan, CENTRE, weights=tmp_path / "old").volume_mm3 == pytest.approx(
-        segment_nodule(scan, CENTRE).volume_mm3, rel=0.01
-    )
-    assert not array_of(segment_nodule(scan, CENTRE, exclude=[CENTRE], weights=tmp_path / "old"))[voxel(scan, CENTRE)]
+    return Outline(ProbabilityMap(1 / (1 + np.exp(distance_mm - diameter_mm / 2)), (0, 0, 0)), doubts, "test")
+
+
+def outlined(phantom, request, *outlines):
+    scan = phantom.scan(solid(10))
+    mask, history = run_job(Outliner().segment(Ct.of(scan), request, False), answering(*outlines))
+    return Nodule.of(scan, mask, history)
+
+
+def test_mass_and_tiny_follow_the_mask():
+    phantom = lung(48, (2, 1, 1))
+    assert outlined(phantom, Request(CENTRE), ball_outline(phantom, 28)).doubts == ()
+    mass = outlined(phantom, Request(CENTRE, looseness=0.7), ball_outline(phantom, 28))
+    assert mass.doubts == ("mass",)
+    assert mass.with_mask(ball_outline(phantom, 20).mask).doubts == ()
+    assert mass.with_mask(ball_outline(phantom, 2.4).mask).doubts == ("tiny",)
+
+
+def test_a_correction_does_not_clear_the_doubts_of_the_first_outline():
+    phantom, doubts = lung(48, (2, 1, 1)), ("may_be_normal", "unsure_outline")
+    request = Request(CENTRE, include=[offset(6, 0, 0)])
+    assert outlined(phantom, request, ball_outline(phantom, 10, doubts), ball_outline(phantom, 13)).doubts == doubts
+
+
+def test_cut_off_lasts_until_the_cut_side_is_painted():
+    phantom = lung(48, (2, 1, 1))
+    overflowed = outlined(phantom, Request(CENTRE, looseness=-0.5), ball_outline(phantom, 24, ("cut_off",)))
+    assert overflowed.doubts == ("cut_off",)
+    assert overflowed.with_mask(overflowed.mask - ball_outline(phantom, 4).mask).doubts == ("cut_off",)
+    assert overflowed.with_mask(ball_outline(phantom, 27).mask).doubts == ()
+
+    at_edge = outlined(phantom, Request(CENTRE), ball_outline(phantom, 52))
+    assert "cut_off" in at_edge.doubts
+    assert "cut_off" not in at_edge.with_mask(ball_outline(phantom, 20).mask).doubts
 
 
 def test_two_corrections_on_a_sample_of_real_nodules(data):

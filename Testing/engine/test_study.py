@@ -1,4 +1,4 @@
-"""Types, size bands, change and sign-off."""
+"""Types, change and sign-off."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.change import Change, Figures
 from ctassist.nodule.assessment.finding import Annotations, Finding
 from ctassist.nodule.assessment.follow_up import FollowUp, Match, interval_days
-from ctassist.nodule.assessment.guidelines import size_band
+from ctassist.nodule.assessment.guidelines import ExamInputs, NoduleInputs
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.scan.mask import Mask
 from ctassist.scan.phantom import ball
@@ -49,42 +49,6 @@ def test_type_and_solid_part(layers, kind, solid_mm):
     assert entry.solid_part_mm == (solid_mm and pytest.approx(solid_mm, abs=0.7))
 
 
-@pytest.mark.parametrize(
-    ("setting", "kind", "axes", "expected"),
-    [
-        # Rounding each axis first would give 6 and 5, and then 6.
-        ("incidental", "solid", (5.6, 5.3), "Fleischner 2017: solid, under 6 mm (mean diameter 5 mm)"),
-        ("incidental", "solid", (5.5,), "6 to 8 mm (mean diameter 6 mm)"),
-        ("incidental", "solid", (8.49,), "6 to 8 mm"),
-        ("incidental", "solid", (8.5,), "over 8 mm"),
-        ("incidental", "ground-glass", (20,), "ground glass, 6 mm or more"),
-        ("incidental", "part-solid", (12, 12, (6, 3)), "Solid part 6 mm or more (6 mm)"),
-        ("screening", "solid", (5.96, 5.92), "Lung-RADS v2022: solid, under 6 mm (mean diameter 5.9 mm)"),
-        ("screening", "solid", (5.96,), "6 to under 8 mm (mean diameter 6.0 mm)"),
-        ("screening", "solid", (14.94,), "8 to under 15 mm"),
-        ("screening", "solid", (15,), "15 mm or more"),
-        ("screening", "ground-glass", (29,), "under 30 mm"),
-        ("screening", "part-solid", (12, 12, (8, 5)), "Solid part 6 to under 8 mm (6.5 mm)"),
-    ],
-)
-def test_size_bands(nodule, setting, kind, axes, expected):
-    assert expected in size_band(sized(nodule, *axes, type=kind), setting)
-
-
-def test_a_new_screening_nodule_has_lower_bands(nodule):
-    assert "4 to under 6 mm" in size_band(sized(nodule, 5, type="solid"), "screening", is_new=True)
-
-
-def test_a_band_needs_a_setting_a_confirmed_type_and_no_benign_mark(nodule):
-    assert size_band(sized(nodule, 7, type="solid"), None) == ""
-    withheld = [
-        sized(nodule, 7),
-        *(sized(nodule, 7, type="solid", benign=m) for m in ("calcification", "fat", "juxtapleural")),
-    ]
-    withheld += [sized(replace(nodule, doubts=(doubt,)), 7, type="solid") for doubt in ("upscaled", "cut_off")]
-    assert all(size_band(entry, "incidental").startswith("No size band") for entry in withheld)
-
-
 def figures(diameter_mm, **changes):
     plain = Figures("A", "1.2", diameter_mm, np.pi / 6 * diameter_mm**3, 0, "solid", 1, 0.7, "B30", True, False)
     return replace(plain, **changes)
@@ -96,7 +60,7 @@ def figures(diameter_mm, **changes):
         (10, 10 * 2 ** (1 / 3), "grown", 300),
         (10, 20, "grown", 100),
         (20, 21.4, "within_error", None),
-        (4, 4.6, "within_error", None),
+        (8, 8.4, "within_error", None),
         (10, 10, "within_error", None),
         (10, 7, "shrunk", None),
     ],
@@ -155,10 +119,21 @@ def test_any_edit_makes_a_draft_again(nodule):
         sized(nodule, 9),
         *(
             replace(entry, notes=replace(entry.notes, **n))
-            for n in ({"type": "solid"}, {"lobe": "LUL"}, {"comment": "x"}, {"benign": "fat"})
+            for n in (
+                {"type": "solid"},
+                {"lobe": "LUL"},
+                {"comment": "x"},
+                {"benign": "fat"},
+                {"side": "left"},
+                {"inputs": NoduleInputs(category="4X")},
+            )
         ),
     ]
-    changes = [{"entries": (edit,)} for edit in edits] + [{"entries": ()}, {"setting": "screening"}]
+    changes = [{"entries": (edit,)} for edit in edits] + [
+        {"entries": ()},
+        {"setting": "screening"},
+        {"inputs": ExamInputs(emphysema=False)},
+    ]
     assert not any(replace(study, **change).review for change in changes)
 
 

@@ -5,13 +5,11 @@ import numpy as np
 import pytest
 import slicer
 import vtk
-from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 
 import ctassist
 from ctassist.inference.weights import SHIPPED, load_weights, save_weights
 from host.application import wait_until
-from host.pythonqt import unwrap
+from support.desktop import press_key
 from support.scans import CENTRE, array_of, lung, offset, solid
 from support.scene import lines, load_volume, mask_of, rigid_transform, save_and_reopen, set_mask, to_world
 
@@ -43,19 +41,20 @@ def test_the_slider_does_not_wait_for_the_network(panel, logic, volume, monkeypa
     assert (panel.table.selected.mask.count, panel.correct.slider.value) == (nodule.mask.count, 0)
 
 
-def test_the_slider_follows_replaced_weights_and_a_stretched_ct(logic, volume, tmp_path):
+def test_the_slider_follows_replaced_weights_and_a_stretched_ct(logic, volume, tmp_path, monkeypatch):
+    monkeypatch.setattr(logic, "weights", None)
     shipped = load_weights(SHIPPED / "nodule.safetensors", "nodule")
     save_weights(path := tmp_path / "own.safetensors", "nodule", shipped.tensors, shipped.settings)
     first = logic.setWeights(path)
     nodule = logic.segmentNodule(volume, CENTRE)
     save_weights(path, "nodule", shipped.tensors, shipped.settings | {"note": "trained again"})
-    assert first != logic.setWeights(path) == logic.setLooseness(nodule, 0.0).edits.weights
+    assert first != logic.setWeights(path) == logic.setLooseness(nodule, 0.0).weights
 
     stretch = vtk.vtkTransform()
     stretch.Scale(1, 1, 3)
     (node := rigid_transform()).SetMatrixTransformToParent(stretch.GetMatrix())
     volume.SetAndObserveTransformNodeID(node.GetID())
-    assert "thick_slices" in logic.setLooseness(nodule, 0.0).edits.doubts
+    assert "thick_slices" in logic.setLooseness(nodule, 0.0).doubts
 
 
 @pytest.mark.parametrize("handed", [1, -1], ids=["right-handed", "left-handed"])
@@ -83,13 +82,11 @@ def test_painting_and_clicks_outlast_other_corrections_and_reopening(module, log
 
 
 def test_two_quick_clicks_both_count(logic, volume):
-    from LungNoduleSegLib.outlining import clicking
-
     nodule = logic.segmentNodule(volume, CENTRE)
     for point in (EDGE, offset(-4, 0, 0)):
-        logic.startCorrection(nodule, clicking(volume, point, include=False), lambda *_: None)
+        logic.startClick(nodule, point, False, lambda *_: None)
     wait_until(lambda: not logic.pendingJobs)
-    assert len(logic.nodules(volume)[0].edits.steps) == 2
+    assert len(logic.nodules(volume)[0].record.history.steps) == 2
 
 
 def test_a_correction_leaves_its_neighbour_alone(logic, volume):
@@ -101,21 +98,13 @@ def test_a_correction_leaves_its_neighbour_alone(logic, volume):
 
 def test_keys(widget, panel, logic, volume):
     panel.table.select(logic.segmentNodule(volume, CENTRE))
-    window = unwrap(widget.parent)
-    window.activateWindow()
-    assert QTest.qWaitForWindowActive(window)
-    for key, pressed in (
-        ("i", panel.correct.include_button),
-        ("x", panel.correct.exclude_button),
-        ("n", panel.add_button),
-    ):
-        QTest.keyClick(window, key)
-        assert [
-            b for b in (panel.add_button, panel.correct.include_button, panel.correct.exclude_button) if b.checked
-        ] == [pressed]
-    QTest.keyClick(window, "-")
+    tools = {"I": panel.correct.include_button, "X": panel.correct.exclude_button, "N": panel.add_button, "Esc": None}
+    for key, pressed in tools.items():
+        press_key(widget, key)
+        assert [tool for tool in tools.values() if tool and tool.checked] == ([pressed] if pressed else [])
+    press_key(widget, "-")
     assert panel.table.selected.looseness == -0.05
-    QTest.keyClick(window, Qt.Key_Z, Qt.ControlModifier)
+    press_key(widget, "Ctrl+Z")
     assert panel.table.selected.looseness == 0
 
 

@@ -86,7 +86,7 @@ def test_an_erased_nodule_has_no_figures(logic, volume):
     nodule = logic.segmentNodule(volume, CENTRE)
     nodule.segmentationNode.GetSegmentation().ClearSegment(nodule.segmentId)
     assert logic.nodules(volume)[0].measurements is None
-    assert not lines()
+    wait_until(lambda: not lines(), 10)
 
 
 def test_a_segment_on_a_finer_grid_measures_the_same(logic, volume):
@@ -112,6 +112,7 @@ def test_everything_survives_reopening(logic, two_nodules, tmp_path, flips):
         figures = [(n.name, n.measurements, n.doubts, n.edited, n.click_mm, n.weights) for n in nodules]
         return figures, [mask_of(n).tobytes() for n in nodules], sorted(lines())
 
+    logic.update()
     before = state(volume)
     save_and_reopen(tmp_path / "scene.mrb")
     assert state(slicer.util.getNode("CT")) == before

@@ -2,53 +2,47 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 import slicer
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
 from ctassist.datasets import samples
 from ctassist.evaluation.nodule.follow_up import Deformation
+from ctassist.metrics import dice
+from host import application
 from host.application import wait_until
-from host.pythonqt import unwrap
+from support.desktop import screenshot, type_into
 from support.dicom import write_series
 from support.docs import run_python
-from support.scans import CENTRE, lung, solid
-from support.scene import lines, load_dicom, load_volume, mask_of, save_and_reopen, screenshot
+from support.nodule_panel import cells, choose, click
+from support.scans import CENTRE, array_on, lung, solid
+from support.scene import lines, load_dicom, load_volume, mask_of, save_and_reopen
 from support.tables import read_csv
 
 
-def press_and_click(panel, button, view, point):
-    button.click()
-    view.look_at(np.add(point, (9, -6, 0)), 100)
-    view.click(point)
-    wait_until(lambda: not button.checked and not panel.logic.pendingJobs)
-
-
-def choose(choice, value):
-    unwrap(choice.widget).activated.emit(choice.values.index(value))
-
-
-def test_the_whole_path(widget, panel, view, yellow_view, chest_series, tmp_path, monkeypatch, validator, dcmqi):
+def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tmp_path, monkeypatch, validator, dcmqi):
     scan, logic = ctassist.read_scan(chest_series), panel.logic
     volume = load_dicom(chest_series)
     layout = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
     layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
-    folds = [panel.describe.fold, panel.follow_up.fold, panel.sign_off.fold]
-    assert not any(fold.heading.visible for fold in folds) and not panel.table.widget.visible
+    assert not panel.describe.widget.visible and not panel.table.widget.visible
 
-    press_and_click(panel, panel.add_button, view, samples.CHEST_CLICK_MM)
+    click(panel, view, samples.CHEST_CLICK_MM)
     first = panel.table.selected
+    assert dice(mask_of(first), array_on(sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk())) >= 0.85
+    screenshot(widget, view, "nodule")
     edge = first.measurements.long_axis.start_mm + 0.08 * np.subtract(
         first.measurements.long_axis.end_mm, first.measurements.long_axis.start_mm
     )
-    press_and_click(panel, panel.correct.exclude_button, view, edge)
+    click(panel, view, edge, panel.correct.exclude_button)
     assert not mask_of(first)[tuple(np.rint(scan.grid.to_index(edge)).astype(int))]
-    press_and_click(panel, panel.correct.include_button, view, edge)
+    click(panel, view, edge, panel.correct.include_button)
     panel.correct.undo_button.click()
     panel.correct.undo_button.click()
     assert not panel.table.selected.edited
@@ -61,28 +55,32 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, tmp_path
     moved_mm = lines()["Nodule 1 long axis"].GetLineLengthWorld() - axis.length_mm
     assert moved_mm == pytest.approx(2, abs=0.3)
 
-    for fold in folds:
-        fold.heading.click()
-    assert panel.describe.band.text == "" and "suggested: Solid" in panel.describe.type.widget.currentText
-    choose(panel.describe.setting, "incidental")
-    assert "until the nodule's type is confirmed" in panel.describe.band.text
+    panel.describe.widget.collapsed = False
+    assert not panel.describe.proposal.visible and panel.describe.type.widget.currentText == "Solid? Confirm"
+    choose(panel.advice.setting, "incidental")
+    assert "type" in panel.describe.proposal.text and "Fleischner" not in panel.describe.proposal.text
     choose(panel.describe.type, "solid")
+    assert panel.describe.lobe.values == [None, "LUL", "LLL"]
     choose(panel.describe.lobe, "LLL")
-    QTest.keyClicks(unwrap(panel.describe.comment), "Spiculated, in <contact> with pleura")
-    assert "Fleischner 2017: solid, over 8 mm" in panel.describe.band.text
+    panel.describe.spiculated.click()
+    type_into(panel.describe.comment, "In <contact> with pleura")
+    assert "Fleischner 2017" in panel.describe.proposal.text
+    screenshot(widget, view, "nodule-describe")
     header = pydicom.dcmread(scan.dicom.files[round(scan.grid.to_index(axis.middle_mm)[0])])
-    assert f"Series {header.SeriesNumber}, image {header.InstanceNumber}." in panel.details.text
+    assert f"Series {header.SeriesNumber}, image {header.InstanceNumber}." in panel.table.details.text
 
     prior = load_dicom(
         write_series(tmp_path / "prior", Deformation(2.0).prior(scan), PatientID="X", StudyDate=header.StudyDate)
     )
     prior.SetName("Simulated prior")
     follow_up = panel.follow_up
+    follow_up.widget.collapsed = False
+    assert panel.describe.widget.collapsed
     follow_up.prior_selector.setCurrentNode(prior)
-    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text: False)
+    application.answers.append(False)
     follow_up.compare_button.click()
     assert "different patient IDs" in panel.status.text and not logic.pendingJobs
-    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text: True)
+    application.answers.extend([True, True])
     follow_up.compare_button.click()
     assert "Give the interval" in panel.status.text and follow_up.interval.visible
     follow_up.interval.value = 200
@@ -102,23 +100,35 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, tmp_path
     study = logic.study(volume)
     assert study.change(study.entries[0]).doubling_days == pytest.approx(200, rel=0.2)
     assert "Slices over 2 mm" in follow_up.text.text
-    panel.sign_off.review_button.click()
+    assert follow_up.plot.visible
     screenshot(widget, view, "nodule-follow-up", yellow_view)
-    panel.jump_button.click()
+    panel.advice.widget.collapsed = False
+    choose(panel.advice.setting, "screening")
+    panel.advice.age.value = 65
+    for choice, value in (("sex", "female"), ("family_history", "no"), ("emphysema", "no")):
+        choose(getattr(panel.advice, choice), value)
+    assert "Lung-RADS 4B" in panel.advice.widget.text and "Brock" in panel.describe.proposal.text
+    choose(panel.describe.category, "4X")
+    assert cells(panel)["Cat."] == "4X"
+    screenshot(widget, view, "nodule-recommend")
+    panel.sign_off.widget.collapsed = False
+    panel.sign_off.review_button.click()
+    screenshot(widget, view, "nodule-sign")
+    follow_up.show_button.click()
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
 
     def shown():
-        return panel.sign_off.state.text, follow_up.text.text, panel.describe.band.text, panel.describe.comment.text
+        return panel.sign_off.state.text, follow_up.text.text, panel.describe.proposal.text, panel.describe.comment.text
 
     before, mask, old_uid = shown(), mask_of(first), logic.study(prior).entries[0].notes.tracking_uid
     assert before[0].startswith("Reviewed by Example Reviewer")
     save_and_reopen(tmp_path / "scene.mrb")
     wait_until(lambda: panel.table.nodules and panel.table.nodules[0].volumeNode.GetScene(), 20)
-    panel.table.widget.selectRow(0)
+    panel.table.view.selectRow(0)
     assert shown() == before
 
     monkeypatch.setattr(
-        QFileDialog, "getSaveFileName", lambda _parent, _title, name, _filter: (str(tmp_path / name), "")
+        QFileDialog, "getSaveFileName", lambda _parent, _title, name, _filter: (str(tmp_path / Path(name).name), "")
     )
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
 
@@ -135,7 +145,8 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, tmp_path
     assert np.array_equal(dcmqi.masks(folder / "seg.dcm", scan.to_sitk())[0], mask)
     assert validator(folder / "seg.dcm") == validator(folder / "sr.dcm") == set()
     assert pydicom.dcmread(folder / "sr.dcm").VerificationFlag == "VERIFIED"
-    assert "in &lt;contact&gt; with" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert pydicom.dcmread(folder / "sr.dcm").SOPInstanceUID in application.indexed_files
+    assert "In &lt;contact&gt; with" in (tmp_path / "report.html").read_text(encoding="utf-8")
     if os.environ.get("CTASSIST_SCREENSHOTS"):
         shutil.copy(tmp_path / "report.html", os.environ["CTASSIST_SCREENSHOTS"])
 
@@ -145,8 +156,6 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, tmp_path
     slicer.mrmlScene.RemoveNode(slicer.util.getNode("Simulated prior"))
     study = logic.study(panel.ct_selector.currentNode())
     assert study.change(study.entries[0]).doubling_days > 200
-    for fold in folds:
-        fold.heading.click()
 
 
 def test_the_manuals_console_examples(module, chest_series, tmp_path, monkeypatch):

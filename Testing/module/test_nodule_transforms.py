@@ -15,7 +15,8 @@ from support.scene import grid_transform, lines, load_volume, mask_of, rigid_tra
 TRANSFORMS = pytest.mark.parametrize("transform", [rigid_transform, lambda: warp(CENTRE)], ids=["linear", "grid"])
 
 
-def assert_on(nodule, point):
+def assert_on(logic, nodule, point):
+    logic.update()
     assert nodule.measurements.centre_mm == pytest.approx(point, abs=0.5)
     assert nodule.measurements.mean_hu > -200
     ends = slicer.util.arrayFromMarkupsControlPoints(lines()[f"{nodule.name} long axis"], world=True)
@@ -29,7 +30,7 @@ def test_a_click_under_a_parent_transform(logic, volume, two_nodules, transform,
     nodule = logic.segmentNodule(volume, click)
     assert dice(mask_of(nodule), array_of(expected)) > 0.98
     assert nodule.measurements.mean_diameter_mm == pytest.approx(expected.mean_diameter_mm, abs=0.5)
-    assert_on(nodule, click)
+    assert_on(logic, nodule, click)
     save_and_reopen(tmp_path / "scene.mrb")
     (reopened,) = logic.nodules(slicer.util.getNode("CT"))
     assert not reopened.edited
@@ -43,13 +44,13 @@ def test_nodules_stay_on_a_ct_that_is_moved_later(logic, volume, transform, endi
     logic.segmentNodule(volume, CENTRE)
     volume.SetAndObserveTransformNodeID(transform().GetID())
     moved = to_world(volume, CENTRE)
-    assert_on(logic.nodules(volume)[0], moved)
+    assert_on(logic, logic.nodules(volume)[0], moved)
     assert not logic.nodules(volume)[0].edited
     if ending == "hardened":
         volume.HardenTransform()
     else:
         volume.SetAndObserveTransformNodeID(None)
-    assert_on(logic.nodules(volume)[0], moved if ending == "hardened" else CENTRE)
+    assert_on(logic, logic.nodules(volume)[0], moved if ending == "hardened" else CENTRE)
 
 
 def test_a_segmentation_hardened_on_its_own_still_takes_nodules(logic, volume):
@@ -57,7 +58,7 @@ def test_a_segmentation_hardened_on_its_own_still_takes_nodules(logic, volume):
     logic.segmentNodule(volume, to_world(volume, CENTRE)).segmentationNode.HardenTransform()
     logic.segmentNodule(volume, to_world(volume, offset(18, 0, 0)))
     for nodule, point in zip(logic.nodules(volume), (CENTRE, offset(18, 0, 0)), strict=True):
-        assert_on(nodule, to_world(volume, point))
+        assert_on(logic, nodule, to_world(volume, point))
 
 
 def test_a_series_loaded_under_an_acquisition_transform_is_measured_in_the_patient(logic, tmp_path):
@@ -94,7 +95,7 @@ def test_the_brush_lands_where_it_is_drawn_on_a_tilted_series(panel, logic, volu
     volume.SetAndObserveTransformNodeID(tilt.GetID())
     nodule = logic.segmentNodule(volume, to_world(volume, CENTRE))
     panel.table.select(nodule)
-    panel.edit_button.click()
+    panel.correct.edit_button.click()
     matrix = vtk.vtkMatrix4x4()
     parent = nodule.segmentationNode.GetParentTransformNode()
     assert slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(None, parent, matrix)
@@ -111,11 +112,11 @@ def test_a_transform_can_end_during_an_edit(panel, logic, volume, ending):
     volume.SetAndObserveTransformNodeID(transform.GetID())
     moved = to_world(volume, CENTRE)
     panel.table.select(logic.segmentNodule(volume, moved))
-    panel.edit_button.click()
+    panel.correct.edit_button.click()
     if ending == "hardened":
         volume.HardenTransform()
     elif ending == "deleted":
         slicer.mrmlScene.RemoveNode(transform)
     else:
         volume.SetAndObserveTransformNodeID(None)
-    assert_on(logic.nodules(volume)[0], moved if ending == "hardened" else CENTRE)
+    assert_on(logic, logic.nodules(volume)[0], moved if ending == "hardened" else CENTRE)

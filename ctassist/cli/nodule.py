@@ -1,6 +1,7 @@
 """`ctassist nodule` and `ctassist demo`."""
 
 import argparse
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,99 +15,145 @@ from ctassist.cli.options import (
     add_weights,
     point,
     read_input,
-    require_new,
     say_written,
 )
-from ctassist.datasets import samples
-from ctassist.errors import NoNoduleError
+from ctassist.errors import ClickError, NoNoduleError
 from ctassist.io.picture import NOTICE
-from ctassist.nodule import phantom
-from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import CONTRADICTION
-from ctassist.nodule.assessment.jobs import Request, segment_all
-from ctassist.nodule.export.folder import OUTPUTS, write_study
+from ctassist.nodule import (
+    CONTRADICTION,
+    DOUBTS,
+    OUTPUTS,
+    TYPES,
+    AlreadyListedError,
+    Assessment,
+    Outliner,
+    Request,
+    add_nodules,
+    holding_results,
+    impression,
+    nodule_line,
+    read_results,
+    require_new_results,
+    segment_all,
+    write_results,
+)
 from ctassist.nodule.export.picture import summary
-from ctassist.nodule.measurement.appearance import TYPES
-from ctassist.nodule.segmentation.doubts import DOUBTS
+from ctassist.worker.job import run_job
 
 
 class _Correction(argparse.Action):
-    """Changes the nodule of the --click before it."""
+    """Changes the nodule of the --click or --diameter before it."""
 
     def __call__(self, parser: argparse.ArgumentParser, namespace: Any, value: Any, option: str | None = None) -> None:
-        if not namespace.click:
-            parser.error(f"{option} must follow the --click that it corrects")
-        earlier = getattr(namespace.click[-1], self.dest)
+        if not namespace.requests:
+            parser.error(f"{option} must follow the --click or --diameter that it corrects")
+        earlier = getattr(namespace.requests[-1], self.dest)
         changes: Any = {self.dest: (*earlier, value) if isinstance(earlier, tuple) else value}
-        namespace.click[-1] = replace(namespace.click[-1], **changes)
+        namespace.requests[-1] = replace(namespace.requests[-1], **changes)
 
 
 def add_commands(commands: Commands) -> None:
-    parser = commands.add_parser("nodule", help="outline and measure lung nodules", allow_abbrev=False)
+    parser = commands.add_parser("nodule", allow_abbrev=False)
     add_input(parser)
     parser.add_argument(
         "--click",
         type=lambda text: Request(point(text)),
         action="append",
-        required=True,
+        dest="requests",
         metavar="R,A,S",
         help="a point in a nodule, in mm as Slicer shows it; once for each nodule",
     )
+    parser.add_argument(
+        "--diameter",
+        type=_diameter,
+        action="append",
+        dest="requests",
+        metavar="R,A,S R,A,S",
+        help="in place of a click, the two ends of a lesion's longest diameter",
+    )
     for name, text in (("include", "belongs"), ("exclude", "does not belong")):
-        help_text = f"a point that {text} to the nodule of the --click before it"
+        help_text = f"a point that {text} to the nodule before it"
         parser.add_argument(f"--{name}", type=point, action=_Correction, metavar="R,A,S", help=help_text)
     parser.add_argument("--looseness", type=float, action=_Correction, help="of that nodule: -1 (tight) to 1 (loose)")
     add_output_folder(parser)
+    parser.add_argument("--add", action="store_true", help="add the nodules to the results that are in the folder")
     parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
     add_weights(parser)
-    parser.set_defaults(run=_run_nodule)
+    parser.set_defaults(run=_run_nodule, usage_error=parser.error)
 
-    parser = commands.add_parser("demo", help="segment an example nodule and write a picture")
+    parser = commands.add_parser("demo")
     parser.add_argument("-o", "--output", type=Path, default=Path("demo-output"), metavar="FOLDER")
     add_data(parser, required=False)
     parser.set_defaults(run=_run_demo)
 
 
 def say_study(study: Assessment) -> None:
+    """Prints each nodule with its doubts and its comparison, then the sign-off."""
     for entry in study.entries:
         kind = TYPES[entry.type].lower() + ("" if entry.notes.type else " (suggested)")
         print(f"{entry.name}: {summary(entry.nodule)}, {kind}")
         lines = [f"Doubtful: {DOUBTS[doubt]}" for doubt in entry.nodule.doubts]
-        lines += [
-            CONTRADICTION * entry.lobe_contradicts_side,
-            study.size_band(entry),
-            study.comparison(study.link(entry)),
-        ]
+        if entry.lobe_contradicts_side:
+            lines.append(CONTRADICTION)
+        lines += [study.comparison(study.link(entry)), nodule_line(study.advice, entry.key)]
         for line in filter(None, lines):
             print(f"  {line}")
     for link in study.gone:
         print(f"Prior {link.before and link.before.name}: {study.comparison(link)}")
-    print(study.status())
+    print(*impression(study, study.advice), study.status(), sep="\n")
+
+
+def _diameter(text: str) -> Request:
+    numbers = re.findall(r"[^\s,()\[\]]+", text)
+    if len(numbers) != 6:
+        raise argparse.ArgumentTypeError(f"'{text}' is not two points like -68,-86,-115 -44,-86,-115")
+    return Request(diameter_mm=(point(",".join(numbers[:3])), point(",".join(numbers[3:]))))
 
 
 def _run_nodule(options: argparse.Namespace) -> int:
-    require_new(options, OUTPUTS)
-    scan = read_input(options)
-    study, refusals = segment_all(scan, options.click, options.force, options.weights)
+    if not options.requests:
+        options.usage_error("give --click or --diameter")
+    if options.add and options.overwrite:
+        options.usage_error("give --add or --overwrite, not both")
+    folder, source = options.output, (options.input, options.series)
+    if options.add:
+        scan = read_input(options)
+        with holding_results(folder):
+            sheet = read_results(folder, scan)
+            refusals = run_job(add_nodules(sheet, Outliner(options.weights), options.requests, options.force))
+            remarks = write_results(folder, sheet, source=source) if len(refusals) < len(options.requests) else None
+    else:
+        require_new_results(folder, options.overwrite)
+        sheet, refusals = segment_all(read_input(options), options.requests, options.force, options.weights)
+        remarks = write_results(folder, sheet, source=source) if sheet.records() else None
+    _say_refusals(refusals)
+    if remarks is not None:
+        say_study(sheet.assessment())
+        say_written(folder, OUTPUTS, remarks)
+    return 0 if all(isinstance(error, AlreadyListedError) for error in refusals.values()) else 1
+
+
+def _say_refusals(refusals: dict[int, ClickError]) -> None:
     for number, error in refusals.items():
         hint = " Clicks are RAS, not LPS. Add --force to segment anyway." if isinstance(error, NoNoduleError) else ""
-        print(f"Click {number}: {error}{hint}", file=sys.stdout if error.kind == "already_listed" else sys.stderr)
-    if study.entries:
-        remarks = write_study(options.output, study, scan)
-        say_study(study)
-        say_written(options.output, OUTPUTS, remarks)
-    return int(any(error.kind != "already_listed" for error in refusals.values()))
+        print(
+            f"Click {number}: {error}{hint}", file=sys.stdout if isinstance(error, AlreadyListedError) else sys.stderr
+        )
 
 
 def _run_demo(options: argparse.Namespace) -> int:
+    from ctassist.datasets import samples
+    from ctassist.nodule import phantom
+
+    require_new_results(options.output, overwrite=True)
     if options.data and (options.data / samples.CHEST_ARCHIVE).is_file():
         source, click = "LIDC-IDRI-0001 (CC BY 3.0)", samples.CHEST_CLICK_MM
         scan = samples.read_series(options.data / samples.CHEST_ARCHIVE)
     else:
         source, scan, click = "A GENERATED PHANTOM, not a patient", phantom.chest(), phantom.NODULE_CENTRE_MM
     print(f"Example: {source}.")
-    study, _ = segment_all(scan, [Request(click)], False, None)
-    remarks = write_study(options.output, study, scan, f"{source}. {NOTICE}")
-    say_study(study)
+    sheet, _ = segment_all(scan, [Request(click)])
+    remarks = write_results(options.output, sheet, f"{source}. {NOTICE}")
+    say_study(sheet.assessment())
     say_written(options.output, OUTPUTS, remarks)
     return 0

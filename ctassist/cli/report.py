@@ -1,52 +1,68 @@
 """`ctassist report`: describing, comparing and signing off the results of `ctassist nodule`."""
 
 import argparse
-from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 
+from ctassist import nodule
 from ctassist.cli.nodule import say_study
-from ctassist.cli.options import Commands, add_input, add_weights, point, read_input, say_written
+from ctassist.cli.options import Commands, add_input, add_weights, natural, point, read_input, say_written
 from ctassist.errors import InputError
-from ctassist.io.dicom.study_info import StudyInfo
-from ctassist.io.read import read_scan
-from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import AXES, BENIGN, LOBES, Finding, require_axis
-from ctassist.nodule.assessment.follow_up import Match
-from ctassist.nodule.assessment.guidelines import SETTINGS
-from ctassist.nodule.assessment.jobs import compare
-from ctassist.nodule.assessment.links import link_to
-from ctassist.nodule.export.folder import MASKS, OUTPUTS, entry_of, read_study, write_study
-from ctassist.nodule.measurement.appearance import TYPES
-from ctassist.nodule.measurement.axes import Axis
-from ctassist.scan.scan import Scan
+from ctassist.io import read_scan
+from ctassist.nodule import ScanWorksheet
+from ctassist.scan import Scan
+from ctassist.worker.job import run_job
 
 NONE = "none"
+ANSWERS = {"yes": True, "no": False, NONE: None}
 
 
 def add_commands(commands: Commands) -> None:
-    parser = commands.add_parser("report", help="describe, compare and sign off nodules", allow_abbrev=False)
+    parser = commands.add_parser("report", allow_abbrev=False)
     add_input(parser)
     parser.add_argument("results", type=Path, metavar="RESULTS", help="the folder that 'ctassist nodule' wrote")
-    parser.add_argument("--setting", choices=[*SETTINGS, NONE], help="whose size bands to give")
+    parser.add_argument("--setting", choices=_values(nodule.Setting), help="which guideline applies")
+    parser.add_argument("--no-nodules", action="store_true", help="start the results of a CT that shows no nodule")
+    parser.add_argument("--adopt", action="append", default=[], metavar="NAME", help="list a segment drawn by hand")
     parser.set_defaults(run=_run)
 
     group = parser.add_argument_group("one nodule")
     group.add_argument("--nodule", type=int, metavar="NUMBER", help="which one; needed if there are several")
-    group.add_argument("--type", choices=[*TYPES, NONE], help="confirm its type")
-    group.add_argument("--lobe", choices=[*LOBES, NONE])
-    group.add_argument("--benign", choices=[*BENIGN, NONE], nargs="+", help="any of these withholds the size band")
+    group.add_argument("--type", choices=[*nodule.TYPES, NONE], help="confirm its type")
+    group.add_argument("--lobe", choices=_values(nodule.Lobe))
+    group.add_argument("--side", choices=_values(nodule.Side), help="overrule the measured side")
+    group.add_argument("--benign", choices=_values(nodule.BenignFeature), nargs="+")
     group.add_argument("--comment")
-    group.add_argument("--axis", choices=AXES, help="place this axis by hand, or without --from and --to reset it")
+    group.add_argument(
+        "--axis", choices=_values(nodule.AxisKind)[:-1], help="place it, or without --from and --to reset it"
+    )
     group.add_argument("--from", dest="start", type=point, metavar="R,A,S")
     group.add_argument("--to", dest="end", type=point, metavar="R,A,S")
     group.add_argument("--counterpart", metavar="WHAT", help="a prior nodule's number, 'new' or 'outside-prior'")
+    group.add_argument("--delete", action="store_true", help="remove it from the results")
+    group.add_argument("--spiculated", nargs="?", const="yes", choices=("yes", "no"))
+    group.add_argument("--form", choices=_values(nodule.Form), help="an airway nodule or a cyst, for Lung-RADS")
+    group.add_argument("--prior-category", choices=_values(nodule.Category), help="its Lung-RADS category last time")
+    group.add_argument("--category", choices=_values(nodule.Category), help="your own, in place of the proposal")
+
+    group = parser.add_argument_group("the patient and the exam")
+    group.add_argument("--risk", choices=_values(nodule.Risk), help="for Fleischner")
+    group.add_argument(
+        "--age", type=natural, metavar="YEARS", help="this and the next three give the Brock risk; 0 clears it"
+    )
+    group.add_argument("--sex", choices=_values(nodule.Sex))
+    group.add_argument("--family-history", nargs="?", const="yes", choices=ANSWERS, help="of lung cancer")
+    group.add_argument("--emphysema", nargs="?", const="yes", choices=ANSWERS)
+    group.add_argument("--exam-category", choices=_values(nodule.Category), help="your own, such as 0 or 4X")
+    group.add_argument("--significant", metavar="TEXT", help="another significant finding, which adds S")
+    group.add_argument("--recommendation", metavar="TEXT", help="your own, in place of the proposal")
 
     group = parser.add_argument_group("follow-up")
     group.add_argument("--prior", type=Path, metavar="CT", help="propose each nodule's counterpart in this scan")
     group.add_argument("--prior-series", metavar="SERIES")
     group.add_argument("--prior-results", type=Path, metavar="FOLDER", help="its results, which are only read")
     group.add_argument("--interval", type=float, metavar="DAYS", help="in place of the study dates")
-    group.add_argument("--same-patient", action="store_true", help="although the patient IDs differ")
+    group.add_argument("--same-patient", action="store_true", help="although the patient IDs or the lungs differ")
     group.add_argument("--confirm", action="store_true", help="accept the proposals of an earlier --prior")
     add_weights(group)
 
@@ -55,83 +71,93 @@ def add_commands(commands: Commands) -> None:
     group.add_argument("--organisation", default="")
 
 
-def _run(options: argparse.Namespace) -> int:
-    scan, is_new = read_input(options), options.prior and not any((options.results / name).exists() for name in OUTPUTS)
-    study = Assessment(StudyInfo.of(scan), ()) if is_new else read_study(options.results, scan)
-    listed = len(study.entries)
-    if options.setting:
-        study = replace(study, setting=_given(options.setting))
-    if any(getattr(options, name) is not None for name in ("type", "lobe", "benign", "comment", "axis")):
-        chosen = _chosen(study, options.nodule)
-        entries = (_described(entry, options) if entry is chosen else entry for entry in study.entries)
-        study = replace(study, entries=tuple(entries))
-    study = _followed_up(study, scan, options)
-    if options.reviewed_by is not None:
-        study = study.reviewed_by(options.reviewed_by, options.organisation)
-    remarks = write_study(options.results, study, scan, masks=is_new or len(study.entries) > listed)
-    say_study(study)
-    say_written(options.results, [name for name in OUTPUTS if name != MASKS], remarks)
-    return 0
+def _values(kind: type[StrEnum]) -> list[str]:
+    return [*(member.value for member in kind), NONE]
 
 
 def _given(choice: str) -> str | None:
     return None if choice == NONE else choice
 
 
-def _chosen(study: Assessment, number: int | None) -> Finding:
-    if number is None and len(study.entries) != 1:
-        raise InputError("which_nodule")
-    return study.entries[0] if number is None else study.entry(f"Nodule_{number}")
+def _run(options: argparse.Namespace) -> int:
+    if options.prior and options.confirm:
+        raise InputError("confirm_later")
+    scan = read_input(options)
+    with nodule.holding_results(options.results):
+        sheet = _open(scan, options)
+        for name in options.adopt:
+            nodule.adopt_unlisted(sheet, name)
+        _edit_exam(sheet, options)
+        _edit_nodule(sheet, options)
+        _follow_up(sheet, options)
+        if options.no_nodules and sheet.records():
+            raise InputError("has_nodules", path=str(options.results))
+        if options.reviewed_by is not None:
+            nodule.sign(sheet, options.reviewed_by, options.organisation)
+        remarks = nodule.write_results(options.results, sheet, source=(options.input, options.series))
+    say_study(sheet.assessment())
+    say_written(options.results, nodule.OUTPUTS, remarks)
+    return 0
 
 
-def _described(entry: Finding, options: argparse.Namespace) -> Finding:
-    changes = {name: _given(getattr(options, name)) for name in ("type", "lobe") if getattr(options, name)}
-    notes = replace(entry.notes, **changes)  # type: ignore[arg-type]
+def _open(scan: Scan, options: argparse.Namespace) -> ScanWorksheet:
+    """Opens the results. A mistyped folder must not pass for a CT without nodules, so a new one has to be asked for."""
+    if (options.no_nodules or options.prior) and not nodule.holds_results(options.results):
+        return ScanWorksheet(scan)
+    return nodule.read_results(options.results, scan)
+
+
+def _edit_exam(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+    if options.setting:
+        nodule.set_setting(sheet, _given(options.setting))
+    inputs: dict[str, object] = {}
+    for name, choice in (("risk", options.risk), ("sex", options.sex), ("category", options.exam_category)):
+        if choice:
+            inputs[name] = _given(choice)
+    for name, answer in (("family_history", options.family_history), ("emphysema", options.emphysema)):
+        if answer:
+            inputs[name] = ANSWERS[answer]
+    for name, text in (("significant_finding", options.significant), ("recommendation", options.recommendation)):
+        if text is not None:
+            inputs[name] = text
+    if options.age is not None:
+        inputs["age_years"] = options.age or None
+    nodule.describe_exam(sheet, **inputs)
+
+
+def _edit_nodule(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+    notes: dict[str, object] = {}
+    for name in ("type", "lobe", "side", "form", "prior_category", "category"):
+        if getattr(options, name):
+            notes[name] = _given(getattr(options, name))
+    if options.spiculated:
+        notes["spiculated"] = ANSWERS[options.spiculated]
     if options.benign:
-        notes = replace(notes, benign=tuple(mark for mark in BENIGN if mark in options.benign))
+        notes["benign"] = [feature for feature in nodule.BenignFeature if feature in options.benign]
     if options.comment is not None:
-        notes = replace(notes, comment=options.comment)
-    dragged = {kind: axis for kind, axis in entry.dragged.items() if kind != options.axis}
-    if options.axis and (options.start or options.end):
-        if not (options.start and options.end):
-            raise InputError("bad_axis")
-        dragged[options.axis] = Axis.between(options.start, options.end)
-        require_axis(dragged[options.axis], entry.nodule)
-    return entry_of(entry.key, entry.name, entry.nodule.with_mask(entry.nodule.mask), notes, dragged)
+        notes["comment"] = options.comment
+    if notes:
+        nodule.describe(sheet, nodule.key_of(sheet, options.nodule), **notes)
+    ends_mm = [end for end in (options.start, options.end) if end]
+    if options.axis or ends_mm:
+        nodule.place_axis(sheet, nodule.key_of(sheet, options.nodule), options.axis or "", ends_mm or None)
+    if options.delete:
+        sheet.remove(nodule.key_of(sheet, options.nodule))
 
 
-def _followed_up(study: Assessment, scan: Scan, options: argparse.Namespace) -> Assessment:
-    prior = None
+def _follow_up(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
     if options.prior:
-        if options.confirm:
-            raise InputError("confirm_later")
-        prior_scan = read_scan(options.prior, options.prior_series)
-        prior = (
-            read_study(options.prior_results, prior_scan)
-            if options.prior_results
-            else Assessment(StudyInfo.of(prior_scan), ())
-        )
-        study, prior = compare(study, scan, prior, prior_scan, options.interval, options.same_patient, options.weights)
-    if not (options.counterpart or options.confirm or options.interval is not None):
-        return study
-    follow_up = study.follow_up
-    if follow_up is None:
-        raise InputError("no_comparison")
-    if options.interval is not None:
-        follow_up = follow_up.with_interval(options.interval)
+        scan = read_scan(options.prior, options.prior_series)
+        prior = nodule.read_results(options.prior_results, scan) if options.prior_results else ScanWorksheet(scan)
+        outliner = nodule.Outliner(options.weights)
+        run_job(nodule.compare(sheet, prior, outliner, options.interval, options.same_patient))
+    elif options.interval is not None:
+        nodule.set_interval(sheet, options.interval)
     if options.counterpart:
-        entry, key = _chosen(study, options.nodule), f"Nodule_{options.counterpart}"
-        if not options.counterpart.isdecimal():
-            chosen = follow_up.unmatched(entry.key, options.counterpart)
-        elif prior:
-            chosen = link_to("matched", entry, prior, prior.entry(key))
+        key = nodule.key_of(sheet, options.nodule)
+        if options.counterpart.isdecimal():
+            nodule.set_counterpart(sheet, key, nodule.prior_key_of(sheet, int(options.counterpart)))
         else:
-            chosen = replace(_link_of_prior(follow_up.links, key), status="matched", current=entry.key)
-        follow_up = follow_up.confirming(chosen)
-    return replace(study, follow_up=follow_up.all_confirmed() if options.confirm else follow_up)
-
-
-def _link_of_prior(links: tuple[Match, ...], key: str) -> Match:
-    if link := next((link for link in links if link.prior == key), None):
-        return link
-    raise InputError("no_such_nodule", name=key)
+            nodule.set_unmatched(sheet, key, options.counterpart)
+    if options.confirm:
+        nodule.confirm_all(sheet)

@@ -31,5 +31,9 @@ class InputError(ValueError):
         return tr(MESSAGES[self.kind]).format(**self.values | reason)
 
 
-class NoNoduleError(InputError):
+class ClickError(InputError):
+    """A click or a diameter was refused. Others on the same scan may still succeed."""
+
+
+class NoNoduleError(ClickError):
     """The network sees no nodule at the click. `segment_nodule(..., force=True)` outlines it anyway."""

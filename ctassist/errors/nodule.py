@@ -6,6 +6,8 @@ MESSAGES = {
     "too_few_slices": _("This needs at least {minimum} slices; the scan has {slices}."),
     "bad_click": _("A click must be three finite numbers: R, A, S in mm."),
     "click_outside": _("The click lies outside the scan. Coordinates are RAS in mm, as Slicer shows them."),
+    "bad_diameter": _("A diameter must be {low} to {high} mm long."),
+    "click_or_diameter": _("Give either a click or the two ends of a diameter."),
     "bad_looseness": _("Looseness runs from -1 to 1."),
     "correction_too_far": _("That point is more than {limit} mm from the nodule. Add it as a nodule of its own."),
     "nothing_left": _("That would leave nothing of the nodule."),
@@ -14,6 +16,15 @@ MESSAGES = {
     "already_listed": _("This nodule is already listed."),
     "no_such_nodule": _("There is no nodule {name}."),
     "no_nodules": _("There are no nodules to report."),
+    "nothing_to_compare": _("Neither scan has a nodule to compare. Add one first."),
+    "has_nodules": _("{path} lists nodules. Delete them with --delete, or leave out --no-nodules."),
+    "empty_segment": _("That segment is empty."),
+    "overlaps_nodule": _("That segment overlaps {name}. Erase the overlap first."),
+    "drawn_by_hand": _("This nodule was drawn by hand. Change it in Segment Editor."),
+    "lobe_on_other_side": _(
+        "{name} lies on the other side from the {lobe}. Choose another lobe, or if the side is wrong, correct the side."
+    ),
+    "undecoded_text": _("The text has bytes that are not characters. Type it again."),
     "bad_choice": _("'{value}' is not one of: {choices}."),
     "too_long": _("The text is longer than {limit} characters."),
     "bad_reviewer": _("Give the reviewer's name. A name or organisation has at most {limit} bytes, and no = or \\."),
@@ -24,6 +35,7 @@ MESSAGES = {
         "one in the prior scan can be resolved or outside-current."
     ),
     "other_patient": _("The two scans have different patient IDs. Confirm that they are of one patient."),
+    "other_anatomy": _("The lungs of the two scans do not look like one patient's. Confirm that they are."),
     "needs_interval": _("The study dates are missing or equal. Give the interval in days."),
     "bad_interval": _("The interval must be 1 to {limit} days."),
     "prior_is_later": _("The prior scan ({prior}) is later than this one ({current}). Swap them."),
@@ -32,7 +44,26 @@ MESSAGES = {
     "in_other_nodule": _("That point belongs to another nodule. Exclude it there first."),
     "same_scan": _("The prior scan is this very scan."),
     "upscaled_comparison": _("Growth cannot be measured on an AI-upscaled volume. Use the original CTs."),
-    "unknown_segment": _("{path} has a segment, {name}, that no click made. Remove it, or add the nodule by a click."),
+    "unknown_segment": _(
+        "The segment '{name}' was drawn by hand and is in no report. Adopt it as a nodule, or remove it."
+    ),
+    "no_such_segment": _("There is no segment '{name}' to adopt."),
+    "signed_results": _("{path} holds signed results, which are never replaced. Choose another folder."),
+    "needs_its_dicom": _(
+        "{path} was made from DICOM files. Give those, so that it keeps its DICOM results and patient ID."
+    ),
+    "nothing_to_restore": _("No nodule was deleted."),
+    "ct_has_nodules": _("This CT has nodules already. Load it again to open the results on it."),
+    "which_ct": _("These results do not say where their CT is, or it has moved. Load the CT, or give its path."),
+    "which_folder": _("These nodules came from no results folder. Name one to save them in."),
+    "changed_since": _("{path} was changed since it was opened. Open it again, or save to another folder."),
+    "transformed_ct": _(
+        "This CT lies under a transform, as a tilted series does, and a results folder cannot hold that. "
+        "Save the scene, and export the report and DICOM."
+    ),
+    "measures_differently": _(
+        "The nodules measure differently on this copy of the CT, so the sign-off would not hold."
+    ),
     "which_nodule": _("Say which nodule with --nodule."),
     "bad_axis": _("An axis needs two different points at its nodule."),
     "confirm_later": _("Look at the proposals in the report first, then run again with --confirm and without --prior."),

@@ -1,1 +1,204 @@
-"""The nodule job: from a click to a measured mask."""
+"""The nodule job: from a click to a signed report. Its names are imported on first use.
+
+`segment_nodule` outlines and measures one nodule. Everything else works on a `Worksheet`, which is one CT with its
+nodules: `add_nodule`, `correct`, `describe`, `compare` and `sign` change it, `Worksheet.assessment` gives what a
+report says, and `write_results` and `read_results` keep it in a folder.
+"""
+
+# ruff: noqa: F401
+from typing import TYPE_CHECKING
+
+from ctassist.lazy import lazy_exports
+
+_NAMES = {
+    "assessment.assessment": ["Assessment", "Review"],
+    "assessment.change": ["Change"],
+    "assessment.comparing": [
+        "compare",
+        "confirm",
+        "confirm_all",
+        "prior_key_of",
+        "remove_comparison",
+        "set_counterpart",
+        "set_interval",
+        "set_unmatched",
+    ],
+    "assessment.copying": ["copy_worksheet", "has_same_voxels", "moved_mask"],
+    "assessment.editing": [
+        "add_nodule",
+        "add_nodules",
+        "adopt",
+        "adopt_unlisted",
+        "can_undo",
+        "correct",
+        "describe",
+        "key_of",
+        "place_axis",
+        "segment_all",
+        "set_setting",
+        "sign",
+        "undo",
+        "describe_exam",
+    ],
+    "assessment.finding": [
+        "BENIGN",
+        "CONTRADICTION",
+        "LOBES",
+        "MAX_COMMENT",
+        "Annotations",
+        "AxisKind",
+        "BenignFeature",
+        "Finding",
+        "Lobe",
+    ],
+    "assessment.follow_up": [
+        "MAX_INTERVAL_DAYS",
+        "ONLY_CURRENT",
+        "ONLY_PRIOR",
+        "STATUSES",
+        "FollowUp",
+        "Match",
+        "MatchStatus",
+    ],
+    "assessment.guidelines": [
+        "FORMS",
+        "RISKS",
+        "SETTINGS",
+        "SEXES",
+        "Category",
+        "ExamInputs",
+        "Form",
+        "NoduleInputs",
+        "Risk",
+        "Setting",
+        "Sex",
+        "category_of",
+        "exam_category",
+        "impression",
+        "nodule_line",
+    ],
+    "assessment.key_image": ["LUNG_WINDOW_HU"],
+    "assessment.records": ["ExamRecord", "NoduleRecord"],
+    "assessment.worksheet": ["ScanWorksheet", "Worksheet"],
+    "export.folder": ["OUTPUTS", "require_new_results", "write_results"],
+    "export.html_report": ["write_report"],
+    "export.read_folder": [
+        "ResultsState",
+        "holding_results",
+        "holds_results",
+        "read_results",
+        "read_source",
+        "results_state",
+        "is_results_of",
+    ],
+    "export.style": ["nodule_segment"],
+    "export.table": ["nodule_rows"],
+    "measurement.appearance": ["TYPES"],
+    "measurement.axes": ["Axis"],
+    "measurement.measure": ["Measurements"],
+    "measurement.side": ["Side"],
+    "segmentation.correction": ["Correction", "Loosening", "adding", "looseness_of"],
+    "segmentation.ct": ["Ct"],
+    "segmentation.doubts": ["DOUBTS", "Doubt"],
+    "segmentation.outliner": ["AlreadyListedError", "Outliner", "Request", "click_on"],
+    "segmentation.region": ["checked_click"],
+    "segmentation.segment": ["Nodule", "segment_nodule"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = list(_MODULES)
+
+if TYPE_CHECKING:
+    from ctassist.nodule.assessment.assessment import Assessment, Review
+    from ctassist.nodule.assessment.change import Change
+    from ctassist.nodule.assessment.comparing import (
+        compare,
+        confirm,
+        confirm_all,
+        prior_key_of,
+        remove_comparison,
+        set_counterpart,
+        set_interval,
+        set_unmatched,
+    )
+    from ctassist.nodule.assessment.copying import copy_worksheet, has_same_voxels, moved_mask
+    from ctassist.nodule.assessment.editing import (
+        add_nodule,
+        add_nodules,
+        adopt,
+        adopt_unlisted,
+        can_undo,
+        correct,
+        describe,
+        describe_exam,
+        key_of,
+        place_axis,
+        segment_all,
+        set_setting,
+        sign,
+        undo,
+    )
+    from ctassist.nodule.assessment.finding import (
+        BENIGN,
+        CONTRADICTION,
+        LOBES,
+        MAX_COMMENT,
+        Annotations,
+        AxisKind,
+        BenignFeature,
+        Finding,
+        Lobe,
+    )
+    from ctassist.nodule.assessment.follow_up import (
+        MAX_INTERVAL_DAYS,
+        ONLY_CURRENT,
+        ONLY_PRIOR,
+        STATUSES,
+        FollowUp,
+        Match,
+        MatchStatus,
+    )
+    from ctassist.nodule.assessment.guidelines import (
+        FORMS,
+        RISKS,
+        SETTINGS,
+        SEXES,
+        Category,
+        ExamInputs,
+        Form,
+        NoduleInputs,
+        Risk,
+        Setting,
+        Sex,
+        category_of,
+        exam_category,
+        impression,
+        nodule_line,
+    )
+    from ctassist.nodule.assessment.key_image import LUNG_WINDOW_HU
+    from ctassist.nodule.assessment.records import ExamRecord, NoduleRecord
+    from ctassist.nodule.assessment.worksheet import ScanWorksheet, Worksheet
+    from ctassist.nodule.export.folder import OUTPUTS, require_new_results, write_results
+    from ctassist.nodule.export.html_report import write_report
+    from ctassist.nodule.export.read_folder import (
+        ResultsState,
+        holding_results,
+        holds_results,
+        is_results_of,
+        read_results,
+        read_source,
+        results_state,
+    )
+    from ctassist.nodule.export.style import nodule_segment
+    from ctassist.nodule.export.table import nodule_rows
+    from ctassist.nodule.measurement.appearance import TYPES
+    from ctassist.nodule.measurement.axes import Axis
+    from ctassist.nodule.measurement.measure import Measurements
+    from ctassist.nodule.measurement.side import Side
+    from ctassist.nodule.segmentation.correction import Correction, Loosening, adding, looseness_of
+    from ctassist.nodule.segmentation.ct import Ct
+    from ctassist.nodule.segmentation.doubts import DOUBTS, Doubt
+    from ctassist.nodule.segmentation.outliner import AlreadyListedError, Outliner, Request, click_on
+    from ctassist.nodule.segmentation.region import checked_click
+    from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
+else:
+    __getattr__ = lazy_exports(__name__, _MODULES)

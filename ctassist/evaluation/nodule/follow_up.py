@@ -1,6 +1,6 @@
 """Follow-up on the real chest and a prior made from it by a known deformation. No real pair was available."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from ctassist.datasets import samples
 from ctassist.evaluation.markdown import table
-from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule import Outliner, Request, ScanWorksheet, compare, confirm_all, remove_comparison, segment_all
 from ctassist.nodule.assessment.change import Change
-from ctassist.nodule.assessment.jobs import Request, compare, segment_all
-from ctassist.nodule.assessment.registration import counterparts
+from ctassist.nodule.assessment.registration import register
 from ctassist.scan.grid import Grid, as_point
 from ctassist.scan.scan import Scan
+from ctassist.worker.job import run_job
 
 DAYS = 200
 GROWTHS = (1.0, 1.15, 1.5, 2.0, 3.0)
@@ -73,16 +73,18 @@ class FollowUpTrial:
 
 
 def run_follow_ups(scan: Scan, weights: Path | None) -> list[FollowUpTrial]:
-    study, _ = segment_all(scan, [Request(samples.CHEST_CLICK_MM)], False, weights)
+    sheet, _ = segment_all(scan, [Request(samples.CHEST_CLICK_MM)], False, weights)
     trials = []
     for seed, growth in enumerate(GROWTHS):
         deformation = Deformation(growth, seed)
         prior = deformation.prior(scan)
-        compared, _ = compare(study, scan, Assessment(study.identity, ()), prior, DAYS, weights=weights)
-        assert compared.follow_up
-        change = replace(compared, follow_up=compared.follow_up.all_confirmed()).change(study.entries[0])
+        remove_comparison(sheet)
+        run_job(compare(sheet, ScanWorksheet(prior), Outliner(weights), DAYS))
+        confirm_all(sheet)
+        study = sheet.assessment()
+        change = study.change(study.entries[0])
         truth_mm = lung_points(prior, seed)
-        places, _ = counterparts(scan, prior, [as_point(p) for p in deformation.to_current(truth_mm)], [])
+        places = register(scan, prior, [as_point(p) for p in deformation.to_current(truth_mm)], []).in_prior
         trials.append(FollowUpTrial(growth, change, np.linalg.norm([p.point_mm for p in places] - truth_mm, axis=1)))
     return trials
 

@@ -2,16 +2,15 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-
-from pydicom.uid import generate_uid
+from functools import cached_property
 
 from ctassist.errors import InputError
 from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.nodule.assessment import guidelines
 from ctassist.nodule.assessment.change import Change, Figures
-from ctassist.nodule.assessment.finding import Finding, require_choice
+from ctassist.nodule.assessment.finding import Finding, new_uid, require_choice, require_text
 from ctassist.nodule.assessment.follow_up import STATUSES, FollowUp, Match
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
@@ -28,27 +27,37 @@ TEXTS = {
         "The prior scan seems to have a nodule here. Its results are signed off, so that was not added. "
         "Add it to that CT to compare."
     ),
-    "unsure": _("The two scans look unlike here, so the registration may be wrong."),
+    "unsure": _("The two scans differ round this nodule, so the registration may be wrong."),
+    "anatomy_differs": _("The anatomy of the two scans differs: check that they are of one patient."),
 }
 
 
 @dataclass(frozen=True)
 class Review:
+    """A sign-off."""
+
     name: str
     organisation: str
     time: str
     """ISO 8601, with the offset from UTC."""
     content_key: str
+    """The hash of what was signed."""
+    covers_advice: bool = False
+    """False if it was signed before reports gave a category or a recommendation."""
 
 
 @dataclass(frozen=True)
 class Assessment:
+    """Everything that a report says about one CT. `Worksheet.assessment` makes it."""
+
     identity: StudyInfo
     entries: tuple[Finding, ...]
     setting: str | None = None
     follow_up: FollowUp | None = None
     review: Review | None = None
     """None for a draft. It is dropped if anything that was reviewed has changed."""
+    inputs: guidelines.ExamInputs = field(default_factory=guidelines.ExamInputs)
+    """What the reader says of the patient and the exam."""
 
     def __post_init__(self) -> None:
         require_choice(self.setting, guidelines.SETTINGS)
@@ -58,16 +67,18 @@ class Assessment:
             object.__setattr__(self, "review", None)
 
     def reviewed_by(self, name: str, organisation: str = "") -> "Assessment":
+        """Signs the assessment. With no nodules, that says that the CT shows none."""
         name, organisation = " ".join(name.split()), " ".join(organisation.split())
+        require_text(name + organisation)
         too_long = max(len(name.encode()), len(organisation.encode())) > MAX_NAME_BYTES
         if too_long or not any(map(str.isalpha, name)) or {"\\", "="} & set(name + organisation):
             raise InputError("bad_reviewer", limit=MAX_NAME_BYTES)
-        if not self.entries and not self.gone:
-            raise InputError("no_nodules")
+        for entry in self.entries:
+            require_consistent_side(entry)
         if self.follow_up and not all(link.confirmed for link in self.follow_up.links):
             raise InputError("unconfirmed_links")
         time = datetime.now().astimezone().isoformat(timespec="seconds")
-        return replace(self, review=Review(name, organisation, time, self._content_key()))
+        return replace(self, review=Review(name, organisation, time, self._content_key(), covers_advice=True))
 
     @property
     def gone(self) -> list[Match]:
@@ -75,72 +86,118 @@ class Assessment:
         return [link for link in self.follow_up.links if link.current is None] if self.follow_up else []
 
     def entry(self, key: str) -> Finding:
-        if found := next((entry for entry in self.entries if entry.key == key), None):
-            return found
+        """Finds a nodule by its key, or refuses."""
+        for entry in self.entries:
+            if entry.key == key:
+                return entry
         raise InputError("no_such_nodule", name=key)
 
     def link(self, entry: Finding) -> Match | None:
+        """Finds a nodule's match. None if it was not compared."""
         return self.follow_up.link_of(entry.key) if self.follow_up else None
 
     def tracking_uid(self, entry: Finding) -> str:
-        """A confirmed match carries on its prior's."""
+        """Gives a nodule's tracking UID. A confirmed match carries on its prior's."""
         link = self.link(entry)
         return link.before.tracking_uid if link and link.confirmed and link.before else entry.notes.tracking_uid
 
     def gone_uid(self, link: Match) -> str:
-        """A prior that was outlined as a nodule's counterpart shares its UID, unless the user then parts the two."""
+        """Gives the tracking UID of a prior nodule that has no counterpart.
+
+        One that was outlined as a nodule's counterpart shares that nodule's UID, so it needs another here.
+        """
         assert link.before
         uid = link.before.tracking_uid
-        return str(generate_uid(entropy_srcs=[uid])) if uid in map(self.tracking_uid, self.entries) else uid
+        return new_uid(uid) if uid in map(self.tracking_uid, self.entries) else uid
 
     def figures(self, entry: Finding) -> Figures:
+        """Gives what a comparison needs of a nodule."""
         return Figures.of(entry, self.tracking_uid(entry), self.identity.kernel)
 
     def change(self, entry: Finding) -> Change | None:
-        """Only for a confirmed match."""
+        """Compares a nodule with its counterpart. None unless the match is confirmed."""
         link = self.link(entry)
         if self.follow_up and link and link.confirmed and link.before:
             return Change(link.before, self.figures(entry), self.follow_up.interval_days)
         return None
 
+    @cached_property
+    def advice(self) -> guidelines.Advice:
+        """What the chosen guideline proposes for each nodule and for the exam."""
+        return guidelines.advise(self)
+
     def size_band(self, entry: Finding, tr: Translate = english) -> str:
-        link = self.link(entry)
-        return guidelines.size_band(entry, self.setting, bool(link and link.confirmed and link.status == "new"), tr)
+        """Words the guideline's size band for a nodule."""
+        return guidelines.size_band(self.advice, entry.key, tr)
 
     def comparison(self, link: Match | None, tr: Translate = english) -> str:
+        """Words a match and its change. The registration's warnings stay after it is confirmed."""
         if link is None:
             return tr(TEXTS["not_compared"]) if self.follow_up else ""
+        change = self.change(self.entry(link.current)) if link.current else None
         if not link.confirmed:
-            proposal = tr(TEXTS["proposed"]).format(status=tr(STATUSES[link.status]).lower())
-            return " ".join([proposal, *(tr(TEXTS[key]) for key in ("unsure", "unlisted") if getattr(link, key))])
-        if link.current and (change := self.change(self.entry(link.current))):
-            return f"{tr(TEXTS['matched']).format(name=change.before.name)} {change.text(tr)}"
-        return f"{tr(STATUSES[link.status])}."
+            sentences = [tr(TEXTS["proposed"]).format(status=tr(STATUSES[link.status]).lower())]
+        elif change:
+            sentences = [tr(TEXTS["matched"]).format(name=change.before.name), change.text(tr)]
+        else:
+            sentences = [f"{tr(STATUSES[link.status])}."]
+        if self.follow_up and self.follow_up.anatomy_differs:
+            sentences.append(tr(TEXTS["anatomy_differs"]))
+        if link.unsure:
+            sentences.append(tr(TEXTS["unsure"]))
+        if link.unlisted:
+            sentences.append(tr(TEXTS["unlisted"]))
+        return " ".join(sentences)
 
     def status(self, tr: Translate = english) -> str:
+        """Words who signed it, or that it is a draft."""
         if self.review is None:
             return tr(TEXTS["draft"])
         name = ", ".join(filter(None, (self.review.name, self.review.organisation)))
         return tr(TEXTS["reviewed"]).format(name=name, time=self.review.time[:16].replace("T", " "))
 
     def _content_key(self) -> str:
-        """Of what a reviewer answers for. Stored reviews rest on it, so it must stay as it is in every release."""
-        entries = [
-            [
-                *(e.key, e.name, e.nodule.mask.shape_key, f"{e.nodule.volume_mm3:.0f} {e.nodule.mean_hu:.2f}"),
-                *(e.notes.type, e.notes.lobe, sorted(e.notes.benign), e.notes.comment),
-                {kind: f"{axis.length_mm:.2f}" for kind, axis in sorted(e.dragged.items())},
-            ]
-            for e in self.entries
-        ]
-        links = [
-            [link.status, link.current, link.confirmed, link.before and _signed(link.before)]
-            for link in (self.follow_up.links if self.follow_up else ())
-        ]
-        days = self.follow_up and float(self.follow_up.interval_days)
-        return hashlib.sha256(json.dumps([entries, self.setting, links, days]).encode()).hexdigest()
+        """Hashes what a reviewer answers for.
+
+        Stored reviews rest on it, so it must not change: something new is appended only where it has been set.
+        """
+        entries = [_signed_entry(entry) for entry in self.entries]
+        links, days = [], None
+        if self.follow_up:
+            links = [_signed_link(link) for link in self.follow_up.links]
+            days = float(self.follow_up.interval_days)
+        signed: list[object] = [entries, self.setting, links, days]
+        if self.inputs.stored():
+            signed.append(sorted(self.inputs.stored().items()))
+        return hashlib.sha256(json.dumps(signed).encode()).hexdigest()
 
 
-def _signed(before: Figures) -> list[object]:
-    sizes = f"{before.mean_diameter_mm:.2f} {before.volume_mm3:.0f} {before.solid_mm:.2f}"
-    return [before.name, before.tracking_uid, before.type, before.whole, before.doubtful, sizes]
+def require_consistent_side(entry: Finding) -> None:
+    """Refuses a lobe of the other lung."""
+    if entry.lobe_contradicts_side:
+        raise InputError("lobe_on_other_side", name=entry.name, lobe=entry.notes.lobe)
+
+
+def _signed_entry(entry: Finding) -> list[object]:
+    nodule, notes = entry.nodule, entry.notes
+    signed: list[object] = [
+        entry.key,
+        entry.name,
+        nodule.mask.shape_key,
+        f"{nodule.volume_mm3:.0f} {nodule.mean_hu:.2f}",
+    ]
+    signed += [notes.type, notes.lobe, sorted(notes.benign), notes.comment]
+    signed.append({kind: f"{axis.length_mm:.2f}" for kind, axis in sorted(entry.dragged.items())})
+    if notes.side:
+        signed.append({"side": notes.side})
+    if notes.inputs.stored():
+        signed.append(sorted(notes.inputs.stored().items()))
+    return signed
+
+
+def _signed_link(link: Match) -> list[object]:
+    before, figures = link.before, None
+    if before:
+        sizes = f"{before.mean_diameter_mm:.2f} {before.volume_mm3:.0f} {before.solid_mm:.2f}"
+        figures = [before.name, before.tracking_uid, before.type, before.whole, before.doubtful, sizes]
+    return [link.status, link.current, link.confirmed, figures]

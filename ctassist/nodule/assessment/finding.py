@@ -1,60 +1,104 @@
-"""One nodule in a report: what was measured, and what the user says about it."""
+"""One nodule in a report: what was measured, and what the reader says about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from pydicom.uid import generate_uid
 
 from ctassist.errors import InputError
+from ctassist.nodule.assessment.guidelines import NoduleInputs
 from ctassist.nodule.measurement.appearance import TYPES, Appearance, appearance
 from ctassist.nodule.measurement.axes import Axis, measure_axes
+from ctassist.nodule.measurement.side import Side
 from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.wording import mark as _
 
-LOBES = {
-    "RUL": _("Right upper lobe"),
-    "RML": _("Right middle lobe"),
-    "RLL": _("Right lower lobe"),
-    "LUL": _("Left upper lobe"),
-    "LLL": _("Left lower lobe"),
-}
-BENIGN = {"calcification": _("Benign calcification"), "fat": _("Fat"), "juxtapleural": _("Juxtapleural")}
-AXES = ("long", "short", "solid-long", "solid-short")
-MAX_COMMENT = 4000
 MAX_AXIS_MM = 200.0
 CONTRADICTION = _("The chosen lobe is on the other side from where the nodule was measured.")
+MAX_COMMENT = 4000
+
+Member = TypeVar("Member", bound=StrEnum)
 
 
-def require_choice(value: str | None, choices: Mapping[str, str] | tuple[str, ...]) -> None:
-    if value is not None and value not in choices:
-        raise InputError("bad_choice", value=value, choices=", ".join(choices))
+class Lobe(StrEnum):
+    RUL = "RUL"
+    RML = "RML"
+    RLL = "RLL"
+    LUL = "LUL"
+    LLL = "LLL"
+
+    @property
+    def side(self) -> Side:
+        return Side.LEFT if self in (Lobe.LUL, Lobe.LLL) else Side.RIGHT
 
 
-def require_axis(axis: Axis, nodule: Nodule) -> None:
-    """One that misses its nodule is a slip of the mouse or of a sign."""
-    off_mm = np.linalg.norm(axis.middle_mm - nodule.centre_mm)
-    if not 0 < axis.length_mm < MAX_AXIS_MM or off_mm > nodule.long_axis_mm + axis.length_mm / 2:
-        raise InputError("bad_axis")
+class BenignFeature(StrEnum):
+    CALCIFICATION = "calcification"
+    FAT = "fat"
+    JUXTAPLEURAL = "juxtapleural"
+
+
+LOBES: dict[str, str] = {
+    Lobe.RUL: _("Right upper lobe"),
+    Lobe.RML: _("Right middle lobe"),
+    Lobe.RLL: _("Right lower lobe"),
+    Lobe.LUL: _("Left upper lobe"),
+    Lobe.LLL: _("Left lower lobe"),
+}
+BENIGN: dict[str, str] = {
+    BenignFeature.CALCIFICATION: _("Benign calcification"),
+    BenignFeature.FAT: _("Fat"),
+    BenignFeature.JUXTAPLEURAL: _("Juxtapleural: smooth, and oval, lentiform or triangular"),
+}
+
+
+def new_uid(seed: str | None = None) -> str:
+    """Makes a tracking UID: a random one, or always the same one for a `seed`."""
+    return str(generate_uid(entropy_srcs=[seed]) if seed else generate_uid(prefix=None))
 
 
 @dataclass(frozen=True)
 class Annotations:
+    """What the reader says about a nodule."""
+
     type: str | None = None
     """The confirmed type."""
-    lobe: str | None = None
-    benign: tuple[str, ...] = ()
+    lobe: Lobe | None = None
+    benign: tuple[BenignFeature, ...] = ()
     comment: str = ""
-    tracking_uid: str = field(default_factory=lambda: str(generate_uid(prefix=None)))
+    tracking_uid: str = field(default_factory=new_uid)
+    side: Side | None = None
+    """Given only to overrule the measured side, as for a lung that has herniated across the midline."""
+    inputs: NoduleInputs = field(default_factory=NoduleInputs)
+    """What only the guidelines ask, and the reader's own category."""
 
     def __post_init__(self) -> None:
-        marks = (self.benign,) if isinstance(self.benign, str) else self.benign
-        object.__setattr__(self, "benign", tuple(marks))
-        for value, choices in ((self.type, TYPES), (self.lobe, LOBES), *((mark, BENIGN) for mark in self.benign)):
-            require_choice(value, choices)
+        """Takes plain strings for the enums, as the console and stored records give them."""
+        require_choice(self.type, TYPES)
+        features = (self.benign,) if isinstance(self.benign, str) else self.benign
+        object.__setattr__(self, "benign", tuple(member_of(BenignFeature, feature) for feature in features))
+        if self.lobe is not None:
+            object.__setattr__(self, "lobe", member_of(Lobe, self.lobe))
+        if self.side is not None:
+            object.__setattr__(self, "side", member_of(Side, self.side))
+        require_text(self.comment)
         if len(self.comment) > MAX_COMMENT:
             raise InputError("too_long", limit=MAX_COMMENT)
+
+    def side_given(self, measured: Side | None) -> Side | None:
+        """Gives the measured side, unless the reader overruled it. Where the scan does not tell, the lobe does."""
+        return self.side or measured or (self.lobe.side if self.lobe else None)
+
+
+class AxisKind(StrEnum):
+    LONG = "long"
+    SHORT = "short"
+    SOLID_LONG = "solid-long"
+    SOLID_SHORT = "solid-short"
 
 
 @dataclass(frozen=True)
@@ -67,27 +111,30 @@ class Finding:
     notes: Annotations
     image_number: str
     dragged: Mapping[str, Axis]
-    """By the names in AXES."""
+    """The axes that were placed by hand, by `AxisKind`."""
     placed: tuple[Axis, Axis]
     """The lines called long and short. Dragging can make the second the longer."""
+    number: int
 
     @classmethod
     def of(
-        cls, key: str, name: str, nodule: Nodule, notes: Annotations, image_number: str, dragged: Mapping[str, Axis]
+        cls,
+        key: str,
+        name: str,
+        nodule: Nodule,
+        notes: Annotations,
+        image_number: str,
+        dragged: Mapping[str, Axis],
+        number: int = 1,
     ) -> "Finding":
-        placed = dragged.get("long", nodule.long_axis), dragged.get("short", nodule.short_axis)
-        long, short = sorted(placed, key=lambda axis: -axis.length_mm) if dragged else placed
-        # Painting can take a mask to the edge of the scan.
-        box, shape = nodule.mask.box, nodule.scan.grid.shape
-        at_edge = any(part.start == 0 or part.stop == n for part, n in zip(box, shape, strict=True))
-        nodule = replace(
-            nodule,
-            long_axis=long,
-            short_axis=short,
-            off_axial_long_axis=None if "long" in dragged else nodule.off_axial_long_axis,
-            doubts=tuple(dict.fromkeys([*nodule.doubts, *["cut_off"] * at_edge])),
-        )
-        return cls(key, name, nodule, notes, image_number, dragged, placed)
+        """Puts the dragged axes in place of the measured ones."""
+        placed = dragged.get(AxisKind.LONG, nodule.long_axis), dragged.get(AxisKind.SHORT, nodule.short_axis)
+        if dragged:
+            long, short = sorted(placed, key=lambda axis: -axis.length_mm)
+            nodule = replace(nodule, long_axis=long, short_axis=short)
+        if AxisKind.LONG in dragged:
+            nodule = replace(nodule, off_axial_long_axis=None, off_axial_short_axis=None)
+        return cls(key, name, nodule, notes, image_number, dragged, placed, number)
 
     @cached_property
     def appearance(self) -> Appearance:
@@ -96,48 +143,45 @@ class Finding:
     @cached_property
     def solid_extent(self) -> tuple[Axis, Axis] | None:
         """The axes of what is above the solid threshold, whatever the type."""
-        solid, by_hand = self.appearance.solid, [self.dragged.get(kind) for kind in AXES[2:]]
-        long, short = measure_axes(solid, self.nodule.scan.grid)[:2] if solid.count else by_hand[::-1]
-        long, short = by_hand[0] or long, by_hand[1] or short
-        return (long, short) if long and short else None
+        long, short = self.dragged.get(AxisKind.SOLID_LONG), self.dragged.get(AxisKind.SOLID_SHORT)
+        if self.appearance.solid.count:
+            measured = measure_axes(self.appearance.solid, self.nodule.scan.grid)
+            return long or measured[0], short or measured[1]
+        either = long or short
+        return (long or either, short or either) if either else None
 
     @property
     def type(self) -> str:
-        """The confirmed one, else the suggested one."""
+        """The confirmed type, else the suggested one."""
         return self.notes.type or self.appearance.suggested_type
 
     @property
-    def side(self) -> str | None:
-        """The lobe that the user picked overrules the measured side."""
-        return {"L": "left", "R": "right"}[self.notes.lobe[0]] if self.notes.lobe else self.nodule.side
+    def side(self) -> Side | None:
+        return self.notes.side_given(self.nodule.side)
 
     @property
     def lobe_contradicts_side(self) -> bool:
-        return self.nodule.side not in (None, self.side)
+        return self.notes.lobe is not None and self.notes.lobe.side != self.side
 
     @property
     def solid_axes(self) -> tuple[Axis, Axis] | None:
-        """Only a part-solid nodule has a solid part."""
+        """The axes of the solid part, which only a part-solid nodule has."""
         return self.solid_extent if self.type == "part-solid" else None
 
     @property
     def solid_part_mm(self) -> float | None:
-        """Its long axis."""
+        """The solid part's long axis."""
         return max(axis.length_mm for axis in self.solid_axes) if self.solid_axes else None
 
     @property
     def axes(self) -> dict[str, Axis]:
-        """Those that can be dragged. A solid part that could not be measured has two stubs, which count for nothing."""
-        stubs = [
-            Axis.between(*np.add(axis.middle_mm, np.outer((-1, 1), np.subtract(axis.end_mm, axis.start_mm)) / 8))
-            for axis in self.placed
-        ]
-        solid = (
-            self.solid_axes
-            if self.solid_axes and self.appearance.solid.count
-            else stubs * (self.notes.type == "part-solid")
-        )
-        return {kind: self.dragged.get(kind, axis) for kind, axis in zip(AXES, (*self.placed, *solid), strict=False)}
+        """The lines that can be dragged. A solid part that could not be measured has two stubs to start from."""
+        lines = list(self.placed)
+        if self.solid_axes and self.appearance.solid.count:
+            lines += self.solid_axes
+        elif self.notes.type == "part-solid":
+            lines += [_stub(axis) for axis in self.placed]
+        return {kind: self.dragged.get(kind, line) for kind, line in zip(AxisKind, lines, strict=False)}
 
     @property
     def slice_mm(self) -> float:
@@ -146,3 +190,36 @@ class Finding:
     @property
     def pixel_mm(self) -> float:
         return float(np.median(self.nodule.scan.grid.spacing_mm))
+
+
+def require_choice(value: str | None, choices: Iterable[str]) -> None:
+    """Refuses a value that is neither None nor one of `choices`."""
+    if value is not None and value not in list(choices):
+        raise InputError("bad_choice", value=value, choices=", ".join(choices))
+
+
+def member_of(kind: type[Member], value: str) -> Member:
+    """Gives the enum's member with this value, or refuses."""
+    require_choice(value, kind)
+    return kind(value)
+
+
+def require_text(text: str) -> None:
+    """Refuses text with undecoded bytes in it, which no report could hold."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError("undecoded_text") from error
+
+
+def require_axis(axis: Axis, nodule: Nodule) -> None:
+    """Refuses an axis that misses its nodule, which is a slip of the mouse or of a sign."""
+    off_mm = np.linalg.norm(axis.middle_mm - nodule.centre_mm)
+    if not 0 < axis.length_mm < MAX_AXIS_MM or off_mm > nodule.long_axis_mm + axis.length_mm / 2:
+        raise InputError("bad_axis")
+
+
+def _stub(axis: Axis) -> Axis:
+    """Takes the middle quarter of an axis."""
+    eighth = np.subtract(axis.end_mm, axis.start_mm) / 8
+    return Axis.between(axis.middle_mm - eighth, axis.middle_mm + eighth)

@@ -1,23 +1,28 @@
-"""Links, with what they keep of the prior scan."""
+"""Making matches, each with the figures and the picture that it keeps of the prior scan."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ctassist.io.html import data_address
 from ctassist.io.picture import plane_tile
 from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.change import Figures
 from ctassist.nodule.assessment.finding import Finding
-from ctassist.nodule.assessment.follow_up import Match
+from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus
+from ctassist.nodule.assessment.key_image import LUNG_WINDOW_HU, tile, width_for
 from ctassist.nodule.assessment.matching import Pairing
-from ctassist.nodule.export.picture import tile, width_for
-from ctassist.nodule.export.style import LUNG_WINDOW_HU
-from ctassist.scan.grid import Point
 from ctassist.scan.scan import Scan
 
 
 def proposed(pairing: Pairing, prior: Assessment, prior_scan: Scan) -> Match:
+    """Makes the match that a pairing proposes."""
     current, place = pairing.current, pairing.place
     if pairing.prior:
-        return link_to(pairing.status, current, prior, pairing.prior, place.point_mm, place.unsure)
+        return replace(
+            link_to(pairing.status, current, prior, pairing.prior), place_mm=place.point_mm, unsure=place.unsure
+        )
     assert current
     picture = ""
     if place.inside:
@@ -26,16 +31,41 @@ def proposed(pairing: Pairing, prior: Assessment, prior_scan: Scan) -> Match:
     return Match(pairing.status, current.key, None, place.point_mm, unsure=place.unsure, picture=picture)
 
 
-def link_to(
-    status: str,
-    current: Finding | None,
-    prior: Assessment,
-    old: Finding,
-    place_mm: Point | None = None,
-    unsure: bool = False,
-) -> Match:
-    """The picture is at the scale of the current nodule's, so that growth shows."""
+def link_to(status: str, current: Finding | None, prior: Assessment, old: Finding) -> Match:
+    """Makes a match with a nodule of the prior scan. Its picture has the current nodule's scale, so growth shows."""
     picture = data_address(tile(old.nodule, "axial", width_mm=width_for((current or old).nodule)))
-    return Match(
-        status, current.key if current else None, old.key, place_mm, prior.figures(old), unsure, picture=picture
-    )
+    return Match(status, current.key if current else None, old.key, None, prior.figures(old), picture=picture)
+
+
+def following_prior(
+    follow_up: FollowUp, entries: Sequence[Finding], prior: Assessment, prior_keys: Collection[str], signed: bool
+) -> FollowUp:
+    """Brings a comparison up to date with edits to the prior. `prior_keys` has its erased nodules too."""
+    current = {entry.key: entry for entry in entries}
+    unmatched = {entry.key: entry for entry in prior.entries}
+    links = []
+    for link in follow_up.links:
+        old = unmatched.pop(link.prior or "", None)
+        if old and link.before and _has_changed(link.before, prior, old, signed):
+            fresh = link_to(link.status, current.get(link.current or ""), prior, old)
+            links.append(replace(link, before=fresh.before, picture=fresh.picture))
+        elif old or not link.prior:
+            links.append(link)
+        elif link.prior in prior_keys:  # Erased, perhaps only for now.
+            links.append(replace(link, confirmed=False))
+        elif link.current:
+            links.append(link.without_prior())
+    for added in unmatched.values():
+        links.append(link_to(MatchStatus.RESOLVED, None, prior, added))
+    return replace(follow_up, links=tuple(links))
+
+
+def _has_changed(before: Figures, prior: Assessment, old: Finding, signed: bool) -> bool:
+    """Tells whether a prior nodule was edited. A later release's other suggestions or doubts do not void a sign-off."""
+    now = prior.figures(old)
+    if not signed:
+        return now != before
+    edited = (now.name, now.tracking_uid, now.volume_mm3, now.mean_diameter_mm, old.notes.type or before.type)
+    if edited != (before.name, before.tracking_uid, before.volume_mm3, before.mean_diameter_mm, before.type):
+        return True
+    return now.solid_mm != before.solid_mm or now.centre_mm != before.centre_mm

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ctassist.nodule.assessment.finding import Finding
+from ctassist.nodule.assessment.follow_up import MatchStatus
 from ctassist.nodule.assessment.registration import MappedPoint
 from ctassist.nodule.measurement.measure import Measurements
 
@@ -15,18 +16,20 @@ TOLERANCE_MM = 6.0
 
 @dataclass(frozen=True)
 class Pairing:
+    """A nodule of one scan, with its counterpart in the other if it has one."""
+
     current: Finding | None
     prior: Finding | None
     place: MappedPoint
     """Of `current` in the prior scan; without one, of `prior` in the current scan."""
 
     @property
-    def status(self) -> str:
+    def status(self) -> MatchStatus:
         if self.current and self.prior:
-            return "matched"
+            return MatchStatus.MATCHED
         if self.current:
-            return "new" if self.place.inside else "outside-prior"
-        return "resolved" if self.place.inside else "outside-current"
+            return MatchStatus.NEW if self.place.inside else MatchStatus.OUTSIDE_PRIOR
+        return MatchStatus.RESOLVED if self.place.inside else MatchStatus.OUTSIDE_CURRENT
 
 
 def pair_up(
@@ -35,17 +38,20 @@ def pair_up(
     in_prior: Sequence[MappedPoint],
     in_current: Sequence[MappedPoint],
 ) -> list[Pairing]:
-    costs = np.array([[_cost(place, old.nodule) for old in prior] for place in in_prior]).reshape(
-        len(current), len(prior)
-    )
-    pairs = {i: j for i, j in zip(*linear_sum_assignment(np.minimum(costs, 1)), strict=True) if costs[i, j] < 1}
-    return [
-        *(Pairing(entry, prior[pairs[i]] if i in pairs else None, in_prior[i]) for i, entry in enumerate(current)),
-        *(Pairing(None, entry, in_current[j]) for j, entry in enumerate(prior) if j not in pairs.values()),
-    ]
+    """Pairs the nodules that lie at the same place. `in_prior` has where each of `current` lies in the prior scan."""
+    costs = np.ones((len(current), len(prior)))
+    for i, j in np.ndindex(costs.shape):
+        costs[i, j] = min(_cost(in_prior[i], prior[j].nodule), 1)
+    pairs = {i: j for i, j in zip(*linear_sum_assignment(costs), strict=True) if costs[i, j] < 1}
+    pairings = [Pairing(entry, prior[pairs[i]] if i in pairs else None, in_prior[i]) for i, entry in enumerate(current)]
+    for j, entry in enumerate(prior):
+        if j not in pairs.values():
+            pairings.append(Pairing(None, entry, in_current[j]))
+    return pairings
 
 
 def is_at(place: MappedPoint, nodule: Measurements) -> bool:
+    """Tells whether a nodule is near enough to a place to be the one that was looked for."""
     return _cost(place, nodule) < 1
 
 

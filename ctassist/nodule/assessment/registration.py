@@ -1,7 +1,6 @@
 """Where a point of one chest CT lies in another. Points are RAS mm."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -9,7 +8,7 @@ import SimpleITK as sitk
 from scipy import ndimage, signal
 
 from ctassist.errors import InputError
-from ctassist.scan.grid import LPS_RAS, PATIENT_AXES, Grid, Point, as_point
+from ctassist.scan.grid import PATIENT_AXES, Grid, Point, as_point, lps_to_ras
 from ctassist.scan.scan import Scan
 from ctassist.scan.section import resample
 
@@ -17,64 +16,105 @@ HU_RANGE = (-1000, 100)
 FINE_MM, COARSE_MM = 4.0, 8.0
 MIN_OVERLAP = 0.3
 PATCH_MM, PATCH_VOXELS, SEARCH_VOXELS = 1.5, 29, 5
-MIN_LIKENESS, MIN_WHOLE_LIKENESS = 0.6, 0.95
+INNER = (slice(SEARCH_VOXELS, -SEARCH_VOXELS),) * 3
+MIN_CORRELATION, MIN_AGREEMENT = 0.6, 0.95
 MIN_HEIGHT_MM, SURE_HEIGHT_MM = 20.0, 50.0
+PROBES, MIN_PROBES, PROBE_DEPTH_MM, MIN_VESSEL_CONTRAST_HU = 12, 5, 18.0, 20.0
+MIN_SAME_PATIENT_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
 class MappedPoint:
+    """Where a point of one scan lies in the other."""
+
     point_mm: Point
     inside: bool
     unsure: bool
 
 
-def counterparts(
-    current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list[Point]
-) -> tuple[list[MappedPoint], list[MappedPoint]]:
-    """Where `current_mm` lie in the prior scan, and `prior_mm` in the current one."""
-    heights_mm = [np.abs(scan.grid.steps_mm[:, 2]) @ scan.grid.shape for scan in (current, prior)]
-    if min(heights_mm) < MIN_HEIGHT_MM:
-        raise InputError("too_short", mm=f"{MIN_HEIGHT_MM:g}")
-    try:
-        field, grid = _register(current, prior)
-    except RuntimeError as error:
-        raise InputError("no_registration") from error
-    if not np.isfinite(field).all():
-        raise InputError("no_registration")
+@dataclass(frozen=True)
+class Registration:
+    in_prior: list[MappedPoint]
+    in_current: list[MappedPoint]
+    vessel_correlation: float | None
+    """How well the lungs' vessels match: the median over places in them. None if too little lung is shared."""
 
-    def forwards(points_mm: np.ndarray) -> np.ndarray:
-        index = np.moveaxis(grid.to_index(points_mm), -1, 0)
-        return points_mm + np.stack([ndimage.map_coordinates(f, index, order=1, mode="nearest") for f in field], -1)
+    @property
+    def anatomy_differs(self) -> bool:
+        """Any two chests can be registered, but only one patient's vessels branch alike."""
+        return self.vessel_correlation is not None and self.vessel_correlation < MIN_SAME_PATIENT_CORRELATION
 
-    def backwards(points_mm: np.ndarray) -> np.ndarray:
-        guess = points_mm - field.mean((1, 2, 3))
+
+class _Displacements:
+    """Maps points between the two scans. `field` (3, ...) lies on `grid`, and points from the current to the prior."""
+
+    def __init__(self, field: np.ndarray, grid: Grid) -> None:
+        self.field, self.grid = field, grid
+
+    def to_prior(self, points_mm: np.ndarray) -> np.ndarray:
+        index = np.moveaxis(self.grid.to_index(points_mm), -1, 0)
+        shifts = [ndimage.map_coordinates(part, index, order=1, mode="nearest") for part in self.field]
+        return points_mm + np.stack(shifts, -1)
+
+    def to_current(self, points_mm: np.ndarray) -> np.ndarray:
+        guess = points_mm - self.field.mean((1, 2, 3))
         for _ in range(12):
-            guess = guess + 0.7 * (points_mm - forwards(guess))
+            guess = guess + 0.7 * (points_mm - self.to_prior(guess))
         return guess
 
-    places = (
-        [_refined(current, prior, point, forwards(_lattice(point))) for point in current_mm],
-        [_refined(prior, current, point, backwards(_lattice(point))) for point in prior_mm],
-    )
+
+def register(current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list[Point]) -> Registration:
+    """Finds where `current_mm` lie in the prior scan, and `prior_mm` in the current one."""
+    height_mm = min(np.abs(scan.grid.steps_mm[:, 2]) @ scan.grid.shape for scan in (current, prior))
+    if height_mm < MIN_HEIGHT_MM:
+        raise InputError("too_short", mm=f"{MIN_HEIGHT_MM:g}")
+    try:
+        moves, coarse_hu = _register(current, prior)
+    except RuntimeError as error:
+        raise InputError("no_registration") from error
+    if not np.isfinite(moves.field).all():
+        raise InputError("no_registration")
+
     # Nothing near a point that lies outside can confirm that it does, and a thin slab fits in many places.
-    unsure = min(heights_mm) < SURE_HEIGHT_MM or _likeness(current, prior, grid, forwards) < MIN_WHOLE_LIKENESS
-    now, then = ([p if p.inside else replace(p, unsure=bool(unsure)) for p in found] for found in places)
-    return now, then
+    unsure_outside = bool(height_mm < SURE_HEIGHT_MM or _agreement(current, prior, moves) < MIN_AGREEMENT)
+    in_prior = [_refined(current, prior, mm, moves.to_prior(_lattice(mm)), unsure_outside) for mm in current_mm]
+    in_current = [_refined(prior, current, mm, moves.to_current(_lattice(mm)), unsure_outside) for mm in prior_mm]
+    return Registration(in_prior, in_current, _vessel_correlation(current, prior, moves, coarse_hu))
 
 
-def _likeness(current: Scan, prior: Scan, grid: Grid, forwards: Callable[[np.ndarray], np.ndarray]) -> float:
-    points_mm = grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1)[::2, ::2, ::2])
-    ours, theirs = (
-        ndimage.map_coordinates(scan.hu, np.moveaxis(scan.grid.to_index(mm), -1, 0), float, order=0, cval=np.nan)
-        for scan, mm in ((current, points_mm), (prior, forwards(points_mm)))
-    )
+def _agreement(current: Scan, prior: Scan, moves: _Displacements) -> float:
+    """Gives the share of the scans' overlap that is air in both, or tissue in both."""
+    points_mm = moves.grid.to_ras(np.moveaxis(np.indices(moves.grid.shape), 0, -1)[::2, ::2, ::2])
+    ours, theirs = _nearest(current, points_mm), _nearest(prior, moves.to_prior(points_mm))
     both = np.isfinite(ours + theirs)
     agree = (ours[both] > -500) == (theirs[both] > -500)
     return float(agree.mean()) if both.any() else 0.0
 
 
-def _register(current: Scan, prior: Scan) -> tuple[np.ndarray, Grid]:
-    """Displacements (3, ...) from the current scan to the prior: a shift, a rigid turn, then demons."""
+def _nearest(scan: Scan, points_mm: np.ndarray) -> np.ndarray:
+    index = np.moveaxis(scan.grid.to_index(points_mm), -1, 0)
+    return ndimage.map_coordinates(scan.hu, index, float, order=0, cval=np.nan)
+
+
+def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements, coarse_hu: np.ndarray) -> float | None:
+    """Matches the vessels at places deep in the lungs, where no wall can make two patients look alike."""
+    lung = ndimage.binary_fill_holes(coarse_hu > -400, axes=(1, 2)) & (ndimage.median_filter(coarse_hu, 3) < -500)
+    depth_mm = ndimage.distance_transform_edt(np.pad(lung, 1), FINE_MM)[1:-1, 1:-1, 1:-1]
+    places_mm = moves.grid.to_ras(np.argwhere(depth_mm > PROBE_DEPTH_MM))
+    places_mm = places_mm[np.isfinite(_nearest(prior, moves.to_prior(places_mm)))]
+    correlations = []
+    for place_mm in np.random.default_rng(0).permutation(places_mm)[:PROBES]:
+        lattice_mm = _lattice(as_point(place_mm))
+        patch = _sample(current, lattice_mm[INNER])
+        weights = _distances_mm() < PROBE_DEPTH_MM - FINE_MM
+        if patch[weights].std() > MIN_VESSEL_CONTRAST_HU:
+            around = _sample(prior, moves.to_prior(lattice_mm))
+            correlations.append(_correlations(patch, around, weights.astype(float)).max())
+    return float(np.median(correlations)) if len(correlations) >= MIN_PROBES else None
+
+
+def _register(current: Scan, prior: Scan) -> tuple[_Displacements, np.ndarray]:
+    """Registers by translation, then rigidly, then by demons. Also returns the current scan on the field's grid."""
     (fixed, fixed_known), (moving, moving_known) = _coarse(current), _coarse(prior)
     small = [sitk.BinShrink(image, [min(2, n) for n in image.GetSize()]) for image in (fixed, moving)]
     transform: sitk.Transform = _shift(fixed, moving, fixed_known, moving_known)
@@ -98,11 +138,11 @@ def _register(current: Scan, prior: Scan) -> tuple[np.ndarray, Grid]:
     whole = sitk.CompositeTransform([transform, sitk.DisplacementFieldTransform(field)])
     geometry = fixed.GetSize(), fixed.GetOrigin(), fixed.GetSpacing(), fixed.GetDirection()
     total = sitk.GetArrayFromImage(sitk.TransformToDisplacementField(whole, sitk.sitkVectorFloat32, *geometry))
-    return np.moveaxis(total * LPS_RAS, -1, 0), Grid.of(fixed)
+    return _Displacements(np.moveaxis(lps_to_ras(total), -1, 0), Grid.of(fixed)), sitk.GetArrayFromImage(fixed)
 
 
 def _coarse(scan: Scan) -> tuple[sitk.Image, sitk.Image]:
-    """The scan on the patient's axes, and where that is within it."""
+    """Resamples the scan coarsely on the patient's axes. The second image marks what lies within the scan."""
     factors = np.clip(np.rint(FINE_MM / scan.grid.spacing_mm), 1, scan.grid.shape).astype(int)
     image = sitk.BinShrink(scan.grid.to_sitk(scan.hu.clip(*HU_RANGE).astype(np.int16)), factors[::-1].tolist())
     hu, source = sitk.GetArrayFromImage(image).astype(np.float32), Grid.of(image)
@@ -121,10 +161,10 @@ def _shift(fixed: sitk.Image, moving: sitk.Image, *known: sitk.Image) -> sitk.Eu
         body = ndimage.binary_fill_holes(arrays[index] > -900, axes=(1, 2))
         arrays[index + 2] = arrays[index + 2] * ndimage.binary_dilation(body, iterations=3)
     overlap = int(MIN_OVERLAP * min(arrays[2].sum(), arrays[3].sum()))
-    likeness = sitk.GetArrayFromImage(
+    correlation = sitk.GetArrayFromImage(
         sitk.MaskedFFTNormalizedCorrelation(*map(sitk.GetImageFromArray, arrays), overlap)
     )
-    voxels = np.array(np.unravel_index(likeness.argmax(), likeness.shape)) - arrays[1].shape + 1
+    voxels = np.array(np.unravel_index(correlation.argmax(), correlation.shape)) - arrays[1].shape + 1
     transform = sitk.Euler3DTransform()
     transform.SetCenter(fixed.TransformContinuousIndexToPhysicalPoint([n / 2 for n in fixed.GetSize()]))
     transform.SetTranslation(np.subtract(moving.GetOrigin(), fixed.GetOrigin()) + voxels[::-1] * COARSE_MM)
@@ -155,27 +195,45 @@ def _sample(scan: Scan, points_mm: np.ndarray) -> np.ndarray:
     return ndimage.gaussian_filter(hu.clip(*HU_RANGE), 0.8)
 
 
-def _refined(source: Scan, target: Scan, point_mm: Point, mapped_mm: np.ndarray) -> MappedPoint:
-    """Matches the vessels round the point. `mapped_mm` is its lattice as the registration places it in `target`."""
-    middle, inner = (len(mapped_mm) // 2,) * 3, (slice(SEARCH_VOXELS, -SEARCH_VOXELS),) * 3
-    if not target.grid.contains(target.grid.to_index(mapped_mm[middle])):
-        return MappedPoint(as_point(mapped_mm[middle]), inside=False, unsure=False)
-    patch, around = _sample(source, _lattice(point_mm)[inner]), _sample(target, mapped_mm)
-    # The nodule itself is left out: it may have changed, and would be drawn to any bright thing nearby.
-    weights = (np.linalg.norm(_lattice((0, 0, 0))[inner], axis=-1) > _dense_radius_mm(patch)).astype(float)
+def _distances_mm() -> np.ndarray:
+    """Gives each voxel of a patch its distance from the middle."""
+    return np.linalg.norm(_lattice((0, 0, 0))[INNER], axis=-1)
+
+
+def _correlations(patch: np.ndarray, around: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Correlates the weighted patch with `around`, at every shift."""
     patch = (patch - np.average(patch, weights=weights)) * weights
     total, squares = (signal.correlate(values, weights, "valid") for values in (around, around**2))
     spread = np.sqrt(np.maximum(squares - total**2 / weights.sum(), 1) * max((patch**2).sum(), 1))
-    likeness = signal.correlate(around, patch, "valid") / spread
-    offsets = np.moveaxis(np.indices(likeness.shape), 0, -1) - SEARCH_VOXELS
+    return signal.correlate(around, patch, "valid") / spread
+
+
+def _refined(source: Scan, target: Scan, point_mm: Point, mapped_mm: np.ndarray, unsure_outside: bool) -> MappedPoint:
+    """Matches the vessels round the point. `mapped_mm` is its lattice as the registration places it in `target`."""
+    middle = (len(mapped_mm) // 2,) * 3
+    if not target.grid.contains(target.grid.to_index(mapped_mm[middle])):
+        return MappedPoint(as_point(mapped_mm[middle]), inside=False, unsure=unsure_outside)
+    patch = _sample(source, _lattice(point_mm)[INNER])
+    # The nodule itself is left out: it may have changed, and would be drawn to any bright thing nearby.
+    weights = (_distances_mm() > _dense_radius_mm(patch)).astype(float)
+    correlations = _correlations(patch, _sample(target, mapped_mm), weights)
+    offsets = np.moveaxis(np.indices(correlations.shape), 0, -1) - SEARCH_VOXELS
     # Along a smooth wall all shifts look alike, and then the registration's own place wins.
-    best = np.unravel_index((likeness - 0.01 * np.linalg.norm(offsets, axis=-1)).argmax(), likeness.shape)
-    unsure = bool(likeness[best] < MIN_LIKENESS)
+    best = np.unravel_index((correlations - 0.01 * np.linalg.norm(offsets, axis=-1)).argmax(), correlations.shape)
+    unsure = bool(correlations[best] < MIN_CORRELATION)
     found_mm = mapped_mm[middle if unsure else tuple(offsets[best] + middle)]
-    return MappedPoint(as_point(found_mm), target.grid.contains(target.grid.to_index(found_mm)), unsure)
+    inside = target.grid.contains(target.grid.to_index(found_mm))
+    return MappedPoint(as_point(found_mm), inside, unsure if inside else unsure_outside)
 
 
 def _dense_radius_mm(patch: np.ndarray) -> float:
     middle = (PATCH_VOXELS // 2,) * 3
     dense = patch > (patch[middle] + HU_RANGE[0]) / 2
     return float(min(ndimage.distance_transform_edt(np.pad(dense, 1), PATCH_MM)[1:, 1:, 1:][middle] + 3, 18))
+
+
+def counterparts(
+    current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list[Point]
+) -> tuple[list[MappedPoint], list[MappedPoint]]:
+    found = register(current, prior, current_mm, prior_mm)
+    return found.in_prior, found.in_current

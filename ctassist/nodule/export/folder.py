@@ -1,137 +1,185 @@
-"""A study as a folder of results. The masks and nodules.json are the record; the rest is made from them."""
+"""Writing a worksheet as a results folder: whole or not at all, and without losing anything that was signed."""
 
 import json
-from dataclasses import asdict
+import re
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import ctassist
 from ctassist.errors import InputError
-from ctassist.files import replacing
-from ctassist.io.dicom.objects import is_ours
-from ctassist.io.dicom.read import reopen
-from ctassist.io.dicom.study_info import StudyInfo, image_number
-from ctassist.io.label_maps import read_segments
+from ctassist.files import replacing_results, require_results_replaceable
+from ctassist.io import reopen
 from ctassist.io.picture import NOTICE
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.io.table import write_csv
-from ctassist.nodule.assessment.assessment import Assessment, Review
-from ctassist.nodule.assessment.finding import Annotations, Finding
-from ctassist.nodule.assessment.follow_up import FollowUp
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import Finding
+from ctassist.nodule.assessment.records import FORMAT_VERSION, Json, NoduleRecord, exam_to_json, nodule_to_json
+from ctassist.nodule.assessment.worksheet import ScanWorksheet
 from ctassist.nodule.export.html_report import write_report
 from ctassist.nodule.export.picture import write_overlay
+from ctassist.nodule.export.read_folder import MASKS, RECORD, SOURCE, TABLE, read_record, read_results
 from ctassist.nodule.export.style import nodule_segment
 from ctassist.nodule.export.table import nodule_rows
-from ctassist.nodule.measurement.axes import Axis
-from ctassist.nodule.measurement.measure import measure
-from ctassist.nodule.segmentation.segment import Nodule
-from ctassist.scan.scan import Scan
-from ctassist.scan.segment import Segment
+from ctassist.scan import Scan, Segment
 
-FORMAT_VERSION = 1
-MASKS, TABLE, PICTURE, RECORD, REPORT = "nodules.seg.nrrd", "nodules.csv", "nodules.png", "nodules.json", "report.html"
+PICTURE, REPORT = "nodules.png", "report.html"
 DICOM_FILES = ("seg.dcm", "sr.dcm")
 OUTPUTS = (MASKS, TABLE, PICTURE, RECORD, REPORT, *DICOM_FILES)
+SIGNED_COPIES = "signed-*.zip"
 
 
-def new_entry(number: int, nodule: Nodule) -> Finding:
-    return entry_of(f"Nodule_{number}", f"Nodule {number}", nodule, Annotations(), {})
+def write_results(
+    folder: Path, sheet: ScanWorksheet, heading: str = NOTICE, source: tuple[Path, str | None] | None = None
+) -> list[str]:
+    """Writes a worksheet's masks, record, table, picture, report and DICOM objects. Returns remarks for the user.
 
+    If the folder was signed and that sign-off no longer holds, the signed files are kept in it as a ZIP file.
 
-def entry_of(key: str, name: str, nodule: Nodule, notes: Annotations, dragged: dict[str, Axis]) -> Finding:
-    middle_mm = dragged.get("long", nodule.long_axis).middle_mm
-    return Finding.of(key, name, nodule, notes, image_number(nodule.scan, middle_mm), dragged)
-
-
-def number_of(entry: Finding) -> int:
-    return int(entry.key.rpartition("_")[2])
-
-
-def write_study(folder: Path, study: Assessment, scan: Scan, heading: str = NOTICE, masks: bool = True) -> list[str]:
-    """Returns remarks on what could not be written. Without `masks`, the segmentation file stays as it is."""
-    for name in DICOM_FILES:
-        if (folder / name).is_file() and not is_ours(folder / name):
-            raise InputError("not_ours", path=str(folder / name))
-    folder.mkdir(parents=True, exist_ok=True)
-    # An earlier run's would pass for this one's.
-    for name in (*DICOM_FILES, REPORT):
-        (folder / name).unlink(missing_ok=True)
-    segments = {e.key: nodule_segment(e.name, number_of(e), e.nodule.mask, e.side, e.notes.lobe) for e in study.entries}
-    if masks:
-        write_seg_nrrd(
-            folder / MASKS, scan.grid, {number_of(e): segments[e.key] for e in study.entries}, list(segments)
+    Args:
+        folder: A new folder, or one with earlier results. Files that are not results stay.
+        sheet: What to write.
+        heading: The first line of the picture.
+        source: The CT's path and series, so that Slicer can open the folder with its CT.
+    """
+    if sheet.unlisted:
+        raise InputError("unknown_segment", name=min(sheet.unlisted))
+    study, scan = sheet.settle(), sheet.scan
+    record = _record(sheet, study)
+    segments = {}
+    for entry in study.entries:
+        found = entry.nodule
+        segments[entry.key] = nodule_segment(
+            entry.name,
+            entry.number,
+            found.mask,
+            entry.side,
+            entry.notes.lobe,
+            weights=found.weights,
+            by_hand=found.by_hand,
+            unreviewed=not (found.edited or study.review),
         )
-    with replacing(folder / RECORD) as partial:
-        partial.write_text(json.dumps(_record(study, scan), indent=1), encoding="utf-8")
-    write_csv(folder / TABLE, nodule_rows(study))
-    write_overlay(folder / PICTURE, {number_of(e): e.nodule for e in study.entries}, heading)
-    write_report(folder / REPORT, study)
+    with replacing_results(folder, OUTPUTS) as new:
+        earlier = _earlier_record(folder)
+        is_same_ct = earlier is not None and earlier["scan"] == record["scan"]
+        if not is_same_ct:
+            require_unsigned(folder)
+        had_dicom = is_same_ct and any((folder / name).is_file() for name in DICOM_FILES)
+        if had_dicom and scan.dicom is None:
+            raise InputError("needs_its_dicom", path=str(folder))
+        remarks = _keep_signed(folder, earlier, record, new) if earlier else []
+
+        write_seg_nrrd(
+            new / MASKS, scan.grid, {entry.number: segments[entry.key] for entry in study.entries}, list(segments)
+        )
+        (new / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
+        write_csv(new / TABLE, nodule_rows(study))
+        write_overlay(new / PICTURE, {entry.number: entry.nodule for entry in study.entries}, heading)
+        write_report(new / REPORT, study)
+        if source:
+            _write_source(new / SOURCE, *source)
+        if scan.dicom:
+            remarks += _write_dicom(new, study, scan, segments, required=had_dicom)
+    return remarks
+
+
+def require_new_results(folder: Path, overwrite: bool) -> None:
+    """Refuses, before a job starts, a folder that new results may not be written to."""
+    require_results_replaceable(folder, OUTPUTS, overwrite=overwrite)
+    require_unsigned(folder)
+
+
+def require_unsigned(folder: Path) -> None:
+    """Refuses a folder that holds a sign-off, or a copy of an earlier one."""
+    earlier = _earlier_record(folder)
+    if (earlier and earlier["review"]) or any(folder.glob(SIGNED_COPIES)):
+        raise InputError("signed_results", path=str(folder))
+
+
+def _earlier_record(folder: Path) -> Json | None:
+    """Reads the record that is about to be replaced. A damaged one may be."""
     try:
-        _write_dicom(folder, study, scan, segments)
+        return read_record(folder)
     except InputError as error:
-        return [f"No DICOM SEG or report: {error}"] if scan.dicom else []
-    return []
+        if error.kind == "damaged_record":
+            return None
+        raise
 
 
-def read_study(folder: Path, scan: Scan) -> Assessment:
-    """Measures the masks as they are now, so that edits made in Slicer count."""
-    path = folder / RECORD
-    if not path.is_file():
-        raise InputError("not_found", path=str(path))
-    try:
-        saved = json.loads(path.read_text(encoding="utf-8"))
-        if saved["format_version"] > FORMAT_VERSION:
-            raise InputError("newer_format", path=str(path))
-        if saved["scan"] != scan.content_key:
-            raise InputError("other_ct", path=str(folder))
-        drawn = {segment.id: segment for segment in read_segments(folder / MASKS, scan.grid) if segment.mask.count}
-        if unknown := sorted(drawn[key].name for key in drawn.keys() - saved["nodules"].keys()):
-            raise InputError("unknown_segment", path=str(folder / MASKS), name=unknown[0])
-        entries = []
-        for key, own in saved["nodules"].items():
-            if segment := drawn.get(key):
-                same = segment.mask.shape_key == own["shape_key"]
-                nodule = Nodule(
-                    **vars(measure(scan, segment.mask)),
-                    scan=scan,
-                    mask=segment.mask,
-                    click_mm=tuple(own["click_mm"]),
-                    doubts=tuple(own["doubts"]),
-                    weights=own["weights"],
-                    edited=own["edited"] or not same,
-                )
-                dragged = {kind: Axis.between(*ends) for kind, ends in own["dragged"].items() if same}
-                entries.append(entry_of(key, segment.name, nodule, Annotations(**own["notes"]), dragged))
-        follow_up = saved["follow_up"] and FollowUp.load(saved["follow_up"])
-        review = saved["review"] and Review(**saved["review"])
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError("damaged_record", path=str(path)) from error
-    return Assessment(StudyInfo.of(scan), tuple(entries), saved["setting"], follow_up, review)
+def _keep_signed(folder: Path, earlier: Json, record: Json, new: Path) -> list[str]:
+    """Packs the signed files, unless the same release is writing the same signed results again."""
+    review = earlier["review"]
+    if not review or (review, earlier.get("release")) == (record["review"], record["release"]):
+        return []
+    name = SIGNED_COPIES.replace("*", re.sub(r"\D", "", review["time"][:19]) + f"-{review['content_key'][:6]}")
+    if not (folder / name).exists():
+        with zipfile.ZipFile(new / name, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for pattern in OUTPUTS:
+                for path in folder.glob(pattern):
+                    archive.write(path, path.name)
+    if review == record["review"]:
+        return [f"The files as they were signed are kept in {name}."]
+    return [f"The earlier sign-off no longer holds. The files as they were signed are kept in {name}."]
 
 
-def _write_dicom(folder: Path, study: Assessment, scan: Scan, segments: dict[str, Segment]) -> None:
-    if scan.dicom is None:
-        raise InputError("no_dicom")
+def _write_dicom(
+    folder: Path, study: Assessment, scan: Scan, segments: dict[str, Segment], required: bool
+) -> list[str]:
     from ctassist.io.dicom.seg import on_slices  # These import highdicom, which takes a second.
     from ctassist.nodule.export.structured_report import write_dicom
 
-    slices = reopen(scan.dicom)
-    write_dicom(folder, study, slices, {key: on_slices(s, scan.grid, slices) for key, s in segments.items()})
+    assert scan.dicom
+    try:
+        slices = reopen(scan.dicom)
+        write_dicom(folder, study, slices, {key: on_slices(s, scan.grid, slices) for key, s in segments.items()})
+    except InputError as error:
+        if required or error.kind in ("disk_full", "unwritable", "in_use"):
+            raise
+        return [f"No DICOM SEG or report: {error}"]
+    return []
 
 
-def _record(study: Assessment, scan: Scan) -> dict[str, object]:
-    nodules = {
-        entry.key: {
-            **{name: getattr(entry.nodule, name) for name in ("click_mm", "doubts", "weights", "edited")},
-            "shape_key": entry.nodule.mask.shape_key,
-            "notes": asdict(entry.notes),
-            "dragged": {kind: (axis.start_mm, axis.end_mm) for kind, axis in entry.dragged.items()},
-        }
-        for entry in study.entries
+def _write_source(path: Path, ct: Path, series: str | None) -> None:
+    saved = {
+        "format_version": FORMAT_VERSION,
+        "note": "Where the CT was. A path can name the patient: delete this file before passing the folder on.",
+        "path": str(ct.resolve()),
+        "series": series,
     }
+    path.write_text(json.dumps(saved, indent=1), encoding="utf-8")
+
+
+def _record(sheet: ScanWorksheet, study: Assessment) -> Json:
+    nodules = {}
+    for entry in study.entries:
+        saved = nodule_to_json(sheet.record(entry.key), sheet.scan.grid)
+        nodules[entry.key] = saved | {"shape_key": entry.nodule.mask.shape_key}
+    exam = replace(sheet.exam(), follow_up=study.follow_up)
     return {
         "format_version": FORMAT_VERSION,
-        "scan": scan.content_key,
+        "release": ctassist.__version__,
+        "scan": sheet.scan.content_key,
+        "last_number": sheet.last_number,
+        "deleted": sheet.deleted,
         "nodules": nodules,
-        "setting": study.setting,
-        "follow_up": study.follow_up and asdict(study.follow_up),
-        "review": study.review and asdict(study.review),
+        **exam_to_json(exam),
     }
+
+
+def read_study(folder: Path, scan: Scan) -> Assessment:
+    return read_results(folder, scan).assessment()
+
+
+def number_of(entry: Finding) -> int:
+    return entry.number
+
+
+def write_study(folder: Path, study: Assessment, scan: Scan) -> list[str]:
+    """The earlier form of `write_results`, until batches have moved."""
+    sheet = ScanWorksheet(scan)
+    for entry in study.entries:
+        sheet.add(
+            entry.key, entry.name, entry.nodule.mask, NoduleRecord(entry.number, entry.nodule.history, entry.notes)
+        )
+    return write_results(folder, sheet)

@@ -1,17 +1,17 @@
 """Long and short axes, measured on a mask's sub-pixel 0.5 contour."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
 from ctassist.scan.grid import PATIENT_AXES, Grid, Point, Reorientation, as_point
 from ctassist.scan.mask import Mask
-from ctassist.scan.section import resample
+from ctassist.scan.section import PLANES, resample
 
 # A scan tilted less than this is measured on its own slices.
 ALIGNED_DEGREES = 3.0
@@ -28,12 +28,11 @@ class Axis:
     end_mm: Point
 
     @classmethod
-    def between(cls, start_mm: Sequence[float], end_mm: Sequence[float]) -> "Axis":
-        """In the plane that it leaves least."""
-        planes = dict(
-            zip(("axial", "coronal", "sagittal"), np.abs(np.subtract(end_mm, start_mm))[::-1].round(2), strict=True)
-        )
-        return cls(min(planes, key=planes.__getitem__), as_point(np.array(start_mm)), as_point(np.array(end_mm)))
+    def between(cls, start_mm: ArrayLike, end_mm: ArrayLike) -> "Axis":
+        """Makes the axis between two points. Its plane is the one that it leaves least."""
+        start, end = np.array(start_mm), np.array(end_mm)
+        across_mm = np.abs(end - start)[::-1].round(2)
+        return cls(list(PLANES)[int(across_mm.argmin())], as_point(start), as_point(end))
 
     @property
     def middle_mm(self) -> np.ndarray:
@@ -44,19 +43,17 @@ class Axis:
         return float(np.linalg.norm(np.subtract(self.end_mm, self.start_mm)))
 
 
-def measure_axes(mask: Mask, grid: Grid) -> tuple[Axis, Axis, Axis | None]:
-    """The axial long and short axes, and the coronal or sagittal long axis if that is longer."""
+def measure_axes(mask: Mask, grid: Grid) -> tuple[Axis, Axis, Axis | None, Axis | None]:
+    """Measures the axial long and short axes, then the coronal or sagittal ones if that long axis is longer."""
     field, field_grid = _in_patient_axes(mask, grid)
-    contour = _largest_contour(field, field_grid, 0)
-    long = _long_axis(contour, "axial")
-    others = [
-        _long_axis(_largest_contour(field, field_grid, axis), plane)
-        for axis, plane in ((1, "coronal"), (2, "sagittal"))
-    ]
-    other = max(others, key=lambda axis: round(axis.length_mm, 4))
+    contours = {plane: _largest_contour(field, field_grid, index) for index, plane in enumerate(PLANES)}
+    long, coronal, sagittal = (_long_axis(contour, plane) for plane, contour in contours.items())
+    short = _short_axis(contours["axial"], long)
+    other = max(coronal, sagittal, key=lambda axis: round(axis.length_mm, 4))
     # Longer means longer as it is shown, to 0.1 mm.
-    is_longer = round(other.length_mm, 1) > round(long.length_mm, 1)
-    return long, _short_axis(contour, long), other if is_longer else None
+    if round(other.length_mm, 1) > round(long.length_mm, 1):
+        return long, short, other, _short_axis(contours[other.plane], other)
+    return long, short, None, None
 
 
 def _in_patient_axes(mask: Mask, grid: Grid) -> tuple[np.ndarray, Grid]:
@@ -76,7 +73,7 @@ def _in_patient_axes(mask: Mask, grid: Grid) -> tuple[np.ndarray, Grid]:
 
 
 def _largest_contour(field: np.ndarray, grid: Grid, axis: int) -> np.ndarray:
-    """Closely spaced RAS points round the largest connected section across `axis`."""
+    """Traces closely spaced RAS points round the largest connected section across `axis`."""
     sections = np.moveaxis(field, axis, 0)
     within_section = np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0)))
     labels, _ = ndimage.label(sections > 0.5, within_section)
@@ -115,7 +112,7 @@ def _long_axis(contour: np.ndarray, plane: str) -> Axis:
 
 
 def _short_axis(contour: np.ndarray, long: Axis) -> Axis:
-    """The longest chord of the contour that is perpendicular to the long axis."""
+    """Finds the longest chord of the contour that is perpendicular to the long axis."""
     along = np.subtract(long.end_mm, long.start_mm) / long.length_mm
     offsets = contour - long.start_mm
     position = offsets @ along

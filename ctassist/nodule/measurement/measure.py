@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctassist.nodule.measurement.axes import Axis, measure_axes
-from ctassist.nodule.measurement.side import find_side
+from ctassist.nodule.measurement.side import Side, find_side
 from ctassist.scan.grid import Point, as_point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
@@ -13,17 +13,21 @@ from ctassist.scan.scan import Scan
 
 @dataclass(frozen=True)
 class Measurements:
+    """The size, attenuation and place of a mask."""
+
     volume_mm3: float
     """The number of voxels times a voxel's volume."""
     long_axis: Axis
     short_axis: Axis
     off_axial_long_axis: Axis | None
     """The coronal or sagittal long axis, where that is longer than the axial one."""
+    off_axial_short_axis: Axis | None
+    """The short axis in that plane."""
     mean_hu: float
     min_hu: float
     max_hu: float
-    side: str | None
-    """'left', 'right', or None where the scan does not tell."""
+    side: Side | None
+    """None where the scan does not tell."""
     centre_mm: Point
 
     @property
@@ -44,15 +48,16 @@ class Measurements:
 
 
 def measure(scan: Scan, mask: Mask) -> Measurements:
-    """`mask` must not be empty."""
+    """Measures a mask, which must not be empty."""
     hu = scan.hu[mask.box][mask.voxels]
     centre_mm = scan.grid.to_ras(mask.indices.mean(0))
-    long_axis, short_axis, off_axial_long_axis = measure_axes(mask, scan.grid)
+    long_axis, short_axis, off_axial_long_axis, off_axial_short_axis = measure_axes(mask, scan.grid)
     return Measurements(
         volume_mm3=mask.count * scan.grid.voxel_mm3,
         long_axis=long_axis,
         short_axis=short_axis,
         off_axial_long_axis=off_axial_long_axis,
+        off_axial_short_axis=off_axial_short_axis,
         mean_hu=float(hu.mean(dtype=np.float64)),
         min_hu=float(hu.min()),
         max_hu=float(hu.max()),

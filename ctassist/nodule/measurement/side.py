@@ -1,5 +1,6 @@
 """Left or right, relative to the patient's own midline."""
 
+from enum import StrEnum
 from itertools import product
 
 import numpy as np
@@ -18,8 +19,13 @@ MIN_LUNG_MM2 = 500.0
 WHOLE_CHEST_MM = 250.0
 
 
-def find_side(scan: Scan, point_mm: np.ndarray) -> str | None:
-    """'left' or 'right'; None if the scan does not show the midline, or the point is too close to it."""
+class Side(StrEnum):
+    LEFT = "left"
+    RIGHT = "right"
+
+
+def find_side(scan: Scan, point_mm: np.ndarray) -> Side | None:
+    """Finds a point's side. None if the scan does not show the midline, or the point is too close to it."""
     index = scan.grid.to_index(point_mm)
     centre_mm = scan.grid.to_ras(np.clip(index, 0, np.array(scan.grid.shape) - 1))
     corners_mm = scan.grid.to_ras(np.array(list(product(*((0, n) for n in scan.grid.shape)))))
@@ -38,9 +44,9 @@ def find_side(scan: Scan, point_mm: np.ndarray) -> str | None:
     midlines = [_between_lungs(body & ~walls), _middle_of_body(body, section > OUTSIDE_SCAN / 10)]
     leftwards_mm = [(half - column) * PIXEL_MM for column in midlines if column is not None]
     if leftwards_mm and min(leftwards_mm) > MIDLINE_MARGIN_MM:
-        return "left"
+        return Side.LEFT
     if leftwards_mm and max(leftwards_mm) < -MIDLINE_MARGIN_MM:
-        return "right"
+        return Side.RIGHT
     return None
 
 

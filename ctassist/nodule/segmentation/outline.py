@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.errors import InputError, NoNoduleError
+from ctassist.errors import ClickError, NoNoduleError
 from ctassist.inference.device import describe_device
 from ctassist.nodule.segmentation.correction import Click, ProbabilityMap
 from ctassist.nodule.segmentation.inputs import CHANNELS, WINDOW_SIZES
@@ -35,7 +35,7 @@ def outline_nodule(
         raise NoNoduleError("no_nodule")
     finding = finding or search.best_guess()
     if finding is None:
-        raise InputError("nothing_to_segment")
+        raise ClickError("nothing_to_segment")
     is_nodule = finding.is_nodule
     if clicks:
         points = grid.to_index(region.grid.to_ras(np.array([c.voxel for c in clicks]) - region.start)).round(3)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctassist.errors import InputError
+from ctassist.errors import ClickError, InputError
 from ctassist.nodule.segmentation.correction import ProbabilityMap
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
-from ctassist.scan.scan import THICK_SLICE_MM, Scan
+from ctassist.scan.scan import Scan
 
 # A narrow region, which holds most nodules, and the whole of what a click can use.
 REACHES_MM = (55.0, 150.0)
@@ -32,13 +32,14 @@ class Region:
 
     @classmethod
     def around(cls, scan: Scan, click_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]) -> "Region":
+        """Cuts out the region round a click."""
         click = checked_click(click_mm)
         if min(scan.grid.shape) < MIN_SLICES:
             raise InputError("too_few_slices", minimum=MIN_SLICES, slices=min(scan.grid.shape))
         index = scan.grid.to_index(click)
         if not scan.grid.contains(index):
-            raise InputError("click_outside")
-        scan.require_slices(index[0] - 0.5, index[0] + 0.5)
+            raise ClickError("click_outside")
+        require_slices(scan, index[0] - 0.5, index[0] + 0.5)
         box = scan.grid.box_around(index, reach_mm)
         return cls(
             scan.hu[box], scan.grid.crop(box), tuple(part.start for part in box), click, reach_mm < REACHES_MM[-1]
@@ -52,39 +53,40 @@ class Region:
         ends_mm = np.array([checked_click(start_mm), checked_click(end_mm)])
         shortest_mm, longest_mm = DIAMETER_RANGE_MM
         if not shortest_mm <= np.linalg.norm(ends_mm[1] - ends_mm[0]) <= longest_mm:
-            raise InputError("bad_diameter", low=f"{shortest_mm:g}", high=f"{longest_mm:g}")
+            raise ClickError("bad_diameter", low=f"{shortest_mm:g}", high=f"{longest_mm:g}")
         if not scan.grid.contains(scan.grid.to_index(ends_mm)):
-            raise InputError("click_outside")
+            raise ClickError("click_outside")
         return replace(cls.around(scan, ends_mm.mean(0).tolist(), reach_mm), diameter_mm=ends_mm)
 
 
 @dataclass(frozen=True)
 class Outline:
+    """The network's answer."""
+
     likelihood: ProbabilityMap
     doubts: tuple[str, ...]
-    """Keys of `ctassist.nodule.segmentation.doubts.DOUBTS`."""
+    """Values of `Doubt`. `cut_off` means that the lesion overflowed the widest window."""
     weights: str
 
     @property
     def mask(self) -> Mask:
         return self.likelihood.mask
 
-    def doubts_on(self, scan: Scan) -> tuple[str, ...]:
-        """With those that arise from how the scan was made."""
-        applies = {"thick_slices": scan.coarsest_mm(self.mask.box) > THICK_SLICE_MM, "upscaled": scan.upscaling}
-        return (*self.doubts, *(doubt for doubt, found in applies.items() if found))
 
-
-def require_complete(scan: Scan, mask: Mask) -> None:
-    """Refuses if a slice is missing in the lesion or next to it."""
-    scan.require_slices(mask.box[0].start - 1, mask.box[0].stop)
+def require_slices(scan: Scan, first: float, last: float) -> None:
+    """Refuses a click if a slice is missing from this range of slice indices."""
+    try:
+        scan.require_slices(first, last)
+    except InputError as error:
+        raise ClickError(error.kind, **error.values) from error
 
 
 def checked_click(click_mm: Sequence[float]) -> np.ndarray:
+    """Reads three finite numbers, or refuses."""
     try:
         click = np.array(click_mm, float)
     except (TypeError, ValueError) as error:
-        raise InputError("bad_click") from error
+        raise ClickError("bad_click") from error
     if click.shape != (3,) or not np.isfinite(click).all():
-        raise InputError("bad_click")
+        raise ClickError("bad_click")
     return click

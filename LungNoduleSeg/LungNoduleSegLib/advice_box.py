@@ -1,0 +1,96 @@
+"""The panel's controls for the guideline, what it needs to know, and the reader's own conclusions."""
+
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from ctassist.nodule import RISKS, SETTINGS, SEXES, Assessment, ExamInputs, Setting, exam_category, impression
+from ctassist.nodule.assessment.guidelines.inputs import MAX_AGE, MAX_TEXT, MIN_AGE
+from CTAssistLib.messages import translated
+from CTAssistLib.widgets import Choice, column, label, row, section
+from LungNoduleSegLib.choices import category_texts, choices_row, texts_of
+from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.worksheet import Volume
+
+ANSWERS = {"yes": True, "no": False, None: None}
+NO_AGE = MIN_AGE - 1
+
+
+class AdviceBox:
+    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback) -> None:
+        self._logic, self._feedback = logic, feedback
+        self._volume: Volume | None = None
+        self.setting = Choice(lambda value: feedback.attempt(lambda: logic.setSetting(self._volume, value)))
+        self.risk = Choice(lambda value: self._describe(risk=value))
+        self.category = Choice(lambda value: self._describe(category=value))
+        self.age = qt.QSpinBox()
+        self.age.setRange(NO_AGE, MAX_AGE)
+        self.age.specialValueText, self.age.suffix, self.age.keyboardTracking = _("Age"), _(" years"), False
+        self.age.connect(
+            "valueChanged(int)", lambda years: self._describe(age_years=None if years == NO_AGE else years)
+        )
+        self.sex = Choice(lambda value: self._describe(sex=value))
+        self.family_history = Choice(lambda value: self._describe(family_history=ANSWERS[value]))
+        self.emphysema = Choice(lambda value: self._describe(emphysema=ANSWERS[value]))
+        self.significant = self._text_field("significant_finding", _("Other significant finding (S)"))
+        self.recommendation = self._text_field("recommendation", _("Your own recommendation"))
+        self.text_fields = [self.significant, self.recommendation]
+        self.impression = label()
+
+        brock = choices_row(self.sex, self.family_history, self.emphysema)
+        brock.insertWidget(0, self.age)
+        self._brock = column(brock)
+        self._brock.toolTip = _("With all four, and each nodule's lobe, the report gives the Brock risk")
+        first = choices_row(self.setting, self.risk, self.category)
+        self.widget = section("", first, self._brock, row(self.recommendation, self.significant), self.impression)
+
+    def show(self, volume: Volume | None, study: Assessment) -> None:
+        self._volume, self.widget.visible = volume, volume is not None
+        category = exam_category(study.advice)
+        self.widget.text = (
+            _("Recommend: Lung-RADS {category}").format(category=category) if category else _("Recommend")
+        )
+        settings = {
+            Setting.INCIDENTAL: _("Incidental: {guideline}").format(guideline=SETTINGS[Setting.INCIDENTAL]),
+            Setting.SCREENING: _("Screening: {guideline}").format(guideline=SETTINGS[Setting.SCREENING]),
+            Setting.BTS: SETTINGS[Setting.BTS],
+        }
+        self.setting.show(texts_of(settings, _("Choose a guideline")), study.setting)
+        self.risk.widget.visible = study.setting == Setting.INCIDENTAL
+        self.category.widget.visible = study.setting == Setting.SCREENING
+        # A text that is in the report stays in view, whatever the guideline.
+        self.significant.visible = study.setting == Setting.SCREENING or bool(study.inputs.significant_finding)
+        self._brock.visible = study.setting in (Setting.SCREENING, Setting.BTS)
+        self._show_inputs(study.inputs)
+        self.impression.text = "\n".join(impression(study, study.advice, translated))
+
+    def _show_inputs(self, inputs: ExamInputs) -> None:
+        self.risk.show(texts_of(RISKS, _("Risk not given")), inputs.risk)
+        self.category.show(category_texts(_("Exam category as proposed")), inputs.category)
+        self.age.blockSignals(True)
+        self.age.value = inputs.age_years or NO_AGE
+        self.age.blockSignals(False)
+        self.sex.show(texts_of(SEXES, _("Sex?")), inputs.sex)
+        names = {answer: name for name, answer in ANSWERS.items()}
+        family = {None: _("Family history?"), "yes": _("Lung cancer in family"), "no": _("None in family")}
+        self.family_history.show(family, names[inputs.family_history])
+        emphysema = {None: _("Emphysema?"), "yes": _("Emphysema"), "no": _("No emphysema")}
+        self.emphysema.show(emphysema, names[inputs.emphysema])
+        for field, text in (
+            (self.significant, inputs.significant_finding),
+            (self.recommendation, inputs.recommendation),
+        ):
+            # The stored text has no space at its end, which the user may just have typed.
+            if field.text.split() != text.split():
+                field.text = text
+
+    def _text_field(self, name: str, placeholder: str) -> qt.QLineEdit:
+        field = qt.QLineEdit()
+        field.placeholderText, field.maxLength = placeholder, MAX_TEXT
+        field.connect("textEdited(QString)", lambda text: self._describe(**{name: text}))
+        return field
+
+    def _describe(self, **inputs: Any) -> None:
+        self._feedback.attempt(lambda: self._logic.describeExam(self._volume, **inputs))

@@ -1,0 +1,124 @@
+"""Opening a results folder in the scene, and saving a CT's worksheet as one."""
+
+import contextlib
+from pathlib import Path
+
+import slicer
+
+from ctassist import nodule
+from ctassist.errors import InputError
+from ctassist.files import modified
+from ctassist.io import open_files, read_scan
+from ctassist.nodule import ScanWorksheet
+from ctassist.nodule.export.read_folder import MASKS, RECORD
+from ctassist.scan import Scan
+from CTAssistLib.sources import dicom_files, dicom_value
+from CTAssistLib.volumes import add_scan
+from LungNoduleSegLib.worksheet import SceneWorksheet, Volume, find_segmentation, worksheet_of
+
+Source = tuple[Path, str | None]
+
+
+def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
+    """Puts a folder's nodules on their CT. Without `ct`, that is a loaded one, or the one that the folder names."""
+    folder = folder.resolve()
+    if ct is None:
+        ct = _loaded_ct(folder) or _named_ct(folder)
+    if isinstance(ct, Path | Scan):
+        scan = read_scan(ct)
+        stored = nodule.read_results(folder, scan)
+        sheet = worksheet_of(add_scan(scan, folder.name))
+    else:
+        sheet = worksheet_of(ct)
+        if sheet.opened_from == _stamp(folder):
+            return ct
+        if sheet.records():
+            raise InputError("ct_has_nodules")
+        stored = nodule.read_results(folder, _engine_scan(sheet)[0])
+    nodule.copy_worksheet(stored, sheet)
+    sheet.reserve_numbers(stored.last_number)
+    for name, mask in stored.unlisted.items():
+        sheet.add_other_segment(name, nodule.moved_mask(mask, stored, sheet))
+    tie_to_folder(sheet, folder)
+    return sheet.volume
+
+
+def save_results(sheet: SceneWorksheet, folder: Path | None) -> list[str]:
+    """Writes a worksheet as a results folder: by default the one that it came from, and otherwise a new one."""
+    folder = folder.resolve() if folder else folder_of(sheet)
+    if folder is None:
+        raise InputError("which_folder")
+    for key in sheet.other_segments():
+        if sheet.mask(key).count:
+            raise InputError("unknown_segment", name=sheet.name(key))
+    scan, source = _engine_scan(sheet)
+    stored = ScanWorksheet(scan)
+    nodule.copy_worksheet(sheet, stored)
+    stored.last_number = sheet.next_number() - 1
+    with nodule.holding_results(folder):
+        if folder_of(sheet) != folder:
+            nodule.require_new_results(folder, overwrite=False)
+        elif sheet.opened_from != _stamp(folder):
+            raise InputError("changed_since", path=str(folder))
+        elif nodule.holds_results(folder):
+            earlier = nodule.read_results(folder, scan)
+            stored.deleted = earlier.deleted + len(earlier.records().keys() - stored.records().keys())
+            source = None
+        remarks = nodule.write_results(folder, stored, source=source)
+        tie_to_folder(sheet, folder)
+    return remarks
+
+
+def folder_of(sheet: SceneWorksheet) -> Path | None:
+    return sheet.opened_from[0] if sheet.opened_from else None
+
+
+def tie_to_folder(sheet: SceneWorksheet, folder: Path) -> None:
+    """Notes where a worksheet is saved, and the state of that folder now."""
+    sheet.opened_from = _stamp(folder.resolve())
+
+
+def _stamp(folder: Path) -> tuple[Path, object]:
+    return folder, [modified(folder / name) for name in (RECORD, MASKS)]
+
+
+def _loaded_ct(folder: Path) -> Volume | None:
+    """Finds the volume that has this folder open, or one without nodules that is the folder's CT."""
+    for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+        with contextlib.suppress(InputError):
+            sheet = worksheet_of(volume)
+            if sheet.opened_from == _stamp(folder):
+                return volume
+            is_free = not find_segmentation(volume) and not volume.GetParentTransformNode()
+            if is_free and nodule.is_results_of(folder, sheet.ct.whole_scan()):
+                return volume
+    return None
+
+
+def _named_ct(folder: Path) -> Scan:
+    if not nodule.holds_results(folder):
+        raise InputError("not_found", path=str(folder / RECORD))
+    source = nodule.read_source(folder)
+    if source is None or not source[0].exists():
+        raise InputError("which_ct")
+    return read_scan(*source)
+
+
+def _engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
+    """Gives the CT as the command line would read it, so that a folder opens in both, and where it lies."""
+    volume = sheet.volume
+    if volume.GetParentTransformNode():
+        raise InputError("transformed_ct")
+    own, files, storage = sheet.ct.whole_scan(), dicom_files(volume), volume.GetStorageNode()
+    if files:
+        scan = read_scan(open_files(files))
+        if not nodule.has_same_voxels(scan, own):
+            raise InputError("not_its_dicom")
+        return scan, (files[0].parent, dicom_value(volume, "SeriesInstanceUID"))
+    if storage and storage.GetFileName():
+        path = Path(storage.GetFullNameFromFileName())
+        with contextlib.suppress(InputError):
+            scan = read_scan(path)
+            if nodule.has_same_voxels(scan, own):
+                return scan, (path, None)
+    return own, None

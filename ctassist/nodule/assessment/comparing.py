@@ -1,0 +1,152 @@
+"""Comparing a worksheet with that of a prior CT, and the reader's answers to what that proposes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ctassist.errors import ClickError, InputError
+from ctassist.nodule.assessment.editing import describe, list_nodule, require_finding
+from ctassist.nodule.assessment.finding import new_uid
+from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus, interval_days
+from ctassist.nodule.assessment.links import link_to, proposed
+from ctassist.nodule.assessment.matching import Pairing, is_at, pair_up
+from ctassist.nodule.assessment.registration import Registration
+from ctassist.nodule.assessment.worksheet import Worksheet
+from ctassist.nodule.measurement.measure import measure
+from ctassist.nodule.segmentation.history import History
+from ctassist.nodule.segmentation.outliner import Outliner, Request
+from ctassist.scan import Mask, require_hounsfield, require_unwindowed
+from ctassist.worker.job import Job
+
+REGISTER = "ctassist.nodule.assessment.registration:register"
+
+
+def compare(
+    sheet: Worksheet, prior: Worksheet, outliner: Outliner, days: float | None = None, same_patient: bool = False
+) -> Job[None]:
+    """Registers the two CTs and proposes each nodule's counterpart.
+
+    A counterpart that was not listed yet is added to its worksheet, unless that is the prior's and is signed off.
+    Without `days`, the study dates give the interval. Scans whose patient IDs or anatomy differ are refused,
+    unless `same_patient` is set.
+    """
+    scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
+    require_hounsfield(prior_scan.hu)
+    require_unwindowed(prior_scan.hu)
+    if scan.upscaling or prior_scan.upscaling:
+        raise InputError("upscaled_comparison")
+    if np.array_equal(scan.hu, prior_scan.hu):
+        raise InputError("same_scan")
+    now, then = sheet.assessment(), prior.assessment()
+    days = interval_days(now.identity, then.identity, days, same_patient)
+    if not now.entries and not then.entries:
+        raise InputError("nothing_to_compare")
+    current_mm = [entry.nodule.centre_mm for entry in now.entries]
+    prior_mm = [entry.nodule.centre_mm for entry in then.entries]
+    registration: Registration = yield REGISTER, (scan, prior_scan, current_mm, prior_mm)
+    if registration.anatomy_differs and not same_patient:
+        raise InputError("other_anatomy")
+
+    pairings, unlisted = [], set()
+    for pairing in pair_up(now.entries, then.entries, registration.in_prior, registration.in_current):
+        if pairing.status == MatchStatus.RESOLVED:
+            found = yield from _look_at(sheet, outliner, pairing)
+            if found:
+                pairing = replace(pairing, current=sheet.finding(list_nodule(sheet, *found)))
+        elif pairing.status == MatchStatus.NEW and pairing.current:
+            found = yield from _look_at(prior, outliner, pairing)
+            if found and then.review:
+                unlisted.add(pairing.current.key)
+            elif found:
+                key = list_nodule(prior, *found)
+                # A prior that was never listed has no UID to hand on, so the current nodule keeps its own.
+                describe(prior, key, tracking_uid=pairing.current.notes.tracking_uid)
+                pairing = replace(pairing, prior=prior.finding(key))
+        pairings.append(pairing)
+
+    then = prior.assessment()
+    links = [proposed(pairing, then, prior_scan) for pairing in pairings]
+    links = [replace(link, unlisted=link.current in unlisted) for link in links]
+    follow_up = FollowUp(
+        prior_scan.content_key, then.identity.study_date, days, tuple(links), registration.anatomy_differs
+    )
+    follow_up = follow_up.keeping(sheet.assessment().follow_up)
+    sheet.store_prior(prior)
+    _store(sheet, follow_up)
+
+
+def confirm(sheet: Worksheet, link: Match) -> None:
+    """Confirms a match: one that was proposed, or one with another status."""
+    _store(sheet, _follow_up(sheet).confirming(link))
+    _part_uids(sheet)
+
+
+def confirm_all(sheet: Worksheet) -> None:
+    _store(sheet, _follow_up(sheet).all_confirmed())
+
+
+def set_counterpart(sheet: Worksheet, key: str, prior_key: str) -> None:
+    """Confirms that a nodule is the prior CT's nodule `prior_key`."""
+    follow_up, prior, entry = _follow_up(sheet), sheet.prior(), require_finding(sheet, key)
+    for link in follow_up.links:
+        if link.prior == prior_key and (link.current == key or prior is None):
+            confirm(sheet, replace(link, status=MatchStatus.MATCHED, current=key))
+            return
+    if prior is None:
+        raise InputError("no_such_nodule", name=prior_key)
+    then = prior.assessment()
+    confirm(sheet, link_to(MatchStatus.MATCHED, entry, then, then.entry(prior_key)))
+
+
+def set_unmatched(sheet: Worksheet, key: str, status: str) -> None:
+    """Confirms that a nodule has no counterpart: it is 'new', or 'outside-prior'."""
+    confirm(sheet, _follow_up(sheet).unmatched(require_finding(sheet, key).key, status))
+
+
+def prior_key_of(sheet: Worksheet, number: int) -> str:
+    """Finds a nodule of the prior CT by its number, also when only the comparison is left of that CT."""
+    for link in _follow_up(sheet).links:
+        if link.prior and link.before and link.before.name == f"Nodule {number}":
+            return link.prior
+    return f"Nodule_{number}"
+
+
+def set_interval(sheet: Worksheet, days: float) -> None:
+    _store(sheet, _follow_up(sheet).with_interval(days))
+
+
+def remove_comparison(sheet: Worksheet) -> None:
+    sheet.store_prior(None)
+    _store(sheet, None)
+
+
+def _follow_up(sheet: Worksheet) -> FollowUp:
+    follow_up = sheet.assessment().follow_up
+    if follow_up is None:
+        raise InputError("no_comparison")
+    return follow_up
+
+
+def _store(sheet: Worksheet, follow_up: FollowUp | None) -> None:
+    sheet.store_exam(replace(sheet.exam(), follow_up=follow_up))
+
+
+def _look_at(sheet: Worksheet, outliner: Outliner, pairing: Pairing) -> Job[tuple[Mask, History] | None]:
+    """Clicks where the registration puts a nodule's counterpart. None if no unlisted nodule is there."""
+    try:
+        mask, history = yield from outliner.segment(sheet.ct, Request(pairing.place.point_mm), False, sheet.masks)
+    except ClickError:
+        return None
+    return (mask, history) if is_at(pairing.place, measure(sheet.ct.scan_near(mask.box), mask)) else None
+
+
+def _part_uids(sheet: Worksheet) -> None:
+    """Gives its own UID to a prior that was outlined as a nodule's counterpart, once the reader parts the two."""
+    study, prior = sheet.assessment(), sheet.prior()
+    if prior is None:
+        return
+    owners = {entry.notes.tracking_uid: study.link(entry) for entry in study.entries}
+    for key, record in prior.records().items():
+        link = owners.get(record.notes.tracking_uid)
+        if link and link.prior != key:
+            describe(prior, key, tracking_uid=new_uid())

@@ -1,0 +1,45 @@
+"""Copying a worksheet between memory and the scene, whose copies of one CT may store its voxels in another order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.nodule.assessment.records import moved_record
+from ctassist.nodule.assessment.worksheet import Worksheet
+from ctassist.scan import Mask, Reorientation, Scan, move_mask
+
+SAME_PLACE_VOXELS = 0.05
+
+
+def has_same_voxels(one: Scan, other: Scan) -> bool:
+    """Tells whether two scans have the same values at the same places."""
+    turn = Reorientation.towards(one.grid, other.grid.directions)
+    grid = turn.grid(one.grid)
+    corners = np.vstack([np.zeros(3), np.diag(grid.shape)])
+    if (
+        grid.shape != other.grid.shape
+        or np.abs(other.grid.to_index(grid.to_ras(corners)) - corners).max() > SAME_PLACE_VOXELS
+    ):
+        return False
+    return all(np.array_equal(ours, theirs) for ours, theirs in zip(turn.array(one.hu), other.hu, strict=True))
+
+
+def copy_worksheet(source: Worksheet, target: Worksheet) -> None:
+    """Copies the nodules, with their corrections, and the exam's record to an empty worksheet of the same CT."""
+    source_grid, target_grid, study = source.ct.grid, target.ct.grid, source.assessment()
+    numbers: set[int] = set()
+    for entry in study.entries:
+        record = moved_record(source.record(entry.key), lambda index: target_grid.to_index(source_grid.to_ras(index)))
+        # A segment that was copied in from another segmentation brings its own number.
+        if record.number in numbers:
+            record = replace(record, number=max(source.next_number(), target.next_number()))
+        numbers.add(record.number)
+        target.add(entry.key, entry.name, moved_mask(entry.nodule.mask, source, target), record)
+    target.store_exam(replace(source.exam(), follow_up=study.follow_up, review=study.review))
+    if study.review and not target.assessment().review:
+        raise InputError("measures_differently")
+
+
+def moved_mask(mask: Mask, source: Worksheet, target: Worksheet) -> Mask:
+    return move_mask(mask, source.ct.grid, target.ct.grid)

@@ -1,0 +1,325 @@
+"""What is stored besides the masks, in a scene and in a results folder alike. docs/formats.md describes it.
+
+Every key is written by name, so that renaming a field cannot change what users have stored.
+"""
+
+import base64
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.nodule.assessment.assessment import Review
+from ctassist.nodule.assessment.change import Figures
+from ctassist.nodule.assessment.finding import Annotations
+from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus
+from ctassist.nodule.assessment.guidelines import ExamInputs, NoduleInputs
+from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule.measurement.measure import Measurements
+from ctassist.nodule.measurement.side import Side
+from ctassist.nodule.segmentation.correction import Click, Loosening, Painting, Step
+from ctassist.nodule.segmentation.history import History
+from ctassist.scan.grid import Grid, Point, as_point
+from ctassist.scan.mask import Mask
+
+FORMAT_VERSION = 2
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class NoduleRecord:
+    """All that is stored about a nodule besides its name and its mask."""
+
+    number: int
+    history: History
+    notes: Annotations = field(default_factory=Annotations)
+    dragged: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
+    """The ends of the axes that were placed by hand, as array indices of the CT, in the order of placing."""
+    dragged_key: str | None = None
+    """The shape of the mask that they were placed on. They stand only while it has that shape."""
+
+    def dragged_on(self, mask: Mask) -> dict[str, tuple[Point, Point]]:
+        return dict(self.dragged) if self.dragged and self.dragged_key == mask.shape_key else {}
+
+
+@dataclass(frozen=True)
+class ExamRecord:
+    """All that is stored about the CT as a whole."""
+
+    setting: str | None = None
+    follow_up: FollowUp | None = None
+    review: Review | None = None
+    inputs: ExamInputs = field(default_factory=ExamInputs)
+
+
+def require_known_version(saved: Json, source: str) -> None:
+    """Refuses a record that a later release wrote."""
+    if saved["format_version"] > FORMAT_VERSION:
+        raise InputError("newer_format", path=source)
+
+
+def frame_of(grid: Grid) -> list[int]:
+    """Gives the shape and handedness of the grid that a record's array indices refer to."""
+    return [*grid.shape, int(np.sign(np.linalg.det(grid.steps_mm)))]
+
+
+def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
+    history, notes = record.history, record.notes
+    return {
+        "frame": frame_of(grid),
+        "number": record.number,
+        "click_mm": history.click_mm,
+        "click": history.click,
+        "diameter": history.diameter,
+        "first_doubts": history.first_doubts,
+        "first_key": history.first_key,
+        "steps": [_step_to_json(step) for step in history.steps],
+        "written_key": history.written_key,
+        "doubts": history.doubts,
+        "weights": history.weights,
+        "span_mm": history.span_mm,
+        "notes": {
+            "type": notes.type,
+            "lobe": notes.lobe,
+            "side": notes.side,
+            "benign": notes.benign,
+            "comment": notes.comment,
+            "tracking_uid": notes.tracking_uid,
+            "inputs": notes.inputs.stored(),
+        },
+        "dragged": dict(record.dragged),
+        "dragged_key": record.dragged_key,
+    }
+
+
+def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
+    """Reads a nodule's record, and puts its array indices on `grid`."""
+    history = History(
+        click_mm=as_point(saved["click_mm"]),
+        click=saved["click"] and as_point(saved["click"]),
+        diameter=saved["diameter"] and _ends(saved["diameter"]),
+        first_doubts=tuple(saved["first_doubts"]),
+        first_key=saved["first_key"],
+        steps=tuple(map(_step_from_json, saved["steps"])),
+        written_key=saved["written_key"],
+        doubts=tuple(saved["doubts"]),
+        weights=saved["weights"],
+        span_mm=saved["span_mm"],
+    )
+    dragged = {kind: _ends(ends) for kind, ends in saved["dragged"].items()}
+    record = NoduleRecord(saved["number"], history, _notes_from_json(saved["notes"]), dragged, saved["dragged_key"])
+    if saved["frame"] == frame_of(grid):
+        return record
+    if saved["frame"][:3] == frame_of(grid)[:3]:  # Slicer reverses the slices of a left-handed volume on loading it.
+        return moved_record(record, lambda index: index * (-1, 1, 1) + (grid.shape[0] - 1, 0, 0))
+    # The CT was resampled, so its mask counts as painted.
+    history = replace(history, click=None, diameter=None, steps=(), written_key="")
+    return NoduleRecord(record.number, history, record.notes)
+
+
+def moved_record(record: NoduleRecord, move: Callable[[np.ndarray], np.ndarray]) -> NoduleRecord:
+    """Puts a record on the same voxels in another order. `move` maps array indices, (n, 3), to the new ones."""
+
+    def voxels(indices: object) -> np.ndarray:
+        return np.rint(move(np.array(indices))).astype(int)
+
+    steps: list[Step] = []
+    for step in record.history.steps:
+        if isinstance(step, Click):
+            steps.append(Click(tuple(voxels(step.voxel).tolist()), step.include))
+        elif isinstance(step, Painting):
+            steps.append(Painting(Mask.at(voxels(step.added.indices)), Mask.at(voxels(step.removed.indices))))
+        else:
+            steps.append(step)
+    history = replace(record.history, steps=tuple(steps))
+    if history.click:
+        history = replace(history, click=as_point(move(np.array(history.click))))
+    if history.diameter:
+        history = replace(history, diameter=_ends(move(np.array(history.diameter))))
+    dragged = {kind: _ends(move(np.array(ends))) for kind, ends in record.dragged.items()}
+    return replace(record, history=history, dragged=dragged)
+
+
+def exam_to_json(exam: ExamRecord) -> Json:
+    follow_up, review = exam.follow_up, exam.review
+    saved: Json = {"setting": exam.setting, "inputs": exam.inputs.stored(), "follow_up": None, "review": None}
+    if follow_up:
+        saved["follow_up"] = {
+            "prior_key": follow_up.prior_key,
+            "prior_date": follow_up.prior_date,
+            "interval_days": follow_up.interval_days,
+            "links": [_link_to_json(link) for link in follow_up.links],
+            "anatomy_differs": follow_up.anatomy_differs,
+        }
+    if review:
+        saved["review"] = {
+            "name": review.name,
+            "organisation": review.organisation,
+            "time": review.time,
+            "content_key": review.content_key,
+            "covers_advice": review.covers_advice,
+        }
+    return saved
+
+
+def exam_from_json(saved: Json) -> ExamRecord:
+    """Reads the exam's record, of either version. Version 1 lacks the keys that are read with a default."""
+    follow_up = review = None
+    if saved["follow_up"]:
+        own = saved["follow_up"]
+        links = tuple(map(_link_from_json, own["links"]))
+        differs = own.get("anatomy_differs", False)
+        follow_up = FollowUp(own["prior_key"], own["prior_date"], own["interval_days"], links, differs)
+    if saved["review"]:
+        own = saved["review"]
+        review = Review(
+            own["name"], own["organisation"], own["time"], own["content_key"], own.get("covers_advice", False)
+        )
+    return ExamRecord(saved["setting"], follow_up, review, ExamInputs.from_stored(saved.get("inputs", {})))
+
+
+def measurements_to_json(measured: Measurements) -> Json:
+    return {
+        "volume_mm3": measured.volume_mm3,
+        "long_axis": _axis_to_json(measured.long_axis),
+        "short_axis": _axis_to_json(measured.short_axis),
+        "off_axial_long_axis": measured.off_axial_long_axis and _axis_to_json(measured.off_axial_long_axis),
+        "off_axial_short_axis": measured.off_axial_short_axis and _axis_to_json(measured.off_axial_short_axis),
+        "mean_hu": measured.mean_hu,
+        "min_hu": measured.min_hu,
+        "max_hu": measured.max_hu,
+        "side": measured.side,
+        "centre_mm": measured.centre_mm,
+    }
+
+
+def measurements_from_json(saved: Json) -> Measurements:
+    return Measurements(
+        volume_mm3=saved["volume_mm3"],
+        long_axis=_axis_from_json(saved["long_axis"]),
+        short_axis=_axis_from_json(saved["short_axis"]),
+        off_axial_long_axis=saved["off_axial_long_axis"] and _axis_from_json(saved["off_axial_long_axis"]),
+        off_axial_short_axis=saved["off_axial_short_axis"] and _axis_from_json(saved["off_axial_short_axis"]),
+        mean_hu=saved["mean_hu"],
+        min_hu=saved["min_hu"],
+        max_hu=saved["max_hu"],
+        side=saved["side"] and Side(saved["side"]),
+        centre_mm=as_point(saved["centre_mm"]),
+    )
+
+
+def _axis_to_json(axis: Axis) -> Json:
+    return {"plane": axis.plane, "start_mm": axis.start_mm, "end_mm": axis.end_mm}
+
+
+def _axis_from_json(saved: Json) -> Axis:
+    return Axis(saved["plane"], as_point(saved["start_mm"]), as_point(saved["end_mm"]))
+
+
+def _ends(points: Any) -> tuple[Point, Point]:
+    return as_point(points[0]), as_point(points[1])
+
+
+def _notes_from_json(saved: Json) -> Annotations:
+    return Annotations(
+        type=saved["type"],
+        lobe=saved["lobe"],
+        side=saved.get("side"),
+        benign=saved["benign"],
+        # Version 1 could store bytes that are not text.
+        comment=saved["comment"].encode(errors="replace").decode(),
+        tracking_uid=saved["tracking_uid"],
+        inputs=NoduleInputs.from_stored(saved.get("inputs", {})),
+    )
+
+
+def _step_to_json(step: Step) -> Json:
+    if isinstance(step, Click):
+        return {"voxel": step.voxel, "include": step.include}
+    if isinstance(step, Loosening):
+        return {"looseness": step.looseness}
+    return {"added": _packed(step.added), "removed": _packed(step.removed)}
+
+
+def _step_from_json(saved: Json) -> Step:
+    if "voxel" in saved:
+        return Click(tuple(saved["voxel"]), saved["include"])
+    if "looseness" in saved:
+        return Loosening(saved["looseness"])
+    return Painting(_unpacked(saved["added"]), _unpacked(saved["removed"]))
+
+
+def _packed(mask: Mask) -> str:
+    return base64.b64encode(zlib.compress(mask.indices.T.astype("<i4").tobytes())).decode()
+
+
+def _unpacked(text: str) -> Mask:
+    return Mask.at(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").reshape(3, -1).T)
+
+
+def _link_to_json(link: Match) -> Json:
+    return {
+        "status": link.status,
+        "current": link.current,
+        "prior": link.prior,
+        "place_mm": link.place_mm,
+        "before": link.before and _figures_to_json(link.before),
+        "unsure": link.unsure,
+        "confirmed": link.confirmed,
+        "unlisted": link.unlisted,
+        "picture": link.picture,
+    }
+
+
+def _link_from_json(saved: Json) -> Match:
+    return Match(
+        status=MatchStatus(saved["status"]),
+        current=saved["current"],
+        prior=saved["prior"],
+        place_mm=saved["place_mm"] and as_point(saved["place_mm"]),
+        before=saved["before"] and _figures_from_json(saved["before"]),
+        unsure=saved["unsure"],
+        confirmed=saved["confirmed"],
+        unlisted=saved["unlisted"],
+        picture=saved["picture"],
+    )
+
+
+def _figures_to_json(figures: Figures) -> Json:
+    return {
+        "name": figures.name,
+        "tracking_uid": figures.tracking_uid,
+        "mean_diameter_mm": figures.mean_diameter_mm,
+        "volume_mm3": figures.volume_mm3,
+        "solid_mm": figures.solid_mm,
+        "solid_mean_mm": figures.solid_mean_mm,
+        "type": figures.type,
+        "slice_mm": figures.slice_mm,
+        "pixel_mm": figures.pixel_mm,
+        "kernel": figures.kernel,
+        "whole": figures.whole,
+        "doubtful": figures.doubtful,
+        "centre_mm": figures.centre_mm,
+    }
+
+
+def _figures_from_json(saved: Json) -> Figures:
+    return Figures(
+        name=saved["name"],
+        tracking_uid=saved["tracking_uid"],
+        mean_diameter_mm=saved["mean_diameter_mm"],
+        volume_mm3=saved["volume_mm3"],
+        solid_mm=saved["solid_mm"],
+        solid_mean_mm=saved.get("solid_mean_mm"),
+        type=saved["type"],
+        slice_mm=saved["slice_mm"],
+        pixel_mm=saved["pixel_mm"],
+        kernel=saved["kernel"],
+        whole=saved["whole"],
+        doubtful=saved["doubtful"],
+        centre_mm=tuple(saved["centre_mm"]),
+    )
