@@ -13,12 +13,9 @@ import slicer
 from ctassist.batch import BatchResult, Case, Progress, Settings, absolute, batch_steps
 from ctassist.errors import InputError
 from ctassist.io import ScanSource, open_files, stem
-from ctassist.nodule.segmentation.region import checked_click
+from ctassist.nodule import checked_click
 from ctassist.progress import ProgressBar
-from ctassist.scan import Point, Scan, require_hounsfield
-from ctassist.scan.grid import as_point
-from ctassist.scan.slices import POSITION_TOLERANCE_MM
-from ctassist.scan.stack import stack_slices
+from ctassist.scan import POSITION_TOLERANCE_MM, Point, Scan, as_point, require_hounsfield, stack_slices
 from ctassist.worker.job import Job
 from CTAssistLib.database import files_of_series
 from CTAssistLib.logic import Done, WorkerLogic

@@ -9,10 +9,12 @@ import SimpleITK as sitk
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import Worklist, run
+from ctassist.batch import Worklist, optic_case, run
 from ctassist.batch.case_folder import digests
 from ctassist.cli import main
+from ctassist.optic import chosen_structures
 from support.batches import CLICK, InProcess, cohort
+from support.optic import drawn_contours, small_head
 from support.scans import lung, offset, solid
 from support.stored import unpack
 from support.tables import read_csv
@@ -129,3 +131,36 @@ def test_the_worklist_gives_each_case_and_writes_decisions_back(tmp_path, table)
     rows = read_csv(worklist.folder / "results.csv")
     assert [(row["status"], row["comment"]) for row in rows] == [("reviewed", ""), ("draft", "'=1+1"), ("", "")]
     assert rows[2]["outcome"] == "refused"
+
+
+def test_a_scan_whose_path_is_not_utf_8_runs_and_opens_in_the_worklist(tmp_path):
+    (root := tmp_path / "cohort").mkdir()
+    cohort(root, 1).unlink()
+    (root / "0.nrrd").rename(root / "M\udcfcller.nrrd")
+    (root / "F.fcsv").write_text(f"# CoordinateSystem = RAS\n1,{CLICK}\n")
+    assert ctassist.run_batch("nodule", root, tmp_path / "out").ok
+    assert Worklist(tmp_path / "out").cases[0].read_scan().hu.ndim == 3
+
+
+def test_an_optic_batch_takes_its_options_and_keeps_an_edited_head(tmp_path, monkeypatch):
+    def contour(scan, organs, weights, preferences, prv_mm):
+        return drawn_contours(scan, [structure.name for structure in chosen_structures(organs)], preferences)
+
+    def batch(*options):
+        command = ["batch", "optic", str(tmp_path / "cohort"), "-o", str(tmp_path / "out"), "--keep-folder-names"]
+        assert main([*command, *options]) == 0
+        return [(row["case"], row["name"], row["edited"]) for row in read_csv(tmp_path / "out/results.csv")]
+
+    monkeypatch.setattr(optic_case, "contour_optic", contour)
+    (tmp_path / "cohort").mkdir()
+    for name in "ab":
+        sitk.WriteImage(small_head().to_sitk(), tmp_path / f"cohort/{name}.nrrd")
+    assert [name for case, name, _ in batch() if case == "a"] == ["OpticNrv_L", "OpticNrv_R", "OpticChiasm"]
+    image = sitk.ReadImage(masks := tmp_path / "out/cases/a/optic.seg.nrrd")
+    image[40:44, 30:33, :] = 0
+    sitk.WriteImage(image, masks)
+
+    rows = batch("--organs=eyes")
+    assert rows[0] == ("a", "OpticNrv_L", "yes") and rows[3:] == [("b", "Eye_L", "no"), ("b", "Eye_R", "no")]
+    edited = Worklist(tmp_path / "out").cases[0]
+    assert edited.state == "edited" and "Open gap" in edited.outcome.doubts[0]

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ctassist.batch import nodule_case, optic_case, upscale_case
 from ctassist.batch.case import Case
-from ctassist.batch.outcome import Outcome, ReviewState
+from ctassist.batch.outcome import Listing, Outcome
 from ctassist.batch.settings import JobName, Settings
 from ctassist.io import ScanLike
-from ctassist.io.table import Row
+from ctassist.nodule.export.read_folder import TABLE as NODULE_TABLE
+from ctassist.optic.read_folder import TABLE as OPTIC_TABLE
 from ctassist.scan import Scan
 
 
@@ -19,9 +20,9 @@ class Review:
 
     table: str
     """The name of its table."""
-    state: Callable[[Path], ReviewState]
-    measure: Callable[[Path, Scan], list[Row]]
-    """Gives the table's rows from the masks as they are now."""
+    is_signed: Callable[[Path], bool]
+    measure: Callable[[Path, Scan], Listing]
+    """Measures the masks as they are now."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,14 @@ JOBS = {
         ("force",),
         nodule_case.weights_name,
         nodule_case.run,
-        Review(nodule_case.TABLE, nodule_case.state, nodule_case.measure),
+        Review(NODULE_TABLE, nodule_case.is_signed, nodule_case.measure),
         takes_clicks=True,
     ),
-    JobName.OPTIC: BatchJob(("prv_mm",), optic_case.weights_name, optic_case.run),
+    JobName.OPTIC: BatchJob(
+        ("organs", "prv_mm", "preferences"),
+        optic_case.weights_name,
+        optic_case.run,
+        Review(OPTIC_TABLE, optic_case.is_signed, optic_case.measure),
+    ),
     JobName.UPSCALE: BatchJob(("scale", "through_plane", "format"), upscale_case.weights_name, upscale_case.run),
 }

@@ -14,7 +14,7 @@ from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_co
 from ctassist.batch.table import Table, read_table, words
 from ctassist.errors import InputError
 from ctassist.io.tree import ScanSource
-from ctassist.scan.grid import LPS_RAS, Point, as_point
+from ctassist.scan import Point, as_point, lps_to_ras
 
 AXES = "raslpxyz"
 HEADINGS = {
@@ -143,9 +143,10 @@ def _resolved(table: Path, *cells: str) -> Path:
 
 def _clicks(table: Path, row: Cells, marks: set[str], line: int) -> list[Point]:
     points: list[Point] = []
-    for axes, to_ras in (("ras", np.ones(3)), ("lps", LPS_RAS)):
+    for axes in ("ras", "lps"):
         if row.keys() >= set(axes) and any(row[axis] for axis in axes):
-            points.append(as_point([parse_number(row[axis], marks, line) for axis in axes] * to_ras))
+            point = np.array([parse_number(row[axis], marks, line) for axis in axes])
+            points.append(as_point(point if axes == "ras" else lps_to_ras(point)))
             break
     if row.get("markups"):
         points += read_markups(_resolved(table, row["markups"]))

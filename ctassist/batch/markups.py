@@ -10,11 +10,11 @@ import numpy as np
 from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number
 from ctassist.batch.table import DELIMITERS, read_text, words
 from ctassist.errors import InputError
-from ctassist.nodule.segmentation.region import checked_click
-from ctassist.scan.grid import LPS_RAS, Point, as_point
+from ctassist.nodule import checked_click
+from ctassist.scan import Point, as_point, lps_to_ras
 
 SUFFIXES = (".mrk.json", ".fcsv")
-TO_RAS = {"ras": np.ones(3), "lps": LPS_RAS, "0": np.ones(3), "1": LPS_RAS}
+TO_RAS = {"ras": np.ones(3), "lps": lps_to_ras(np.ones(3)), "0": np.ones(3), "1": lps_to_ras(np.ones(3))}
 """Older .fcsv files give their coordinate system as a number."""
 UNITS_MM = {"mm": 1.0, "um": 1e-3, "cm": 10.0, "m": 1e3}
 IS_PLACED = {"undefined": False, "preview": False, "defined": True, "missing": False}

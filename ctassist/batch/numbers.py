@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from ctassist.errors import InputError
-from ctassist.scan.grid import Point
+from ctassist.scan import Point
 
 NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?", re.IGNORECASE)
 WITH_THOUSANDS = re.compile(r"[-+]?\d(,(?=\d{3}\.)|\.(?=\d{3},)|[ '\u2019])\d{3}(?:[.,]\d+)?")

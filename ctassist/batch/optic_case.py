@@ -4,19 +4,26 @@ from pathlib import Path
 
 from ctassist.batch.case import Case
 from ctassist.batch.case_folder import OVERLAY
-from ctassist.batch.outcome import Outcome, Status
+from ctassist.batch.outcome import Listing, Outcome, Status
 from ctassist.batch.privacy import safe_remarks
 from ctassist.batch.scores import optic_references, scores
 from ctassist.batch.settings import Settings
 from ctassist.io import ScanLike, read_scan
 from ctassist.io.picture import write_picture
-from ctassist.io.table import Row
-from ctassist.optic.checks import DOUBTS
-from ctassist.optic.contour import contour_optic
-from ctassist.optic.folder import write_contours
-from ctassist.optic.picture import optic_tiles
-from ctassist.optic.structures import PATHWAY
-from ctassist.optic.table import optic_row
+from ctassist.optic import (
+    DOUBTS,
+    OpticContours,
+    State,
+    cautions,
+    chosen_structures,
+    contour_optic,
+    folder_state,
+    optic_rows,
+    optic_tiles,
+    read_contours,
+    write_contours,
+)
+from ctassist.scan import Scan
 
 ALWAYS_DOUBTED = "chiasm"
 """Every chiasm carries this doubt, which would make every case doubtful."""
@@ -31,20 +38,33 @@ def weights_name(settings: Settings) -> str:
 def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outcome:
     """Gives a row for each structure."""
     scan = read_scan(source)
-    references = optic_references(case.reference, scan, PATHWAY) if case.reference else {}
-    found = contour_optic(scan, weights=settings.weights)
-    remarks = safe_remarks(write_contours(folder, found, settings.prv_mm))
+    references = optic_references(case.reference, scan, chosen_structures(settings.organs)) if case.reference else {}
+    found = contour_optic(
+        scan, organs=settings.organs, weights=settings.weights, preferences=settings.preferences, prv_mm=settings.prv_mm
+    )
+    remarks = safe_remarks(write_contours(folder, found))
     write_picture(folder / OVERLAY, optic_tiles(found, list(references.values())))
-    rows: list[Row] = []
+    rows = []
+    for contour, row in zip(found.structures, optic_rows(found), strict=True):
+        truth = references.get(contour.structure.name)
+        rows.append({**row, **scores(contour.mask, truth, scan)} if truth else row)
+        if ALWAYS_DOUBTED in contour.doubts:
+            remarks.append(DOUBTS[ALWAYS_DOUBTED])
+    return Outcome(case.id, Status.DONE, " ".join(remarks), tuple(rows), _doubts(found))
+
+
+def is_signed(folder: Path) -> bool:
+    return folder_state(folder) is State.REVIEWED
+
+
+def measure(folder: Path, scan: Scan) -> Listing:
+    found = read_contours(folder, scan)
+    return Listing(optic_rows(found), _doubts(found))
+
+
+def _doubts(found: OpticContours) -> tuple[str, ...]:
     doubts = []
     for contour in found.structures:
-        row = {**optic_row(contour, found.weights), "status": "draft"}
-        if contour.name in references:
-            row |= scores(contour.mask, references[contour.name], scan)
-        rows.append(row)
-        for doubt in contour.doubts:
-            if doubt == ALWAYS_DOUBTED:
-                remarks.append(DOUBTS[doubt])
-            else:
-                doubts.append(f"{contour.name}: {DOUBTS[doubt]}")
-    return Outcome(case.id, Status.DONE, " ".join(remarks), tuple(rows), tuple(doubts))
+        if set(contour.doubts) - {ALWAYS_DOUBTED}:
+            doubts += [f"{contour.name}: {text}" for text in cautions(contour) if text != DOUBTS[ALWAYS_DOUBTED]]
+    return tuple(doubts)

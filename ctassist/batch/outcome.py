@@ -1,10 +1,10 @@
 """What became of a case and of a whole batch, and how that is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctassist.io.table import Row
 from ctassist.scan import Point
@@ -24,6 +24,13 @@ class ReviewState(StrEnum):
     DRAFT = "draft"
     EDITED = "edited"
     REVIEWED = "reviewed"
+
+
+class Listing(NamedTuple):
+    """What a case's results say: the rows of their table, and their doubts in words."""
+
+    rows: Sequence[Row]
+    doubts: tuple[str, ...]
 
 
 @dataclass(frozen=True)

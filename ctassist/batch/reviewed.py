@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctassist.batch import scores
-from ctassist.batch.outcome import Outcome, ReviewState, Status, point_in, refused_click_row
+from ctassist.batch.outcome import Listing, Outcome, ReviewState, Status, point_in, refused_click_row
 from ctassist.io.table import Row
 from ctassist.scan import Point
 
@@ -13,15 +13,15 @@ SAME_CLICK_MM = 0.02
 NEW_CLICK = "This click is new, and the case was already reviewed or edited. Add the nodule in its results."
 
 
-def after_review(before: Outcome, rows: Sequence[Row], state: ReviewState, clicks: Sequence[Point] = ()) -> Outcome:
-    """Brings an outcome up to date with the rows that its folder now gives.
+def after_review(before: Outcome, now: Listing, is_signed: bool, clicks: Sequence[Point] = ()) -> Outcome:
+    """Brings an outcome up to date with what its folder now holds.
 
     A score stays while its mask's volume does. A refused click stays until a nodule is listed there, and so does
     each of `clicks` that the batch has not seen before.
     """
     earlier_rows = {row.get("name"): row for row in before.rows}
     listed: list[Row] = []
-    for row in rows:
+    for row in now.rows:
         earlier = earlier_rows.get(row.get("name"), {})
         if str(earlier.get("volume_mm3")) == str(row.get("volume_mm3")):
             row = {**row, **{column: earlier[column] for column in scores.COLUMNS if column in earlier}}
@@ -33,14 +33,13 @@ def after_review(before: Outcome, rows: Sequence[Row], state: ReviewState, click
             refused.append(refused_click_row(f"Click {number}", click, NEW_CLICK))
     refused = [row for row in refused if not _is_listed(point_in(row, "click"), listed)]
 
-    is_reviewed = state is ReviewState.REVIEWED
     return replace(
         before,
         status=Status.INCOMPLETE if refused else Status.DONE,
         message=" ".join(f"{row['name']}: {row['message']}" for row in refused),
         rows=(*listed, *refused),
-        doubts=() if is_reviewed else before.doubts,
-        review=ReviewState.REVIEWED if is_reviewed else ReviewState.EDITED,
+        doubts=() if is_signed else now.doubts,
+        review=ReviewState.REVIEWED if is_signed else ReviewState.EDITED,
         reused=True,
     )
 

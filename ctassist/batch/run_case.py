@@ -29,7 +29,7 @@ from ctassist.scan import Scan, Slices
 
 PACKAGES = ("numpy", "scipy", "SimpleITK", "pydicom", "highdicom")
 RUNTIMES = ("onnxruntime", "torch")
-DAMAGED = ("not_found", "unreadable", "damaged_record")
+DAMAGED = ("not_found", "unreadable", "damaged_record", "not_optic_results")
 """The refusals which say that a case's results are lost."""
 OLDER_WORK = "Kept as it was reviewed or edited, although its input, the settings or CTAssist have changed since."
 HEADER_ONLY = (".mhd", ".nhdr", ".hdr")
@@ -105,6 +105,8 @@ def _earlier(case: Case, source: Source, settings: Settings, key: str, folder: P
     review = JOBS[settings.job].review
     if not review or not case_folder.holds_work(files, made):
         return None
+    if made and made.series_uid and isinstance(source, Slices) and source.series_uid != made.series_uid:
+        raise InputError("work_on_other_ct")
     kept = _kept(case, read_scan(source), review, made or Outcome(case.id, Status.DONE), folder)
     if kept is None:
         return None
@@ -115,7 +117,7 @@ def _earlier(case: Case, source: Source, settings: Settings, key: str, folder: P
 def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path) -> Outcome | None:
     """Reads someone's work, whatever version, weights and settings made its draft. Returns None if it is lost."""
     try:
-        return after_review(made, review.measure(folder, scan), review.state(folder), case.clicks)
+        return after_review(made, review.measure(folder, scan), review.is_signed(folder), case.clicks)
     except InputError as error:
         if error.kind in DAMAGED:
             return None
@@ -145,7 +147,11 @@ def _run(case: Case, source: Source, settings: Settings, output: Path, known: Ou
 
 
 def _options(settings: Settings) -> dict[str, object]:
-    return {name: getattr(settings, name) for name in JOBS[settings.job].options}
+    """Returns the job's options as batch.json holds them. A site's preferences stand there as a hash."""
+    options = {name: getattr(settings, name) for name in JOBS[settings.job].options}
+    if options.get("preferences"):
+        options["preferences"] = hashlib.sha256(repr(settings.preferences).encode()).hexdigest()[:12]
+    return options
 
 
 def _key(case: Case, source: Source, settings: Settings) -> str:

@@ -12,7 +12,7 @@ from ctassist.io import ContourFile, LabelledMask, read_segments
 from ctassist.io.label_maps import pieces
 from ctassist.io.table import Row
 from ctassist.metrics import dice, surface_distances_mm
-from ctassist.optic.structures import PATHWAY, Structure, structure_named
+from ctassist.optic import PATHWAY, Structure, structure_named
 from ctassist.scan import Mask, Point, Scan
 
 COLUMNS = ("dice", "assd_mm", "hd95_mm")

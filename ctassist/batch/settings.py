@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ctassist.errors import InputError
-from ctassist.optic.prv import checked_margin
-from ctassist.superres.mode import Mode
+from ctassist.optic import Preferences, checked_margin, chosen_structures, load_preferences
+from ctassist.superres import Mode
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -34,7 +34,9 @@ class Settings:
     weights: Path | None = None
     keep_folder_names: bool = False
     force: bool = False
+    organs: str = "pathway"
     prv_mm: float | None = None
+    preferences: Preferences | None = None
     scale: int = 2
     through_plane: bool = False
     format: VolumeFormat = VolumeFormat.NRRD
@@ -46,6 +48,9 @@ class Settings:
         Mode(self.scale, self.through_plane)
         if self.prv_mm is not None:
             checked_margin(self.prv_mm)
+        object.__setattr__(self, "organs", ",".join(structure.name for structure in chosen_structures(self.organs)))
+        if self.preferences is not None:
+            object.__setattr__(self, "preferences", load_preferences(self.preferences))
         if self.weights is not None:
             object.__setattr__(self, "weights", absolute(self.weights))
 

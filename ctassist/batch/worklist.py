@@ -7,7 +7,7 @@ from pathlib import Path
 from ctassist.batch.case_folder import CASES, digest
 from ctassist.batch.case_ids import Link, read_links
 from ctassist.batch.jobs import JOBS, Review
-from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
+from ctassist.batch.outcome import BatchResult, Listing, Outcome, ReviewState, Status
 from ctassist.batch.output_folder import holding
 from ctassist.batch.record import Record, is_batch_folder, read_record
 from ctassist.batch.reviewed import after_review
@@ -123,6 +123,6 @@ def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
         rows: list[Row] = [
             dict(zip(table.headings, map(unguarded, cells), strict=False)) for cells in table.rows.values()
         ]
-        return replace(after_review(outcome, rows, review.state(folder)), files=files)
+        return replace(after_review(outcome, Listing(rows, outcome.doubts), review.is_signed(folder)), files=files)
     except InputError:  # Opening the case says what is wrong with it.
         return outcome

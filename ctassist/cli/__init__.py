@@ -96,12 +96,13 @@ def _raising_on_sigterm() -> Iterator[None]:
 
 
 def _require_text(options: argparse.Namespace) -> None:
-    """Refuses bytes that are no text. Python hands them on as surrogates, which no file or library can take."""
+    """Refuses bytes that are no text, which Python hands on as surrogates. Only the path of a scan may hold them."""
     from ctassist.errors import InputError
 
     for name, value in vars(options).items():
         for part in value if isinstance(value, list) else [value]:
-            if isinstance(part, str | os.PathLike) and re.search("[\ud800-\udfff]", str(part)):
+            is_checked = isinstance(part, str | os.PathLike) and name not in ("input", "prior", "cases")
+            if is_checked and re.search("[\ud800-\udfff]", str(part)):
                 raise InputError("not_text", name=name.replace("_", "-"))
 
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from ctassist.batch import JobName, Status, VolumeFormat, run_batch
 from ctassist.batch.jobs import JOBS
 from ctassist.batch.summary import SHEET, TABLE
+from ctassist.cli.optic import add_optic_options
 from ctassist.cli.options import Commands, add_mode, add_weights
 
 SOME_CASES_NOT_DONE = 3
+OPTION_OF = {"prv_mm": "prv"}
 
 
 def add_commands(commands: Commands) -> None:
@@ -23,7 +25,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = _add_job(jobs, JobName.OPTIC, "contour the optic pathway of each head")
     add_weights(parser, "FOLDER")
-    parser.add_argument("--prv", dest="prv_mm", type=float, metavar="MM", help="add PRVs with this margin")
+    add_optic_options(parser)
 
     parser = _add_job(jobs, JobName.UPSCALE, "upscale each scan")
     add_weights(parser)
@@ -44,7 +46,8 @@ def _add_job(jobs: Commands, job: JobName, help_text: str) -> argparse.ArgumentP
 
 def _run(options: argparse.Namespace) -> int:
     names = ("scheduler", "weights", "keep_folder_names", *JOBS[options.job].options)
-    result = run_batch(options.job, options.cases, options.output, **{name: getattr(options, name) for name in names})
+    given = {name: getattr(options, OPTION_OF.get(name, name)) for name in names}
+    result = run_batch(options.job, options.cases, options.output, **given)
     for outcome in result.outcomes:
         if outcome.status not in (Status.DONE, Status.SKIPPED):
             print(f"{outcome.id}: {outcome.status}. {outcome.message}", file=sys.stderr)

@@ -44,13 +44,6 @@ def add_output_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
 
 
-def require_new(options: argparse.Namespace, names: Iterable[str]) -> None:
-    """Earlier results may have been corrected by hand since."""
-    earlier = [path for name in names if (path := options.output / name).exists()]
-    if earlier and not options.overwrite:
-        raise FileExistsError(f"{earlier[0]} exists. Choose another folder, or add --overwrite.")
-
-
 def say_written(folder: Path, names: Iterable[str], remarks: Iterable[str]) -> None:
     written = ", ".join(name for name in names if (folder / name).exists())
     print(*remarks, f"Wrote {written} in {folder}. {NOTICE}", sep="\n")
