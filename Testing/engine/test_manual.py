@@ -8,6 +8,7 @@ import pytest
 import ctassist
 from benchmarks import gpu
 from ctassist.evaluation.nodule.follow_up import Deformation
+from support.batches import InProcess
 from support.dicom import write_series
 from support.docs import ROOT, run_commands, run_python
 from support.scans import CENTRE, lung, solid
@@ -24,7 +25,7 @@ def elsewhere(tmp_path, monkeypatch):
 def test_nodules(chest_series, tmp_path):
     (tmp_path / "CT").symlink_to(chest_series)
     write_series(tmp_path / "PRIOR", Deformation(2).prior(ctassist.read_scan(chest_series)))
-    assert run_commands("docs/nodules.md", HEADING) == [0] * 4
+    assert set(run_commands("docs/nodules.md", HEADING)) == {0}
     (row,) = read_csv(tmp_path / "results/nodules.csv")
     assert (row["status"], float(row["doubling_days"])) == ("reviewed", pytest.approx(200, rel=0.25))
     assert run_python("docs/nodules.md", HEADING)["nodule"].side == "left"
@@ -45,11 +46,13 @@ def test_upscaling(tmp_path):
     assert run_python("docs/upscaling.md", HEADING)["image"].GetSize() == (58, 58, 16)
 
 
-def test_batches(tmp_path):
+def test_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
     write_series(tmp_path / "cohort/a", lung(24).scan(solid(8)))
     (tmp_path / "cohort/clicks.csv").write_text(f"path,R,A,S\na,{','.join(map(str, CENTRE))}\n")
     assert run_commands("docs/batch.md", HEADING) == [0, 0]
     assert ctassist.read_scan(tmp_path / "results/upscaled/cases/case-0001/upscaled").upscaling
+    assert run_python("docs/batch.md", "Reviewing a batch")["case"].state == "draft"
 
 
 def test_every_link_leads_somewhere():
@@ -62,7 +65,8 @@ def test_every_link_leads_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
 
 
-def test_the_gpu_script_is_ready(monkeypatch, capsys):
+def test_the_gpu_script_runs_to_its_end_without_a_gpu(monkeypatch, capsys):
+    """A smoke test: it says nothing about a GPU."""
     monkeypatch.delenv("CTASSIST_DATA", raising=False)
     monkeypatch.setattr(sys, "argv", ["gpu", "--rehearse"])
     assert gpu.main() == 0

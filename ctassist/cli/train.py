@@ -46,7 +46,7 @@ def _add_job(jobs: Commands, job: str, help_text: str) -> argparse.ArgumentParse
     parser.add_argument("--batch", type=positive_int, metavar="SIZE", help="samples a step (default: the preset's)")
     parser.add_argument("--minutes", type=float, help="pause after this long")
     parser.add_argument("--seed", type=natural, default=0)
-    parser.add_argument("--preset", choices=["shipped", "paper"], default="shipped")
+    parser.add_argument("--preset", choices=JOBS[job].presets, default="shipped")
     switches = JOBS[job].parts + JOBS[job].other_switches
     parser.add_argument("--without", choices=switches, action="append", default=[], help="switch this part off")
     return parser

@@ -26,6 +26,7 @@ class Trainable:
     """The parts of its network that can be switched off."""
     other_switches: tuple[str, ...] = ()
     """What can be switched off while the shipped weights still fit."""
+    presets: tuple[str, ...] = ("shipped", "paper")
     paper_has_card: bool = True
 
 
