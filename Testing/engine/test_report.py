@@ -11,7 +11,7 @@ from ctassist.datasets import samples
 from ctassist.evaluation.nodule.follow_up import Deformation, lung_points
 from ctassist.io.dicom.contours import ContourFile
 from ctassist.nodule import phantom
-from ctassist.nodule.assessment.registration import counterparts
+from ctassist.nodule.assessment.registration import register
 from ctassist.scan.grid import as_point
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
 from support.dicom import sheared, write_series
@@ -110,7 +110,8 @@ def test_registration_under_a_known_deformation(chest_series):
     then_mm = lung_points(prior, 0, 12)
     now_mm = deformation.to_current(then_mm)
     top_mm = as_point(scan.grid.to_ras(np.array([132, 256, 256])))
-    forwards, backwards = counterparts(scan, prior, [*map(as_point, now_mm), top_mm], list(map(as_point, then_mm)))
+    registration = register(scan, prior, [*map(as_point, now_mm), top_mm], list(map(as_point, then_mm)))
+    forwards, backwards = list(registration.in_prior), registration.in_current
     assert not forwards.pop().inside
     for places, truth_mm in ((forwards, then_mm), (backwards, now_mm)):
         assert np.linalg.norm([place.point_mm for place in places] - truth_mm, axis=1).max() < 4

@@ -6,8 +6,7 @@ from ctassist import InputError, read_scan
 from ctassist.io.dicom import rtstruct
 from ctassist.io.dicom.headers import read_header
 from ctassist.optic.structures import CHIASM, LEFT
-from ctassist.scan.grid import LPS_RAS
-from ctassist.scan.mask import Mask
+from ctassist.scan import Algorithm, Mask, Segment, lps_to_ras
 from ctassist.scan.phantom import Phantom, ball
 from support.dicom import area_mm2, contours, sheared, write_series
 from support.scans import CENTRE, lung
@@ -19,7 +18,7 @@ def scan(tmp_path):
 
 
 def write(path, scan, mask, structure=LEFT, add_to=None):
-    segment = structure.segment(Mask.of(mask))
+    segment = Segment(structure.name, structure.colour, structure.terminology, Mask.of(mask), Algorithm.AUTOMATIC)
     rtstruct.write_structure_set(path, scan, [segment], "Test", add_to)
     return pydicom.dcmread(path)
 
@@ -59,13 +58,14 @@ def test_contours_lie_on_the_source_slices(tmp_path, slices):
     for points, uid in polygons:
         normal = np.cross(*np.reshape(images[uid].ImageOrientationPatient, (2, 3)).astype(float))
         assert np.abs((points - np.array(images[uid].ImagePositionPatient, float)) @ normal).max() < 0.01
-        assert np.linalg.norm(np.cross((points.min(0) + points.max(0)) / 2 * LPS_RAS - CENTRE, normal * LPS_RAS)) < 1
+        assert np.linalg.norm(np.cross(lps_to_ras(points.min(0) + points.max(0)) / 2 - CENTRE, lps_to_ras(normal))) < 1
 
 
 def test_extending_a_set_keeps_its_contours_and_resolves_names(scan, tmp_path, validator):
     first = write(tmp_path / "first.dcm", scan, np.ones(scan.grid.shape), CHIASM)
     first.StructureSetROISequence[0].ROIName, first.ApprovalStatus = "OPTICCHIASM", "APPROVED"
     first.ReviewerName, first.ReviewDate, first.ReviewTime = "Doe^J", "20200101", "120000"
+    first.Manufacturer = "Planner"
     first.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
     pydicom.dcmwrite(tmp_path / "approved.dcm", first, enforce_file_format=True)
     second = write(tmp_path / "second.dcm", scan, np.eye(20)[None], CHIASM, tmp_path / "approved.dcm")
@@ -77,6 +77,7 @@ def test_extending_a_set_keeps_its_contours_and_resolves_names(scan, tmp_path, v
         == first.SOPInstanceUID
         != second.SOPInstanceUID
     )
+    assert (second.Manufacturer, second.ContributingEquipmentSequence[0].Manufacturer) == ("CTAssist", "Planner")
     assert validator(tmp_path / "second.dcm") == set()
 
 

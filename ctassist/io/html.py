@@ -1,8 +1,8 @@
-"""Self-contained, printable pages. They load nothing and run nothing."""
+"""Self-contained, printable pages. They load nothing and run nothing, and all text in them is escaped."""
 
 import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
@@ -12,57 +12,94 @@ from PIL import Image
 from ctassist.files import exporting
 
 STYLE = """
-body { font: 14px/1.4 system-ui, sans-serif; max-width: 62em; margin: 1.5em auto; padding: 0 1em; color: #111 }
-h1 { font-size: 1.5em; margin-bottom: .3em } h2 { font-size: 1.15em; margin: .6em 0 .3em }
-section { border-top: 1px solid #bbb; margin-top: .8em; break-inside: avoid }
-th { text-align: left; font-weight: normal; color: #555; padding-right: 1.5em; white-space: nowrap }
-th, td { vertical-align: top } td, p, h2 { white-space: pre-wrap; overflow-wrap: anywhere } p { margin: .3em 0 }
-.pictures { display: flex; gap: 4px; margin: .5em 0 } figure { margin: 0; flex: 0 1 240px }
-figure.wide { flex: 0 1 auto } img { max-width: 100% } figcaption, .small { font-size: .85em; color: #555 }
-.alert { border-left: 4px solid #c60; background: #fff3e0; padding: .2em .6em; font-weight: 600 }
-@page { margin: 15mm }
+body { font: 14px/1.4 "Segoe UI", Arial, sans-serif; max-width: 62em; margin: 1.5em auto; padding: 0 1em; color: #111 }
+h1 { font-size: 1.5em; margin: .4em 0 .3em } h2 { font-size: 1.1em; margin: .5em 0 .2em } p { margin: .25em 0 }
+section { border-top: 1px solid #bbb; margin-top: .6em; break-inside: avoid }
+table { border-collapse: collapse } th, td { text-align: left; vertical-align: top; padding: 0 }
+th { font-weight: normal; color: #555; padding-right: 1em; white-space: nowrap }
+.facts td, p, h2 { white-space: pre-wrap; overflow-wrap: anywhere }
+.grid, .page { width: 100% } .page { table-layout: fixed } .grid { margin: .6em 0 } .grid tr { break-inside: avoid }
+.grid th, .grid td { border-bottom: 1px solid #ccc; padding: .15em .8em .15em 0 } .grid td { overflow-wrap: break-word }
+.running { border-bottom: 2px solid #111; padding-bottom: .2em }
+.pictures { display: flex; gap: 4px; margin: .4em 0 } figure { margin: 0; flex: 0 1 240px }
+figure.wide { flex: 0 1 auto } img { display: block; max-width: 100% }
+figcaption, .small { font-size: .85em; color: #555 } .strong { font-weight: 600 }
+.beside { display: flex; gap: 1em; align-items: flex-start } .beside > table { flex: 1 }
+.beside .pictures { flex: none; margin: .15em 0 } .beside figure { flex: none; width: 11.5em }
+.alert { border-left: 4px solid #c60; background: #fff3e0; padding: .15em .6em; font-weight: 600 }
+@page { margin: 12mm }
+@media print { body { font-size: 9pt; line-height: 1.3; margin: 0; padding: 0 } .beside figure { width: 29mm } }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+JPEG_ADDRESS = "data:image/jpeg;base64,"
 
 
 def data_address(rgb: np.ndarray) -> str:
+    """Encodes a picture so that a page or a record can hold it."""
     stream = io.BytesIO()
     Image.fromarray(rgb).save(stream, "JPEG", quality=92, subsampling=0)
-    return f"data:image/jpeg;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return JPEG_ADDRESS + base64.b64encode(stream.getvalue()).decode()
+
+
+def picture_at(address: str) -> np.ndarray:
+    """Decodes what `data_address` made."""
+    stream = io.BytesIO(base64.b64decode(address.removeprefix(JPEG_ADDRESS)))
+    return np.asarray(Image.open(stream, formats=["JPEG"]).convert("RGB"))
 
 
 def text(tag: str, content: str, style: str = "") -> str:
+    """Makes an element, or nothing if there is no content."""
     return f'<{tag} class="{style}">{escape(content)}</{tag}>' if content else ""
 
 
 def facts(rows: Iterable[tuple[str, str]]) -> str:
-    """Rows without a value are left out."""
-    cells = (text("th", name) + text("td", value) for name, value in rows if value)
-    return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+    """Makes a table of names and values. Rows without a value are left out."""
+    cells = [f"<tr>{text('th', name)}{text('td', value)}</tr>" for name, value in rows if value]
+    return f'<table class="facts">{"".join(cells)}</table>'
+
+
+def grid(rows: Sequence[dict[str, str]]) -> str:
+    """Makes a table whose headings are the rows' keys. A column without any value is left out."""
+    if not rows:
+        return ""
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    lines = [f"<thead><tr>{''.join(text('th', heading) for heading in headings)}</tr></thead>"]
+    for row in rows:
+        lines.append(f"<tr>{''.join(f'<td>{escape(row[heading])}</td>' for heading in headings)}</tr>")
+    return f'<table class="grid">{"".join(lines)}</table>'
 
 
 def pictures(figures: Iterable[tuple[str, str]], style: str = "") -> str:
-    """Each is a data address and a caption."""
-    cells = (
-        f'<figure class="{style}"><img src="{escape(address)}" alt="{escape(caption or "Overlay")}">'
-        f"{text('figcaption', caption)}</figure>"
-        for address, caption in figures
-        if address
-    )
+    """Makes a row of pictures. Each is a data address and a caption."""
+    cells = []
+    for address, caption in figures:
+        if address:
+            image = f'<img src="{escape(address)}" alt="{escape(caption or "Overlay")}">'
+            cells.append(f'<figure class="{style}">{image}{text("figcaption", caption)}</figure>')
     return f'<div class="pictures">{"".join(cells)}</div>'
+
+
+def beside(*parts: str) -> str:
+    return f'<div class="beside">{"".join(parts)}</div>'
 
 
 def section(*parts: str) -> str:
     return f"<section>{''.join(parts)}</section>"
 
 
-def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
-    """The parts are written as they come, so a long page need not fit in memory."""
-    with exporting(path) as partial, partial.open("w", encoding="utf-8") as file:
+def write_page(path: Path, title: str, parts: Iterable[str], running_head: str = "") -> None:
+    """Writes a page. The parts are written as they come, so a long one need not fit in memory.
+
+    `running_head` is markup that is printed at the top of every sheet.
+    """
+    with exporting(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
         file.write(
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
             f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-            f"<title>{escape(title)}</title><style>{STYLE}</style>{text('h1', title)}\n"
+            f"<title>{escape(title)}</title><style>{STYLE}</style>\n"
         )
+        if running_head:  # A table's head is what browsers repeat.
+            file.write(f'<table class="page"><thead><tr><td class="running">{running_head}</td></tr></thead><tr><td>\n')
+        file.write(text("h1", title))
         file.writelines(f"{part}\n" for part in parts)
-        file.write("</html>\n")
+        file.write("</td></tr></table></html>\n" if running_head else "</html>\n")

@@ -80,6 +80,7 @@ _NAMES = {
     "assessment.key_image": ["LUNG_WINDOW_HU"],
     "assessment.records": ["ExamRecord", "NoduleRecord"],
     "assessment.worksheet": ["ScanWorksheet", "Worksheet"],
+    "export.dicom": ["DICOM_NAMES", "write_dicom"],
     "export.folder": ["OUTPUTS", "require_new_results", "write_results"],
     "export.html_report": ["write_report"],
     "export.read_folder": [
@@ -91,8 +92,9 @@ _NAMES = {
         "results_state",
         "is_results_of",
     ],
-    "export.style": ["nodule_segment"],
-    "export.table": ["nodule_rows"],
+    "export.style": ["nodule_segment", "segment_of"],
+    "export.table": ["nodule_rows", "write_table"],
+    "export.text": ["findings_text"],
     "measurement.appearance": ["TYPES"],
     "measurement.axes": ["Axis"],
     "measurement.measure": ["Measurements"],
@@ -177,6 +179,7 @@ if TYPE_CHECKING:
     from ctassist.nodule.assessment.key_image import LUNG_WINDOW_HU
     from ctassist.nodule.assessment.records import ExamRecord, NoduleRecord
     from ctassist.nodule.assessment.worksheet import ScanWorksheet, Worksheet
+    from ctassist.nodule.export.dicom import DICOM_NAMES, write_dicom
     from ctassist.nodule.export.folder import OUTPUTS, require_new_results, write_results
     from ctassist.nodule.export.html_report import write_report
     from ctassist.nodule.export.read_folder import (
@@ -188,8 +191,9 @@ if TYPE_CHECKING:
         read_source,
         results_state,
     )
-    from ctassist.nodule.export.style import nodule_segment
-    from ctassist.nodule.export.table import nodule_rows
+    from ctassist.nodule.export.style import nodule_segment, segment_of
+    from ctassist.nodule.export.table import nodule_rows, write_table
+    from ctassist.nodule.export.text import findings_text
     from ctassist.nodule.measurement.appearance import TYPES
     from ctassist.nodule.measurement.axes import Axis
     from ctassist.nodule.measurement.measure import Measurements

@@ -49,11 +49,3 @@ def _joined(code: Code | None) -> str:
 def _split(text: str) -> Code | None:
     parts = text.split("^")
     return Code(parts[1], parts[0], parts[2]) if len(parts) == 3 and all(parts) else None
-
-
-ANATOMY = "SCT^123037004^Anatomical Structure"
-SIDE_CODES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right", None: "^^"}
-
-
-def entry(context: str, category: str, kind: str, modifier: str = "^^") -> Terminology:
-    return Terminology.parse("~".join([context, category, kind, modifier, "", "", ""]))

@@ -45,12 +45,6 @@ class Segment:
     depth: np.ndarray | None = field(default=None, repr=False)
     """Places an RTSTRUCT's contours between pixels, where it crosses 0. It is positive exactly inside the mask, and
     covers the mask's box and one more row and column on each side."""
-    margin: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.margin:
-            object.__setattr__(self, "description", self.margin)
-            object.__setattr__(self, "roi_type", RoiType.AVOIDANCE)
 
     def overlaps(self, other: Mask) -> bool:
         boxes_meet = all(a.start < b.stop and b.start < a.stop for a, b in zip(self.mask.box, other.box, strict=True))

@@ -6,10 +6,10 @@ DICOM's form, and any other is left empty. No value is ever quoted in a message.
 
 import math
 import re
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import unicodedata
+from collections.abc import Iterable
 from datetime import date
+from itertools import takewhile
 
 import pydicom
 from pydicom import DataElement, Dataset
@@ -18,6 +18,8 @@ from pydicom.datadict import dictionary_VM, dictionary_VR
 from pydicom.multival import MultiValue
 from pydicom.uid import generate_uid
 from pydicom.valuerep import format_number_as_ds
+
+from ctassist.io.dicom.headers import quietly
 
 UTF_8 = "ISO_IR 192"
 EVEN_IF_EMPTY = (
@@ -36,6 +38,8 @@ CHOICES = {
     "BurnedInAnnotation": {"YES": "YES", "NO": "NO"},
     "Laterality": {"L": "L", "LEFT": "L", "R": "R", "RIGHT": "R"},
 }
+TITLES = ("dr", "prof", "pd", "med", "mr", "mrs", "ms")
+DEGREES = r"(?:(?:MD|DO|PhD|MBBS|MBChB|MSc|FRCR|FRCPC|FRANZCR|M\.D\.|Ph\.D\.|Jr\.?|Sr\.?) ?)+"
 
 
 def valid_identity(source: Dataset) -> Dataset:
@@ -89,12 +93,26 @@ def cut(text: str, max_bytes: int) -> str:
     return printable.encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Silences highdicom and pydicom, which warn about a malformed value by quoting it, a patient's name too."""
-    with warnings.catch_warnings(), pydicom.config.disable_value_validation():
-        warnings.simplefilter("ignore")
-        yield
+def person_name(typed: str) -> str:
+    """Turns a name as typed, such as 'Dr Jane van Doe, MD' or 'Doe, Jane', into DICOM's family^given^^prefix^suffix.
+
+    A name that has DICOM's form already, or is in a script whose order of names differs, stays as it is.
+    """
+    if "^" in typed or any(unicodedata.east_asian_width(letter) == "W" for letter in typed):
+        return typed
+    parts = [part.strip() for part in typed.split(",")]
+    degrees = [part for part in parts[1:] if re.fullmatch(DEGREES, part)]
+    first, *others = (part for part in parts if part not in degrees)
+    words = " ".join(others or [first]).split()
+    titles = list(takewhile(lambda word: word.rstrip(".").lower() in TITLES, words[:-1]))
+    words = words[len(titles) :]
+    if others:
+        family, given = first, words
+    else:  # The family name starts at a word such as 'van', or else is the last.
+        given = list(takewhile(lambda word: not word.islower(), words[:-1]))
+        family = " ".join(words[len(given) :])
+    name = f"{family}^" + "^".join([" ".join(given), "", " ".join(titles), " ".join(degrees)]).rstrip("^")
+    return name if len(name.encode()) <= 64 else typed
 
 
 def _valid(keyword: str, value: object) -> object:

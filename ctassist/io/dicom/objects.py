@@ -15,8 +15,8 @@ from pydicom.valuerep import format_number_as_ds
 import ctassist
 from ctassist import files
 from ctassist.errors import InputError
-from ctassist.io.dicom.headers import frame_of
-from ctassist.io.dicom.identity import UTF_8, cut, item, one_line, quietly, valid_identity, valid_values
+from ctassist.io.dicom.headers import frame_of, quietly
+from ctassist.io.dicom.identity import UTF_8, cut, item, one_line, valid_identity
 from ctassist.scan.segment import Segment
 
 WRITER = "CTASSIST"
@@ -26,9 +26,6 @@ SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operatio
 PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 # A source in one of these may be lossy without saying so.
 LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
-
-is_ours = files.is_ours
-copy_present = valid_values
 
 
 def new_object(source: Dataset, sop_class: str) -> Dataset:
@@ -79,10 +76,6 @@ def coded(concept: Code) -> Dataset:
         CodingSchemeDesignator=concept.scheme_designator,
         CodeMeaning=one_line(concept.meaning),
     )
-
-
-def code(scheme: str, value: str, meaning: str) -> Dataset:
-    return coded(Code(value, scheme, meaning))
 
 
 def description_of(segment: Segment) -> str:

@@ -13,7 +13,8 @@ from pydicom.uid import RTStructureSetStorage
 from ctassist.errors import InputError
 from ctassist.files import exporting, require_replaceable
 from ctassist.io.dicom import objects
-from ctassist.io.dicom.identity import EVEN_IF_EMPTY, item, one_line, quietly, valid_values
+from ctassist.io.dicom.headers import quietly
+from ctassist.io.dicom.identity import EVEN_IF_EMPTY, item, one_line, valid_values
 from ctassist.io.dicom.objects import coded
 from ctassist.io.dicom.polygons import trace
 from ctassist.io.dicom.source import SourceSeries
@@ -51,23 +52,6 @@ def write_structure_set(
     with exporting(path) as partial:
         objects.save(data, partial)
     return names
-
-
-def outlines_on_slices(mask: object, slices: object) -> None:
-    return None
-
-
-def outlines_on_grid(mask: object, grid: object, source: object) -> object:
-    return grid
-
-
-def write_rtstruct(path, ct, rois, add_to=None):  # type: ignore[no-untyped-def]
-    if not isinstance(ct, Slices):
-        grid = rois[0][1]
-        same = len(ct.files) == grid.shape[0] and np.allclose(grid.to_index(ct.positions_mm)[:, 1:], 0, atol=0.2)
-        ct = Scan(np.zeros(0), grid, not same, dicom=ct)
-    title = "CTAssist optic pathway: automatic, unapproved"
-    return write_structure_set(path, ct, [segment for segment, _ in rois], title, add_to)
 
 
 def unique_name(name: str, taken: Sequence[str]) -> str:

@@ -48,11 +48,6 @@ def label(name: str) -> str:
     return one_line(name) or "Unnamed"
 
 
-def on_slices(segment: Segment, grid: object, slices: Slices) -> Segment:
-    source = SourceSeries(slices, slices.files, slices.frames, Dataset(), None if slices.is_regular else grid)  # type: ignore[arg-type]
-    return source.placed([segment])[0]
-
-
 def _segmentation(source: SourceSeries, segments: list[Segment], title: str) -> Dataset:
     if not segments or not all(segment.mask.count for segment in segments):
         raise InputError("nothing_to_export")

@@ -12,8 +12,8 @@ from scipy import ndimage
 
 from ctassist.errors import InputError
 from ctassist.io.dicom import objects
-from ctassist.io.dicom.headers import headers_of
-from ctassist.io.dicom.identity import item, quietly, valid_values
+from ctassist.io.dicom.headers import headers_of, quietly
+from ctassist.io.dicom.identity import item, valid_values
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan

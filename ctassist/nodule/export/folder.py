@@ -9,24 +9,22 @@ from pathlib import Path
 import ctassist
 from ctassist.errors import InputError
 from ctassist.files import replacing_results, require_results_replaceable
-from ctassist.io import reopen
 from ctassist.io.picture import NOTICE
 from ctassist.io.seg_nrrd import write_seg_nrrd
-from ctassist.io.table import write_csv
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.records import FORMAT_VERSION, Json, NoduleRecord, exam_to_json, nodule_to_json
 from ctassist.nodule.assessment.worksheet import ScanWorksheet
+from ctassist.nodule.export.dicom import DICOM_NAMES, patient_name, write_dicom
 from ctassist.nodule.export.html_report import write_report
 from ctassist.nodule.export.picture import write_overlay
 from ctassist.nodule.export.read_folder import MASKS, RECORD, SOURCE, TABLE, read_record, read_results
-from ctassist.nodule.export.style import nodule_segment
-from ctassist.nodule.export.table import nodule_rows
+from ctassist.nodule.export.style import segment_of
+from ctassist.nodule.export.table import write_table
 from ctassist.scan import Scan, Segment
 
 PICTURE, REPORT = "nodules.png", "report.html"
-DICOM_FILES = ("seg.dcm", "sr.dcm")
-OUTPUTS = (MASKS, TABLE, PICTURE, RECORD, REPORT, *DICOM_FILES)
+OUTPUTS = (MASKS, TABLE, PICTURE, RECORD, REPORT, *DICOM_NAMES)
 SIGNED_COPIES = "signed-*.zip"
 
 
@@ -47,25 +45,13 @@ def write_results(
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     study, scan = sheet.settle(), sheet.scan
     record = _record(sheet, study)
-    segments = {}
-    for entry in study.entries:
-        found = entry.nodule
-        segments[entry.key] = nodule_segment(
-            entry.name,
-            entry.number,
-            found.mask,
-            entry.side,
-            entry.notes.lobe,
-            weights=found.weights,
-            by_hand=found.by_hand,
-            unreviewed=not (found.edited or study.review),
-        )
+    segments = {entry.key: segment_of(study, entry) for entry in study.entries}
     with replacing_results(folder, OUTPUTS) as new:
         earlier = _earlier_record(folder)
         is_same_ct = earlier is not None and earlier["scan"] == record["scan"]
         if not is_same_ct:
             require_unsigned(folder)
-        had_dicom = is_same_ct and any((folder / name).is_file() for name in DICOM_FILES)
+        had_dicom = is_same_ct and any(any(folder.glob(name)) for name in DICOM_NAMES)
         if had_dicom and scan.dicom is None:
             raise InputError("needs_its_dicom", path=str(folder))
         remarks = _keep_signed(folder, earlier, record, new) if earlier else []
@@ -74,9 +60,9 @@ def write_results(
             new / MASKS, scan.grid, {entry.number: segments[entry.key] for entry in study.entries}, list(segments)
         )
         (new / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
-        write_csv(new / TABLE, nodule_rows(study))
+        write_table(new / TABLE, study)
         write_overlay(new / PICTURE, {entry.number: entry.nodule for entry in study.entries}, heading)
-        write_report(new / REPORT, study)
+        write_report(new / REPORT, study, patient_name(scan))
         if source:
             _write_source(new / SOURCE, *source)
         if scan.dicom:
@@ -126,13 +112,8 @@ def _keep_signed(folder: Path, earlier: Json, record: Json, new: Path) -> list[s
 def _write_dicom(
     folder: Path, study: Assessment, scan: Scan, segments: dict[str, Segment], required: bool
 ) -> list[str]:
-    from ctassist.io.dicom.seg import on_slices  # These import highdicom, which takes a second.
-    from ctassist.nodule.export.structured_report import write_dicom
-
-    assert scan.dicom
     try:
-        slices = reopen(scan.dicom)
-        write_dicom(folder, study, slices, {key: on_slices(s, scan.grid, slices) for key, s in segments.items()})
+        write_dicom(folder, study, scan, segments)
     except InputError as error:
         if required or error.kind in ("disk_full", "unwritable", "in_use"):
             raise

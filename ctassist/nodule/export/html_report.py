@@ -1,76 +1,110 @@
-"""The nodule report, as a page."""
+"""The nodule report, as a page: the impression, a table of all nodules, and then each with its pictures."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-import ctassist
 from ctassist.io import html
-from ctassist.io.picture import NOTICE
+from ctassist.nodule.assessment import guidelines
 from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import BENIGN, CONTRADICTION, LOBES, Finding
-from ctassist.nodule.export.picture import tile
-from ctassist.nodule.measurement.appearance import TYPES
-from ctassist.nodule.segmentation.doubts import DOUBTS
-from ctassist.scan.section import PLANES
+from ctassist.nodule.assessment.finding import Finding
+from ctassist.nodule.assessment.follow_up import STATUSES
+from ctassist.nodule.assessment.key_image import tile
+from ctassist.nodule.export import text
+from ctassist.scan import PLANES
 
 
-def write_report(path: Path, study: Assessment) -> None:
-    html.write_page(path, "Lung nodule report", _parts(study))
+def write_report(path: Path, study: Assessment, patient_name: str = "") -> None:
+    """Writes the report. `patient_name` is in DICOM's form. It comes apart, as `study.identity` goes into summaries."""
+    html.write_page(path, "Lung nodule report", _parts(study), _running_head(study, patient_name))
+
+
+def readable_name(dicom_name: str) -> str:
+    """Turns 'Doe^Jane^A' into 'Doe, Jane A'. A name in several scripts keeps them all."""
+    groups = []
+    for group in dicom_name.split("="):
+        family, *others = group.split("^")
+        groups.append(", ".join(filter(None, (family.strip(), " ".join(" ".join(others).split())))))
+    return " / ".join(filter(None, groups))
+
+
+def _running_head(study: Assessment, patient_name: str) -> str:
+    identity = study.identity
+    parts = [readable_name(patient_name), f"Patient ID {identity.patient_id or 'unknown'}"]
+    if identity.study_date:
+        parts.append(f"CT of {identity.study_date}")
+    if identity.accession_number:
+        parts.append(f"Accession {identity.accession_number}")
+    patient = html.text("p", " · ".join(filter(None, parts)), "strong")
+    return patient + html.text("p", study.status(), "" if study.review else "alert")
 
 
 def _parts(study: Assessment) -> Iterator[str]:
-    identity, follow_up = study.identity, study.follow_up
-    yield html.text("p", study.status(), "" if study.review else "alert")
-    prior = f"{follow_up.prior_date or 'Date unknown'}, {follow_up.interval_days:g} days earlier" if follow_up else ""
-    yield html.facts(
-        [
-            ("Patient ID", identity.patient_id or "Unknown"),
-            ("Accession number", identity.accession_number),
-            ("Study date", identity.study_date),
-            ("Prior scan", prior),
-            ("Setting", (study.setting or "").capitalize()),
-        ]
-    )
-    yield from (_nodule(study, entry) for entry in study.entries)
+    yield html.text("h2", "Impression")
+    for line in text.impression_lines(study):
+        yield html.text("p", line, "strong")
+    if study.follow_up:
+        yield html.text("p", f"Compared with the {text.prior_scan(study)}.")
+    yield html.grid([_row(study, entry) for entry in study.entries])
+    for entry in study.entries:
+        yield _nodule(study, entry)
     for link in study.gone:
-        assert link.before
-        size = f"{link.before.mean_diameter_mm:.1f} mm, {link.before.volume_mm3:.0f} mm³"
         yield html.section(
-            html.text("h2", f"{link.before.name} of the prior scan"),
-            html.facts([("Size then", size), ("Comparison", study.comparison(link))]),
-            html.pictures([(link.picture, "Prior scan")]),
+            html.beside(html.pictures([(link.picture, "Prior scan")]), html.text("p", text.gone_line(study, link)))
         )
-    weights = "; ".join(sorted({entry.nodule.weights for entry in study.entries}))
-    method = f"Semi-automatic outlines by CTAssist {ctassist.__version__} ({weights}). Only clicked nodules are listed."
-    yield html.section(html.text("p", f"{NOTICE} This report gives no management advice. {method}", "small"))
+    yield html.section(html.text("p", text.method(study), "small"))
+
+
+def _row(study: Assessment, entry: Finding) -> dict[str, str]:
+    nodule = entry.nodule
+    return {
+        "Nodule": entry.name + (" (doubtful)" if text.alerts(entry) else ""),
+        "Site": text.site(entry),
+        "Image": f"{study.identity.series_number or '?'}/{entry.image_number}" if entry.image_number else "",
+        "Type": text.nodule_type(entry),
+        "Axes, mm": f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}",
+        "Mean, mm": text.mean_mm(study, entry),
+        "Solid part": text.solid_part(entry),
+        "Volume, mm³": f"{nodule.volume_mm3:.0f}",
+        "Change": _change(study, entry),
+        "Lung-RADS": guidelines.category_of(study.advice, entry.key),
+    }
+
+
+def _change(study: Assessment, entry: Finding) -> str:
+    link, change = study.link(entry), study.change(entry)
+    if change:
+        return f"{change.diameter_mm:+z.1f} mm, {change.volume_ratio - 1:+z.0%}"
+    if link is None:
+        return ""
+    return STATUSES[link.status] if link.confirmed else "Not confirmed"
 
 
 def _nodule(study: Assessment, entry: Finding) -> str:
-    nodule, notes, link = entry.nodule, entry.notes, study.link(entry)
-    other, solid = nodule.off_axial_long_axis, entry.solid_axes
-    place = [LOBES[notes.lobe] if notes.lobe else f"{entry.side.capitalize()} lung" if entry.side else "Side unknown"]
-    if entry.image_number:
-        place.append(f"series {study.identity.series_number or '?'}, image {entry.image_number}")
-    size = f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f} mm, mean {nodule.mean_diameter_mm:.1f} mm"
-    solid_size = f"{solid[0].length_mm:.1f} x {solid[1].length_mm:.1f} mm" if solid else ""
-    rows = [
-        ("Place", ", ".join(place)),
-        ("Type", TYPES[entry.type] + ("" if notes.type else " (suggested, not confirmed)")),
-        ("Size", size + (f"; {other.plane} long axis {other.length_mm:.1f} mm" if other else "")),
-        ("Volume", f"{nodule.volume_mm3:.0f} mm³"),
-        ("Solid part", solid_size),
-        ("Attenuation", f"{nodule.mean_hu:.0f} HU ({nodule.min_hu:.0f} to {nodule.max_hu:.0f})"),
-        ("Marked as", ", ".join(BENIGN[mark] for mark in notes.benign)),
-        ("Size band", study.size_band(entry)),
+    nodule, link, other = entry.nodule, study.link(entry), entry.nodule.off_axial_long_axis
+    measured = [f"{nodule.mean_hu:.0f} HU ({nodule.min_hu:.0f} to {nodule.max_hu:.0f})"]
+    if other:
+        measured.append(f"{other.plane} long axis {other.length_mm:.1f} mm")
+    measured.append(_outline(entry))
+    if entry.dragged:
+        measured.append("axes placed by hand")
+    short_facts = [("Marked as", text.marks(entry)), ("Measured", "; ".join(measured))]
+    long_facts = [
         ("Comparison", study.comparison(link)),
-        ("Outline", ("Edited" if nodule.edited else "Automatic") + ("; axes placed by hand" if entry.dragged else "")),
-        ("Comment", notes.comment),
+        ("Guideline", guidelines.nodule_line(study.advice, entry.key) or guidelines.size_band(study.advice, entry.key)),
+        ("Comment", entry.notes.comment),
     ]
-    alerts = [f"Doubtful: {DOUBTS[doubt]}" for doubt in nodule.doubts] + [CONTRADICTION] * entry.lobe_contradicts_side
     figures = [(html.data_address(tile(nodule, plane)), plane.capitalize()) for plane in PLANES]
+    if link:
+        figures.insert(0, (link.picture, "Prior scan, axial"))
     return html.section(
         html.text("h2", entry.name),
-        *(html.text("p", alert, "alert") for alert in alerts),
-        html.facts(rows),
-        html.pictures([*([(link.picture, "Prior scan, axial")] if link else []), *figures]),
+        *(html.text("p", alert, "alert") for alert in text.alerts(entry)),
+        html.beside(html.pictures(figures), html.facts(short_facts)),
+        html.facts(long_facts),
     )
+
+
+def _outline(entry: Finding) -> str:
+    if entry.nodule.by_hand:
+        return "outline drawn by hand"
+    return "outline edited" if entry.nodule.edited else "automatic outline"

@@ -1,50 +1,70 @@
-"""Pictures of nodules: three planes each, in the lung window, with outline and axes."""
+"""Pictures of nodules: the overlay of a results folder, and the key images for a PACS."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from ctassist.io.picture import NOTICE, REFERENCE, TILE, WARNING, caption, plane_tile, write_picture
-from ctassist.nodule.export import style
+from ctassist.io.html import picture_at
+from ctassist.io.picture import NOTICE, TILE, WARNING, WHITE, caption, line_height, wrapped, write_picture
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.key_image import tile
+from ctassist.nodule.export import text
 from ctassist.nodule.segmentation.doubts import DOUBTS
 from ctassist.nodule.segmentation.segment import Nodule
-from ctassist.scan.mask import Mask
-from ctassist.scan.section import PLANES
+from ctassist.scan import PLANES
 
-OUTLINE = (255, 194, 8)
+WIDTH = len(PLANES) * TILE
+KEY_IMAGE_FONT = 18
+SUMMARY_ROWS = 34
 
 
 def summary(nodule: Nodule) -> str:
+    """Words a nodule's side and measurements in one line."""
     other = nodule.off_axial_long_axis
+    off_axial = f"; {other.plane} {other.length_mm:.1f}" if other else ""
     return (
         f"{nodule.side or 'side undetermined'}, {nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f} mm "
-        f"(mean {nodule.mean_diameter_mm:.1f}{f'; {other.plane} {other.length_mm:.1f}' if other else ''}), "
+        f"(mean {nodule.mean_diameter_mm:.1f}{off_axial}), "
         f"{nodule.volume_mm3:.0f} mm3, {nodule.mean_hu:.0f} HU ({nodule.min_hu:.0f} to {nodule.max_hu:.0f})"
     )
 
 
 def write_overlay(path: Path, nodules: Mapping[int, Nodule], heading: str = NOTICE) -> None:
-    parts = [caption([heading], len(PLANES) * TILE)]
+    """Writes three planes through each nodule, under its number."""
+    parts = [caption([heading], WIDTH)]
     for number, nodule in nodules.items():
-        parts.append(caption([f"Nodule {number}: {summary(nodule)}"], len(PLANES) * TILE))
-        parts.append(caption([f"Doubtful: {DOUBTS[key]}" for key in nodule.doubts], len(PLANES) * TILE, WARNING))
+        parts.append(caption([f"Nodule {number}: {summary(nodule)}"], WIDTH))
+        parts.append(caption([f"Doubtful: {DOUBTS[key]}" for key in nodule.doubts], WIDTH, WARNING))
         parts.append(np.hstack([tile(nodule, plane) for plane in PLANES]))
     write_picture(path, np.vstack(parts))
 
 
-def width_for(nodule: Nodule) -> float:
-    return max(40.0, 2 * (nodule.off_axial_long_axis_mm or nodule.long_axis_mm))
+def key_images(study: Assessment) -> Iterator[tuple[np.ndarray, str]]:
+    """Yields the summary, on as many pages as it needs, and then a picture for each nodule. Each has its text."""
+    described = [text.finding_lines(study, entry) for entry in study.entries]
+    lines = ["LUNG NODULE REPORT", "", "IMPRESSION", *text.impression_lines(study), ""]
+    if study.follow_up:
+        lines += [f"Compared with the {text.prior_scan(study)}.", ""]
+    for finding in described:
+        lines += [" ".join(finding), ""]
+    lines += [*(text.gone_line(study, link) for link in study.gone), text.method(study)]
+    rows = [row for line in lines for row in wrapped(line, WIDTH, KEY_IMAGE_FONT)]
+    for first in range(0, len(rows), SUMMARY_ROWS):
+        page = caption(rows[first : first + SUMMARY_ROWS], WIDTH, size=KEY_IMAGE_FONT)
+        blank = np.zeros((max(SUMMARY_ROWS * line_height(KEY_IMAGE_FONT) - len(page), 0), WIDTH, 3), np.uint8)
+        yield np.vstack([_status(study, WIDTH), page, blank]), "\r\n".join([study.status(), *lines])
+
+    for entry, finding in zip(study.entries, described, strict=True):
+        tiles, names = [tile(entry.nodule, plane) for plane in PLANES], ["This scan", "", ""]
+        link = study.link(entry)
+        if link and link.picture:
+            tiles, names = [picture_at(link.picture), *tiles], ["Prior scan", *names]
+        width = len(tiles) * TILE
+        headings = np.hstack([caption([name], TILE) for name in names])
+        words = caption([*finding, NOTICE], width, size=KEY_IMAGE_FONT)
+        yield np.vstack([_status(study, width), headings, np.hstack(tiles), words]), "\r\n".join(finding)
 
 
-def tile(nodule: Nodule, plane: str, reference: Mask | None = None, width_mm: float | None = None) -> np.ndarray:
-    """The plane that was measured, or the one through the centre. `reference` is outlined in green."""
-    axes = [a for a in (nodule.long_axis, nodule.short_axis, nodule.off_axial_long_axis) if a and a.plane == plane]
-    centre_mm = np.array(nodule.centre_mm)
-    if axes:
-        normal = PLANES[plane][0]
-        centre_mm = centre_mm + normal * ((axes[0].middle_mm - centre_mm) @ normal)
-    width_mm = width_mm or width_for(nodule)
-    outlines = [*([(reference, REFERENCE)] if reference else []), (nodule.mask, OUTLINE)]
-    lines_mm = [np.array([axis.start_mm, axis.end_mm]) for axis in axes if reference is None]
-    return plane_tile(nodule.scan, plane, centre_mm, width_mm, style.LUNG_WINDOW_HU, outlines, lines_mm)
+def _status(study: Assessment, width: int) -> np.ndarray:
+    return caption([study.status()], width, WHITE if study.review else WARNING, KEY_IMAGE_FONT)

@@ -2,6 +2,8 @@
 
 from pydicom.sr.coding import Code
 
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import Finding
 from ctassist.scan.codes import LATERALITY, Terminology
 from ctassist.scan.mask import Mask
 from ctassist.scan.segment import Algorithm, Segment
@@ -22,7 +24,6 @@ LOBE_CODES = {
     "M": Code("72481006", "SCT", "Middle lobe of right lung"),
     "L": Code("90572001", "SCT", "Lower lobe of lung"),
 }
-LUNG_WINDOW_HU = (-1350.0, 150.0)
 
 
 def nodule_segment(
@@ -42,3 +43,18 @@ def nodule_segment(
     algorithm = Algorithm.MANUAL if by_hand else Algorithm.SEMIAUTOMATIC
     colour = COLOURS[(number - 1) % len(COLOURS)]
     return Segment(name, colour, terminology, mask, algorithm, weights, unreviewed=unreviewed)
+
+
+def segment_of(study: Assessment, entry: Finding) -> Segment:
+    """Makes a finding's segment, as every export holds it."""
+    nodule = entry.nodule
+    return nodule_segment(
+        entry.name,
+        entry.number,
+        nodule.mask,
+        entry.side,
+        entry.notes.lobe,
+        weights=nodule.weights,
+        by_hand=nodule.by_hand,
+        unreviewed=not (nodule.edited or nodule.by_hand or study.review),
+    )

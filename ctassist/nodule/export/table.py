@@ -1,24 +1,55 @@
 """Nodules as rows of a table."""
 
-from ctassist.io.table import Row
+from pathlib import Path
+
+from ctassist.io.table import Row, write_csv
+from ctassist.nodule.assessment import guidelines
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.follow_up import Match
 
+COLUMNS = (
+    *("name", "side", "volume_mm3", "long_axis_mm", "short_axis_mm", "mean_diameter_mm"),
+    *("off_axial_long_axis_mm", "off_axial_plane", "mean_hu", "min_hu", "max_hu"),
+    *("centre_r_mm", "centre_a_mm", "centre_s_mm", "click_r_mm", "click_a_mm", "click_s_mm"),
+    *("doubts", "edited", "weights", "series", "image", "lobe", "type", "suggested_type", "solid_part_mm"),
+    *("marked_as", "size_band", "comment", "tracking_uid"),
+)
+"""What every table starts with, even one without rows."""
+
+
+def write_table(path: Path, study: Assessment) -> None:
+    write_csv(path, nodule_rows(study), COLUMNS)
+
 
 def nodule_rows(study: Assessment) -> list[Row]:
-    """One for each nodule, then one for each of the prior scan that has no counterpart."""
+    """Makes a row for each nodule, then one for each of the prior scan that has no counterpart."""
+    rows: list[Row] = []
     state: Row = {
         "status": "reviewed" if study.review else "draft",
         "reviewer": study.review.name if study.review else None,
     }
-    rows = [{**_measured(entry), **_described(study, entry), **_compared(study, entry)} for entry in study.entries]
-    rows += [
-        {"name": f"Prior {link.before.name}", "tracking_uid": study.gone_uid(link), **_linked(link)}
-        for link in study.gone
-        if link.before
-    ]
-    return [{**row, **state} for row in rows]
+    exam: Row = {
+        "exam_category": guidelines.exam_category(study.advice),
+        "recommendation": guidelines.recommendation(study.advice),
+    }
+    for entry in study.entries:
+        own = {**_measured(entry), **_described(study, entry), **_compared(study, entry)}
+        rows.append({**own, **state, **_advised(study, entry), **exam})
+    for link in study.gone:
+        assert link.before
+        own = {"name": f"Prior {link.before.name}", "tracking_uid": study.gone_uid(link), **_linked(link)}
+        rows.append({**own, **state, **exam})
+    return rows
+
+
+def _advised(study: Assessment, entry: Finding) -> Row:
+    brock = study.advice.nodules[entry.key].brock if study.advice.is_shown else None
+    return {
+        "category": guidelines.category_of(study.advice, entry.key),
+        "guideline": guidelines.nodule_line(study.advice, entry.key),
+        "brock_percent": None if brock is None else round(100 * brock, 1),
+    }
 
 
 def _described(study: Assessment, entry: Finding) -> Row:
@@ -30,7 +61,7 @@ def _described(study: Assessment, entry: Finding) -> Row:
         "suggested_type": entry.appearance.suggested_type,
         "solid_part_mm": _rounded(entry.solid_part_mm, 1),
         "marked_as": " ".join(entry.notes.benign),
-        "size_band": study.size_band(entry),
+        "size_band": guidelines.size_band(study.advice, entry.key),
         "comment": entry.notes.comment,
         "tracking_uid": study.tracking_uid(entry),
     }

@@ -10,7 +10,7 @@ from ctassist.nodule.assessment.change import Change
 from ctassist.nodule.assessment.guidelines.brock import brock
 from ctassist.nodule.assessment.guidelines.bts import bts
 from ctassist.nodule.assessment.guidelines.fleischner import fleischner
-from ctassist.nodule.assessment.guidelines.inputs import Category, ExamInputs, NoduleInputs, Setting
+from ctassist.nodule.assessment.guidelines.inputs import Category, ExamInputs, Setting
 from ctassist.nodule.assessment.guidelines.lesion import (
     PART_SOLID,
     SOLID,
@@ -79,6 +79,8 @@ class Advice:
     """By the finding's key."""
     is_shown: bool = False
     """False without a setting, and under a signature that was given before CTAssist proposed categories."""
+    unaccounted: tuple[str, ...] = ()
+    """The names of prior nodules that are neither matched nor confirmed as resolved."""
 
     @property
     def undecided(self) -> list[str]:
@@ -88,7 +90,7 @@ class Advice:
     @property
     def proposed(self) -> tuple[Outcome, ...]:
         """What the most suspicious nodule gives. Several if that depends on a choice, and none if one is undecided."""
-        if self.setting is None or not self.is_shown or self.undecided:
+        if self.setting is None or not self.is_shown or self.undecided or self.unaccounted:
             return ()
         at_least = self.at_least or NO_NODULES[self.setting]
         possible = [outcome for nodule in self.nodules.values() for outcome in nodule.outcomes]
@@ -110,7 +112,7 @@ class Advice:
 
 def advise(study: "Assessment") -> Advice:
     """Applies the study's guideline to each of its nodules."""
-    inputs = getattr(study, "inputs", ExamInputs())
+    inputs = study.inputs
     if study.setting is None:
         return Advice(None, inputs)
     setting = Setting(study.setting)
@@ -128,7 +130,9 @@ def advise(study: "Assessment") -> Advice:
             if not nodule.lesion.calcified_or_fat and setting != Setting.INCIDENTAL:
                 nodule = replace(nodule, brock=brock(nodule.lesion, max(len(counted), 1), inputs))
         nodules[entry.key] = nodule
-    return Advice(setting, inputs, nodules, study.review is None or getattr(study.review, "covers_advice", True))
+    unaccounted = [link.before for link in study.gone if not (link.confirmed and link.status == "resolved")]
+    is_shown = study.review is None or study.review.covers_advice
+    return Advice(setting, inputs, nodules, is_shown, tuple(before.name for before in unaccounted if before))
 
 
 def _propose(setting: Setting, inputs: ExamInputs, counted: list[Lesion], lesion: Lesion) -> Proposal:
@@ -144,7 +148,7 @@ def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
     """Takes the axes from the plane in which the nodule is largest. Thick slices inflate all but the axial one."""
     nodule, notes, link = entry.nodule, entry.notes, study.link(entry)
     long, short = nodule.long_axis, nodule.short_axis
-    other_long, other_short = nodule.off_axial_long_axis, getattr(nodule, "off_axial_short_axis", None)
+    other_long, other_short = nodule.off_axial_long_axis, nodule.off_axial_short_axis
     if other_long and other_short and entry.slice_mm <= THIN_SLICE_MM:
         long, short = max((long, short), (other_long, other_short), key=lambda a: a[0].length_mm + a[1].length_mm)
     solid = entry.solid_axes
@@ -160,7 +164,7 @@ def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
         calcified_or_fat="calcification" in notes.benign or "fat" in notes.benign,
         juxtapleural="juxtapleural" in notes.benign,
         upper_lobe=notes.lobe[1] == "U" if notes.lobe else None,
-        inputs=getattr(notes, "inputs", NoduleInputs()),
+        inputs=notes.inputs,
     )
     reasons = {Withheld.UPSCALED: "upscaled" in nodule.doubts}
     if not lesion.calcified_or_fat:

@@ -49,6 +49,7 @@ TEXTS = {
     "exam_chosen": _("set by the reader (proposed: {outcomes})"),
     "exam_open": _("{guideline}: no proposal until the reader has decided on {names}."),
     "at_least": _("It is at least {outcome}."),
+    "prior": _("{name} of the prior scan"),
     "none": _("none"),
     "significant": _("Other significant finding: {text}"),
     "own": _("Recommendation by the reader: {text}"),
@@ -100,9 +101,9 @@ def nodule_line(advice: Advice, key: str, tr: Translate = english) -> str:
     return " ".join(sentences)
 
 
-def size_band(advice: Advice, key: str, tr: Translate = english, *_earlier: object) -> str:
+def size_band(advice: Advice, key: str, tr: Translate = english) -> str:
     """Words a nodule's size band with its caveats, or why it has none. It is '' without a setting."""
-    if _earlier or advice.setting is None:
+    if advice.setting is None:
         return ""
     nodule = advice.nodules[key]
     proposal = nodule.proposal
@@ -152,6 +153,7 @@ def _exam_proposal(study: "Assessment", advice: Advice, tr: Translate) -> str:
     if management:
         return f"{guideline}: {management}."
     names = [entry.name for entry in study.entries if len(advice.nodules[entry.key].outcomes) != 1]
+    names += [tr(TEXTS["prior"]).format(name=name) for name in advice.unaccounted]
     text = tr(TEXTS["exam_open"]).format(guideline=guideline, names=", ".join(names))
     if advice.at_least:
         text += " " + tr(TEXTS["at_least"]).format(outcome=_listed([advice.at_least], tr))

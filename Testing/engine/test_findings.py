@@ -1,0 +1,198 @@
+"""From findings to a category, and what the page, the text, the table and the DICOM objects say of them."""
+
+import re
+from dataclasses import replace
+
+import pydicom
+import pytest
+
+from ctassist import read_scan
+from ctassist.io import StudyInfo
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.change import Change, Figures
+from ctassist.nodule.assessment.editing import adopt
+from ctassist.nodule.assessment.finding import Annotations, Finding
+from ctassist.nodule.assessment.follow_up import FollowUp, Match
+from ctassist.nodule.assessment.guidelines import ExamInputs, NoduleInputs
+from ctassist.nodule.assessment.worksheet import ScanWorksheet
+from ctassist.nodule.export.dicom import patient_name, write_dicom
+from ctassist.nodule.export.html_report import write_report
+from ctassist.nodule.export.style import segment_of
+from ctassist.nodule.export.table import nodule_rows, write_table
+from ctassist.nodule.export.text import findings_text
+from ctassist.nodule.measurement.axes import Axis
+from ctassist.scan import Mask
+from ctassist.scan.phantom import Phantom, ball
+from support.dicom import write_series
+from support.scans import CENTRE, lung, solid
+from support.tables import read_csv
+
+AXES = ("long", "short", "solid-long", "solid-short")
+
+
+@pytest.fixture(scope="module")
+def nodule(tmp_path_factory):
+    phantom = lung(20, (1, 0.7, 0.7))
+    scan = read_scan(write_series(tmp_path_factory.mktemp("ct"), phantom.scan(solid(8)), PatientID="P-17"))
+    sheet = ScanWorksheet(scan)
+    return sheet.finding(adopt(sheet, Mask.of(Phantom(scan.grid).mask(ball(CENTRE, 8))))).nodule
+
+
+def sized(nodule, number, mm, kind="solid", solid_mm=None, benign=(), lobe=None, **inputs):
+    lengths = zip(AXES, (mm, mm, solid_mm, solid_mm), strict=True)
+    axes = {name: Axis.between((0, 0, 0), (length, 0, 0)) for name, length in lengths if length}
+    notes = Annotations(kind, lobe, benign, inputs=NoduleInputs(**inputs))
+    return Finding.of(f"n{number}", f"Nodule {number}", nodule, notes, "7", axes, number)
+
+
+def exam(*entries, setting="screening", links=(), **inputs):
+    follow_up = FollowUp("", "2026-01-01", 200, tuple(links)) if links else None
+    return Assessment(StudyInfo("P-17"), entries, setting, follow_up, None, ExamInputs(**inputs))
+
+
+def matched(entry, mm, volume_share=1.0, **others):
+    before = Figures.of(entry, f"1.2.{entry.number}", "")
+    before = replace(before, mean_diameter_mm=mm, volume_mm3=before.volume_mm3 * volume_share, **others)
+    return Match("matched", entry.key, f"old{entry.number}", None, before, confirmed=True)
+
+
+def row_of(study):
+    return nodule_rows(study)[0]
+
+
+def test_a_growing_nodule_gets_the_growing_bands(nodule):
+    entry = sized(nodule, 1, 7.4)
+    row = row_of(exam(entry, links=[matched(entry, 4.3, 0.25)]))
+    assert (row["category"], row["exam_category"], row["doubling_days"]) == ("4A", "4A", 100)
+    assert "under 8 mm (mean diameter 7.4 mm). These are the bands for a growing nodule." in row["size_band"]
+    assert row["guideline"] == (
+        "Lung-RADS v2022, solid, under 8 mm (mean diameter 7.4 mm), growing (+3.1 mm in 200 days): 4A. "
+        "Within measurement error of a step: 4B."
+    )
+    assert "error" not in row_of(exam(sized(nodule, 1, 11)))["guideline"]
+
+
+def test_ground_glass_that_gets_a_solid_part(nodule):
+    entry = sized(nodule, 1, 12, "part-solid", 3)
+    link = matched(entry, 12, type="ground-glass", solid_mm=0, solid_mean_mm=None)
+    assert row_of(exam(entry, links=[link]))["category"] == "4A"
+    assert row_of(exam(entry, links=[matched(entry, 12)]))["category"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "days"), [(100, 140, 185), (200, 255, 257), (300, 380, 264), (100, 124, 0)]
+)
+def test_a_doubling_time_is_given_from_a_quarter_more_volume(before, after, days):
+    figures = Figures("A", "1.2", 6, before, 0, "solid", 1, 0.7, "", True, False)
+    change = Change(figures, replace(figures, volume_mm3=after), 90)
+    assert round(change.doubling_days or 0) == days
+    assert change.cautions == (("under_a_pixel",) if days else ())
+
+
+def test_the_largest_plane_counts_on_thin_slices(nodule):
+    def line(mm, plane):
+        return replace(Axis.between((0, 0, 0), (mm, 0, 0)), plane=plane)
+
+    tall = replace(nodule, long_axis=line(5.5, "axial"), short_axis=line(5, "axial"))
+    tall = replace(tall, off_axial_long_axis=line(9, "coronal"), off_axial_short_axis=line(5, "coronal"))
+    row = row_of(exam(Finding.of("a", "A", tall, Annotations("solid"), "", {})))
+    assert row["category"] == "3" and "(mean diameter 7.0 mm, coronal)" in row["guideline"]
+
+
+def test_nothing_is_proposed_from_what_is_not_confirmed(nodule):
+    entry, large = sized(nodule, 1, 7), sized(nodule, 2, 20)
+    unconfirmed = [
+        exam(sized(nodule, 1, 7, None), large),
+        exam(entry, large, links=[replace(matched(entry, 7), confirmed=False)]),
+        *(exam(sized(replace(nodule, doubts=(doubt,)), 1, 7), large) for doubt in ("upscaled", "cut_off")),
+    ]
+    for study in unconfirmed:
+        row = row_of(study)
+        assert (row["category"], row["exam_category"], row["recommendation"]) == ("", "", "")
+        assert row["size_band"].startswith("No size band")
+        assert "has decided on Nodule 1. It is at least 4B." in findings_text(study)
+    unseen = replace(matched(entry, 7), status="outside-current", current=None)
+    assert exam(links=[unseen]).advice.category is None
+    assert exam(links=[replace(unseen, status="resolved")]).advice.category == "1"
+    assert row_of(exam(entry, setting=None))["size_band"] == ""
+
+
+def test_the_reader_decides_where_sources_differ_and_both_are_shown(nodule):
+    new = [Match("new", "n1", None, None, confirmed=True)]
+    asked = row_of(exam(sized(nodule, 1, 9, "part-solid", 3), links=new))
+    assert asked["category"] == "" and "3 or 4A, for the reader to decide" in asked["guideline"]
+    assert row_of(exam(sized(nodule, 1, 9, "part-solid", 3), sized(nodule, 2, 9), links=new))["exam_category"] == "4A"
+    study = exam(sized(nodule, 1, 11, category="4B"), category="4X", significant_finding="Aortic aneurysm")
+    assert (row_of(study)["category"], row_of(study)["exam_category"]) == ("4B", "4XS")
+    words = findings_text(study)
+    assert re.search(r"Category 4B, set by the reader\. Proposed: .*: 4A\.", words)
+    assert "category 4XS, set by the reader (proposed: 4B): Diagnostic CT" in words and "Aortic aneurysm" in words
+
+
+def test_fleischner_and_bts_for_the_exam(nodule):
+    one, other = sized(nodule, 1, 7, lobe="LUL"), sized(nodule, 2, 4)
+    calcified = sized(nodule, 2, 9, None, benign="calcification")
+    assert row_of(exam(one, calcified, setting="incidental", risk="high"))["recommendation"].startswith("CT at 6 to 12")
+    assert row_of(exam(one, other, setting="incidental"))["recommendation"] == (
+        "Low risk: CT at 3 to 6 months, then consider CT at 18 to 24 months. "
+        "High risk: CT at 3 to 6 months, then at 18 to 24 months"
+    )
+    words = findings_text(exam(other, setting="incidental", risk="low", age_years=30, recommendation="CT in a year"))
+    assert "by the reader: CT in a year\nProposed: Fleischner 2017: No routine follow-up." in words and "35" in words
+    patient = {"age_years": 65, "sex": "female", "family_history": False, "emphysema": True}
+    row = row_of(exam(sized(nodule, 1, 10, lobe="LUL", spiculated=True), setting="bts", **patient))
+    assert (row["brock_percent"], row["recommendation"], row["category"]) == (26.9, "PET/CT, then the Herder model", "")
+
+
+def test_an_earlier_signature_covers_no_category(nodule):
+    signed = exam(sized(nodule, 1, 11)).reviewed_by("Ann")
+    earlier = replace(signed, review=replace(signed.review, covers_advice=False))
+    assert (row_of(signed)["category"], row_of(earlier)["status"]) == ("4A", "reviewed")
+    assert "4A" not in findings_text(earlier) + str(row_of(earlier) | {"tracking_uid": ""})
+
+
+def test_only_the_page_names_the_patient_and_it_opens_with_the_impression(nodule, tmp_path):
+    study = exam(sized(nodule, 1, 11), replace(sized(nodule, 2, 4), name="<b>")).reviewed_by("Ann")
+    write_report(tmp_path / "report.html", study, patient_name(nodule.scan))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.search(r"<thead>[^\n]*Müller, Zoë · Patient ID P-17[^\n]*Reviewed by Ann[^\n]*</thead>", page)
+    assert page.index("Impression") < page.index("category 4A") < page.index('class="grid"') < page.index("<img")
+    assert "<b>" not in page
+    assert not re.search("Müller|P-17", findings_text(study) + str(nodule_rows(study)))
+
+
+def test_slicers_table_gets_every_figure_under_its_own_heading(nodule, tmp_path, validator, dcmqi):
+    entries = sized(nodule, 1, 9), sized(nodule, 2, 12, "part-solid", 5)
+    study = exam(*entries, links=[matched(entries[0], 7, 0.5), matched(entries[1], 12)]).reviewed_by("Jane Doe")
+    write_dicom(tmp_path, study, nodule.scan, {entry.key: segment_of(study, entry) for entry in entries})
+    first, second = ([item["quantity"] for item in g["measurementItems"]] for g in dcmqi.groups(tmp_path / "sr.dcm"))
+    assert (len(first), second) == (8, first[:7])
+    report = pydicom.dcmread(tmp_path / "sr.dcm")
+    meanings = [element.value for element in report.iterall() if element.keyword == "CodeMeaning"]
+    assert [text for text in meanings if re.fullmatch(r"Lung-RADS \w\w?", text)] == [
+        f"Lung-RADS {category}" for category in ("4B", "2", "4B")
+    ]
+    assert "Long axis of the solid part" in meanings
+    assert report.VerifyingObserverSequence[0].VerifyingObserverName.family_name == "Doe"
+    images = [pydicom.dcmread(path) for path in sorted(tmp_path.glob("key-image-*.dcm"))]
+    assert len({(image.SeriesInstanceUID, image.StudyInstanceUID) for image in images}) == 1
+    assert [image.InstanceNumber for image in images] == [1, 2, 3]
+    assert "category 4B" in images[0].ImageComments and images[1].pixel_array.std() > 20
+    assert [validator(tmp_path / name) for name in ("sr.dcm", "key-image-002.dcm")] == [set()] * 2
+
+
+def test_a_study_without_nodules_is_the_readers_statement(nodule, tmp_path, validator):
+    assert "Signing states that the reader found none" in findings_text(exam())
+    study = exam().reviewed_by("Ann")
+    assert findings_text(study).splitlines() == [
+        "IMPRESSION",
+        "The reader reports no lung nodules.",
+        "Lung-RADS v2022 category 1: Screening CT in 12 months.",
+    ]
+    write_dicom(tmp_path, study, nodule.scan, {})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["key-image-001.dcm", "sr.dcm"]
+    assert validator(tmp_path / "sr.dcm") == set()
+    write_table(tmp_path / "nodules.csv", study)
+    assert read_csv(tmp_path / "nodules.csv") == []
+    write_table(tmp_path / "nodules.csv", exam(sized(nodule, 1, 5)))
+    assert read_csv(tmp_path / "nodules.csv")[0]["category"] == "2"

@@ -1,0 +1,148 @@
+"""The findings in words. The page, the key images and the text for dictation all say what is written here."""
+
+import ctassist
+from ctassist.io.picture import NOTICE
+from ctassist.nodule.assessment import guidelines
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.finding import BENIGN, CONTRADICTION, LOBES, Finding
+from ctassist.nodule.assessment.follow_up import Match, MatchStatus
+from ctassist.nodule.assessment.guidelines import lesion
+from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule.segmentation.doubts import DOUBTS
+
+NONE_REPORTED = "The reader reports no lung nodules."
+NONE_LISTED = "No nodules are listed. Signing states that the reader found none."
+
+
+def findings_text(study: Assessment) -> str:
+    """Words the findings and the impression as plain text, to paste into a dictation system. It names no patient."""
+    lines = [] if study.review else [study.status()]
+    if study.follow_up:
+        lines.append(f"Comparison: {prior_scan(study)}.")
+    findings = [" ".join(finding_lines(study, entry)) for entry in study.entries]
+    findings += [gone_line(study, link) for link in study.gone]
+    if findings:
+        lines += ["", "FINDINGS", *findings]
+    lines += ["", "IMPRESSION", *impression_lines(study)]
+    return "\n".join(lines).strip().replace("mm³", "mm3").replace("“", '"').replace("”", '"') + "\n"
+
+
+def impression_lines(study: Assessment) -> list[str]:
+    """Words what was found, then the category and the recommendation."""
+    return [_count(study), *_course(study), *guidelines.impression(study, study.advice)]
+
+
+def finding_lines(study: Assessment, entry: Finding) -> list[str]:
+    """Words one nodule: what and where it is, then its change, its category, its doubts and the reader's comment."""
+    sizes = [size(study, entry), f"volume {entry.nodule.volume_mm3:.0f} mm³"]
+    if entry.solid_axes:
+        sizes.append(f"solid part {solid_part(entry)}")
+    place = site(entry).lower() + (f" ({image(study, entry)})" if entry.image_number else "")
+    lines = [f"{entry.name}: {nodule_type(entry).lower()}, {place}, {', '.join(sizes)}."]
+    if marks(entry):
+        lines.append(f"{marks(entry)}.")
+    lines += [study.comparison(study.link(entry)), guidelines.nodule_line(study.advice, entry.key), *alerts(entry)]
+    return [line for line in (*lines, " ".join(entry.notes.comment.split())) if line]
+
+
+def gone_line(study: Assessment, link: Match) -> str:
+    assert link.before
+    then = f"{link.before.mean_diameter_mm:.1f} mm, {link.before.volume_mm3:.0f} mm³"
+    return f"{link.before.name} of the prior scan ({then}): {study.comparison(link)}"
+
+
+def alerts(entry: Finding) -> list[str]:
+    lines = [f"Doubtful: {DOUBTS[doubt]}" for doubt in entry.nodule.doubts]
+    if entry.lobe_contradicts_side:
+        lines.append(CONTRADICTION)
+    return lines
+
+
+def site(entry: Finding) -> str:
+    if entry.notes.lobe:
+        return LOBES[entry.notes.lobe]
+    return f"{entry.side.capitalize()} lung" if entry.side else "Side unknown"
+
+
+def image(study: Assessment, entry: Finding) -> str:
+    return f"series {study.identity.series_number or '?'}, image {entry.image_number}" if entry.image_number else ""
+
+
+def nodule_type(entry: Finding) -> str:
+    return TYPES[entry.type] if entry.notes.type else f"{TYPES[entry.type]} (suggested, not confirmed)"
+
+
+def size(study: Assessment, entry: Finding) -> str:
+    nodule = entry.nodule
+    return f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f} mm, mean {mean_mm(study, entry)} mm"
+
+
+def mean_mm(study: Assessment, entry: Finding) -> str:
+    """Words the axial mean diameter. In screening it is rounded as Lung-RADS does, so as to agree with the category."""
+    nodule = entry.nodule
+    if study.setting == guidelines.Setting.SCREENING:
+        return str(lesion.mean_mm(nodule.long_axis_mm, nodule.short_axis_mm))
+    return f"{nodule.mean_diameter_mm:.1f}"
+
+
+def solid_part(entry: Finding) -> str:
+    axes = entry.solid_axes
+    return f"{axes[0].length_mm:.1f} x {axes[1].length_mm:.1f} mm" if axes else ""
+
+
+def marks(entry: Finding) -> str:
+    """Lists what the reader marked the nodule as."""
+    words, inputs = [BENIGN[mark] for mark in entry.notes.benign], entry.notes.inputs
+    if inputs.form:
+        words.append(guidelines.FORMS[inputs.form])
+    if inputs.spiculated:
+        words.append("Spiculated")
+    return ". ".join(words)
+
+
+def prior_scan(study: Assessment) -> str:
+    follow_up = study.follow_up
+    if follow_up is None:
+        return ""
+    earlier = f"{follow_up.interval_days:g} days earlier"
+    return f"CT of {follow_up.prior_date}, {earlier}" if follow_up.prior_date else f"CT of {earlier}"
+
+
+def method(study: Assessment) -> str:
+    """Words how the result came about, and the limits of the proposal."""
+    weights = "; ".join(sorted({entry.nodule.weights for entry in study.entries} - {""}))
+    sentences = [NOTICE, f"The reader chose which nodules to list. Made with CTAssist {ctassist.__version__}"]
+    sentences[-1] += f" ({weights})." if weights else "."
+    if study.setting:
+        sentences.append("Whether the guideline applies to this patient is for the reader to judge.")
+    return " ".join(sentences)
+
+
+def _count(study: Assessment) -> str:
+    if not study.entries:
+        return NONE_REPORTED if study.review else NONE_LISTED
+    largest = max(study.entries, key=lambda entry: entry.nodule.mean_diameter_mm)
+    described = f"{nodule_type(largest).lower()}, {site(largest).lower()}, mean diameter {mean_mm(study, largest)} mm"
+    if len(study.entries) == 1:
+        return f"One lung nodule: {described}."
+    return f"{len(study.entries)} lung nodules. The largest is {largest.name}: {described}."
+
+
+def _course(study: Assessment) -> list[str]:
+    """Names the nodules that are confirmed as new, grown or resolved, and those that are doubtful."""
+    new, grown, resolved, doubtful = [], [], [], []
+    for entry in study.entries:
+        link, change = study.link(entry), study.change(entry)
+        if link and link.confirmed and link.status == MatchStatus.NEW:
+            new.append(entry.name)
+        elif change and change.doubling_days:
+            caution = ", uncertain" if change.cautions else ""
+            grown.append(f"{entry.name} (doubling time {change.doubling_days:.0f} days{caution})")
+        if alerts(entry):
+            doubtful.append(entry.name)
+    for link in study.gone:
+        if link.confirmed and link.before and link.status == MatchStatus.RESOLVED:
+            resolved.append(f"{link.before.name} of the prior scan")
+    named = {"New": new, "Volume up by 25% or more": grown, "Resolved": resolved, "Marked doubtful": doubtful}
+    sentences = [f"{what}: {', '.join(names)}." for what, names in named.items() if names]
+    return [" ".join(sentences)] if sentences else []
