@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import qt
 from slicer.i18n import tr as _
 
 from CTAssistLib import dialogs
@@ -14,12 +15,22 @@ from OpticNerveSegLib.context import Context
 from OpticNerveSegLib.store import Segmentation
 
 
+def finish_typing() -> None:
+    """Applies a margin that is still being typed. Pressing a tool button does not, as it takes no focus."""
+    field = qt.QApplication.focusWidget()
+    if field:
+        field.clearFocus()
+
+
 class ExportBox:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.export_button = main_button(_("Export RTSTRUCT"), lambda: self._export(self._write_rtstruct))
         self.extend_button = tool_button(
-            _("Add to"), "copy", lambda: self._export(self._extend), tip=_("Add to a copy of an existing RTSTRUCT")
+            _("Add to existing"),
+            "copy",
+            lambda: self._export(self._extend),
+            tip=_("Add to a copy of an existing RTSTRUCT"),
         )
         self.seg_button = tool_button(
             _("SEG"), "send", lambda: self._export(self._write_seg), tip=_("Export DICOM SEG")
@@ -38,6 +49,7 @@ class ExportBox:
         self.save_button.visible = bool(can_save and run and folders.folder_of(run))
 
     def _export(self, write: Callable[[Segmentation], None]) -> None:
+        finish_typing()
         run = self._context.run()
         if run:
             write = write if dicom_files(store.ct_of(run)) else self._write_segmentation
@@ -78,6 +90,7 @@ class ExportBox:
             self._context.say(reason + " " + _("Wrote {file}.").format(file=path.name))
 
     def _save(self) -> None:
+        finish_typing()
         run = self._context.run()
         if run:
             remarks = self._context.logic.saveResults(run)

@@ -52,8 +52,13 @@ def save_results(run: Segmentation, folder: Path | None) -> list[str]:
             raise InputError("not_found", path=str(folder or run.GetName()))
     opened_key = run.GetAttribute(KEY_ATTRIBUTE) if folder.resolve() == folder_of(run) else None
     contours = with_dicom(run) if dicom_files(store.ct_of(run)) else store.read_run(run)
+    parent = store.ct_of(run).GetParentTransformNode()
+    # A linear transform is the user's, and the CT's files lack it. Others are how Slicer holds a tilted series.
+    if parent and parent.IsTransformToWorldLinear():
+        contours = replace(contours, scan=replace(contours.scan, grid=local_grid(store.ct_of(run))), slices=None)
     source = optic.read_source(folder) if opened_key else None
-    remarks = optic.write_contours(folder, contours, add_to=source.add_to if source else None, opened_key=opened_key)
+    add_to = source.add_to if source and source.add_to and source.add_to.is_file() else None
+    remarks = optic.write_contours(folder, contours, add_to=add_to, opened_key=opened_key)
     _remember(run, folder, optic.folder_key(folder))
     return remarks
 

@@ -7,6 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist import optic
+from ctassist.batch import batch_of
 from ctassist.errors import InputError
 from ctassist.optic import phantom
 from ctassist.scan import Point, Scan
@@ -14,9 +15,10 @@ from CTAssistLib import dialogs
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import set_default_window
 from CTAssistLib.widgets import MAIN_BUTTON_STYLE, add_parts, check_box, column, main_button, row, tool_button
+from CTAssistLib.worklist import WorklistBox
 from OpticNerveSegLib import display, store
 from OpticNerveSegLib.context import Context
-from OpticNerveSegLib.export_box import ExportBox
+from OpticNerveSegLib.export_box import ExportBox, finish_typing
 from OpticNerveSegLib.logic import OpticNerveSegLogic
 from OpticNerveSegLib.mr_box import MrBox
 from OpticNerveSegLib.prv_box import PrvBox, site_preferences
@@ -42,20 +44,20 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self.run_selector.connect("activated(int)", lambda index: self._choose(self._runs[index]))
         self.review, self.exports = ReviewBox(context, self.outlines_button), ExportBox(context)
         self.mr, self.prvs = MrBox(context), PrvBox(context)
+        self.worklist = WorklistBox("optic", self._open_case, self._save_case, self.report, self._nodes_of)
 
         first_row = row()
         first_row.addWidget(self.contour_button, 1)
         add_parts(first_row, self.cancel_button, self.eyes_box, self.lenses_box, self.open_button)
         self.results = column(self.run_selector, self.review.widget, self.exports.widget)
         add_parts(self.layout, first_row, self.progress, self.status, self.results, self.mr.widget, self.prvs.widget)
+        self.layout.addWidget(self.worklist.widget)
         self.finish()
 
     @property
     def run(self) -> Segmentation | None:
-        """The run that the user chose, else the CT's newest."""
-        runs = self.logic.segmentationNodes(self.ct_selector.currentNode())
-        chosen = self.logic.getParameterNode().GetNodeReference(SHOWN_RUN_ROLE)
-        return chosen if chosen in runs else next(reversed(runs), None)
+        """The run that the panel shows."""
+        return self._run_on(self.ct_selector.currentNode())
 
     def sample(self) -> tuple[Scan, Point]:
         return phantom.head(), phantom.ORBITS_MM
@@ -83,7 +85,9 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         finally:  # If the run cannot be read, another's table must not stay.
             self.results.visible = contours is not None
             self.review.show(contours)
-            self.exports.show(can_save=True)
+            # The worklist's own Save also brings the batch's table up to date.
+            self.exports.show(can_save=volume is not self.worklist.volume)
+            self.worklist.refresh()
             self.mr.show(can_run and is_idle)
             self.prvs.show(contours)
 
@@ -99,6 +103,12 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
     def open_results(self, folder: Path, volume: Volume | None = None) -> None:
         """Opens a results folder with its CT, and shows it."""
         self.present(self.logic.openResults(folder, volume))
+
+    def _run_on(self, volume: Volume | None) -> Segmentation | None:
+        """The run that the user chose, else the CT's newest."""
+        runs = self.logic.segmentationNodes(volume)
+        chosen = self.logic.getParameterNode().GetNodeReference(SHOWN_RUN_ROLE)
+        return chosen if chosen in runs else next(reversed(runs), None)
 
     def _show_run(self) -> None:
         self.show_ct(self.ct_selector.currentNode())
@@ -135,6 +145,27 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         folder = dialogs.choose_folder(self.widget, _("A results folder, or the output folder of a batch"))
         if folder is None:
             return
+        if batch_of(folder):
+            self.worklist.open_batch(folder)
+        else:
+            self._open_folder(folder)
+
+    def _open_case(self, folder: Path, volume: Volume) -> None:
+        self.ct_selector.setCurrentNode(volume)
+        self.show_ct(volume)
+        if optic.holds_contours(folder):
+            self.open_results(folder, volume)
+
+    def _save_case(self, folder: Path, volume: Volume) -> None:
+        finish_typing()
+        run = self._run_on(volume)
+        if run:
+            self.say(" ".join(self.logic.saveResults(run, folder)))
+
+    def _nodes_of(self, volume: Volume) -> list[slicer.vtkMRMLDisplayableNode]:
+        return [node for run in self.logic.segmentationNodes(volume) for node in store.nodes_of(run)]
+
+    def _open_folder(self, folder: Path) -> None:
         try:
             self.open_results(folder)
         except InputError as error:

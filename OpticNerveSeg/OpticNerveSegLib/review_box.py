@@ -29,7 +29,12 @@ class ReviewBox:
         )
         self.edit_button = tool_button(_("Edit"), "edit", self._edit, "E", tip=_("Correct it in Segment Editor"))
         self.uncertainty_button = tool_button(
-            _("Doubt"), "search", context.show_run, "U", checkable=True, tip=_("Colour where the network is uncertain")
+            _("Uncertain"),
+            "search",
+            context.show_run,
+            "U",
+            checkable=True,
+            tip=_("Colour where the network is uncertain"),
         )
         # Slicer's own R resets a view.
         self.reviewed_button = tool_button(_("Mark reviewed"), "check", self._toggle_review, "M", checkable=True)

@@ -79,6 +79,9 @@ def test_a_folder_changes_as_a_whole_or_not_at_all(found, tmp_path, monkeypatch)
     before = contents(tmp_path)
     with pytest.raises(InputError, match="did not come from DICOM"):
         write_contours(tmp_path, drawn_contours(small_head()), opened_key=folder_key(tmp_path))
+    with pytest.raises(InputError) as refusal:
+        write_contours(tmp_path, drawn_contours(small_head(seed=1)), opened_key=folder_key(tmp_path))
+    assert refusal.value.kind == "other_ct"
     with monkeypatch.context() as patch, pytest.raises(InputError, match="full"):
         patch.setattr(folder, "write_picture", lambda *_: (_ for _ in ()).throw(OSError(28, "No space")))
         write_contours(tmp_path, found.with_prvs(None))
@@ -96,6 +99,15 @@ def test_a_record_that_cannot_be_read_is_refused(found, tmp_path, change, kind):
     with pytest.raises(InputError) as refusal:
         read_contours(tmp_path, found.scan)
     assert refusal.value.kind == kind
+
+
+def test_saving_back_keeps_an_extended_structure_set_that_it_cannot_make_again(found, tmp_path):
+    found.write_rtstruct(tmp_path / "clinic.dcm")
+    results = tmp_path / "results"
+    assert "already has Eye_L" in " ".join(write_contours(results, found, add_to=tmp_path / "clinic.dcm"))
+    extended = (results / "rtstruct.dcm").read_bytes()
+    write_contours(results, found.reviewed_by("Ann"), opened_key=folder_key(results))
+    assert (results / "rtstruct-before-review.dcm").read_bytes() == extended
 
 
 def test_a_folder_of_release_0_2_0_opens_and_shows_an_edit(tmp_path):

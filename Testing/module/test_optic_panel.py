@@ -5,20 +5,22 @@ import pydicom
 import pytest
 import slicer
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QHeaderView
+from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLabel
 from scipy.spatial.transform import Rotation
 
-from ctassist import read_scan
+from ctassist import read_scan, run_batch
 from ctassist.optic import Source, folder_state, load_preferences, read_contours, write_contours
 from ctassist.scan import Mask, Scan
 from host import application
 from host.application import answers, wait_until
 from host.pythonqt import unwrap
-from support.desktop import crushed_widgets, fits_small_screen, press_key, type_into, visit_another_module
+from support.batches import InProcess
+from support.desktop import crushed_widgets, fits_small_screen, press_key, screenshot, type_into, visit_another_module
 from support.dicom import sheared, write_series
 from support.optic import BOXES, MODELLED, NAMES, cut, drawn_contours, second_contrast, small_head, with_mask
 from support.scene import load_dicom, load_volume, rigid_transform, save_and_reopen, segment_array, to_world
 from support.stored import unpack
+from support.tables import read_csv
 
 MODULE = "OpticNerveSeg"
 SHAPE = small_head().grid.shape
@@ -71,9 +73,24 @@ def test_the_whole_table_fits_a_small_screen(widget, panel, run):
     visit_another_module(widget)
     assert "A17" in panel.ct_box.patient.text and cells(panel, 0) == ["OpticNrv_L", "0.37", "", "8", "To review"]
     assert "8 mm of it (33% of its volume) rests on the shape model" in panel.review.details.text
-    assert fits_small_screen(widget) and all(isinstance(each, QHeaderView) for each in crushed_widgets(widget))
+    assert fits_small_screen(widget)
     table = panel.review.table.widget
     assert not table.horizontalScrollBar().maximum and not table.verticalScrollBar().maximum
+
+
+def test_the_open_sections_are_not_crushed(widget, panel, logic, view, run, volume):
+    paint(run, "OpticNrv_R", volume, cut("OpticNrv_R").to_array(SHAPE))
+    logic.markReviewed(run, "Ann", "eyes")
+    logic.setPrvMargin(run, 3)
+    sections = (panel.mr.widget, panel.prvs.widget, panel.worklist.widget)
+    for section in sections:
+        section.collapsed = False
+    visit_another_module(widget)
+    crushed = [each for each in crushed_widgets(widget) if isinstance(each, QLabel | QAbstractButton)]
+    screenshot(widget, view, "optic-sections")
+    for section in sections:
+        section.collapsed = True
+    assert not crushed
 
 
 def test_segments_are_coded_in_a_terminology_that_slicer_knows(logic, run):
@@ -248,8 +265,12 @@ def test_one_action_opens_a_folder_with_its_ct_to_correct_and_save_back(panel, l
     paint(run, "OpticNrv_R", volume, cut("OpticNrv_R").to_array(scan.grid.shape))
     logic.markReviewed(run, "Ann")
     volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
+    panel.prvs.widget.collapsed = False
+    type_into(panel.prvs.rows["pathway"].margin, "3.5", enter=False)
     panel.exports.save_button.click()
+    panel.prvs.widget.collapsed = True
     saved = read_contours(folder, scan)
+    assert set(saved.margins_mm.values()) == {3.5}
     assert folder_state(folder) == saved.state == "reviewed" and saved["OpticNrv_R"].open_gaps_mm
     assert len(roi_names(folder / "rtstruct.dcm")) == 10
 
@@ -259,6 +280,25 @@ def test_one_action_opens_a_folder_with_its_ct_to_correct_and_save_back(panel, l
     panel.exports.save_button.click()
     with pytest.raises(ValueError, match="edited or reviewed"):
         logic.saveResults(run)
+
+
+def test_a_batch_is_reviewed_case_by_case(panel, logic, tmp_path, monkeypatch):
+    for seed in (0, 1):
+        write_series(tmp_path / "cohort" / str(seed), small_head(seed), PatientID=f"P{seed}")
+    monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
+    monkeypatch.setattr("ctassist.batch.optic_case.contour_optic", lambda scan, **_: drawn_contours(scan, NAMES[:3]))
+    run_batch("optic", tmp_path / "cohort", tmp_path / "batch")
+    choose(monkeypatch, "getExistingDirectory", tmp_path / "batch" / "cases" / "case-0002")
+    panel.open_button.click()
+    assert "P1" in panel.ct_box.patient.text and not panel.exports.save_button.visible
+
+    logic.markReviewed(panel.run, "Ann")
+    panel.worklist.next_button.click()
+    assert "P0" in panel.ct_box.patient.text and logic.structureSet(panel.run).state == "automatic"
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 2
+    assert [row["status"] for row in read_csv(tmp_path / "batch" / "results.csv")] == ["draft"] * 3 + ["reviewed"] * 3
+    assert [case.state for case in panel.worklist.worklist.cases] == ["draft", "reviewed"]
+    panel.worklist.widget.collapsed = True
 
 
 def test_a_folder_of_release_0_2_0_opens_on_the_ct_that_the_user_confirms(panel, tmp_path, monkeypatch):

@@ -1,8 +1,11 @@
 """Writing a results folder. The masks and optic.json are the record; the other files are made from them."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
+
+import pydicom
 
 from ctassist.errors import InputError
 from ctassist.files import replacing_results, require_results_replaceable
@@ -21,6 +24,7 @@ from ctassist.optic.read_folder import (
     folder_state,
     mask_digests,
     stored_grid,
+    stored_scan_key,
 )
 from ctassist.optic.review import State
 from ctassist.optic.segments import added_segment, organ_segment, prv_segment
@@ -30,6 +34,7 @@ from ctassist.optic.table import optic_rows
 from ctassist.scan import Grid, Segment
 
 PICTURE, RTSTRUCT, SEG = "optic.png", "rtstruct.dcm", "optic-seg.dcm"
+EARLIER_RTSTRUCT = "rtstruct-before-review.dcm"
 OUTPUTS = (MASKS, TABLE, PICTURE, RECORD, RTSTRUCT, SEG, MODELLED, *PRVS.values())
 CANNOT_REFER = ("missing_attribute", "several_multi_frames", "nothing_to_export")
 """These refusals leave out one DICOM object, and stop nothing else."""
@@ -67,6 +72,8 @@ def write_contours(
     Returns:
         Remarks for the user.
     """
+    if opened_key and stored_scan_key(folder) not in (None, found.scan.content_key):
+        raise InputError("other_ct", path=str(folder))
     if opened_key and (folder / RTSTRUCT).exists() and not (found.source or found.scan.dicom):
         raise InputError("no_dicom")  # Its structure set could not be written anew, and would be lost.
     found = (found if prv_mm is None else found.with_prvs(prv_mm)).with_prvs_updated()
@@ -75,6 +82,9 @@ def write_contours(
     with replacing_results(folder, OUTPUTS) as new:
         require_replaceable_contours(folder, opened_key=opened_key)
         remarks = _write_dicom(new, found, add_to)
+        if opened_key and not add_to and _extends_another(folder / RTSTRUCT):
+            shutil.copyfile(folder / RTSTRUCT, new / EARLIER_RTSTRUCT)
+            remarks.append(f"The structure set that was extended is gone. Its copy is kept as {EARLIER_RTSTRUCT}.")
         holes = _write_masks(new, found, grid)
         write_csv(new / TABLE, optic_rows(found))
         write_picture(new / PICTURE, optic_picture(found, NOTICE))
@@ -89,6 +99,11 @@ def write_contours(
         if source:
             source.write(new)
     return remarks
+
+
+def _extends_another(path: Path) -> bool:
+    keyword = "PredecessorStructureSetSequence"
+    return path.is_file() and keyword in pydicom.dcmread(path, specific_tags=[keyword])
 
 
 def _write_dicom(folder: Path, found: OpticContours, add_to: Path | None) -> list[str]:
