@@ -11,6 +11,7 @@ import ctassist
 from ctassist.cli import main
 from ctassist.metrics import dice
 from ctassist.nodule import phantom
+from ctassist.optic import Preferences
 from ctassist.optic import phantom as head_phantom
 from host.application import answers, wait_until
 from support.desktop import fits_small_screen, screenshot
@@ -65,14 +66,20 @@ def test_from_the_button_to_a_valid_structure_set(
 
 def test_slicer_and_the_command_line_write_the_same_results(logic, tmp_path):
     series, by_command, by_slicer = write_series(tmp_path / "ct", head_phantom.head()), tmp_path / "a", tmp_path / "b"
-    assert main(["optic", str(series), "-o", str(by_command), "--organs", "all", "--prv", "2.5"]) == 0
-    run = logic.contourOptic(load_dicom(series), organs="all")
+    site = tmp_path / "site.json"
+    Preferences({"OpticNrv_L": "Optic Nerve L"}, {"OpticChiasm": (1, 0, 0)}, {"Lens_L": 2}).save(site)
+    assert (
+        main(["optic", str(series), f"--output={by_command}", "--organs=all", "--prv=2.5", f"--preferences={site}"])
+        == 0
+    )
+    run = logic.contourOptic(load_dicom(series), organs="all", preferences=site)
     logic.setPrvMargin(run, 2.5)
     logic.saveResults(run, by_slicer)
 
     assert (by_slicer / "optic.csv").read_bytes() == (by_command / "optic.csv").read_bytes()
     assert len({sitk.Hash(sitk.ReadImage(folder / "optic.seg.nrrd")) for folder in (by_command, by_slicer)}) == 1
     one, other = (pydicom.dcmread(folder / "rtstruct.dcm") for folder in (by_command, by_slicer))
+    assert one.StructureSetROISequence[0].ROIName == "Optic Nerve L"
     for sequence in ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence"):
         assert len(one[sequence].value) >= 6 and one[sequence] == other[sequence]
     one, other = (pydicom.dcmread(folder / "optic-seg.dcm") for folder in (by_command, by_slicer))

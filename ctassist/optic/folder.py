@@ -53,7 +53,6 @@ def require_replaceable_contours(folder: Path, overwrite: bool = True, opened_ke
 def write_contours(
     folder: Path,
     found: OpticContours,
-    prv_mm: float | None = None,
     *,
     add_to: Path | None = None,
     source: Source | None = None,
@@ -64,7 +63,6 @@ def write_contours(
     Args:
         folder: It may hold earlier results, as `require_replaceable_contours` allows.
         found: The contours, with their PRVs.
-        prv_mm: Adds PRVs of the nerves and the chiasm with this margin.
         add_to: A structure set to extend a copy of, in place of writing a new one.
         source: Where the CT is, so that the folder can be opened with it.
         opened_key: When saving back, the `folder_key` from when the folder was opened.
@@ -76,7 +74,7 @@ def write_contours(
         raise InputError("other_ct", path=str(folder))
     if opened_key and (folder / RTSTRUCT).exists() and not (found.source or found.scan.dicom):
         raise InputError("no_dicom")  # Its structure set could not be written anew, and would be lost.
-    found = (found if prv_mm is None else found.with_prvs(prv_mm)).with_prvs_updated()
+    found = found.with_prvs_updated()
     # Slicer may have moved the CT since it opened the folder.
     grid = (stored_grid(folder) if opened_key else None) or found.scan.grid
     with replacing_results(folder, OUTPUTS) as new:

@@ -7,13 +7,11 @@ from scipy.spatial import KDTree
 
 from ctassist.optic.drawing import Drawn
 from ctassist.optic.margin import achieved_mm, expand
-from ctassist.optic.margin import checked_margin as checked_margin
 from ctassist.optic.names import prv_name
 from ctassist.optic.record import PrvRecord
 from ctassist.optic.review import CheckedContour
 from ctassist.optic.structures import Colour
-from ctassist.scan.grid import Grid
-from ctassist.scan.mask import Mask
+from ctassist.scan import Grid, Mask
 from ctassist.scan.slices import Layout
 
 

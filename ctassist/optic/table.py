@@ -1,19 +1,7 @@
 """Optic structures as rows of a table."""
 
 from ctassist.io.table import Row
-from ctassist.optic.review import CheckedContour
 from ctassist.optic.structure_set import OpticContours
-
-
-def optic_row(contour: CheckedContour, weights: str) -> Row:
-    return {
-        "name": contour.name,
-        "volume_mm3": round(contour.volume_mm3),
-        "longest_gap_before_repair_mm": round(max(contour.gaps_mm, default=0), 1),
-        "confidence": round(contour.confidence, 2),
-        "doubts": " ".join(contour.doubts),
-        "weights": weights,
-    }
 
 
 def optic_rows(contours: OpticContours) -> list[Row]:
