@@ -138,6 +138,9 @@ def test_a_prv_follows_its_organ_until_it_is_painted(found):
     longer = with_mask(with_prvs, "OpticNrv_L", box_mask(np.s_[7:9, 22:46, 40:48]))
     assert longer.segments()["OpticNrv_PRV02_L"].mask.count > built.count
 
+    moved = with_mask(with_prvs, "OpticNrv_L", box_mask(np.s_[8:10, 22:46, 40:44])).with_prvs_updated()
+    assert moved.drawing.prvs["OpticNrv_L"].mask.start[0] == built.start[0] + 1
+
     painted = built | box_mask(np.s_[7:9, 30:34, 46:48])
     for organ, holds in ((with_prvs, True), (longer, False)):
         edited = with_mask(organ, "OpticNrv_L", painted, "prvs").reviewed_by("Ann")

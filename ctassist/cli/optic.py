@@ -7,6 +7,7 @@ from ctassist.cli.options import Commands, add_input, add_output_folder, add_wei
 from ctassist.errors import InputError
 from ctassist.optic import (
     OUTPUTS,
+    SOURCE,
     Source,
     checked_margin,
     chosen_structures,
@@ -57,5 +58,6 @@ def _run(options: argparse.Namespace) -> int:
     )
     print("\n".join([*report_lines(found), *(f"{prv.name}: {prv_text(prv)}" for prv in found.prvs.values())]))
     source = Source(options.input, options.series, options.add_to)
-    say_written(options.output, OUTPUTS, write_contours(options.output, found, add_to=options.add_to, source=source))
+    remarks = write_contours(options.output, found, add_to=options.add_to, source=source)
+    say_written(options.output, (*OUTPUTS, SOURCE), remarks)
     return 0

@@ -28,6 +28,7 @@ _MODULES = {
     "Preferences": "preferences",
     "load_preferences": "preferences",
     "Prv": "prv",
+    "SOURCE": "read_folder",
     "Source": "read_folder",
     "stored_scan_key": "read_folder",
     "folder_key": "read_folder",
@@ -81,6 +82,7 @@ if TYPE_CHECKING:
     from ctassist.optic.preferences import Preferences as Preferences
     from ctassist.optic.preferences import load_preferences as load_preferences
     from ctassist.optic.prv import Prv as Prv
+    from ctassist.optic.read_folder import SOURCE as SOURCE
     from ctassist.optic.read_folder import Source as Source
     from ctassist.optic.read_folder import folder_key as folder_key
     from ctassist.optic.read_folder import folder_state as folder_state

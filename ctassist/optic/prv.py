@@ -49,7 +49,7 @@ def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: L
     """Returns the PRV that an export would hold: the drawn one if it was edited, else one built from the organ."""
     mask, kept, holds = drawn.mask, False, True
     is_as_built = drawn.mask.shape_key == saved.shape_key
-    if not is_as_built or organ.mask.shape_key != saved.organ_key:
+    if not is_as_built or organ.content_key != saved.organ_key:
         mask = expand(organ.mask, layout, saved.margin_mm).mask
     if drawn.mask.count and not is_as_built:
         drawn_holds = _distance_mm(mask - drawn.mask, organ.mask, layout) > saved.margin_mm

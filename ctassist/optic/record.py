@@ -39,7 +39,7 @@ class PrvRecord:
     shape_key: str | None = None
     """Of the PRV as it was last built, so that an edit shows. Release 0.2.0 did not store it."""
     organ_key: str | None = None
-    """Of the organ that it was built from."""
+    """The `content_key` of the organ that it was built from."""
 
 
 @dataclass(frozen=True)

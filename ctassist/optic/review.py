@@ -33,6 +33,8 @@ class CheckedContour:
     """Its name in exports: TG-263's, unless the site or the user gave it another."""
     colour: Colour = field(repr=False)
     mask: Mask = field(repr=False, compare=False)
+    content_key: str = field(repr=False)
+    """Changes when the mask is edited or moved on its CT, but not when both are reordered."""
     volume_mm3: float
     gaps_mm: tuple[float, ...]
     """The stretches that contouring had to bridge; after an edit, the gaps that are open now."""
@@ -54,12 +56,6 @@ class CheckedContour:
         if self.review:
             return State.REVIEWED
         return State.EDITED if self.edited else State.AUTOMATIC
-
-
-def content_key(mask: Mask, scan: Scan) -> str:
-    """Returns a key that changes when a mask is edited or moved on its CT, but not when both are reordered."""
-    total_hu = np.rint(scan.hu[mask.box][mask.voxels]).sum(dtype=np.float64)
-    return f"{mask.shape_key}-{total_hu:.0f}"
 
 
 def check_contours(scan: Scan, record: Record, drawing: Drawing) -> tuple[CheckedContour, ...]:
@@ -90,13 +86,15 @@ def check_contours(scan: Scan, record: Record, drawing: Drawing) -> tuple[Checke
         if name in edited:
             doubts = _without(doubts, "joined") if modelled.count else _without(doubts, "joined", "modelled")
 
-        is_reviewed = saved.review and saved.review.content_key == content_key(mask, scan)
+        content_key = _content_key(mask, scan)
+        is_reviewed = saved.review and saved.review.content_key == content_key
         contours.append(
             CheckedContour(
                 structure=structure,
                 name=drawn[name].name,
                 colour=drawn[name].colour,
                 mask=mask,
+                content_key=content_key,
                 volume_mm3=volumes_mm3[name],
                 gaps_mm=gaps_mm,
                 open_gaps_mm=open_mm,
@@ -110,6 +108,11 @@ def check_contours(scan: Scan, record: Record, drawing: Drawing) -> tuple[Checke
             )
         )
     return tuple(contours)
+
+
+def _content_key(mask: Mask, scan: Scan) -> str:
+    total_hu = np.rint(scan.hu[mask.box][mask.voxels]).sum(dtype=np.float64)
+    return f"{mask.shape_key}-{total_hu:.0f}"
 
 
 def _without(doubts: list[str], *dropped: str) -> list[str]:

@@ -19,7 +19,7 @@ from ctassist.optic.names import MAX_LENGTH, require_names
 from ctassist.optic.preferences import Preferences
 from ctassist.optic.prv import Prv, current_prv, layout_of
 from ctassist.optic.record import PrvRecord, Record, Review
-from ctassist.optic.review import CheckedContour, State, check_contours, content_key
+from ctassist.optic.review import CheckedContour, State, check_contours
 from ctassist.optic.structures import BY_NAME, FIRST_FREE_LABEL, chosen_structures, structure_named
 from ctassist.scan import Grid, Mask, Scan, Segment, Slices
 from ctassist.scan.slices import Layout
@@ -116,7 +116,7 @@ class OpticContours:
                 continue
             organ = self[name]
             mask = expand(organ.mask, self.layout, margin_mm).mask if organ.mask.count else Mask.empty()
-            records[name] = PrvRecord(margin_mm, mask.shape_key, organ.mask.shape_key)
+            records[name] = PrvRecord(margin_mm, mask.shape_key, organ.content_key)
             if earlier and earlier_mm == margin_mm:
                 drawn[name] = replace(earlier, mask=mask)
             else:
@@ -129,7 +129,7 @@ class OpticContours:
         """Rebuilds the PRVs whose organs were edited, except those kept as drawn. Returns `self` if there are none."""
         updated = self
         for name, margin_mm in self.margins_mm.items():
-            if self.record.prvs[name].organ_key == self[name].mask.shape_key:
+            if self.record.prvs[name].organ_key == self[name].content_key:
                 continue
             if name not in self.prvs or not self.prvs[name].kept_as_drawn:
                 updated = updated.with_prvs(margin_mm, name)
@@ -144,7 +144,7 @@ class OpticContours:
         now = datetime.now().astimezone().isoformat(timespec="seconds")
         records = dict(self.record.structures)
         for name in records.keys() & {structure.name for structure in chosen_structures(organs)}:
-            review = Review(reviewer, now, content_key(self[name].mask, self.scan)) if reviewer else None
+            review = Review(reviewer, now, self[name].content_key) if reviewer else None
             records[name] = replace(records[name], review=review)
         return replace(self, record=replace(self.record, structures=records))
 
