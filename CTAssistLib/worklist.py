@@ -50,6 +50,8 @@ class WorklistBox:
         self.save_button = widgets.tool_button(_("Save"), "save", self.save)
         self.next_button = widgets.tool_button(_("Save and next"), "next", self.save_and_next)
         self.table = widgets.read_only_table([_("Case"), _("State"), _("Remarks")])
+        # Fitting the columns after every cell would take minutes for thousands of cases.
+        self.table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Interactive)
         self.table.horizontalHeader().setStretchLastSection(True)
         self.table.toolTip = _("Double-click a case to open it.")
         self.table.connect("cellDoubleClicked(int,int)", lambda row, _column: self._open_row(row))
@@ -169,6 +171,8 @@ class WorklistBox:
                 self.table.setItem(row, column, item)
             if case.id == self.case_id:
                 self.table.selectRow(row)
+        for column in (0, 1):
+            self.table.resizeColumnToContents(column)
         if cases:
             signed = sum(case.state is ReviewState.REVIEWED for case in cases)
             text = _("{signed} of {total} cases are signed off.").format(signed=signed, total=len(cases))

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -65,9 +66,15 @@ def test_every_link_leads_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
 
 
-def test_the_gpu_script_runs_to_its_end_without_a_gpu(monkeypatch, capsys):
-    """A smoke test: it says nothing about a GPU."""
+def test_the_gpu_script_fails_on_a_device_that_gives_other_results(monkeypatch, capsys):
+    """The CPU plays the GPU, and upscales 50 HU too high."""
+
+    def on_both(run):
+        result = run()
+        return result, replace(result, hu=result.hu + 50) if isinstance(result, ctassist.Scan) else result
+
     monkeypatch.delenv("CTASSIST_DATA", raising=False)
     monkeypatch.setattr(sys, "argv", ["gpu", "--rehearse"])
-    assert gpu.main() == 0
-    assert "Dice 1.0000" in capsys.readouterr().out
+    monkeypatch.setattr(gpu, "on_both", on_both)
+    assert gpu.main() == 1
+    assert "at most 50 HU" in capsys.readouterr().out
