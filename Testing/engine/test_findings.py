@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import highdicom
 import pydicom
 import pytest
 
@@ -168,6 +169,11 @@ def test_slicers_table_gets_every_figure_under_its_own_heading(nodule, tmp_path,
     first, second = ([item["quantity"] for item in g["measurementItems"]] for g in dcmqi.groups(tmp_path / "sr.dcm"))
     assert (len(first), second) == (8, first[:7])
     report = pydicom.dcmread(tmp_path / "sr.dcm")
+    groups = highdicom.sr.srread(tmp_path / "sr.dcm").content.get_volumetric_roi_measurement_groups()
+    assert [(g.referenced_segment.referenced_segment_numbers, g.get_measurements()[1].value) for g in groups] == [
+        ([1], 9),
+        ([2], 12),
+    ]
     meanings = [element.value for element in report.iterall() if element.keyword == "CodeMeaning"]
     assert [text for text in meanings if re.fullmatch(r"Lung-RADS \w\w?", text)] == [
         f"Lung-RADS {category}" for category in ("4B", "2", "4B")
@@ -177,6 +183,7 @@ def test_slicers_table_gets_every_figure_under_its_own_heading(nodule, tmp_path,
     images = [pydicom.dcmread(path) for path in sorted(tmp_path.glob("key-image-*.dcm"))]
     assert len({(image.SeriesInstanceUID, image.StudyInstanceUID) for image in images}) == 1
     assert [image.InstanceNumber for image in images] == [1, 2, 3]
+    assert len({image.SOPInstanceUID for image in images}) == 3
     assert "category 4B" in images[0].ImageComments and images[1].pixel_array.std() > 20
     assert [validator(tmp_path / name) for name in ("sr.dcm", "key-image-002.dcm")] == [set()] * 2
 

@@ -24,8 +24,8 @@ th { font-weight: normal; color: #555; padding-right: 1em; white-space: nowrap }
 .pictures { display: flex; gap: 4px; margin: .4em 0 } figure { margin: 0; flex: 0 1 240px }
 figure.wide { flex: 0 1 auto } img { display: block; max-width: 100% }
 figcaption, .small { font-size: .85em; color: #555 } .strong { font-weight: 600 }
-.beside { display: flex; gap: 1em; align-items: flex-start } .beside > table { flex: 1 }
-.beside .pictures { flex: none; margin: .15em 0 } .beside figure { flex: none; width: 11.5em }
+.beside { display: flex; gap: 1em; align-items: flex-start } .beside > div:first-child { flex: 1 }
+.beside .pictures { flex: none; margin: .4em 0 .15em } .beside figure { flex: none; width: 11em }
 .alert { border-left: 4px solid #c60; background: #fff3e0; padding: .15em .6em; font-weight: 600 }
 @page { margin: 12mm }
 @media print { body { font-size: 9pt; line-height: 1.3; margin: 0; padding: 0 } .beside figure { width: 29mm } }
@@ -79,8 +79,8 @@ def pictures(figures: Iterable[tuple[str, str]], style: str = "") -> str:
     return f'<div class="pictures">{"".join(cells)}</div>'
 
 
-def beside(*parts: str) -> str:
-    return f'<div class="beside">{"".join(parts)}</div>'
+def beside(words: str, row_of_pictures: str) -> str:
+    return f'<div class="beside"><div>{words}</div>{row_of_pictures}</div>'
 
 
 def section(*parts: str) -> str:

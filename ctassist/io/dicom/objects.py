@@ -36,6 +36,27 @@ def new_object(source: Dataset, sop_class: str) -> Dataset:
     return data
 
 
+def new_series(source: Dataset, sop_class: str, modality: str, number: int, title: str) -> Dataset:
+    """Starts the first object of a new series in the study of `source`."""
+    date, time = date_and_time()
+    data = new_object(source, sop_class)
+    data.update(
+        item(
+            Modality=modality,
+            SeriesInstanceUID=new_uid(),
+            SeriesNumber=number,
+            SeriesDescription=one_line(title),
+            SeriesDate=date,
+            SeriesTime=time,
+            SOPInstanceUID=new_uid(),
+            InstanceNumber=1,
+            ContentDate=date,
+            ContentTime=time,
+        )
+    )
+    return data
+
+
 def equipment() -> Dataset:
     return item(Manufacturer="CTAssist", ManufacturerModelName="CTAssist", SoftwareVersions=ctassist.__version__)
 

@@ -58,21 +58,10 @@ def _segmentation(source: SourceSeries, segments: list[Segment], title: str) -> 
         frames += [(number, index) for index in filled.tolist()]
     used = sorted({index for _, index in frames})
     ranks = {index: rank for rank, index in enumerate(used, start=1)}
-    date, time = objects.date_and_time()
 
-    data = objects.new_object(source.header, SegmentationStorage)
+    data = objects.new_series(source.header, SegmentationStorage, "SEG", SERIES_NUMBER, title)
     data.update(
         item(
-            Modality="SEG",
-            SOPInstanceUID=objects.new_uid(),
-            SeriesInstanceUID=objects.new_uid(),
-            SeriesNumber=SERIES_NUMBER,
-            SeriesDescription=one_line(title),
-            SeriesDate=date,
-            SeriesTime=time,
-            ContentDate=date,
-            ContentTime=time,
-            InstanceNumber=1,
             DeviceSerialNumber="none",
             ImageType=["DERIVED", "PRIMARY"],
             ContentLabel="CTASSIST",

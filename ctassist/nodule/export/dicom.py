@@ -11,6 +11,7 @@ from ctassist.io.dicom.seg import write_seg
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.export.picture import key_images
+from ctassist.nodule.export.structured_report import write_structured_report
 from ctassist.scan import Scan, Segment, Slices
 
 SEG_FILE, SR_FILE, KEY_IMAGES = "seg.dcm", "sr.dcm", "key-image-*.dcm"
@@ -22,14 +23,12 @@ def write_dicom(folder: Path, study: Assessment, ct: Scan | Slices, segments: Ma
 
     `segments` are by finding key. For a `Scan` they lie on its grid, and for `Slices` on their pixels.
     """
-    from ctassist.nodule.export.structured_report import write_report  # Only DICOM input needs highdicom.
-
     source = SourceSeries.of(ct)
     state = "reviewed" if study.review else "draft"
     tracked = [replace(segments[entry.key], tracking_uid=study.tracking_uid(entry)) for entry in study.entries]
     with replacing_results(folder, DICOM_NAMES) as new:
         seg = write_seg(new / SEG_FILE, source, tracked, f"CTAssist lung nodules, {state}") if tracked else None
-        write_report(new / SR_FILE, study, source, tracked, seg, f"CTAssist nodule measurements, {state}")
+        write_structured_report(new / SR_FILE, study, source, tracked, seg, f"CTAssist nodule measurements, {state}")
         series = CaptureSeries(source, f"CTAssist nodule report, {state}", "CHEST")
         for number, (rgb, words) in enumerate(key_images(study), start=1):
             series.write(new / KEY_IMAGES.replace("*", f"{number:03}"), rgb, words)

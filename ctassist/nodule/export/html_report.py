@@ -49,7 +49,7 @@ def _parts(study: Assessment) -> Iterator[str]:
         yield _nodule(study, entry)
     for link in study.gone:
         yield html.section(
-            html.beside(html.pictures([(link.picture, "Prior scan")]), html.text("p", text.gone_line(study, link)))
+            html.beside(html.text("p", text.gone_line(study, link)), html.pictures([(link.picture, "Prior scan")]))
         )
     yield html.section(html.text("p", text.method(study), "small"))
 
@@ -97,9 +97,8 @@ def _nodule(study: Assessment, entry: Finding) -> str:
     if link:
         figures.insert(0, (link.picture, "Prior scan, axial"))
     return html.section(
-        html.text("h2", entry.name),
+        html.beside(html.text("h2", entry.name) + html.facts(short_facts), html.pictures(figures)),
         *(html.text("p", alert, "alert") for alert in text.alerts(entry)),
-        html.beside(html.pictures(figures), html.facts(short_facts)),
         html.facts(long_facts),
     )
 
