@@ -17,8 +17,9 @@ ENGINE = [
     ["nodule", "optic", "superres"],
     ["io", "inference"],
     ["scan", "networks", "worker"],
-    ["errors", "files", "progress", "metrics"],
-    ["wording"],
+    ["files", "progress", "metrics"],
+    ["errors"],
+    ["wording", "lazy"],
 ]
 NODULE = [["export"], ["assessment"], ["segmentation"], ["measurement"]]
 

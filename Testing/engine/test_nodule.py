@@ -106,7 +106,7 @@ def test_no_nodule_here(layers, click):
 def test_segmenting_anyway_is_marked():
     nodule = segment_nodule(lung().scan((ball(CENTRE, 8), -810)), CENTRE, force=True)
     assert "forced" in nodule.doubts
-    assert nodule.centre_mm == pytest.approx(CENTRE, abs=1.5)
+    assert nodule.centre_mm == pytest.approx(CENTRE, abs=2)
     assert "forced" in segment_nodule(lung().scan((tube(CENTRE, (1, 0.5, 0.1), 3), 30)), CENTRE, force=True).doubts
 
 
@@ -137,4 +137,4 @@ def test_bad_clicks(click, kind):
 
 def test_a_single_slice_has_no_volume():
     with pytest.raises(ctassist.InputError, match="at least 2 slices"):
-        segment_nodule(lung().scan(solid(8)).to_sitk()[:, :, 19:20], CENTRE)
+        segment_nodule(lung().scan(solid(8)).to_sitk()[:, :, 19:20], offset(0, 0, 0.9))

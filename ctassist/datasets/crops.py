@@ -47,9 +47,13 @@ class Crop:
         return ndimage.distance_transform_edt(~mask, self.spacing_mm)
 
 
-def load_crops(data: Path, split: str) -> list[Crop]:
+def crops_folder(data: Path) -> Path:
     """`data` holds `nodules/`, or is that folder."""
-    folder = data / "nodules" if (data / "nodules").is_dir() else data
+    return data / "nodules" if (data / "nodules").is_dir() else data
+
+
+def load_crops(data: Path, split: str) -> list[Crop]:
+    folder = crops_folder(data)
     return [_load(folder, row) for row in index_rows(folder, split)]
 
 

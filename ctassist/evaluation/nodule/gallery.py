@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.datasets.crops import Crop
+from ctassist.evaluation.nodule.large_lesions import OUTSIDE, LargeTrial
 from ctassist.evaluation.nodule.trials import Trial
 from ctassist.io.picture import TILE, caption, write_picture
 from ctassist.nodule.export.picture import tile
@@ -41,7 +42,10 @@ KINDS: dict[str, Callable[[Crop], float]] = {
 }
 
 
-def write_galleries(folder: Path, trials: list[Trial]) -> None:
+def write_galleries(folder: Path, trials: list[Trial], large: list[LargeTrial]) -> None:
+    outside = [trial for trial in large if trial.lesion.group == OUTSIDE and trial.clicked]
+    if outside:
+        _write_outside(folder / "outside.png", outside)
     shown = [trial for trial in trials if trial.nodule]
     if len(shown) < 2 * COLUMNS:
         return
@@ -59,5 +63,19 @@ def _write(path: Path, cases: list[tuple[str, Trial]]) -> None:
         assert trial.nodule
         lines = [f"{kind}: Dice {trial.dice:.2f}{', marked doubtful' if trial.nodule.doubtful else ''}", trial.crop.id]
         cells.append(np.vstack([caption(lines, TILE), tile(trial.nodule, "axial", Mask.of(trial.crop.mask))]))
-    rows = [np.hstack(cells[start : start + COLUMNS]) for start in range(0, len(cells), COLUMNS)]
-    write_picture(path, np.vstack([*rows, caption([LEGEND], COLUMNS * TILE)]))
+    _write_cells(path, cells, COLUMNS, LEGEND)
+
+
+def _write_outside(path: Path, trials: list[LargeTrial]) -> None:
+    cells = []
+    for trial in trials:
+        assert trial.clicked
+        lines = [f"Dice {trial.from_click.dice:.2f}", trial.lesion.id]
+        cells.append(np.vstack([caption(lines, TILE), tile(trial.clicked, "axial", trial.lesion.truth)]))
+    _write_cells(path, cells, 3, "Yellow: CTAssist. Green: the data set's own mask.")
+
+
+def _write_cells(path: Path, cells: list[np.ndarray], columns: int, legend: str) -> None:
+    cells = cells + [np.zeros_like(cells[0])] * (-len(cells) % columns)
+    rows = [np.hstack(cells[start : start + columns]) for start in range(0, len(cells), columns)]
+    write_picture(path, np.vstack([*rows, caption([legend], columns * TILE)]))

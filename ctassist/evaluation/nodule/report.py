@@ -7,22 +7,31 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.datasets import samples
-from ctassist.datasets.crops import Crop, load_crops
+from ctassist.datasets.chests import Chest, find_chests
+from ctassist.datasets.crops import Crop, crops_folder, load_crops
 from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.nodule.follow_up import follow_up_table, run_follow_ups
 from ctassist.evaluation.nodule.gallery import write_galleries
+from ctassist.evaluation.nodule.large_lesions import (
+    LARGE_VOLUME_ERROR,
+    LargeLesion,
+    generated_lesions,
+    outside_lesions,
+    outside_table,
+    run_large_trial,
+    summary_table,
+)
 from ctassist.evaluation.nodule.trials import SMALL_MM, Trial, run_trial
+from ctassist.evaluation.nodule.types import type_table
 from ctassist.evaluation.nodule.whole_series import run_series_trial
 from ctassist.inference.weights import SHIPPED
 from ctassist.io.table import Row, write_csv
 from ctassist.metrics import dice, overlap
-from ctassist.nodule.measurement.appearance import TYPES, appearance
 from ctassist.nodule.measurement.axes import measure_axes
 from ctassist.nodule.segmentation.model import NoduleModel
 from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.scan.mask import Mask
 from ctassist.training.nodule.paper_slices import centred_slices
-from ctassist.training.nodule.types import rated_type
 
 GROUPS: dict[str, Callable[[Crop], bool]] = {
     "All": lambda crop: True,
@@ -31,6 +40,7 @@ GROUPS: dict[str, Callable[[Crop], bool]] = {
     "10 to 20 mm": lambda crop: 10 <= crop.diameter_mm < 20,
     "20 mm and over": lambda crop: crop.diameter_mm >= 20,
     "Solid (texture 4 to 5)": lambda crop: crop.texture >= 4,
+    "Subsolid (under 4)": lambda crop: crop.texture < 4,
     "Part-solid (over 2, under 4)": lambda crop: 2 < crop.texture < 4,
     "Ground glass (1 to 2)": lambda crop: crop.texture <= 2,
     "Slices to 1.25 mm": lambda crop: crop.slice_thickness_mm <= 1.25,
@@ -39,14 +49,16 @@ GROUPS: dict[str, Callable[[Crop], bool]] = {
 }
 
 
-def evaluate_nodule(data: Path, split: str, weights: Path | None, seed: int, output: Path | None) -> str:
+def evaluate_nodule(
+    data: Path, split: str, weights: Path | None, seed: int, output: Path | None, chests: Path | None = None
+) -> str:
     crops = load_crops(data, split)
     model = NoduleModel(weights or SHIPPED / "nodule.safetensors")
     patients = len({crop.patient for crop in crops})
     parts = [f"{model.name} on {split}: {len(crops)} nodules of {patients} patients, click seed {seed}."]
     if not model.takes_clicks:
         images, masks = centred_slices(crops)
-        return "\n\n".join([*parts, _per_slice(zip(model.run(images)[:, 0].numpy() > 0, masks, strict=True))])
+        return "\n\n".join([*parts, _per_slice(zip(model.run(images)[:, 0] > 0, masks, strict=True))])
 
     trials = [run_trial(crop, weights, seed) for crop in crops]
     slices = [pair for t in trials if t.crop.readers == 4 for pair in zip(t.mask, t.crop.mask, strict=True)]
@@ -55,7 +67,11 @@ def evaluate_nodule(data: Path, split: str, weights: Path | None, seed: int, out
         for tissue, nodule in trial.elsewhere.items():
             elsewhere.setdefault(f"Crops: {tissue}", []).append(nodule)
     parts += [_headline(trials), _by_group(trials), _per_slice(pair for pair in slices if pair[1].any())]
-    parts += [_corrections(trials), _types(trials), _agreement(trials)]
+    parts += [_corrections(trials), type_table(trials, crops_folder(data), split), _agreement(trials)]
+    lesions = _large_lesions(data, find_chests(data, chests, split), crops, split, seed)
+    large = [run_large_trial(lesion, weights, seed) for lesion in lesions]
+    if large:
+        parts += [summary_table(large), outside_table(large)]
     # The whole series is of a test patient.
     if split == "test" and (data / samples.CHEST_ARCHIVE).is_file():
         series = run_series_trial(data, weights, seed)
@@ -65,7 +81,7 @@ def evaluate_nodule(data: Path, split: str, weights: Path | None, seed: int, out
     report = "\n\n".join([*parts, _refusals(elsewhere)])
     if output:
         write_csv(output / "cases.csv", map(_case, trials))
-        write_galleries(output, trials)
+        write_galleries(output, trials, large)
     return report
 
 
@@ -73,10 +89,12 @@ def _headline(trials: list[Trial]) -> str:
     marked = [(trial.nodule.doubtful, trial.dice) for trial in trials if trial.nodule]
     beside = [trial.dice_from_beside for trial in trials if trial.dice_from_beside is not None]
     errors = [trial.volume_error for trial in trials]
+    far_off = [t.nodule.doubtful for t in trials if t.nodule and abs(t.volume_error) > LARGE_VOLUME_ERROR]
     return table(
         ["Measure", "Result"],
         [
             ("Mean 3D Dice", mean([trial.dice for trial in trials])),
+            ("Mean 3D Dice, from a diameter", mean([trial.dice_from_diameter for trial in trials])),
             ("Dice under 0.5", share([trial.dice < 0.5 for trial in trials])),
             ("Median volume error", f"{np.median(np.abs(errors)):.1%} (signed {np.median(errors):+.1%})"),
             ("Nodules refused", share([trial.nodule is None for trial in trials])),
@@ -86,6 +104,7 @@ def _headline(trials: list[Trial]) -> str:
             ("Mean Dice if marked", mean([d for doubtful, d in marked if doubtful])),
             ("Mean Dice if not marked", mean([d for doubtful, d in marked if not doubtful])),
             ("Marked, of masks under Dice 0.6", share([doubtful for doubtful, d in marked if d < 0.6])),
+            (f"Marked, of masks off by over {LARGE_VOLUME_ERROR:.0%} in volume", share(far_off)),
         ],
     )
 
@@ -97,14 +116,13 @@ def _by_group(trials: list[Trial]) -> str:
         "CTAssist, against other readers": lambda trial: trial.against_other_readers(trial.mask),
         "A reader, against other readers": lambda trial: trial.against_other_readers(None),
     }
-    groups = {name: [trial for trial in trials if belongs(trial.crop)] for name, belongs in GROUPS.items()}
-    return table(
-        ["Mean Dice", "n", *columns],
-        [
-            (name, len(group), *(mean([score(trial) for trial in group]) for score in columns.values()))
-            for name, group in groups.items()
-        ],
-    )
+    rows = []
+    for name, belongs in GROUPS.items():
+        group = [trial for trial in trials if belongs(trial.crop)]
+        means = [mean(list(map(score, group))) for score in columns.values()]
+        volume = f"{np.median([trial.volume_error for trial in group]):+.0%}" if group else "-"
+        rows.append((name, len(group), *means, volume))
+    return table(["Mean Dice", "n", *columns, "Median volume error"], rows)
 
 
 def _corrections(trials: list[Trial]) -> str:
@@ -113,18 +131,12 @@ def _corrections(trials: list[Trial]) -> str:
     return table(["Corrections", "Mean 3D Dice", "Dice under 0.5"], rows)
 
 
-def _types(trials: list[Trial]) -> str:
-    rated = [t for t in trials if np.isfinite(t.crop.texture)]
-    pairs = [
-        (rated_type(t.crop.texture), t.nodule and appearance(t.nodule.scan, t.nodule.mask).suggested_type)
-        for t in rated
-    ]
-    rows: list[list[object]] = [
-        [name, *(pairs.count((kind, other)) for other in TYPES), share([b == a for a, b in pairs if a == kind])]
-        for kind, name in TYPES.items()
-    ]
-    rows.append(["All", *[""] * len(TYPES), share([a == b for a, b in pairs])])
-    return table(["Readers' rating", *(f"Called {name.lower()}" for name in TYPES.values()), "Recall"], rows)
+def _large_lesions(data: Path, chests: list[Chest], crops: list[Crop], split: str, seed: int) -> list[LargeLesion]:
+    """Those of other hospitals are only ever reported on, so they come with the test split alone."""
+    lesions = list(outside_lesions(data / "outside")) if split == "test" else []
+    if chests:
+        lesions += generated_lesions(chests, crops, seed)
+    return lesions
 
 
 def _agreement(trials: list[Trial]) -> str:

@@ -13,8 +13,10 @@ from ctassist.evaluation.nodule.baseline import grow_region
 from ctassist.metrics import dice
 from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
 from ctassist.scan.grid import Point, as_point
+from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
 from ctassist.training.nodule.corrections import worst_error
+from ctassist.training.nodule.samples import drawn_diameter
 
 SMALL_MM = 8.0
 CORRECTIONS = 2
@@ -29,6 +31,7 @@ class Trial:
     mask: np.ndarray
     grown: np.ndarray
     corrected: tuple[float, ...]
+    dice_from_diameter: float
     click_agreement: float
     dice_from_beside: float | None
     """For nodules under SMALL_MM."""
@@ -56,13 +59,24 @@ def click_at(scan: Scan, index: np.ndarray, weights: Path | None, force: bool = 
         return None
 
 
+def drag_across(scan: Scan, truth: Mask, weights: Path | None, seed: int) -> Nodule | None:
+    """Asks with the truth's longest axial diameter, as a slightly unsteady hand would draw it."""
+    ends = drawn_diameter(truth.voxels, np.random.default_rng([seed, truth.count])) + truth.start
+    ends_mm = scan.grid.to_ras(ends.clip(0, np.subtract(scan.grid.shape, 1)))
+    try:
+        return segment_nodule(scan, diameter=ends_mm.tolist(), weights=weights)
+    except InputError:
+        return None
+
+
 def corrected_dice(crop: Crop, first: Nodule | None, weights: Path | None) -> tuple[float, ...]:
     """After each correction, made on the largest error. None is taken back, even if it does harm."""
     scan, scores = crop.scan, []
     mask = first.mask.to_array(crop.hu.shape) if first else np.zeros_like(crop.mask)
     points: dict[bool, list[Point]] = {True: [], False: []}
     for _ in range(CORRECTIONS):
-        if first and (error := worst_error(mask, crop.mask, crop.spacing_mm)):
+        error = worst_error(mask, crop.mask, crop.spacing_mm)
+        if first and error:
             points[error[1]].append(as_point(scan.grid.to_ras(error[0])))
             with contextlib.suppress(InputError):
                 nodule = segment_nodule(
@@ -89,6 +103,7 @@ def run_trial(crop: Crop, weights: Path | None, seed: int) -> Trial:
         mask=mask_of(nodule),
         grown=grow_region(crop.hu, crop.spacing_mm, click),
         corrected=corrected_dice(crop, nodule, weights),
+        dice_from_diameter=dice(mask_of(drag_across(scan, Mask.of(crop.mask), weights, seed)), crop.mask),
         click_agreement=dice(mask_of(nodule), mask_of(again)),
         dice_from_beside=None if beside is None else dice(mask_of(click_at(scan, beside, weights)), crop.mask),
         elsewhere={tissue: click_at(scan, index, weights) for tissue, index in clicks.elsewhere(crop, seed).items()},

@@ -16,6 +16,7 @@ from ctassist.scan.grid import Grid
 from ctassist.scan.scan import Scan
 
 CLICKS_PER_TISSUE = 50
+BESIDE_LUNG_MM = 15.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ def _places(scan: Scan, nodule: np.ndarray) -> dict[str, np.ndarray]:
     body = ndimage.binary_fill_holes(labels == np.bincount(labels.ravel())[1:].argmax() + 1, axes=(1, 2))
     away = ~_grown(nodule, scan.grid, 8)
     places = {tissue: found & body & away for tissue, found in tissues(scan.hu).items()}
-    return places | {"air": ~body & (scan.hu < -900)}
+    # Heart, aorta, hila and diaphragm bulge into the lungs as a mass does.
+    lung = ndimage.minimum_filter(body & (scan.hu < -600), (1, 9, 9))
+    beside_lung = places["chest wall"] & _grown(lung, scan.grid, BESIDE_LUNG_MM)
+    return places | {"air": ~body & (scan.hu < -900), "soft tissue beside the lungs": beside_lung}
 
 
 def _grown(mask: np.ndarray, grid: Grid, margin_mm: float) -> np.ndarray:

@@ -1,95 +1,115 @@
-"""What the nodule network is shown and how its output is read. Training and inference share this."""
+"""What the nodule network is shown. Training and inference share this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
-import torch
-from torch import Tensor
 
 # Most training crops are clipped at 300 HU, so the network has never seen anything denser.
 HU_RANGE = (-1000.0, 300.0)
 CONTEXT_MM = (-5.0, -2.5, -1.25, 0.0, 1.25, 2.5, 5.0)
-CHANNELS = len(CONTEXT_MM) + 9
-# A network without the last two channels takes no corrections.
-UNCORRECTED_CHANNELS = CHANNELS - 2
-NO_CORRECTIONS = np.empty((0, 4))
-CORRECTION_REACH_MM = 3.0
-WINDOW_SIZES = (32, 48, 64)
+WINDOW_SIZES = (32, 48)
 CLICK_SIGMA_MM = 2.5
-CLICK_BLOB, _IN_PLANE_DISTANCE = len(CONTEXT_MM) + 2, len(CONTEXT_MM) + 3
+CORRECTION_REACH_MM = 3.0
+LINE_WIDTH_MM = 1.5
+
+# The channels that follow the context slices. New ones go at the end, where earlier weights are padded with zeros.
+(
+    CLICKED_SLICE,
+    HALFWAY_SLICE,
+    CLICK_BLOB,
+    IN_PLANE_DISTANCE,
+    SLICE_DISTANCE,
+    SLICE_SPACING,
+    PIXEL_SPACING,
+    INCLUDE_PEAKS,
+    EXCLUDE_PEAKS,
+    ZOOM,
+    DIAMETER_BALL,
+    DIAMETER_LINE,
+    CHANNELS,
+) = range(len(CONTEXT_MM), len(CONTEXT_MM) + 13)
+
+
+def _no_points() -> np.ndarray:
+    return np.empty((0, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """What the user pointed at. Points are rows of fractional array indices."""
+
+    click: np.ndarray
+    include: np.ndarray = field(default_factory=_no_points)
+    exclude: np.ndarray = field(default_factory=_no_points)
+    diameter: np.ndarray = field(default_factory=_no_points)
+    """The two ends of the lesion's longest diameter, or no point."""
+
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Prompt":
+        """The same prompt in another array. `move` maps points (n, 3)."""
+        return Prompt(move(self.click[None])[0], move(self.include), move(self.exclude), move(self.diameter))
 
 
 def normalise(hu: np.ndarray) -> np.ndarray:
-    """HU to -1..1."""
+    """Maps HU to -1..1."""
     low, high = HU_RANGE
     return (np.clip(hu, low, high).astype(np.float32) - low) * (2 / (high - low)) - 1
 
 
-def sample_window(stack: np.ndarray, corner: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
-    """A square window of every slice: its pixel (y, x) is the stack's at `corner + steps @ (y, x)`.
-
-    Beyond its edges the stack is mirrored, which looks like anatomy. A flat band would tell the
-    network where a training crop ends, and so where its nodule is.
-    """
-    points = np.indices((size, size)).transpose(1, 2, 0) @ steps.T + corner
-    grid = (2 * points + 1) / stack.shape[1:] - 1
-    return torch.nn.functional.grid_sample(
-        torch.from_numpy(np.ascontiguousarray(stack, np.float32))[None],
-        torch.from_numpy(grid[None, ..., ::-1].astype(np.float32)),
-        padding_mode="reflection",
-        align_corners=False,
-    )[0].numpy()
-
-
 def network_input(
-    window: np.ndarray,
-    slice_mm: float,
-    pixel_mm: float,
-    click: np.ndarray,
-    slices: np.ndarray,
-    corrections: np.ndarray = NO_CORRECTIONS,
+    window: np.ndarray, spacing_mm: np.ndarray, zoom: float, prompt: Prompt, slices: np.ndarray
 ) -> np.ndarray:
-    """The channels (len(slices), CHANNELS, y, x) for `slices` of a normalised window; `click` is z y x.
+    """Returns the channels (len(slices), CHANNELS, y, x) for some slices of a normalised window.
 
-    They are the slice's neighbours at CONTEXT_MM, the clicked slice, the slice halfway to it, a blob
-    at the click, the in-plane and the signed through-plane distance to the click, both spacings,
-    and peaks at the include and at the exclude clicks. A row of `corrections` is z, y, x and 1 or -1.
+    A lesion is shown as if it were `zoom` times smaller, and `spacing_mm` is the window's at that apparent size.
     """
-    z = np.column_stack(
-        [
-            slices[:, None] + np.array(CONTEXT_MM) / slice_mm,
-            np.full(len(slices), click[0]),
-            (slices + click[0]) / 2,
-        ]
-    ).clip(0, len(window) - 1)
-    below = z.astype(int)
-    share = (z - below).astype(np.float32)[..., None, None]
-    images = window[below] * (1 - share) + window[np.minimum(below + 1, len(window) - 1)] * share
-
-    y, x = np.indices(window.shape[1:])
-    across_mm = np.hypot(y - click[1], x - click[2]) * pixel_mm
-    along_mm = ((slices - click[0]) * slice_mm)[:, None, None]
-    cues = (
-        2 * np.exp(-(across_mm**2 + along_mm**2) / (2 * CLICK_SIGMA_MM**2)),
-        across_mm / 10,
-        np.tanh(along_mm / 12) * 2,
-        min(slice_mm, 5.0) / 2 - 1,
-        (pixel_mm - 0.7) * 4,
-    )
+    slice_mm, pixel_mm = float(spacing_mm[0]), float(spacing_mm[1:].mean())
     channels = np.zeros((len(slices), CHANNELS, *window.shape[1:]), np.float32)
-    channels[:, : images.shape[1]] = images
-    for index, cue in enumerate(cues, start=images.shape[1]):
-        channels[:, index] = cue
-    for at_z, at_y, at_x, sign in corrections:
-        away_mm = np.hypot(np.hypot(y - at_y, x - at_x) * pixel_mm, ((slices - at_z) * slice_mm)[:, None, None])
-        peaks = channels[:, UNCORRECTED_CHANNELS + int(sign < 0)]
-        np.maximum(peaks, 4 * np.exp(-away_mm / CORRECTION_REACH_MM), out=peaks)
+    context = slices[:, None] + np.array(CONTEXT_MM) / slice_mm
+    heights = np.column_stack([context, np.full(len(slices), prompt.click[0]), (slices + prompt.click[0]) / 2])
+    channels[:, : HALFWAY_SLICE + 1] = _sections(window, heights)
+
+    y, x = np.indices(window.shape[1:], np.float32)
+
+    def offsets_mm(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From a point: along the slices' axis, and the distance within a slice."""
+        along = ((slices - point[0]) * slice_mm).astype(np.float32)[:, None, None]
+        return along, np.hypot(y - float(point[1]), x - float(point[2])) * pixel_mm
+
+    along_mm, across_mm = offsets_mm(prompt.click)
+    channels[:, CLICK_BLOB] = 2 * _bell(across_mm, CLICK_SIGMA_MM) * _bell(along_mm, CLICK_SIGMA_MM)
+    channels[:, IN_PLANE_DISTANCE] = across_mm / 10
+    channels[:, SLICE_DISTANCE] = np.tanh(along_mm / 12) * 2
+    channels[:, SLICE_SPACING] = min(slice_mm, 5.0) / 2 - 1
+    channels[:, PIXEL_SPACING] = (pixel_mm - 0.7) * 4
+    channels[:, ZOOM] = np.log2(zoom)
+    for channel, points in ((INCLUDE_PEAKS, prompt.include), (EXCLUDE_PEAKS, prompt.exclude)):
+        for point in points:
+            peak = 4 * np.exp(-np.hypot(*offsets_mm(point)) / CORRECTION_REACH_MM)
+            channels[:, channel] = np.maximum(channels[:, channel], peak)
+    if len(prompt.diameter):
+        start, end = prompt.diameter
+        radius_mm = np.linalg.norm((end - start) * (slice_mm, pixel_mm, pixel_mm)) / 2
+        inside_mm = radius_mm - np.hypot(*offsets_mm((start + end) / 2))
+        channels[:, DIAMETER_BALL] = 2 * np.tanh(inside_mm / 2)
+        channels[:, DIAMETER_LINE] = 2 * _bell(_distance_to_line(y, x, start[1:], end[1:]) * pixel_mm, LINE_WIDTH_MM)
     return channels
 
 
-def presence_logits(channels: Tensor, output: Tensor) -> Tensor:
-    """Per slice, the logit that the click is on a nodule: the second output, averaged round the click.
+def _sections(window: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The window at fractional slice indices."""
+    heights = heights.clip(0, len(window) - 1)
+    below = heights.astype(int)
+    share = (heights - below).astype(np.float32)[..., None, None]
+    return window[below] * (1 - share) + window[np.minimum(below + 1, len(window) - 1)] * share
 
-    The first output outlines the lesion supposing there is one. Keeping the two apart stops doubt
-    about a faint nodule from shrinking its mask, and lets the user segment anyway.
-    """
-    weights = torch.exp(-((channels[:, _IN_PLANE_DISTANCE] * 10 / CLICK_SIGMA_MM) ** 2) / 2)
-    return (output[:, 1] * weights).sum((1, 2)) / weights.sum((1, 2))
+
+def _bell(distance: np.ndarray, sigma: float) -> np.ndarray:
+    # The limit keeps out denormal numbers, which are slow.
+    return np.exp(-np.minimum((distance / sigma) ** 2 / 2, 20))
+
+
+def _distance_to_line(y: np.ndarray, x: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    rows, columns = end - start
+    share = (((y - start[0]) * rows + (x - start[1]) * columns) / (rows**2 + columns**2 + 1e-6)).clip(0, 1)
+    return np.hypot(y - start[0] - share * rows, x - start[1] - share * columns)

@@ -1,54 +1,59 @@
-"""The part of the nodule job that needs the network: from a click to a mask and its doubts."""
+"""The part of the nodule job that needs the network: from a click or a diameter to a mask and its doubts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ctassist.errors import ClickError, NoNoduleError
+from ctassist.errors import NoNoduleError
 from ctassist.inference.device import describe_device
 from ctassist.nodule.segmentation.correction import Click, ProbabilityMap
-from ctassist.nodule.segmentation.inputs import CHANNELS, WINDOW_SIZES
+from ctassist.nodule.segmentation.diameter import stretched_to_diameter
+from ctassist.nodule.segmentation.doubts import Doubt
+from ctassist.nodule.segmentation.inputs import CHANNELS, WINDOW_SIZES, Prompt
+from ctassist.nodule.segmentation.lesion import Lesion
 from ctassist.nodule.segmentation.model import load_model
 from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region
-from ctassist.nodule.segmentation.search import Lesion, Search, TooNarrowError
+from ctassist.nodule.segmentation.search import Candidate, Search, TooNarrowError
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 
 SURE_PRESENCE = 0.985
-SURE_OUTLINE = 0.85
-MASS_MM = 30.0
-TINY_MM = 3.0
+SURE_EXPECTED_DICE = 0.85
 
 
 def outline_nodule(
     region: Region, force: bool = False, weights: Path | None = None, clicks: Sequence[Click] = ()
 ) -> Outline:
-    """`clicks` steer the network. That each clicked voxel obeys is left to `correction.corrected`."""
+    """Outlines the lesion at a region's click or along its diameter.
+
+    Raises `NoNoduleError` if the network sees none at a click, unless `force` is set. A diameter is never refused.
+    `clicks` steer the network. That each clicked voxel obeys is left to `correction.corrected`.
+    """
     model = load_model(weights)
-    turn = Reorientation.towards(region.grid, _slices_first(region.grid))
-    grid = turn.grid(region.grid)
+    upright = Reorientation.towards(region.grid, _slices_first(region.grid))
+    grid = upright.grid(region.grid)
     # Rounded, so that the network sees the very same numbers however the scan was stored.
-    spacing_mm, click = grid.spacing_mm.round(4), grid.to_index(region.click_mm).round(3)
-    search = Search(model, turn.array(region.hu), spacing_mm, click, REACHES_MM[0] if region.is_narrow else np.inf)
-    finding = search.run()
-    if not force and not (finding and finding.is_nodule):
-        raise NoNoduleError("no_nodule")
-    finding = finding or search.best_guess()
-    if finding is None:
-        raise ClickError("nothing_to_segment")
-    is_nodule = finding.is_nodule
-    if clicks:
-        points = grid.to_index(region.grid.to_ras(np.array([c.voxel for c in clicks]) - region.start)).round(3)
-        finding = search.correct(finding, np.column_stack([points, [1 if c.include else -1 for c in clicks]]))
-    seen = finding.likelihood
-    ends = region.grid.to_index(grid.to_ras(np.array([seen.start, np.add(seen.start, seen.values.shape) - 1])))
-    start = np.rint(ends.min(0)).astype(int) + region.start
-    likelihood = ProbabilityMap(turn.undo(seen.values), tuple(start.tolist()))
-    return Outline(likelihood, _doubts(finding, is_nodule, grid), model.name)
+    prompt = _prompt(region, clicks).moved(lambda points_mm: grid.to_index(points_mm).round(3))
+    reach_mm = REACHES_MM[0] if region.is_narrow else np.inf
+    search = Search(model, upright.array(region.hu), grid.spacing_mm.round(4), prompt.click, reach_mm)
+    if len(prompt.diameter):
+        candidate = search.across(replace(prompt, include=np.empty((0, 3)), exclude=np.empty((0, 3))))
+    else:
+        candidate = _at_click(search, prompt.click, force)
+    parts = search.corrected(candidate.lesion, prompt) if clicks else [candidate.lesion]
+    if len(prompt.diameter):
+        parts[0] = stretched_to_diameter(parts[0])
+
+    probability = _union([part.on_scan() for part in parts])
+    corners = np.array([probability.start, np.add(probability.start, probability.values.shape) - 1])
+    start = np.rint(region.grid.to_index(grid.to_ras(corners)).min(0)).astype(int) + region.start
+    stored = ProbabilityMap(upright.undo(probability.values), tuple(start.tolist()))
+    return Outline(stored, _doubts(candidate, parts, is_drawn=len(prompt.diameter) > 0), model.name)
 
 
 def outline_within(region: Region, force: bool, weights: Path | None, clicks: Sequence[Click]) -> Outline | None:
-    """None if the region is too narrow to tell."""
+    """As `outline_nodule`, but returns None if the region is too narrow to tell."""
     try:
         return outline_nodule(region, force, weights, clicks)
     except TooNarrowError:
@@ -57,7 +62,8 @@ def outline_within(region: Region, force: bool, weights: Path | None, clicks: Se
 
 def warm_up() -> str:
     """Loads and runs the model, so that the first click is as fast as any. Names the device."""
-    load_model().predict(np.zeros((1, CHANNELS, WINDOW_SIZES[0], WINDOW_SIZES[0]), np.float32))
+    for size in WINDOW_SIZES:
+        load_model().predict(np.zeros((1, CHANNELS, size, size), np.float32))
     return describe_device()
 
 
@@ -68,16 +74,42 @@ def _slices_first(grid: Grid) -> np.ndarray:
     return PATIENT_AXES[[thickest, *(axis for axis in range(3) if axis != thickest)]]
 
 
-def _doubts(finding: Lesion, is_nodule: bool, grid: Grid) -> tuple[str, ...]:
-    mask = finding.mask
-    at_edge = any(part.start == 0 or part.stop == n for part, n in zip(mask.box, grid.shape, strict=True))
-    extent_mm = grid.spacing_mm * mask.voxels.shape
+def _prompt(region: Region, clicks: Sequence[Click]) -> Prompt:
+    """In RAS mm."""
+
+    def points_mm(include: bool) -> np.ndarray:
+        voxels = np.reshape([click.voxel for click in clicks if click.include == include], (-1, 3))
+        return region.grid.to_ras(voxels - region.start)
+
+    diameter_mm = np.empty((0, 3)) if region.diameter_mm is None else region.diameter_mm
+    return Prompt(region.click_mm, points_mm(True), points_mm(False), diameter_mm)
+
+
+def _at_click(search: Search, click: np.ndarray, force: bool) -> Candidate:
+    candidate = search.at(click)
+    if candidate and candidate.is_lesion:
+        return candidate
+    if not force:
+        raise NoNoduleError("no_nodule")
+    return candidate if candidate and candidate.is_at_click else search.best_guess(click)
+
+
+def _union(maps: list[ProbabilityMap]) -> ProbabilityMap:
+    low = np.min([each.start for each in maps], 0)
+    high = np.max([np.add(each.start, each.values.shape) for each in maps], 0)
+    values = np.zeros(high - low, np.float32)
+    for each in maps:
+        part = values[tuple(map(slice, each.start - low, each.start - low + each.values.shape))]
+        np.maximum(part, each.values, out=part)
+    return ProbabilityMap(values, tuple(low.tolist()))
+
+
+def _doubts(candidate: Candidate, parts: list[Lesion], is_drawn: bool) -> tuple[str, ...]:
+    is_forced = not (is_drawn or candidate.is_lesion)
     applies = {
-        "forced": not is_nodule,
-        "may_be_normal": is_nodule and finding.presence < SURE_PRESENCE,
-        "unsure_outline": finding.sureness < SURE_OUTLINE,
-        "cut_off": at_edge or finding.overflows,
-        "mass": extent_mm[1:].mean() > MASS_MM,
-        "tiny": extent_mm[1:].max() < TINY_MM,
+        Doubt.FORCED: is_forced,
+        Doubt.MAY_BE_NORMAL: not is_forced and candidate.presence < SURE_PRESENCE,
+        Doubt.UNSURE_OUTLINE: min(lesion.expected_dice for lesion in (candidate.lesion, *parts)) < SURE_EXPECTED_DICE,
+        Doubt.CUT_OFF: any(lesion.overflows for lesion in parts),
     }
     return tuple(doubt for doubt, found in applies.items() if found)

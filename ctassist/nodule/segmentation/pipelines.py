@@ -4,7 +4,19 @@ from torch import Tensor
 
 from ctassist.inference.pipeline import Config, Input, Pipeline, shipped_config
 from ctassist.networks.dfnet import DFNet, DFNetConfig
-from ctassist.nodule.segmentation.inputs import CHANNELS, presence_logits
+from ctassist.nodule.segmentation.inputs import CHANNELS, CLICK_SIGMA_MM, IN_PLANE_DISTANCE
+
+
+def presence_logits(channels: Tensor, output: Tensor) -> Tensor:
+    """Gives, per slice, the logit that the click is on a lesion: the second output, averaged round the click.
+
+    The first output outlines the lesion supposing there is one. Keeping the two apart stops doubt
+    about a faint nodule from shrinking its mask, and lets the user segment anyway.
+    """
+    distance_mm = channels[:, IN_PLANE_DISTANCE] * 10
+    # The limit keeps out denormal numbers, which are slow.
+    weights = (-(distance_mm / CLICK_SIGMA_MM).square().clamp(max=40) / 2).exp()
+    return (output[:, 1] * weights).sum((1, 2)) / weights.sum((1, 2))
 
 
 class ClickedSlices(Pipeline):

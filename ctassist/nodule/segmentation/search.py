@@ -1,172 +1,216 @@
-"""From an imprecise click to a lesion: recentre and widen the view until the outline settles."""
+"""From an imprecise click to a lesion: choose a scale from a coarse look, then recentre until the outline settles."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit
 
-from ctassist.nodule.segmentation.correction import ProbabilityMap
-from ctassist.nodule.segmentation.inputs import NO_CORRECTIONS, WINDOW_SIZES
+from ctassist.nodule.segmentation.inputs import WINDOW_SIZES, Prompt
+from ctassist.nodule.segmentation.lesion import Lesion
 from ctassist.nodule.segmentation.model import NoduleModel
-from ctassist.nodule.segmentation.shape import is_tube, lung_contact
-from ctassist.nodule.segmentation.window import FILL, Level, View
-from ctassist.scan.mask import Mask
+from ctassist.nodule.segmentation.window import DEPTH, Scale, Window
 
-LEVELS = (*map(Level, WINDOW_SIZES), *(Level(WINDOW_SIZES[-1], zoom) for zoom in (1.5, 2.2, 3.2, 4.5)))
+SMALL, LARGE = WINDOW_SIZES
+# A lesion's mask comes from the first of these that holds it.
+SCALES = (
+    Scale(SMALL, slice_mm=0.6, flips=2),
+    Scale(LARGE, slice_mm=0.8),
+    *(Scale(LARGE, zoom) for zoom in (1.2, 1.45)),
+    *(Scale(LARGE, zoom, flips=2) for zoom in (1.75, 2.1, 2.5, 3.0, 3.6, 4.3, 5.2, 6.2, 7.0)),
+)
+# These only find a lesion's centre and size, so their slices are thick.
+SCOUTS = (
+    Scale(SMALL, slice_mm=1.4),
+    Scale(SMALL, 2.0, slice_mm=2.2),
+    *(Scale(LARGE, zoom, slice_mm=2.2) for zoom in (2.2, 3.5, 5.5)),
+)
+FIRST_WIDE_SCOUT = 2
+# The share of a window's width that a lesion may fill.
+FILL = 0.76
 MAX_LOOKS = 8
 SETTLED_MM = 0.3
-SETTLED_SHARE = 0.1
+SETTLED_SHARE = 0.12
+
 MAX_CLICK_DISTANCE_MM = 3.5
 MIN_PRESENCE = 0.65
-MIN_LUNG_CONTACT = 0.15
+MIN_LUNG_CONTACT = 0.12
 # A piece of chest wall that the edge of the image cuts off looks like a lesion.
-MIN_CUT_LUNG_CONTACT = 0.6
-# What tells a mass, found only in a wide view, from the heart or the liver.
-MIN_MASS_MM = 15.0
-MIN_MASS_PRESENCE = 0.5
-MIN_MASS_LUNG_CONTACT = 0.45
+MIN_CUT_LUNG_CONTACT = 0.65
+MIN_SCOUT_PRESENCE = 0.2
+# Turning a cancer away is far worse than outlining a heart with a doubt, so less is asked of a mass.
+MASS_MM = 25.0
+MIN_MASS_PRESENCE = 0.4
+MIN_MASS_LUNG_CONTACT = 0.05
+# An include point further outside the mask than this is taken to lie in another part of the lesion.
+OTHER_PART_MM = 2.5
 
 
 class TooNarrowError(Exception):
-    """A view needs more of the scan than the search was given."""
+    """A window needs more of the scan than the search was given."""
 
 
-@dataclass(frozen=True)
-class Lesion:
-    likelihood: ProbabilityMap
-    point: np.ndarray
-    level: int
-    """With `point`, the view that it was outlined in."""
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """What the network outlines at a click, whether or not it takes that for a lesion."""
+
+    lesion: Lesion
     presence: float
-    """The network's probability that the click is on a nodule."""
-    sureness: float
-    """The Dice that the network's own probabilities predict for the mask."""
+    """The network's probability that the click is on a lesion."""
     click_distance_mm: float
-    overflows: bool
-    """The lesion reaches the edge of its window."""
-    extent_mm: float
-    lung_contact: float
-    is_tube: bool
-    at_image_edge: bool
 
     @property
-    def mask(self) -> Mask:
-        return self.likelihood.mask
+    def is_at_click(self) -> bool:
+        return self.click_distance_mm <= MAX_CLICK_DISTANCE_MM
 
     @property
-    def is_nodule(self) -> bool:
-        needed = MIN_CUT_LUNG_CONTACT if self.at_image_edge else MIN_LUNG_CONTACT
-        plausible = self.lung_contact >= needed and not self.is_tube
-        return plausible and self.presence >= MIN_PRESENCE and self.click_distance_mm <= MAX_CLICK_DISTANCE_MM
-
-    @property
-    def is_mass(self) -> bool:
-        plausible = self.extent_mm >= MIN_MASS_MM and self.lung_contact >= MIN_MASS_LUNG_CONTACT
-        return plausible and self.is_nodule and self.click_distance_mm == 0
+    def is_lesion(self) -> bool:
+        lesion = self.lesion
+        if not self.is_at_click or lesion.is_tube:
+            return False
+        if lesion.at_image_edge and lesion.lung_contact < MIN_CUT_LUNG_CONTACT:
+            return False
+        if lesion.extent_mm >= MASS_MM:
+            return self.presence >= MIN_MASS_PRESENCE and lesion.lung_contact >= MIN_MASS_LUNG_CONTACT
+        return self.presence >= MIN_PRESENCE and lesion.lung_contact >= MIN_LUNG_CONTACT
 
 
 @dataclass(frozen=True)
 class Search:
-    """`hu` is slices first; `click` is a fractional index into it."""
+    """`hu` is slices first, and points are fractional indices into it."""
 
     model: NoduleModel
     hu: np.ndarray
     spacing_mm: np.ndarray
-    click: np.ndarray
+    middle: np.ndarray
     reach_mm: float = np.inf
-    """How far from the click `hu` is known to go, if the scan goes further."""
-    _views: dict[tuple[float, ...], View] = field(default_factory=dict)
+    """How far from `middle` `hu` is known to go, if the scan goes further."""
+    _windows: dict[tuple[object, ...], Window] = field(default_factory=dict)
 
-    def run(self) -> Lesion | None:
-        """The lesion at the click. The finding may be no nodule; None if there is nothing to outline."""
-        near = self._follow(0)
-        if near and near.is_nodule and near.click_distance_mm == 0:
+    def at(self, click: np.ndarray) -> Candidate | None:
+        """Returns the likeliest lesion at a click, or None if the network outlines nothing there."""
+        near = self._follow(click, self._first_scout(click))
+        if near and near.is_lesion and near.click_distance_mm == 0:
             return near
-        # Deep inside a mass or its cavity, the narrow view shows only what looks like chest wall or air.
-        for level in range(len(WINDOW_SIZES) - 1, len(LEVELS)):
-            if expit(self._view(self.click, level).presence()) >= MIN_MASS_PRESENCE:
-                wide = self._follow(level)
-                if wide and wide.is_mass:
-                    return wide
-        return near
+        # Deep inside a mass or its cavity, a narrow window shows only what looks like chest wall or air.
+        candidates = [near] if near else []
+        wide = {scout: expit(self._window(click, scout).presence()) for scout in SCOUTS[FIRST_WIDE_SCOUT:]}
+        for scout in sorted(wide, key=lambda scout: -wide[scout]):
+            mass = self._follow(click, scout) if wide[scout] >= MIN_SCOUT_PRESENCE else None
+            if mass and mass.lesion.extent_mm >= MASS_MM and mass.click_distance_mm <= mass.lesion.window.spacing_mm[1]:
+                if mass.is_lesion:
+                    return mass
+                candidates.append(mass)
+        return max(candidates, key=lambda candidate: (candidate.is_lesion, candidate.presence), default=None)
 
-    def best_guess(self) -> Lesion | None:
-        """For where `run` outlines nothing and the user insists."""
-        seen, _ = self._view(self.click, 0).outline(mirrored=True, lenient=True)
-        return self._finding(seen, 0.0, 0.0, self.click, 0) if seen.mask.count else None
+    def across(self, prompt: Prompt) -> Candidate:
+        """Returns the lesion whose longest diameter was drawn, which sets both its place and its scale."""
+        radius_mm = float(np.linalg.norm(np.diff(prompt.diameter, axis=0) * self.spacing_mm)) / 2
+        lesion = self._prompted(prompt, radius_mm)
+        # The network takes a diameter on trust, so it is asked about the place without one.
+        presence = expit(self._window(lesion.centre, lesion.window.scale).presence())
+        return Candidate(lesion, float(presence), 0.0)
 
-    def correct(self, first: Lesion, corrections: np.ndarray) -> Lesion:
-        """Outlines again from where `first` was seen, in a view that holds the included points."""
-        reach_mm = (np.abs(corrections[corrections[:, 3] > 0, :3] - first.point) * self.spacing_mm).max(initial=0)
-        start = max(first.level, self._level_for(reach_mm))
-        for level in range(start, len(LEVELS)):
-            seen, sureness = self._view(first.point, level, corrections).outline(mirrored=True)
-            if not seen.mask.count:
-                return replace(first, sureness=0.0)
-            if not self._overflows(seen.mask, first.point, level):
+    def best_guess(self, click: np.ndarray) -> Candidate:
+        """For where the network outlines nothing and the user insists."""
+        window = self._window(click, SCALES[0])
+        return Candidate(Lesion(window, *window.outline(final=True, lenient=True)), 0.0, 0.0)
+
+    def corrected(self, first: Lesion, prompt: Prompt) -> list[Lesion]:
+        """Returns `first` outlined again with corrections, and then each other part that an include point lies in."""
+        parts: list[Lesion] = []
+        for point in prompt.include:
+            if min(lesion.distance_mm(point) for lesion in (first, *parts)) <= OTHER_PART_MM:
+                continue
+            part = self.at(point)
+            if not (part and part.is_lesion and part.click_distance_mm == 0):
+                continue
+            if all(part.lesion.distance_mm(excluded) > 0 for excluded in prompt.exclude):
+                parts.append(part.lesion)
+        centre = first.window.origin + first.window.steps * first.window.prompt.click
+        reach_mm = (np.abs(prompt.include - centre) * self.spacing_mm).max(initial=0)
+        return [self._prompted(replace(prompt, click=centre), reach_mm, first.window.scale), *parts]
+
+    def _prompted(self, prompt: Prompt, reach_mm: float, smallest: Scale = SCALES[0]) -> Lesion:
+        """Outlines from a diameter or with corrections, in a window that reaches this far from the prompt's click."""
+        first = max(self._fitting(reach_mm), SCALES.index(smallest))
+        for scale in SCALES[first : first + 3]:
+            window = self._new_window(prompt, scale)
+            lesion = Lesion(window, *window.outline(final=True))
+            if not lesion.inside.any():
+                return Lesion(window, *window.outline(final=True, lenient=True))
+            if not lesion.overflows:
                 break
-        return self._finding(seen, first.presence, sureness, first.point, level)
+        return lesion
 
-    def _view(self, point: np.ndarray, level: int, corrections: np.ndarray = NO_CORRECTIONS) -> View:
-        """A view remembers what the network saw in it."""
-        needed_mm = np.abs(point - self.click) * self.spacing_mm + LEVELS[level].reach_mm(self.spacing_mm)
-        if needed_mm.max() > self.reach_mm:
-            raise TooNarrowError
-        key = (*point.tolist(), level, len(corrections))
-        if key not in self._views:
-            self._views[key] = View(self.model, self.hu, self.spacing_mm, point, LEVELS[level], corrections)
-        return self._views[key]
+    def _first_scout(self, click: np.ndarray) -> Scale:
+        """The narrowest, unless a coarser look shows a lesion that would overflow it."""
+        coarse = self._window(click, SCOUTS[1])
+        reach_mm = np.abs(np.argwhere(coarse.section()) - coarse.prompt.click[1:]).max(initial=0) * coarse.spacing_mm[1]
+        is_wide = reach_mm > FILL * SCOUTS[0].half_width_mm(self.spacing_mm)
+        return SCOUTS[1] if is_wide and expit(coarse.presence()) >= MIN_SCOUT_PRESENCE else SCOUTS[0]
 
-    def _follow(self, level: int) -> Lesion | None:
-        point = self.click
-        # Outlining again from the lesion's own centre makes the result independent of the click.
-        for _ in range(MAX_LOOKS):
-            mask = self._view(point, level).outline()[0].mask
-            if not mask.count:
+    def _follow(self, click: np.ndarray, scout: Scale) -> Candidate | None:
+        """Outlining again from the lesion's own centre makes the result independent of the click."""
+        point, scale, tried = click, scout, set()
+        for looks_left in reversed(range(MAX_LOOKS)):
+            window = self._window(point, scale)
+            lesion = Lesion(window, *window.outline(final=False))
+            if not lesion.inside.any():
                 return None
-            centre, fitting = np.round(mask.indices.mean(0), 1), self._fitting_level(mask)
-            if self._overflows(mask, point, level):
-                # What overflows the smallest window seldom fits the next.
-                fitting = max(fitting, min(max(level + 1, 2), len(LEVELS) - 1))
-            moved_mm = np.linalg.norm((centre - point) * self.spacing_mm)
-            if fitting == level and moved_mm < max(SETTLED_MM, SETTLED_SHARE * self._reach_mm(mask, centre).max()):
+            tried.add(scale)
+            if lesion.overflows:
+                # Only a lesion is worth a wider look; the chest wall overflows every window.
+                if expit(window.presence()) < MIN_SCOUT_PRESENCE / 4 and scale.size == LARGE:
+                    return None
+                fitting = self._wider(scale, may_scout=looks_left > 2)
+            else:
+                fitting = SCALES[self._fitting((lesion.reach_mm / (DEPTH, 1, 1)).max())]
+            moved_mm = np.linalg.norm((lesion.centre - point) * self.spacing_mm)
+            is_centred = moved_mm < max(SETTLED_MM, SETTLED_SHARE * lesion.reach_mm.max())
+            if is_centred and self._suits(scale, fitting, lesion, tried):
                 break
-            point, level = centre, fitting
-        view = self._view(point, level)
-        seen, sureness = view.outline(mirrored=True)
-        if not seen.mask.count:
+            point, scale = lesion.centre, fitting
+        window = self._window(point, scale if scale in SCALES else SCALES[-1])
+        lesion = Lesion(window, *window.outline(final=True))
+        if not lesion.inside.any():
             return None
-        presence = expit((self._view(self.click, level).presence() + view.presence()) / 2)
-        return self._finding(seen, float(presence), sureness, point, level)
+        presence = expit((self._window(click, window.scale).presence() + window.presence()) / 2)
+        return Candidate(lesion, float(presence), lesion.distance_mm(click))
 
-    def _finding(self, seen: ProbabilityMap, presence: float, sureness: float, point: np.ndarray, level: int) -> Lesion:
-        mask = seen.mask
-        offsets_mm = np.maximum(np.abs(mask.indices - self.click) - 0.5, 0) * self.spacing_mm
-        return Lesion(
-            likelihood=seen,
-            point=point,
-            level=level,
-            presence=presence,
-            sureness=sureness,
-            click_distance_mm=float(np.linalg.norm(offsets_mm, axis=1).min()),
-            overflows=self._overflows(mask, point, level),
-            extent_mm=float((self.spacing_mm * mask.voxels.shape).max()),
-            lung_contact=lung_contact(mask, self.hu, self.spacing_mm),
-            is_tube=is_tube(mask, self.spacing_mm),
-            at_image_edge=any(
-                mask.box[axis].start == 0 or mask.box[axis].stop == self.hu.shape[axis] for axis in (1, 2)
-            ),
+    @staticmethod
+    def _suits(scale: Scale, fitting: Scale, lesion: Lesion, tried: set[Scale]) -> bool:
+        """A scale next to the best one is not worth another pass, nor is going back to one that was left."""
+        if scale not in SCALES:
+            return False
+        if lesion.overflows:
+            return scale == SCALES[-1]
+        return fitting in tried or abs(SCALES.index(scale) - SCALES.index(fitting)) <= (
+            1 if fitting != SCALES[0] else 0
         )
 
-    def _reach_mm(self, mask: Mask, point: np.ndarray) -> np.ndarray:
-        return np.abs(mask.indices - point).max(0) * self.spacing_mm
+    def _wider(self, scale: Scale, may_scout: bool) -> Scale:
+        wanted_mm = 1.3 * scale.half_width_mm(self.spacing_mm)
+        for scout in SCOUTS if may_scout and scale in SCOUTS else ():
+            if scout.half_width_mm(self.spacing_mm) >= wanted_mm:
+                return scout
+        return SCALES[self._fitting(FILL * wanted_mm)]
 
-    def _fitting_level(self, mask: Mask) -> int:
-        return self._level_for(self._reach_mm(mask, mask.indices.mean(0)).max())
+    def _fitting(self, reach_mm: float) -> int:
+        """The index of the first of SCALES that holds a lesion of this reach."""
+        for index, scale in enumerate(SCALES):
+            if reach_mm <= FILL * scale.half_width_mm(self.spacing_mm):
+                return index
+        return len(SCALES) - 1
 
-    def _level_for(self, reach_mm: float) -> int:
-        fits = (reach_mm <= FILL * level.half_width_mm(self.spacing_mm) for level in LEVELS)
-        return next((index for index, fit in enumerate(fits) if fit), len(LEVELS) - 1)
+    def _window(self, point: np.ndarray, scale: Scale) -> Window:
+        """A window remembers what the network saw in it."""
+        key = (*point.tolist(), scale)
+        if key not in self._windows:
+            self._windows[key] = self._new_window(Prompt(point), scale)
+        return self._windows[key]
 
-    def _overflows(self, mask: Mask, point: np.ndarray, level: int) -> bool:
-        return bool(self._reach_mm(mask, point)[1:].max() > 0.88 * LEVELS[level].half_width_mm(self.spacing_mm))
+    def _new_window(self, prompt: Prompt, scale: Scale) -> Window:
+        needed_mm = np.abs(prompt.click - self.middle) * self.spacing_mm + scale.reach_mm(self.spacing_mm)
+        if needed_mm.max() > self.reach_mm:
+            raise TooNarrowError
+        return Window(self.model, self.hu, self.spacing_mm, prompt, scale)

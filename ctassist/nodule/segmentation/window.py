@@ -1,4 +1,4 @@
-"""One look at the CT: a window round a point, and the lesion that the network sees in it."""
+"""A window on the CT round a point, and what the network sees in it."""
 
 from dataclasses import dataclass
 
@@ -6,195 +6,190 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.nodule.segmentation.correction import ProbabilityMap
-from ctassist.nodule.segmentation.inputs import (
-    CLICK_SIGMA_MM,
-    CONTEXT_MM,
-    NO_CORRECTIONS,
-    WINDOW_SIZES,
-    network_input,
-    normalise,
-    sample_window,
-)
+from ctassist.nodule.segmentation.inputs import CLICK_SIGMA_MM, CONTEXT_MM, Prompt, network_input
 from ctassist.nodule.segmentation.model import NoduleModel
+from ctassist.nodule.segmentation.resampling import resample_block, resample_hu
 
 # Pixels in this range, that of the training scans, are used as they are. Others are resampled.
 NATIVE_PIXEL_MM = (0.45, 1.0)
 USUAL_PIXEL_MM = 0.7
-THINNEST_SLICE_MM = 0.6
+# A window is this many times as deep as it is wide.
+DEPTH = 1.3
+# A click may miss its lesion by this much.
 SNAP_MM = 4.0
-# The share of a window's width that a lesion may fill.
-FILL = 0.68
-# Probabilities below this are noise, not a faint lesion.
-FAINTEST = 0.05
-SLICES_PER_STEP_MM = 3.0
+FIRST_SLICES_MM = 2.5
 # Whether the slices are reversed, and which of their axes are.
-MIRRORS = ((False, ()), (True, (-1,)), (False, (-2, -1)), (True, (-2,)))
+FLIPS = ((False, ()), (True, (-1,)), (False, (-2, -1)), (True, (-2,)))
 IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
 @dataclass(frozen=True)
-class Level:
-    """A window of `size` pixels. With `zoom` above 1 a mass is shown as if it were that much smaller."""
+class Scale:
+    """A window of `size` pixels, which shows a lesion as if it were `zoom` times smaller."""
 
     size: int
     zoom: float = 1.0
+    slice_mm: float = 1.2
+    """Thinner slices than this, at the apparent size, are merged."""
+    flips: int = 1
+    """How many flipped copies the final mask is averaged over."""
 
     def steps(self, spacing_mm: np.ndarray) -> np.ndarray:
-        """Scan voxels per window voxel."""
+        """Returns the scan's voxels for each of the window's."""
         pixels = spacing_mm[1:]
         native = NATIVE_PIXEL_MM[0] <= pixels.min() and pixels.max() <= min(NATIVE_PIXEL_MM[1], 1.1 * pixels.min())
-        in_plane = np.ones(2) if native else USUAL_PIXEL_MM / pixels
-        thinnest_mm = THINNEST_SLICE_MM if self.zoom == 1 else 2 * THINNEST_SLICE_MM * self.zoom
-        return np.array([max(1, round(thinnest_mm / spacing_mm[0])), *(in_plane * self.zoom)])
+        in_plane = np.ones(2) if native and self.zoom == 1 else USUAL_PIXEL_MM * self.zoom / pixels
+        return np.array([max(1, round(self.slice_mm * self.zoom / spacing_mm[0])), *in_plane])
 
     def half_width_mm(self, spacing_mm: np.ndarray) -> float:
         return float(self.size / 2 * (self.steps(spacing_mm) * spacing_mm)[1:].min())
 
+    def half_depth_mm(self, spacing_mm: np.ndarray) -> float:
+        return DEPTH * self.half_width_mm(spacing_mm) + max(CONTEXT_MM) * self.zoom
+
     def reach_mm(self, spacing_mm: np.ndarray) -> np.ndarray:
-        """A view reads nothing further from its point than this, along each axis."""
-        margin_mm = 4 * self.steps(spacing_mm) * spacing_mm
-        return 1.1 * self.half_width_mm(spacing_mm) + max(CONTEXT_MM) * self.zoom * np.array([1, 0, 0]) + margin_mm
+        """Returns how far from its centre a window reads the scan, along each axis."""
+        voxel_mm = self.steps(spacing_mm) * spacing_mm
+        return np.array([self.half_depth_mm(spacing_mm), *(voxel_mm[1:] * self.size / 2)]) + 2.5 * voxel_mm
 
 
-class View:
-    """`hu` is slices first; `point` is a fractional index into it, as are the first three of a row of `corrections`."""
+class Window:
+    """`hu` is slices first, and the prompt's points are indices into it. The window is centred on the click.
+
+    The network is run only on the slices that are asked for, and on each only once.
+    """
 
     def __init__(
-        self,
-        model: NoduleModel,
-        hu: np.ndarray,
-        spacing_mm: np.ndarray,
-        point: np.ndarray,
-        level: Level,
-        corrections: np.ndarray = NO_CORRECTIONS,
+        self, model: NoduleModel, hu: np.ndarray, spacing_mm: np.ndarray, prompt: Prompt, scale: Scale
     ) -> None:
-        self._model = model
-        self._scan_shape = np.array(hu.shape)
-        self._steps = level.steps(spacing_mm)
-        self._spacing_mm = spacing_mm * self._steps / level.zoom
-        stride = int(self._steps[0])
-        depth_mm = level.half_width_mm(spacing_mm) / level.zoom + max(CONTEXT_MM)
-        depth = int(np.ceil(depth_mm / self._spacing_mm[0])) + 1
-        z = int(np.rint(point[0])) + stride * np.arange(-depth, depth + 1)
-        z = z[(z >= 0) & (z < len(hu))]
-        corner = np.rint(point[1:] - self._steps[1:] * (level.size - 1) / 2)
-        self._origin = np.array([z[0], *corner])
-        self._point = (point - self._origin) / self._steps
-        self._corrections = np.column_stack([(corrections[:, :3] - self._origin) / self._steps, corrections[:, 3]])
+        self._model, self._scan_shape, self.scale = model, np.array(hu.shape), scale
+        self.steps = scale.steps(spacing_mm)
+        self.spacing_mm = spacing_mm * self.steps
+        self._apparent_mm = self.spacing_mm / scale.zoom
 
-        low = np.maximum(self._origin - self._steps - 1, 0).astype(int)
-        high = np.ceil(self._origin + self._steps * (len(z) + 1, level.size + 1, level.size + 1)).astype(int)
-        block = normalise(hu[tuple(map(slice, low, high))])
-        # Blur as a scan with voxels this large would be.
-        block = ndimage.gaussian_filter(block, 0.4 * np.sqrt(np.maximum(self._steps**2 - 1, 0)))
-        self._window = sample_window(block[z - low[0]], corner - low[1:], np.diag(self._steps[1:]), level.size)
+        depth = int(np.ceil(scale.half_depth_mm(spacing_mm) / self.spacing_mm[0]))
+        middle = int(np.clip(np.rint(prompt.click[0]), 0, len(hu) - 1))
+        heights = middle + int(self.steps[0]) * np.arange(-depth, depth + 1)
+        heights = heights[(heights >= 0) & (heights < len(hu))]
+        corner = np.rint(prompt.click[1:] - self.steps[1:] * (scale.size - 1) / 2)
+        self.origin = np.array([heights[0], *corner])
+        self.prompt = prompt.moved(lambda points: (points - self.origin) / self.steps)
+        self.image = resample_hu(hu, self.origin, self.steps, (len(heights), scale.size, scale.size))
+        self.ends_inside_scan = heights[0] >= self.steps[0], heights[-1] + self.steps[0] < len(hu)
 
-        axes = [o + s * np.arange(n) for o, s, n in zip(self._origin, self._steps, self._window.shape, strict=True)]
-        _, rows, columns = ((a > -0.5) & (a < n - 0.5) for a, n in zip(axes, hu.shape, strict=True))
-        self._in_scan = rows[:, None] & columns
-        y, x = np.indices(self._window.shape[1:])
-        self._across_mm = np.hypot(
-            (y - self._point[1]) * self._spacing_mm[1], (x - self._point[2]) * self._spacing_mm[2]
-        )
-        # A large lesion gains little from more mirror images, and each costs more.
-        self._mirrors = len(MIRRORS) >> WINDOW_SIZES.index(level.size)
-        self._probability = np.zeros((self._mirrors, *self._window.shape), np.float32)
-        self._presence, self._known = np.zeros((self._mirrors, len(z))), np.zeros((self._mirrors, len(z)), bool)
-        included = np.rint(self._corrections[corrections[:, 3] > 0, :3]).astype(int)
-        self._included = included[((included >= 0) & (included < self._window.shape)).all(1)]
-        self._slice = int(np.clip(np.rint(self._point[0]), 0, len(z) - 1))
+        places = self.origin[1:, None] + self.steps[1:, None] * np.arange(scale.size)
+        rows, columns = (places > -0.5) & (places < self._scan_shape[1:, None] - 0.5)
+        self.in_scan = rows[:, None] & columns
+        y, x = np.indices(self.in_scan.shape)
+        self._across_mm = np.hypot(y - self.prompt.click[1], x - self.prompt.click[2]) * self._apparent_mm[1:].mean()
+        self._clicked = int(np.flatnonzero(heights == middle)[0])
+        included = np.rint(self.prompt.include).astype(int)
+        self._included = included[((included >= 0) & (included < self.image.shape)).all(1)]
+        self._probability = np.zeros((len(FLIPS), *self.image.shape), np.float32)
+        self._presence = np.zeros((len(FLIPS), len(heights)))
+        self._known = np.zeros(self._presence.shape, bool)
 
     def presence(self) -> float:
-        """The logit that the point is on a nodule."""
-        self._evaluate(np.array([self._slice]), self._mirrors)
-        return float(self._presence[:, self._slice].mean())
+        """Returns the logit that the click is on a lesion."""
+        self._evaluate(np.array([self._clicked]), self.scale.flips)
+        return float(self._presence[: self.scale.flips, self._clicked].mean())
 
-    def outline(self, mirrored: bool = False, lenient: bool = False) -> tuple[ProbabilityMap, float]:
-        """The lesion at the point, on the scan's grid, and how sure the network is of it (0 to 1).
+    def section(self) -> np.ndarray:
+        """Returns the lesion in the clicked slice alone."""
+        self._evaluate(np.array([self._clicked]), 1)
+        return self._piece(self._probability[0, self._clicked][None], self._clicked)[0]
 
-        Only the slices that the lesion reaches are evaluated. `mirrored` averages mirror images; without
-        it, the look ends as soon as the lesion is seen to need a wider view. `lenient` takes the likeliest place
-        near the point for certain.
+    def outline(self, final: bool, lenient: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the lesion at the click, and the probabilities, both of the window's shape.
+
+        Unless it is `final`, one pass is made, which ends as soon as the lesion is seen to overflow.
+        `lenient` takes the likeliest place near the click for certain, so that there always is a lesion.
         """
-        mirrors, peak = self._mirrors if mirrored else 1, 1.0
-        wanted = np.isin(np.arange(len(self._window)), [self._slice, *self._included[:, 0]])
+        flips, peak = self.scale.flips if final else 1, 1.0
         if lenient:
-            self.presence()
-            own = self._probability[:, self._slice].mean(0)
-            peak = max(float(own[self._distance_mm(np.array([self._slice]))[0] <= SNAP_MM].max()), FAINTEST)
-        done, reach = np.zeros_like(wanted), max(1, round(SLICES_PER_STEP_MM / self._spacing_mm[0]))
-        new = ndimage.binary_dilation(wanted, iterations=reach) | self._known[0] & (mirrors > 1)
+            self._evaluate(np.array([self._clicked]), flips)
+            near = (self._across_mm <= SNAP_MM) & self.in_scan
+            peak = float(self._probability[:flips, self._clicked].mean(0)[near].max())
+        lesion, probability = np.zeros(self.image.shape, bool), np.zeros(self.image.shape, np.float32)
+        index = np.arange(len(self.image))
+        done = np.zeros(len(index), bool)
+        new = np.abs(index - self._clicked) <= max(1, round(FIRST_SLICES_MM / self._apparent_mm[0]))
+        new |= self._known[0] & (flips > 1)
+        new[self._included[:, 0]] = True
         while new.any():
-            self._evaluate(np.flatnonzero(new), mirrors)
+            self._evaluate(index[new], flips)
             done |= new
-            first, last = np.flatnonzero(done)[[0, -1]]
-            probability = np.minimum(self._probability[:mirrors, first : last + 1].mean(0) / peak, 1)
-            lesion = self._pick(probability, first)
-            wanted[first : last + 1] = lesion.any((1, 2))
-            widest = max(int(lesion.any((0, axis)).sum()) for axis in (1, 2))
-            if not mirrored and widest > FILL * lesion.shape[1] + 2:
+            first, last = index[done][[0, -1]]
+            seen = slice(first, last + 1)
+            probability[seen] = np.minimum(self._probability[:flips, seen].mean(0) / peak, 1)
+            lesion[seen] = self._piece(probability[seen], first)
+            if not final and touches_side(lesion):
                 break
-            # A lesion that is still wide at the last slice goes on for about its radius.
-            ends_mm = np.sqrt(lesion[[0, -1]].sum((1, 2)) / np.pi) * self._spacing_mm[1]
-            new = ndimage.binary_dilation(wanted) & ~done
-            for index, side, end_mm in zip((first, last), (-1, 1), ends_mm, strict=True):
-                beyond = side * (np.arange(len(new)) - index)
-                new |= (beyond > 0) & (beyond <= np.ceil(end_mm / self._spacing_mm[0]))
-        if not lesion.any():
-            return ProbabilityMap(np.zeros((1, 1, 1), np.float32), (0, 0, 0)), 0.0
-        nearby = ndimage.binary_dilation(lesion, iterations=3 if mirrored else 1) & ~lesion
-        own = np.where(lesion | (nearby & (probability < 0.5)), probability, 0)
-        own[lesion & (probability < 0.5)] = 1
-        expected_dice = 2 * own[lesion].sum() / (lesion.sum() + own[lesion].sum() + probability[nearby].sum())
-        return self._to_scan(own, first), float(expected_dice)
+            new = ndimage.binary_dilation(lesion.any((1, 2)))
+            # A lesion that is still wide at the last slice goes on for a good part of its radius.
+            for end, direction in ((first, -1), (last, 1)):
+                radius_mm = np.sqrt(lesion[end].sum() / np.pi) * self.spacing_mm[1]
+                beyond = direction * (index - end)
+                new |= (beyond > 0) & (beyond <= np.ceil(0.6 * radius_mm / self.spacing_mm[0]))
+            new &= ~done
+        return lesion, probability
 
-    def _evaluate(self, slices: np.ndarray, mirrors: int) -> None:
-        """Runs the network on those of these slices, in that many mirror images, that it has not seen."""
-        spacing_mm, last = (self._spacing_mm[0], self._spacing_mm[1:].mean()), len(self._window) - 1
-        todo = [(m, new) for m in range(mirrors) if len(new := slices[~self._known[m, slices]])]
-        batches = []
-        for mirror, new in todo:
-            upturned, axes = MIRRORS[mirror]
-            sign, shift = (
-                (np.array([-1, 1, 1, 1]), np.array([last, 0, 0, 0]))
-                if upturned
-                else (np.ones(4, int), np.zeros(4, int))
-            )
-            point, corrections = self._point * sign[:3] + shift[:3], self._corrections * sign + shift
-            channels = network_input(
-                self._window[:: sign[0]], *spacing_mm, point, new * sign[0] + shift[0], corrections
-            )
-            batches.append(np.flip(channels, axes))
-        if batches:
-            starts = np.cumsum([len(batch) for batch in batches[:-1]], dtype=int)
-            parts = (np.split(values, starts) for values in self._model.predict(np.concatenate(batches)))
-            for (mirror, new), probability, presence in zip(todo, *parts, strict=True):
-                self._probability[mirror, new] = np.flip(probability, MIRRORS[mirror][1]) * self._in_scan
-                self._presence[mirror, new], self._known[mirror, new] = presence, True
+    def to_scan(self, probability: np.ndarray) -> ProbabilityMap:
+        """Resamples values of the window onto the scan's voxels."""
+        box = ndimage.find_objects((probability > 0).view(np.uint8))[0]
+        origin = self.origin + self.steps * ([part.start for part in box] - np.ones(3))
+        # The scan may go on for less than one of the window's slices; the last one stands for that too.
+        values = np.pad(probability[box], 1)
+        if box[0].start == 0 and not self.ends_inside_scan[0]:
+            values[0] = values[1]
+        if box[0].stop == len(probability) and not self.ends_inside_scan[1]:
+            values[-1] = values[-2]
+        low = np.maximum(np.floor(origin) + 1, 0).astype(int)
+        high = np.minimum(np.ceil(origin + self.steps * np.subtract(values.shape, 1)), self._scan_shape).astype(int)
+        on_scan = resample_block(values, (low - origin) / self.steps, 1 / self.steps, tuple(high - low))
+        return ProbabilityMap(on_scan, tuple(low.tolist()))
 
-    def _distance_mm(self, slices: np.ndarray) -> np.ndarray:
-        """A click is anywhere within its slice's thickness."""
-        along_mm = np.maximum(np.abs(slices - self._point[0]) - 0.5, 0) * self._spacing_mm[0]
-        return np.hypot(along_mm[:, None, None], self._across_mm)
+    def _evaluate(self, slices: np.ndarray, flips: int) -> None:
+        """Runs the network on those of these slices, in that many flipped copies, that it has not seen."""
+        upturned = self.prompt.moved(lambda points: points * (-1, 1, 1) + (len(self.image) - 1, 0, 0))
+        wanted, batches = [], []
+        for flip, (reverse, axes) in enumerate(FLIPS[:flips]):
+            new = slices[~self._known[flip, slices]]
+            if not len(new):
+                continue
+            if reverse:
+                image, prompt, indices = self.image[::-1], upturned, len(self.image) - 1 - new
+            else:
+                image, prompt, indices = self.image, self.prompt, new
+            batches.append(np.flip(network_input(image, self._apparent_mm, self.scale.zoom, prompt, indices), axes))
+            wanted += [(flip, index) for index in new]
+        if not batches:
+            return
+        for (flip, index), probability, presence in zip(
+            wanted, *self._model.predict(np.concatenate(batches)), strict=True
+        ):
+            # The floor keeps a likeliest place where the network is quite sure that there is none.
+            self._probability[flip, index] = np.flip(np.maximum(probability, 1e-20), FLIPS[flip][1]) * self.in_scan
+            self._presence[flip, index], self._known[flip, index] = presence, True
 
-    def _pick(self, probability: np.ndarray, first: int) -> np.ndarray:
-        """The connected piece with the most weight near the point, and any that the user included, with cavities."""
-        outside, _ = ndimage.label(np.pad(probability <= 0.5, ((0, 0), (1, 1), (1, 1)), constant_values=True), IN_SLICE)
+    def _piece(self, probability: np.ndarray, first: int) -> np.ndarray:
+        """The connected piece with the most weight near the click, and any that the user included, with cavities."""
+        outside = ndimage.label(np.pad(probability <= 0.5, ((0, 0), (1, 1), (1, 1)), constant_values=True), IN_SLICE)[0]
         labels, count = ndimage.label((outside != outside[:, :1, :1])[:, 1:-1, 1:-1])
-        distance_mm = self._distance_mm(first + np.arange(len(labels)))
+        # A click is anywhere within its slice's thickness.
+        slices_away = np.maximum(np.abs(first + np.arange(len(labels)) - self.prompt.click[0]) - 0.5, 0)
+        distance_mm = np.hypot(slices_away[:, None, None] * self._apparent_mm[0], self._across_mm)
         near = distance_mm <= SNAP_MM
         scores = np.bincount(labels[near], np.exp(-((distance_mm[near] / CLICK_SIGMA_MM) ** 2)), count + 1)
         scores[0] = 0
-        chosen = np.isin(np.arange(count + 1), [scores.argmax(), *labels[tuple((self._included - (first, 0, 0)).T)]])
+        chosen = np.zeros(count + 1, bool)
+        chosen[scores.argmax()] = True
+        included = self._included - (first, 0, 0)
+        chosen[labels[tuple(included[(included[:, 0] >= 0) & (included[:, 0] < len(labels))].T)]] = True
         chosen[0] = False
         return chosen[labels]
 
-    def _to_scan(self, probability: np.ndarray, first: int) -> ProbabilityMap:
-        box = ndimage.find_objects((probability > 0).view(np.uint8))[0]
-        origin = self._origin + self._steps * np.add([part.start for part in box], (first, 0, 0))
-        low = np.maximum(np.floor(origin - self._steps / 2), 0).astype(int)
-        high = np.minimum(np.ceil(origin + self._steps * probability[box].shape), self._scan_shape).astype(int)
-        on_scan = ndimage.affine_transform(
-            probability[box], 1 / self._steps, (low - origin) / self._steps, high - low, order=1, mode="grid-constant"
-        )
-        return ProbabilityMap(on_scan, tuple(low.tolist()))
+
+def touches_side(lesion: np.ndarray) -> bool:
+    """Whether a lesion reaches the side of its window."""
+    return bool(lesion[..., [0, -1], :].any() or lesion[..., [0, -1]].any())

@@ -1,7 +1,35 @@
 """Changes to a normalised training window, for what the crops hold too little of."""
 
 import numpy as np
+import torch
 from scipy import ndimage
+
+
+def turned_window(stack: np.ndarray, corner: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
+    """Returns a square window of every slice: its pixel (y, x) is the stack's at `corner + steps @ (y, x)`.
+
+    Beyond its edges the stack is mirrored, as it is for inference.
+    """
+    points = np.indices((size, size)).transpose(1, 2, 0) @ steps.T + corner
+    grid = (2 * points + 1) / stack.shape[1:] - 1
+    return torch.nn.functional.grid_sample(
+        torch.from_numpy(np.ascontiguousarray(stack, np.float32))[None],
+        torch.from_numpy(grid[None, ..., ::-1].astype(np.float32)),
+        padding_mode="reflection",
+        align_corners=False,
+    )[0].numpy()
+
+
+def vary_nodule(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Gives some nodules a cavity, a ground-glass rim or a neighbour."""
+    is_large = mask.sum() * spacing_mm.prod() > np.pi / 6 * 8**3
+    if is_large and rng.random() < 0.1:
+        return add_cavity(window, mask, spacing_mm, rng)
+    if is_large and rng.random() < 0.07:
+        return add_haze(window, mask, spacing_mm, rng)
+    if rng.random() < 0.07:
+        return add_neighbour(window, mask, spacing_mm, rng)
+    return window
 
 
 def vary_reconstruction(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:

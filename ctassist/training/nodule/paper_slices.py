@@ -3,7 +3,8 @@
 import numpy as np
 
 from ctassist.datasets.crops import Crop
-from ctassist.nodule.segmentation.inputs import normalise, sample_window
+from ctassist.nodule.segmentation.inputs import normalise
+from ctassist.training.nodule.augment import turned_window
 
 SIZE = 64
 
@@ -16,7 +17,7 @@ def centred_slices(crops: list[Crop]) -> tuple[np.ndarray, np.ndarray]:
             continue
         for z in np.flatnonzero(crop.mask.any((1, 2))):
             corner = np.rint(np.argwhere(crop.mask[z]).mean(0)) - SIZE // 2
-            image, mask = sample_window(np.stack([normalise(crop.hu[z]), crop.mask[z]]), corner, np.eye(2), SIZE)
+            image, mask = turned_window(np.stack([normalise(crop.hu[z]), crop.mask[z]]), corner, np.eye(2), SIZE)
             images.append(image[None])
             masks.append(mask > 0.5)
     return np.stack(images), np.stack(masks)

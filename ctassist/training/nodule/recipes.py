@@ -1,6 +1,7 @@
 """The presets of `ctassist train nodule`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -9,15 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from ctassist.datasets.chests import find_chests
 from ctassist.datasets.crops import Crop, load_crops
 from ctassist.networks.dfnet import DFNet, DFNetConfig
-from ctassist.nodule.segmentation.inputs import CHANNELS, CLICK_BLOB, presence_logits
+from ctassist.nodule.segmentation.inputs import CHANNELS, CLICK_BLOB, DIAMETER_LINE
+from ctassist.nodule.segmentation.model import CENTRED_SLICES, CLICKED_SLICES
+from ctassist.nodule.segmentation.pipelines import presence_logits
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
 from ctassist.training.nodule.paper_slices import centred_slices
-from ctassist.training.nodule.samples import ClickSampler
+from ctassist.training.nodule.samples import GENERATED_LESIONS, ClickSampler
 
 NETWORKS = {"shipped": DFNetConfig(CHANNELS, 2, (16, 32, 48, 64, 96)), "paper": DFNetConfig()}
 SHIPPED_STEPS, FINE_TUNING_STEPS = 28_000, 12_000
+SHIPPED_BATCH = 31
 PAPER_BATCH = 32
 PAPER_EPOCHS = 60
 
@@ -26,67 +31,79 @@ def train_nodule(
     data: Path,
     folder: Path,
     *,
+    chests: Path | None = None,
     start_from: Path | None = None,
     preset: str = "shipped",
     steps: int | None = None,
+    batch: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
-    without: tuple[str, ...] = (),
+    without: Sequence[str] = (),
 ) -> Path | None:
-    """Trains on the train split. Returns the weights file, or None if `minutes` ran out first."""
+    """Trains on the train split. Returns the weights file, or None if `minutes` ran out first.
+
+    Masses and ground glass are generated in the whole chests of `chests`, or else in those of the data folder.
+    """
     config = switched_off(NETWORKS[preset], without)
     crops = load_crops(data, "train")
+    settings = {"network": asdict(config), "preset": preset, "seed": seed, "nodules": len(crops), **data_settings(data)}
     if preset == "paper":
-        plan = _paper_plan(crops, steps, seed)
+        plan = _paper_plan(crops, steps, batch or PAPER_BATCH, seed)
     else:
-        plan = _shipped_plan(crops, steps, seed, "corrections" not in without, start_from is not None)
-    settings = {"network": asdict(config), "preset": preset, "steps": plan.steps, "seed": seed}
+        total = steps or (min(FINE_TUNING_STEPS, 500 + 8 * len(crops)) if start_from else SHIPPED_STEPS)
+        whole = find_chests(data, chests, "train")
+        sampler = ClickSampler(crops, whole, "corrections" not in without, min(GENERATED_LESIONS, total))
+        plan = _shipped_plan(sampler, total, (batch or SHIPPED_BATCH) / SHIPPED_BATCH, seed, start_from is not None)
+        settings["chests"] = len(whole)
+    if batch:
+        settings["batch"] = batch
     torch.manual_seed(seed)
     network = DFNet(config)
-    settings |= {"nodules": len(crops), **data_settings(data), **starting_point(network, start_from, "nodule")}
+    settings |= {"steps": plan.steps, **starting_point(network, start_from, "nodule")}
     return train(network, replace(plan, settings=settings), folder, minutes)
 
 
-def _shipped_plan(crops: list[Crop], steps: int | None, seed: int, corrected: bool, fine_tuning: bool) -> Plan:
-    total = steps or (min(FINE_TUNING_STEPS, 500 + 8 * len(crops)) if fine_tuning else SHIPPED_STEPS)
-    sampler = ClickSampler(crops, corrected)
+def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: int, fine_tuning: bool) -> Plan:
     return Plan(
         job="nodule",
         settings={},
-        steps=total,
+        steps=steps,
         seed=seed,
-        learning_rate=cosine(1e-3 if fine_tuning else 3e-3, total, warm_up=200),
-        batch=lambda _, rng: sampler.batch(rng),
+        learning_rate=cosine(1e-3 if fine_tuning else 3e-3, steps, warm_up=200),
+        batch=lambda _, rng: sampler.batch(rng, batch_factor),
         loss=_click_loss,
+        pipelines=(CLICKED_SLICES,),
         weight_decay=0.05,
         # Batches of different window sizes have different statistics; inference has one set for all.
         frozen_norm_share=0.15,
     )
 
 
-def _click_loss(output: Tensor, channels: Tensor, target: Tensor, on_nodule: Tensor, area: Tensor) -> Tensor:
+def _click_loss(output: Tensor, channels: Tensor, target: Tensor, on_lesion: Tensor, area: Tensor) -> Tensor:
     logits = output[:, 0]
     probability, mask = logits.sigmoid(), (target > 0.5).float()
-    # Errors count relative to the whole nodule's size, as in 3D Dice, also on its empty and end slices.
+    # Errors count relative to the whole lesion's size, as in 3D Dice, also on its empty and end slices.
     wrong = (probability * (1 - mask) + (1 - probability) * mask).sum((1, 2))
     dice = wrong / ((probability + mask).sum((1, 2)) / 2 + area + 1)
     entropy = cross_entropy(logits, target, reduction="none").sum((1, 2)) / (2 * area + 30)
-    outline = ((dice + entropy.log1p()) * on_nodule).sum() / on_nodule.sum()
+    outline = ((dice + entropy.log1p()) * on_lesion).sum() / on_lesion.sum()
 
     # Presence is only ever read on the clicked slice, so it is learnt within about 3 mm of it.
-    near_click = (channels[:, CLICK_BLOB].amax((1, 2)) > 1).float()
-    presence = cross_entropy(presence_logits(channels, output), on_nodule, reduction="none")
-    return outline + 0.25 * (presence * near_click).sum() / near_click.sum()
+    near_click = channels[:, CLICK_BLOB].amax((1, 2)) > 1
+    # A diameter gives the answer away, and from deep inside a mass nobody could tell it from the liver.
+    judged = (near_click & (channels[:, DIAMETER_LINE].amax((1, 2)) == 0) & (mask.mean((1, 2)) < 0.7)).float()
+    presence = cross_entropy(presence_logits(channels, output), on_lesion, reduction="none")
+    return outline + 0.3 * (presence * judged).sum() / judged.sum()
 
 
-def _paper_plan(crops: list[Crop], steps: int | None, seed: int) -> Plan:
+def _paper_plan(crops: list[Crop], steps: int | None, batch_size: int, seed: int) -> Plan:
     images, masks = centred_slices(crops)
-    per_epoch = math.ceil(len(images) / PAPER_BATCH)
+    per_epoch = math.ceil(len(images) / batch_size)
 
     def batch(step: int, _: np.random.Generator) -> list[np.ndarray]:
         epoch, index = divmod(step, per_epoch)
         order = np.random.default_rng([seed, epoch]).permutation(len(images))
-        chosen = order[index * PAPER_BATCH : (index + 1) * PAPER_BATCH]
+        chosen = order[index * batch_size : (index + 1) * batch_size]
         return [images[chosen], masks[chosen].astype(np.float32)]
 
     return Plan(
@@ -97,6 +114,7 @@ def _paper_plan(crops: list[Crop], steps: int | None, seed: int) -> Plan:
         learning_rate=lambda step: 1e-3 * 0.99 ** (step // per_epoch),
         batch=batch,
         loss=_dice_loss,
+        pipelines=(CENTRED_SLICES,),
     )
 
 

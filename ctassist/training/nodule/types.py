@@ -1,43 +1,44 @@
-"""`ctassist train nodule-type`: a logistic regression from attenuation to LIDC-IDRI's texture ratings."""
+"""`ctassist train nodule-type`: a ridge regression from attenuation to LIDC-IDRI's texture ratings."""
 
 import json
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
-from ctassist.nodule.measurement.appearance import COEFFICIENTS, TYPES, features
+from ctassist.files import replacing
+from ctassist.nodule.measurement.appearance import COEFFICIENTS, NoduleType, features
 from ctassist.scan.mask import Mask
 
-# At 1 the three types count the same; at 0 nearly everything is called solid.
-BALANCE = 0.75
-RIDGE = 1e-3
+RIDGE = 10.0
+SUBSOLID_WEIGHT = 2.0
 
 
-def rated_type(texture: float) -> str:
-    return list(TYPES)[int(texture < 4) + int(texture <= 2)]
+def rated_type(texture: float) -> NoduleType:
+    """Returns the type that a texture rating, from 1 to 5, stands for."""
+    if texture >= 4:
+        return NoduleType.SOLID
+    return NoduleType.PART_SOLID if texture > 2 else NoduleType.GROUND_GLASS
 
 
 def train_types(data: Path, folder: Path) -> Path:
     crops = [crop for crop in load_crops(data, "train") if np.isfinite(crop.texture)]
-    if len({rated_type(crop.texture) for crop in crops}) < len(TYPES):
+    if len({rated_type(crop.texture) for crop in crops}) < len(NoduleType):
         raise InputError("no_textures", path=str(data))
     raw = np.array([features(crop.scan, Mask.of(crop.mask)) for crop in crops])
-    classes = np.array([list(TYPES).index(rated_type(crop.texture)) for crop in crops])
-    weights = np.bincount(classes)[classes] ** -BALANCE * [min(crop.readers, 3) for crop in crops]
-    design = np.column_stack([(raw - raw.mean(0)) / raw.std(0), np.ones(len(raw))])
+    textures = np.array([crop.texture for crop in crops])
+    weights = np.array([min(crop.readers, 3) / 3 for crop in crops]) * np.where(textures < 4, SUBSOLID_WEIGHT, 1)
 
-    def loss(flat: np.ndarray) -> float:
-        likelihoods = log_softmax(design @ flat.reshape(-1, len(TYPES)), 1)[np.arange(len(raw)), classes]
-        return float(RIDGE * flat @ flat - np.average(likelihoods, weights=weights))
+    mean, spread = np.average(raw, 0, weights), np.maximum(raw.std(0), 1e-6)
+    design = (raw - mean) / spread
+    weighted = design.T * weights
+    slopes = np.linalg.solve(weighted @ design + RIDGE * np.eye(len(mean)), weighted @ textures) / spread
+    coefficients = np.append(slopes, np.average(textures, weights=weights) - mean @ slopes)
 
-    fitted = minimize(loss, np.zeros(design.shape[1] * len(TYPES))).x.reshape(-1, len(TYPES))
-    slopes = fitted[:-1] / raw.std(0)[:, None]
-    coefficients = np.vstack([slopes, fitted[-1] - raw.mean(0) @ slopes])
     folder.mkdir(parents=True, exist_ok=True)
-    saved = {"types": list(TYPES), "nodules": len(crops), "coefficients": coefficients.round(7).tolist()}
-    (path := folder / COEFFICIENTS.name).write_text(json.dumps(saved) + "\n", encoding="utf-8")
+    path = folder / COEFFICIENTS.name
+    saved = {"nodules": len(crops), "coefficients": coefficients.round(8).tolist()}
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(saved) + "\n", encoding="utf-8")
     return path

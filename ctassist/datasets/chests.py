@@ -1,0 +1,89 @@
+"""Whole chest CTs, in the layout that docs/training.md describes. Lesions are generated in them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ctassist.datasets.index import index_rows
+from ctassist.errors import InputError
+from ctassist.io.read import read_scan
+from ctassist.nodule.segmentation.inputs import HU_RANGE
+from ctassist.nodule.segmentation.resampling import resample_block
+from ctassist.scan.grid import Reorientation
+
+COARSE_MM = 3.0
+AIR_HU = -400
+# No airway is this deep, and every lung is.
+LUNG_CORE_MM = 13.0
+VESSEL_RADIUS_MM = 8.0
+MIN_LUNG_DEPTH_MM = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Chest:
+    """Arrays are z y x, on the scan's own axial grid. `hu` is clipped as the nodule network's input is."""
+
+    id: str
+    hu: np.ndarray
+    spacing_mm: np.ndarray
+    nodules: np.ndarray
+    """The indices (n, 3) of the voxels of its marked nodules."""
+
+    @property
+    def coarse_steps(self) -> np.ndarray:
+        """Voxels of `hu` for each of `coarse_hu`. Both start at the same place."""
+        return COARSE_MM / self.spacing_mm
+
+    @cached_property
+    def coarse_hu(self) -> np.ndarray:
+        shape = tuple(((np.array(self.hu.shape) - 1) // self.coarse_steps + 1).astype(int).tolist())
+        return resample_block(self.hu, np.zeros(3), self.coarse_steps, shape)
+
+    @cached_property
+    def lung_depth_mm(self) -> np.ndarray:
+        """How far each coarse voxel lies inside the lungs, vessels included. It is negative outside them."""
+        air = self.coarse_hu < AIR_HU
+        air &= ndimage.binary_fill_holes(~air, axes=(1, 2))
+        core = _depth_mm(self.coarse_hu < AIR_HU + 200) * air > LUNG_CORE_MM
+        if not core.any():
+            return np.full(air.shape, -np.inf, np.float32)
+        lung = air & (_depth_mm(~core) < 2 * LUNG_CORE_MM)
+        closed = _depth_mm(_depth_mm(~lung) < VESSEL_RADIUS_MM) > VESSEL_RADIUS_MM
+        lung |= closed
+        return (_depth_mm(lung) - _depth_mm(~lung)).astype(np.float32)
+
+
+def find_chests(data: Path, folder: Path | None, split: str) -> list[Chest]:
+    """Returns a split's chests from `folder`, or else those that the data folder holds, which may be none."""
+    if folder:
+        return load_chests(folder, split)
+    try:
+        return load_chests(data / "chests", split)
+    except InputError as error:
+        if error.kind != "no_data":
+            raise
+        return []
+
+
+def load_chests(folder: Path, split: str) -> list[Chest]:
+    """Leaves out a scan that shows too little lung to hold a mass."""
+    chests = (_load(folder, row["id"]) for row in index_rows(folder, split))
+    return [chest for chest in chests if chest.lung_depth_mm.max() >= MIN_LUNG_DEPTH_MM]
+
+
+def _load(folder: Path, name: str) -> Chest:
+    scan, marked = read_scan(folder / f"{name}.nrrd"), folder / f"{name}_nodules.nrrd"
+    upright = Reorientation.towards(scan.grid)
+    nodules = np.empty((0, 3))
+    if marked.is_file():
+        nodules = np.argwhere(upright.array(sitk.GetArrayFromImage(sitk.ReadImage(marked))))
+    hu = np.ascontiguousarray(upright.array(scan.hu).clip(-1024, HU_RANGE[1]), np.int16)
+    return Chest(name, hu, upright.grid(scan.grid).spacing_mm, nodules)
+
+
+def _depth_mm(inside: np.ndarray) -> np.ndarray:
+    return ndimage.distance_transform_edt(inside, COARSE_MM)

@@ -1,0 +1,97 @@
+"""A lesion as one window shows it, and what its shape and surroundings say about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ctassist.nodule.segmentation.correction import ProbabilityMap
+from ctassist.nodule.segmentation.inputs import normalise
+from ctassist.nodule.segmentation.window import Window, touches_side
+
+LUNG = float(normalise(np.array(-500)))
+SHELL_MM = 3.0
+TUBE_LENGTH_MM = 15.0
+TUBE_ELONGATION = 3.0
+# The slider can loosen a mask by this many of the window's voxels.
+MARGIN_VOXELS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    """Its arrays are of the window's shape. The points that it takes and gives are indices into the scan."""
+
+    window: Window
+    inside: np.ndarray
+    probability: np.ndarray
+
+    @cached_property
+    def voxels(self) -> np.ndarray:
+        return np.argwhere(self.inside)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.round(self.window.origin + self.window.steps * self.voxels.mean(0), 1)
+
+    @property
+    def reach_mm(self) -> np.ndarray:
+        """How far it reaches from its centre, along each axis."""
+        return np.abs(self.voxels - self.voxels.mean(0)).max(0) * self.window.spacing_mm
+
+    @property
+    def extent_mm(self) -> float:
+        return float(((np.ptp(self.voxels, axis=0) + 1) * self.window.spacing_mm).max())
+
+    @property
+    def overflows(self) -> bool:
+        """Whether it reaches an edge of the window beyond which the scan goes on."""
+        at_ends = self.inside[[0, -1]].any((1, 2)) & self.window.ends_inside_scan
+        return touches_side(self.inside) or bool(at_ends.any())
+
+    @property
+    def at_image_edge(self) -> bool:
+        return bool((self.inside & ndimage.binary_dilation(~self.window.in_scan)).any())
+
+    @cached_property
+    def lung_contact(self) -> float:
+        """The share of its surroundings that is lung. What lies beyond the slices' edges is not."""
+        margin = np.ceil(SHELL_MM / self.window.spacing_mm).astype(int)
+        shell = ndimage.maximum_filter(self.inside, 2 * margin + 1) & ~self.inside
+        return float(((self.window.image < LUNG) & self.window.in_scan)[shell].sum() / max(shell.sum(), 1))
+
+    @property
+    def is_tube(self) -> bool:
+        """Whether it is long and thin, as a vessel is."""
+        spacing_mm = self.window.spacing_mm
+        offsets_mm = (self.voxels - self.voxels.mean(0)) * spacing_mm
+        spread = offsets_mm.T @ offsets_mm / len(offsets_mm) + np.eye(3) * spacing_mm.min() ** 2 / 12
+        # An ellipsoid's axes are this many of its standard deviations.
+        _, width_mm, length_mm = np.sqrt(20 * np.linalg.eigvalsh(spread))
+        return bool(length_mm > max(TUBE_LENGTH_MM, TUBE_ELONGATION * width_mm))
+
+    @property
+    def expected_dice(self) -> float:
+        """The Dice that the network's own probabilities predict for the mask."""
+        own = self.own_probability[self.inside].sum()
+        return float(2 * own / (len(self.voxels) + own + self.probability[self._margin].sum()))
+
+    def distance_mm(self, point: np.ndarray) -> float:
+        """How far a point lies outside it."""
+        offsets = np.abs(self.voxels - (point - self.window.origin) / self.window.steps)
+        return float(np.linalg.norm(np.maximum(offsets - 0.5, 0) * self.window.spacing_mm, axis=1).min())
+
+    def on_scan(self) -> ProbabilityMap:
+        return self.window.to_scan(self.own_probability)
+
+    @cached_property
+    def _margin(self) -> np.ndarray:
+        return ndimage.binary_dilation(self.inside, iterations=MARGIN_VOXELS) & ~self.inside
+
+    @cached_property
+    def own_probability(self) -> np.ndarray:
+        """Above one half exactly inside: cavities are certain, and neighbours are left out."""
+        likely = self.probability > 0.5
+        own = np.where(self._margin & ~likely, self.probability, 0)
+        own[self.inside] = np.where(likely, self.probability, 1)[self.inside]
+        return own
