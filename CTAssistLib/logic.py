@@ -82,6 +82,9 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         self.worker.attach(self)
         self.worker.submit(self.WARM_UP, (), self._prepared)
         self._warmed_pid = self.worker.pid
+        if self.weights:
+            # If they cannot be loaded, the first job says why.
+            self.worker.submit(self.NAME_WEIGHTS, (self.weights,), lambda _name, _error: None)
 
     def setWeights(self, path: str | os.PathLike[str] | None) -> str | None:
         """Uses a file from `ctassist train`, or with None the shipped weights. Returns the name that results record."""

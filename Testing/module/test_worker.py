@@ -102,7 +102,7 @@ def test_an_abandoned_job_writes_nothing(panel, logic, volume, two_nodules, tmp_
     assert logic.segmentNodule(successor, CENTRE).name == "Nodule 1"
 
 
-def test_slicer_itself_never_imports_torch_and_leaves_no_files(tmp_path):
+def test_slicer_itself_never_imports_a_runtime_and_leaves_no_files(tmp_path):
     root = Path(__file__).parents[2]
     script = f"""
 import sys, pathlib
@@ -111,7 +111,7 @@ from host import application
 application.start(pathlib.Path.cwd())
 import LungNoduleSeg
 LungNoduleSeg.LungNoduleSegTest().runTest()
-assert "torch" not in sys.modules
+assert "torch" not in sys.modules and "onnxruntime" not in sys.modules
 """
     subprocess.run(
         [sys.executable, "-I", "-c", script], cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}, check=True
