@@ -65,20 +65,14 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
             scene.AddObserver(scene.EndBatchProcessEvent, self._note_later),
         ]
 
-    def onChanged(self) -> None:
-        self.changed.emit()
-
-    def onProgress(self, done: int, total: int) -> None:
-        self.progressed.emit(done, total)
-
     def prepare(self) -> None:
         """Starts loading the network in the background, so that the first job need not wait for it."""
+        if self.worker.pid is not None and self.worker.pid == self._warmed_pid:
+            return
         missing = dependencies.missing_packages()
         if missing:
             text = _("Missing Python packages: {names}. Open the module's panel to install them.")
             raise dependencies.SetUpError(text.format(names=", ".join(missing)))
-        if self.worker.pid is not None and self.worker.pid == self._warmed_pid:
-            return
         self.worker.attach(self)
         self.worker.submit(self.WARM_UP, (), self._prepared)
         self._warmed_pid = self.worker.pid

@@ -205,12 +205,6 @@ def hide_overlays(selector: "slicer.qMRMLNodeComboBox") -> None:
     selector.sortFilterProxyModel().hiddenNodeIDs = overlay_ids()
 
 
-class Fold:
-    def __init__(self, title: str, *parts: Part) -> None:
-        self.body = column(*parts)
-        self.heading = self.widget = section(title, self.body)
-
-
 class Choice:
     """A combo box of values. `action` is called only when the user picks one."""
 

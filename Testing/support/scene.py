@@ -9,7 +9,6 @@ from vtk.util.numpy_support import numpy_to_vtk
 from ctassist.io.dicom.headers import read_header
 from ctassist.io.read import open_dicom
 from host import application
-from support.desktop import screenshot  # noqa: F401
 
 
 def load_volume(scan, path):
