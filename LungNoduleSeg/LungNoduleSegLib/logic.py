@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import qt
 
 from ctassist import nodule as engine
 from ctassist.errors import InputError
@@ -32,6 +33,8 @@ from LungNoduleSegLib.worksheet import (
     worksheet_of,
 )
 
+DRAW_AXES_MS = 40
+
 PathLike = str | os.PathLike[str]
 Coordinates = Sequence[float]
 
@@ -50,6 +53,9 @@ class LungNoduleSegLogic(OutliningLogic):
     def __init__(self) -> None:
         super().__init__()
         self._watcher = SceneWatcher(all_segmentations, self.update)
+        self._drawing = qt.QTimer()
+        self._drawing.setSingleShot(True)
+        self._drawing.connect("timeout()", self.update)
         self._drags = DragWatcher()
         self._drags.dragged.connect(self._dragged)
         self._drags.disturbed.connect(self.update)
@@ -253,11 +259,14 @@ class LungNoduleSegLogic(OutliningLogic):
 
     def close(self) -> None:
         """Ends the worker process and stops following edits."""
+        if self._drawing.active:
+            self._update_scene()
         self._watcher.close()
         self._drags.removeObservers()
         super().close()
 
-    def _update_scene(self) -> None:
+    def _update_scene(self, with_axes: bool = True) -> None:
+        self._drawing.stop()
         forget_removed_cts()
         remove_orphaned_axes()
         for volume, node in all_segmentations():
@@ -266,7 +275,8 @@ class LungNoduleSegLogic(OutliningLogic):
                 sheet = worksheet_of(volume)
                 study = sheet.settle()
                 sheet.store_figures(study)
-                draw_axes(node, study.entries)
+                if with_axes:
+                    draw_axes(node, study.entries)
         self._watcher.watch()
         self._drags.watch()
 
@@ -276,7 +286,9 @@ class LungNoduleSegLogic(OutliningLogic):
             key = yield from engine.add_nodule(sheet, self._outliner(), request, force)
         except AlreadyListedError as error:
             key = str(error.values["key"])
-        self._update_scene()
+        # The views show the mask first. Adding a markup takes Slicer longer than all else but the network.
+        self._update_scene(with_axes=False)
+        self._drawing.start(DRAW_AXES_MS)
         return SceneNodule.of(sheet, key)
 
     def _click(self, nodule: SceneNodule, point_mm: Coordinates, include: bool) -> Job[SceneNodule]:
@@ -315,4 +327,5 @@ class LungNoduleSegLogic(OutliningLogic):
 
     def _scene_closing(self, *event: object) -> None:
         side_by_side.leave()
+        self._drawing.stop()
         super()._scene_closing(*event)

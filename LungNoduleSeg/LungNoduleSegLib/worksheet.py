@@ -1,6 +1,6 @@
 """A CT's worksheet in the scene: one segmentation node, whose masks are the source of every figure."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -23,6 +23,7 @@ CT_ROLE = "CTAssist.NodulesOf"
 PRIOR_ROLE = "CTAssist.PriorCt"
 PRIOR_NODULES_ROLE = "CTAssist.PriorNodules"
 COUNT_ATTRIBUTE = "CTAssist.NodulesAdded"
+LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
@@ -46,6 +47,8 @@ class SceneWorksheet(Worksheet):
         self.opened_from: tuple[Path, object] | None = None
         """The results folder that it was opened from or saved to, and when its record last changed."""
         self.deleted: list[DeletedNodule] = []
+        self._ct: tuple[object, Ct] | None = None
+        self._masks: dict[str, tuple[object, Mask]] = {}
         self._records: dict[str, tuple[object, NoduleRecord]] = {}
         self._measured: dict[str, tuple[str, Measurements]] = {}
 
@@ -55,7 +58,15 @@ class SceneWorksheet(Worksheet):
 
     @property
     def ct(self) -> Ct:
-        return ct_of(self.volume)
+        if self.volume.GetParentTransformNode() or self.volume.GetScene() is None:
+            return ct_of(self.volume)
+        # Without a transform the scan lies alike everywhere, and placing it anew would cost each read a millisecond.
+        state = self._volume_state()
+        if self._ct is None or self._ct[0] != state:
+            ct = ct_of(self.volume)
+            scan = ct.whole_scan()
+            self._ct = state, replace(ct, scan_near=lambda box: scan)
+        return self._ct[1]
 
     @property
     def identity(self) -> StudyInfo:
@@ -68,13 +79,12 @@ class SceneWorksheet(Worksheet):
         node, found = self.node, {}
         if node is None:
             return {}
-        grid = local_grid(self.volume)
         for key in node.GetSegmentation().GetSegmentIDs():
             texts = records.record_text(node, key)
-            state = texts, grid.shape, grid.steps_mm.tobytes()
+            state = texts, self._volume_state()
             if texts[0]:
                 if key not in self._records or self._records[key][0] != state:
-                    self._records[key] = state, records.read_record(node, key, grid)
+                    self._records[key] = state, records.read_record(node, key, local_grid(self.volume))
                 found[key] = self._records[key][1]
         return found
 
@@ -90,7 +100,16 @@ class SceneWorksheet(Worksheet):
         return str(self.segment(key).GetName())
 
     def mask(self, key: str) -> Mask:
-        return read_mask(self.volume, self.node, key)
+        node = self.require_node()
+        segment = node.GetSegmentation().GetSegment(key)
+        labelmap = segment and segment.GetRepresentation(LABELMAP)
+        if not labelmap or node.GetParentTransformNode() is not self.volume.GetParentTransformNode():
+            return read_mask(self.volume, node, key)
+        # Slicer's own views and its undo history go by the same time stamp.
+        state = labelmap.GetMTime(), segment.GetLabelValue(), self._volume_state()
+        if key not in self._masks or self._masks[key][0] != state:
+            self._masks[key] = state, read_mask(self.volume, node, key)
+        return self._masks[key][1]
 
     def exam(self) -> ExamRecord:
         node = self.node
@@ -193,12 +212,19 @@ class SceneWorksheet(Worksheet):
 
     def require_node(self) -> Segmentation:
         """Gives the nodules' segmentation, which is made on first need."""
-        ct_of(self.volume)
-        return self.node or new_segmentation(self.volume, _("{ct} nodules").format(ct=self.volume.GetName()), CT_ROLE)
+        node = self.node
+        if node is None:
+            ct_of(self.volume)
+            node = new_segmentation(self.volume, _("{ct} nodules").format(ct=self.volume.GetName()), CT_ROLE)
+        return node
+
+    def _volume_state(self) -> tuple[int, int]:
+        """Changes with the CT's voxels, its geometry or its attributes."""
+        return self.volume.GetMTime(), self.volume.GetImageData().GetMTime()
 
     def _described(self, key: str, name: str, mask: Mask, record: NoduleRecord) -> Segment:
         history, notes = record.history, record.notes
-        measured = self.measure(key, scan_near(self.volume, mask.box), mask).side if mask.count else None
+        measured = self.measure(key, self.ct.scan_near(mask.box), mask).side if mask.count else None
         return nodule_segment(
             name,
             record.number,
@@ -216,8 +242,8 @@ _worksheets: dict[Volume, SceneWorksheet] = {}
 
 def worksheet_of(volume: Volume) -> SceneWorksheet:
     """Gives a CT's worksheet. Refuses a node that is no CT."""
-    local_grid(volume)
-    if volume not in _worksheets:
+    if volume not in _worksheets or volume.GetImageData() is None:
+        local_grid(volume)
         _worksheets[volume] = SceneWorksheet(volume)
     return _worksheets[volume]
 

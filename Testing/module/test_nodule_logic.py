@@ -44,6 +44,7 @@ def test_segment_is_named_and_coded(logic, tmp_path):
 
 def test_axes_are_drawn_and_follow_the_name(logic, volume):
     nodule = logic.segmentNodule(volume, CENTRE)
+    wait_until(lines, 10)
     assert lines()["Nodule 1 long axis"].GetLineLengthWorld() == pytest.approx(nodule.measurements.long_axis_mm)
     assert lines()["Nodule 1 short axis"].GetLineLengthWorld() == pytest.approx(nodule.measurements.short_axis_mm)
     nodule.segmentationNode.GetSegmentation().GetSegment(nodule.segmentId).SetName("RUL")
@@ -65,7 +66,9 @@ def test_deleting_keeps_the_others_and_frees_no_number(logic, volume):
 
 
 def test_deleting_the_segmentation_removes_its_axes(logic, volume):
-    slicer.mrmlScene.RemoveNode(logic.segmentNodule(volume, CENTRE).segmentationNode)
+    node = logic.segmentNodule(volume, CENTRE).segmentationNode
+    wait_until(lines, 10)
+    slicer.mrmlScene.RemoveNode(node)
     wait_until(lambda: not lines())
     assert logic.nodules(volume) == []
 
@@ -84,6 +87,7 @@ def test_an_edit_in_a_shared_labelmap_changes_only_its_nodule(logic, volume, two
 
 def test_an_erased_nodule_has_no_figures(logic, volume):
     nodule = logic.segmentNodule(volume, CENTRE)
+    wait_until(lines, 10)
     nodule.segmentationNode.GetSegmentation().ClearSegment(nodule.segmentId)
     assert logic.nodules(volume)[0].measurements is None
     wait_until(lambda: not lines(), 10)

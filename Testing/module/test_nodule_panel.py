@@ -25,6 +25,7 @@ def test_a_click_shows_the_nodule_centred_in_outline_and_in_3d(widget, panel, vi
     assert view_centre(view) == pytest.approx(CENTRE, abs=1.3)
     assert view.node.GetFieldOfView()[0] == pytest.approx(80)
     wait_until(lambda: nodule.segmentationNode.GetSegmentation().ContainsRepresentation("Closed surface"), 10)
+    wait_until(lines, 10)
     line = lines()["Nodule 1 long axis"]
     assert {line.GetNthControlPointLabel(end) for end in (0, 1)} == {"", f"{nodule.measurements.long_axis_mm:.1f}"}
 

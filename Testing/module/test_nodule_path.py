@@ -34,6 +34,7 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     assert not panel.describe.widget.visible and not panel.table.widget.visible
 
     click(panel, view, samples.CHEST_CLICK_MM)
+    wait_until(lines, 10)
     first = panel.table.selected
     assert dice(mask_of(first), array_on(sitk.ReadImage(data / samples.CHEST_MASK), scan.to_sitk())) >= 0.85
     screenshot(widget, view, "nodule")

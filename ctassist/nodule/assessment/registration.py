@@ -20,7 +20,8 @@ INNER = (slice(SEARCH_VOXELS, -SEARCH_VOXELS),) * 3
 MIN_CORRELATION, MIN_AGREEMENT = 0.6, 0.95
 MIN_HEIGHT_MM, SURE_HEIGHT_MM = 20.0, 50.0
 PROBES, MIN_PROBES, PROBE_DEPTH_MM, MIN_VESSEL_CONTRAST_HU = 12, 5, 18.0, 20.0
-MIN_SAME_PATIENT_CORRELATION = 0.5
+# Pairs of different patients gave 0.26 to 0.48; a simulated prior with noisy 5 mm slices gave 0.81.
+MIN_SAME_PATIENT_CORRELATION = 0.55
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
+from ctassist.scan.grid import Grid
 from ctassist.scan.scan import Scan
-from ctassist.scan.section import plane_grid, resample
+from ctassist.scan.section import plane_grid
 
 PIXEL_MM = 3.0
 PIXELS = 271
@@ -31,9 +32,9 @@ def find_side(scan: Scan, point_mm: np.ndarray) -> Side | None:
     corners_mm = scan.grid.to_ras(np.array(list(product(*((0, n) for n in scan.grid.shape)))))
     # Only as much of the plane as the scan can fill.
     half = min(round(np.abs(corners_mm - centre_mm)[:, :2].max() / PIXEL_MM) + 2, PIXELS // 2)
-    section = resample(scan.hu, scan.grid, plane_grid("axial", centre_mm, 2 * half + 1, PIXEL_MM), OUTSIDE_SCAN)[0]
+    section = _nearest_section(scan, plane_grid("axial", centre_mm, 2 * half + 1, PIXEL_MM))
     # Opening parts the body from the couch.
-    tissue = ndimage.binary_opening(section > TISSUE_HU)
+    tissue = _opened(section > TISSUE_HU)
     labels, count = ndimage.label(tissue)
     if count == 0:
         return None
@@ -50,9 +51,31 @@ def find_side(scan: Scan, point_mm: np.ndarray) -> Side | None:
     return None
 
 
+def _nearest_section(scan: Scan, plane: Grid) -> np.ndarray:
+    """Takes the voxel nearest to each pixel of a plane."""
+    corner, steps = scan.grid.to_index(plane.origin_mm), plane.steps_mm @ np.linalg.inv(scan.grid.steps_mm)
+    rows, columns = np.arange(plane.shape[1])[:, None], np.arange(plane.shape[2])
+    indices, inside = [], np.ones(plane.shape[1:], bool)
+    for axis, size in enumerate(scan.grid.shape):
+        index = np.rint(corner[axis] + rows * steps[1, axis] + columns * steps[2, axis]).astype(int)
+        inside &= (index >= 0) & (index < size)
+        indices.append(index.clip(0, size - 1))
+    return np.where(inside, scan.hu[tuple(indices)], OUTSIDE_SCAN)
+
+
+def _dilated(image: np.ndarray, border: bool = False) -> np.ndarray:
+    """Dilates by a cross. Shifting is ten times as fast as scipy's general routine."""
+    padded = np.pad(image, 1, constant_values=border)
+    return image | padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
+
+
+def _opened(image: np.ndarray) -> np.ndarray:
+    return _dilated(~_dilated(~image, border=True))
+
+
 def _between_lungs(enclosed: np.ndarray) -> float | None:
-    """The column between two enclosed air spaces that are of like size and lie side by side."""
-    labels, count = ndimage.label(ndimage.binary_opening(enclosed))
+    """Finds the column between two enclosed air spaces that are of like size and lie side by side."""
+    labels, count = ndimage.label(_opened(enclosed))
     if count < 2:
         return None
     largest = np.argsort(np.bincount(labels.ravel())[1:])[-2:] + 1
@@ -66,7 +89,8 @@ def _between_lungs(enclosed: np.ndarray) -> float | None:
 
 
 def _middle_of_body(body: np.ndarray, in_scan: np.ndarray) -> float | None:
-    is_cut = (ndimage.binary_dilation(body) & ~in_scan).any()
+    """Finds the column of the body's centre, if the scan shows enough of the body."""
+    is_cut = (_dilated(body) & ~in_scan).any()
     width_mm = body.any(0).sum() * PIXEL_MM
     if width_mm < (WHOLE_CHEST_MM if is_cut else WHOLE_CHEST_MM / 2):
         return None
