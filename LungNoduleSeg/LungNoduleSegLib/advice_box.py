@@ -5,13 +5,24 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import RISKS, SETTINGS, SEXES, Assessment, ExamInputs, Setting, exam_category, impression
+from ctassist.nodule import (
+    RISKS,
+    SETTINGS,
+    SEXES,
+    Assessment,
+    ExamInputs,
+    Setting,
+    exam_category,
+    impression,
+    nodule_line,
+)
 from ctassist.nodule.assessment.guidelines.inputs import MAX_AGE, MAX_TEXT, MIN_AGE
 from CTAssistLib.messages import translated
-from CTAssistLib.widgets import Choice, column, label, row, section
+from CTAssistLib.widgets import Choice, column, hint, label, row, section, set_text
 from LungNoduleSegLib.choices import category_texts, choices_row, texts_of
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.worksheet import Volume
 
 ANSWERS = {"yes": True, "no": False, None: None}
@@ -37,14 +48,16 @@ class AdviceBox:
         self.significant = self._text_field("significant_finding", _("Other significant finding (S)"))
         self.recommendation = self._text_field("recommendation", _("Your own recommendation"))
         self.text_fields = [self.significant, self.recommendation]
-        self.impression = label()
+        self.rule, self.impression = hint(), label()
 
         brock = choices_row(self.sex, self.family_history, self.emphysema)
         brock.insertWidget(0, self.age)
         self._brock = column(brock)
         self._brock.toolTip = _("With all four, and each nodule's lobe, the report gives the Brock risk")
         first = choices_row(self.setting, self.risk, self.category)
-        self.widget = section("", first, self._brock, row(self.recommendation, self.significant), self.impression)
+        self.widget = section(
+            "", first, self._brock, row(self.recommendation, self.significant), self.rule, self.impression
+        )
 
     def show(self, volume: Volume | None, study: Assessment) -> None:
         self._volume, self.widget.visible = volume, volume is not None
@@ -66,6 +79,11 @@ class AdviceBox:
         self._show_inputs(study.inputs)
         self.impression.text = "\n".join(impression(study, study.advice, translated))
 
+    def show_rule(self, nodule: SceneNodule | None, study: Assessment) -> None:
+        """Shows what the guideline says of the selected nodule."""
+        line = nodule_line(study.advice, nodule.segmentId, translated) if nodule and nodule.entry else ""
+        set_text(self.rule, f"{nodule.name}: {line}" if nodule and line else "")
+
     def _show_inputs(self, inputs: ExamInputs) -> None:
         self.risk.show(texts_of(RISKS, _("Risk not given")), inputs.risk)
         self.category.show(category_texts(_("Exam category as proposed")), inputs.category)
@@ -74,7 +92,7 @@ class AdviceBox:
         self.age.blockSignals(False)
         self.sex.show(texts_of(SEXES, _("Sex?")), inputs.sex)
         names = {answer: name for name, answer in ANSWERS.items()}
-        family = {None: _("Family history?"), "yes": _("Lung cancer in family"), "no": _("None in family")}
+        family = {None: _("Family?"), "yes": _("Lung cancer in family"), "no": _("None in family")}
         self.family_history.show(family, names[inputs.family_history])
         emphysema = {None: _("Emphysema?"), "yes": _("Emphysema"), "no": _("No emphysema")}
         self.emphysema.show(emphysema, names[inputs.emphysema])

@@ -41,7 +41,7 @@ def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Iterable[Finding]) 
             name = names[kind].format(nodule=entry.name)
             line = lines.pop(f"{kind} {entry.key}", None) or _new_line(node, kind, entry.key, name)
             line.SetName(name)
-            _show_like(line, node, entry.key)
+            _show_like(line, node, entry.key, axis.plane if kind == OFF_AXIAL else None)
             _place(line, axis, node)
     for line in lines.values():
         slicer.mrmlScene.RemoveNode(line)
@@ -114,14 +114,21 @@ def _ends(line: Line) -> np.ndarray:
     return np.array([line.GetNthControlPointPositionWorld(index) for index in range(line.GetNumberOfControlPoints())])
 
 
-def _show_like(line: Line, node: slicer.vtkMRMLSegmentationNode, key: str) -> None:
+def _show_like(line: Line, node: slicer.vtkMRMLSegmentationNode, key: str, only_plane: str | None) -> None:
+    """Shows a line wherever its segment is shown; with `only_plane`, only in the views of that plane."""
     display, own = node.GetDisplayNode(), line.GetDisplayNode()
-    own.SetVisibility(bool(display and display.GetVisibility() and display.GetSegmentVisibility(key)))
+    is_visible = bool(display and display.GetVisibility() and display.GetSegmentVisibility(key))
+    view_ids = tuple(display.GetViewNodeIDs()) if display else ()
+    if is_visible and only_plane:
+        views = slicer.util.getNodesByClass("vtkMRMLSliceNode")
+        in_plane = [view.GetID() for view in views if view.GetOrientation().lower() == only_plane]
+        view_ids = tuple(filter(display.IsDisplayableInView, in_plane))
+        is_visible = bool(view_ids)
+    own.SetVisibility(is_visible)
+    own.SetVisibility2D(bool(display and display.GetVisibility2D()))
     own.SetPointLabelsVisibility(True)
-    if display:
-        own.SetVisibility2D(display.GetVisibility2D())
-        if own.GetViewNodeIDs() != display.GetViewNodeIDs():
-            own.SetViewNodeIDs(display.GetViewNodeIDs())
+    if tuple(own.GetViewNodeIDs()) != view_ids:
+        own.SetViewNodeIDs(view_ids)
 
 
 def _new_line(node: slicer.vtkMRMLSegmentationNode, kind: str, key: str, name: str) -> Line:

@@ -63,8 +63,7 @@ def save_results(sheet: SceneWorksheet, folder: Path | None) -> list[str]:
         elif nodule.holds_results(folder):
             earlier = nodule.read_results(folder, scan)
             stored.deleted = earlier.deleted + len(earlier.records().keys() - stored.records().keys())
-            source = None
-        remarks = nodule.write_results(folder, stored, source=source)
+        remarks = nodule.write_results(folder, stored, source=None if folder_of(sheet) == folder else source)
         tie_to_folder(sheet, folder)
     return remarks
 

@@ -14,6 +14,7 @@ from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import fit_views, set_default_window
+from CTAssistLib.volumes import add_volume
 from CTAssistLib.widgets import add_parts, button, main_button, row, shortcut, tool_button
 from CTAssistLib.worklist import WorklistBox
 from LungNoduleSegLib import side_by_side
@@ -23,13 +24,14 @@ from LungNoduleSegLib.axis_lines import lines_of
 from LungNoduleSegLib.correct_box import CorrectBox
 from LungNoduleSegLib.describe_box import DescribeBox
 from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.folders import tie_to_folder
 from LungNoduleSegLib.follow_up_box import FollowUpBox
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.picker import Picker, ViewObservers
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.sign_off_box import SignOffBox
 from LungNoduleSegLib.table import NoduleTable
-from LungNoduleSegLib.worksheet import Volume
+from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
 
 class Panel(ModulePanel[LungNoduleSegLogic]):
@@ -125,10 +127,15 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.correct.editing.connect(lambda: self.show_ct(self.ct_selector.currentNode()))
         self.adopt.adopted.connect(self._present)
         self.follow_up.left_side_by_side.connect(self._show_alone)
+        self.sample_button.connect("clicked()", self._load_sample_prior)
         for step in self._steps:
             step.connect("contentsCollapsed(bool)", partial(self._close_other_steps, step))
         for field in self._text_fields():
             field.connect("returnPressed()", partial(self._leave_text_fields, None))
+
+    def _load_sample_prior(self) -> None:
+        scan = phantom.prior_chest()
+        self.follow_up.prior_selector.setCurrentNode(add_volume(scan.hu, scan.grid, _("Generated prior")))
 
     def _close_other_steps(self, step: qt.QWidget, collapsed: bool) -> None:
         """Keeps one step open at a time, so that the panel fits a small screen."""
@@ -150,6 +157,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         volume, nodule = self.ct_selector.currentNode(), self.table.selected
         self.correct.show(volume, nodule, self._can_run)
         self.describe.show(nodule, self._study)
+        self.advice.show_rule(nodule, self._study)
         self.follow_up.show(volume, self._study, self.table.row, self._can_run)
 
     def _look_at_selection(self) -> None:
@@ -163,6 +171,8 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             self.logic.jumpToNodule(self.table.selected)
 
     def _present(self, nodule: SceneNodule) -> None:
+        if self.outlines_button.checked:
+            self.outlines_button.click()
         self.table.select(nodule)
         self.logic.jumpToNodule(nodule)
 
@@ -241,6 +251,8 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         """Opens a case of a batch. If every click was refused, its folder holds no results yet."""
         if holds_results(folder):
             self.logic.openResults(folder, volume)
+        else:
+            tie_to_folder(worksheet_of(volume), folder)
         self._turn_to(volume)
 
     def _save_case(self, folder: Path, volume: Volume) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import Assessment
+from ctassist.nodule import Assessment, findings_text
 from CTAssistLib import dialogs
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import label, row, section, tool_button
@@ -28,12 +28,13 @@ class SignOffBox:
         self.report_button = tool_button(_("Report"), "report", lambda: self._export(logic.exportReport, "report.html"))
         self.csv_button = tool_button(_("CSV"), "table", lambda: self._export(logic.exportCsv, "nodules.csv"))
         self.dicom_button = tool_button(_("DICOM"), "send", self._export_dicom, tip=_("Also into the DICOM database"))
-        self.save_button = tool_button(_("Save folder"), "save", self._save, tip=_("Masks, record and all exports"))
+        self.copy_button = tool_button(_("Copy"), "copy", self._copy, tip=_("The findings as text, for dictation"))
+        self.save_button = tool_button(_("Save"), "save", self._save, tip=_("A results folder, with masks and exports"))
         self.widget = section(
             _("Sign and export"),
             self.state,
             row(self.name, self.organisation, self.review_button),
-            row(self.report_button, self.dicom_button, self.csv_button, self.save_button),
+            row(self.report_button, self.dicom_button, self.csv_button, self.copy_button, self.save_button),
         )
 
     def show(self, volume: Volume | None, study: Assessment) -> None:
@@ -42,7 +43,9 @@ class SignOffBox:
         self.widget.text = _("Sign and export: signed") if study.review else _("Sign and export")
         self.state.text = study.status(translated)
         self.review_button.text = _("Sign") if study.entries else _("Sign: no nodules")
-        self.review_button.enabled = study.review is None and not self._logic.pendingJobs
+        # A sign-off from before reports gave categories can be renewed, to cover those too.
+        is_signed = study.review is not None and study.review.covers_advice
+        self.review_button.enabled = not is_signed and not self._logic.pendingJobs
 
     def _review(self) -> None:
         self._feedback.attempt(lambda: self._logic.markReviewed(self._volume, self.name.text, self.organisation.text))
@@ -67,6 +70,10 @@ class SignOffBox:
             self._feedback.say(text.format(path=folder))
 
         self._feedback.attempt(run)
+
+    def _copy(self) -> None:
+        qt.QApplication.clipboard().setText(findings_text(self._logic.study(self._volume)))
+        self._feedback.say(_("The findings are on the clipboard."))
 
     def _save(self) -> None:
         def run() -> None:

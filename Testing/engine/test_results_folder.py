@@ -71,6 +71,14 @@ def test_a_nodule_is_added_by_its_diameter_and_a_deleted_number_is_not_reused(ou
     assert [row["name"] for row in read_csv(out / "nodules.csv")] == ["Nodule 1", "Nodule 3"]
 
 
+def test_a_diameter_does_not_split_a_listed_lesion_in_two(scan):
+    ends = offset(-4.4, 0, 0), offset(4.4, 0, 0)
+    sheet = ScanWorksheet(scan)
+    nodule.adopt(sheet, Mask.of(lung(44, (2, 0.8, 0.8)).mask(solid(4)[0])))
+    refusals = run_job(nodule.add_nodules(sheet, Outliner(), [Request(diameter_mm=ends)]))
+    assert (refusals[1].kind, len(sheet.records())) == ("crosses_nodule", 1)
+
+
 def test_corrections_go_on_where_the_folder_left_off(scan, tmp_path):
     ends, point = (offset(-4.4, 0, 0), offset(4.4, 0, 0)), offset(0, 3, 0)
     sheet, _ = nodule.segment_all(scan, [Request(diameter_mm=ends, exclude=[point])])

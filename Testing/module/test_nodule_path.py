@@ -9,7 +9,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 import slicer
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 import ctassist
 from ctassist.datasets import samples
@@ -66,7 +66,6 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     panel.describe.spiculated.click()
     type_into(panel.describe.comment, "In <contact> with pleura")
     assert "Fleischner 2017" in panel.describe.proposal.text
-    screenshot(widget, view, "nodule-describe")
     header = pydicom.dcmread(scan.dicom.files[round(scan.grid.to_index(axis.middle_mm)[0])])
     assert f"Series {header.SeriesNumber}, image {header.InstanceNumber}." in panel.table.details.text
 
@@ -111,10 +110,8 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     assert "Lung-RADS 4B" in panel.advice.widget.text and "Brock" in panel.describe.proposal.text
     choose(panel.describe.category, "4X")
     assert cells(panel)["Cat."] == "4X"
-    screenshot(widget, view, "nodule-recommend")
     panel.sign_off.widget.collapsed = False
     panel.sign_off.review_button.click()
-    screenshot(widget, view, "nodule-sign")
     follow_up.show_button.click()
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
 
@@ -187,7 +184,41 @@ def test_other_weights_are_checked_remembered_and_recorded(panel, logic, tmp_pat
     assert logic.weights is None
 
 
-def test_the_sample_has_a_nodule_to_click(panel, logic, view):
+def test_the_tutorial(widget, panel, logic, view, yellow_view):
+    """Follows docs/tutorial.md, and takes its pictures."""
+    layout = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
+    layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
     panel.sample_button.click()
     centre = slicer.util.arrayFromVTKMatrix(view.node.GetSliceToRAS())[:3, 3]
-    assert logic.segmentNodule(panel.ct_selector.currentNode(), centre).measurements.side == "left"
+    click(panel, view, centre)
+    wait_until(lines, 10)
+    assert cells(panel)["Place"] == "Left"
+    assert panel.table.selected.measurements.mean_diameter_mm == pytest.approx(12, abs=0.6)
+    screenshot(widget, view, "tutorial-add")
+
+    panel.describe.widget.collapsed = False
+    choose(panel.describe.type, "solid")
+    choose(panel.describe.lobe, "LLL")
+    panel.follow_up.widget.collapsed = False
+    panel.follow_up.compare_button.click()
+    panel.follow_up.interval.value = 180
+    panel.follow_up.compare_button.click()
+    wait_until(lambda: not logic.pendingJobs)
+    assert (cells(panel)["Prior"], panel.follow_up.text.text) == ("Matched?", "Proposed, not confirmed: matched.")
+    panel.follow_up.confirm_button.click()
+    study = logic.study(panel.ct_selector.currentNode())
+    assert study.change(study.entries[0]).doubling_days == pytest.approx(180, rel=0.2)
+    screenshot(widget, view, "tutorial-compare", yellow_view)
+    panel.follow_up.show_button.click()
+
+    panel.advice.widget.collapsed = False
+    choose(panel.advice.setting, "screening")
+    assert cells(panel)["Cat."] == "4B"
+    screenshot(widget, view, "tutorial-recommend")
+
+    panel.sign_off.widget.collapsed = False
+    panel.sign_off.name.text = "Your Name"
+    panel.sign_off.review_button.click()
+    panel.sign_off.copy_button.click()
+    assert "Lung-RADS" in QApplication.clipboard().text() and "DRAFT" not in QApplication.clipboard().text()
+    screenshot(widget, view, "tutorial-sign")

@@ -22,7 +22,6 @@ from ctassist.io.picture import NOTICE
 from ctassist.nodule import (
     CONTRADICTION,
     DOUBTS,
-    OUTPUTS,
     TYPES,
     AlreadyListedError,
     Assessment,
@@ -36,6 +35,7 @@ from ctassist.nodule import (
     require_new_results,
     segment_all,
     write_results,
+    written_names,
 )
 from ctassist.nodule.export.picture import summary
 from ctassist.worker.job import run_job
@@ -121,7 +121,7 @@ def _run_nodule(options: argparse.Namespace) -> int:
         with holding_results(folder):
             sheet = read_results(folder, scan)
             refusals = run_job(add_nodules(sheet, Outliner(options.weights), options.requests, options.force))
-            remarks = write_results(folder, sheet, source=source) if len(refusals) < len(options.requests) else None
+            remarks = write_results(folder, sheet) if len(refusals) < len(options.requests) else None
     else:
         require_new_results(folder, options.overwrite)
         sheet, refusals = segment_all(read_input(options), options.requests, options.force, options.weights)
@@ -129,7 +129,7 @@ def _run_nodule(options: argparse.Namespace) -> int:
     _say_refusals(refusals)
     if remarks is not None:
         say_study(sheet.assessment())
-        say_written(folder, OUTPUTS, remarks)
+        say_written(folder, written_names(folder), remarks)
     return 0 if all(isinstance(error, AlreadyListedError) for error in refusals.values()) else 1
 
 
@@ -155,5 +155,5 @@ def _run_demo(options: argparse.Namespace) -> int:
     sheet, _ = segment_all(scan, [Request(click)])
     remarks = write_results(options.output, sheet, f"{source}. {NOTICE}")
     say_study(sheet.assessment())
-    say_written(options.output, OUTPUTS, remarks)
+    say_written(options.output, written_names(options.output), remarks)
     return 0

@@ -84,7 +84,8 @@ def _run(options: argparse.Namespace) -> int:
         raise InputError("confirm_later")
     scan = read_input(options)
     with nodule.holding_results(options.results):
-        sheet = _open(scan, options)
+        is_new = not nodule.holds_results(options.results)
+        sheet = _open(scan, options, is_new)
         for name in options.adopt:
             nodule.adopt_unlisted(sheet, name)
         _edit_exam(sheet, options)
@@ -94,15 +95,16 @@ def _run(options: argparse.Namespace) -> int:
             raise InputError("has_nodules", path=str(options.results))
         if options.reviewed_by is not None:
             nodule.sign(sheet, options.reviewed_by, options.organisation)
-        remarks = nodule.write_results(options.results, sheet, source=(options.input, options.series))
+        source = (options.input, options.series) if is_new else None
+        remarks = nodule.write_results(options.results, sheet, source=source)
     say_study(sheet.assessment())
-    say_written(options.results, nodule.OUTPUTS, remarks)
+    say_written(options.results, nodule.written_names(options.results), remarks)
     return 0
 
 
-def _open(scan: Scan, options: argparse.Namespace) -> ScanWorksheet:
+def _open(scan: Scan, options: argparse.Namespace, is_new: bool) -> ScanWorksheet:
     """Opens the results. A mistyped folder must not pass for a CT without nodules, so a new one has to be asked for."""
-    if (options.no_nodules or options.prior) and not nodule.holds_results(options.results):
+    if is_new and (options.no_nodules or options.prior):
         return ScanWorksheet(scan)
     return nodule.read_results(options.results, scan)
 

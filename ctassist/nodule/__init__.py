@@ -32,13 +32,13 @@ _NAMES = {
         "can_undo",
         "correct",
         "describe",
+        "describe_exam",
         "key_of",
         "place_axis",
         "segment_all",
         "set_setting",
         "sign",
         "undo",
-        "describe_exam",
     ],
     "assessment.finding": [
         "BENIGN",
@@ -81,7 +81,7 @@ _NAMES = {
     "assessment.records": ["ExamRecord", "NoduleRecord"],
     "assessment.worksheet": ["ScanWorksheet", "Worksheet"],
     "export.dicom": ["DICOM_NAMES", "write_dicom"],
-    "export.folder": ["OUTPUTS", "require_new_results", "write_results"],
+    "export.folder": ["require_new_results", "write_results", "written_names"],
     "export.html_report": ["write_report"],
     "export.read_folder": [
         "ResultsState",
@@ -180,7 +180,7 @@ if TYPE_CHECKING:
     from ctassist.nodule.assessment.records import ExamRecord, NoduleRecord
     from ctassist.nodule.assessment.worksheet import ScanWorksheet, Worksheet
     from ctassist.nodule.export.dicom import DICOM_NAMES, write_dicom
-    from ctassist.nodule.export.folder import OUTPUTS, require_new_results, write_results
+    from ctassist.nodule.export.folder import require_new_results, write_results, written_names
     from ctassist.nodule.export.html_report import write_report
     from ctassist.nodule.export.read_folder import (
         ResultsState,

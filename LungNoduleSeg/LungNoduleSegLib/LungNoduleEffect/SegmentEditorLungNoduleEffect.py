@@ -1,6 +1,7 @@
 """A Segment Editor effect: a click adds the nodule there to the selected segment of the user's own segmentation."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -20,6 +21,9 @@ from CTAssistLib.widgets import ICONS, label
 from LungNoduleSegLib.LungNoduleEffect import new_effect
 from LungNoduleSegLib.outlining import OutliningLogic
 from LungNoduleSegLib.picker import point_under_mouse
+
+WEIGHTS_SETTING = "CTAssist/LungNoduleSegWeights"
+"""The weights that were chosen in the module's panel."""
 
 Target = tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLSegmentationNode, str]
 """The CT, the segmentation and the segment's ID."""
@@ -48,8 +52,10 @@ class SegmentEditorLungNoduleEffect(AbstractScriptedSegmentEditorEffect):
         self.scriptedEffect.addOptionsWidget(self.status)
 
     def activate(self) -> None:
-        self.status.text = ""
         self._logic = self._logic or OutliningLogic()
+        weights = qt.QSettings().value(WEIGHTS_SETTING)
+        self._logic.weights = Path(weights) if weights else None
+        self.status.text = _("Not the shipped weights: {path}").format(path=weights) if weights else ""
         try:
             self._logic.prepare()
         except (SetUpError, WorkerError) as error:

@@ -231,10 +231,3 @@ def _dense_radius_mm(patch: np.ndarray) -> float:
     middle = (PATCH_VOXELS // 2,) * 3
     dense = patch > (patch[middle] + HU_RANGE[0]) / 2
     return float(min(ndimage.distance_transform_edt(np.pad(dense, 1), PATCH_MM)[1:, 1:, 1:][middle] + 3, 18))
-
-
-def counterparts(
-    current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list[Point]
-) -> tuple[list[MappedPoint], list[MappedPoint]]:
-    found = register(current, prior, current_mm, prior_mm)
-    return found.in_prior, found.in_current

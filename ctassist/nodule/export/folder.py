@@ -12,13 +12,12 @@ from ctassist.files import replacing_results, require_results_replaceable
 from ctassist.io.picture import NOTICE
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.finding import Finding
-from ctassist.nodule.assessment.records import FORMAT_VERSION, Json, NoduleRecord, exam_to_json, nodule_to_json
+from ctassist.nodule.assessment.records import FORMAT_VERSION, Json, exam_to_json, nodule_to_json
 from ctassist.nodule.assessment.worksheet import ScanWorksheet
 from ctassist.nodule.export.dicom import DICOM_NAMES, patient_name, write_dicom
 from ctassist.nodule.export.html_report import write_report
 from ctassist.nodule.export.picture import write_overlay
-from ctassist.nodule.export.read_folder import MASKS, RECORD, SOURCE, TABLE, read_record, read_results
+from ctassist.nodule.export.read_folder import MASKS, RECORD, SOURCE, TABLE, read_record
 from ctassist.nodule.export.style import segment_of
 from ctassist.nodule.export.table import write_table
 from ctassist.scan import Scan, Segment
@@ -39,7 +38,8 @@ def write_results(
         folder: A new folder, or one with earlier results. Files that are not results stay.
         sheet: What to write.
         heading: The first line of the picture.
-        source: The CT's path and series, so that Slicer can open the folder with its CT.
+        source: The CT's path and series, so that Slicer can open the folder with its CT. Without it, the folder
+            keeps naming what it did.
     """
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
@@ -68,6 +68,11 @@ def write_results(
         if scan.dicom:
             remarks += _write_dicom(new, study, scan, segments, required=had_dicom)
     return remarks
+
+
+def written_names(folder: Path) -> list[str]:
+    """Names the results that are in a folder."""
+    return [path.name for pattern in OUTPUTS for path in sorted(folder.glob(pattern))]
 
 
 def require_new_results(folder: Path, overwrite: bool) -> None:
@@ -101,9 +106,8 @@ def _keep_signed(folder: Path, earlier: Json, record: Json, new: Path) -> list[s
     name = SIGNED_COPIES.replace("*", re.sub(r"\D", "", review["time"][:19]) + f"-{review['content_key'][:6]}")
     if not (folder / name).exists():
         with zipfile.ZipFile(new / name, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for pattern in OUTPUTS:
-                for path in folder.glob(pattern):
-                    archive.write(path, path.name)
+            for written in written_names(folder):
+                archive.write(folder / written, written)
     if review == record["review"]:
         return [f"The files as they were signed are kept in {name}."]
     return [f"The earlier sign-off no longer holds. The files as they were signed are kept in {name}."]
@@ -146,21 +150,3 @@ def _record(sheet: ScanWorksheet, study: Assessment) -> Json:
         "nodules": nodules,
         **exam_to_json(exam),
     }
-
-
-def read_study(folder: Path, scan: Scan) -> Assessment:
-    return read_results(folder, scan).assessment()
-
-
-def number_of(entry: Finding) -> int:
-    return entry.number
-
-
-def write_study(folder: Path, study: Assessment, scan: Scan) -> list[str]:
-    """The earlier form of `write_results`, until batches have moved."""
-    sheet = ScanWorksheet(scan)
-    for entry in study.entries:
-        sheet.add(
-            entry.key, entry.name, entry.nodule.mask, NoduleRecord(entry.number, entry.nodule.history, entry.notes)
-        )
-    return write_results(folder, sheet)

@@ -64,6 +64,8 @@ class Outliner:
         mask = whole.unclaimed(others.values())
         if mask is None:
             raise AlreadyListedError("already_listed", key=max(others, key=lambda key: whole.shared_with(others[key])))
+        if history.diameter:
+            _require_own_lesion(whole, others.values())
         history = _answered(ct, history, outline, mask)
         history = replace(history, first_doubts=history.doubts, first_key=history.written_key)
         if not steps:
@@ -179,12 +181,20 @@ def _answered(ct: Ct, history: History, outline: Outline, mask: Mask) -> History
     require_slices(scan, mask.box[0].start - 1, mask.box[0].stop)
     # The scan's doubts are kept too: a scene may be opened where the DICOM headers are not at hand.
     doubts = (*outline.doubts, *scan_doubts(scan, mask))
+    # Where the network cut the lesion off does not depend on what the user painted.
     unpainted = mask
     if any(isinstance(step, Painting) for step in history.steps):
         unpainted = outline.likelihood.loosened(looseness_of(history.steps))
     return replace(
         history, written_key=mask.shape_key, doubts=doubts, weights=outline.weights, span_mm=span_mm(scan, unpainted)
     )
+
+
+def _require_own_lesion(whole: Mask, others: Iterable[Mask]) -> None:
+    """Refuses a diameter across a listed nodule whose outline is too small. The lesion would be listed in two parts."""
+    for other in others:
+        if whole.shared_with(other) > other.count / 2:
+            raise ClickError("crosses_nodule")
 
 
 def _require_unclaimed(steps: Iterable[Step], others: Sequence[Mask]) -> None:

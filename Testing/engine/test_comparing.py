@@ -1,0 +1,47 @@
+"""Whether a prior is the same patient's, where no patient ID can tell."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from ctassist import InputError, nodule
+from ctassist.nodule import Outliner, ScanWorksheet
+from ctassist.scan import Mask, Scan
+from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid
+from ctassist.worker.job import run_job
+
+
+def worksheet(patient, shift=(0, 0, 0)):
+    """Every patient has the same chest, with a nodule at the same place, but vessels of their own."""
+    phantom = Phantom(centred_grid(shift, (88, 136, 136), (2, 2, 2)))
+    lung = phantom.mask(ellipsoid(shift, (52, 52, 70)))
+    lesion = phantom.mask(ball(np.add(shift, (25, 0, 0)), 9))
+    vessels = ndimage.gaussian_filter(np.random.default_rng(patient).standard_normal(lung.shape), 1.2)
+    hu = np.where(phantom.mask(ellipsoid(shift, (64, 64, 500))), 30, -1000)
+    hu[lung] = np.where(vessels > 1.5 * vessels.std(), -300, -850)[lung]
+    hu[lesion] = 30 + shift[0]
+    sheet = ScanWorksheet(Scan(hu.astype(np.int16), phantom.grid))
+    nodule.adopt(sheet, Mask.of(lesion))
+    return sheet
+
+
+def test_one_patients_scans_are_compared_without_a_warning():
+    sheet = worksheet(1)
+    run_job(nodule.compare(sheet, worksheet(1, (15, -20, 60)), Outliner(), days=90))
+    study = sheet.assessment()
+    assert study.comparison(study.follow_up.links[0]) == "Proposed, not confirmed: matched."
+
+
+def test_another_patient_is_refused_and_the_warning_outlasts_confirming(tmp_path):
+    sheet, other = worksheet(1), worksheet(2, (15, -20, 60))
+    with pytest.raises(InputError, match="one patient's"):
+        run_job(nodule.compare(sheet, other, Outliner(), days=90))
+    assert sheet.assessment().follow_up is None
+
+    run_job(nodule.compare(sheet, other, Outliner(), days=90, same_patient=True))
+    nodule.confirm_all(sheet)
+    nodule.sign(sheet, "Ann")
+    nodule.write_results(tmp_path, sheet)
+    text = nodule.findings_text(nodule.read_results(tmp_path, sheet.scan).assessment())
+    assert "check that they are of one patient" in text
+    assert "check that they are of one patient" in (tmp_path / "report.html").read_text(encoding="utf-8")
