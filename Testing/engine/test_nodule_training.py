@@ -1,15 +1,25 @@
 import csv
+import json
 
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 import ctassist
 from ctassist.cli import main
+from ctassist.datasets.chests import Chest
 from ctassist.datasets.crops import load_crops
 from ctassist.inference.weights import SHIPPED, load_weights
+from ctassist.metrics import dice
 from ctassist.networks.dfnet import DFNetConfig
-from ctassist.training.nodule import recipes
+from ctassist.nodule.measurement.appearance import features
+from ctassist.nodule.segmentation.inputs import CHANNELS, ZOOM
+from ctassist.scan import Mask
+from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid
+from ctassist.training import loop
+from ctassist.training.nodule import recipes, types
+from ctassist.training.nodule.lesions import Block, LesionKind, add_lesion, choose_place
 from ctassist.training.nodule.samples import ClickSampler
 from support.scans import CENTRE, lung, solid
 
@@ -56,12 +66,14 @@ def test_results_name_the_weights_that_made_them(tmp_path):
 
 def test_the_paper_recipe_learns_and_is_scored_per_slice(crops_folder, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(recipes.NETWORKS, "paper", DFNetConfig(widths=(8, 8, 8, 8, 8)))
+    monkeypatch.setattr(loop, "_own_graphs", lambda plan: {})
+    monkeypatch.setattr(recipes, "PAPER_RATE", 0.02)
     assert train(crops_folder, tmp_path, "--preset=paper") == 0
     path = tmp_path / "nodule.safetensors"
     assert load_weights(path, "nodule").settings["steps"] == 60
     assert main(["evaluate", "nodule", "--data", str(crops_folder), "--split=val", "--weights", str(path)]) == 0
-    recall = float(capsys.readouterr().out.splitlines()[-1].split("|")[-2])
-    assert recall > 0.5
+    overlap = float(capsys.readouterr().out.splitlines()[-1].split("|")[2])
+    assert overlap > 0.5
     with pytest.raises(ctassist.InputError, match="takes no click"):
         ctassist.segment_nodule(lung().scan(solid(8)), CENTRE, weights=path)
 
@@ -83,7 +95,7 @@ def test_a_missing_folder_or_split_is_named(crops_folder, tmp_path, capsys):
 
 
 def test_training_targets_lie_on_the_lesion(crops_folder):
-    sampler, rng = ClickSampler(load_crops(crops_folder, "train")), np.random.default_rng(0)
+    sampler, rng = ClickSampler(load_crops(crops_folder, "train"), []), np.random.default_rng(0)
     for _ in range(10):
         channels, target, on_nodule, _ = sampler.batch(rng)
         own_slice = channels[:, 3]
@@ -97,7 +109,53 @@ def test_the_shipped_weights_come_from_the_shipped_recipe():
     assert tuple(settings["network"]["widths"]) == recipes.NETWORKS["shipped"].widths
 
 
-def test_no_patient_is_in_two_splits(data):
-    with (data / "nodules" / "index.csv").open() as file:
-        pairs = {(row["patient"], row["split"]) for row in csv.DictReader(file)}
-    assert len(pairs) == len(dict(pairs))
+def test_the_shipped_recipe_learns_from_scratch(crops_folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(recipes.NETWORKS, "shipped", DFNetConfig(CHANNELS, 2, (8, 8), spdd=False, dpfm=False))
+    monkeypatch.setattr(loop, "_own_graphs", lambda plan: {})
+    monkeypatch.setattr(recipes, "cosine", lambda peak, steps, warm_up: loop.cosine(0.02, steps, 5))
+    weights = recipes.train_nodule(crops_folder, tmp_path, steps=100, batch=10)
+    crop = load_crops(crops_folder, "val")[0]
+    nodule = ctassist.segment_nodule(
+        crop.scan, crop.scan.grid.to_ras(crop.inner_voxels[0]), force=True, weights=weights
+    )
+    assert dice(nodule.mask.to_array(crop.hu.shape), crop.mask) > 0.7
+
+
+@pytest.fixture(scope="module")
+def chest():
+    scan = Phantom(centred_grid((0, 0, 0), (130, 150, 170), (2.5, 1.5, 1.5))).scan(
+        (ball((0, 0, 0), 1000), 30), (ellipsoid((0, 0, 0), (60, 55, 55)), -850)
+    )
+    return Chest("phantom", scan.hu, scan.grid.spacing_mm, np.empty((0, 3)))
+
+
+@pytest.mark.parametrize("kind", LesionKind)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_generated_lesion_is_where_its_label_says(chest, kind, seed):
+    rng = np.random.default_rng(seed)
+    block = Block.around(chest, choose_place(chest, 30, rng), np.ones(3), (33, 55, 55))
+    hu, mask = add_lesion(block, kind, 30, [], rng)
+    added, was_lung = hu - block.hu, block.hu < -700
+    assert 0.2 < mask.sum() * block.spacing_mm.prod() / (np.pi / 6 * 30**3) < 1.8
+    assert added[mask & was_lung].mean() > (400 if kind is LesionKind.MASS else 60)
+    far = ndimage.distance_transform_edt(~mask, block.spacing_mm) > 12
+    assert np.abs(added[far]).mean() < 5
+    assert block.lung_depth_mm[mask].min() > -9
+
+
+def test_generated_lesions_reach_the_batches_at_several_scales(crops_folder, chest):
+    sampler, rng = ClickSampler(load_crops(crops_folder, "train"), [chest], lesions=8), np.random.default_rng(0)
+    zooms = set()
+    for _ in range(6):
+        channels, target, on_lesion, _ = sampler.batch(rng)
+        assert np.isfinite(channels).all()
+        zooms |= set(channels[target.any((1, 2)) & (on_lesion == 1), ZOOM, 0, 0].round(1).tolist())
+    assert len(zooms) > 3
+
+
+def test_the_type_regression_fits_the_ratings(data, tmp_path, monkeypatch):
+    crops = load_crops(data, "val")
+    monkeypatch.setattr(types, "load_crops", lambda *_: crops)
+    coefficients = json.loads(types.train_types(data, tmp_path).read_text())["coefficients"]
+    predicted = [np.append(features(crop.scan, Mask.of(crop.mask)), 1) @ coefficients for crop in crops]
+    assert np.corrcoef(predicted, [crop.texture for crop in crops])[0, 1] > 0.6

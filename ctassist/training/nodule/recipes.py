@@ -25,6 +25,7 @@ SHIPPED_STEPS, FINE_TUNING_STEPS = 28_000, 12_000
 SHIPPED_BATCH = 31
 PAPER_BATCH = 32
 PAPER_EPOCHS = 60
+PAPER_RATE = 1e-3
 
 
 def train_nodule(
@@ -111,7 +112,7 @@ def _paper_plan(crops: list[Crop], steps: int | None, batch_size: int, seed: int
         settings={},
         steps=steps or PAPER_EPOCHS * per_epoch,
         seed=seed,
-        learning_rate=lambda step: 1e-3 * 0.99 ** (step // per_epoch),
+        learning_rate=lambda step: PAPER_RATE * 0.99 ** (step // per_epoch),
         batch=batch,
         loss=_dice_loss,
         pipelines=(CENTRED_SLICES,),
