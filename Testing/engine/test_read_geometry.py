@@ -137,6 +137,7 @@ FLAWS = [
     (write_nrrd, "ct.nrrd", {"matrix": AXIAL, "space_origin": None}, "space origin"),
     (write_nrrd, "ct.nrrd", {"matrix": AXIAL, "space_units": '"Doe" "Doe" "Doe"'}, "space units"),
     (write_metaimage, "ct.mha", {"matrix": AXIAL, "ElementSpacing": None}, "ElementSpacing"),
+    (write_metaimage, "ct.mha", {"matrix": AXIAL, "NDims": -3}, "damaged"),
     (write_metaimage, "ct.mha", {"matrix": AXIAL, "Offset": None}, "Offset"),
     (write_metaimage, "ct.mha", {"matrix": AXIAL, "Origin": "1 2 3"}, "Offset and the Origin"),
     (write_metaimage, "ct.mha", {"matrix": AXIAL, "TransformMatrix": None}, "TransformMatrix"),

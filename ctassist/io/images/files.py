@@ -76,6 +76,8 @@ def require_itk_reads_as_stated(path: Path) -> None:
 def _text_header(path: Path) -> ImageHeader:
     import SimpleITK as sitk
 
+    # SimpleITK's MetaImage parser never returns from some damaged headers, so ours comes first.
+    grid = metaimage.read_grid(path) if has_suffix(path, METAIMAGE) else None
     with _sitk_reader(path) as reader:
         shape = reader.GetSize()[::-1]
         require_size(shape)
@@ -83,7 +85,7 @@ def _text_header(path: Path) -> ImageHeader:
             raise InputError("not_a_volume")
         return ImageHeader(
             path=path,
-            grid=(nrrd if has_suffix(path, NRRD) else metaimage).read_grid(path, shape),
+            grid=grid or nrrd.read_grid(path, shape),
             dtype=sitk.GetArrayFromImage(sitk.Image([1, 1, 1], reader.GetPixelID())).dtype,
             components=reader.GetNumberOfComponents(),
             fields={key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()},

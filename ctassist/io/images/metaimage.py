@@ -6,7 +6,7 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.io.images.header import numbers, require_plausible, unit_mm
-from ctassist.scan import Grid, lps_to_ras
+from ctassist.scan import Grid, lps_to_ras, require_size
 
 SYNONYMS = {
     "TransformMatrix": ("TransformMatrix", "Rotation", "Orientation"),
@@ -18,8 +18,9 @@ MIN_LETTER_COSINE = 0.25
 """An oblique axis is given the nearest letter that is still free, which can be 70 degrees away."""
 
 
-def read_grid(path: Path, shape: tuple[int, ...]) -> Grid:
+def read_grid(path: Path) -> Grid:
     fields = _fields(path)
+    shape = _shape(path, fields)
     # ElementSize is the spacing of a file that gives no other.
     spacing = numbers(path, "ElementSpacing", fields.get("ElementSpacing", fields.get("ElementSize", "")).split(), 3)
     if spacing.min() <= 0:
@@ -41,6 +42,16 @@ def _fields(path: Path) -> dict[str, str]:
                 break
             fields[name.strip()] = value.strip()
     return fields
+
+
+def _shape(path: Path, fields: dict[str, str]) -> tuple[int, ...]:
+    shape = tuple(int(size) for size in reversed(fields.get("DimSize", "").split()))
+    if len(shape) != int(fields.get("NDims", "")) or min(shape) < 1:
+        raise InputError("unreadable", path=str(path))
+    if len(shape) != 3:
+        raise InputError("not_a_volume")
+    require_size(shape)
+    return shape
 
 
 def _directions(path: Path, fields: dict[str, str]) -> np.ndarray:
