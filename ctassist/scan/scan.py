@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import Box, Grid
-from ctassist.scan.hounsfield import require_hounsfield as require_hounsfield
 from ctassist.scan.upscaling_mark import NRRD_KEY, Upscaling
 
 if TYPE_CHECKING:

@@ -68,7 +68,7 @@ def is_dicom(file: Path) -> bool:
     return start[:2] in (b"\x02\x00", b"\x08\x00") and not is_bare_voxels
 
 
-def read_header(file: Path, tags: Sequence[BaseTag] | None = None, brief: bool = False) -> Dataset:
+def read_header(file: Path, tags: Sequence[BaseTag] | None = None) -> Dataset:
     """Reads a file up to its pixels, or only `tags`, and mends decimal commas.
 
     pydicom parses a value when it is first asked for, so ask within `quietly()`. The header's `pixel_span` is the
