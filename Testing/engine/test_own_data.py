@@ -13,9 +13,10 @@ import SimpleITK as sitk
 import ctassist
 from ctassist.cli import main
 from ctassist.datasets import samples
+from ctassist.datasets.chests import load_chests
 from ctassist.datasets.crops import load_crops
 from ctassist.datasets.heads import load_heads
-from ctassist.datasets.site import lidc, structure_of
+from ctassist.datasets.site import SiteData, lidc, structure_of
 from ctassist.inference.weights import load_weights
 from ctassist.io import ContourFile, write_seg, write_seg_nrrd, write_structure_set
 from ctassist.metrics import dice
@@ -136,27 +137,27 @@ def test_the_whole_loop_on_real_heads_with_plastimatchs_structure_sets(data, tmp
     )
 
 
-def test_nodules_from_label_maps_and_a_seg(tmp_path):
+def test_fine_tuning_learns_a_sites_wider_outlines_from_label_maps_and_a_seg(tmp_path):
     root, phantom = tmp_path / "own", lung(50, (2, 0.7, 0.7))
     for folder in ("imagesTr", "labelsTr"):
         (root / folder).mkdir(parents=True)
     for number in (1, 2, 10):
         layer = solid(6 + number)
-        sitk.WriteImage(phantom.scan(layer).to_sitk(), root / f"imagesTr/case_{number}_0000.nii.gz")
+        sitk.WriteImage(phantom.scan(solid(3 + number)).to_sitk(), root / f"imagesTr/case_{number}_0000.nii.gz")
         sitk.WriteImage(
             phantom.grid.to_sitk(phantom.mask(layer[0]).astype(np.uint8)), root / f"labelsTr/case_{number}.nii.gz"
         )
-    series = write_series(root / "dicom", phantom.scan(solid(12)), PatientID="p")
+    series = write_series(root / "dicom", phantom.scan(solid(9)), PatientID="p")
     write_seg(root / "seg.dcm", ctassist.read_scan(series), [segment("Nodule 1", phantom.mask(solid(12)[0]))], "Ours")
 
-    command = ["train", "nodule", "--data", str(root), "-o", str(tmp_path / "run"), "--steps=3"]
+    command = ["train", "nodule", "--data", str(root), "-o", str(tmp_path / "run"), "--steps=100", "--batch=8"]
     assert main([*command, "--minutes=0"]) == main(command) == 0
     crops = {split: load_crops(tmp_path / "run/data", split) for split in ("train", "val")}
     assert sorted(round(crop.diameter_mm) for found in crops.values() for crop in found) == [7, 8, 12, 16]
-    assert all(np.median(crop.hu[crop.mask]) > -200 for found in crops.values() for crop in found)
+    assert all(crop.hu[~crop.mask].max() < -400 < crop.hu[crop.mask].max() for f in crops.values() for crop in f)
     assert not {c.patient for c in crops["train"]} & {c.patient for c in crops["val"]}
     shipped, new = card_scores(tmp_path / "run/nodule-card.md", "Dice from one click")
-    assert shipped > 0.85 and new > shipped - 0.05
+    assert shipped > 0.2 and new > shipped + 0.15
 
     (root / "labelsTr/case_1.nii.gz").unlink()
     assert main(command) == 1
@@ -260,6 +261,22 @@ def test_the_dry_run_skips_what_training_would(tmp_path, capsys):
     sitk.WriteImage(phantom.scan().to_sitk(), tmp_path / "p1.nrrd")
     write_seg_nrrd(tmp_path / "p1.seg.nrrd", phantom.grid, dict(enumerate(nerves(phantom, 3), start=1)))
     assert "p1.nrrd: skipped. A nerve is not between" in dry_run(tmp_path, capsys, "optic")
+
+
+def test_whole_chests_are_kept_only_of_training_patients(tmp_path):
+    phantom = Phantom(centred_grid(CENTRE, (160, 160, 160), (10, 1, 1)))
+    for number in range(2):
+        scan = phantom.scan(solid(10), seed=number)
+        scan.hu[:, :5] = scan.hu[:, -5:] = scan.hu[:, :, :5] = scan.hu[:, :, -5:] = 30  # The chest wall.
+        sitk.WriteImage(scan.to_sitk(), tmp_path / f"p{number}.nrrd")
+        write_seg_nrrd(
+            tmp_path / f"p{number}.seg.nrrd", phantom.grid, {1: segment("Nodule", phantom.mask(solid(14)[0]))}
+        )
+    site = SiteData(tmp_path, tmp_path / "run", "nodule", False, {}, False)
+    site.convert(0, print)
+    (chest,), (crop,) = load_chests(site.folder / "chests", "train"), load_crops(site.folder, "train")
+    assert len(read_csv(site.folder / "chests/index.csv")) == 1
+    assert crop.id.startswith(chest.id) and len(chest.nodules) == crop.mask.sum()
 
 
 def test_nnunets_own_description_says_what_its_values_mean(tmp_path, capsys):

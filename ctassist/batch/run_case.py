@@ -27,7 +27,7 @@ from ctassist.files import remove
 from ctassist.io import open_dicom, read_image, read_scan
 from ctassist.scan import Scan, Slices
 
-PACKAGES = ("numpy", "scipy", "SimpleITK", "pydicom", "highdicom")
+PACKAGES = ("numpy", "scipy", "SimpleITK", "pydicom")
 RUNTIMES = ("onnxruntime", "torch")
 DAMAGED = ("not_found", "unreadable", "damaged_record", "not_optic_results")
 """The refusals which say that a case's results are lost."""

@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from ctassist.cli.options import Commands, add_data, add_weights, natural
+from ctassist.cli.options import Commands, add_chests, add_data, add_weights, natural
 from ctassist.evaluation.runs import evaluate
 
 
 def add_commands(commands: Commands) -> None:
     jobs = commands.add_parser("evaluate").add_subparsers(dest="job", required=True)
 
-    parser = _add_job(jobs, "nodule", passed=("data", "split", "weights", "seed", "output"))
+    parser = _add_job(jobs, "nodule", passed=("data", "split", "weights", "seed", "output", "chests"))
+    add_chests(parser)
     add_weights(parser)
     _add_split(parser)
     parser.add_argument("--seed", type=natural, default=0, help="of the clicks")

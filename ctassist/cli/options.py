@@ -45,7 +45,8 @@ def add_output_folder(parser: argparse.ArgumentParser) -> None:
 
 
 def say_written(folder: Path, names: Iterable[str], remarks: Iterable[str]) -> None:
-    written = ", ".join(name for name in names if (folder / name).exists())
+    """Prints the remarks, and those of `names`, which may be glob patterns, that the folder holds."""
+    written = ", ".join(name for name in names if any(folder.glob(name)))
     print(*remarks, f"Wrote {written} in {folder}. {NOTICE}", sep="\n")
 
 
@@ -64,6 +65,11 @@ def add_mode(parser: argparse.ArgumentParser) -> None:
 
 def add_weights(parser: argparse._ActionsContainer, metavar: str = "FILE") -> None:
     parser.add_argument("--weights", type=Path, metavar=metavar, help="use these weights, not the shipped ones")
+
+
+def add_chests(parser: argparse.ArgumentParser) -> None:
+    help_text = "whole chests in which to generate lesions (default: the data folder's chests/)"
+    parser.add_argument("--chests", type=Path, metavar="FOLDER", help=help_text)
 
 
 def natural(text: str) -> int:
