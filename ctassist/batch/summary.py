@@ -13,7 +13,7 @@ from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
 from ctassist.batch.record import Record, write_record
 from ctassist.batch.table import read_table, unguarded
 from ctassist.errors import InputError
-from ctassist.files import replacing
+from ctassist.files import remove, replacing
 from ctassist.io import html
 from ctassist.io.picture import NOTICE
 from ctassist.io.table import Row, write_csv
@@ -52,7 +52,7 @@ def write_table(result: BatchResult, record: Record) -> list[str]:
         write_csv(partial, rows)
     outcomes = tuple(replace(outcome, files=_table_digests(output, outcome)) for outcome in result.outcomes)
     write_record(output, replace(record, outcomes=outcomes, table_sha256=digest(output / TABLE), table_columns=columns))
-    (output / EARLIER_TABLE).unlink(missing_ok=True)
+    remove(output / EARLIER_TABLE)
     return remarks
 
 
