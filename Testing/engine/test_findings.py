@@ -111,10 +111,12 @@ def test_nothing_is_proposed_from_what_is_not_confirmed(nodule):
         row = row_of(study)
         assert (row["category"], row["exam_category"], row["recommendation"]) == ("", "", "")
         assert row["size_band"].startswith("No size band")
-        assert "has decided on Nodule 1. It is at least 4B." in findings_text(study)
+        assert "there is none for Nodule 1. It is at least 4B." in findings_text(study)
     unseen = replace(matched(entry, 7), status="outside-current", current=None)
     assert exam(links=[unseen]).advice.category is None
     assert exam(links=[replace(unseen, status="resolved")]).advice.category == "1"
+    cyst = sized(nodule, 1, 7, None, form="multilocular-cyst")
+    assert (row_of(exam(cyst))["category"], row_of(exam(cyst, setting="bts"))["recommendation"]) == ("4A", "")
     assert row_of(exam(entry, setting=None))["size_band"] == ""
 
 

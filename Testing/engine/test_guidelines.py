@@ -43,6 +43,7 @@ def categories(*arguments, **options):
         ("solid", {"juxtapleural": True, **NEW}, {9.9: "2", 10: "4B"}),
         ("solid", {"juxtapleural": True, **after(365)}, {9.9: "2"}),
         ("solid", {"juxtapleural": True, **after(365, 2)}, {7: "4A", 9: "4B"}),
+        ("solid", {"juxtapleural": True, "spiculated": True}, {9: "4A"}),
         ("ground-glass", {"juxtapleural": True}, {30: "3"}),
         ("solid", {"calcified_or_fat": True}, {20: "1"}),
     ],

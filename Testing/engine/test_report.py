@@ -15,6 +15,7 @@ from ctassist.nodule.assessment.registration import register
 from ctassist.scan.grid import as_point
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
 from support.dicom import sheared, write_series
+from support.docs import run_commands
 from support.scans import CENTRE, array_of, lung, offset, solid
 from support.tables import read_csv
 
@@ -158,6 +159,15 @@ def test_what_is_handed_on_reflects_the_edits(results, validator, dcmqi):
     assert np.array_equal(masks[1], array_of(ctassist.segment_nodule(scan, offset(18, 0, 20))))
     assert (values(group)["Long axis"], values(group)["Volume"]) == (12, float(row["volume_mm3"]))
     assert (group["FindingSite"]["CodeValue"], group["Laterality"]["CodeValue"]) == ("45653009", "7771000")
+
+
+def test_the_manuals_category_example(results, tmp_path):
+    (tmp_path / "CT").symlink_to("ct")
+    (tmp_path / "results").symlink_to("out")
+    assert run_commands("docs/nodule-categories.md", "What the reader gives") == [0, 0]
+    row, unconfirmed = read_csv(tmp_path / "out/nodules.csv")
+    assert (row["category"], unconfirmed["category"]) == ("4X", "")
+    assert "Coronary calcification" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_editing_the_mask_file_resets_the_review(results):

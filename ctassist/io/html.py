@@ -27,8 +27,8 @@ figcaption, .small { font-size: .85em; color: #555 } .strong { font-weight: 600 
 .beside { display: flex; gap: 1em; align-items: flex-start } .beside > div:first-child { flex: 1 }
 .beside .pictures { flex: none; margin: .4em 0 .15em } .beside figure { flex: none; width: 11em }
 .alert { border-left: 4px solid #c60; background: #fff3e0; padding: .15em .6em; font-weight: 600 }
-@page { margin: 12mm }
-@media print { body { font-size: 9pt; line-height: 1.3; margin: 0; padding: 0 } .beside figure { width: 29mm } }
+@page { margin: 10mm 12mm }
+@media print { body { font-size: 9pt; line-height: 1.3; margin: 0; padding: 0 } .beside figure { width: 27mm } }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 JPEG_ADDRESS = "data:image/jpeg;base64,"

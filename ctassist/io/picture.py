@@ -15,7 +15,7 @@ from ctassist.scan import Grid, Mask, Scan, plane_grid, resample
 Colour = tuple[int, ...]
 
 TILE = 320
-FONT_SIZE = 14
+FONT_SIZE, LABEL_SIZE = 14, 19
 MARGIN = 6
 WHITE, REFERENCE, AXES, WARNING = (255, 255, 255), (60, 220, 90), (80, 200, 255), (255, 120, 100)
 EDGE_LABELS = {"axial": ("A", "R"), "coronal": ("S", "R"), "sagittal": ("S", "A")}
@@ -92,7 +92,8 @@ def plane_tile(
     draw = ImageDraw.Draw(image)
     for ends_mm in lines_mm:
         draw.line(grid.to_index(ends_mm)[:, :0:-1].ravel().tolist(), AXES)
-    draw.line([10, TILE - 10, 10 + 10 * TILE / width_mm, TILE - 10], "white", 2)
+    for fill, thickness in (("black", 4), ("white", 2)):
+        draw.line([10, TILE - 10, 10 + 10 * TILE / width_mm, TILE - 10], fill, thickness)
     labels = _labels(plane)
     image.paste(labels, mask=labels)
     return np.asarray(image)
@@ -111,8 +112,8 @@ def _eroded(inside: np.ndarray) -> np.ndarray:
 @cache
 def _labels(plane: str) -> Image.Image:
     image, (top, left) = Image.new("RGBA", (TILE, TILE)), EDGE_LABELS[plane]
-    for text, place in ((plane, (6, 4)), (top, (TILE // 2, 4)), (left, (6, TILE // 2)), ("10 mm", (10, TILE - 30))):
-        ImageDraw.Draw(image).text(place, text, "white", _font(FONT_SIZE), stroke_width=1, stroke_fill="black")
+    for text, place in ((plane, (6, 4)), (top, (TILE // 2, 4)), (left, (6, TILE // 2)), ("10 mm", (10, TILE - 36))):
+        ImageDraw.Draw(image).text(place, text, "white", _font(LABEL_SIZE), stroke_width=1, stroke_fill="black")
     return image
 
 

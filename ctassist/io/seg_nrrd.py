@@ -100,7 +100,7 @@ def _gzipped(shape: tuple[int, ...], layers: list[dict[int, Mask]], dtype: np.dt
         if index in drawn:
             section = empty.copy()
             for number, label, mask in drawn[index]:
-                section[(*mask.box[1:], number)][mask.voxels[index - mask.start[0]]] = label
+                section[mask.box[1], mask.box[2], number][mask.voxels[index - mask.start[0]]] = label
             block = deflate.compress(section.data) + deflate.flush(zlib.Z_FULL_FLUSH)
         checksum = zlib.crc32(section.data, checksum)
         yield block

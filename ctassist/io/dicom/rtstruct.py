@@ -94,7 +94,8 @@ def _new_set(source: SourceSeries) -> Dataset:
 
 def _copy_of(path: Path, frame_uid: str, series_uid: str) -> Dataset:
     data = _read_set(path)
-    frame_uids, series_uids = set(), set()
+    frame_uids: set[str] = set()
+    series_uids: set[str] = set()
     for frame in data.get("ReferencedFrameOfReferenceSequence") or ():
         frame_uids.add(frame.get("FrameOfReferenceUID"))
         for study in frame.get("RTReferencedStudySequence") or ():

@@ -169,7 +169,8 @@ def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
     reasons = {Withheld.UPSCALED: "upscaled" in nodule.doubts}
     if not lesion.calcified_or_fat:
         reasons[Withheld.CUT_OFF] = "cut_off" in nodule.doubts
-        reasons[Withheld.TYPE_UNCONFIRMED] = notes.type is None and lesion.inputs.form is None
+        goes_by_form = study.setting == Setting.SCREENING and lesion.inputs.form is not None
+        reasons[Withheld.TYPE_UNCONFIRMED] = notes.type is None and not goes_by_form
         reasons[Withheld.MATCH_UNCONFIRMED] = link is not None and not link.confirmed
         reasons[Withheld.NO_SOLID_PART] = notes.type == PART_SOLID and solid is None
     return NoduleAdvice(lesion, long.plane, withheld=next((reason for reason in reasons if reasons[reason]), None))

@@ -91,7 +91,7 @@ NOTES = {
     Note.PRIOR_CATEGORY_INFERRED: _("Its prior category was not given, and is taken to be {prior}."),
     Note.CONSIDER_4X: _("It is spiculated, so consider 4X."),
     Note.FROM_FIRST_SCAN: _("The intervals count from the scan that first showed it."),
-    Note.JUXTAPLEURAL_DOES_NOT_COUNT: _("Being juxtapleural counts only for a solid nodule under 10 mm."),
+    Note.JUXTAPLEURAL_DOES_NOT_COUNT: _("Being juxtapleural counts only for a smooth, solid nodule under 10 mm."),
     Note.THICK_SLICES: _("Slices over 1.5 mm thick make the size and type uncertain."),
     Note.LARGER_OFF_AXIAL: _("It is longer out of the axial plane, and may lie in a higher band there."),
     Note.NOT_COMPARED: _("It could not be compared with the prior scan."),

@@ -51,7 +51,7 @@ class Lesion:
     def is_typical_juxtapleural(self) -> bool:
         """The reader vouches for its shape. Its type and size are checked here."""
         small = mean_mm(self.long_mm, self.short_mm) < JUXTAPLEURAL_LIMIT_MM
-        return self.juxtapleural and self.type == SOLID and small
+        return self.juxtapleural and self.type == SOLID and small and not self.inputs.spiculated
 
 
 class Measure(StrEnum):

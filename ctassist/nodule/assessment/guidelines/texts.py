@@ -47,7 +47,7 @@ TEXTS = {
     "within_error": _("Within measurement error of a step: {outcomes}."),
     "exam": _("{guideline} category {category}"),
     "exam_chosen": _("set by the reader (proposed: {outcomes})"),
-    "exam_open": _("{guideline}: no proposal until the reader has decided on {names}."),
+    "exam_open": _("{guideline}: no proposal for the exam, since there is none for {names}."),
     "at_least": _("It is at least {outcome}."),
     "prior": _("{name} of the prior scan"),
     "none": _("none"),
@@ -127,7 +127,7 @@ def impression(study: "Assessment", advice: Advice, tr: Translate = english) -> 
     proposal = _exam_proposal(study, advice, tr)
     if inputs.recommendation:
         lines.append(tr(TEXTS["own"]).format(text=inputs.recommendation))
-        if proposal and not (inputs.category and advice.category):
+        if _management(advice, tr) and not (inputs.category and advice.category):
             proposal = tr(TEXTS["proposed"]).format(text=proposal)
     if proposal:
         lines.append(proposal)
