@@ -204,4 +204,5 @@ def test_the_real_chest_and_head_as_dicom(chest_series, head_series, tmp_path, v
     found.write_seg(tmp_path / "optic-seg.dcm", prv_mm=3)
     assert [validator(tmp_path / name) for name in ("seg.dcm", "sr.dcm", "optic-seg.dcm")] == [set()] * 3
     masks = dcmqi.masks(tmp_path / "optic-seg.dcm", found.scan.to_sitk())
-    assert [np.argwhere(mask).tolist() for mask in masks] == [s.mask.indices.tolist() for s in found.segments(3)]
+    segments = found.with_prvs(3).segments().values()
+    assert [np.argwhere(mask).tolist() for mask in masks] == [s.mask.indices.tolist() for s in segments]
