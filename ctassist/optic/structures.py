@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pydicom.sr.coding import Code
 
 from ctassist.errors import InputError
-from ctassist.scan import Algorithm, Mask, Segment
 from ctassist.scan.codes import ANATOMICAL_STRUCTURE, LATERALITY, Terminology
 
 SOFT_WINDOW_HU = (-160.0, 240.0)
@@ -46,9 +45,6 @@ class Structure:
     @property
     def terminology(self) -> Terminology:
         return Terminology(ANATOMICAL_STRUCTURE, self.organ.code, LATERALITY[self.side], context=CONTEXT)
-
-    def segment(self, mask: Mask) -> Segment:
-        return Segment(self.name, self.colour, self.terminology, mask, Algorithm.AUTOMATIC)
 
     @property
     def prv_terminology(self) -> Terminology:
