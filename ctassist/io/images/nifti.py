@@ -53,6 +53,7 @@ def read_header(path: Path) -> ImageHeader:
         raise InputError("not_a_volume")
     shape = tuple(sizes[2::-1])
     require_size(shape)
+    _rescale(path, fields)
     dtype = np.dtype(DATATYPES[fields["datatype"]])
     description = fields["descrip"].decode("utf-8", "replace")
     return ImageHeader(path, _grid(path, fields, shape), dtype, fields={NIFTI_KEY: description})
@@ -137,6 +138,7 @@ def _open(path: Path) -> BufferedIOBase:
 
 
 def _rescale(path: Path, fields: np.void) -> tuple[float, float]:
+    """Returns the slope and the intercept, and refuses invalid ones."""
     slope, intercept = float(fields["scl_slope"]), float(fields["scl_inter"])
     # A slope of 0 or NaN means no rescaling. Programs differ on whether an intercept beside it counts.
     if slope == 0 or math.isnan(slope):
