@@ -26,16 +26,17 @@ from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackN
 from ctassist.nodule.segmentation import model as nodule_model
 from ctassist.nodule.segmentation.inputs import CHANNELS
 from ctassist.optic import model as optic_model
-from ctassist.optic.inputs import COARSE, FINE
+from ctassist.optic.inputs import COARSE
 from ctassist.optic.locate import orbit_map
 from ctassist.optic.outline import outline_optic
 from ctassist.optic.result import Region
+from ctassist.optic.window import SHAPE
 from ctassist.superres import in_plane
 from ctassist.superres.mode import Mode
 from ctassist.training.loop import train
 from ctassist.training.nodule.recipes import train_nodule
+from ctassist.training.optic.orbit_samples import orbit_mask
 from ctassist.training.optic.recipes import train_optic
-from ctassist.training.optic.samples import orbit_mask
 from ctassist.training.superres.recipes import train_upscale, upscale_plan
 
 NODULE_STEPS, OPTIC_STEPS, UPSCALE_STEPS = 1500, 800, 600
@@ -74,7 +75,7 @@ def train_all(data: Path, folder: Path) -> None:
     train(FSRCNN(in_plane.CHANNELS, X4.scale), upscale_plan(data, X4, "shipped", UPSCALE_STEPS, 0), folder / "fsrcnn")
     for index, (_, without, seed) in enumerate(OPTIC):
         if not (folder / str(index) / "optic-contours.safetensors").exists():
-            train_optic(data, folder / str(index), fold=0, steps=OPTIC_STEPS, seed=seed, without=without)
+            train_optic(data, folder / str(index), fold=0, preset="dsrf", steps=OPTIC_STEPS, seed=seed, without=without)
     for index, (_, without, seed) in enumerate(NODULE):
         if not (folder / str(index) / "nodule.safetensors").exists():
             train_nodule(data, folder / str(index), steps=NODULE_STEPS, seed=seed, without=(*without, "corrections"))
@@ -102,12 +103,12 @@ def nodule_rows(data: Path, folder: Path) -> Iterator[Row]:
 
 def optic_rows(data: Path, folder: Path) -> Iterator[Row]:
     heads = [head for head in load_heads(data) if head.fold == 0]
-    for stage, window in enumerate((COARSE, FINE)):
+    for stage, shape in enumerate(((16, len(COARSE.context_mm), COARSE.pixels, COARSE.pixels), (1, 1, *SHAPE))):
         for index, (names, _, seed) in enumerate(OPTIC):
             weights = folder / str(index)
             model = optic_model.load_model(weights)
             score = np.mean([(_orbit_dice, _contour_dice)[stage](head, weights) for head in heads])
-            channels = np.zeros((16, len(window.context_mm), window.pixels, window.pixels), np.float32)
+            channels = np.zeros(shape, np.float32)
             cost = milliseconds((model.orbits, model.contours)[stage], channels)
             yield ("Finder", "DSRF")[stage], names[stage], seed, f"Dice {score:.3f}", cost
 

@@ -7,12 +7,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from ctassist.networks.deeplab import SGE, DeepLab, DeepLabConfig
-from ctassist.networks.dsrf import DSRF, DSRFConfig
+from ctassist.networks.dsrf import DSRF, SMALL_DSRF, DSRFConfig
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet, Fusion
 from ctassist.superres.mode import MODES, Mode
 from ctassist.superres.tiles import INPUT_REACH, reach
 from ctassist.training.loop import switched_off
-from ctassist.training.optic.recipes import CONTOURERS, LOCATORS
+from ctassist.training.optic.recipes import LOCATORS
 from ctassist.training.superres.recipes import network_config
 
 
@@ -59,7 +59,7 @@ def test_dsrf_as_published_has_resnet_50_as_its_encoder():
 
 @pytest.mark.parametrize("without", ["", "hybrid_pooling", "deep_supervision", "feedback_passes"])
 def test_each_part_of_dsrf_can_be_switched_off(without):
-    network = DSRF(switched_off(CONTOURERS["shipped"], [without]))
+    network = DSRF(switched_off(SMALL_DSRF, [without]))
     passes = network(torch.randn(2, 7, 40, 56))
     assert [each.residual is not None for each in passes] == [True] * (without != "feedback_passes") + [False]
     assert len(passes[0].sides) == (1 if without == "deep_supervision" else 4)

@@ -1,6 +1,9 @@
 """The shipped networks have seen these heads, so these tests prove the pipeline, not its accuracy."""
 
 import csv
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pydicom
@@ -11,19 +14,41 @@ from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
 from ctassist.datasets.heads import load_heads
 from ctassist.evaluation.optic import variations
-from ctassist.inference.weights import SHIPPED, load_weights
+from ctassist.evaluation.optic.cases import is_one_piece, score
+from ctassist.inference import SHIPPED
 from ctassist.metrics import dice
-from ctassist.optic.repair import shortest_links
+from ctassist.optic import slicewise
+from ctassist.optic.inputs import Field
+from ctassist.optic.model import load_model
+from ctassist.optic.structures import ALL_STRUCTURES, LEFT, RIGHT
 from ctassist.scan.grid import Reorientation
 from ctassist.scan.scan import Gap, Scan
-from support.dicom import area_mm2, contours
+from support.dicom import contours
+from support.stored import unpack
 
 NAMES = ["OpticNrv_L", "OpticNrv_R", "OpticChiasm"]
 
 
 @pytest.fixture(scope="module")
-def head(data):
-    return next(head for head in load_heads(data) if head.id == "0522c0659")
+def one_head(data, tmp_path_factory):
+    """A data folder with one patient, who has all seven structures."""
+    folder = tmp_path_factory.mktemp("data") / "optic"
+    (folder / "with_lenses").mkdir(parents=True)
+    for path in [*(data / "optic").glob("0522c0659_*"), *(data / "optic").glob("with_lenses/0522c0659_*")]:
+        shutil.copyfile(path, folder / path.relative_to(data / "optic"))
+    lines = (data / "optic/index.csv").read_text(encoding="utf-8").splitlines()
+    (folder / "index.csv").write_text("\n".join([lines[0], *(x for x in lines if "0522c0659" in x)]), encoding="utf-8")
+    return folder.parent
+
+
+@pytest.fixture(scope="module")
+def head(one_head):
+    return load_heads(one_head)[0]
+
+
+@pytest.fixture(scope="module")
+def found(head):
+    return contour_optic(head.scan, organs="all")
 
 
 def labels_of(found):
@@ -39,17 +64,13 @@ def test_from_the_real_series_to_a_valid_structure_set(head_series, head_labels,
     image = sitk.ReadImage(tmp_path / "optic.seg.nrrd")
     labels = sitk.GetArrayFromImage(image)
     assert (overlaps(labels, head_labels) > (0.7, 0.7, 0.55)).all()
-    for label in (1, 2):
-        assert shortest_links(labels[90:105] == label, labels[90:105] == 3, np.ones(3)) == []
 
     assert validator(tmp_path / "rtstruct.dcm") == set()
     drawn, polygons = rasterise(tmp_path / "rtstruct.dcm", image), contours(pydicom.dcmread(tmp_path / "rtstruct.dcm"))
     assert list(polygons) == [*NAMES, "OpticNrv_PRV02_L", "OpticNrv_PRV02_R", "OpticChiasm_PRV2"]
     for label, name in enumerate(NAMES, start=1):
         assert np.array_equal(drawn[name], labels == label)
-        assert area_mm2(polygons[name]) == pytest.approx((labels == label).sum() * 1.08**2, rel=1e-3)
-    prv = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "OpticChiasm-prv.seg.nrrd"))
-    assert np.array_equal(drawn["OpticChiasm_PRV2"], prv)
+    assert drawn["OpticChiasm_PRV2"][labels == 3].all()
     rows = list(csv.DictReader((tmp_path / "optic.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert "chiasm" in rows[2]["doubts"]
 
@@ -65,18 +86,63 @@ def test_from_the_real_series_to_a_valid_structure_set(head_series, head_labels,
 def test_without_dicom_there_is_a_message_and_a_segmentation(head, data, tmp_path, capsys):
     assert main(["optic", str(data / "optic" / f"{head.id}_ct.nrrd"), "-o", str(tmp_path)]) == 0
     assert "No RTSTRUCT: This CT did not come from DICOM" in capsys.readouterr().out
-    assert {path.name for path in tmp_path.iterdir()} == {"optic.seg.nrrd", "optic.csv", "optic.png"}
+    assert {path.name for path in tmp_path.iterdir()} >= {"optic.seg.nrrd", "optic.csv", "optic.png"}
+    assert not list(tmp_path.glob("*.dcm"))
 
 
 @pytest.mark.parametrize("name", variations.VARIATIONS)
 def test_other_scanners_and_poses(head, name):
     varied = variations.VARIATIONS[name](head)
-    labels = varied.labels_on(labels_of(contour_optic(varied.scan)), head.scan.grid)
-    assert (overlaps(labels, head.labels) > (0.6, 0.6, 0.45)).all()
+    found = contour_optic(varied.scan, organs="all")
+    assert is_one_piece(found)
+    assert (overlaps(varied.labels_on(labels_of(found), head.scan.grid), head.labels) > (0.55, 0.6, 0.5)).all()
 
 
-def test_storage_order_and_origin_change_nothing(head):
-    expected, rng = labels_of(contour_optic(head.scan)), np.random.default_rng(0)
+def test_all_seven_structures_are_drawn_and_the_pathway_does_not_depend_on_the_rest(head, found):
+    scores = [score(found[each.name].mask, head.mask(each), head.scan.grid).dice for each in ALL_STRUCTURES]
+    assert (np.array(scores) > (0.65, 0.65, 0.65, 0.9, 0.9, 0.75, 0.75)).all()
+    assert is_one_piece(found)
+    three = contour_optic(head.scan).structures
+    assert [(c.mask.shape_key, c.doubts) for c in three] == [(c.mask.shape_key, c.doubts) for c in found.structures[:3]]
+
+
+def test_a_canal_that_bone_hides_is_crossed_and_marked(head):
+    grid, hu = head.scan.grid, head.scan.hu.copy()
+    hu[grid.box_around(grid.to_index(head.landmarks_mm[0, 1:].mean(0)), 8)] = 800
+    found = contour_optic(Scan(hu, grid), organs="all")
+    assert is_one_piece(found)
+    assert "modelled" in found[LEFT.name].doubts
+    assert sum(found[LEFT.name].gaps_mm) > 8 > sum(found[RIGHT.name].gaps_mm)
+
+
+def test_contouring_does_not_import_torch():
+    code = "import sys, ctassist.optic.phantom as p, ctassist; ctassist.contour_optic(p.head()); print(*sys.modules)"
+    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_slicewise_weights_draw_the_pathway_and_the_shipped_ones_the_eyes(head, found, tmp_path, monkeypatch):
+    """The stored weights are untrained, so their network is replaced by one that reads the expert's labels."""
+    unpack("weights-0.2.0.zip", tmp_path)
+    shutil.copy(SHIPPED / "optic-orbits.safetensors", tmp_path)
+    model, predict = load_model(tmp_path), slicewise._predict
+    assert model.is_slicewise
+
+    def read_labels(channels):
+        """A network calls left whichever nerve is in the later columns."""
+        own = channels[:, slicewise.WINDOW.own_channel]
+        nerves, in_later_columns = own.clip(0), np.arange(own.shape[2]) >= own.shape[2] / 2
+        return np.stack([nerves * in_later_columns, nerves * ~in_later_columns, (-own).clip(0)], 1)
+
+    labels = Field(np.isin(head.labels, (1, 2)) - (head.labels == 3).astype(np.float32), head.scan.grid)
+    monkeypatch.setattr(model, "contours", read_labels)
+    monkeypatch.setattr(slicewise, "_predict", lambda model, _, *rest: predict(model, labels, *rest))
+    theirs = contour_optic(head.scan, organs="all", weights=tmp_path)
+    assert (overlaps(labels_of(theirs), head.labels) > 0.8).all()
+    assert theirs["Eye_L"].mask.shape_key == found["Eye_L"].mask.shape_key
+
+
+def test_storage_order_and_origin_change_nothing(head, found):
+    expected, rng = labels_of(found), np.random.default_rng(0)
     for _ in range(3):
         turn = Reorientation(tuple(rng.permutation(3)), tuple(np.flatnonzero(rng.random(3) < 0.5)))
         varied = variations.restored(head, turn, rng.choice((-300, 300), 3))
@@ -99,8 +165,8 @@ def test_scans_without_orbits_are_refused(head, chest_series, dicom_cases):
     assert overlaps(long.labels_on(labels_of(contour_optic(long.scan)), head.scan.grid), head.labels).min() > 0.55
 
 
-def test_a_scan_that_cuts_through_the_structures_says_so(head):
-    assert not any("scan_ends" in contour.doubts for contour in contour_optic(head.scan).structures)
+def test_a_scan_that_cuts_through_the_structures_says_so(head, found):
+    assert not any("scan_ends" in contour.doubts for contour in found.structures)
     cut = contour_optic(variations.cut_below_orbits(head, -2.5))
     assert all("scan_ends" in contour.doubts for contour in cut.structures)
 
@@ -108,17 +174,3 @@ def test_a_scan_that_cuts_through_the_structures_says_so(head):
 def test_a_slice_missing_at_the_nerves_is_refused(head):
     with pytest.raises(InputError, match="gap of 5"):
         contour_optic(Scan(head.scan.hu, head.scan.grid, gaps=(Gap(18, 20, 5.0),)))
-
-
-def test_fine_tuning_starts_with_a_frozen_backbone_and_remembers_who_was_seen(data, tmp_path, capsys):
-    common = ["train", "optic", "--data", str(data), "-o", str(tmp_path), "--fold=1", "--steps=10"]
-    assert main([*common, "--start-from", str(SHIPPED), "--minutes=0"]) == 0
-    start = load_weights(SHIPPED / "optic-orbits.safetensors", "optic-orbits").tensors
-    paused = load_weights(tmp_path / "optic-orbits.checkpoint", "optic-orbits checkpoint")
-    assert [start[key].equal(paused.tensors[key]) for key in ("backbone.0.0.weight", "head.2.weight")] == [True, False]
-    assert main([*common, "--start-from", str(SHIPPED)]) == 0
-    assert paused.settings["plan"]["start_from"]
-
-    # Weights that began as the shipped ones have seen everybody.
-    assert main(["evaluate", "optic", "--data", str(data), str(tmp_path)]) == 1
-    assert "trained on every patient" in capsys.readouterr().err

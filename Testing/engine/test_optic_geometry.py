@@ -1,76 +1,160 @@
-"""Repair, checks and margins, on generated masks."""
+"""From probabilities to one connected pathway, on generated maps."""
 
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from ctassist.optic import checks
-from ctassist.optic.repair import join_gaps, shortest_links
+from ctassist.optic.inputs import Field, coarse_field, fine_field, normalise
+from ctassist.optic.masks import inside, voxels_along
+from ctassist.optic.model import load_model
+from ctassist.optic.nerve import best_path
+from ctassist.optic.outline import draw_structures
+from ctassist.optic.pose import Orbits
+from ctassist.optic.predict import Pose
+from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE, LEFT_LENS, PATHWAY, RIGHT, RIGHT_EYE
+from ctassist.optic.window import on_slices, side_window
+from ctassist.scan import Grid, Mask
+from ctassist.scan.grid import PATIENT_AXES
 
-SPACING_MM = np.array([3.0, 1.0, 1.0])
-
-
-def pathway():
-    left, right, chiasm = np.zeros((3, 6, 50, 30), bool)
-    left[2, 5:40, 20:23] = right[2, 5:40, 7:10] = chiasm[2, 40:46, 6:24] = True
-    return [left, right, chiasm]
-
-
-def pieces(mask):
-    return ndimage.label(mask, np.ones((3, 3, 3)))[1]
-
-
-def test_an_unbroken_pathway_is_left_alone():
-    joined, gaps = join_gaps(pathway(), SPACING_MM)
-    assert np.array_equal(joined, pathway())
-    assert gaps == [(), (), ()]
+POSE = Pose(Orbits(np.array([-23.0, 0, 0]), np.array([23.0, 0, 0])), PATIENT_AXES)
+CHIASM_MM = np.array([0.0, -32, 0])
+THICK = Grid((40, 150, 150), np.array([80.0, 70, -60]), PATIENT_AXES * [[3], [1.1], [1.1]])
 
 
-@pytest.mark.parametrize("rows", [slice(20, 25), slice(35, 40)], ids=["within the nerve", "before the chiasm"])
-def test_a_short_gap_is_joined_at_nerve_calibre(rows):
-    masks = pathway()
-    masks[0][:, rows] = False
-    joined, gaps = join_gaps(masks, SPACING_MM)
-    assert (gaps, pieces(joined[0] | joined[2])) == ([(5.0,), (), ()], 1)
-    assert joined[0][:, rows].sum((0, 2)).tolist() == [3] * 5
-    assert checks.gap_doubts(gaps[0]) == {"joined": True, "gap": False}
+def soft(distance_mm):
+    return (1 / (1 + np.exp(2 * distance_mm.clip(-20, 20)))).astype(np.float32)
 
 
-def test_a_long_gap_is_flagged_and_the_far_piece_kept():
-    masks = pathway()
-    masks[1][:, 20:26] = False
-    joined, gaps = join_gaps(masks, SPACING_MM)
-    assert np.array_equal(joined, masks)
-    assert checks.gap_doubts(gaps[1]) == {"joined": False, "gap": True}
+def from_line(points_mm, start_mm, end_mm):
+    along = np.subtract(end_mm, start_mm)
+    share = np.clip((points_mm - start_mm) @ along / (along @ along), 0, 1)
+    return np.linalg.norm(points_mm - start_mm - share[..., None] * along, axis=-1)
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_repair_only_adds_and_leaves_no_short_gap(seed):
+def seen(hidden_mm=(0, 0), chiasm_mm=CHIASM_MM, left_eye=True, decoy=False):
+    """What a network might see. The left nerve is hidden between two values of A."""
+    sides = {}
+    for nerve, sign in ((LEFT, -1), (RIGHT, 1)):
+        window = on_slices(side_window(POSE.orbits, nerve, POSE.axes, 3), THICK)
+        points_mm = window.to_ras(np.moveaxis(np.indices(window.shape), 0, -1))
+        organs = {
+            "nerve": soft(from_line(points_mm, (sign * 29, 10, 0), (sign * 6, -26, 0)) - 2.5),
+            "chiasm": soft(4 * np.linalg.norm((points_mm - chiasm_mm) / (8, 7, 2.5), axis=-1) - 4),
+            "eye": soft(np.linalg.norm(points_mm - (sign * 32, 23, 0), axis=-1) - 12),
+            "lens": soft(np.linalg.norm(points_mm - (sign * 32, 31, 0), axis=-1) - 3.5),
+        }
+        if nerve is LEFT:
+            organs["nerve"][(points_mm[..., 1] > hidden_mm[0]) & (points_mm[..., 1] < hidden_mm[1])] = 0
+            if decoy:
+                organs["nerve"] += soft(np.linalg.norm(points_mm - (-30, -8, 9), axis=-1) - 3)
+            if not left_eye:
+                organs["eye"][:] = organs["lens"][:] = 0
+        sides[nerve] = {organ: Field(values, window) for organ, values in organs.items()}
+    return sides
+
+
+def drawn(sides, grid=THICK):
+    return draw_structures(sides, POSE, load_model().shape, grid)
+
+
+def pieces(*drafts):
+    return ndimage.label(Mask.union([draft.mask for draft in drafts]).voxels)[1]
+
+
+def test_a_pathway_that_is_seen_needs_no_model():
+    drafts = drawn(seen())
+    assert [draft.modelled.count for draft in drafts.values()] == [0] * 7
+    assert drafts[LEFT_EYE].mask.count * THICK.voxel_mm3 == pytest.approx(4 / 3 * np.pi * 12**3, rel=0.05)
+    assert drafts[LEFT_LENS].mask.count == drafts[LEFT_LENS].mask.shared_with(drafts[LEFT_EYE].mask) > 0
+
+
+def test_an_unseen_canal_is_bridged_at_nerve_calibre_and_marked():
+    nerve = drawn(seen(hidden_mm=(-20, -6)))[LEFT]
+    assert nerve.gaps_mm == (pytest.approx(16, abs=3),)
+    points_mm = THICK.to_ras(nerve.modelled.indices)
+    assert from_line(points_mm, (-29, 10, 0), (-6, -26, 0)).max() < 3.5
+    assert 7 < len(points_mm) * THICK.voxel_mm3 / nerve.gaps_mm[0] < 20
+    assert nerve.modelled.shared_with(nerve.mask) == nerve.modelled.count
+    assert "modelled" in checks.draft_doubts(LEFT, nerve, THICK)
+
+
+def test_what_lies_off_the_path_is_left_out():
+    assert drawn(seen(decoy=True))[LEFT].mask.shape_key == drawn(seen())[LEFT].mask.shape_key
+
+
+@pytest.mark.parametrize("astray_mm", [(0, -22, 0), (0, 0, 500)], ids=["far behind", "nowhere"])
+def test_a_chiasm_that_is_not_seen_at_the_nerves_is_placed_by_the_model(astray_mm):
+    chiasm = drawn(seen(chiasm_mm=CHIASM_MM + astray_mm))[CHIASM]
+    assert np.linalg.norm(THICK.to_ras(chiasm.mask.indices).mean(0) - CHIASM_MM) < 4
+    assert 450 < chiasm.mask.count * THICK.voxel_mm3 < 650
+    assert chiasm.modelled.count == chiasm.mask.count
+
+
+def test_nerves_that_are_lost_at_the_canal_do_not_pull_the_chiasm_forward():
+    sides = seen()
+    for organs in sides.values():
+        organs["nerve"].values[:, 56:] = 0
+    drafts = drawn(sides)
+    assert np.linalg.norm(THICK.to_ras(drafts[CHIASM].mask.indices).mean(0) - CHIASM_MM) < 1.5
+    assert sum(drafts[LEFT].gaps_mm) > 10 and not drafts[CHIASM].modelled.count
+
+
+def test_a_missing_eye_is_not_invented():
+    drafts = drawn(seen(left_eye=False))
+    assert (drafts[LEFT_EYE].mask.count, drafts[LEFT_LENS].mask.count) == (0, 0)
+    assert pieces(drafts[LEFT], drafts[CHIASM]) == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_pathway_is_one_piece_from_globe_to_globe_on_any_grid(seed):
     rng = np.random.default_rng(seed)
-    spacing_mm, masks = np.array([rng.uniform(0.5, 3), *[rng.uniform(0.4, 1.3)] * 2]), pathway()
-    for mask in masks[:2]:
-        start = rng.integers(8, 34)
-        mask[:, start : start + rng.integers(0, 7)] = False
-        mask[:, :start] = np.roll(mask[:, :start], rng.integers(-2, 3, 2), (0, 2))
-    joined, gaps = join_gaps(masks, spacing_mm)
-    assert (np.array(joined) >= masks).all()
-    assert np.sum(joined, 0).max() == 1
-    for nerve, had in zip(joined[:2], gaps, strict=False):
-        assert len(shortest_links(nerve, joined[2], spacing_mm)) == sum(gap > 5 for gap in had)
+    steps_mm = Rotation.from_rotvec(rng.normal(0, 0.3, 3)).as_matrix() * rng.uniform(0.8, (5, 1.4, 1.4))[:, None]
+    grid = Grid((200, 200, 200), -100 * steps_mm.sum(0), steps_mm)
+    sides = seen(np.sort(rng.uniform(-40, 20, 2)), CHIASM_MM + rng.normal(0, 6, 3), decoy=True)
+    for organs in sides.values():
+        organs["nerve"].values[:] *= ndimage.gaussian_filter(rng.random(organs["nerve"].grid.shape), 1) > 0.47
+    drafts = drawn(sides, grid)
+    whole = [drafts[structure] for structure in (*PATHWAY, LEFT_EYE, RIGHT_EYE)]
+    assert [pieces(draft) for draft in whole] == [1] * 5
+    assert pieces(*whole) == 1
+    assert Mask.union([draft.mask for draft in whole]).count == sum(draft.mask.count for draft in whole)
+
+
+def test_the_best_path_follows_a_faint_ridge_across_a_gap():
+    probability, rows = np.zeros((5, 30, 20)), np.arange(30)
+    columns = 5 + rows // 3
+    probability[2, rows, columns] = 0.3
+    probability[:, 12:18] = 0
+    path = best_path(probability, np.array([2, 0, 5]), np.array([2, 29, 14]), np.array([2.7, 1.1, 1.1]))
+    assert (path[:, 0] == 2).all()
+    assert np.abs(path[:, 2] - columns).max() <= 2
+
+
+def test_each_voxel_of_a_line_shares_a_face_with_the_next():
+    points_mm = np.random.default_rng(0).uniform(-20, 20, (6, 3))
+    voxels = voxels_along(points_mm, THICK)
+    assert (np.abs(np.diff(voxels, axis=0)).sum(1) == 1).all()
+    assert np.array_equal(voxels[[0, -1]], np.rint(THICK.to_index(points_mm[[0, -1]])))
+
+
+def test_a_mask_is_cut_at_the_ends_of_the_scan():
+    kept = inside(Mask(np.ones((4, 4, 4), bool), (38, -1, 5)), THICK)
+    assert (kept.start, kept.voxels.shape) == ((38, 0, 5), (2, 3, 4))
+    assert inside(Mask(np.ones((4, 4, 4), bool), (41, 0, -9)), THICK).count == 0
+
+
+@pytest.mark.parametrize("reduce", [fine_field, lambda hu, grid: coarse_field(hu, grid, 6)])
+def test_reducing_a_fine_scan_moves_nothing(reduce):
+    grid = Grid((61, 70, 83), np.array([5.0, -7, 2]), PATIENT_AXES * [[0.6], [0.45], [0.45]])
+    ramp = np.array([1.0, 2, 3])
+    field = reduce(grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1)) @ ramp, grid)
+    middle_mm = grid.to_ras(np.array([[30.0, 33, 44]]))
+    assert field.at(middle_mm) == pytest.approx(normalise(middle_mm @ ramp), abs=2e-3)
 
 
 def test_size_checks():
     usual = {"nerve_mm3": [400, 1100], "chiasm_mm3": [400, 900], "ratio": [0.7, 1.4]}
-    found = checks.size_doubts({"OpticNrv_L": 300, "OpticNrv_R": 600, "OpticChiasm": 0}, usual)
-    assert list(found.values()) == [["unusual_volume", "asymmetric"], ["asymmetric"], ["not_found"]]
-
-
-def test_a_join_does_not_depend_on_where_the_array_begins():
-    random = np.random.default_rng(0)
-    for _ in range(20):
-        masks = np.zeros((3, 9, 14, 14), bool)
-        masks[0, 3, 3, 3] = masks[0][tuple(random.integers((3, 5, 3), (6, 7, 7)))] = True
-        here = join_gaps(list(masks), SPACING_MM)[0][0]
-        for axis in range(3):
-            there = join_gaps(list(np.roll(masks, 1, axis + 1)), SPACING_MM)[0][0]
-            assert here.sum() > 2 and np.array_equal(np.roll(here, 1, axis), there)
+    found = checks.size_doubts({"OpticNrv_L": 300, "OpticNrv_R": 600, "OpticChiasm": 0, "Eye_L": 5}, usual)
+    assert list(found.values()) == [["unusual_volume", "asymmetric"], ["asymmetric"], ["not_found"], []]

@@ -42,6 +42,7 @@ JOBS = {
         "ctassist.training.optic.recipes:train_optic",
         "ctassist.evaluation.optic.report:evaluate_optic",
         ("fusion", "dense_aspp", "sge", "hybrid_pooling", "deep_supervision", "feedback_passes"),
+        presets=("shipped", "paper", "dsrf"),
     ),
     "upscale": Trainable(
         "ctassist.training.superres.recipes:train_upscale",

@@ -12,6 +12,7 @@ from ctassist.networks.layers import conv_norm, resized
 PYRAMID_BINS = (1, 3, 5)
 POOLING_RATES = (2, 4, 8)
 RESIDUAL_UNITS = 3
+CONTEXT_PLANES = (-4, -2, -1, 0, 1, 2, 4)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class DSRFConfig:
     hybrid_pooling: bool = True
     deep_supervision: bool = True
     feedback_passes: int = 1
+
+
+SMALL_DSRF = DSRFConfig(7, 3, (16, 32, 48, 64, 64), (1, 1, 1, 1), False, 1, (16, 16, 32, 32, 32))
+"""The network that CTAssist 0.2.0 shipped."""
 
 
 class Pass(NamedTuple):
@@ -151,3 +156,21 @@ class DSRF(nn.Module):
     def _residual(self, decoded: list[Tensor]) -> Tensor:
         units = [resized(unit(x), decoded[1]) for unit, x in zip(self.residual_units, decoded[1:], strict=False)]
         return self.residual_head(sum(units[1:], units[0]))
+
+
+class StackDSRF(DSRF):
+    """Draws each plane of a stack, (n, 1, planes, h, w), from the planes at `CONTEXT_PLANES` round it."""
+
+    def forward(self, image: Tensor) -> list[Pass]:
+        """The last pass's `fused` is the prediction, (n, classes, planes, h, w)."""
+        planes = image.shape[2]
+        context = (torch.arange(planes)[:, None] + torch.tensor(CONTEXT_PLANES)).clamp(0, planes - 1)
+
+        def stacked(logits: Tensor) -> Tensor:
+            return logits.unflatten(0, (-1, planes)).transpose(1, 2)
+
+        passes = []
+        for fused, sides, residual in super().forward(image[:, 0, context].flatten(0, 1)):
+            residual = None if residual is None else stacked(residual)
+            passes.append(Pass(stacked(fused), [stacked(side) for side in sides], residual))
+        return passes

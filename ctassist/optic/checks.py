@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ctassist.optic.pose import Orbits
-from ctassist.optic.repair import MAX_JOIN_MM
-from ctassist.optic.structures import BY_NAME, EYE, LENS, NERVE, OPTIC_CHIASM
-from ctassist.scan.grid import Grid
+from ctassist.optic.masks import Draft, inside
+from ctassist.optic.structures import BY_NAME, CHIASM, NERVE, Structure
+from ctassist.optic.window import ORGAN_OF
+from ctassist.scan import Grid
 from ctassist.wording import mark as _
 
 DOUBTS = {
@@ -21,21 +21,10 @@ DOUBTS = {
     "unsure": _("The network is unsure of the outline."),
     "chiasm": _("The chiasm is barely visible on CT. Check it on a registered MR."),
 }
-ORGAN_KEYS = {
-    NERVE.code.value: "nerve",
-    OPTIC_CHIASM.code.value: "chiasm",
-    EYE.code.value: "eye",
-    LENS.code.value: "lens",
-}
-# Left nerve, right nerve, chiasm.
-MIN_CONFIDENCE = (0.75, 0.75, 0.7)
-PATHWAY_HEIGHT_MM = 20.0
+"""Only contours that CTAssist 0.2.0 stored can have `joined` or `gap`."""
+
+MIN_CONFIDENCE = {"nerve": 0.71, "chiasm": 0.6, "eye": 0.85, "lens": 0.6}
 UNCERTAIN_SLICES = 3
-
-
-def confidence(mask: np.ndarray, probability: np.ndarray) -> float:
-    """The Dice that the network's own probabilities predict for the mask."""
-    return float(2 * probability[mask].sum() / (mask.sum() + probability[probability > 0.05].sum() + 1e-6))
 
 
 def size_doubts(volumes_mm3: dict[str, float], usual: dict[str, list[float]]) -> dict[str, list[str]]:
@@ -43,7 +32,7 @@ def size_doubts(volumes_mm3: dict[str, float], usual: dict[str, list[float]]) ->
     doubts: dict[str, list[str]] = {}
     for name, volume_mm3 in volumes_mm3.items():
         structure, doubts[name] = BY_NAME[name], []
-        low, high = usual.get(f"{ORGAN_KEYS[structure.organ.code.value]}_mm3", (0, np.inf))
+        low, high = usual.get(f"{ORGAN_OF[name]}_mm3", (0, np.inf))
         if volume_mm3 == 0:
             doubts[name].append("not_found")
         elif not low <= volume_mm3 <= high:
@@ -55,22 +44,28 @@ def size_doubts(volumes_mm3: dict[str, float], usual: dict[str, list[float]]) ->
     return doubts
 
 
-def gap_doubts(gaps_mm: tuple[float, ...]) -> dict[str, bool]:
-    return {"joined": any(gap <= MAX_JOIN_MM for gap in gaps_mm), "gap": any(gap > MAX_JOIN_MM for gap in gaps_mm)}
+def draft_doubts(structure: Structure, draft: Draft, grid: Grid) -> list[str]:
+    """Returns the doubts that come from how a structure was drawn. `grid` ends near it only where the scan does."""
+    # An empty structure is judged by the place where it was looked for.
+    box = draft.mask.box if draft.mask.count else draft.box
+    is_found = inside(draft.mask, grid).count > 0
+    applies = {
+        "modelled": inside(draft.modelled, grid).count > 0,
+        "scan_ends": any(part.start <= 0 or part.stop >= length for part, length in zip(box, grid.shape, strict=True)),
+        "unsure": is_found and draft.confidence < MIN_CONFIDENCE[ORGAN_OF[structure.name]],
+        "chiasm": structure is CHIASM,
+    }
+    return [doubt for doubt in applies if applies[doubt]]
 
 
-def scan_ends(mask: np.ndarray, grid: Grid, orbits: Orbits) -> bool:
-    """`mask` has a margin, and `grid` reaches far beyond the pathway, except where the scan ends."""
-    if mask.any():
-        ends = any(mask.take([0, -1], axis).any() for axis in range(3))
-    else:
-        height = grid.to_index(orbits.middle_mm)[0]
-        ends = min(height, grid.shape[0] - 1 - height) * grid.spacing_mm[0] < PATHWAY_HEIGHT_MM
-    return bool(ends)
-
-
-def least_certain(uncertainty: np.ndarray) -> list[np.ndarray]:
-    """The most uncertain voxel in each of the most uncertain slices, worst first."""
-    totals = uncertainty.sum((1, 2))
-    slices = [k for k in np.argsort(-totals, kind="stable")[:UNCERTAIN_SLICES] if uncertainty[k].max() > 0.1]
-    return [np.array([k, *np.unravel_index(uncertainty[k].argmax(), uncertainty[k].shape)]) for k in slices]
+def least_certain_mm(draft: Draft, grid: Grid) -> list[np.ndarray]:
+    """Returns the most uncertain voxel in each of the most uncertain axial slices, worst first."""
+    axis = int(np.abs(grid.directions[:, 2]).argmax())
+    sections = np.moveaxis(draft.uncertainty, axis, 0)
+    points_mm = []
+    for index in np.argsort(-sections.sum((1, 2)), kind="stable"):
+        in_section = np.unravel_index(sections[index].argmax(), sections[index].shape)
+        voxel = np.insert(in_section, axis, index) + draft.start
+        if sections[index].max() > 0.1 and grid.contains(voxel):
+            points_mm.append(grid.to_ras(voxel))
+    return points_mm[:UNCERTAIN_SLICES]

@@ -9,10 +9,12 @@ from scipy import ndimage
 from ctassist.errors import InputError
 from ctassist.optic.inputs import COARSE, Field, coarse_field
 from ctassist.optic.model import OpticModel, load_model
-from ctassist.optic.pose import Orbits, slice_axes
+from ctassist.optic.pose import Orbits
+from ctassist.scan import Mask, Scan
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
-from ctassist.scan.scan import Scan
 
+STEP_MM = 6.0
+TRACE = 0.1
 SLAB = 32
 MIN_ORBIT_MM3 = 1200.0
 CANDIDATES = 8
@@ -21,22 +23,32 @@ MAX_TURN_DEGREES = 40.0
 
 
 def find_orbits(scan: Scan, weights: Path | None = None) -> Orbits:
-    probability, grid = orbit_map(scan, load_model(weights))
-    labels, count = ndimage.label(probability > 0.5)
-    voxels = np.argwhere(labels)
-    own, weight = labels[tuple(voxels.T)], probability[tuple(voxels.T)]
-    sizes_mm3 = np.bincount(own, weight, count + 1) * grid.voxel_mm3
-    blobs = [
-        (sizes_mm3[label], grid.to_ras(np.average(voxels[own == label], 0, weight[own == label])))
-        for label in np.argsort(-sizes_mm3)[:CANDIDATES]
-        if sizes_mm3[label] >= MIN_ORBIT_MM3
-    ]
-    # The patient's left is the lower R, wherever the origin lies.
-    pairs = [(a * b, Orbits(*sorted((p, q), key=lambda point: point[0]))) for (a, p), (b, q) in combinations(blobs, 2)]
-    pairs = [(size, orbits) for size, orbits in pairs if _is_plausible(orbits)]
-    if not pairs:
+    """Returns the largest pair of marks that lie as orbits do, and refuses a scan that has none."""
+    best, best_size = None, 0.0
+    marks = _largest_marks(*orbit_map(scan, load_model(weights)))
+    for (one_mm3, one_mm), (other_mm3, other_mm) in combinations(marks, 2):
+        # The patient's left is the lower R, wherever the origin lies.
+        orbits = Orbits(one_mm, other_mm) if one_mm[0] < other_mm[0] else Orbits(other_mm, one_mm)
+        if _is_plausible(orbits) and one_mm3 * other_mm3 > best_size:
+            best, best_size = orbits, one_mm3 * other_mm3
+    if best is None:
         raise InputError("no_orbits")
-    return max(pairs, key=lambda pair: pair[0])[1]
+    return best
+
+
+def _largest_marks(probability: np.ndarray, grid: Grid) -> list[tuple[float, np.ndarray]]:
+    """Returns the volume and the centre of each connected mark that is large enough for an orbit."""
+    marked = Mask.of(probability > 0.5)
+    if not marked.count:
+        return []
+    labels, count = ndimage.label(marked.voxels)
+    voxels, own, weights = marked.indices, labels[marked.voxels], probability[marked.box][marked.voxels]
+    sizes_mm3 = np.bincount(own, weights, count + 1) * grid.voxel_mm3
+    marks = []
+    for label in np.argsort(-sizes_mm3)[:CANDIDATES]:
+        if sizes_mm3[label] >= MIN_ORBIT_MM3:
+            marks.append((sizes_mm3[label], grid.to_ras(np.average(voxels[own == label], 0, weights[own == label]))))
+    return marks
 
 
 def _is_plausible(orbits: Orbits) -> bool:
@@ -45,29 +57,37 @@ def _is_plausible(orbits: Orbits) -> bool:
 
 
 def orbit_map(scan: Scan, model: OpticModel) -> tuple[np.ndarray, Grid]:
-    """The probability of orbit on a coarse grid. Each slice is seen through a window round its tissue."""
+    """Returns the probability of orbit on a coarse grid. Each slice is seen through a window round its tissue."""
     turn = Reorientation.towards(scan.grid)
-    field = coarse_field(turn.array(scan.hu), turn.grid(scan.grid))
-    axes = slice_axes(field.grid, PATIENT_AXES[2])
-    origin_mm = field.grid.origin_mm
-    corners = _window_corners(field, axes)
-    low = corners.min(0)
-    probability = np.zeros((len(corners), *(corners.max(0) - low + COARSE.pixels)), np.float32)
-    steps_mm = np.array([axes[0] * (field.grid.steps_mm[0] @ axes[0]), *(axes[1:] * COARSE.pixel_mm)])
-    grid = Grid(probability.shape, origin_mm + low @ steps_mm[1:], steps_mm)
-    for start in range(0, len(corners), SLAB):
-        places = [(k, *(corners[k] - low)) for k in range(start, min(start + SLAB, len(corners)))]
-        centres_mm = grid.to_ras(np.array(places) + np.array([0, 1, 1]) * (COARSE.pixels - 1) / 2)
-        channels = np.stack([field.at(COARSE.points_mm(centre, axes))[0] for centre in centres_mm])
-        for (k, y, x), found in zip(places, model.orbits(channels), strict=True):
-            probability[k, y : y + COARSE.pixels, x : x + COARSE.pixels] = found
-    return probability, grid
+    field = coarse_field(turn.array(scan.hu), turn.grid(scan.grid), STEP_MM)
+    probability = np.zeros(field.grid.shape, np.float32)
+    # An orbit spans at least four slices. So every second is looked at first, and the others only beside a trace.
+    slices = np.arange(len(probability))[::-1]
+    _look_at(slices[::2], field, model, probability)
+    beside_trace = ndimage.maximum_filter1d(probability.max((1, 2)), 3) > TRACE
+    _look_at(slices[1::2][beside_trace[slices[1::2]]], field, model, probability)
+    return probability, field.grid
 
 
-def _window_corners(field: Field, axes: np.ndarray) -> np.ndarray:
-    """Per slice, in window pixels posterior and left of the field's origin."""
-    tissue = field.values[0] > -0.5
+def _look_at(slices: np.ndarray, field: Field, model: OpticModel, probability: np.ndarray) -> None:
+    """Fills these slices of `probability`."""
+    count, rows, columns = field.grid.shape
+    context = np.rint(np.divide(COARSE.context_mm, field.grid.spacing_mm[0])).astype(int)
+    for start in range(0, len(slices), SLAB):
+        places, channels = [], []
+        for index in slices[start : start + SLAB]:
+            top, left = _tissue_centre(field.values[index]) - COARSE.pixels // 2
+            ys = np.arange(top, top + COARSE.pixels).clip(0, rows - 1)
+            xs = np.arange(left, left + COARSE.pixels).clip(0, columns - 1)
+            places.append((index, ys[:, None], xs))
+            channels.append(field.values[(index + context).clip(0, count - 1)][:, ys][:, :, xs])
+        for place, found in zip(places, model.orbits(np.stack(channels)), strict=True):
+            probability[place] = found
+
+
+def _tissue_centre(section: np.ndarray) -> np.ndarray:
     # Erosion leaves out couch and head rest.
-    solid = ndimage.minimum_filter(tissue, (1, 5, 5)) + 1e-6
-    centres = np.array([(k, *ndimage.center_of_mass(section)) for k, section in enumerate(solid)])
-    return np.rint(centres @ field.grid.steps_mm @ axes[1:].T / COARSE.pixel_mm - COARSE.pixels / 2).astype(int)
+    solid = ndimage.minimum_filter(section[::2, ::2] > -0.5, 3)
+    if not solid.any():
+        return np.array(section.shape) // 2
+    return np.rint(2 * np.argwhere(solid).mean(0)).astype(int)

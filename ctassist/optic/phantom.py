@@ -8,6 +8,8 @@ from ctassist.scan.scan import Scan
 
 FAT_HU, MUSCLE_HU, BRAIN_HU, FLUID_HU, BONE_HU, AIR_HU = -85.0, 55.0, 35.0, 5.0, 500.0, -1000.0
 ORBITS_MM = (0.0, 50.0, 0.0)
+# Where the four rectus muscles meet the globe: outwards and upwards of its centre.
+RECTI_MM = ((-16, -2), (16, -2), (0, 14), (0, -14))
 
 
 def _cone(start_mm: Point, end_mm: Point, start_radius_mm: float, end_radius_mm: float) -> Shape:
@@ -21,12 +23,17 @@ def _cone(start_mm: Point, end_mm: Point, start_radius_mm: float, end_radius_mm:
 
 
 def nerve(side: int) -> Shape:
-    """`side` is -1 for the left and 1 for the right."""
+    """Returns the distance from a nerve's surface. `side` is -1 for the left and 1 for the right."""
     return _cone((side * 28, 61, 0), (side * 10, 22, 2), 3.0, 2.8)
 
 
+def _muscle(side: int, across_mm: float, up_mm: float) -> Shape:
+    apex_mm = (side * (17 + across_mm / 4), 38, 1 + up_mm / 4)
+    return _cone(apex_mm, (side * (32 + across_mm), 69, up_mm - 3), 1.4, 2.0)
+
+
 def head() -> Scan:
-    """A 90 mm slab through a head, at the orbits."""
+    """Makes a 90 mm slab through a head, at the orbits."""
     layers = [
         (ball((0, 0, 0), 1000), AIR_HU),
         (ellipsoid((0, -2, 5), (78, 96, 120)), MUSCLE_HU),
@@ -45,13 +52,7 @@ def head() -> Scan:
             (ellipsoid((side * 60, 48, -5), (8, 20, 30)), MUSCLE_HU),
             (ellipsoid((side * 28, 58, -36), (14, 17, 15)), AIR_HU),
             (_cone(apex, (side * 32, 70, -3), 7, 18), FAT_HU),
-            *(
-                (
-                    _cone(np.add(apex, (side * x / 4, 0, z / 4)).tolist(), (side * (32 + x), 69, z - 3), 1.4, 2.0),
-                    MUSCLE_HU,
-                )
-                for x, z in ((-16, -2), (16, -2), (0, 14), (0, -14))
-            ),
+            *((_muscle(side, across_mm, up_mm), MUSCLE_HU) for across_mm, up_mm in RECTI_MM),
             (nerve(side), BRAIN_HU),
             (_cone((side * 10, 22, 2), (side * 3, 12, 4), 2.2, 2.4), BRAIN_HU + 5),
             (ball(eye, 25), MUSCLE_HU + 15),

@@ -1,11 +1,16 @@
 """The optic networks with their post-processing. After a change, run `ctassist.inference.export` on this module."""
 
+from dataclasses import asdict
+
 from torch import Tensor
 
 from ctassist.inference.pipeline import Config, Input, Pipeline, shipped_config
 from ctassist.networks.deeplab import DeepLab, DeepLabConfig
-from ctassist.networks.dsrf import DSRF, DSRFConfig
-from ctassist.optic.inputs import COARSE, FINE
+from ctassist.networks.dsrf import DSRF, SMALL_DSRF, DSRFConfig, StackDSRF
+from ctassist.networks.unet import UNet, UNetConfig
+from ctassist.optic.inputs import COARSE
+from ctassist.optic.slicewise import WINDOW
+from ctassist.optic.window import SHAPE
 
 
 class OrbitProbability(Pipeline):
@@ -26,8 +31,27 @@ class OrbitProbability(Pipeline):
         return [shipped_config("optic-orbits")]
 
 
+class SideContours(Pipeline):
+    """Maps one side's windows to probabilities (n, organ, planes, rows, columns)."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.network = UNet(UNetConfig(**config)) if "widths" in config else StackDSRF(DSRFConfig(**config))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        output = self.network(windows)
+        return (output if isinstance(output, Tensor) else output[-1].fused).sigmoid()
+
+    def inputs(self) -> list[Input]:
+        return [Input((2, 1, *SHAPE))]
+
+    @classmethod
+    def shipped_configs(cls) -> list[Config]:
+        return [shipped_config("optic-contours")]
+
+
 class SliceContours(Pipeline):
-    """Maps fine windows to probabilities (n, structure, y, x)."""
+    """Maps the windows of weights from CTAssist 0.2.0 to probabilities (n, structure, rows, columns)."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -37,8 +61,8 @@ class SliceContours(Pipeline):
         return self.network(channels)[-1].fused.sigmoid()
 
     def inputs(self) -> list[Input]:
-        return [Input((2, len(FINE.context_mm), FINE.pixels, FINE.pixels))]
+        return [Input((2, len(WINDOW.context_mm), WINDOW.pixels, WINDOW.pixels))]
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        return [shipped_config("optic-contours")]
+        return [asdict(SMALL_DSRF)]

@@ -9,8 +9,8 @@ from ctassist.scan.grid import Grid, Point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import THICK_SLICE_MM, Scan
 
-REACH_MM = 72.0
-# The network looks this far above and below a slice.
+REACH_MM = 75.0
+# A slice that is missing this near a structure would change its outline.
 CONTEXT_MM = 11.0
 COARSE_PIXEL_MM = 1.35
 
@@ -35,7 +35,7 @@ class Contour:
     mask: Mask = field(repr=False)
     volume_mm3: float
     gaps_mm: tuple[float, ...]
-    """The gaps that it had before any was joined, a nerve's to the chiasm included."""
+    """The lengths of the stretches of a nerve that the network did not see, and the shape model filled."""
     confidence: float
     doubts: tuple[str, ...]
     """Keys of `ctassist.optic.checks.DOUBTS`."""
@@ -50,7 +50,7 @@ class Outlines:
     structures: tuple[Contour, ...]
     """Those that were asked for, in the table's order."""
     uncertainty: np.ndarray = field(repr=False)
-    """0 where the network is sure either way, 1 where it is torn."""
+    """0 where the network is sure either way, 1 at even odds or where the shape model decided."""
     uncertainty_start: tuple[int, ...] = field(repr=False)
     weights: str
     usual: dict[str, list[float]] = field(repr=False)
@@ -62,6 +62,7 @@ class Outlines:
         boxes = [contour.mask.box for contour in self.structures if contour.mask.count]
         for box in boxes:
             scan.require_slices(box[0].start - margin, box[0].stop - 1 + margin)
-        if np.median(scan.grid.spacing_mm) <= COARSE_PIXEL_MM and max(map(scan.coarsest_mm, boxes)) <= THICK_SLICE_MM:
+        coarsest_mm = max(map(scan.coarsest_mm, boxes), default=0)
+        if np.median(scan.grid.spacing_mm) <= COARSE_PIXEL_MM and coarsest_mm <= THICK_SLICE_MM:
             return self
         return replace(self, structures=tuple(replace(c, doubts=(*c.doubts, "coarse_scan")) for c in self.structures))

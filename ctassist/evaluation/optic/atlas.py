@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from ctassist.datasets.heads import Head
 from ctassist.optic.inputs import normalise
-from ctassist.scan.grid import LPS_RAS, Box
+from ctassist.scan.grid import Box, ras_to_lps
 
 ATLASES = 5
 REACH_MM = 55.0
@@ -16,8 +16,8 @@ def atlas_labels(head: Head, atlases: list[Head]) -> np.ndarray:
     box = _box(head)
     fixed, votes = _image(head, normalise(head.scan.hu[box])), []
     for atlas in atlases[:ATLASES]:
-        shift = (atlas.orbits.middle_mm - head.orbits.middle_mm) * LPS_RAS
-        affine = sitk.AffineTransform(np.eye(3).ravel(), shift, head.orbits.middle_mm * LPS_RAS)
+        shift = ras_to_lps(atlas.orbits.middle_mm - head.orbits.middle_mm)
+        affine = sitk.AffineTransform(np.eye(3).ravel(), shift, ras_to_lps(head.orbits.middle_mm))
         moving = _image(atlas, normalise(atlas.scan.hu[_box(atlas)]))
         transform = _register(fixed, moving, affine)
         masks = [_image(atlas, (atlas.labels[_box(atlas)] == label).astype(np.float32)) for label in (1, 2, 3)]

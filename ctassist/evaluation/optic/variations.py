@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ctassist.datasets.heads import Head
+from ctassist.optic.structures import PATHWAY
 from ctassist.scan.grid import Grid, Reorientation
 from ctassist.scan.scan import Scan
 from ctassist.scan.section import resample
@@ -16,6 +17,7 @@ from ctassist.scan.stack import AIR_HU, stack_slices
 
 HALF_WIDTH_MM = 130.0
 HALF_HEIGHT_MM = 60.0
+MASS_HU = 60
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,21 @@ def stitched(head: Head, below: list[Scan]) -> Varied:
     return Varied(Scan(hu, grid), grid)
 
 
+def noisy(head: Head, noise_hu: float) -> Varied:
+    noise = np.random.default_rng(0).standard_normal(head.scan.grid.shape, np.float32)
+    return Varied(Scan(head.scan.hu + noise_hu * noise, head.scan.grid), head.scan.grid)
+
+
+def with_mass(head: Head, diameter_mm: float) -> Varied:
+    """Soft tissue in place of the left orbit's apex, which hides that stretch of the nerve."""
+    grid, hu = head.scan.grid, head.scan.hu.copy()
+    centre_mm = head.landmarks_mm[0, 1:].mean(0)
+    box = grid.box_around(grid.to_index(centre_mm), diameter_mm)
+    points_mm = grid.crop(box).to_ras(np.moveaxis(np.indices(hu[box].shape), 0, -1))
+    hu[box][np.linalg.norm(points_mm - centre_mm, axis=-1) < diameter_mm / 2] = MASS_HU
+    return Varied(Scan(hu, grid), grid)
+
+
 def recropped(head: Head, rng: np.random.Generator) -> Head:
     """In the data the structures always start at one height, and in the middle of the slice."""
     shape = head.scan.grid.shape
@@ -93,9 +110,9 @@ def recropped(head: Head, rng: np.random.Generator) -> Head:
 
 
 def cut_below_orbits(head: Head, margin_mm: float) -> Scan:
-    """Ends this far below the lowest labelled voxel."""
+    """Ends this far below the pathway."""
     grid = head.scan.grid
-    slices = int(np.argwhere(head.labels)[:, 0].min() - margin_mm / grid.spacing_mm[0]) + 1
+    slices = int(min(head.mask(structure).start[0] for structure in PATHWAY) - margin_mm / grid.spacing_mm[0]) + 1
     box = tuple(slice(0, n) for n in (slices, *grid.shape[1:]))
     return Scan(head.scan.hu[box], grid.crop(box))
 
@@ -109,6 +126,8 @@ VARIATIONS: dict[str, Callable[[Head], Varied]] = {
     "Turned +15 degrees": lambda head: rescanned(head, turn=15),
     "Turned -15 degrees": lambda head: rescanned(head, turn=-15),
     "Gantry tilt 18 degrees": lambda head: rescanned(head, tilt=18),
+    "Noise of 25 HU added": lambda head: noisy(head, 25),
+    "A 20 mm mass over the left apex": lambda head: with_mass(head, 20),
     "Prone, feet first, origin 300 mm off": lambda head: restored(head, Reorientation((0, 1, 2), (0, 1)), (300, 0, 0)),
     "Stored sagittally, origin -300 mm off": lambda head: restored(head, Reorientation((2, 0, 1), (1,)), (-300, 0, 0)),
 }

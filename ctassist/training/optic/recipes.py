@@ -1,37 +1,65 @@
 """The presets of `ctassist train optic`: the network that finds the orbits, then the one that contours."""
 
+import shutil
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch import nn
 
-from ctassist.datasets.heads import Shape, load_heads, load_shapes
+from ctassist.datasets.heads import Head, Shape, load_heads, load_shapes, load_unlabelled
 from ctassist.datasets.slices import load_slices
 from ctassist.networks.deeplab import DeepLab, DeepLabConfig
-from ctassist.networks.dsrf import DSRF, DSRFConfig, Pass
-from ctassist.optic.inputs import COARSE, FINE
-from ctassist.optic.model import load_model
+from ctassist.networks.dsrf import CONTEXT_PLANES, SMALL_DSRF, DSRFConfig, StackDSRF
+from ctassist.networks.unet import UNet, UNetConfig
+from ctassist.optic.inputs import COARSE
+from ctassist.optic.model import ORBIT_PIPELINE, SIDE_PIPELINE, load_model
+from ctassist.optic.structures import CHIASM
+from ctassist.optic.window import ORGANS
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
-from ctassist.training.optic.samples import UNKNOWN, ContourSampler, OrbitSampler
+from ctassist.training.optic.contour_samples import ContourSampler
+from ctassist.training.optic.losses import contour_loss, orbit_loss
+from ctassist.training.optic.muon import Muon
+from ctassist.training.optic.orbit_samples import OrbitSampler
+from ctassist.training.optic.self_training import completed, model_labelled
+from ctassist.training.optic.shapes import MIN_CHIASMS, MIN_SHAPES, fit_shape_model, usual_sizes
 
-LOCATORS = {
-    "paper": DeepLabConfig(len(COARSE.context_mm), 2),
-    # The deepest features are 6 pixels wide here, so the paper's rates would see only padding.
-    "shipped": DeepLabConfig(len(COARSE.context_mm), 2, width=0.25, head_width=32, rates=(1, 1, 2, 3, 4)),
+# The deepest features are 6 pixels wide here, so the paper's rates would see only padding.
+_SMALL_FINDER = DeepLabConfig(len(COARSE.context_mm), 2, width=0.25, head_width=32, rates=(1, 1, 2, 3, 4))
+LOCATORS = {"paper": DeepLabConfig(len(COARSE.context_mm), 2), "shipped": _SMALL_FINDER, "dsrf": _SMALL_FINDER}
+CONTOURERS: dict[str, DSRFConfig | UNetConfig] = {
+    "paper": DSRFConfig(len(CONTEXT_PLANES), len(ORGANS)),
+    "shipped": UNetConfig(len(ORGANS)),
+    "dsrf": replace(SMALL_DSRF, classes=len(ORGANS)),
 }
-CONTOURERS = {
-    "paper": DSRFConfig(len(FINE.context_mm)),
-    "shipped": DSRFConfig(len(FINE.context_mm), 3, (16, 32, 48, 64, 64), (1, 1, 1, 1), False, 1, (16, 16, 32, 32, 32)),
-}
-LOCATOR_STEPS = 1500
-CONTOUR_STEPS = 4000
-FROZEN_BACKBONE_SHARE = 0.1
-FINE_TUNING_RATE = 0.2
-MIN_SHAPES = 20
+FINDER_STEPS, FINDER_BATCH, FINDER_RATE = 1500, 16, 7e-3
+FROZEN_BACKBONE_SHARE, FINDER_FINE_TUNING_RATE = 0.1, 1.4e-3
+CONTOUR_BATCH = 4
+FIRST_STEPS, SECOND_STEPS = 1200, 600
+FIRST_RATE, SECOND_RATE = 1e-2, 5e-3
+# Fewer heads than this fine-tune at a lower rate, so that the network keeps more of what it knew.
+FULL_RATE_HEADS = 15
+FIRST_ROUND = "first-round"
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What the stages of one training share."""
+
+    preset: str
+    without: tuple[str, ...]
+    steps: int | None
+    batch: int | None
+    seed: int
+    deadline: float
+    settings: dict[str, Any]
+
+    @property
+    def minutes_left(self) -> float:
+        return (self.deadline - time.monotonic()) / 60
 
 
 def train_optic(
@@ -42,92 +70,94 @@ def train_optic(
     start_from: Path | None = None,
     preset: str = "shipped",
     steps: int | None = None,
+    batch: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
     without: tuple[str, ...] = (),
 ) -> Path | None:
-    """Trains on every patient outside `fold`. Returns `folder`, or None if `minutes` ran out first."""
+    """Trains on every patient outside `fold`. Returns `folder`, or None if `minutes` ran out first.
+
+    The contouring network has two rounds. In the second it also learns from what the first round's weights draw
+    where the data has no contours. Weights to start from stand for the first round.
+    """
     deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    heads = load_heads(data)
-    held_out = {head.id for head in heads if head.is_held_out(fold)}
-    heads = [head for head in heads if head.id not in held_out]
-    shapes = [shape for shape in load_shapes(data) if shape.patient not in held_out]
-    settings = {**data_settings(data), "preset": preset, "seed": seed, "patients": [head.id for head in heads]}
+    if preset == "shipped" and any(hasattr(SMALL_DSRF, part) for part in without):
+        preset = "dsrf"
+    everybody = load_heads(data)
+    held_out = {head.id for head in everybody if head.is_held_out(fold)}
+    heads = [head for head in everybody if head.id not in held_out]
+    shapes = [shape for shape in load_shapes(data) if shape.patient not in held_out] or [head.shape for head in heads]
+    patients = {head.id for head in heads}
     if start_from:
         start_from = start_from.parent if start_from.is_file() else start_from
-        settings["patients"] = sorted(load_model(start_from).patients | {head.id for head in heads})
-    # A clinic's own contours set the usual sizes once there are enough of them.
-    shapes = shapes or [head.shape for head in heads]
-    enough = sum(shape.volumes_mm3[2] > 0 for shape in shapes) >= MIN_SHAPES
-    usual, rate = usual_sizes(shapes) if enough else load_model(start_from).usual, FINE_TUNING_RATE if start_from else 1
-    torch.manual_seed(seed)
+        patients |= load_model(start_from).patients
+    settings = {**data_settings(data), "preset": preset, "seed": seed, "patients": sorted(patients)}
+    run = _Run(preset, without, steps, batch, seed, deadline, settings | ({"batch": batch} if batch else {}))
 
+    finder = _train_finder(run, data, heads, folder, start_from)
+    if finder is None:
+        return None
+    run = replace(run, settings=run.settings | _fitted(shapes, start_from))
+    teacher = start_from or folder / FIRST_ROUND
+    if not start_from:
+        # A site's data may have no eyes at all. The shipped weights then draw them.
+        nowhere = set(ORGANS).difference(*(head.organs for head in heads))
+        if not _train_contourer(run, [completed(head, nowhere, None) for head in heads], teacher, None):
+            return None
+        shutil.copy(finder, teacher)
+    unlabelled = {patient: scan for patient, scan in load_unlabelled(data).items() if patient not in held_out}
+    heads = [completed(head, ORGANS, teacher) for head in heads] + model_labelled(unlabelled, teacher)
+    return folder if _train_contourer(run, heads, folder, teacher) else None
+
+
+def _fitted(shapes: list[Shape], start_from: Path | None) -> dict[str, Any]:
+    """Returns the shape model and the usual sizes. Few contours refine earlier ones, and many replace them."""
+    if len(shapes) >= MIN_SHAPES and sum(shape.volume_mm3(CHIASM) > 0 for shape in shapes) >= MIN_CHIASMS:
+        return {"shape_model": fit_shape_model(shapes).to_settings(), "usual": usual_sizes(shapes)}
+    earlier = load_model(start_from)
+    return {"shape_model": fit_shape_model(shapes, earlier.shape).to_settings(), "usual": earlier.usual}
+
+
+def _train_finder(run: _Run, data: Path, heads: list[Head], folder: Path, start_from: Path | None) -> Path | None:
     bodies = load_slices(data, "train") if any((data / "slices" / "train").glob("*.npz")) else []
-    orbits = OrbitSampler(heads, [stack for stack in bodies if "head" not in stack.region])
-    contours = ContourSampler(heads, shapes)
-    total = steps or LOCATOR_STEPS
-    locator = DeepLab(switched_off(LOCATORS[preset], without))
-    locator_plan = Plan(
+    sampler = OrbitSampler(heads, [stack for stack in bodies if "head" not in stack.region])
+    torch.manual_seed(run.seed)
+    network, steps = DeepLab(switched_off(LOCATORS[run.preset], run.without)), run.steps or FINDER_STEPS
+    start = starting_point(network, start_from, "optic-orbits")
+    plan = Plan(
         job="optic-orbits",
-        settings=settings | {"network": asdict(locator.config), "steps": total},
-        steps=total,
-        seed=seed,
-        learning_rate=cosine(7e-3 * rate, total),
-        batch=lambda _, rng: orbits.batch(rng),
-        loss=lambda logits, _, truth: cross_entropy(
-            logits, truth.long(), logits.new_tensor([1, 3]), ignore_index=UNKNOWN
-        ),
+        settings=run.settings | start | {"network": asdict(network.config), "steps": steps},
+        steps=steps,
+        seed=run.seed,
+        learning_rate=cosine(FINDER_FINE_TUNING_RATE if start_from else FINDER_RATE, steps),
+        batch=lambda _, rng: sampler.batch(rng, run.batch or FINDER_BATCH),
+        loss=orbit_loss,
+        pipelines=(ORBIT_PIPELINE,),
         weight_decay=0.01,
-        frozen_at_first=("backbone", round(total * FROZEN_BACKBONE_SHARE)) if start_from else ("", 0),
+        frozen_at_first=("backbone", round(steps * FROZEN_BACKBONE_SHARE) if start_from else 0),
     )
-    total = steps or CONTOUR_STEPS
-    contourer = DSRF(switched_off(CONTOURERS[preset], without))
-    contour_plan = Plan(
+    return train(network, plan, folder, run.minutes_left)
+
+
+def _train_contourer(run: _Run, heads: list[Head], folder: Path, start_from: Path | None) -> Path | None:
+    sampler, steps = ContourSampler(heads), run.steps or (SECOND_STEPS if start_from else FIRST_STEPS)
+    torch.manual_seed(run.seed)
+    config = switched_off(CONTOURERS[run.preset], run.without)
+    network = UNet(config) if isinstance(config, UNetConfig) else StackDSRF(config)
+    start = starting_point(network, start_from, "optic-contours")
+    rate = SECOND_RATE * min(len(heads) / FULL_RATE_HEADS, 1) if start_from else FIRST_RATE
+    plan = Plan(
         job="optic-contours",
-        settings=settings | {"network": asdict(contourer.config), "steps": total, "usual": usual},
-        steps=total,
-        seed=seed,
-        learning_rate=cosine(5e-3 * rate, total),
-        batch=lambda _, rng: contours.batch(rng),
+        settings=run.settings | start | {"network": asdict(config), "steps": steps},
+        steps=steps,
+        # The second round must not see the first one's batches again.
+        seed=run.seed + 1 if start_from else run.seed,
+        learning_rate=cosine(rate, steps, warm_up=30),
+        batch=lambda _, rng: sampler.batch(rng, run.batch or CONTOUR_BATCH),
         forward=nn.Module.__call__,
-        loss=_contour_loss,
-        weight_decay=0.05,
-        # Both passes share their batch norms, and inference has one set of statistics for the two.
+        loss=contour_loss,
+        pipelines=(SIDE_PIPELINE,),
+        optimiser=lambda network: Muon(network, weight_decay=0.05),
         frozen_norm_share=0.1,
     )
-    for network, plan in ((locator, locator_plan), (contourer, contour_plan)):
-        plan.settings.update(starting_point(network, start_from, plan.job))
-        if train(network, plan, folder, (deadline - time.monotonic()) / 60) is None:
-            return None
-    return folder
-
-
-def usual_sizes(shapes: list[Shape]) -> dict[str, list[float]]:
-    """The central 95% of the shape maps' volumes, and of the ratio of one nerve's to the other's."""
-    volumes = np.array([shape.volumes_mm3 for shape in shapes])
-    ratios = volumes[:, 0] / volumes[:, 1]
-    values = {
-        "nerve_mm3": volumes[:, :2],
-        "chiasm_mm3": volumes[volumes[:, 2] > 0, 2],
-        "ratio": np.r_[ratios, 1 / ratios],
-    }
-    return {name: np.quantile(found, (0.025, 0.975)).round(2).tolist() for name, found in values.items()}
-
-
-def _mask_loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
-    """Dice over the batch for each structure, and cross entropy, where the truth is known."""
-    probability, truth = logits.sigmoid() * known, target * known
-    overlap, total = (probability * truth).sum((0, 2, 3)), (probability.square() + truth.square()).sum((0, 2, 3))
-    return (1 - (2 * overlap + 10) / (total + 10)).mean() + 5 * binary_cross_entropy_with_logits(logits, target, known)
-
-
-def _contour_loss(passes: list[Pass], _: Tensor, target: Tensor, known: Tensor) -> Tensor:
-    target, known = (x.contiguous(memory_format=torch.channels_last) for x in (target, known))
-    losses = []
-    for fused, sides, residual in passes:
-        losses.append(_mask_loss(fused, target, known))
-        losses += [_mask_loss(side, target, known) / len(sides) for side in sides]
-        if residual is not None:
-            error = ((target - passes[0].fused.detach().sigmoid()).abs() * known).amax(1, keepdim=True)
-            losses.append(5 * binary_cross_entropy_with_logits(residual, error))
-    return torch.stack(losses).sum()
+    return train(network, plan, folder, run.minutes_left)

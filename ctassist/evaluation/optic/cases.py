@@ -1,0 +1,60 @@
+"""A contoured patient, and how the contours agree with the expert's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from ctassist.datasets.heads import Head
+from ctassist.metrics import dice, surface_distances_mm
+from ctassist.optic import OpticContours
+from ctassist.optic.structures import LEFT_EYE, PATHWAY, RIGHT_EYE, Structure
+from ctassist.scan import Grid, Mask
+
+
+@dataclass(frozen=True)
+class Score:
+    dice: float
+    assd_mm: float
+    hd95_mm: float
+    volume_bias: float
+    too_high_mm: float
+
+
+Scores = dict[Structure, Score]
+
+
+@dataclass(frozen=True)
+class Case:
+    head: Head
+    weights: Path
+    found: OpticContours
+    scores: Scores
+
+
+def score(found: Mask, truth: Mask, grid: Grid) -> Score:
+    box = (found | truth).box
+    ours, theirs = found.within(box), truth.within(box)
+    too_high_mm = np.inf
+    if found.count:
+        too_high_mm = (found.indices.mean(0) - truth.indices.mean(0)) @ grid.steps_mm[:, 2]
+    distances_mm = surface_distances_mm(ours, theirs, grid.spacing_mm)
+    return Score(dice(ours, theirs), *distances_mm, found.count / truth.count - 1, too_high_mm)
+
+
+def score_labels(labels: np.ndarray, head: Head) -> Scores:
+    """Scores the pathway in a label map on the head's own grid."""
+    return {s: score(Mask.of(labels == s.label), head.mask(s), head.scan.grid) for s in PATHWAY}
+
+
+def is_one_piece(found: OpticContours) -> bool:
+    """Tells whether the pathway and both globes form one body of voxels that share faces."""
+    masks = [found[structure.name].mask for structure in (*PATHWAY, LEFT_EYE, RIGHT_EYE)]
+    return all(mask.count for mask in masks) and ndimage.label(Mask.union(masks).voxels)[1] == 1
+
+
+def means(scores: Sequence[Scores], figure: str, style: str, structures: Sequence[Structure] = PATHWAY) -> str:
+    """Returns one figure's mean over the patients, for each structure, with slashes between them."""
+    return " / ".join(format(np.mean([getattr(each[s], figure) for each in scores]), style) for s in structures)

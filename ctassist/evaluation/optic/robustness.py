@@ -1,0 +1,81 @@
+"""How the contours hold on other scanners and poses, and whether scans without orbits are refused."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.datasets import samples
+from ctassist.datasets.heads import Head
+from ctassist.datasets.slices import load_slices
+from ctassist.errors import InputError
+from ctassist.evaluation.markdown import share, table
+from ctassist.evaluation.optic import variations
+from ctassist.evaluation.optic.cases import Case, is_one_piece, means, score_labels
+from ctassist.optic import OpticContours, contour_optic
+from ctassist.optic.structures import CHIASM, PATHWAY
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import PATIENT_AXES
+
+BELOW_ORBITS_MM = 15.0
+HEADER = [
+    "Variation",
+    "Dice, left / right / chiasm",
+    "ASSD, mm",
+    "Worst chiasm",
+    "One piece",
+    "Dice of the labels after the same resampling",
+]
+
+
+def robustness_tables(data: Path, cases: list[Case]) -> list[str]:
+    chest, abdomen = samples.read_series(data / samples.CHEST_ARCHIVE), _abdomen(data)
+    ways = variations.VARIATIONS | {"Stitched to a trunk": lambda head: variations.stitched(head, [chest, abdomen])}
+    rows = [variation_row(name, vary, cases) for name, vary in ways.items()]
+
+    refused = defaultdict(list)
+    for case in cases:
+        short = variations.cut_below_orbits(case.head, BELOW_ORBITS_MM)
+        name = f"Head that stops {BELOW_ORBITS_MM:g} mm below the nerves"
+        refused[name].append(_contour(short, case.weights) is None)
+    for weights in {case.weights for case in cases}:
+        for name, scan in (("Chest, by each fold", chest), ("Abdomen and pelvis, by each fold", abdomen)):
+            refused[name].append(_contour(scan, weights) is None)
+    refusals = [(name, share(flags)) for name, flags in refused.items()]
+    return [table(HEADER, rows), table(["Scan without orbits", "Refused"], refusals)]
+
+
+def variation_row(name: str, vary: Callable[[Head], variations.Varied], cases: list[Case]) -> list[str]:
+    """Contours each varied head, and scores it back on its own grid. A refusal scores 0."""
+    scores, ceilings, whole = [], [], 0
+    for case in cases:
+        head, varied = case.head, vary(case.head)
+        found = _contour(varied.scan, case.weights)
+        labels = np.zeros(varied.scan.grid.shape, np.uint8)
+        if found is not None:
+            whole += is_one_piece(found)
+            for structure in PATHWAY:
+                mask = found[structure.name].mask
+                labels[mask.box][mask.voxels] = structure.label
+        scores.append(score_labels(varied.labels_on(labels, head.scan.grid), head))
+        there = varied.labels_from(np.where(head.labels <= CHIASM.label, head.labels, 0), head.scan.grid)
+        ceilings.append(score_labels(varied.labels_on(there, head.scan.grid), head))
+    worst = min(each[CHIASM].dice for each in scores)
+    figures = [means(scores, "dice", ".3f"), means(scores, "assd_mm", ".2f"), f"{worst:.2f}"]
+    return [name, *figures, f"{whole} of {len(cases)}", means(ceilings, "dice", ".2f")]
+
+
+def _abdomen(data: Path) -> Scan:
+    """Single slices, each repeated to 25 mm, stand in for an abdomen and a pelvis."""
+    lower = [stack for stack in load_slices(data, "test") if stack.region in ("abdomen", "pelvis")]
+    lower.sort(key=lambda stack: stack.region, reverse=True)
+    hu = np.repeat([stack.hu[0] for stack in lower], 5, axis=0)
+    return Scan(hu, Grid(hu.shape, np.zeros(3), PATIENT_AXES * [[5], [0.75], [0.75]]))
+
+
+def _contour(scan: Scan, weights: Path) -> OpticContours | None:
+    try:
+        return contour_optic(scan, organs="all", weights=weights)
+    except InputError:
+        return None
