@@ -13,7 +13,7 @@ from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import Choice, column, hide_overlays, hint, node_selector, row, section, tool_button
 from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.feedback import Feedback
-from LungNoduleSegLib.growth_plot import plot_growth
+from LungNoduleSegLib.growth_plot import HEIGHT, WIDTH, plot_growth
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.table import Row
 from LungNoduleSegLib.worksheet import Volume
@@ -38,6 +38,8 @@ class FollowUpBox:
         self.show_button = tool_button(_("Side by side"), "compare", self._toggle_side_by_side, checkable=True)
         self.confirm_button = tool_button(_("Confirm"), "check", self._confirm)
         self.text, self.plot = hint(), qt.QLabel()
+        self.plot.scaledContents = True
+        self.plot.setFixedSize(WIDTH, HEIGHT)
         result, choice = row(self.plot), row()
         result.addWidget(self.text, 1)
         choice.addWidget(self.prior_selector, 3)
@@ -74,7 +76,7 @@ class FollowUpBox:
         self.plot.visible = change is not None
         if change:
             colour = self.text.palette.color(qt.QPalette.WindowText)
-            self.plot.setPixmap(plot_growth(change, colour, self.plot.devicePixelRatioF()))
+            self.plot.setPixmap(plot_growth(change, colour))
 
     def show_side_by_side(self) -> bool:
         """Shows the selected row's match in the views, if it has one."""

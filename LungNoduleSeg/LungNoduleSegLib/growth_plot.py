@@ -6,20 +6,22 @@ from slicer.i18n import tr as _
 from ctassist.nodule import Change
 
 WIDTH, HEIGHT = 150, 96
+OVERSAMPLING = 2
+"""The plot is shown at WIDTH x HEIGHT, and so stays sharp on a dense screen."""
 LEFT, RIGHT, TOP, BOTTOM = 30, 120, 20, 78
 LINE_COLOUR = (58, 141, 222)
 
 
-def plot_growth(change: Change, text_colour: qt.QColor, scale: float) -> qt.QPixmap:
+def plot_growth(change: Change, text_colour: qt.QColor) -> qt.QPixmap:
     """Draws the two volumes above a zero line, so that the slope shows the change in proportion."""
-    pixmap = qt.QPixmap(round(WIDTH * scale), round(HEIGHT * scale))
-    pixmap.setDevicePixelRatio(scale)
+    pixmap = qt.QPixmap(WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING)
     pixmap.fill(qt.QColor(0, 0, 0, 0))
     volumes_mm3 = change.before.volume_mm3, change.after.volume_mm3
     heights = [round(BOTTOM - (BOTTOM - TOP) * volume / max(volumes_mm3)) for volume in volumes_mm3]
     times = _("{days} days").format(days=f"-{change.days:g}"), _("Now")
 
     painter = qt.QPainter(pixmap)
+    painter.scale(OVERSAMPLING, OVERSAMPLING)
     painter.setRenderHint(qt.QPainter.Antialiasing)
     font = painter.font()
     font.setPixelSize(11)

@@ -99,7 +99,7 @@ def test_help_imports_neither_torch_nor_slicer():
     command = [sys.executable, "-X", "importtime", "-m", "ctassist", "--help"]
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "numpy" in imported
+    assert "argparse" in imported
     assert not imported & {"torch", "slicer", "vtk"}
 
 

@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
 
     group = parser.add_argument_group("one nodule")
     group.add_argument("--nodule", type=int, metavar="NUMBER", help="which one; needed if there are several")
-    group.add_argument("--type", choices=[*nodule.TYPES, NONE], help="confirm its type")
+    group.add_argument("--type", choices=_values(nodule.NoduleType), help="confirm its type")
     group.add_argument("--lobe", choices=_values(nodule.Lobe))
     group.add_argument("--side", choices=_values(nodule.Side), help="overrule the measured side")
     group.add_argument("--benign", choices=_values(nodule.BenignFeature), nargs="+")

@@ -12,7 +12,6 @@ MESSAGES = {
     "correction_too_far": _("That point is more than {limit} mm from the nodule. Add it as a nodule of its own."),
     "nothing_left": _("That would leave nothing of the nodule."),
     "no_nodule": _("No nodule here."),
-    "nothing_to_segment": _("The network can outline nothing here. Draw the lesion by hand."),
     "already_listed": _("This nodule is already listed."),
     "crosses_nodule": _("That diameter takes in a nodule that is listed. Delete that one first, or correct it."),
     "no_such_nodule": _("There is no nodule {name}."),

@@ -95,7 +95,7 @@ _NAMES = {
     "export.style": ["nodule_segment", "segment_of"],
     "export.table": ["nodule_rows", "write_table"],
     "export.text": ["findings_text"],
-    "measurement.appearance": ["TYPES"],
+    "measurement.appearance": ["TYPES", "NoduleType"],
     "measurement.axes": ["Axis"],
     "measurement.measure": ["Measurements"],
     "measurement.side": ["Side"],
@@ -194,7 +194,7 @@ if TYPE_CHECKING:
     from ctassist.nodule.export.style import nodule_segment, segment_of
     from ctassist.nodule.export.table import nodule_rows, write_table
     from ctassist.nodule.export.text import findings_text
-    from ctassist.nodule.measurement.appearance import TYPES
+    from ctassist.nodule.measurement.appearance import TYPES, NoduleType
     from ctassist.nodule.measurement.axes import Axis
     from ctassist.nodule.measurement.measure import Measurements
     from ctassist.nodule.measurement.side import Side

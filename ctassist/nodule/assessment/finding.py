@@ -11,7 +11,7 @@ from pydicom.uid import generate_uid
 
 from ctassist.errors import InputError
 from ctassist.nodule.assessment.guidelines import NoduleInputs
-from ctassist.nodule.measurement.appearance import TYPES, Appearance, appearance
+from ctassist.nodule.measurement.appearance import Appearance, NoduleType, appearance
 from ctassist.nodule.measurement.axes import Axis, measure_axes
 from ctassist.nodule.measurement.side import Side
 from ctassist.nodule.segmentation.segment import Nodule
@@ -65,7 +65,7 @@ def new_uid(seed: str | None = None) -> str:
 class Annotations:
     """What the reader says about a nodule."""
 
-    type: str | None = None
+    type: NoduleType | None = None
     """The confirmed type."""
     lobe: Lobe | None = None
     benign: tuple[BenignFeature, ...] = ()
@@ -78,9 +78,10 @@ class Annotations:
 
     def __post_init__(self) -> None:
         """Takes plain strings for the enums, as the console and stored records give them."""
-        require_choice(self.type, TYPES)
         features = (self.benign,) if isinstance(self.benign, str) else self.benign
         object.__setattr__(self, "benign", tuple(member_of(BenignFeature, feature) for feature in features))
+        if self.type is not None:
+            object.__setattr__(self, "type", member_of(NoduleType, self.type))
         if self.lobe is not None:
             object.__setattr__(self, "lobe", member_of(Lobe, self.lobe))
         if self.side is not None:
@@ -151,7 +152,7 @@ class Finding:
         return (long or either, short or either) if either else None
 
     @property
-    def type(self) -> str:
+    def type(self) -> NoduleType:
         """The confirmed type, else the suggested one."""
         return self.notes.type or self.appearance.suggested_type
 
@@ -166,7 +167,7 @@ class Finding:
     @property
     def solid_axes(self) -> tuple[Axis, Axis] | None:
         """The axes of the solid part, which only a part-solid nodule has."""
-        return self.solid_extent if self.type == "part-solid" else None
+        return self.solid_extent if self.type == NoduleType.PART_SOLID else None
 
     @property
     def solid_part_mm(self) -> float | None:
@@ -179,7 +180,7 @@ class Finding:
         lines = list(self.placed)
         if self.solid_axes and self.appearance.solid.count:
             lines += self.solid_axes
-        elif self.notes.type == "part-solid":
+        elif self.notes.type == NoduleType.PART_SOLID:
             lines += [_stub(axis) for axis in self.placed]
         return {kind: self.dragged.get(kind, line) for kind, line in zip(AxisKind, lines, strict=False)}
 

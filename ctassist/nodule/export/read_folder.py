@@ -12,8 +12,7 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.files import holding, recover
-from ctassist.io import LabelledMask, read_segments
-from ctassist.io.read import open_image
+from ctassist.io import LabelledMask, read_image_header, read_segments
 from ctassist.nodule.assessment import migration
 from ctassist.nodule.assessment.finding import Annotations
 from ctassist.nodule.assessment.records import (
@@ -142,7 +141,7 @@ def _contents(folder: Path, grid: Grid) -> tuple[Json, dict[str, LabelledMask]]:
 
 def _without_ct(folder: Path) -> tuple[Json, dict[str, LabelledMask], dict[str, NoduleRecord]]:
     recover(folder)
-    grid = open_image(folder / MASKS)[1]
+    grid = read_image_header(folder / MASKS).grid
     saved, segments = _contents(folder, grid)
     return saved, segments, _records(saved, grid)
 
@@ -198,5 +197,5 @@ def _require_same_attenuation(folder: Path, sheet: ScanWorksheet) -> None:
 
 
 def _corners_mm(folder: Path) -> np.ndarray:
-    grid = open_image(folder / MASKS)[1]
+    grid = read_image_header(folder / MASKS).grid
     return grid.to_ras(np.array([(0, 0, 0), np.subtract(grid.shape, 1)]))

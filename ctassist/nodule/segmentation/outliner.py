@@ -21,7 +21,14 @@ from ctassist.nodule.segmentation.correction import (
 from ctassist.nodule.segmentation.ct import Ct
 from ctassist.nodule.segmentation.doubts import scan_doubts, span_mm
 from ctassist.nodule.segmentation.history import History, central_voxel
-from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region, checked_click, require_slices
+from ctassist.nodule.segmentation.region import (
+    REACHES_MM,
+    Outline,
+    Region,
+    checked_click,
+    require_slices,
+    require_volume,
+)
 from ctassist.scan import Mask, Point, Scan, as_point, require_hounsfield, require_unwindowed
 from ctassist.worker.job import Job
 
@@ -57,6 +64,7 @@ class Outliner:
         self, ct: Ct, request: Request, force: bool, neighbours: Callable[[], Mapping[str, Mask]] = dict
     ) -> Job[tuple[Mask, History]]:
         """Outlines a new nodule, leaving out what belongs to `neighbours`, and makes the request's corrections."""
+        require_volume(ct.grid)
         history, steps = _asked(ct, request), _steps(ct, request)
         outline = yield from self._ask(ct, history, (), force)
         others = neighbours()

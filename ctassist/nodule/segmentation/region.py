@@ -34,8 +34,7 @@ class Region:
     def around(cls, scan: Scan, click_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]) -> "Region":
         """Cuts out the region round a click."""
         click = checked_click(click_mm)
-        if min(scan.grid.shape) < MIN_SLICES:
-            raise InputError("too_few_slices", minimum=MIN_SLICES, slices=min(scan.grid.shape))
+        require_volume(scan.grid)
         index = scan.grid.to_index(click)
         if not scan.grid.contains(index):
             raise ClickError("click_outside")
@@ -71,6 +70,12 @@ class Outline:
     @property
     def mask(self) -> Mask:
         return self.likelihood.mask
+
+
+def require_volume(grid: Grid) -> None:
+    """Refuses a single slice."""
+    if min(grid.shape) < MIN_SLICES:
+        raise InputError("too_few_slices", minimum=MIN_SLICES, slices=min(grid.shape))
 
 
 def require_slices(scan: Scan, first: float, last: float) -> None:
