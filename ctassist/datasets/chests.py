@@ -78,7 +78,7 @@ def load_chests(folder: Path, split: str) -> list[Chest]:
 def _load(folder: Path, name: str) -> Chest:
     scan, marked = read_scan(folder / f"{name}.nrrd"), folder / f"{name}_nodules.nrrd"
     upright = Reorientation.towards(scan.grid)
-    nodules = np.empty((0, 3))
+    nodules = np.empty((0, 3), int)
     if marked.is_file():
         nodules = np.argwhere(upright.array(sitk.GetArrayFromImage(sitk.ReadImage(marked))))
     hu = np.ascontiguousarray(upright.array(scan.hu).clip(-1024, HU_RANGE[1]), np.int16)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 # Most training crops are clipped at 300 HU, so the network has never seen anything denser.
-HU_RANGE = (-1000.0, 300.0)
+HU_RANGE = (-1000, 300)
 CONTEXT_MM = (-5.0, -2.5, -1.25, 0.0, 1.25, 2.5, 5.0)
 WINDOW_SIZES = (32, 48)
 CLICK_SIGMA_MM = 2.5
@@ -69,7 +69,7 @@ def network_input(
     heights = np.column_stack([context, np.full(len(slices), prompt.click[0]), (slices + prompt.click[0]) / 2])
     channels[:, : HALFWAY_SLICE + 1] = _sections(window, heights)
 
-    y, x = np.indices(window.shape[1:], np.float32)
+    y, x = np.meshgrid(*(np.arange(size, dtype=np.float32) for size in window.shape[1:]), indexing="ij")
 
     def offsets_mm(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From a point: along the slices' axis, and the distance within a slice."""

@@ -46,8 +46,8 @@ class Lesion:
     @property
     def overflows(self) -> bool:
         """Whether it reaches an edge of the window beyond which the scan goes on."""
-        at_ends = self.inside[[0, -1]].any((1, 2)) & self.window.ends_inside_scan
-        return touches_side(self.inside) or bool(at_ends.any())
+        below, above = self.window.ends_inside_scan
+        return touches_side(self.inside) or bool((below and self.inside[0].any()) or (above and self.inside[-1].any()))
 
     @property
     def at_image_edge(self) -> bool:

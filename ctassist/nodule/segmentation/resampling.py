@@ -18,7 +18,7 @@ def resample_block(array: np.ndarray, origin: np.ndarray, steps: np.ndarray, sha
 def resample_hu(hu: np.ndarray, origin: np.ndarray, steps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """As `resample_block`, but normalised. HU are clipped first, so that bone and padding do not spread."""
     box, weights = _all_weights(hu.shape, origin, steps, shape)
-    return normalise(_weighted(hu[box].clip(*map(int, HU_RANGE)).astype(np.float32, order="C"), weights))
+    return normalise(_weighted(hu[box].clip(*HU_RANGE).astype(np.float32, order="C"), weights))
 
 
 def _all_weights(
