@@ -90,11 +90,6 @@ def upscaling_of_file(path: Path) -> Upscaling | None:
         return None
 
 
-def open_image(path: Path) -> tuple["sitk.Image", Grid]:
-    voxels, header = read_image(path)
-    return header.grid.to_sitk(voxels), header.grid
-
-
 def _from_file(path: Path) -> Scan:
     hu, header = read_image(path)
     if header.components != 1 or hu.dtype.kind == "c":

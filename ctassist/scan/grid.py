@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Box = tuple[slice, ...]
 Point = tuple[float, float, float]
 
-LPS_RAS = np.array([-1.0, -1.0, 1.0])
+_LPS_SIGNS = np.array([-1.0, -1.0, 1.0])
 PATIENT_AXES = np.array([[0.0, 0.0, 1.0], [0.0, -1.0, 0.0], [-1.0, 0.0, 0.0]])
 """Superior, posterior and left in RAS: the array axes of an ordinary axial CT."""
 ORTHOGONAL_COSINE = 1e-3
@@ -22,12 +22,12 @@ ORTHOGONAL_COSINE = 1e-3
 
 def lps_to_ras(lps: ArrayLike) -> np.ndarray:
     """Converts points or vectors (..., 3) from the coordinates of DICOM and ITK."""
-    return np.asarray(lps, float) * LPS_RAS
+    return np.asarray(lps, float) * _LPS_SIGNS
 
 
 def ras_to_lps(ras: ArrayLike) -> np.ndarray:
     """Converts points or vectors (..., 3) to the coordinates of DICOM and ITK."""
-    return np.asarray(ras, float) * LPS_RAS
+    return np.asarray(ras, float) * _LPS_SIGNS
 
 
 def as_point(values: np.ndarray) -> Point:
