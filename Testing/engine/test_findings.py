@@ -90,6 +90,14 @@ def test_a_doubling_time_is_given_from_a_quarter_more_volume(before, after, days
     assert change.cautions == (("under_a_pixel",) if days else ())
 
 
+def test_ground_glass_that_has_turned_solid_at_the_same_size_is_not_called_stable(nodule):
+    entry = sized(nodule, 1, 8)
+    link = matched(entry, 8, type="ground-glass", solid_mm=0, solid_mean_mm=0)
+    row = row_of(exam(entry, setting="bts", links=[link]))
+    assert (row["recommendation"], row["change"]) == ("Favour resection", "discordant")
+    assert row["solid_part_change_mm"] > 6
+
+
 def test_the_largest_plane_counts_on_thin_slices(nodule):
     def line(mm, plane):
         return replace(Axis.between((0, 0, 0), (mm, 0, 0)), plane=plane)

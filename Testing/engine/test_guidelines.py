@@ -75,7 +75,9 @@ def test_lung_rads_part_solid(course, expected):
         (7.6, after(365, 1.6), None, "4A", Rule.GROWING),
         (7.4, after(200, 3.1), None, "4A", Rule.GROWING),
         (9, after(200, 2), None, "4B", Rule.GROWING),
-        (7.6, after(4 * 365, 1.6), None, "2 4A", Rule.SLOW_GROWTH),
+        (7.6, after(4 * 365, 1.6), None, "2 4A 4B", Rule.SLOW_GROWTH),
+        (7.6, after(90, 2), "4B", "4B", Rule.GROWING),
+        (7.6, after(90, 2), "0", "4A", Rule.GROWING),
         (12, after(2 * 365, 4), None, "4B", Rule.GROWING),
         (6.0, after(365, 0.5), None, "3", Rule.CROSSED_STEP),
         (8.2, after(365, 0.5), "2", "4A", Rule.CROSSED_STEP),
@@ -111,6 +113,19 @@ def test_lung_rads_follow_up(mm, course, prior, expected, rule):
 def test_lung_rads_airways_and_cysts(form, expected):
     courses = [{}, NEW, after(74), after(75), after(90, 2)]
     assert [categories("solid", 20, form=form, **course) for course in courses] == expected
+
+
+@pytest.mark.parametrize("prior", ["2", "3", "4A", "4B", "4X"])
+@pytest.mark.parametrize(("kind", "core"), [("solid", 0), ("part-solid", 3), ("part-solid", 5)])
+def test_growth_never_gives_a_lower_category_than_no_growth(kind, core, prior):
+    stable = lung_rads(lesion(kind, 7.9, core, prior=prior, **after(60))).outcome
+    for growth in (after(60, 1.8), after(60, solid_mm=1.8)):
+        assert RANKS[lung_rads(lesion(kind, 7.9, core, prior=prior, **growth)).outcome] >= RANKS[stable]
+
+
+def test_a_prior_category_of_0_is_not_handed_on():
+    assert categories("solid", 20, form="thick-walled-cyst", prior="0", **after(90)) == "3"
+    assert categories("solid", 9, prior="0", **after(90)) == "3"
 
 
 def test_lung_rads_rounds_each_axis_first_and_leaves_4x_to_the_reader():
@@ -186,6 +201,8 @@ def doubling_in(doubling_days, days):
         ("solid", 7, None, after(365), None, "ct_2_years"),
         ("solid", 7, None, after(730), None, ""),
         ("solid", 9, 200, after(365, 2), None, ""),
+        ("solid", 9, 200, after(365, solid_mm=9), None, "favour_resection"),
+        ("solid", 9, 200, after(365, 2, solid_mm=2, volume_ratio=2), None, "work_up"),
         ("ground-glass", 4.9, 60, {}, None, "discharge"),
         ("ground-glass", 5, 60, {}, None, "ct_3_months"),
         ("part-solid", 12, 900, after(90), 0.099, "ct_1_2_and_4_years"),

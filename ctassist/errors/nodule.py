@@ -3,6 +3,7 @@
 from ctassist.wording import mark as _
 
 MESSAGES = {
+    "bad_age": _("The age must be {low} to {high} years."),
     "too_few_slices": _("This needs at least {minimum} slices; the scan has {slices}."),
     "bad_click": _("A click must be three finite numbers: R, A, S in mm."),
     "click_outside": _("The click lies outside the scan. Coordinates are RAS in mm, as Slicer shows them."),

@@ -16,5 +16,4 @@ MESSAGES = {
     "nothing_to_export": _("Every structure is empty, so there is nothing to export."),
     "unwritable": _("{path} could not be written."),
     "exists": _("{path} already exists. Choose a new name."),
-    "bad_age": _("The age must be {low} to {high} years."),
 }

@@ -121,8 +121,8 @@ class Change:
 
     @property
     def solid_mm(self) -> float | None:
-        """The change in the solid part's long axis, if it is part-solid in either scan."""
-        applies = "part-solid" in (self.before.type, self.after.type)
+        """The change in the solid part's long axis, unless it is solid in both scans or ground glass in both."""
+        applies = self.before.type != self.after.type or self.after.type == "part-solid"
         return self.after.solid_mm - self.before.solid_mm if applies else None
 
     @property

@@ -166,14 +166,25 @@ def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
         upper_lobe=notes.lobe[1] == "U" if notes.lobe else None,
         inputs=notes.inputs,
     )
-    reasons = {Withheld.UPSCALED: "upscaled" in nodule.doubts}
-    if not lesion.calcified_or_fat:
-        reasons[Withheld.CUT_OFF] = "cut_off" in nodule.doubts
-        goes_by_form = study.setting == Setting.SCREENING and lesion.inputs.form is not None
-        reasons[Withheld.TYPE_UNCONFIRMED] = notes.type is None and not goes_by_form
-        reasons[Withheld.MATCH_UNCONFIRMED] = link is not None and not link.confirmed
-        reasons[Withheld.NO_SOLID_PART] = notes.type == PART_SOLID and solid is None
-    return NoduleAdvice(lesion, long.plane, withheld=next((reason for reason in reasons if reasons[reason]), None))
+    return NoduleAdvice(lesion, long.plane, withheld=_why_withheld(study, entry, lesion))
+
+
+def _why_withheld(study: "Assessment", entry: "Finding", lesion: Lesion) -> Withheld | None:
+    doubts, link = entry.nodule.doubts, study.link(entry)
+    goes_by_form = study.setting == Setting.SCREENING and lesion.inputs.form is not None
+    if "upscaled" in doubts:
+        return Withheld.UPSCALED
+    if lesion.calcified_or_fat:
+        return None
+    if "cut_off" in doubts:
+        return Withheld.CUT_OFF
+    if entry.notes.type is None and not goes_by_form:
+        return Withheld.TYPE_UNCONFIRMED
+    if link is not None and not link.confirmed:
+        return Withheld.MATCH_UNCONFIRMED
+    if entry.notes.type == PART_SOLID and entry.solid_axes is None:
+        return Withheld.NO_SOLID_PART
+    return None
 
 
 def _growth(change: Change) -> Growth:
@@ -202,10 +213,8 @@ def _with_proposal(
     if entry.slice_mm > THIN_SLICE_MM:
         notes.append(Note.THICK_SLICES)
         longer_mm = entry.nodule.off_axial_long_axis_mm
-        if (
-            longer_mm
-            and propose(replace(lesion, long_mm=longer_mm, short_mm=lesion.long_mm)).outcomes != proposal.outcomes
-        ):
+        off_axial = replace(lesion, long_mm=longer_mm, short_mm=lesion.long_mm) if longer_mm else lesion
+        if propose(off_axial).outcomes != proposal.outcomes:
             notes.append(Note.LARGER_OFF_AXIAL)
     others: set[Outcome] = set()
     for variant in within_error(lesion, max(entry.pixel_mm, MIN_ERROR_MM)):
@@ -218,13 +227,8 @@ def within_error(lesion: Lesion, error_mm: float) -> Iterator[Lesion]:
     """Yields the lesion with its size, and then its growth, moved either way by the error of measurement."""
     for sign in (-1, 1):
         mm, factor = sign * error_mm, 1 + sign * VOLUME_ERROR
-        yield replace(
-            lesion,
-            long_mm=lesion.long_mm + mm,
-            short_mm=lesion.short_mm + mm,
-            volume_mm3=lesion.volume_mm3 and lesion.volume_mm3 * factor,
-            solid_axes_mm=(max(lesion.solid_axes_mm[0] + mm, 0), max(lesion.solid_axes_mm[1] + mm, 0)),
-        )
+        volume_mm3 = None if lesion.volume_mm3 is None else lesion.volume_mm3 * factor
+        yield replace(lesion.resized(mm, mm), volume_mm3=volume_mm3)
         growth = lesion.growth
         if growth:
             moved = replace(growth, diameter_mm=growth.diameter_mm + mm, volume_ratio=growth.volume_ratio * factor)

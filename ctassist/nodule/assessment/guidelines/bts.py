@@ -31,10 +31,15 @@ def bts(lesion: Lesion, brock: float | None) -> Proposal:
     """Proposes a nodule's next step. A confirmed prior is taken to be the baseline scan."""
     if lesion.calcified_or_fat:
         return Proposal((Step.DISCHARGE,), Rule.BENIGN)
-    if lesion.type != SOLID:
+    if lesion.type != SOLID or _has_turned_solid(lesion.growth):
         return _subsolid(lesion, brock)
     first = _solid_baseline(lesion, brock)
     return _solid_followed_up(lesion, lesion.growth, first) if lesion.growth else first
+
+
+def _has_turned_solid(growth: Growth | None) -> bool:
+    """Tells whether the solid part outgrew the nodule. A subsolid one can turn solid at the same volume."""
+    return growth is not None and rounded(growth.solid_mm - max(growth.diameter_mm, 0), 1) > CHECK_DIAMETER_MM
 
 
 def _solid_baseline(lesion: Lesion, brock: float | None) -> Proposal:
@@ -42,9 +47,9 @@ def _solid_baseline(lesion: Lesion, brock: float | None) -> Proposal:
     if lesion.is_typical_juxtapleural:
         return Proposal((Step.DISCHARGE,), Rule.JUXTAPLEURAL)
     band, steps = Band.of(rounded(lesion.long_mm, 1), DIAMETER_STEPS, Measure.LONG_AXIS), list(BY_DIAMETER)
-    if band.high and lesion.volume_mm3 is not None:
+    if not band.is_highest and lesion.volume_mm3 is not None:
         band, steps = Band.of(rounded(lesion.volume_mm3), VOLUME_STEPS, Measure.VOLUME), list(BY_VOLUME)
-    if band.high:
+    if not band.is_highest:
         return Proposal((steps[band.index],), Rule.NEW if lesion.is_new else Rule.BASELINE, band)
     return _by_brock(brock, Step.CT_3_MONTHS_AND_1_YEAR, Step.PET_THEN_HERDER, band)
 
@@ -62,7 +67,7 @@ def _solid_followed_up(lesion: Lesion, growth: Growth, first: Proposal) -> Propo
         else:
             step = Step.CONSIDER_DISCHARGE
         return Proposal((step,), Rule.BY_DOUBLING_TIME, first.band)
-    if growth.solid_is_new or rounded(growth.diameter_mm, 1) > CHECK_DIAMETER_MM:
+    if rounded(growth.diameter_mm, 1) > CHECK_DIAMETER_MM:
         return Proposal((), Rule.MEASURES_DISAGREE, first.band)
     if first.outcome == Step.DISCHARGE or growth.days < THREE_MONTHS_DAYS:
         return first
@@ -75,7 +80,7 @@ def _solid_followed_up(lesion: Lesion, growth: Growth, first: Proposal) -> Propo
 
 def _subsolid(lesion: Lesion, brock: float | None) -> Proposal:
     band, growth = Band.of(rounded(lesion.long_mm, 1), SUBSOLID_STEPS, Measure.LONG_AXIS), lesion.growth
-    first = Proposal((Step.CT_3_MONTHS if band.index else Step.DISCHARGE,), Rule.BASELINE, band)
+    first = Proposal((Step.CT_3_MONTHS if band.is_highest else Step.DISCHARGE,), Rule.BASELINE, band)
     if growth is None:
         return replace(first, rule=Rule.NEW) if lesion.is_new else first
     by_volume = doubling_days(growth.days, growth.volume_ratio) is not None
@@ -84,7 +89,7 @@ def _subsolid(lesion: Lesion, brock: float | None) -> Proposal:
         return Proposal((Step.FAVOUR_RESECTION,), Rule.GROWN, band)
     if by_volume or by_diameter:
         return Proposal((), Rule.MEASURES_DISAGREE, band)
-    if not band.index or growth.days < THREE_MONTHS_DAYS:
+    if not band.is_highest or growth.days < THREE_MONTHS_DAYS:
         return first
     return _by_brock(brock, Step.CT_1_2_AND_4_YEARS, Step.SURVEILLANCE_BIOPSY_OR_RESECTION, band)
 

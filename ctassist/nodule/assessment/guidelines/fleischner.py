@@ -51,11 +51,12 @@ def fleischner(lesion: Lesion, is_multiple: bool, risk: Risk | None) -> Proposal
         return Proposal((Step.PET_BIOPSY_OR_EXCISION,), Rule.GROWN, band, solid_band)
     if has_grown:
         return Proposal((), Rule.GROWN, band, notes=(Note.NOT_IN_TABLE,))
-    if growth and growth.days >= PERSISTENT_DAYS and solid_band and band.index:
-        step = Step.PET_BIOPSY_OR_EXCISION if solid_band.index else Step.YEARLY_CT_5_YEARS
+    if growth and growth.days >= PERSISTENT_DAYS and solid_band and band.is_highest:
+        step = Step.PET_BIOPSY_OR_EXCISION if solid_band.is_highest else Step.YEARLY_CT_5_YEARS
         return Proposal((step,), Rule.PERSISTENT, band, solid_band)
 
     rule = Rule.MULTIPLE if is_multiple else Rule.SINGLE
+    rows: list[tuple[Step, ...]]
     if lesion.type == SOLID:
         rows = [SOLID_TABLE[rule, each] for each in ([risk] if risk else Risk)]
     elif is_multiple:

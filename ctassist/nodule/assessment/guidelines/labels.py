@@ -89,6 +89,8 @@ NOTES = {
         "The Brock risk needs age, sex, family history, emphysema, the lobe, and a size of 3 to 30 mm."
     ),
     Note.PRIOR_CATEGORY_INFERRED: _("Its prior category was not given, and is taken to be {prior}."),
+    Note.PRIOR_CATEGORY_KEPT: _("It is larger than before, so it keeps its prior category."),
+    Note.SLOW_GROWTH_MAY_BE_4B: _("Slow growth over several screens may be 4B."),
     Note.CONSIDER_4X: _("It is spiculated, so consider 4X."),
     Note.FROM_FIRST_SCAN: _("The intervals count from the scan that first showed it."),
     Note.JUXTAPLEURAL_DOES_NOT_COUNT: _("Being juxtapleural counts only for a smooth, solid nodule under 10 mm."),

@@ -1,7 +1,7 @@
 """A nodule as the guidelines see it, and what a guideline answers."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Decimal
 from enum import StrEnum, auto
 
@@ -29,6 +29,7 @@ class Growth:
     diameter_mm: float = 0.0
     volume_ratio: float = 1.0
     solid_mm: float = 0.0
+    """The change in the solid part's mean diameter. It is 0 for a nodule that is solid in both scans."""
     solid_is_new: bool = False
 
 
@@ -53,6 +54,16 @@ class Lesion:
         small = mean_mm(self.long_mm, self.short_mm) < JUXTAPLEURAL_LIMIT_MM
         return self.juxtapleural and self.type == SOLID and small and not self.inputs.spiculated
 
+    def resized(self, change_mm: float, solid_change_mm: float) -> "Lesion":
+        """Returns it with both axes, and both axes of its solid part, longer by these amounts."""
+        solid_long_mm, solid_short_mm = (max(mm + solid_change_mm, 0) for mm in self.solid_axes_mm)
+        return replace(
+            self,
+            long_mm=self.long_mm + change_mm,
+            short_mm=self.short_mm + change_mm,
+            solid_axes_mm=(solid_long_mm, solid_short_mm),
+        )
+
 
 class Measure(StrEnum):
     MEAN_DIAMETER = auto()
@@ -75,6 +86,10 @@ class Band:
         index = bisect_right(steps, size)
         limits = (None, *steps, None)
         return cls(measure, size, limits[index], limits[index + 1], index)
+
+    @property
+    def is_highest(self) -> bool:
+        return self.high is None
 
 
 class Step(StrEnum):
@@ -139,6 +154,8 @@ class Note(StrEnum):
     NEEDS_RISK = auto()
     NEEDS_BROCK = auto()
     PRIOR_CATEGORY_INFERRED = auto()
+    PRIOR_CATEGORY_KEPT = auto()
+    SLOW_GROWTH_MAY_BE_4B = auto()
     CONSIDER_4X = auto()
     FROM_FIRST_SCAN = auto()
     JUXTAPLEURAL_DOES_NOT_COUNT = auto()
@@ -148,7 +165,8 @@ class Note(StrEnum):
 
 
 Outcome = Category | Step
-RANKS: dict[Outcome, int] = {outcome: rank for kind in (Category, Step) for rank, outcome in enumerate(kind)}
+OUTCOMES: tuple[Outcome, ...] = (*Category, *Step)
+RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 
 
 @dataclass(frozen=True)
@@ -160,7 +178,7 @@ class Proposal:
     solid_band: Band | None = None
     notes: tuple[Note, ...] = ()
     prior_category: Category | None = None
-    """What a stable nodule was stepped from."""
+    """What a stable nodule was stepped from, or what a growing one keeps."""
 
     @property
     def outcome(self) -> Outcome | None:

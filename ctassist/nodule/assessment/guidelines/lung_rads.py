@@ -77,42 +77,50 @@ def _followed_up(lesion: Lesion, growth: Growth) -> Proposal:
     possible = _growing(lesion, growth, 1)
     if possible is None or highest(*possible.outcomes, *certain.outcomes) in certain.outcomes:
         return certain
-    return _disputed(replace(possible, rule=Rule.SLOW_GROWTH), *certain.outcomes)
+    slow = _disputed(replace(possible, rule=Rule.SLOW_GROWTH), *certain.outcomes)
+    if lesion.type == GROUND_GLASS or C4B in slow.outcomes:
+        return slow
+    return replace(slow, outcomes=in_order(*slow.outcomes, C4B), notes=(*slow.notes, Note.SLOW_GROWTH_MAY_BE_4B))
 
 
 def _growing(lesion: Lesion, growth: Growth, years: float) -> Proposal | None:
+    """Applies the row for growth, with the change spread over `years`. Returns None if that is no growth."""
     has_grown = rounded(growth.diameter_mm / years, 1) > GROWTH_MM
     solid_has_grown = growth.solid_is_new or rounded(growth.solid_mm / years, 1) > GROWTH_MM
     if lesion.type == SOLID and (has_grown or solid_has_grown):
-        return _by_size(lesion, SOLID_GROWING, Rule.GROWING if has_grown else Rule.SOLID_PART_GROWING)
+        rule = Rule.GROWING if has_grown else Rule.SOLID_PART_GROWING
+        return _at_least_prior(lesion, _by_size(lesion, SOLID_GROWING, rule))
     if lesion.type == PART_SOLID and solid_has_grown:
-        return _by_solid_part(lesion, SOLID_PART_NEW_OR_GROWING, Rule.SOLID_PART_GROWING)
+        return _at_least_prior(lesion, _by_solid_part(lesion, SOLID_PART_NEW_OR_GROWING, Rule.SOLID_PART_GROWING))
     if not has_grown:
         return None
     proposal = _baseline(lesion)
     if lesion.type == PART_SOLID:
-        return replace(proposal, rule=Rule.ONLY_GROUND_GLASS_GROWING)
-    return (
-        replace(proposal, rule=Rule.GROWING) if proposal.outcome == C2 else _large_ground_glass(proposal, Rule.GROWING)
-    )
+        return _at_least_prior(lesion, replace(proposal, rule=Rule.ONLY_GROUND_GLASS_GROWING))
+    if proposal.outcome == C2:
+        return replace(proposal, rule=Rule.GROWING)
+    return _large_ground_glass(proposal, Rule.GROWING)
 
 
 def _not_growing(lesion: Lesion, growth: Growth) -> Proposal:
     now = _baseline(lesion)
-    solid_then = tuple(max(mm - growth.solid_mm, 0) for mm in lesion.solid_axes_mm)
-    long_then, short_then = lesion.long_mm - growth.diameter_mm, lesion.short_mm - growth.diameter_mm
-    then = _baseline(replace(lesion, long_mm=long_then, short_mm=short_then, solid_axes_mm=solid_then))
-    given = lesion.inputs.prior_category if lesion.inputs.prior_category != Category.C0 else None
+    then = _baseline(lesion.resized(-growth.diameter_mm, -growth.solid_mm))
     if highest(*now.outcomes, *then.outcomes) != then.outcome:
         if lesion.type == GROUND_GLASS:
             return _large_ground_glass(now, Rule.CROSSED_STEP)
-        return replace(now, outcomes=(highest(*now.outcomes, given or C2),), rule=Rule.CROSSED_STEP)
+        return _at_least_prior(lesion, replace(now, rule=Rule.CROSSED_STEP))
     if now.rule == Rule.JUXTAPLEURAL:
         return now
     if lesion.type == GROUND_GLASS:
         return replace(now, outcomes=(C2,), rule=Rule.STABLE)
 
-    prior = given or Category(str(then.outcome))
+    return _stepped(lesion, growth, now, Category(str(then.outcome)))
+
+
+def _stepped(lesion: Lesion, growth: Growth, now: Proposal, inferred: Category) -> Proposal:
+    """Steps a stable nodule down from its prior category, which is `inferred` unless the reader gave it."""
+    given = _prior_category(lesion)
+    prior = given or inferred
     now = replace(now, prior_category=prior, notes=() if given else (Note.PRIOR_CATEGORY_INFERRED,))
     if prior not in STEPS_DOWN:
         return replace(now, outcomes=(highest(prior, C2),), rule=Rule.STABLE)
@@ -120,6 +128,19 @@ def _not_growing(lesion: Lesion, growth: Growth) -> Proposal:
     if growth.days < days:
         return replace(now, outcomes=(prior,), rule=Rule.TOO_EARLY_TO_STEP)
     return replace(now, outcomes=(lower,), rule=Rule.STEPPED_DOWN)
+
+
+def _at_least_prior(lesion: Lesion, proposal: Proposal) -> Proposal:
+    """Only a nodule that is stable or smaller steps down, so a larger one keeps a higher prior category."""
+    prior = _prior_category(lesion)
+    if prior is None or highest(prior, *proposal.outcomes) in proposal.outcomes:
+        return proposal
+    return replace(proposal, outcomes=(prior,), prior_category=prior, notes=(Note.PRIOR_CATEGORY_KEPT,))
+
+
+def _prior_category(lesion: Lesion) -> Category | None:
+    """Returns the one that the reader gave. 0 says nothing about the nodule."""
+    return None if lesion.inputs.prior_category == Category.C0 else lesion.inputs.prior_category
 
 
 def _by_form(lesion: Lesion, form: Form) -> Proposal:
@@ -142,10 +163,7 @@ def _by_form(lesion: Lesion, form: Form) -> Proposal:
         return Proposal((C3, C4B) if form == Form.THICK_WALLED_CYST else (C4B,), rule)
     if growth is None:
         return Proposal((C4A,), rule)
-    prior = lesion.inputs.prior_category or C4A
-    days, lower = STEPS_DOWN.get(prior, (0, prior))
-    notes = () if lesion.inputs.prior_category else (Note.PRIOR_CATEGORY_INFERRED,)
-    return Proposal((highest(lower if growth.days >= days else prior, C2),), rule, notes=notes, prior_category=prior)
+    return _stepped(lesion, growth, Proposal((C4A,), rule), C4A)
 
 
 def _by_size(lesion: Lesion, row: tuple[tuple[int, ...], tuple[Category, ...]], rule: Rule) -> Proposal:
