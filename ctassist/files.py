@@ -26,11 +26,12 @@ RESULTS = f"{PARTIAL}results-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Windows refuses to rename a file while any program has it open, and virus scanners open every new file.
 RETRY_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1.0, 1.0) if os.name == "nt" else ()
-SIGNATURE_BYTES = 16384
+SIGNATURE_BYTES = 2**18
 SIGNATURES = (
     # DICOM. A program that edits a file keeps our labels in it, but writes this part of the header anew.
     rb"(?s).{128}DICM.{0,600}\x02\x00\x16\x00AE\x08\x00CTASSIST",
-    rb"(?s)NRRD.*(?:AlgorithmName:CTAssist|\nCTAssist_\w+:=)",
+    # NRRD. Slicer keeps our segments' tags when it saves them with a user's own, and adds this key.
+    rb"(?s)NRRD(?!.*\nSegmentation_ConversionParameters:=).*(?:AlgorithmName:CTAssist|\nCTAssist_\w+:=)",
     rb"<!doctype html>\s<html lang=.{0,200}default-src 'none'; img-src data:; style-src 'unsafe-inline'\"><title>",
     rb"\xef\xbb\xbfname,[^\n]*,(?:weights|tracking_uid)\b",
 )

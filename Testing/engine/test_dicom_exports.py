@@ -61,12 +61,33 @@ def small():
         ("AccessionNumber", {"A-17": "A-17"}, ["9f86d081884c7d659a2f"]),
         ("StudyDescription", {"Chest\\low dose": "Chest/low dose", "x" * 70: "x" * 64}, []),
         ("PatientID", {"x" * 70: "x" * 70}, []),
+        ("DeidentificationMethodCodeSequence", {}, ["ANONYM"]),
     ],
 )
 def test_a_value_is_made_valid_or_left_out(keyword, valid, invalid, caplog):
     assert {text: valid_values(raw(**{keyword: text}), [keyword])[keyword] for text in valid} == valid
     assert [text for text in invalid if valid_values(raw(**{keyword: text}), [keyword])] == []
     assert not caplog.text
+
+
+def test_padding_that_is_not_one_number_is_left_out():
+    headers = [raw(PixelRepresentation="\1\0", PixelPaddingValue=text) for text in ("\2\0", "\2\0\2\0", "\2\0\2")]
+    assert [list(valid_values(header, ["PixelPaddingValue"]).values()) for header in headers] == [["2"], [], []]
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [("ISO_IR 144", "Иванов^Пётр"), (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎"), ("ISO_IR 100", "Müller^Zoë")],
+)
+def test_a_structure_set_keeps_the_patients_name_when_it_changes_to_utf_8(small, tmp_path, character_set, name):
+    scan = read_scan(write_series(tmp_path / "ct", small, SpecificCharacterSet=character_set, PatientName=name))
+    mask, foreign = scan.hu < 0, "Sehnerv ü 한"
+    write_structure_set(tmp_path / "plain.dcm", scan, [segment(mask, name.rpartition("^")[2])], "Title")
+    write_structure_set(tmp_path / "new.dcm", scan, [segment(mask, foreign)], "Title")
+    write_structure_set(tmp_path / "extended.dcm", scan, [segment(mask, foreign)], "Title", tmp_path / "plain.dcm")
+    sets = [pydicom.dcmread(tmp_path / file) for file in ("plain.dcm", "new.dcm", "extended.dcm")]
+    assert [str(data.PatientName) for data in sets] == [name] * 3
+    assert [roi.ROIName for roi in sets[2].StructureSetROISequence] == [name.rpartition("^")[2], foreign]
 
 
 def test_a_missing_study_uid_is_the_same_in_every_export_of_a_series():

@@ -116,6 +116,16 @@ def test_another_programs_file_is_kept(tmp_path):
         write_file(files.exporting, tmp_path / "b.csv", OURS)
 
 
+def test_a_segmentation_that_slicer_saved_is_not_ours_for_holding_one_of_our_segments(tmp_path):
+    path = tmp_path / "clinic.seg.nrrd"
+    ours = "NRRD0004\nSegment0_Tags:=DICOM.SegmentAlgorithmName:CTAssist|\n"
+    theirs = "".join(f"Segment{number}_Tags:={'x' * 600}\n" for number in range(1, 120))
+    path.write_text(ours + theirs + "Segmentation_ConversionParameters:=Decimation factor|0.0|\n")
+    assert refusal(write_file, files.exporting, path) == "not_ours"
+    path.write_text(ours)
+    assert files.is_ours(path)
+
+
 def test_a_second_run_to_the_same_place_is_refused(tmp_path):
     lock = "import filelock, sys; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
     command = [sys.executable, "-c", lock, tmp_path / ".partial-lock"]

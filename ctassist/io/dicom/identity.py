@@ -15,6 +15,7 @@ import pydicom
 from pydicom import DataElement, Dataset
 from pydicom.charset import python_encoding
 from pydicom.datadict import dictionary_VM, dictionary_VR
+from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 from pydicom.uid import generate_uid
 from pydicom.valuerep import format_number_as_ds
@@ -69,7 +70,7 @@ def valid_values(source: Dataset, keywords: Iterable[str]) -> dict[str, object]:
             try:
                 if keyword in source and not source[keyword].is_empty:
                     values[keyword] = _valid(keyword, source[keyword].value)
-            except (ValueError, OverflowError):
+            except (ValueError, OverflowError, OSError, EOFError, BytesLengthException):
                 continue
     return values
 
@@ -148,6 +149,8 @@ def _valid_text(kind: str, text: str) -> str:
             return format_number_as_ds(number)
         case "IS":
             return _matched(r"[-+]?\d{1,9}", re.sub(r"[.,]0*$", "", text))
+        case "US or SS":
+            return _matched(r"-?\d+", text)
         case "CS":
             return _matched(r"[A-Z0-9 _]{1,16}", text.upper())
         case "SH":  # These are identifiers, and a shortened one would name something else.

@@ -125,13 +125,14 @@ def is_lossy(source: Dataset) -> bool:
 
 
 def allow_text(data: Dataset, texts: Iterable[str]) -> None:
-    """Changes to UTF-8 if these texts need it. Older planning systems know only their own character set."""
+    """Changes to UTF-8 if these texts need it. Older planning systems know only their own character set.
+
+    A data set that was read from a file must have been decoded.
+    """
     encoding = convert_encodings(data.get("SpecificCharacterSet"))[0]
     try:
         "".join(texts).encode("ascii" if encoding == default_encoding else encoding)
     except UnicodeError:
-        with quietly():
-            data.decode()
         data.SpecificCharacterSet = UTF_8
 
 

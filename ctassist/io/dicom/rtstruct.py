@@ -97,7 +97,7 @@ def _copy_of(path: Path, frame_uid: str, series_uid: str) -> Dataset:
     frame_uids: set[str] = set()
     series_uids: set[str] = set()
     for frame in data.get("ReferencedFrameOfReferenceSequence") or ():
-        frame_uids.add(frame.get("FrameOfReferenceUID"))
+        frame_uids.add(str(frame.get("FrameOfReferenceUID")))
         for study in frame.get("RTReferencedStudySequence") or ():
             series_uids.update(s.get("SeriesInstanceUID") for s in study.get("RTReferencedSeriesSequence") or ())
     if frame_uid not in frame_uids or (series_uids and series_uid not in series_uids):
@@ -129,6 +129,7 @@ def _read_set(path: Path) -> Dataset:
         data = pydicom.dcmread(path, force=True)
         rois, _, observations = (len(data.get(keyword) or ()) for keyword in ROI_SEQUENCES)
         data.remove_private_tags()
+        data.decode()
     except (InvalidDicomError, EOFError, OSError, ValueError, NotImplementedError) as error:
         raise InputError("not_rtstruct", path=str(path)) from error
     # The observations come last, so a truncated file lacks some.
