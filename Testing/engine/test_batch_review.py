@@ -15,7 +15,7 @@ from ctassist.cli import main
 from ctassist.optic import chosen_structures
 from support.batches import CLICK, InProcess, cohort
 from support.optic import drawn_contours, small_head
-from support.scans import lung, offset, solid
+from support.scans import CENTRE, lung, offset, solid
 from support.stored import unpack
 from support.tables import read_csv
 
@@ -75,7 +75,7 @@ def test_edits_to_the_results_table_are_kept(tmp_path, table):
     with (out / "results.csv").open("w", encoding="cp1252", newline="") as file:
         writer = csv.DictWriter(file, ["Befund", *rows[0]], delimiter=";")
         writer.writeheader()
-        writer.writerows([rows[0] | {"side": "mine"}, rows[1] | {"Befund": "größer"}])
+        writer.writerows([rows[0] | {"side": "mine", "Befund": "-2,5"}, rows[1] | {"Befund": "größer"}])
     edited = (out / "results.csv").read_bytes()
 
     def stop(*_):
@@ -86,7 +86,7 @@ def test_edits_to_the_results_table_are_kept(tmp_path, table):
     assert "replaced/results-1.csv" in ctassist.run_batch("nodule", table, out).remarks[0]
     assert ctassist.run_batch("nodule", table, out).remarks == ()
     assert (out / "replaced/results-1.csv").read_bytes() == edited
-    assert [row["Befund"] for row in read_csv(out / "results.csv")] == ["", "größer"]
+    assert [row["Befund"] for row in read_csv(out / "results.csv")] == ["-2,5", "größer"]
 
 
 @pytest.mark.parametrize(("heading", "case"), [("id", "A"), ("remark", "case-0001")])
@@ -131,6 +131,35 @@ def test_the_worklist_gives_each_case_and_writes_decisions_back(tmp_path, table)
     rows = read_csv(worklist.folder / "results.csv")
     assert [(row["status"], row["comment"]) for row in rows] == [("reviewed", ""), ("draft", "'=1+1"), ("", "")]
     assert rows[2]["outcome"] == "refused"
+    assert float(rows[0]["centre_r_mm"]) == worklist.cases[0].outcome.rows[0]["centre_r_mm"] < 0
+
+
+def test_the_worklist_goes_by_the_masks_and_the_record_and_not_by_the_table(tmp_path, table):
+    out = tmp_path / "out"
+    saved_again = out / "cases/1/nodules.csv"
+    saved_again.write_text(saved_again.read_text(encoding="utf-8-sig").replace(",", ";").replace(".", ","))
+    report(tmp_path, "0", "--type=solid", "--reviewed-by=Ann")
+    (worklist := Worklist(out)).write_back()
+    assert [case.state for case in worklist.cases] == ["reviewed", "draft"]
+
+    for case in worklist.cases:
+        image = sitk.ReadImage(case.folder / "nodules.seg.nrrd")
+        image[image.TransformPhysicalPointToIndex([-CENTRE[0], -CENTRE[1], CENTRE[2]])] = 0
+        sitk.WriteImage(image, case.folder / "nodules.seg.nrrd")
+    worklist.write_back()
+    assert [case.state for case in worklist.cases] == ["edited", "edited"]
+    signed = read_csv(out / "results.csv")[0]
+    assert (signed["status"], signed["reviewer"]) == ("draft", "") and "masks were changed" in signed["message"]
+
+
+def test_a_signed_case_keeps_its_number_when_its_table_is_moved(tmp_path):
+    (root := tmp_path / "cohort").mkdir()
+    cohort(root, 1).write_text(f"path,R,A,S\n0.nrrd,{CLICK}\n")
+    ctassist.run_batch("nodule", root / "cases.csv", out := tmp_path / "out")
+    assert main(["report", str(root / "0.nrrd"), str(out / "cases/case-0001"), "--reviewed-by=Ann"]) == 0
+    (tmp_path / "moved.csv").write_text(f"path,R,A,S\ncohort/0.nrrd,{CLICK}\n")
+    (outcome,) = ctassist.run_batch("nodule", tmp_path / "moved.csv", out).outcomes
+    assert (outcome.id, outcome.review) == ("case-0001", "reviewed")
 
 
 def test_a_scan_whose_path_is_not_utf_8_runs_and_opens_in_the_worklist(tmp_path):

@@ -28,6 +28,7 @@ def plan(folder, text):
         CLEAN,
         CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("path,", "folder,file,").replace("/", ",").replace("\nb", "\n,b"),
         CLEAN.replace(",", ";").replace(";S", ";S;note, if any"),

@@ -20,12 +20,14 @@ from ctassist.datasets.site import SiteData, lidc, structure_of
 from ctassist.inference.weights import load_weights
 from ctassist.io import ContourFile, write_seg, write_seg_nrrd, write_structure_set
 from ctassist.metrics import dice
+from ctassist.optic import write_contours
 from ctassist.scan import Mask
 from ctassist.scan.codes import Terminology
 from ctassist.scan.phantom import Phantom, centred_grid
 from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import write_series
 from support.docs import run_commands
+from support.optic import drawn_contours, small_head
 from support.scans import CENTRE, array_on, lung, solid
 from support.stored import unpack
 from support.tables import read_csv
@@ -247,6 +249,14 @@ def test_our_own_segmentation_counts_once_it_is_edited(tmp_path, capsys):
     image[:, :, : image.GetDepth() // 2 - 1] = 0
     sitk.WriteImage(image, path)
     assert "1 of 1 scans" in dry_run(tmp_path, capsys)
+
+
+def test_a_signed_results_folder_beside_its_scan_is_usable(tmp_path, capsys):
+    scan = small_head()
+    write_contours(tmp_path / "p1", drawn_contours(scan).reviewed_by("Ann"))
+    sitk.WriteImage(scan.to_sitk(), tmp_path / "p1/ct.nrrd")
+    assert (tmp_path / "p1/optic-modelled.seg.nrrd").exists()
+    assert "ct.nrrd: usable" in dry_run(tmp_path, capsys, "optic")
 
 
 def test_an_export_of_0_2_0_is_no_truth_either(tmp_path, capsys):

@@ -32,6 +32,16 @@ def digests(folder: Path) -> dict[str, str]:
     return found
 
 
+def is_record(name: str) -> bool:
+    """Tells whether a result holds masks or what a reviewer said of them. The other results are made from those."""
+    return name.endswith((".seg.nrrd", ".json")) and name != OUTCOME and not name.startswith(".") and "/" not in name
+
+
+def record_digests(folder: Path) -> dict[str, str]:
+    """Returns the hashes by which the worklist tells that someone has worked on a case."""
+    return {path.name: digest(path) for path in sorted(folder.glob("*")) if is_record(path.name) and path.is_file()}
+
+
 def write_outcome(folder: Path, outcome: Outcome) -> None:
     with replacing(folder / OUTCOME) as partial:
         stored = {"format_version": FORMAT_VERSION, "id": outcome.id, **outcome.to_json()}

@@ -63,6 +63,18 @@ def write_links(output: Path, links: list[Link]) -> None:
         write_csv(partial, rows)
 
 
+def relisted(links: list[Link], cases: list[Case]) -> list[Link]:
+    """Follows the scans that lie where they did, but are now listed from another folder or table."""
+    now = [Link.of(case) for case in cases]
+    listed_before, listed_now = {link.listed_as for link in links}, {link.listed_as for link in now}
+    by_place = {(link.path, link.series): link for link in now if link.path and link.listed_as not in listed_before}
+    followed = []
+    for link in links:
+        same = None if link.listed_as in listed_now else by_place.get((link.path, link.series))
+        followed.append(replace(link, listed_as=same.listed_as) if same else link)
+    return followed
+
+
 def assign_ids(cases: list[Case], earlier: list[Link], keep_folder_names: bool) -> list[Case]:
     """Gives each case an ID that suits any file system, and that differs from the others in more than letter case.
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctassist.batch.case import Case
 from ctassist.batch.case_folder import CASES, REPLACED, clear_partials, retire
-from ctassist.batch.case_ids import LINKS, Link, assign_ids, first_format_ids, read_links, write_links
+from ctassist.batch.case_ids import LINKS, Link, assign_ids, first_format_ids, read_links, relisted, write_links
 from ctassist.batch.record import RECORD, Record, read_record, write_record
 from ctassist.batch.settings import Settings
 from ctassist.batch.summary import EARLIER_TABLE, SHEET, TABLE
@@ -67,7 +67,7 @@ def begin_run(
         record = replace(record, table_sha256=earlier.table_sha256, table_columns=earlier.table_columns)
     is_first_format = earlier is not None and earlier.format_version == 1
     has_links = (output / LINKS).exists()
-    links = read_links(output) if has_links else []
+    links = relisted(read_links(output), listed) if has_links else []
     cases = assign_ids(listed, links, settings.keep_folder_names)
     # Numbering afresh could give one patient's number to another.
     has_numbers = not is_first_format and any((output / CASES).glob("case-[0-9][0-9][0-9][0-9]*"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ctassist.batch.case_folder import CASES, OVERLAY, REPLACED, digest, unused_name
+from ctassist.batch.case_folder import CASES, OVERLAY, REPLACED, digest, is_record, record_digests, unused_name
 from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
 from ctassist.batch.record import Record, write_record
 from ctassist.batch.table import read_table, unguarded
@@ -50,17 +50,17 @@ def write_table(result: BatchResult, record: Record) -> list[str]:
             remarks.append(f"The earlier {TABLE}, with any edits, is kept as {REPLACED}/{copy.name}.")
     with replacing(output / TABLE) as partial:  # By itself, write_csv refuses one that a spreadsheet has saved.
         write_csv(partial, rows)
-    outcomes = tuple(replace(outcome, files=_table_digests(output, outcome)) for outcome in result.outcomes)
+    outcomes = tuple(replace(outcome, files=_record_digests(output, outcome)) for outcome in result.outcomes)
     write_record(output, replace(record, outcomes=outcomes, table_sha256=digest(output / TABLE), table_columns=columns))
     remove(output / EARLIER_TABLE)
     return remarks
 
 
-def _table_digests(output: Path, outcome: Outcome) -> dict[str, str]:
-    """Returns the hashes by which the worklist tells that a case has changed. A refused case may have kept work."""
+def _record_digests(output: Path, outcome: Outcome) -> dict[str, str]:
+    """Returns what `record_digests` gave when the outcome was made. A refused case may have kept work."""
     if outcome.files:
-        return {name: value for name, value in outcome.files.items() if name.endswith(".csv")}
-    return {path.name: digest(path) for path in (output / CASES / outcome.id).glob("*.csv")}
+        return {name: value for name, value in outcome.files.items() if is_record(name)}
+    return record_digests(output / CASES / outcome.id)
 
 
 def _added_cells(path: Path, our_columns: set[str]) -> dict[RowKey, Row]:

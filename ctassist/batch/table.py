@@ -12,7 +12,7 @@ from ctassist.errors import InputError
 
 MAX_BYTES = 20_000_000
 MAX_TITLE_LINES = 50
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 DELIMITERS = "\t;|,"
 """The comma comes last, since it also occurs in headings."""
 

@@ -1,10 +1,12 @@
 """Going through a batch's cases one after another, and writing the decisions back to its summary."""
 
+import json
 import os
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ctassist.batch.case_folder import CASES, digest
+from ctassist.batch.case_folder import CASES, record_digests
 from ctassist.batch.case_ids import Link, read_links
 from ctassist.batch.jobs import JOBS, Review
 from ctassist.batch.outcome import BatchResult, Listing, Outcome, ReviewState, Status
@@ -18,6 +20,9 @@ from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.table import Row
 from ctassist.scan import Scan
+
+FIGURE_HEADINGS = ("_mm", "_mm3", "_hu", "_days", "_percent", "confidence")
+NOT_MEASURED = "The masks were changed since these figures were taken. Save the case, or run the batch again."
 
 
 @dataclass(frozen=True)
@@ -111,18 +116,30 @@ def batch_of(folder: Path) -> Path | None:
 
 
 def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
-    """Takes over a case's own table if that has changed. It reads no scan, so that a long list opens quickly."""
-    path = folder / review.table
-    if not path.is_file():
-        return outcome
-    files = {**outcome.files, review.table: digest(path)}
-    if files == outcome.files:
+    """Takes over the table of a case that someone has worked on. It reads no scan, so a long list opens quickly."""
+    files = record_digests(folder)
+    if files == outcome.files or not (folder / review.table).is_file():
         return outcome
     try:
-        table = read_table(path, ("name", "status"))
-        rows: list[Row] = [
-            dict(zip(table.headings, map(unguarded, cells), strict=False)) for cells in table.rows.values()
-        ]
-        return replace(after_review(outcome, Listing(rows, outcome.doubts), review.is_signed(folder)), files=files)
+        rows, is_signed = _read_rows(folder / review.table), review.is_signed(folder)
     except InputError:  # Opening the case says what is wrong with it.
         return outcome
+    # Masks that were edited in another program leave the record and the table as they were.
+    only_masks_differ = all(name.endswith(".seg.nrrd") for name, _ in files.items() ^ outcome.files.items())
+    lost_sign_off = not is_signed and bool(rows) and all(row.get("status") == ReviewState.REVIEWED for row in rows)
+    if lost_sign_off or (only_masks_differ and not is_signed):
+        rows = [{**row, "status": ReviewState.DRAFT.value, "reviewer": None, "message": NOT_MEASURED} for row in rows]
+    return replace(after_review(outcome, Listing(rows, outcome.doubts), is_signed), files=files)
+
+
+def _read_rows(path: Path) -> list[Row]:
+    """Reads a case's table. Figures become numbers again, as in the rows that the batch made."""
+    table = read_table(path, ("name", "status"))
+    rows: list[Row] = []
+    for cells in table.rows.values():
+        row: dict[str, str | float | None] = {}
+        for heading, cell in zip(table.headings, cells, strict=False):
+            is_figure = heading.endswith(FIGURE_HEADINGS) and re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d+)?", cell)
+            row[heading] = json.loads(cell.replace(",", ".")) if is_figure else unguarded(cell)
+        rows.append(row)
+    return rows

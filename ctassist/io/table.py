@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -32,5 +33,7 @@ def write_csv(path: Path, rows: Iterable[Row], columns: Sequence[str] = ()) -> N
 
 
 def _as_text(value: str | float | None) -> str | float | None:
-    """Keeps a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    """Keeps a spreadsheet from running text as a formula. A negative number is none."""
+    if not isinstance(value, str) or re.fullmatch(r"-\d+([.,]\d+)?", value):
+        return value
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -17,6 +17,7 @@ from ctassist.errors import InputError
 from ctassist.io import ContourFile, find_scans, read_image_header, stem
 from ctassist.io.label_maps import label_values, same_grid, segment_names
 from ctassist.io.tree import is_image_file, walk
+from ctassist.optic.read_folder import MODELLED
 
 LABEL_WORD = re.compile(r"labels?(tr|ts|map)?|masks?|segs?|segmentations?|structures?|oars?")
 KIND_WORD = re.compile(rf"ct|img|images?(tr|ts)?|data|scans?|volumes?|dicom|nifti|nrrd|{LABEL_WORD.pattern}")
@@ -50,7 +51,8 @@ class Survey:
         """Gives each subject the contours that `naming` knows."""
         naming.read_nnunet_labels(self._root / "dataset.json")
         slices = {file for subject in self.subjects for file in subject.source.files}
-        files = list(self._masks)
+        # In our own results, this file has the nerves' names but holds only their modelled stretches.
+        files = [file for file in self._masks if file.name != MODELLED]
         for _, found in walk(self._root, self._skip):
             files += [file for file in found if not is_image_file(file) and file not in slices]
         for file in files:
