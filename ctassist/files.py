@@ -8,7 +8,6 @@ Everything is written under a unique temporary name that starts with `PARTIAL`, 
     replacing_results(folder, names)    several files of a folder, together
 """
 
-import errno
 import glob
 import os
 import re
@@ -20,10 +19,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ctassist.errors import InputError
+from ctassist.errors.system import DISK_FULL
 
 PARTIAL = ".partial-"
 RESULTS = f"{PARTIAL}results-"
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Windows refuses to rename a file while any program has it open, and virus scanners open every new file.
 RETRY_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1.0, 1.0) if os.name == "nt" else ()
 SIGNATURE_BYTES = 2**18

@@ -170,6 +170,10 @@ def test_short_names_are_found_in_folder_names(tmp_path, name, folder):
     assert plan_tree(tmp_path)[0].id.startswith("case-")
 
 
+def test_a_name_is_found_in_a_folder_name_that_is_not_utf_8():
+    assert holds_name("M\udcfcller 1", name_spellings("Müller^Zoë"))
+
+
 def test_kept_folder_names_name_nobody_and_never_collide(tmp_path):
     for folder in ("Mueller_Zoe", "MULLER2026", "plain"):
         write_series(tmp_path / folder, lung(10).scan(), [0])

@@ -8,7 +8,16 @@ import SimpleITK as sitk
 
 from ctassist import InputError, read_scan
 from ctassist.cli import main
-from ctassist.optic import Preferences, folder, folder_key, folder_state, read_contours, write_contours
+from ctassist.optic import (
+    Preferences,
+    Source,
+    folder,
+    folder_key,
+    folder_state,
+    read_contours,
+    read_source,
+    write_contours,
+)
 from support.dicom import write_series
 from support.optic import NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask
 from support.stored import unpack
@@ -108,6 +117,16 @@ def test_saving_back_keeps_an_extended_structure_set_that_it_cannot_make_again(f
     extended = (results / "rtstruct.dcm").read_bytes()
     write_contours(results, found.reviewed_by("Ann"), opened_key=folder_key(results))
     assert (results / "rtstruct-before-review.dcm").read_bytes() == extended
+
+
+def test_only_one_file_holds_the_path_and_another_scan_does_not_inherit_it(found, tmp_path):
+    source = Source(tmp_path / "Jones_Mary", "3")
+    write_contours(tmp_path, found, source=source)
+    assert [name for name, data in contents(tmp_path).items() if b"Jones" in data] == ["confidential-optic-source.json"]
+    write_contours(tmp_path, found, opened_key=folder_key(tmp_path))
+    assert read_source(tmp_path) == source
+    write_contours(tmp_path, drawn_contours(small_head(seed=1)))
+    assert read_source(tmp_path) is None
 
 
 def test_a_folder_of_release_0_2_0_opens_and_shows_an_edit(tmp_path):

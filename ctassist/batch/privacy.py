@@ -17,6 +17,8 @@ from ctassist.worker.child import WorkerDiedError
 
 MAX_NAME_LETTERS = 24
 SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+"""Python hands on the bytes of a path that are not UTF-8 as these surrogates."""
 NOT_NAMES = {"ct", "anon", "anonymous", "anonymized", "anonymised", "patient", "unknown", "none", "test", "case"}
 
 
@@ -70,7 +72,7 @@ def name_spellings(patient_name: str) -> set[str]:
 
 def holds_name(text: str, spellings: Collection[str]) -> bool:
     """Tells whether a file or folder name holds one of `spellings`. A short one must be a whole word."""
-    found = re.findall(r"\D+", "0".join(words(text)))
+    found = re.findall(r"\D+", "0".join(words(text.translate(AS_LATIN_1))))
     if any(word in spellings for word in found):
         return True
     letters = "".join(found)

@@ -34,7 +34,7 @@ DAMAGED = ("not_found", "unreadable", "damaged_record", "not_optic_results")
 OLDER_WORK = "Kept as it was reviewed or edited, although its input, the settings or CTAssist have changed since."
 HEADER_ONLY = (".mhd", ".nhdr", ".hdr")
 
-Source = Scan | Slices | Path
+Input = Scan | Slices | Path
 Answer = tuple[Outcome, Path | None]
 """An outcome, and the folder of its results if they are new."""
 
@@ -85,7 +85,7 @@ def without_results(case: Case, error: Exception) -> Outcome:
     return Outcome(case.id, status, safe_message(error, case))
 
 
-def _open(case: Case) -> Source:
+def _open(case: Case) -> Input:
     if case.scan:
         return case.scan
     source = case.source
@@ -95,7 +95,7 @@ def _open(case: Case) -> Source:
     return open_dicom(source.path, source.series) or source.path
 
 
-def _earlier(case: Case, source: Source, settings: Settings, key: str, folder: Path) -> Outcome | None:
+def _earlier(case: Case, source: Input, settings: Settings, key: str, folder: Path) -> Outcome | None:
     """Returns the outcome of the results in `folder`, if they are to stay."""
     if not folder.is_dir():
         return None
@@ -126,7 +126,7 @@ def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path) -
         raise InputError("work_unusable", problem=safe_message(error, case)) from error
 
 
-def _run(case: Case, source: Source, settings: Settings, output: Path, known: Outcome) -> Answer:
+def _run(case: Case, source: Input, settings: Settings, output: Path, known: Outcome) -> Answer:
     from ctassist.inference.device import describe_device
 
     partial = case_folder.new_partial(output)
@@ -154,7 +154,7 @@ def _options(settings: Settings) -> dict[str, object]:
     return options
 
 
-def _key(case: Case, source: Source, settings: Settings) -> str:
+def _key(case: Case, source: Input, settings: Settings) -> str:
     """Hashes all that the results depend on. It takes contents, since a changed file can keep its size and date."""
     reference = _content(case.reference) if case.reference else None
     weights = JOBS[settings.job].weights_name(settings)
@@ -162,7 +162,7 @@ def _key(case: Case, source: Source, settings: Settings) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _content(source: Source) -> object:
+def _content(source: Input) -> object:
     if isinstance(source, Slices):
         return [case_folder.digest(file) for file in dict.fromkeys(source.files)], source.frames
     if isinstance(source, Scan):

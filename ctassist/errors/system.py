@@ -5,7 +5,7 @@ import re
 
 from ctassist.errors import InputError
 
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # SimpleITK, ONNX Runtime and torch raise plain errors, so only the text tells.
 OUT_OF_MEMORY_TEXT = re.compile(r"(?i)bad[_ ]alloc|(failed to|can't|cannot) allocate|out of memory|not enough memory")
 DISK_FULL_TEXT = re.compile(r"(?i)no space left|not enough space on the disk|quota exceeded")

@@ -59,6 +59,7 @@ _MODULES = {
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from ctassist.io.source_file import Source as Source
     from ctassist.optic.checks import DOUBTS as DOUBTS
     from ctassist.optic.concerns import export_concerns as export_concerns
     from ctassist.optic.contour import contour_optic as contour_optic
@@ -83,7 +84,6 @@ if TYPE_CHECKING:
     from ctassist.optic.preferences import load_preferences as load_preferences
     from ctassist.optic.prv import Prv as Prv
     from ctassist.optic.read_folder import SOURCE as SOURCE
-    from ctassist.optic.read_folder import Source as Source
     from ctassist.optic.read_folder import folder_key as folder_key
     from ctassist.optic.read_folder import folder_state as folder_state
     from ctassist.optic.read_folder import holds_contours as holds_contours

@@ -11,6 +11,7 @@ from ctassist.errors import InputError
 from ctassist.files import replacing_results, require_results_replaceable
 from ctassist.io.picture import NOTICE, write_picture
 from ctassist.io.seg_nrrd import write_seg_nrrd
+from ctassist.io.source_file import Source, write_source_file
 from ctassist.io.table import write_csv
 from ctassist.optic.picture import optic_picture
 from ctassist.optic.read_folder import (
@@ -18,8 +19,8 @@ from ctassist.optic.read_folder import (
     MODELLED,
     PRVS,
     RECORD,
+    SOURCE,
     TABLE,
-    Source,
     folder_key,
     folder_state,
     mask_digests,
@@ -36,7 +37,7 @@ from ctassist.scan import Grid, Segment
 PICTURE, RTSTRUCT, SEG = "optic.png", "rtstruct.dcm", "optic-seg.dcm"
 EARLIER_RTSTRUCT = "rtstruct-before-review.dcm"
 OUTPUTS = (MASKS, TABLE, PICTURE, RECORD, RTSTRUCT, SEG, MODELLED, *PRVS.values())
-CANNOT_REFER = ("missing_attribute", "several_multi_frames", "nothing_to_export")
+CANNOT_REFER = ("missing_attribute", "nothing_to_export")
 """These refusals leave out one DICOM object, and stop nothing else."""
 
 
@@ -77,7 +78,8 @@ def write_contours(
     found = found.with_prvs_updated()
     # Slicer may have moved the CT since it opened the folder.
     grid = (stored_grid(folder) if opened_key else None) or found.scan.grid
-    with replacing_results(folder, OUTPUTS) as new:
+    # Results that are saved back keep their source. Any others must not inherit the path of an earlier patient's CT.
+    with replacing_results(folder, OUTPUTS if opened_key else (*OUTPUTS, SOURCE)) as new:
         require_replaceable_contours(folder, opened_key=opened_key)
         remarks = _write_dicom(new, found, add_to)
         if opened_key and not add_to and _extends_another(folder / RTSTRUCT):
@@ -95,7 +97,7 @@ def write_contours(
         }
         (new / RECORD).write_text(json.dumps(saved, indent=1), encoding="utf-8")
         if source:
-            source.write(new)
+            write_source_file(new / SOURCE, source)
     return remarks
 
 

@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.files import recover
 from ctassist.io import read_image_header, read_segments
+from ctassist.io.source_file import Source, read_source_file
 from ctassist.optic.drawing import Drawing, Drawn
 from ctassist.optic.margin import MAX_MARGIN_MM, achieved_mm
 from ctassist.optic.names import prv_name
@@ -26,37 +27,15 @@ from ctassist.optic.structures import BY_NAME
 from ctassist.scan import Grid, Mask, Scan
 
 MASKS, TABLE, RECORD = "optic.seg.nrrd", "optic.csv", "optic.json"
-MODELLED, SOURCE = "optic-modelled.seg.nrrd", "optic-source.json"
+MODELLED, SOURCE = "optic-modelled.seg.nrrd", "confidential-optic-source.json"
 PRVS = {name: f"{name}-prv.seg.nrrd" for name in BY_NAME}
 GREY = (0.5, 0.5, 0.5)
 SAVED_BY_SLICER = b"Segmentation_ConversionParameters"
 
 
-@dataclass(frozen=True)
-class Source:
-    """The files that a folder's results were made from. They have a file of their own, as a path may name a patient."""
-
-    path: Path
-    series: str | None = None
-    add_to: Path | None = None
-
-    def write(self, folder: Path) -> None:
-        saved = {
-            "format_version": FORMAT_VERSION,
-            "note": "These paths may name the patient. Leave this file out when you pass the results on.",
-            "path": str(self.path.resolve()),
-            "series": self.series,
-            "add_to": self.add_to and str(self.add_to.resolve()),
-        }
-        (folder / SOURCE).write_text(json.dumps(saved, indent=1), encoding="utf-8")
-
-
 def read_source(folder: Path) -> Source | None:
     """Returns where a folder's CT was, if the folder says."""
-    if not (folder / SOURCE).is_file():
-        return None
-    with _record_of(folder / SOURCE) as saved:
-        return Source(Path(saved["path"]), saved["series"], saved["add_to"] and Path(saved["add_to"]))
+    return read_source_file(folder / SOURCE)
 
 
 def holds_contours(folder: Path) -> bool:
