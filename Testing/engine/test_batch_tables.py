@@ -6,6 +6,7 @@ import pytest
 from ctassist import InputError
 from ctassist.batch.case_ids import assign_ids
 from ctassist.batch.discovery import find_cases
+from ctassist.batch.privacy import holds_name, name_spellings
 from support.dicom import write_series
 from support.scans import lung
 

@@ -66,12 +66,15 @@ def trace(section: np.ndarray, depth: np.ndarray | None = None) -> list[np.ndarr
 
 
 def _follow(padded: np.ndarray) -> _Loops:
+    """Walks along the pixel sides that part inside from outside, and strings them into loops."""
     exposed: set[tuple[int, int, int]] = set()
     for side, outward in enumerate(OUTWARD):
         pixels = np.argwhere(padded & ~np.roll(padded, np.negative(outward), (0, 1)))
         exposed.update((row, column, side) for row, column in pixels.tolist())
 
-    found, following, loop = [], [], []
+    found: list[tuple[int, ...]] = []
+    following: list[int] = []
+    loop: list[int] = []
     for row, column, side in sorted(exposed):
         first = len(found)
         while (row, column, side) in exposed:
