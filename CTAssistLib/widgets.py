@@ -14,6 +14,8 @@ from PIL import Image
 from CTAssistLib.views import overlay_ids, viewed_volume
 
 MAX_ROWS_SHOWN = 6
+# CTK leaves 14 pixels under a closed heading, and the panel would not fit a small screen.
+COLLAPSED_HEIGHT = 2
 ICONS = Path(__file__).with_name("icons")
 MAIN_BUTTON_STYLE = """
     QPushButton { background: #1f6fc5; color: white; font-weight: bold; border: 0; border-radius: 4px; padding: 8px; }
@@ -37,7 +39,7 @@ def main_button(text: str, action: Callable[[], object], key: str = "") -> qt.QP
     widget = button(_with_key(text, key), action)
     widget.styleSheet = MAIN_BUTTON_STYLE
     if key:
-        shortcut(widget, key, lambda: widget.click())
+        _press_by_key(widget, key)
     return widget
 
 
@@ -52,8 +54,13 @@ def tool_button(
     widget.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
     widget.connect("clicked()", action)
     if key:
-        shortcut(widget, key, lambda: widget.click())
+        _press_by_key(widget, key)
     return widget
+
+
+def _press_by_key(widget: qt.QAbstractButton, key: str) -> None:
+    # A key that is held down must not mark one structure after another as reviewed, or undo all corrections.
+    shortcut(widget, key, lambda: widget.click()).autoRepeat = False
 
 
 def _with_key(text: str, key: str) -> str:
@@ -130,7 +137,7 @@ def column(*parts: Part) -> qt.QWidget:
 def section(title: str, *parts: Part, collapsed: bool = True) -> ctk.ctkCollapsibleButton:
     """A heading that opens and closes what is under it."""
     widget = ctk.ctkCollapsibleButton()
-    widget.text = title
+    widget.text, widget.collapsedHeight = title, COLLAPSED_HEIGHT
     layout = qt.QVBoxLayout(widget)
     layout.setContentsMargins(4, 4, 0, 4)
     # CTK shows and hides its own children, so the parts, which do that too, are not those.

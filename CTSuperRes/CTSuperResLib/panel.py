@@ -67,7 +67,7 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self.output_selector.addItems([_("A new volume"), _("A NRRD or NIfTI file"), _("A DICOM series")])
         self.roi_selector = node_selector("vtkMRMLMarkupsROINode", _("Whole volume"))
         self.roi_button = tool_button(
-            _("New box"), "region", self._add_roi, key="B", tip=_("Add a box in the red view, and drag its handles")
+            _("New box"), "region", self._add_roi, key="N", tip=_("Add a box in the red view, and drag its handles")
         )
         self.estimate = label()
         self.form.addRow(_("Make:"), self.mode_selector)

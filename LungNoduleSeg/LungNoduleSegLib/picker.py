@@ -58,6 +58,13 @@ def slice_views() -> list["slicer.qMRMLSliceView"]:
     return [manager.sliceWidget(name).sliceView() for name in manager.sliceViewNames()] if manager else []
 
 
+def _set_cursor(cursor: qt.QCursor) -> None:
+    for view in slice_views():
+        view.setViewCursor(cursor)
+        # A view goes back to its default cursor whenever the mouse moves.
+        view.setDefaultViewCursor(cursor)
+
+
 def point_under_mouse(slice_node: slicer.vtkMRMLSliceNode, interactor: vtk.vtkRenderWindowInteractor) -> Point:
     return as_point(slice_node.GetXYToRAS().MultiplyDoublePoint((*interactor.GetEventPosition(), 0, 1)))
 
@@ -84,16 +91,14 @@ class Picker:
         self._observers.add("LeftButtonReleaseEvent", self._release)
         self._observers.add("RightButtonPressEvent", lambda _view: True)
         self._observers.add("RightButtonReleaseEvent", self._cancel)
-        for view in slice_views():
-            view.setViewCursor(qt.QCursor(qt.Qt.CrossCursor))
+        _set_cursor(qt.QCursor(qt.Qt.CrossCursor))
 
     def stop(self) -> None:
         if not self.is_active:
             return
         self.is_active, self._pressed = False, None
         self._observers.clear()
-        for view in slice_views():
-            view.unsetViewCursor()
+        _set_cursor(qt.QCursor())
         if self._line and self._line.GetScene():
             slicer.mrmlScene.RemoveNode(self._line)
         self._line = None

@@ -17,10 +17,13 @@ class LayoutManager:
 class SliceWidget:
     """Libs/MRML/Widgets/qMRMLSliceWidget.h, and qMRMLSliceView.h for the view in it."""
 
-    __slots__ = ("_interactor", "_node", "cursor")
+    __slots__ = ("_default_cursor", "_interactor", "_node", "cursor")
 
     def __init__(self, node, interactor):
-        self._node, self._interactor, self.cursor = node, interactor, None
+        self._node, self._interactor = node, interactor
+        self.cursor = self._default_cursor = None
+        # vtkMRMLViewInteractorStyle.cxx does this for a move that nothing in the view answers.
+        interactor.AddObserver("MouseMoveEvent", lambda *_: self.setViewCursor(self._default_cursor))
 
     def className(self):
         return "qMRMLSliceWidget"
@@ -37,5 +40,5 @@ class SliceWidget:
     def setViewCursor(self, cursor):
         self.cursor = cursor
 
-    def unsetViewCursor(self):
-        self.cursor = None
+    def setDefaultViewCursor(self, cursor):
+        self._default_cursor = cursor

@@ -26,12 +26,14 @@ def _setting(kind, name):
 class CollapsibleButton(QAbstractButton):
     """CTK's Libs/Widgets/ctkCollapsibleButton.h: a button whose children lie under its heading."""
 
-    HEADING = 24
+    HEADING, UNLIMITED = 24, 2**24 - 1
     contentsCollapsed = Signal(bool)
     collapsed = Property(bool, lambda self: not self.isChecked(), lambda self, value: self.setChecked(not value))
+    collapsedHeight = Property(int, lambda self: self._gap, lambda self, value: setattr(self, "_gap", value))
 
     def __init__(self):
         super().__init__()
+        self._gap = 14
         self.setCheckable(True)
         self.setChecked(True)
         self.setSizePolicy(QSizePolicy.Minimum, QSizePolicy.Preferred)
@@ -39,7 +41,12 @@ class CollapsibleButton(QAbstractButton):
         self.toggled.connect(self._toggled)
 
     def sizeHint(self):
-        return self.layout().totalSizeHint() if self.layout() else QSize(0, self.HEADING)
+        if self.layout() and self.isChecked():
+            return self.layout().totalSizeHint()
+        return QSize(0, self.HEADING + self._gap)
+
+    def minimumSizeHint(self):
+        return super().minimumSizeHint() if self.isChecked() else self.sizeHint()
 
     def hitButton(self, point):
         return point.y() < self.HEADING
@@ -55,6 +62,7 @@ class CollapsibleButton(QAbstractButton):
         painter.drawPrimitive(arrow, option)
 
     def _toggled(self, is_open):
+        self.setMaximumHeight(self.UNLIMITED if is_open else self.sizeHint().height())
         for child in self.findChildren(QWidget, options=Qt.FindDirectChildrenOnly):
             child.setVisible(is_open)
         self.contentsCollapsed.emit(not is_open)

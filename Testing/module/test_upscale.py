@@ -66,7 +66,7 @@ def test_the_real_chest_through_the_panel(widget, panel, view, chest_series, tmp
     volume.GetDisplayNode().SetWindowLevel(1500, -600)
     panel.show_ct(volume)
     view.look_at(samples.CHEST_CLICK_MM, 120)
-    press_key(widget, "B")
+    press_key(widget, "N")
     panel.roi_selector.currentNode().SetSize(60, 60, 12)
     panel.mode_selector.currentIndex = 1
     wait_until(lambda: "About" in panel.estimate.text)
