@@ -95,7 +95,7 @@ def _require_sound_series(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
     if not files or not all(file.is_file() for file in files):
         return
     require_ct_header(files[0])
-    # Slicer corrects a tilted or uneven series with a transform, unless a setting says not to.
+    # Slicer shears a tilted series' grid, and corrects an uneven one with a transform unless a setting says not to.
     if volume.GetParentTransformNode() is not None:
         return
     slices = open_files(files)

@@ -1,15 +1,36 @@
 """Keeping results on their CT, whatever its parent transform."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import qt
 import slicer
 
-from ctassist.scan import Box
-from CTAssistLib.volumes import ijk_to_ras, local_grid, scan_near
+from ctassist.scan import POSITION_TOLERANCE_MM, Box
+from CTAssistLib.sources import UIDS_ATTRIBUTE
+from CTAssistLib.volumes import ijk_to_ras, local_grid, scan_near, to_world
 
 STAND_IN_ROLE = "CTAssist.LinearStandInFor"
+
+
+def drop_rounding_transform(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Takes a series out of a transform that only reproduces the rounding of its slice positions.
+
+    The DICOM module adds one for an error of 0.001 mm, where the engine reads an even grid. A transform that
+    already holds a segmentation stays, since figures that were signed under it must not change.
+    """
+    parent = volume.GetParentTransformNode()
+    if parent is None or not parent.IsA("vtkMRMLGridTransformNode") or not volume.GetAttribute(UIDS_ATTRIBUTE):
+        return
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        if node.GetParentTransformNode() is parent or has_stand_in(node):
+            return
+    grid = local_grid(volume)
+    rows, columns = (np.linspace(0, size - 1, 4) for size in grid.shape[1:])
+    points_mm = grid.to_ras(np.array(list(product(range(grid.shape[0]), rows, columns))))
+    if np.abs(to_world(volume, points_mm) - points_mm).max() <= POSITION_TOLERANCE_MM:
+        volume.SetAndObserveTransformNodeID(None)
 
 
 def has_stand_in(node: slicer.vtkMRMLTransformableNode) -> bool:
@@ -21,7 +42,7 @@ def has_stand_in(node: slicer.vtkMRMLTransformableNode) -> bool:
 def straighten(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, box: Box) -> None:
     """Gives `node` a linear stand-in for the CT's non-linear transform, fitted at `box`, until `unstraighten`.
 
-    Segment Editor's brush and scissors ignore a non-linear transform, and Slicer loads a tilted series under one.
+    Segment Editor's brush and scissors ignore a non-linear transform, and Slicer loads an uneven series under one.
     """
     unstraighten()
     parent = volume.GetParentTransformNode()

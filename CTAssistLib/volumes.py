@@ -55,7 +55,7 @@ def index_at(volume: slicer.vtkMRMLScalarVolumeNode, world_mm: np.ndarray) -> np
 
 def voxel_sizes_mm(volume: slicer.vtkMRMLScalarVolumeNode, index: np.ndarray) -> np.ndarray:
     """The size of the voxel at an index, in the world, after parent transforms."""
-    corners_mm = _to_world(volume, local_grid(volume).to_ras(index + np.eye(4, 3, -1)))
+    corners_mm = to_world(volume, local_grid(volume).to_ras(index + np.eye(4, 3, -1)))
     return np.linalg.norm(corners_mm[1:] - corners_mm[0], axis=1)
 
 
@@ -63,17 +63,17 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     """The whole volume, without a copy, placed as its parent transforms place the voxels in `box`.
 
     That is exact for linear transforms, and the best affine fit for others, such as the one under
-    which Slicer loads a tilted or unevenly spaced series.
+    which Slicer loads an unevenly spaced series.
     """
     grid = local_grid(volume)
     require_ct(volume)
     lattice = np.array(list(product(*(np.linspace(part.start - 0.25, part.stop - 0.75, 5) for part in box))))
     design = np.column_stack([lattice, np.ones(len(lattice))])
-    fit = np.linalg.lstsq(design, _to_world(volume, grid.to_ras(lattice)), rcond=None)[0]
+    fit = np.linalg.lstsq(design, to_world(volume, grid.to_ras(lattice)), rcond=None)[0]
 
     column = np.tile(lattice.mean(0), (grid.shape[0], 1))
     column[:, 0] = np.arange(grid.shape[0])
-    heights_mm = _to_world(volume, grid.to_ras(column)) @ fit[0] / np.linalg.norm(fit[0])
+    heights_mm = to_world(volume, grid.to_ras(column)) @ fit[0] / np.linalg.norm(fit[0])
     gaps = find_gaps(heights_mm, column[:, 0])
     hu = slicer.util.arrayFromVolume(volume)
     slices_mm = overlapping_slices_mm(slice_thickness_mm(volume), grid)
@@ -87,7 +87,7 @@ def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Sl
     require_ct(volume)
     places = np.array(list(product(*(np.linspace(0, n, 4) for n in grid.shape[1:]))))
     index = np.array([(k, *place) for k, place in product(range(grid.shape[0]), places)])
-    world_mm = _to_world(volume, grid.to_ras(index)).reshape(grid.shape[0], len(places), 3)
+    world_mm = to_world(volume, grid.to_ras(index)).reshape(grid.shape[0], len(places), 3)
     # Of the 4 x 4 places, 12 ends the first column and 3 the first row.
     steps_mm = (world_mm[0, [12, 3]] - world_mm[0, 0]) / np.array(grid.shape[1:])[:, None]
     if rigid_only and np.abs(world_mm[:, :1] + places @ steps_mm - world_mm).max() > POSITION_TOLERANCE_MM:
@@ -138,7 +138,8 @@ def _as_acquired(scan: Scan, volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
     return replace(scan, gaps=tuple(Gap(*gap) for gap in record["gaps"]), slices_mm=slices_mm)
 
 
-def _to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np.ndarray:
+def to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np.ndarray:
+    """Points, (n, 3), where the volume's parent transforms put them."""
     local, world = vtk.vtkPoints(), vtk.vtkPoints()
     local.SetData(numpy_to_vtk(local_mm, deep=True))
     world.SetDataTypeToDouble()

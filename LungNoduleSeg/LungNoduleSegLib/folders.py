@@ -13,6 +13,7 @@ from ctassist.nodule import ScanWorksheet
 from ctassist.nodule.export.read_folder import MASKS, RECORD
 from ctassist.scan import Scan
 from CTAssistLib.sources import dicom_files, dicom_value
+from CTAssistLib.transforms import drop_rounding_transform
 from CTAssistLib.volumes import add_scan
 from LungNoduleSegLib.worksheet import SceneWorksheet, Volume, find_segmentation, worksheet_of
 
@@ -30,9 +31,9 @@ def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
         sheet = worksheet_of(add_scan(scan, folder.name))
     else:
         sheet = worksheet_of(ct)
-        if sheet.opened_from == _stamp(folder):
+        if _has_open(sheet, folder):
             return ct
-        if sheet.records():
+        if sheet.records() or sheet.exam().review:
             raise InputError("ct_has_nodules")
         stored = nodule.read_results(folder, _engine_scan(sheet)[0])
     nodule.copy_worksheet(stored, sheet)
@@ -81,12 +82,17 @@ def _stamp(folder: Path) -> tuple[Path, object]:
     return folder, [modified(folder / name) for name in (RECORD, MASKS)]
 
 
+def _has_open(sheet: SceneWorksheet, folder: Path) -> bool:
+    """Tells whether a worksheet shows a folder as it is now. The user may have deleted its segmentation since."""
+    return sheet.node is not None and sheet.opened_from == _stamp(folder)
+
+
 def _loaded_ct(folder: Path) -> Volume | None:
     """Finds the volume that has this folder open, or one without nodules that is the folder's CT."""
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         with contextlib.suppress(InputError):
             sheet = worksheet_of(volume)
-            if sheet.opened_from == _stamp(folder):
+            if _has_open(sheet, folder):
                 return volume
             is_free = not find_segmentation(volume) and not volume.GetParentTransformNode()
             if is_free and nodule.is_results_of(folder, sheet.ct.whole_scan()):
@@ -106,7 +112,9 @@ def _named_ct(folder: Path) -> Scan:
 def _engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
     """Gives the CT as the command line would read it, so that a folder opens in both, and where it lies."""
     volume = sheet.volume
-    if volume.GetParentTransformNode():
+    drop_rounding_transform(volume)
+    # Slicer shears the grid of a tilted series, whereas the command line resamples it.
+    if volume.GetParentTransformNode() or not sheet.ct.grid.is_orthogonal:
         raise InputError("transformed_ct")
     own, files, storage = sheet.ct.whole_scan(), dicom_files(volume), volume.GetStorageNode()
     if files:

@@ -113,6 +113,10 @@ class FollowUpBox:
             return
 
         def done(_study: Assessment | None, error: Exception | None) -> None:
+            # The comparison may have given either CT its first outlines, which would lie over the CT that is shown.
+            for other in {volume, prior} - {self._volume}:
+                if not side_by_side.is_shown():
+                    self._logic.hideNodulesOf(other)
             if error:
                 self._refused(error, is_current=volume is self._volume)
             elif volume is self._volume:

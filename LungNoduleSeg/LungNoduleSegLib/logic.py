@@ -249,6 +249,12 @@ class LungNoduleSegLogic(OutliningLogic):
         display.show_only(volumeNode)
         self.update()
 
+    def hideNodulesOf(self, volumeNode: Volume | None) -> None:
+        node = find_segmentation(volumeNode)
+        if node:
+            node.SetDisplayVisibility(False)
+            self.update()
+
     def update(self) -> None:
         """Brings the scene up to date with its masks: stores the figures, draws the axes, and ends void sign-offs.
 

@@ -149,7 +149,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def _leave_text_fields(self, _view: object) -> bool:
         """Takes the focus from a text field, which would get the keys that are meant for the views."""
-        for field in self._text_fields():
+        for field in (*self._text_fields(), self.advice.age, self.follow_up.interval):
             field.clearFocus()
         return False
 
@@ -220,6 +220,8 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
                     _("That is {name}, already listed.").format(name=nodule.name) if nodule.segmentId in listed else ""
                 )
                 self._present(nodule)
+            else:
+                self.logic.hideNodulesOf(volume)
 
         self.correct.forget_deletions()
         with self.reporting():

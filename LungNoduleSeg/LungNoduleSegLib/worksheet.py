@@ -16,6 +16,7 @@ from ctassist.scan import Mask, Scan, Segment
 from ctassist.scan.segment import UNREVIEWED
 from CTAssistLib import sources
 from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
+from CTAssistLib.transforms import drop_rounding_transform
 from CTAssistLib.volumes import index_at, local_grid, scan_near
 from LungNoduleSegLib import records
 
@@ -215,6 +216,7 @@ class SceneWorksheet(Worksheet):
         node = self.node
         if node is None:
             ct_of(self.volume)
+            drop_rounding_transform(self.volume)
             node = new_segmentation(self.volume, _("{ct} nodules").format(ct=self.volume.GetName()), CT_ROLE)
         return node
 

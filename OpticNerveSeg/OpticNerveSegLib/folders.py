@@ -53,7 +53,7 @@ def save_results(run: Segmentation, folder: Path | None) -> list[str]:
     opened_key = run.GetAttribute(KEY_ATTRIBUTE) if folder.resolve() == folder_of(run) else None
     contours = with_dicom(run) if dicom_files(store.ct_of(run)) else store.read_run(run)
     parent = store.ct_of(run).GetParentTransformNode()
-    # A linear transform is the user's, and the CT's files lack it. Others are how Slicer holds a tilted series.
+    # A linear transform is the user's, and the CT's files lack it. Others are how Slicer holds an uneven series.
     if parent and parent.IsTransformToWorldLinear():
         contours = replace(contours, scan=replace(contours.scan, grid=local_grid(store.ct_of(run))), slices=None)
     source = optic.read_source(folder) if opened_key else None

@@ -205,3 +205,9 @@ def test_a_folder_of_the_first_release_opens_on_its_own_ct(tmp_path, capsys):
     for row, old in zip(read_csv(results / "nodules.csv"), before, strict=True):
         assert row == row | old
     assert [row["volume_mm3"] for row in before] == ["763", "972"]
+
+
+def test_results_of_another_ct_do_not_keep_the_earlier_cts_path(out):
+    assert nodule.read_source(out)
+    nodule.write_results(out, ScanWorksheet(lung(24).scan(solid(6))))
+    assert nodule.read_source(out) is None

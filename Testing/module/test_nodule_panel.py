@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 import slicer
-from PySide6.QtWidgets import QFileDialog, QHeaderView
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QFileDialog, QHeaderView
 
+from ctassist.errors import InputError
+from ctassist.scan import Upscaling
 from ctassist.scan.phantom import ball
 from host import application
 from host.application import wait_until
@@ -71,14 +75,16 @@ def test_a_tool_can_be_left_and_then_takes_no_click(widget, panel, view, volume)
         panel.exit,
     )
     view.look_at(CENTRE, 100)
+    red = slicer.app.layoutManager().sliceWidget("Red")
     for leave in ways:
         panel.add_button.click()
         view.hover(CENTRE)
         slicer.app.processEvents()
-        assert panel.add_button.checked
+        assert panel.add_button.checked and red.cursor.shape() == Qt.CrossCursor
         leave()
         wait_until(lambda: not panel.add_button.checked, 10)
         view.click(CENTRE)
+        assert red.cursor.shape() == Qt.ArrowCursor
         slicer.app.processEvents()
         assert not panel.logic.pendingJobs and not panel.table.nodules
 
@@ -236,3 +242,32 @@ def test_a_nodule_added_from_the_console_appears(module, panel, volume):
     logic.close()
     wait_until(lambda: panel.table.nodules, 10)
     assert cells(panel)["Nodule"] == "Nodule 1"
+
+
+def test_a_held_key_presses_its_button_once(widget, panel, logic, volume):
+    logic.segmentNodule(volume, CENTRE)
+    press_key(widget, "H")
+    repeat = QKeyEvent(QEvent.KeyPress, Qt.Key_H, Qt.NoModifier, "h", True)
+    QApplication.sendEvent(QApplication.focusWidget() or QApplication.activeWindow(), repeat)
+    assert panel.outlines_button.checked
+
+
+def test_a_nodule_that_arrives_after_a_change_of_ct_is_not_drawn_over_the_other(
+    panel, logic, volume, two_nodules, tmp_path
+):
+    other = load_volume(two_nodules, tmp_path / "other.nrrd")
+    panel._picker.dragged.emit(offset(-5, 0, 0), offset(5, 0, 0))
+    panel.ct_selector.setCurrentNode(other)
+    wait_until(lambda: not logic.pendingJobs)
+    assert not logic.segmentationNode(volume).GetDisplayVisibility()
+    panel.ct_selector.setCurrentNode(volume)
+    assert logic.segmentationNode(volume).GetDisplayVisibility()
+
+
+def test_no_nodules_is_signed_only_on_an_acquired_ct(logic, volume):
+    volume.SetAttribute("CTAssist.Upscaling", str(Upscaling((0.8, 0.8, 2.0))))
+    with pytest.raises(InputError, match="AI-upscaled"):
+        logic.markReviewed(volume, "Ann")
+    mr = slicer.util.addVolumeFromArray(np.random.default_rng(0).integers(0, 900, (20, 30, 30), np.int16))
+    with pytest.raises(InputError, match="Hounsfield"):
+        logic.markReviewed(mr, "Ann")

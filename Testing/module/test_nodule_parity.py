@@ -191,3 +191,18 @@ def test_a_batch_is_reviewed_case_by_case(panel, logic, scan, tmp_path, monkeypa
     assert panel.worklist.summary.text.endswith("2 of 2 cases are signed off.")
     assert read_csv(tmp_path / "batch/results.csv")[0]["status"] == "reviewed"
     panel.worklist.worklist = None
+
+
+def test_a_folder_opens_again_after_its_segmentation_was_deleted(logic, tmp_path):
+    unpack("signed-results-0.2.0.zip", tmp_path)
+    volume = logic.openResults("results", "ct")
+    slicer.mrmlScene.RemoveNode(logic.segmentationNode(volume))
+    assert logic.study(logic.openResults("results")).review.name == "Ann Müller"
+
+
+def test_opening_a_folder_does_not_replace_a_sign_off(logic, tmp_path):
+    unpack("signed-results-0.2.0.zip", tmp_path)
+    volume = load_dicom(tmp_path / "ct")
+    logic.markReviewed(volume, "Bo")
+    with pytest.raises(InputError, match="has results already"):
+        logic.openResults("results", volume)

@@ -43,6 +43,7 @@ MESSAGES = {
     "no_registration": _("The two scans could not be registered. Check that both show the chest."),
     "in_other_nodule": _("That point belongs to another nodule. Exclude it there first."),
     "same_scan": _("The prior scan is this very scan."),
+    "upscaled_no_nodules": _("This volume is AI-upscaled. Look for nodules on the original CT, and sign that."),
     "upscaled_comparison": _("Growth cannot be measured on an AI-upscaled volume. Use the original CTs."),
     "unknown_segment": _(
         "The segment '{name}' was drawn by hand and is in no report. Adopt it as a nodule, or remove it."
@@ -53,12 +54,12 @@ MESSAGES = {
         "{path} was made from DICOM files. Give those, so that it keeps its DICOM results and patient ID."
     ),
     "nothing_to_restore": _("No nodule was deleted."),
-    "ct_has_nodules": _("This CT has nodules already. Load it again to open the results on it."),
+    "ct_has_nodules": _("This CT has results already. Load it again to open the results on it."),
     "which_ct": _("These results do not say where their CT is, or it has moved. Load the CT, or give its path."),
     "which_folder": _("These nodules came from no results folder. Name one to save them in."),
     "changed_since": _("{path} was changed since it was opened. Open it again, or save to another folder."),
     "transformed_ct": _(
-        "This CT lies under a transform, as a tilted series does, and a results folder cannot hold that. "
+        "This CT is tilted, unevenly spaced or under a transform, and Slicer cannot save that as a results folder. "
         "Save the scene, and export the report and DICOM."
     ),
     "measures_differently": _(

@@ -152,6 +152,9 @@ def set_setting(sheet: Worksheet, setting: str | None) -> None:
 def sign(sheet: Worksheet, name: str, organisation: str = "") -> None:
     """Signs the worksheet off. Any later edit makes it a draft again."""
     study = sheet.assessment().reviewed_by(name, organisation)
+    # With nodules, each was measured on a checked CT, and carries its own doubt if that is upscaled.
+    if not study.entries and sheet.ct.whole_scan().upscaling:
+        raise InputError("upscaled_no_nodules")
     sheet.store_exam(replace(sheet.exam(), follow_up=study.follow_up, review=study.review))
 
 

@@ -39,7 +39,7 @@ def write_results(
         sheet: What to write.
         heading: The first line of the picture.
         source: The CT's path and series, so that Slicer can open the folder with its CT. Without it, the folder
-            keeps naming what it did.
+            keeps naming the same CT.
     """
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
@@ -67,6 +67,8 @@ def write_results(
             _write_source(new / SOURCE, *source)
         if scan.dicom:
             remarks += _write_dicom(new, study, scan, segments, required=had_dicom)
+    if earlier and not is_same_ct and not source:  # It names the CT of the results that were replaced.
+        (folder / SOURCE).unlink(missing_ok=True)
     return remarks
 
 
