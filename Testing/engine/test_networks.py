@@ -95,7 +95,7 @@ def test_the_upscaler_sees_no_further_than_its_stated_reach(mode, preset):
     assert (image.grad.abs().sum((0, 1, 2)).nonzero() - size // 2).abs().max() <= pixels
 
 
-@pytest.mark.parametrize(("preset", "gigaflops"), [("paper", 7000), ("shipped", 50)])
+@pytest.mark.parametrize(("preset", "gigaflops"), [("paper", 7000), ("shipped", 29)])
 def test_the_cost_of_a_slice_at_x2(preset, gigaflops):
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         ErrorFeedbackNet(network_config(Mode(2), preset))(torch.empty(1, 2, 512, 512), torch.empty(1, 1, 1024, 1024))

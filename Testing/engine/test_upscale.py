@@ -14,6 +14,7 @@ from ctassist.scan.scan import Scan
 from ctassist.superres import model
 from ctassist.superres import upscale as job
 from ctassist.superres.mode import MODES, Mode
+from ctassist.superres.tiles import tiles
 from support.scans import CENTRE, lung, offset, solid, stored_as
 
 EVERY_MODE = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.job)
@@ -56,7 +57,7 @@ def test_uniform_tissue_keeps_its_mean_and_gets_no_pattern(mode):
 def test_tiles_leave_no_seam(mode, monkeypatch):
     scan = lung(40, (13, 0.7, 0.7)).scan(solid(30))
     whole = run(scan, mode).hu
-    monkeypatch.setattr(model, "TILE", 20)
+    monkeypatch.setattr(model, "TILE_PIXELS", dict.fromkeys(model.TILE_PIXELS, 20))
     assert np.abs(run(scan, mode).hu - whole).max() <= 1
 
 
@@ -75,6 +76,26 @@ def test_padding_does_not_ring_and_metal_keeps_its_value(mode, padding_hu):
     result, divided = run(Scan(hu, phantom.grid), mode).hu, np.kron(hu, np.ones(mode.factors, int))
     assert np.array_equal(result[divided > 3071], divided[divided > 3071])
     assert result[divided <= 3071].max() <= 3071
+
+
+def test_the_network_skips_the_air_round_the_patient_but_not_that_within():
+    hu = np.random.default_rng(0).normal(-1000, 15, (1, 200, 200))
+    hu[0, 60:140, 50:150] = 40
+    hu[0, 70:130, 60:140] = -1000
+    hu[0, 180:183, 20:100] = -700
+    covered = np.zeros(hu.shape[1:], int)
+    for tile in tiles(hu, 32):
+        covered[tile] += 1
+    assert (covered[60:140, 50:150] == 1).all() and (covered[180:183, 20:100] == 1).all()
+    assert covered.mean() < 0.4
+    assert tiles(hu[:, :40], 32) == []
+
+
+@EVERY_MODE
+def test_a_scan_of_air_stays_air(mode):
+    scan = lung(20, (5, 1, 1)).scan((ball(CENTRE, 500), -1000), noise_hu=0)
+    # The watermark changes some voxels by 1 HU.
+    assert np.abs(run(scan, mode).hu + 1000).max() <= 1
 
 
 def test_the_slices_axis_is_found_in_any_storage_order():

@@ -26,21 +26,64 @@ class ErrorFeedbackConfig:
     """How many output pixels a transposed convolution reaches beyond its own input pixel."""
     error_fusion: bool = True
     error_reconstruction: bool = True
+    inner_width: int = 0
+    """If not 0, convolutions between more channels than this are factorised, with this many inside."""
 
 
-def _activated(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
+class FactorisedConv(nn.Module):
+    """A convolution in few channels, between two 1x1 convolutions."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, inner: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(inputs, inner, 1, bias=False)
+        self.core = nn.Conv2d(inner, inner, kernel, padding=kernel // 2, bias=False)
+        self.widen = nn.Conv2d(inner, outputs, 1, bias=False)
+        # These start as rotations, so that the whole starts at the scale of one convolution.
+        nn.init.orthogonal_(self.narrow.weight)
+        nn.init.orthogonal_(self.widen.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.widen(self.core(self.narrow(x)))
+
+
+class _PixelwiseUp(nn.ConvTranspose2d):
+    """A transposed 1x1 convolution, computed as a plain one, which the CPU's runtime does faster."""
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        return nn.functional.conv2d(x, self.weight.transpose(0, 1))
+
+
+class _ToImage(nn.Conv2d):
+    """A 3x3 convolution to very few channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.compiler.is_compiling():
+            return super().forward(x)
+        # ONNX Runtime pads a convolution's outputs to 8 or 16 channels, but not a transposed one's.
+        return nn.functional.conv_transpose2d(x, self.weight.transpose(0, 1).flip(2, 3), padding=1)
+
+
+def _activated(layer: nn.Module) -> nn.Sequential:
     return nn.Sequential(layer, nn.PReLU())
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+def _conv(inputs: int, outputs: int, kernel: int = 3, inner: int = 0) -> nn.Sequential:
+    if 0 < inner < min(inputs, outputs):
+        return _activated(FactorisedConv(inputs, outputs, kernel, inner))
     return _activated(nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False))
 
 
 def _up(config: ErrorFeedbackConfig) -> nn.Sequential:
     kernel = config.scale + 2 * config.up_margin
-    return _activated(
-        nn.ConvTranspose2d(config.small_width, config.large_width, kernel, config.scale, config.up_margin, bias=False)
-    )
+    kind = _PixelwiseUp if kernel == 1 else nn.ConvTranspose2d
+    return _activated(kind(config.small_width, config.large_width, kernel, config.scale, config.up_margin, bias=False))
+
+
+def _down(config: ErrorFeedbackConfig) -> nn.Sequential:
+    small, large, scale = config.small_width, config.large_width, config.scale
+    if scale == 1:
+        return _conv(large, small, inner=config.inner_width)
+    return _activated(nn.Conv2d(large, small, scale + 2, scale, 1, bias=False))
 
 
 class Fusion(nn.Module):
@@ -60,14 +103,14 @@ class MultiScaleBlock(nn.Module):
 
     def __init__(self, inputs: int, config: ErrorFeedbackConfig) -> None:
         super().__init__()
-        small, large, scale = config.small_width, config.large_width, config.scale
+        small, large, inner = config.small_width, config.large_width, config.inner_width
         self.bottleneck = _conv(inputs * small, small, 1)
-        self.narrow = _conv(small, small)
-        self.wide = nn.Sequential(_conv(small, small), _conv(small, small))
+        self.narrow = _conv(small, small, inner=inner)
+        self.wide = nn.Sequential(_conv(small, small, inner=inner), _conv(small, small, inner=inner))
         self.small_fusions = nn.ModuleList(Fusion(small, config) for _ in range(3))
         self.ups = nn.ModuleList(_up(config) for _ in range(2))
         self.large_fusions = nn.ModuleList(Fusion(large, config) for _ in range(3))
-        self.down = _activated(nn.Conv2d(large, small, scale + 2, scale, 1, bias=False))
+        self.down = _down(config)
 
     def forward(self, earlier: list[Tensor], large: Tensor) -> tuple[Tensor, Tensor]:
         small = self.bottleneck(torch.cat(earlier, 1))
@@ -83,14 +126,19 @@ class ErrorFeedbackNet(nn.Module):
     def __init__(self, config: ErrorFeedbackConfig) -> None:
         super().__init__()
         self.config = config
-        small, large, count = config.small_width, config.large_width, config.iterations
-        self.small_head = nn.Sequential(_conv(config.in_channels, small), _conv(small, small))
-        self.large_head = nn.Sequential(_conv(config.out_channels, large), _conv(large, large))
+        small, large, inner = config.small_width, config.large_width, config.inner_width
+        count = config.iterations
+        self.small_head = nn.Sequential(_conv(config.in_channels, small), _conv(small, small, inner=inner))
+        self.large_head = nn.Sequential(_conv(config.out_channels, large), _conv(large, large, inner=inner))
         self.blocks = nn.ModuleList(MultiScaleBlock(2 + index, config) for index in range(config.blocks))
         self.small_to_large = nn.Sequential(_conv(count * small, small, 1), _up(config))
-        self.backwards = nn.ModuleList(Fusion(large, config) for _ in range((count - 1) * config.error_reconstruction))
-        widths = [large] * (count + 1) if config.error_reconstruction else [large * (count + 1)]
-        self.images = nn.ModuleList(nn.Conv2d(w, config.out_channels, 3, padding=1, bias=False) for w in widths)
+        if config.error_reconstruction:
+            self.backwards = nn.ModuleList(Fusion(large, config) for _ in range(count - 1))
+            widths = [large] * (count + 1)
+        else:
+            self.backwards = nn.ModuleList()
+            widths = [large * (count + 1)]
+        self.images = nn.ModuleList(_ToImage(w, config.out_channels, 3, padding=1, bias=False) for w in widths)
 
     def forward(self, image: Tensor, interpolated: Tensor) -> Tensor:
         """Maps (n, in_channels, h, w) and its interpolation to (n, out_channels, scale * h, scale * w)."""
@@ -110,4 +158,5 @@ class ErrorFeedbackNet(nn.Module):
         features = [*larges, self.small_to_large(torch.cat(smalls[1:], 1))]
         if not self.config.error_reconstruction:
             features = [torch.cat(features, 1)]
-        return torch.stack([to_image(f) for to_image, f in zip(self.images, features, strict=True)]).mean(0)
+        first_image, *others = (to_image(each) for to_image, each in zip(self.images, features, strict=True))
+        return sum(others, first_image) / len(features)

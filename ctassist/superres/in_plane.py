@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import interpolate, pad
 
 from ctassist.superres.back_projection import round_trip_inverse
 
@@ -32,7 +32,16 @@ def enlarge(hu: Tensor, scale: int) -> Tensor:
 
 
 def local_mean(hu: Tensor, width: int) -> Tensor:
-    return avg_pool2d(hu, width, 1, width // 2, count_include_pad=False)
+    """Averages over the part of a square round each pixel that lies in the image."""
+    return _local_sum(hu, width) / _local_sum(torch.ones_like(hu), width)
+
+
+def _local_sum(x: Tensor, width: int) -> Tensor:
+    """Adds shifted copies, which ONNX Runtime does many times faster than it pools."""
+    rows, columns = x.shape[-2:]
+    padded = pad(x, [width // 2] * 4)
+    tall = sum((padded[..., shift : shift + rows, :] for shift in range(1, width)), padded[..., :rows, :])
+    return sum((tall[..., shift : shift + columns] for shift in range(1, width)), tall[..., :columns])
 
 
 def back_project(large: Tensor, small: Tensor, scale: int, inverses: Sequence[Tensor] = ()) -> Tensor:
@@ -61,4 +70,5 @@ def added_detail(network: Network, small: Tensor, scale: int) -> Tensor:
 
 
 def predict(network: Network, small: Tensor, scale: int) -> Tensor:
-    return back_project(enlarge(small, scale) + added_detail(network, small, scale), small, scale)
+    """Back-projection supplies the interpolation that the detail is added to."""
+    return back_project(added_detail(network, small, scale), small, scale)

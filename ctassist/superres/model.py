@@ -16,7 +16,9 @@ from ctassist.superres.tiles import reach, tiles
 
 IN_PLANE = ("ctassist.superres.pipelines:InPlaneDetail", "ctassist.superres.pipelines:InPlaneSlices")
 THROUGH_PLANE = ("ctassist.superres.pipelines:ThroughPlaneDetail", "ctassist.superres.pipelines:ThroughPlaneSlices")
-TILE, GPU_TILE = 192, 1024
+# The longest side of a tile, by how much its pixels are enlarged.
+TILE_PIXELS = {1: 256, 2: 256, 4: 192, 8: 128}
+TIMED_PIXELS = 192
 GPU_OUTPUT_PIXELS = 4 * 1024**2
 
 
@@ -49,22 +51,22 @@ class UpscaleModel:
         slices = contexts.reshape(-1, *contexts.shape[2:])
         tissue = np.stack([without_extremes(hu) for hu in slices]).reshape(contexts.shape)
         own = contexts[:, NEIGHBOURS if self.mode.through_plane else 0, None].astype(np.float32)
-        inputs = [own, tissue, self._added_detail(tissue)]
+        inputs = [own, tissue, np.stack([self._added_detail(context) for context in tissue])]
         if not self.mode.through_plane:
             inputs += [round_trip_inverse(size, self.mode.scale) for size in contexts.shape[2:]]
         (result,) = self._slices.run(*inputs)
         return result.reshape(-1, *result.shape[2:])
 
-    def _added_detail(self, tissue: np.ndarray) -> np.ndarray:
-        """Runs the network on tiles. They overlap by its whole reach, so the result is as if there were none."""
-        count, _, rows, columns = tissue.shape
+    def _added_detail(self, context: np.ndarray) -> np.ndarray:
+        """Runs the network on tiles. They overlap by its whole reach, so they leave no seam."""
+        _, rows, columns = context.shape
         thin_slices, scale, _ = self.mode.factors
-        added = np.zeros((count, thin_slices, rows * scale, columns * scale), np.float32)
-        for y, x in tiles((rows, columns), TILE if choose_device() is Device.CPU else GPU_TILE):
+        added = np.zeros((thin_slices, rows * scale, columns * scale), np.float32)
+        for y, x in tiles(context, TILE_PIXELS[scale]):
             top, left = max(y.start - self.reach, 0), max(x.start - self.reach, 0)
-            (detail,) = self._detail.run(tissue[..., top : y.stop + self.reach, left : x.stop + self.reach])
-            kept = detail[..., _enlarged(y, scale, top), _enlarged(x, scale, left)]
-            added[..., _enlarged(y, scale), _enlarged(x, scale)] = kept
+            (detail,) = self._detail.run(context[None, :, top : y.stop + self.reach, left : x.stop + self.reach])
+            kept = detail[0, :, _enlarged(y, scale, top), _enlarged(x, scale, left)]
+            added[:, _enlarged(y, scale), _enlarged(x, scale)] = kept
         return added
 
 
@@ -97,11 +99,11 @@ def upscale_contexts(contexts: list[np.ndarray], mode: Mode, weights: Path | Non
 def seconds_per_voxel(mode: Mode, weights: Path | None) -> float:
     """Measures the time for a voxel of the input, on one tile."""
     model = load_model(mode, weights)
-    contexts = np.zeros((1, len(mode.context(0, 1)), TILE, TILE), np.int16)
+    contexts = np.zeros((1, len(mode.context(0, 1)), TIMED_PIXELS, TIMED_PIXELS), np.int16)
     model.upscale(contexts[..., :32, :32])
     started = time.perf_counter()
     model.upscale(contexts)
-    return (time.perf_counter() - started) * (1 + model.reach / TILE) ** 2 / TILE**2
+    return (time.perf_counter() - started) / TIMED_PIXELS**2
 
 
 def warm_up() -> str:

@@ -22,6 +22,18 @@ def _slices(channels: int, scale: int = 1) -> Input:
     return Input((2, channels, ROWS * scale, COLUMNS * scale), free_axes=(0, 2, 3))
 
 
+def _shipped_configs(through_plane: bool) -> list[Config]:
+    """Lists those of the shipped weights, and of the unfactorised ones that users trained with CTAssist 0.2.0."""
+    configs = []
+    for mode in MODES:
+        if mode.through_plane == through_plane:
+            config = shipped_config(mode.job)
+            configs.append(config)
+            if "inner_width" in config:
+                configs.append({key: value for key, value in config.items() if key != "inner_width"})
+    return configs
+
+
 class _InPlane(Pipeline):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -29,7 +41,7 @@ class _InPlane(Pipeline):
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        return [shipped_config(mode.job) for mode in MODES if not mode.through_plane]
+        return _shipped_configs(through_plane=False)
 
 
 class InPlaneDetail(_InPlane):
@@ -47,7 +59,7 @@ class InPlaneDetail(_InPlane):
 class InPlaneSlices(_InPlane):
     def forward(self, own: Tensor, small: Tensor, added: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         """`own` is `small` with its extremes. `rows` and `columns` are the matrices of back-projection."""
-        large = in_plane.back_project(in_plane.enlarge(small, self.scale) + added, small, self.scale, (rows, columns))
+        large = in_plane.back_project(added, small, self.scale, (rows, columns))
         # Sharpening an edge must not push the air beside it below what the scan holds there.
         floor = in_plane.enlarge(_floor(small), self.scale)
         for _ in range(FLOOR_ROUNDS):
@@ -69,7 +81,7 @@ class _ThroughPlane(Pipeline):
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        return [shipped_config(mode.job) for mode in MODES if mode.through_plane]
+        return _shipped_configs(through_plane=True)
 
 
 class ThroughPlaneDetail(_ThroughPlane):

@@ -1,13 +1,18 @@
-"""Dividing a slice into the tiles that the network runs on."""
+"""Dividing a slice into the tiles that the network runs on. The air round the patient is only interpolated."""
 
 import math
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
-# The network's inputs are local means and bicubic interpolations, which look this many pixels further.
+# The network's inputs are local means, which look this many pixels further.
 INPUT_REACH = 1
+# Low enough to count a couch's foam and a blanket as part of the patient.
+AIR_HU = -950
+SMOOTHING_PIXELS = 5
+MARGIN_PIXELS = 4
 
 Box = tuple[slice, slice]
 
@@ -20,9 +25,23 @@ def reach(config: dict[str, Any]) -> int:
     return network + INPUT_REACH
 
 
-def tiles(shape: tuple[int, ...], size: int) -> list[Box]:
-    """Covers a slice with equal tiles of at most `size` pixels a side."""
-    return [(rows, columns) for rows in _spans(0, shape[0], size) for columns in _spans(0, shape[1], size)]
+def tiles(context: np.ndarray, size: int) -> list[Box]:
+    """Covers the patient in (slices, rows, columns) of HU with tiles of at most `size` pixels a side.
+
+    Each band of rows runs from its first to its last place that is not air, so lungs and bowel are covered.
+    """
+    occupied = ndimage.uniform_filter(context.max(0), SMOOTHING_PIXELS) > AIR_HU
+    found = []
+    for rows in _spans(*_extent(occupied.any(1)), size):
+        found += [(rows, columns) for columns in _spans(*_extent(occupied[rows].any(0)), size)]
+    return found
+
+
+def _extent(occupied: np.ndarray) -> tuple[int, int]:
+    places = np.flatnonzero(occupied)
+    if not len(places):
+        return 0, 0
+    return max(places[0] - MARGIN_PIXELS, 0), min(places[-1] + 1 + MARGIN_PIXELS, len(occupied))
 
 
 def _spans(start: int, stop: int, size: int) -> list[slice]:
