@@ -71,7 +71,7 @@ def validator():
 
     def errors(path):
         lines = subprocess.run(["dciodvfy", path], capture_output=True, errors="replace").stderr.splitlines()
-        assert {"CTImage", "RTStructureSet", "Segmentation", "EnhancedSR"} & set(lines), lines
+        assert {"CTImage", "RTStructureSet", "Segmentation", "EnhancedSR", "SCImage"} & set(lines), lines
         return {line for line in lines if line.startswith("Error")}
 
     return errors

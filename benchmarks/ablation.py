@@ -4,8 +4,10 @@ python -m benchmarks.ablation --data FOLDER -o runs/ablation. The same command r
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from ctassist.errors import InputError
 from ctassist.evaluation.markdown import table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at
+from ctassist.inference.pipeline import as_tensors
 from ctassist.inference.weights import load_weights
 from ctassist.metrics import dice, psnr
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
@@ -72,7 +75,8 @@ def train_all(data: Path, folder: Path) -> None:
         if not (folder / str(index) / f"{X4.job}.safetensors").exists():
             train_upscale(data, folder / str(index), X4, steps=UPSCALE_STEPS, seed=seed, without=without)
     torch.manual_seed(0)
-    train(FSRCNN(in_plane.CHANNELS, X4.scale), upscale_plan(data, X4, "shipped", UPSCALE_STEPS, 0), folder / "fsrcnn")
+    plan = replace(upscale_plan(data, X4, "shipped", UPSCALE_STEPS, 0), pipelines=())
+    train(FSRCNN(in_plane.CHANNELS, X4.scale), plan, folder / "fsrcnn")
     for index, (_, without, seed) in enumerate(OPTIC):
         if not (folder / str(index) / "optic-contours.safetensors").exists():
             train_optic(data, folder / str(index), fold=0, preset="dsrf", steps=OPTIC_STEPS, seed=seed, without=without)
@@ -97,7 +101,7 @@ def nodule_rows(data: Path, folder: Path) -> Iterator[Row]:
         weights = folder / str(index) / "nodule.safetensors"
         found = (click_at(crop.scan, clicks.inside(crop, 0), weights, force=True) for crop in crops)
         scores = [dice(n.mask.to_array(c.hu.shape), c.mask) if n else 0 for n, c in zip(found, crops, strict=True)]
-        cost = milliseconds(nodule_model.load_model(weights).run, np.zeros((16, CHANNELS, 32, 32), np.float32))
+        cost = milliseconds(nodule_model.load_model(weights).predict, np.zeros((16, CHANNELS, 32, 32), np.float32))
         yield "DFNet", name, seed, f"Dice {np.mean(scores):.3f}", cost
 
 
@@ -134,7 +138,7 @@ def upscale_rows(data: Path, folder: Path) -> Iterator[Row]:
         weights = load_weights(folder / run / f"{X4.job}.safetensors", X4.job)
         config = weights.settings.get("network")
         network = ErrorFeedbackNet(ErrorFeedbackConfig(**config)) if config else FSRCNN(in_plane.CHANNELS, X4.scale)
-        network.load_state_dict(weights.tensors)
+        network.load_state_dict(as_tensors(weights.tensors))
         results = [in_plane.predict(network, in_plane.reduce(truth, X4.scale), X4.scale) for truth in truths]
         peak = HU_RANGE[1] - HU_RANGE[0]
         score = np.mean([psnr(a.numpy(), b.numpy(), peak) for a, b in zip(results, truths, strict=True)])
@@ -147,6 +151,7 @@ def main() -> None:
     add_data(parser, required=True)
     parser.add_argument("-o", "--output", type=Path, default=Path("runs/ablation"), metavar="FOLDER")
     options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     train_all(options.data, options.output)
     rows = [row for rows in (nodule_rows, optic_rows, upscale_rows) for row in rows(options.data, options.output)]

@@ -6,14 +6,14 @@ It uses the real series if the data folder is given, and else generated scans. T
 import argparse
 import os
 import sys
+import timeit
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import ctassist
-from benchmarks.measuring import best_of
-from benchmarks.workloads import with_slices
 from ctassist.cli.options import add_data
 from ctassist.datasets import samples
 from ctassist.evaluation.markdown import table
@@ -23,14 +23,19 @@ from ctassist.optic import phantom as head_phantom
 from ctassist.scan.mask import Mask
 
 MIN_DICE, MAX_HU = 0.99, 1
-SLICES, COMPARED_SLICES = 64, 3
+SLICES = 16
+COMPARED_BOX = (slice(8, 11), slice(60, 188), slice(20, 148))
 
 
 def on_both(run: Callable[[], Any]) -> tuple[Any, Any]:
     os.environ["CTASSIST_DEVICE"] = "cpu"
     on_cpu = run()
-    del os.environ["CTASSIST_DEVICE"]
+    os.environ["CTASSIST_DEVICE"] = "gpu"
     return on_cpu, run()
+
+
+def part(scan: ctassist.Scan, box: tuple[slice, slice, slice]) -> ctassist.Scan:
+    return ctassist.Scan(scan.hu[box], scan.grid.crop(box))
 
 
 def dice(a: Mask, b: Mask) -> float:
@@ -40,9 +45,10 @@ def dice(a: Mask, b: Mask) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data(parser, required=False)
-    parser.add_argument("--rehearse", action="store_true", help="run briefly, even without a GPU")
+    parser.add_argument("--quick", action="store_true", help="only compare")
     options = parser.parse_args()
-    if not (describe_device().startswith("GPU") or options.rehearse):
+    os.environ["CTASSIST_DEVICE"] = "gpu"
+    if not describe_device().startswith("GPU"):
         print("PyTorch finds no GPU.")
         return 2
     if options.data:
@@ -52,29 +58,28 @@ def main() -> int:
         click = samples.CHEST_CLICK_MM
     else:
         chest, head, click = chest_phantom.chest(), head_phantom.head(), chest_phantom.NODULE_CENTRE_MM
-    slices, repeats = (1, 1) if options.rehearse else (SLICES, 5)
-    stack, few = with_slices(chest, slices), with_slices(chest, COMPARED_SLICES)
+    stack, few = part(chest, (slice(0, SLICES), *chest.grid.box[1:])), part(chest, COMPARED_BOX)
     runs = {
         "nodule": lambda: ctassist.segment_nodule(chest, click),
         "optic": lambda: ctassist.contour_optic(head),
         "upscale": lambda: ctassist.upscale(stack),
     }
     nodule = dice(*(found.mask for found in on_both(runs["nodule"])))
-    optic = min(
-        dice(a.mask, b.mask) for a, b in zip(*(found.structures for found in on_both(runs["optic"])), strict=True)
-    )
-    pairs = (on_both(lambda z=z: ctassist.upscale(few, through_plane=z)) for z in (False, True))  # type: ignore[misc]
-    hu = max(int(np.abs(a.hu - b.hu).max()) for a, b in pairs)
-    times = best_of(runs, repeats)
-    rows = [
-        ("Nodule", f"Dice {nodule:.4f}", f"{1000 * times['nodule']:.0f} ms", "30 ms"),
-        ("Optic", f"lowest Dice {optic:.4f}", f"{times['optic']:.2f} s", "0.5 s"),
-        ("Upscaling x2", f"at most {hu} HU", f"{slices / times['upscale']:.1f} slices a second", "100"),
-    ]
+    on_cpu, on_gpu = on_both(runs["optic"])
+    optic = min(dice(a.mask, b.mask) for a, b in zip(on_cpu.structures, on_gpu.structures, strict=True))
+    hu = 0
+    for through_plane in (False, True):
+        on_cpu, on_gpu = on_both(partial(ctassist.upscale, few, through_plane=through_plane))
+        hu = max(hu, int(np.abs(on_cpu.hu - on_gpu.hu).max()))
+    rows = [("Nodule", f"Dice {nodule:.4f}"), ("Optic", f"lowest Dice {optic:.4f}"), ("Upscaling", f"at most {hu} HU")]
+    print(table(["Job", "Against the CPU"], rows))
+    if not options.quick:
+        seconds = {name: min(timeit.repeat(run, number=1, repeat=5)) for name, run in runs.items()}
+        print(f"A click: {1000 * seconds['nodule']:.0f} ms. A head: {seconds['optic']:.2f} s.")
+        print(f"Upscaling x2: {SLICES / seconds['upscale']:.1f} slices a second.")
     # Asked afterwards, so that a fall back to the CPU shows.
-    print(f"On: {describe_device()}\n\n{table(['Job', 'Against the CPU', 'Time', 'Aim on an H100'], rows)}")
-    stayed = options.rehearse or describe_device().startswith("GPU")
-    return int(not stayed or min(nodule, optic) < MIN_DICE or hu > MAX_HU)
+    print(f"On: {describe_device()}")
+    return int(not describe_device().startswith("GPU") or min(nodule, optic) < MIN_DICE or hu > MAX_HU)
 
 
 if __name__ == "__main__":

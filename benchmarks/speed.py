@@ -1,170 +1,191 @@
-"""`make bench`: each job beside its baseline, on this machine's CPU. It needs the data folder and a display."""
+"""`make bench`: times this checkout beside an earlier one and the baselines, on the CPU, and prints the tables.
+
+It needs Linux, the data folder and a display.
+"""
 
 import argparse
-import os
-import subprocess
-import sys
-import tarfile
+import importlib.metadata
+import re
+import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-import SimpleITK as sitk
-import torch
-
 import ctassist
-from benchmarks import workloads
-from benchmarks.measuring import MATRIX_OPERATIONS, Run, best_of, matrix_runs, operations, peak_bytes
-from benchmarks.rival_networks import vdsr
-from ctassist import Scan
+from benchmarks import baselines
+from benchmarks.checkout import ROOT, Checkout, Cost
+from benchmarks.inputs import Inputs, Point
 from ctassist.cli.options import add_data, positive_int
-from ctassist.datasets import samples
-from ctassist.datasets.heads import load_heads
+from ctassist.datasets.samples import CHEST_CLICK_MM
 from ctassist.evaluation.markdown import table
-from ctassist.evaluation.optic.atlas import atlas_labels
+from ctassist.inference.device import thread_count
 
-ROOT = Path(__file__).parents[1]
-PARTS = ("nodule", "optic", "upscale", "reading")
-Row = tuple[str, str, str, str]
+Row = tuple[str, ...]
+COMPARED = ["What", "Earlier", "Now", "Ratio", "Target"]
+HEADINGS = {
+    "click": COMPARED,
+    "head": COMPARED,
+    "upscale": COMPARED,
+    "commands": COMPARED,
+    "features": COMPARED,
+    "growth": ["What", "Small", "Ten times as large", "Ratio", "Target"],
+}
+INSTRUCTION_SETS = ("avx2", "fma", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile", "asimd", "sve")
+SLAB_SLICES = 3
+MANY_NODULES = 20
 
 
 class Bench:
-    def __init__(self, data: Path, folder: Path, repeats: int) -> None:
-        self.data, self.folder, self.repeats, self.rate = data, folder, repeats, 0.0
-        for name, archive in (("chest", samples.CHEST_ARCHIVE), ("head", samples.HEAD_ARCHIVE)):
-            with tarfile.open(data / archive) as file:
-                file.extractall(folder / name, filter="data")
-        self.chest = ctassist.read_scan(folder / "chest")
+    """Each part is a method that yields rows."""
 
-    def nodule(self) -> Iterator[Row]:
-        image, alone = (
-            workloads.level_set_input(self.chest),
-            lambda: ctassist.segment_nodule(self.chest, samples.CHEST_CLICK_MM),
-        )
-        clicks, clear = _clicks_in_a_scene(self.folder, {n: workloads.with_slices(self.chest, n) for n in (100, 1000)})
-        times = self._times(
-            {**clicks, "baseline": lambda: workloads.level_set(image), "engine": alone}, self.repeats + 1, clear
-        )
-        yield _ratio("Click to segment in the scene, against a level set", times["100"], times["baseline"], "at most 2")
-        yield _ratio("The same on 1,000 slices, against 100", times["1000"], times["100"], "at most 1.2")
-        yield self._share("`segment_nodule` alone", alone, times["engine"])
-        yield _memory("Nodule", *peak_bytes("benchmarks.workloads:nodule", self.folder / "chest"), "")
+    def __init__(self, inputs: Inputs, now: Checkout, earlier: Checkout, repeats: int) -> None:
+        self.inputs, self.now, self.earlier, self.repeats = inputs, now, earlier, repeats
 
-    def optic(self) -> Iterator[Row]:
-        heads = [head for head in load_heads(self.data) if head.fold is not None]
-        head = next(head for head in heads if head.id in samples.HEAD_ARCHIVE)
-        atlases = [other for other in heads if other.fold != head.fold]
-        runs: dict[str, Run] = {
-            "ours": lambda: ctassist.contour_optic(head.scan),
-            "baseline": lambda: atlas_labels(head, atlases),
+    def click(self) -> Iterator[Row]:
+        cases = {
+            "26 mm nodule": (self.inputs.chest_series, list(CHEST_CLICK_MM)),
+            "12 mm nodule, 1 mm slices": self.inputs.outside_nodule(),
         }
-        times = self._times(runs, self.repeats)
-        yield _ratio("Multi-atlas registration, against a whole head", times["baseline"], times["ours"], "at least 20")
-        yield self._share("`contour_optic`", runs["ours"], times["ours"])
-        for slices in (len(head.scan.hu), 1000):
-            peak = peak_bytes("benchmarks.workloads:optic", self.folder / "head", slices)
-            yield _memory(f"Optic, {slices:,} slices", *peak, "under 1.5 GB")
+        earlier, now = self._both("clicks", cases)
+        for name, (path, click_mm) in cases.items():
+            yield _faster(f"Click to mask in the scene, {name}", earlier[name], now[name], "3")
+            level_set = baselines.level_set_seconds(ctassist.read_scan(path), click_mm, self.repeats)
+            yield _baseline("a level set", level_set, earlier[name], now[name], "over 1")
+
+    def head(self) -> Iterator[Row]:
+        earlier, now = (seconds["head"] for seconds in self._both("head", self.inputs.head_series))
+        yield _faster("`contour_optic` on a whole head", earlier, now, "3")
+        yield _baseline("multi-atlas registration", baselines.atlas_seconds(self.inputs.data), earlier, now)
 
     def upscale(self) -> Iterator[Row]:
-        box = (slice(85, 86), *self.chest.grid.box[1:])
-        one, rival = Scan(self.chest.hu[box], self.chest.grid.crop(box)), vdsr().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-        @torch.inference_mode()
-        def baseline() -> torch.Tensor:
-            large = torch.nn.functional.interpolate(
-                torch.from_numpy(one.hu[None] / np.float32(1000)), scale_factor=2, mode="bicubic"
-            )
-            return large + rival(large)
-
-        times = self._times({"ours": lambda: ctassist.upscale(one), "baseline": baseline}, self.repeats)
-        yield _ratio("VDSR, against ours, one 512-pixel slice at x2", times["baseline"], times["ours"], "at least 8")
-        yield self._share("`upscale`", lambda: ctassist.upscale(one), times["ours"])
-        yield self._share("VDSR", baseline, times["baseline"])
-        yield _memory("Upscaling", *peak_bytes("benchmarks.workloads:upscale_slice", self.folder / "chest"), "")
-        series = [workloads.write_long_series(self.folder / str(n), self.chest, n) for n in (100, 1000)]
-        turns = [
-            [peak_bytes("benchmarks.workloads:stream", s, self.folder / f"{s.name}-{turn}.nrrd") for s in series]
-            for turn in range(min(self.repeats, 3))
-        ]
-        (short_bytes, short), (long_bytes, long) = np.min(turns, 0)
-        yield _ratio("Streaming 1,000 slices of 128 pixels, against 100", long, short, "about 10")
-        yield (
-            "Their peak memory",
-            f"{long_bytes / 1e6:.0f} MB against {short_bytes / 1e6:.0f} MB",
-            f"{long_bytes / short_bytes:.2f}",
-            "flat",
-        )
-
-    def reading(self) -> Iterator[Row]:
-        assert self.chest.dicom
-        folder = self.chest.dicom.files[0].parent
-        runs: dict[str, Run] = {
-            "ours": lambda: ctassist.read_scan(folder),
-            "baseline": lambda: sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))),
-            "help": lambda: subprocess.run(
-                [sys.executable, "-m", "ctassist", "--help"], capture_output=True, check=True
-            ),
+        inputs = self.inputs
+        chest = inputs.slab(inputs.chest, "chest", SLAB_SLICES)
+        head = inputs.slab(ctassist.read_scan(inputs.data / "pairs" / "phantom_5mm.nrrd"), "head", SLAB_SLICES)
+        patch = inputs.slab(inputs.chest, "patch", SLAB_SLICES, slice(220, 348))
+        cases = {
+            "x2, a chest slice": (chest, 2, False),
+            "x2, a head phantom's slice": (head, 2, False),
+            "2 between slices, a chest slice": (chest, 2, True),
+            "2 between slices, a head phantom's slice": (head, 2, True),
+            "x4, 128 pixels square": (patch, 4, False),
+            "x8, 128 pixels square": (patch, 8, False),
         }
-        times = self._times(runs, self.repeats)
-        yield _ratio("Reading the chest's DICOM, against SimpleITK", times["ours"], times["baseline"], "at most 1.3")
-        yield "`ctassist --help`", f"{times['help']:.2f} s", "", ""
+        earlier, now = self._both("upscale", cases)
+        for name, (path, scale, through_plane) in cases.items():
+            before, after = earlier[name] / SLAB_SLICES, now[name] / SLAB_SLICES
+            yield _faster(f"Upscaling {name}", before, after, "2" if scale == 2 else "")
+            if path == chest and not through_plane:
+                yield _baseline("VDSR", baselines.vdsr_seconds(ctassist.read_scan(chest).hu[1]), before, after)
 
-    def _times(self, runs: dict[str, Run], repeats: int, between: Run = lambda: None) -> dict[str, float]:
-        """The matrix rate is taken in the same turns, since the machine's speed drifts."""
-        matrices = matrix_runs()
-        times = best_of(matrices | runs, repeats, between)
-        self.rate = MATRIX_OPERATIONS / min(times[name] for name in matrices)
-        return times
+    def commands(self) -> Iterator[Row]:
+        chest, head, results = self.inputs.chest_series, self.inputs.head_series, ("-o", "results")
+        cohort = self.inputs.folder / "clicks.csv"
+        cohort.write_text("id,path,R,A,S\n" + "".join(f"p{n},{chest},{_text(CHEST_CLICK_MM)}\n" for n in range(4)))
+        yield _faster("`ctassist --help`", *(cost.seconds for cost in self._command("--help")), "5")
+        for name, arguments in (("nodule", (chest, *_clicks([list(CHEST_CLICK_MM)]))), ("optic", (head,))):
+            earlier, now = self._command(name, *arguments, *results)
+            yield _faster(f"`ctassist {name}` on DICOM", earlier.seconds, now.seconds, "2.5")
+            yield _memory(earlier, now, "at most 0.6")
+        earlier, now = self._command("batch", "nodule", cohort, *results, repeats=1)
+        yield _faster("`ctassist batch nodule`, 4 chests", earlier.seconds, now.seconds)
+        earlier_read, now_read = self._both("read", chest)
+        yield _faster("`read_scan`, the chest's DICOM", earlier_read["ours"], now_read["ours"])
+        yield _baseline("SimpleITK", now_read["SimpleITK"], earlier_read["ours"], now_read["ours"])
 
-    def _share(self, name: str, run: Run, seconds: float) -> Row:
-        share = operations(run) / seconds / self.rate
-        return name, f"{seconds:.2f} s, at {share:.0%} of {self.rate / 1e9:.0f} GFLOP/s", "", ""
+    def features(self) -> Iterator[Row]:
+        many = self.inputs.chest_with_nodules(MANY_NODULES, len(self.inputs.chest.hu))
+        for subject, workload, arguments in (
+            ("1 nodule", "nodule_features", (self.inputs.chest_series, [CHEST_CLICK_MM])),
+            (f"{MANY_NODULES} nodules", "nodule_features", many),
+            ("A head", "optic_features", (self.inputs.head_series,)),
+        ):
+            earlier, now = self._both(workload, *arguments, repeats=min(self.repeats, 2))
+            for step in now:
+                yield _faster(f"{subject} in the scene: {step}", earlier[step], now[step])
+
+    def growth(self) -> Iterator[Row]:
+        plans = [self.now.workload("plan_batch", self.inputs.cohort(cases)) for cases in (500, 5000)]
+        small, large = (Cost(seconds["plan"], cost.megabytes) for seconds, cost in plans)
+        yield from _grown("Planning 500 and 5,000 cases", small, large, "at most 10")
+        exports, streams = [], []
+        for count, slices in ((10, 64), (100, 640)):
+            series, clicks_mm = self.inputs.chest_with_nodules(count, slices)
+            self.now.command("nodule", series, *_clicks(clicks_mm), "--force", "-o", series.name)
+            exports.append(self.now.command("report", series, series.name, "--setting", "screening"))
+        yield from _grown("Exporting 10 nodules on 64 slices, and 100 on 640", exports[0], exports[1], "at most 10")
+        for slices in (100, 1000):
+            streams.append(self.now.command("upscale", self.inputs.long_series(slices), "-o", f"{slices}.nrrd"))
+        yield from _grown("Upscaling 100 and 1,000 slices of 64 pixels to disk", streams[0], streams[1], "about 1")
+
+    def _both(self, workload: str, *arguments: object, repeats: int = 0) -> list[dict[str, float]]:
+        checkouts = (self.earlier, self.now)
+        return [checkout.workload(workload, *arguments, repeats or self.repeats)[0] for checkout in checkouts]
+
+    def _command(self, *arguments: object, repeats: int = 0) -> list[Cost]:
+        """Returns the earlier checkout's best turn, and this one's."""
+        turns: dict[Checkout, list[Cost]] = {self.earlier: [], self.now: []}
+        for _ in range(repeats or self.repeats):
+            for checkout, costs in turns.items():
+                shutil.rmtree(checkout.scratch / "results", ignore_errors=True)
+                costs.append(checkout.command(*arguments))
+        return [min(costs, key=lambda cost: cost.seconds) for costs in turns.values()]
 
 
-def _clicks_in_a_scene(folder: Path, scans: dict[int, Scan]) -> tuple[dict[str, Run], Run]:
-    """Through the module's logic and its worker process, on the tests' host."""
-    sys.path[:0] = [str(ROOT / "Testing"), str(ROOT / "LungNoduleSeg")]
-    __import__("host.application").application.start(folder)
-    from CTAssistLib.volumes import add_volume
-    from LungNoduleSegLib.logic import LungNoduleSegLogic
-
-    logic = LungNoduleSegLogic()
-    volumes = {str(n): add_volume(scan.hu, scan.grid, "CT") for n, scan in scans.items()}
-
-    def click(name: str) -> Run:
-        return lambda: logic.segmentNodule(volumes[name], samples.CHEST_CLICK_MM)
-
-    def clear() -> None:
-        for nodule in (nodule for volume in volumes.values() for nodule in logic.nodules(volume)):
-            logic.removeNodule(nodule)
-        # Idle threads spin for a moment, and would slow whatever is timed next.
-        time.sleep(0.3)
-
-    return {name: click(name) for name in volumes}, clear
+def _text(point: Point | tuple[float, ...]) -> str:
+    return ",".join(f"{value:.2f}" for value in point)
 
 
-def _ratio(name: str, seconds: float, against: float, target: str) -> Row:
-    return name, f"{seconds:.3g} s against {against:.3g} s", f"{seconds / against:.2f}", target
+def _clicks(points: list[Point]) -> list[str]:
+    return [f"--click={_text(point)}" for point in points]
 
 
-def _memory(name: str, peak: int, scan_bytes: int, target: str) -> Row:
-    return f"{name}: peak memory beyond the scan", f"{(peak - scan_bytes) / 1e9:.2f} GB", "", target
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def _faster(name: str, earlier: float, now: float, target: str = "") -> Row:
+    return name, _seconds(earlier), _seconds(now), f"{earlier / now:.2f}", target
+
+
+def _baseline(name: str, seconds: float, earlier: float, now: float, target: str = "") -> Row:
+    speeds = (f"{seconds / ours:.2f} times" for ours in (earlier, now))
+    return f"Its speed against {name} ({_seconds(seconds)})", *speeds, "", target
+
+
+def _memory(first: Cost, second: Cost, target: str) -> Row:
+    sizes = (f"{cost.megabytes:.0f} MB" for cost in (first, second))
+    return "Its peak memory", *sizes, f"{second.megabytes / first.megabytes:.2f}", target
+
+
+def _grown(name: str, small: Cost, large: Cost, memory_target: str) -> Iterator[Row]:
+    yield name, _seconds(small.seconds), _seconds(large.seconds), f"{large.seconds / small.seconds:.2f}", "at most 10"
+    yield _memory(small, large, memory_target)
+
+
+def describe_machine() -> str:
+    words = Path("/proc/cpuinfo").read_text(encoding="utf-8")
+    model = re.search(r"model name\s*: (.*)", words)
+    present = [name for name in INSTRUCTION_SETS if name in words.split()]
+    absent = [name for name in ("avx512f", "avx512_bf16") if name not in present]
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("onnxruntime", "torch"))
+    sets = f"with {', '.join(present)}" + (f"; without {', '.join(absent)}" if absent else "")
+    return f"{model[1] if model else 'Unknown processor'} ({sets}). Threads: {thread_count()}. {versions}."
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data(parser, required=True)
-    parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument("--repeats", type=positive_int, default=5)
+    parser.add_argument("--against", default="da243a9", help="a checkout's folder, or a revision (default: 0.2.0's)")
+    parser.add_argument("--only", choices=HEADINGS, action="append")
+    parser.add_argument("--repeats", type=positive_int, default=3)
     options = parser.parse_args()
-    os.environ["CTASSIST_DEVICE"] = "cpu"
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.data, Path(folder), options.repeats)
-        print(f"torch {torch.__version__}, {torch.get_num_threads()} threads.\n")
-        rows = [row for part in options.only or PARTS for row in getattr(bench, part)()]
-    print(table(["What", "Measured", "Ratio", "Target"], rows))
+    print(describe_machine(), flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        now, earlier = Checkout.of(str(ROOT), folder / "now"), Checkout.of(options.against, folder / "earlier")
+        bench = Bench(Inputs(options.data.resolve(), folder), now, earlier, options.repeats)
+        for part in options.only or HEADINGS:
+            print(f"\n{table(HEADINGS[part], list(getattr(bench, part)()))}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,75 +1,154 @@
-"""The scans that are timed, and the work whose memory is measured in a process of its own."""
+"""The work that is timed inside a process. It uses only documented names, so that earlier checkouts can run it."""
 
+import json
+import math
+import sys
+import tempfile
 import time
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import numpy as np
-import pydicom
-import SimpleITK as sitk
+from typing import Any
 
 import ctassist
-from ctassist import Scan
-from ctassist.datasets import samples
 
-PATCH_PIXELS = 128
+Point = Sequence[float]
+# Idle threads of some libraries spin for a moment, and would slow whatever is timed next.
+PAUSE_SECONDS = 0.1
 
-
-def with_slices(scan: Scan, count: int) -> Scan:
-    """The top of a scan, or all of it above repeats of its lowest third."""
-    extra, lowest = count - len(scan.hu), len(scan.hu) // 3
-    index = np.concatenate([np.arange(max(extra, 0)) % lowest, np.arange(max(-extra, 0), len(scan.hu))])
-    grid = replace(scan.grid, shape=(count, *scan.hu.shape[1:]), origin_mm=scan.grid.to_ras(np.array([-extra, 0, 0])))
-    return Scan(scan.hu[index], grid)
+best_seconds: dict[str, float] = {}
 
 
-def level_set_input(scan: Scan) -> sitk.Image:
-    z, y, x = np.rint(scan.grid.to_index(np.array(samples.CHEST_CLICK_MM))).astype(int).tolist()
-    return sitk.Cast(scan.to_sitk()[x - 32 : x + 32, y - 32 : y + 32, z - 16 : z + 16], sitk.sitkFloat32)
-
-
-def level_set(image: sitk.Image) -> sitk.Image:
-    """100 iterations from a ball of three voxels' radius at the click."""
-    seed = sitk.Image(image.GetSize(), sitk.sitkUInt8)
-    seed.CopyInformation(image)
-    seed[32, 32, 16] = 1
-    start = sitk.SignedMaurerDistanceMap(sitk.BinaryDilate(seed, [3, 3, 3]), useImageSpacing=True)
-    return sitk.ThresholdSegmentationLevelSet(start, image, -500, 500, 0, 1, 1, 100) < 0
-
-
-def write_long_series(folder: Path, source: Scan, count: int) -> Path:
-    """Patches of a real series, with its real headers."""
-    assert source.dicom
-    folder.mkdir()
-    data = pydicom.dcmread(source.dicom.files[0])
-    for k in range(count):
-        patch = source.hu[k % len(source.hu), 250 : 250 + PATCH_PIXELS, 250 : 250 + PATCH_PIXELS]
-        data.set_pixel_data((patch - data.RescaleIntercept).astype(np.int16), "MONOCHROME2", 16)
-        data.ImagePositionPatient, data.InstanceNumber = [0, 0, 2.5 * k], k + 1
-        data.save_as(folder / f"{k}.dcm")
-    return folder
-
-
-def nodule(series: Path) -> int:
-    """Returns the scan's bytes."""
-    return ctassist.segment_nodule(series, samples.CHEST_CLICK_MM).scan.hu.nbytes
-
-
-def optic(series: Path, slices: int) -> int:
-    return ctassist.contour_optic(with_slices(ctassist.read_scan(series), slices)).scan.hu.nbytes
-
-
-def stream(series: Path, output: Path) -> float:
-    """Returns the seconds that it took once the network was loaded."""
-    from ctassist.superres.model import warm_up
-
-    warm_up()
+@contextmanager
+def timed(step: str) -> Iterator[None]:
+    """Keeps the step's best time."""
+    time.sleep(PAUSE_SECONDS)
     started = time.perf_counter()
-    ctassist.upscale_to_disk(series, output)
-    return time.perf_counter() - started
+    yield
+    best_seconds[step] = min(best_seconds.get(step, math.inf), time.perf_counter() - started)
 
 
-def upscale_slice(series: Path) -> int:
+def _new_path(name: str) -> Path:
+    return Path(tempfile.mkdtemp(dir=Path.cwd()), name)
+
+
+def _start_host() -> Any:
+    """Starts the tests' stand-in for the Slicer application, and returns their helpers for its scene."""
+    __import__("host.application").application.start(Path(tempfile.mkdtemp(dir=Path.cwd())))
+    return __import__("support.scene").scene
+
+
+def _reload_scene(step: str) -> Any:
+    """Saves the scene, and times opening it. Returns its first volume."""
+    import slicer
+
+    path = _new_path("scene.mrb")
+    slicer.mrmlScene.WriteToMRB(str(path))
+    slicer.mrmlScene.Clear(False)
+    with timed(step):
+        slicer.mrmlScene.ReadFromMRB(str(path), False)
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
+
+
+def clicks(cases: dict[str, tuple[str, Point]], repeats: int) -> None:
+    scene = _start_host()
+    from LungNoduleSeg import LungNoduleSegLogic
+
+    logic = LungNoduleSegLogic()
+    for name, (path, click_mm) in cases.items():
+        volume = scene.load_volume(ctassist.read_scan(path), _new_path("CT.nrrd"))
+        for _ in range(2 * repeats + 1):
+            with timed(name):
+                nodule = logic.segmentNodule(volume, click_mm)
+            logic.removeNodule(nodule)
+    logic.close()
+
+
+def head(series: str, repeats: int) -> None:
     scan = ctassist.read_scan(series)
-    ctassist.upscale(with_slices(scan, 2))
-    return scan.hu.nbytes
+    for _ in range(repeats + 1):
+        with timed("head"):
+            ctassist.contour_optic(scan)
+
+
+def upscale(cases: dict[str, tuple[str, int, bool]], repeats: int) -> None:
+    for name, (path, scale, through_plane) in cases.items():
+        scan = ctassist.read_scan(path)
+        for _ in range(max(2, repeats)):
+            with timed(name):
+                ctassist.upscale(scan, scale, through_plane=through_plane)
+
+
+def read(series: str, repeats: int) -> None:
+    import SimpleITK as sitk
+
+    for _ in range(repeats + 1):
+        with timed("ours"):
+            ctassist.read_scan(series)
+        with timed("SimpleITK"):
+            sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(series))
+
+
+def nodule_features(series: str, clicks_mm: list[Point], repeats: int) -> None:
+    """The prior is a second copy of the same CT."""
+    scene = _start_host()
+    from LungNoduleSeg import LungNoduleSegLogic
+
+    logic, volume = LungNoduleSegLogic(), scene.load_dicom(Path(series))
+    nodules = [logic.segmentNodule(volume, click_mm, force=True) for click_mm in clicks_mm]
+    for turn in range(repeats):
+        with timed("loosen a mask"):
+            nodules[0] = logic.setLooseness(nodules[0], 0.1 * (turn + 1))
+        with timed("list the nodules"):
+            logic.nodules(volume)
+        with timed("export the table"):
+            logic.exportCsv(volume, _new_path("nodules.csv"))
+        with timed("export the report"):
+            logic.exportReport(volume, _new_path("report.html"))
+        with timed("export SEG and SR"):
+            logic.exportDicom(volume, _new_path("dicom"))
+    volume = _reload_scene("open the scene")
+    with timed("list the nodules of an opened scene"):
+        logic.nodules(volume)
+    prior = scene.load_volume(ctassist.read_scan(series), _new_path("prior.nrrd"))
+    with timed("compare with a prior"):
+        logic.compare(volume, prior, intervalDays=200)
+    logic.close()
+
+
+def optic_features(series: str, repeats: int) -> None:
+    scene = _start_host()
+    from OpticNerveSeg import OpticNerveSegLogic
+
+    logic, volume = OpticNerveSegLogic(), scene.load_dicom(Path(series))
+    for _ in range(2):
+        with timed("contour"):
+            node = logic.contourOptic(volume)
+    for turn in range(repeats):
+        for margin_mm in (3, 10):
+            with timed(f"PRVs of {margin_mm} mm"):
+                logic.setPrvMargin(node, margin_mm - turn / 100)
+        logic.setPrvMargin(node, 3)
+        with timed("export the RTSTRUCT"):
+            logic.exportRtstruct(node, _new_path("rtstruct.dcm"))
+        with timed("export the SEG"):
+            logic.exportSeg(node, _new_path("seg.dcm"))
+    _reload_scene("open the scene")
+    logic.close()
+
+
+class _PlannedError(Exception):
+    """Ends a batch when it first reports its progress."""
+
+
+def plan_batch(cohort: str) -> None:
+    def stop(*_progress: object) -> None:
+        raise _PlannedError
+
+    with timed("plan"), suppress(_PlannedError):
+        ctassist.run_batch("nodule", cohort, _new_path("results"), progress=stop)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*json.loads(sys.argv[2]))
+    Path("seconds.json").write_text(json.dumps(best_seconds), encoding="utf-8")

@@ -23,7 +23,7 @@ jobs:
             tar --extract --gzip --strip-components 1 --directory "$RUNNER_TEMP/slicer"
       - name: Install what Slicer does not bundle
         run: |
-          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime safetensors filelock jinja2
+          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime safetensors filelock
       - name: Open each panel and run its self-test
         run: >
           xvfb-run -a "$RUNNER_TEMP/slicer/Slicer" --no-splash --testing

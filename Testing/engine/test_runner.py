@@ -11,8 +11,10 @@ import pytest
 import torch
 
 import ctassist
+from benchmarks import gpu
 from ctassist import InputError
 from ctassist.inference import SHIPPED, Device, Runner, Weights, device, load_weights, pipeline, runner
+from ctassist.inference import weights as weights_files
 from ctassist.inference.graph import SHIPPED_GRAPHS, Session, graph_name
 from ctassist.inference.pipeline import TorchSession, build_pipeline, pipelines_in
 
@@ -76,27 +78,41 @@ def test_weights_without_a_graph_run_in_torch_or_ask_for_it(weights, monkeypatch
 
 
 @pytest.fixture
-def on_gpu(weights, monkeypatch):
-    """Runs the real GPU code on the CPU, with `fault` applied to its outputs. Gives its batch sizes and the device."""
-    (expected,) = Runner(DETAIL, weights).run(TILES)
+def pretend_gpu(monkeypatch):
+    """Has the GPU's code run on the CPU, with `fault` applied to its outputs. Gives the sizes of its batches."""
     monkeypatch.setenv("CTASSIST_DEVICE", "gpu")
     monkeypatch.setattr(device, "_left_because", "")
     monkeypatch.setattr(device, "_torch_device", lambda: Device.CUDA)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Pretend")
     monkeypatch.setattr(runner, "GPU_BATCH_FACTOR", 2)
 
-    def run(fault):
+    def start(fault):
         batches = []
 
         class Pretend(TorchSession):
             def __init__(self, name, weights, _device):
                 super().__init__(name, weights, Device.CPU)
 
-            def run(self, tiles):
-                batches.append(len(tiles))
-                return [fault(output) for output in super().run(tiles)]
+            def run(self, *inputs):
+                batches.append(len(inputs[0]))
+                return [fault(output) for output in super().run(*inputs)]
 
         monkeypatch.setattr(pipeline, "TorchSession", Pretend)
+        return batches
+
+    yield start
+    forget_models()
+
+
+def forget_models():
+    weights_files._cached.cache_clear()
+
+
+@pytest.fixture
+def on_gpu(weights, pretend_gpu):
+    def run(fault):
+        (expected,) = TorchSession(DETAIL, weights, Device.CPU).run(TILES)
+        batches = pretend_gpu(fault)
         assert Runner(DETAIL, weights).map(TILES, batch=1)[0] == pytest.approx(expected, abs=0.01)
         return batches, device.describe_device()
 
@@ -126,6 +142,14 @@ def test_a_working_gpu_does_all_the_work_in_larger_batches(on_gpu):
 def test_the_cpu_takes_over_from_a_faulty_gpu_and_says_so(on_gpu, caplog, fault, reason):
     assert on_gpu(fault) == ([2], f"CPU, because the GPU {reason}")
     assert reason in caplog.text
+
+
+def test_all_three_jobs_give_the_results_of_their_graphs_in_torch(pretend_gpu, monkeypatch):
+    batches = pretend_gpu(lambda output: output)
+    monkeypatch.delenv("CTASSIST_DATA", raising=False)
+    monkeypatch.setattr(sys, "argv", ["gpu", "--quick"])
+    assert gpu.main() == 0
+    assert batches
 
 
 def test_a_half_installed_torch_leaves_the_cpu_working(tmp_path):

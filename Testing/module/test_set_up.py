@@ -93,6 +93,7 @@ def test_a_failure_is_shown_in_the_words_of_pip(panel, missing, monkeypatch):
 
 
 def test_the_console_says_what_is_missing(logic, volume, missing):
+    logic.worker.stop()
     with pytest.raises(RuntimeError, match="onnxruntime, safetensors"):
         logic.segmentNodule(volume, CENTRE)
 

@@ -1,0 +1,112 @@
+"""The scans that are timed: real ones from the data folder, and longer ones made from those."""
+
+import json
+import tarfile
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+from pydicom.uid import generate_uid
+from scipy import ndimage
+
+import ctassist
+from ctassist import Scan
+from ctassist.datasets import samples
+
+Point = list[float]
+NODULE_RADIUS_MM = 4.0
+LUNG_HU = (-930, -700)
+
+
+class Inputs:
+    def __init__(self, data: Path, folder: Path) -> None:
+        self.data, self.folder = data, folder
+
+    @cached_property
+    def chest_series(self) -> Path:
+        return self._unpack(samples.CHEST_ARCHIVE, "chest")
+
+    @cached_property
+    def head_series(self) -> Path:
+        return self._unpack(samples.HEAD_ARCHIVE, "head")
+
+    @cached_property
+    def chest(self) -> Scan:
+        return ctassist.read_scan(self.chest_series)
+
+    def _unpack(self, archive: str, name: str) -> Path:
+        """Returns the folder that holds the images."""
+        with tarfile.open(self.data / archive) as file:
+            file.extractall(self.folder / name, filter="data")
+        slices = ctassist.read_scan(self.folder / name).dicom
+        assert slices
+        return slices.files[0].parent
+
+    def outside_nodule(self) -> tuple[Path, Point]:
+        """Returns a scan from another hospital than the training data's, and the deepest point of its nodule."""
+        mask = sitk.ReadImage(self.data / "outside" / "R01-001_mask.nrrd")
+        depth = ndimage.distance_transform_edt(sitk.GetArrayFromImage(mask), mask.GetSpacing()[::-1])
+        index = [int(each) for each in np.unravel_index(depth.argmax(), depth.shape)]
+        left, posterior, superior = mask.TransformIndexToPhysicalPoint(index[::-1])
+        return self.data / "outside" / "R01-001_ct.nrrd", [-left, -posterior, superior]
+
+    def slab(self, scan: Scan, name: str, count: int, pixels: slice = slice(None)) -> Path:
+        """Writes a scan's middle slices."""
+        first = (len(scan.hu) - count) // 2
+        sitk.WriteImage(scan.to_sitk()[pixels, pixels, first : first + count], self.folder / f"{name}.nrrd")
+        return self.folder / f"{name}.nrrd"
+
+    def chest_with_nodules(self, count: int, slices: int) -> tuple[Path, list[Point]]:
+        """Writes the chest as DICOM, in that many slices, with balls in its lungs. Returns their centres too."""
+        grid, sources = self.chest.grid, np.linspace(0, len(self.chest.hu) - 1, slices)
+        hu = self.chest.hu[np.rint(sources).astype(int)]
+        spacing_mm = grid.spacing_mm * (sources[1], 1, 1)
+        reach = np.ceil(NODULE_RADIUS_MM / spacing_mm).astype(int)
+        offsets_mm = (np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach) * spacing_mm
+        ball = np.linalg.norm(offsets_mm, axis=-1) <= NODULE_RADIUS_MM
+        centres_mm = []
+        for z, y, x in self._places_in_lung(count):
+            centre = np.array([round(z / sources[1]), y, x])
+            hu[tuple(map(slice, centre - reach, centre + reach + 1))][ball] = 30
+            centres_mm.append(grid.to_ras(centre * (sources[1], 1, 1)).tolist())
+        return self._write_series(f"chest-{count}-{slices}", hu, spacing_mm[0]), centres_mm
+
+    def _places_in_lung(self, count: int) -> np.ndarray:
+        """Picks voxels in lung, from a lattice about 20 mm wide."""
+        step = np.array([8, 28, 28])
+        around = ndimage.uniform_filter(self.chest.hu[:, ::2, ::2], (5, 9, 9), np.float32)
+        lattice = around[:: step[0], :: step[1] // 2, :: step[2] // 2]
+        places = np.argwhere((lattice > LUNG_HU[0]) & (lattice < LUNG_HU[1])) * step
+        within_ribs = (np.abs(places - (68, 270, 256)) < (52, 120, 190)).all(1)
+        return np.random.default_rng(0).choice(places[within_ribs], count, replace=False)
+
+    def long_series(self, slices: int) -> Path:
+        """Writes a series of small patches of the chest."""
+        patches = self.chest.hu[np.arange(slices) % len(self.chest.hu), 280:344, 280:344]
+        return self._write_series(f"patches-{slices}", patches, self.chest.grid.spacing_mm[0])
+
+    def _write_series(self, name: str, hu: np.ndarray, spacing_mm: float) -> Path:
+        """Gives the slices the headers of the chest's lowest."""
+        assert self.chest.dicom
+        folder, image = self.folder / name, pydicom.dcmread(self.chest.dicom.files[0])
+        folder.mkdir()
+        left, posterior, lowest = map(float, image.ImagePositionPatient)
+        image.SeriesInstanceUID, image.SliceThickness = generate_uid(), round(spacing_mm, 4)
+        for index, pixels in enumerate(hu):
+            image.set_pixel_data(pixels - np.int16(image.RescaleIntercept), "MONOCHROME2", 16)
+            image.ImagePositionPatient = [left, posterior, round(lowest + index * spacing_mm, 4)]
+            image.InstanceNumber = index + 1
+            image.save_as(folder / f"{index}.dcm")
+        return folder
+
+    def cohort(self, cases: int) -> Path:
+        """Writes that many small scans into one folder, each with a file of clicks."""
+        folder, scan = self.folder / f"cohort-{cases}", self.slab(self.chest, "patch", 4, slice(280, 296)).read_bytes()
+        folder.mkdir()
+        markups = {"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": [{"position": [0, 0, 0]}]}
+        for number in range(cases):
+            (folder / f"p{number}.nrrd").write_bytes(scan)
+            (folder / f"p{number}.mrk.json").write_text(json.dumps({"markups": [markups]}), encoding="utf-8")
+        return folder
