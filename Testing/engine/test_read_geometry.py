@@ -13,11 +13,14 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ctassist import InputError, read_scan
+from ctassist.cli import main
 from ctassist.io import read_image_header, read_segments, require_loaded_as_stated, sitk_path
 from ctassist.scan import Grid, Scan, Upscaling, require_hounsfield, require_unwindowed
 from ctassist.scan.watermark import write_watermark
 from support.dicom import write_enhanced, write_series
 from support.images import SIGNS, scaled, write_metaimage, write_nifti, write_nrrd
+from support.stored import unpack
+from support.tables import read_csv
 
 SHAPE = (9, 14, 16)
 AXIAL = np.array([[-0.7, 0, 0, 40], [0, -0.8, 0, 30], [0, 0, 2.5, -100], [0, 0, 0, 1]])
@@ -287,3 +290,22 @@ def test_a_window_that_loses_the_lung_is_named(window):
         assert f"window that ends at {window[0]} HU" in str(refusal_of(require_unwindowed, values))
     for values in (body(), body(0), body().clip(-1000, 400), padded(body(0), -3024)):
         require_unwindowed(values)
+
+
+@pytest.mark.parametrize("name", ["axial"])
+def test_signed_results_of_0_2_0_on_a_sheared_file_stay_signed(tmp_path, name):
+    unpack("sheared-results-0.2.0.zip", tmp_path)
+    (before,) = read_csv(tmp_path / name / "nodules.csv")
+    for _ in range(2):
+        assert main(["report", str(tmp_path / f"{name}.nii.gz"), str(tmp_path / name)]) == 0
+    (after,) = read_csv(tmp_path / name / "nodules.csv")
+    kept = ("status", "volume_mm3", "mean_diameter_mm", "tracking_uid")
+    assert [after[column] for column in kept] == [before[column] for column in kept] and after["status"] == "reviewed"
+
+
+def test_a_tilted_nifti_file_keeps_the_key_that_0_2_0_gave_it(tmp_path):
+    tilt = np.radians(12.5)
+    matrix = np.diag([-0.488281, -0.488281 * np.cos(tilt), 2.5, 1])
+    matrix[2, 1], matrix[:3, 3] = -0.488281 * np.sin(tilt), (123.456, 98.7654, -612.3)
+    values = (np.arange(120 * 24 * 24).reshape(120, 24, 24) * 7919 % 1100 - 1000).astype(np.int16)
+    assert read_scan(write_nifti(tmp_path / "ct.nii", values, matrix, matrix)).content_key.startswith("4d9ae23546cc")

@@ -48,6 +48,8 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
 
     Raises an `InputError` of kind `other_ct` if the results are of another scan.
     """
+    if scan.unresampled and holds_contours(folder):  # Release 0.2.0 stored no key.
+        scan = scan.with_key(stored_scan_key(folder) or scan.unresampled.content_key)
     _require_results_of(folder, scan)
     if not (folder / RECORD).is_file():
         return OpticContours(scan, *_read_without_record(folder, scan.grid))

@@ -53,6 +53,8 @@ class Scan:
     """Set if a network made these voxels."""
     slices_mm: np.ndarray | None = field(default=None, repr=False)
     """For each slice, how thick or far apart the acquired ones are there, if that is known to exceed the grid's."""
+    unresampled: "Scan | None" = field(default=None, repr=False)
+    """For a file that is sheared across its last two axes: as it is stored, which is how release 0.2.0 took it."""
 
     def to_sitk(self) -> "sitk.Image":
         """Copies the scan into a SimpleITK image."""
@@ -69,6 +71,12 @@ class Scan:
         for section in self.hu:
             digest.update(np.rint(section[::4, ::4]).astype("<i4").tobytes())
         return digest.hexdigest()
+
+    def with_key(self, content_key: str | None) -> "Scan":
+        """Returns the form of this scan on which results with this `content_key` were made, or else itself."""
+        if self.unresampled is not None and self.unresampled.content_key == content_key:
+            return self.unresampled
+        return self
 
     def coarsest_mm(self, box: Box) -> float:
         """Returns the largest voxel side or acquired slice thickness within a box."""

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -54,7 +55,8 @@ def orthogonal_scan(hu: np.ndarray, grid: Grid, upscaling: Upscaling | None = No
     for order in ((0, 1, 2), (1, 0, 2), (2, 0, 1)):
         if abs(grid.directions[order[1]] @ grid.directions[order[2]]) <= ORTHOGONAL_COSINE:
             slices_first = Reorientation(order, ())
-            return stack_slices(Slices.of(slices_first.array(hu), slices_first.grid(grid), upscaling))
+            scan = stack_slices(Slices.of(slices_first.array(hu), slices_first.grid(grid), upscaling))
+            return scan if order[0] == 0 else replace(scan, unresampled=Scan(hu, grid, upscaling=upscaling))
     target = _enclosing_grid(grid)
     require_size(target.shape)
     return Scan(resample(hu, grid, target, AIR_HU), target, resampled=True, upscaling=upscaling)

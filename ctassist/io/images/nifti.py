@@ -170,14 +170,21 @@ def _grid(path: Path, fields: np.void, shape: tuple[int, ...]) -> Grid:
         if fields["sform_code"] <= 0:
             return qform
 
-    matrix = fields["srow"].astype(float) * scale
-    sform = Grid(shape, matrix[:, 3], matrix[:, :3].T[::-1])
+    sform = _sform_grid(fields["srow"].astype(float) * scale, shape)
     require_plausible(path, "sform", sform)
+    if not sform.is_orthogonal:
+        # Stored results know a scan by its resampled voxels, and release 0.2.0 resampled by six digits of the sform.
+        digits = [float(f"{value:.6g}") for value in fields["srow"].ravel().tolist()]
+        sform = _sform_grid(np.reshape(digits, (3, 4)) * scale, shape)
     if not _fits_pixdim(sform, np.abs(pixdim_mm)):
         raise InputError("contradictory_geometry", path=str(path), one="sform", other="pixdim")
     if qform is not None and not _fits_qform(sform, qform):
         raise InputError("contradictory_geometry", path=str(path), one="sform", other="qform")
     return sform
+
+
+def _sform_grid(matrix_mm: np.ndarray, shape: tuple[int, ...]) -> Grid:
+    return Grid(shape, matrix_mm[:, 3], matrix_mm[:, :3].T[::-1])
 
 
 def _qform_directions(path: Path, fields: np.void) -> np.ndarray:
