@@ -13,6 +13,7 @@ from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io import StudyInfo, open_files, upscaling_of_file
 from ctassist.io.dicom.identity import valid_values
+from ctassist.io.source_file import Source
 from ctassist.scan import Scan, Slices, Upscaling, stack_slices
 from ctassist.scan.watermark import read_watermark
 from CTAssistLib.database import add_to_database, file_of_instance, instance_value
@@ -162,6 +163,14 @@ def file_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
     """The file that a volume was loaded from or last saved to."""
     storage = volume.GetStorageNode()
     return Path(storage.GetFullNameFromFileName()) if storage and storage.GetFileName() else None
+
+
+def source_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Source | None:
+    """Where a results folder can find the volume again: its DICOM series, or else its file."""
+    files, file = dicom_files(volume), file_of(volume)
+    if files:
+        return Source(files[0].parent, dicom_value(volume, "SeriesInstanceUID"))
+    return Source(file) if file else None
 
 
 @lru_cache(maxsize=8)

@@ -53,12 +53,6 @@ def index_at(volume: slicer.vtkMRMLScalarVolumeNode, world_mm: np.ndarray) -> np
     return grid.to_index(np.array(transform_between(None, volume).TransformDoublePoint(*world_mm)))
 
 
-def voxel_sizes_mm(volume: slicer.vtkMRMLScalarVolumeNode, index: np.ndarray) -> np.ndarray:
-    """The size of the voxel at an index, in the world, after parent transforms."""
-    corners_mm = to_world(volume, local_grid(volume).to_ras(index + np.eye(4, 3, -1)))
-    return np.linalg.norm(corners_mm[1:] - corners_mm[0], axis=1)
-
-
 def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     """The whole volume, without a copy, placed as its parent transforms place the voxels in `box`.
 

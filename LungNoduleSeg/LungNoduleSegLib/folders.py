@@ -9,15 +9,14 @@ from ctassist import nodule
 from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io import open_files, read_scan
+from ctassist.io.source_file import Source
 from ctassist.nodule import ScanWorksheet
 from ctassist.nodule.export.read_folder import MASKS, RECORD
 from ctassist.scan import Scan
-from CTAssistLib.sources import dicom_files, dicom_value
+from CTAssistLib.sources import dicom_files, source_of
 from CTAssistLib.transforms import drop_rounding_transform
 from CTAssistLib.volumes import add_scan
 from LungNoduleSegLib.worksheet import SceneWorksheet, Volume, find_segmentation, worksheet_of
-
-Source = tuple[Path, str | None]
 
 
 def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
@@ -104,9 +103,9 @@ def _named_ct(folder: Path) -> Scan:
     if not nodule.holds_results(folder):
         raise InputError("not_found", path=str(folder / RECORD))
     source = nodule.read_source(folder)
-    if source is None or not source[0].exists():
+    if source is None or not source.path.exists():
         raise InputError("which_ct")
-    return read_scan(*source)
+    return read_scan(source.path, source.series)
 
 
 def _engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
@@ -116,16 +115,15 @@ def _engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
     # Slicer shears the grid of a tilted series, whereas the command line resamples it.
     if volume.GetParentTransformNode() or not sheet.ct.grid.is_orthogonal:
         raise InputError("transformed_ct")
-    own, files, storage = sheet.ct.whole_scan(), dicom_files(volume), volume.GetStorageNode()
+    own, files, source = sheet.ct.whole_scan(), dicom_files(volume), source_of(volume)
     if files:
         scan = read_scan(open_files(files))
         if not nodule.has_same_voxels(scan, own):
             raise InputError("not_its_dicom")
-        return scan, (files[0].parent, dicom_value(volume, "SeriesInstanceUID"))
-    if storage and storage.GetFileName():
-        path = Path(storage.GetFullNameFromFileName())
+        return scan, source
+    if source:
         with contextlib.suppress(InputError):
-            scan = read_scan(path)
+            scan = read_scan(source.path)
             if nodule.has_same_voxels(scan, own):
-                return scan, (path, None)
+                return scan, source
     return own, None

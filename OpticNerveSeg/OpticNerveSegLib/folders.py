@@ -11,7 +11,7 @@ from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.optic import OpticContours
 from ctassist.scan import Scan
-from CTAssistLib.sources import dicom_files, dicom_source
+from CTAssistLib.sources import dicom_files, dicom_source, source_of
 from CTAssistLib.volumes import add_scan, local_grid
 from OpticNerveSegLib import store
 from OpticNerveSegLib.store import Segmentation, Volume
@@ -58,7 +58,8 @@ def save_results(run: Segmentation, folder: Path | None) -> list[str]:
         contours = replace(contours, scan=replace(contours.scan, grid=local_grid(store.ct_of(run))), slices=None)
     source = optic.read_source(folder) if opened_key else None
     add_to = source.add_to if source and source.add_to and source.add_to.is_file() else None
-    remarks = optic.write_contours(folder, contours, add_to=add_to, opened_key=opened_key)
+    new_source = None if opened_key else source_of(store.ct_of(run))
+    remarks = optic.write_contours(folder, contours, add_to=add_to, source=new_source, opened_key=opened_key)
     _remember(run, folder, optic.folder_key(folder))
     return remarks
 

@@ -104,7 +104,7 @@ def test_signed_results_are_not_overwritten_and_an_edit_keeps_a_copy(out, capsys
     (copy,) = out.glob("signed-*.zip")
     with zipfile.ZipFile(copy) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == {
-            name: content for name, content in signed.items() if name != "source.json"
+            name: content for name, content in signed.items() if "confidential" not in name
         }
 
 
@@ -208,6 +208,7 @@ def test_a_folder_of_the_first_release_opens_on_its_own_ct(tmp_path, capsys):
 
 
 def test_results_of_another_ct_do_not_keep_the_earlier_cts_path(out):
-    assert nodule.read_source(out)
+    assert report("--type=solid") == 0
+    assert nodule.read_source(out).path.name == "ct"
     nodule.write_results(out, ScanWorksheet(lung(24).scan(solid(6))))
     assert nodule.read_source(out) is None

@@ -333,3 +333,10 @@ def test_choosing_an_mr_registers_it_and_shows_it_over_the_chiasm(panel, logic, 
 
     panel.ct_selector.setCurrentNode(load_volume(small_head(), tmp_path / "other.nrrd"))
     assert layers.GetForegroundVolumeID() is None and panel.mr.selector.currentNode() is None
+
+
+def test_a_folder_that_slicer_saved_opens_with_its_ct(logic, run, tmp_path):
+    logic.markReviewed(run, "Ann")
+    logic.saveResults(run, tmp_path / "results")
+    slicer.mrmlScene.Clear(False)
+    assert logic.structureSet(logic.openResults(tmp_path / "results")).state == "reviewed"

@@ -19,6 +19,7 @@ from ctassist.cli.options import (
 )
 from ctassist.errors import ClickError, NoNoduleError
 from ctassist.io.picture import NOTICE
+from ctassist.io.source_file import Source
 from ctassist.nodule import (
     CONTRADICTION,
     DOUBTS,
@@ -115,7 +116,7 @@ def _run_nodule(options: argparse.Namespace) -> int:
         options.usage_error("give --click or --diameter")
     if options.add and options.overwrite:
         options.usage_error("give --add or --overwrite, not both")
-    folder, source = options.output, (options.input, options.series)
+    folder, source = options.output, Source(options.input, options.series)
     if options.add:
         scan = read_input(options)
         with holding_results(folder):

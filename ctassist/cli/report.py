@@ -9,6 +9,7 @@ from ctassist.cli.nodule import say_study
 from ctassist.cli.options import Commands, add_input, add_weights, natural, point, read_input, say_written
 from ctassist.errors import InputError
 from ctassist.io import read_scan
+from ctassist.io.source_file import Source
 from ctassist.nodule import ScanWorksheet
 from ctassist.scan import Scan
 from ctassist.worker.job import run_job
@@ -95,7 +96,7 @@ def _run(options: argparse.Namespace) -> int:
             raise InputError("has_nodules", path=str(options.results))
         if options.reviewed_by is not None:
             nodule.sign(sheet, options.reviewed_by, options.organisation)
-        source = (options.input, options.series) if is_new else None
+        source = Source(options.input, options.series) if is_new else None
         remarks = nodule.write_results(options.results, sheet, source=source)
     say_study(sheet.assessment())
     say_written(options.results, nodule.written_names(options.results), remarks)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from ctassist.errors import InputError
 from ctassist.files import replacing_results, require_results_replaceable
 from ctassist.io.picture import NOTICE
 from ctassist.io.seg_nrrd import write_seg_nrrd
+from ctassist.io.source_file import Source, write_source_file
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.records import FORMAT_VERSION, Json, exam_to_json, nodule_to_json
 from ctassist.nodule.assessment.worksheet import ScanWorksheet
@@ -27,9 +29,7 @@ OUTPUTS = (MASKS, TABLE, PICTURE, RECORD, REPORT, *DICOM_NAMES)
 SIGNED_COPIES = "signed-*.zip"
 
 
-def write_results(
-    folder: Path, sheet: ScanWorksheet, heading: str = NOTICE, source: tuple[Path, str | None] | None = None
-) -> list[str]:
+def write_results(folder: Path, sheet: ScanWorksheet, heading: str = NOTICE, source: Source | None = None) -> list[str]:
     """Writes a worksheet's masks, record, table, picture, report and DICOM objects. Returns remarks for the user.
 
     If the folder was signed and that sign-off no longer holds, the signed files are kept in it as a ZIP file.
@@ -39,14 +39,14 @@ def write_results(
         sheet: What to write.
         heading: The first line of the picture.
         source: The CT's path and series, so that Slicer can open the folder with its CT. Without it, the folder
-            keeps naming the same CT.
+            keeps its earlier source, if that is the same CT.
     """
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     study, scan = sheet.settle(), sheet.scan
     record = _record(sheet, study)
     segments = {entry.key: segment_of(study, entry) for entry in study.entries}
-    with replacing_results(folder, OUTPUTS) as new:
+    with replacing_results(folder, (*OUTPUTS, SOURCE)) as new:
         earlier = _earlier_record(folder)
         is_same_ct = earlier is not None and earlier["scan"] == record["scan"]
         if not is_same_ct:
@@ -64,11 +64,11 @@ def write_results(
         write_overlay(new / PICTURE, {entry.number: entry.nodule for entry in study.entries}, heading)
         write_report(new / REPORT, study, patient_name(scan))
         if source:
-            _write_source(new / SOURCE, *source)
+            write_source_file(new / SOURCE, source)
+        elif is_same_ct and (folder / SOURCE).is_file():
+            shutil.copyfile(folder / SOURCE, new / SOURCE)
         if scan.dicom:
             remarks += _write_dicom(new, study, scan, segments, required=had_dicom)
-    if earlier and not is_same_ct and not source:  # It names the CT of the results that were replaced.
-        (folder / SOURCE).unlink(missing_ok=True)
     return remarks
 
 
@@ -125,16 +125,6 @@ def _write_dicom(
             raise
         return [f"No DICOM SEG or report: {error}"]
     return []
-
-
-def _write_source(path: Path, ct: Path, series: str | None) -> None:
-    saved = {
-        "format_version": FORMAT_VERSION,
-        "note": "Where the CT was. A path can name the patient: delete this file before passing the folder on.",
-        "path": str(ct.resolve()),
-        "series": series,
-    }
-    path.write_text(json.dumps(saved, indent=1), encoding="utf-8")
 
 
 def _record(sheet: ScanWorksheet, study: Assessment) -> Json:

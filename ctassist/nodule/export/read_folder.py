@@ -13,6 +13,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.files import holding, recover
 from ctassist.io import LabelledMask, read_image_header, read_segments
+from ctassist.io.source_file import Source, read_source_file
 from ctassist.nodule.assessment import migration
 from ctassist.nodule.assessment.finding import Annotations
 from ctassist.nodule.assessment.records import (
@@ -28,7 +29,8 @@ from ctassist.nodule.assessment.records import (
 from ctassist.nodule.assessment.worksheet import ScanWorksheet
 from ctassist.scan import Grid, Scan
 
-MASKS, TABLE, RECORD, SOURCE = "nodules.seg.nrrd", "nodules.csv", "nodules.json", "source.json"
+MASKS, TABLE, RECORD = "nodules.seg.nrrd", "nodules.csv", "nodules.json"
+SOURCE = "confidential-nodule-source.json"
 
 
 class ResultsState(StrEnum):
@@ -94,14 +96,9 @@ def results_state(folder: Path) -> ResultsState:
         return ResultsState.DRAFT if is_draft else ResultsState.EDITED
 
 
-def read_source(folder: Path) -> tuple[Path, str | None] | None:
+def read_source(folder: Path) -> Source | None:
     """Gives the path and the series of the CT that the results were made from, if the folder names them."""
-    if not (folder / SOURCE).is_file():
-        return None
-    with _refusing_damage(folder, SOURCE):
-        saved = json.loads((folder / SOURCE).read_text(encoding="utf-8"))
-        require_known_version(saved, str(folder / SOURCE))
-        return Path(saved["path"]), saved["series"]
+    return read_source_file(folder / SOURCE)
 
 
 def read_record(folder: Path) -> Json | None:
@@ -115,13 +112,13 @@ def read_record(folder: Path) -> Json | None:
 
 
 @contextmanager
-def _refusing_damage(folder: Path, name: str = RECORD) -> Iterator[None]:
+def _refusing_damage(folder: Path) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
-        raise InputError("damaged_record", path=str(folder / name)) from error
+        raise InputError("damaged_record", path=str(folder / RECORD)) from error
 
 
 def _contents(folder: Path, grid: Grid) -> tuple[Json, dict[str, LabelledMask]]:
