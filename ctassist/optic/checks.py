@@ -23,7 +23,7 @@ DOUBTS = {
 }
 """Only contours that CTAssist 0.2.0 stored can have `joined` or `gap`."""
 
-MIN_CONFIDENCE = {"nerve": 0.71, "chiasm": 0.6, "eye": 0.85, "lens": 0.6}
+MIN_CONFIDENCE = {"nerve": 0.72, "chiasm": 0.6, "eye": 0.85, "lens": 0.6}
 UNCERTAIN_SLICES = 3
 
 

@@ -41,7 +41,7 @@ def draw_chiasm(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draf
     return Draft(mask, probability, box, mask if trust < 1 else NOTHING)
 
 
-def _belief(distance_mm: np.ndarray, reach_mm: float) -> np.ndarray:
+def _belief(distance_mm: np.ndarray | np.floating, reach_mm: float) -> np.ndarray:
     """Is 1 within reach, and falls to almost 0 by one and a half times the reach."""
     return np.exp(-((4 * (np.maximum(distance_mm / reach_mm, 1) - 1)) ** 2))
 

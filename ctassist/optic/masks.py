@@ -73,15 +73,15 @@ def largest_piece(voxels: np.ndarray) -> np.ndarray:
     return labels == 1 + np.bincount(labels.ravel())[1:].argmax() if count else voxels
 
 
-def draw_blob(probability: Field, grid: Grid) -> Draft:
-    """Draws an eye or a lens: one piece without holes, cut at half of its own peak."""
+def draw_blob(probability: Field, grid: Grid, peak_share: float) -> Draft:
+    """Draws an eye or a lens: one piece without holes, cut at a share of its own peak."""
     peak = probability.values.max()
     piece = largest_piece(probability.values >= peak / 2)
     box = box_of(probability.grid.to_ras(np.argwhere(piece)), grid, 2.5)
     values = in_box(probability, grid, box)
     if peak < MIN_PEAK:
         return Draft(NOTHING, values, box)
-    voxels = ndimage.binary_fill_holes(largest_piece(values > values.max() / 2))
+    voxels = ndimage.binary_fill_holes(largest_piece(values > peak_share * values.max()))
     return Draft(Mask.of(voxels, start_of(box)), values, box)
 
 

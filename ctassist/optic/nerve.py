@@ -140,7 +140,7 @@ def best_path(probability: np.ndarray, start: np.ndarray, end: np.ndarray, spaci
     places = np.moveaxis(np.indices(probability.shape[::2]), 0, -1)
     moves = np.array(list(product((-1, 0, 1), repeat=2)))
     move_costs = SIDEWAYS_COST * np.linalg.norm(moves * spacing_mm[::2], axis=1)
-    planes, columns = places.shape[:2]
+    planes, columns = probability.shape[::2]
 
     padded = np.full((planes + 2, columns + 2), np.inf)
     cost = padded[1:-1, 1:-1]

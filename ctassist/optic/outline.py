@@ -25,6 +25,8 @@ from ctassist.scan.grid import Reorientation, as_point
 PATHWAY_NAMES = tuple(structure.name for structure in PATHWAY)
 # If both nerves rest more than this on the shape model, the scan does not show them.
 MAX_MODELLED_SHARE = 0.6
+# A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
+EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
 
 
 def outline_optic(region: Region, weights: Path | None = None, names: Sequence[str] = PATHWAY_NAMES) -> Outlines:
@@ -63,7 +65,8 @@ def draw_structures(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> 
     drafts = {CHIASM: draw_chiasm(sides, pose, shape, grid)}
     behind = drafts[CHIASM].mask
     for nerve, organs in sides.items():
-        eye, lens = draw_blob(organs["eye"], grid), draw_blob(organs["lens"], grid)
+        eye = draw_blob(organs["eye"], grid, EYE_PEAK_SHARE)
+        lens = draw_blob(organs["lens"], grid, LENS_PEAK_SHARE)
         drafts[SIDES[nerve]["eye"]] = eye
         drafts[SIDES[nerve]["lens"]] = replace(lens, mask=lens.mask - (lens.mask - eye.mask))
         drafts[nerve] = draw_nerve(organs, eye.mask, drafts[CHIASM].mask, behind, shape, grid)
