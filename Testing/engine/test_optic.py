@@ -115,6 +115,14 @@ def test_a_canal_that_bone_hides_is_crossed_and_marked(head):
     assert sum(found[LEFT.name].gaps_mm) > 8 > sum(found[RIGHT.name].gaps_mm)
 
 
+def test_an_eye_in_an_emptied_orbit_is_doubted(head, found):
+    hu = head.scan.hu.copy()
+    hu[found["Eye_L"].mask.box] = -80
+    emptied = contour_optic(Scan(hu, head.scan.grid), organs="eyes")
+    assert {"unusual_density", "not_found"} & set(emptied["Eye_L"].doubts)
+    assert "unusual_density" not in emptied["Eye_R"].doubts
+
+
 def test_contouring_does_not_import_torch():
     code = "import sys, ctassist.optic.phantom as p, ctassist; ctassist.contour_optic(p.head()); print(*sys.modules)"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctassist.optic.masks import Draft, inside
-from ctassist.optic.structures import BY_NAME, CHIASM, NERVE, Structure
+from ctassist.optic.structures import BY_NAME, CHIASM, EYE, NERVE, Structure
 from ctassist.optic.window import ORGAN_OF
 from ctassist.scan import Grid
 from ctassist.wording import mark as _
@@ -11,6 +11,7 @@ from ctassist.wording import mark as _
 DOUBTS = {
     "not_found": _("The structure was not found. Draw it by hand."),
     "unusual_volume": _("Its volume is outside the range of 95% of the expert contours."),
+    "unusual_density": _("Its inside is not as dense as vitreous. It may be an implant, or no eye at all."),
     "asymmetric": _("The two nerves differ in volume more than 95% of expert pairs do."),
     "joined": _("A gap of up to 5 mm was joined with a straight piece of nerve calibre."),
     "gap": _("A gap of more than 5 mm is still open. Close it by hand: the tissue in it is unprotected."),
@@ -24,6 +25,9 @@ DOUBTS = {
 """Only contours that CTAssist 0.2.0 stored can have `joined` or `gap`."""
 
 MIN_CONFIDENCE = {"nerve": 0.72, "chiasm": 0.6, "eye": 0.85, "lens": 0.6}
+# Planes between the slices blur the probabilities, and lower the confidence of an equally good contour.
+RECUT_CONFIDENCE_LOSS = 0.045
+VITREOUS_HU = (-30, 70)
 UNCERTAIN_SLICES = 3
 
 
@@ -44,15 +48,23 @@ def size_doubts(volumes_mm3: dict[str, float], usual: dict[str, list[float]]) ->
     return doubts
 
 
-def draft_doubts(structure: Structure, draft: Draft, grid: Grid) -> list[str]:
+def density_doubts(structure: Structure, hu: np.ndarray) -> list[str]:
+    """Returns the doubts about the voxels that a structure holds. The network draws a globe even in an empty orbit."""
+    if structure.organ is EYE and hu.size and not VITREOUS_HU[0] <= np.median(hu) <= VITREOUS_HU[1]:
+        return ["unusual_density"]
+    return []
+
+
+def draft_doubts(structure: Structure, draft: Draft, grid: Grid, is_recut: bool = False) -> list[str]:
     """Returns the doubts that come from how a structure was drawn. `grid` ends near it only where the scan does."""
     # An empty structure is judged by the place where it was looked for.
     box = draft.mask.box if draft.mask.count else draft.box
     is_found = inside(draft.mask, grid).count > 0
+    min_confidence = MIN_CONFIDENCE[ORGAN_OF[structure.name]] - (RECUT_CONFIDENCE_LOSS if is_recut else 0)
     applies = {
         "modelled": inside(draft.modelled, grid).count > 0,
         "scan_ends": any(part.start <= 0 or part.stop >= length for part, length in zip(box, grid.shape, strict=True)),
-        "unsure": is_found and draft.confidence < MIN_CONFIDENCE[ORGAN_OF[structure.name]],
+        "unsure": is_found and draft.confidence < min_confidence,
         "chiasm": structure is CHIASM,
     }
     return [doubt for doubt in applies if applies[doubt]]

@@ -9,10 +9,11 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.optic import checks
 from ctassist.optic.chiasm import draw_chiasm
-from ctassist.optic.inputs import fine_field
+from ctassist.optic.inputs import Field, fine_field
 from ctassist.optic.masks import Draft, draw_blob, inside
 from ctassist.optic.model import OpticModel, load_model
 from ctassist.optic.nerve import draw_nerve
+from ctassist.optic.pose import Orbits
 from ctassist.optic.predict import Pose, Sides, find_pose, predict_sides
 from ctassist.optic.result import Contour, Outlines, Region
 from ctassist.optic.shape_model import ShapeModel
@@ -32,7 +33,9 @@ EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
 def outline_optic(region: Region, weights: Path | None = None, names: Sequence[str] = PATHWAY_NAMES) -> Outlines:
     """Draws and checks the structures that `names` lists. None of them depends on which others are asked for."""
     model = load_model(weights)
-    pose, sides = _predict(model, region)
+    turn = Reorientation.towards(region.grid)
+    image = fine_field(turn.array(region.hu), turn.grid(region.grid))
+    pose, sides = _predict(model, image, region.orbits)
     drafts = draw_structures(sides, pose, model.shape, region.grid)
     if all(drafts[nerve].modelled.count > MAX_MODELLED_SHARE * drafts[nerve].mask.count for nerve in SIDES):
         raise InputError("no_orbits")
@@ -43,15 +46,17 @@ def outline_optic(region: Region, weights: Path | None = None, names: Sequence[s
     wanted = [structure for structure in ALL_STRUCTURES if structure.name in names]
     contours = []
     for structure in wanted:
-        draft = drafts[structure]
+        draft, mask = drafts[structure], masks[structure]
+        doubts = sizes[structure.name] + checks.density_doubts(structure, region.hu[mask.box][mask.voxels])
+        doubts += checks.draft_doubts(structure, draft, region.grid, is_recut=not pose.keeps_slices_of(image.grid))
         contours.append(
             Contour(
                 name=structure.name,
-                mask=_in_scan(masks[structure], region),
+                mask=_in_scan(mask, region),
                 volume_mm3=volumes_mm3[structure.name],
                 gaps_mm=draft.gaps_mm,
                 confidence=draft.confidence,
-                doubts=(*sizes[structure.name], *checks.draft_doubts(structure, draft, region.grid)),
+                doubts=tuple(doubts),
                 least_certain_mm=tuple(map(as_point, checks.least_certain_mm(draft, region.grid))),
                 modelled=_in_scan(inside(draft.modelled, region.grid), region),
             )
@@ -74,12 +79,10 @@ def draw_structures(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> 
     return drafts
 
 
-def _predict(model: OpticModel, region: Region) -> tuple[Pose, Sides]:
-    turn = Reorientation.towards(region.grid)
-    image = fine_field(turn.array(region.hu), turn.grid(region.grid))
+def _predict(model: OpticModel, image: Field, orbits: Orbits) -> tuple[Pose, Sides]:
     # Slicewise weights know no eyes, so the shipped network finds those and the pose.
     whole = load_model() if model.is_slicewise else model
-    pose = find_pose(whole, image, region.orbits)
+    pose = find_pose(whole, image, orbits)
     sides = predict_sides(whole, image, pose)
     return pose, with_slicewise_pathway(sides, model, image, pose) if model.is_slicewise else sides
 

@@ -34,8 +34,9 @@ class Pose:
     axes: np.ndarray
     """Superior, posterior and left of the planes that the network is shown."""
 
-    def is_parallel_to(self, grid: Grid) -> bool:
-        return bool(np.abs(grid.directions[1:] @ self.axes[0]).max() < 1e-3)
+    def keeps_slices_of(self, grid: Grid) -> bool:
+        """Tells whether the planes are the grid's own slices. Otherwise the scan is recut."""
+        return _has_trained_slices(grid) and bool(np.abs(grid.directions[1:] @ self.axes[0]).max() < 1e-3)
 
 
 def find_pose(model: OpticModel, image: Field, orbits: Orbits) -> Pose:
@@ -56,7 +57,7 @@ def find_pose(model: OpticModel, image: Field, orbits: Orbits) -> Pose:
 
 def predict_sides(model: OpticModel, image: Field, pose: Pose, views: tuple[tuple[int, ...], ...] = VIEWS) -> Sides:
     """Averages the network's probabilities over the views, for each side."""
-    keeps_slices = _has_trained_slices(image.grid) and pose.is_parallel_to(image.grid)
+    keeps_slices = pose.keeps_slices_of(image.grid)
     # Off the scan's slices, alternate views take alternate planes, which halves the step between planes.
     steps = np.array([1 if keeps_slices or len(views) == 1 else 2, 1, 1])
     shifts = np.array(views) % (2 * steps[0], *SHAPE[1:])

@@ -35,7 +35,7 @@ def _predict(
 ) -> dict[str, Field]:
     """Returns each structure's probability in one view."""
     axes = pose.axes * [[1], [1], [-1 if mirrored else 1]]
-    keeps_slices = pose.is_parallel_to(image.grid)
+    keeps_slices = pose.keeps_slices_of(image.grid)
     step_mm = image.grid.spacing_mm[0] if keeps_slices else SLANTED_STEP_MM
     shape = (2 * int(HALF_HEIGHT_MM / step_mm) + 1, WINDOW.pixels, WINDOW.pixels)
     steps_mm = axes * [[step_mm], [WINDOW.pixel_mm], [WINDOW.pixel_mm]]

@@ -14,7 +14,7 @@ from ctassist.evaluation.markdown import share, table
 from ctassist.evaluation.optic import variations
 from ctassist.evaluation.optic.cases import Case, is_one_piece, means, score_labels
 from ctassist.optic import OpticContours, contour_optic
-from ctassist.optic.structures import CHIASM, PATHWAY
+from ctassist.optic.structures import CHIASM, LEFT, PATHWAY, RIGHT
 from ctassist.scan import Grid, Scan
 from ctassist.scan.grid import PATIENT_AXES
 
@@ -25,6 +25,7 @@ HEADER = [
     "ASSD, mm",
     "Worst chiasm",
     "One piece",
+    "Nerves flagged",
     "Dice of the labels after the same resampling",
 ]
 
@@ -48,13 +49,14 @@ def robustness_tables(data: Path, cases: list[Case]) -> list[str]:
 
 def variation_row(name: str, vary: Callable[[Head], variations.Varied], cases: list[Case]) -> list[str]:
     """Contours each varied head, and scores it back on its own grid. A refusal scores 0."""
-    scores, ceilings, whole = [], [], 0
+    scores, ceilings, whole, flagged = [], [], 0, 0
     for case in cases:
         head, varied = case.head, vary(case.head)
         found = _contour(varied.scan, case.weights)
         labels = np.zeros(varied.scan.grid.shape, np.uint8)
         if found is not None:
             whole += is_one_piece(found)
+            flagged += sum(bool(found[nerve.name].doubts) for nerve in (LEFT, RIGHT))
             for structure in PATHWAY:
                 mask = found[structure.name].mask
                 labels[mask.box][mask.voxels] = structure.label
@@ -63,7 +65,8 @@ def variation_row(name: str, vary: Callable[[Head], variations.Varied], cases: l
         ceilings.append(score_labels(varied.labels_on(there, head.scan.grid), head))
     worst = min(each[CHIASM].dice for each in scores)
     figures = [means(scores, "dice", ".3f"), means(scores, "assd_mm", ".2f"), f"{worst:.2f}"]
-    return [name, *figures, f"{whole} of {len(cases)}", means(ceilings, "dice", ".2f")]
+    counts = [f"{whole} of {len(cases)}", f"{flagged} of {2 * len(cases)}"]
+    return [name, *figures, *counts, means(ceilings, "dice", ".2f")]
 
 
 def _abdomen(data: Path) -> Scan:
