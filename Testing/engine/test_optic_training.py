@@ -81,6 +81,15 @@ def test_a_few_steps_lower_the_loss(network):
     assert losses[-1] < 0.8 * losses[0]
 
 
+def test_training_from_scratch_has_two_rounds_and_names_no_starting_weights(site, tmp_path):
+    train_optic(site, tmp_path, steps=1, batch=2)
+    first, second = (
+        load_weights(f / "optic-contours.safetensors", "optic-contours") for f in (tmp_path / "first-round", tmp_path)
+    )
+    assert "start_from" not in second.settings
+    assert second.tensors["fine.0.1.num_batches_tracked"] == 2 * first.tensors["fine.0.1.num_batches_tracked"] == 2
+
+
 def test_fine_tuning_resumes_keeps_the_eyes_and_remembers_who_was_seen(site, head, tmp_path):
     options = {"start_from": SHIPPED, "steps": 10, "batch": 2}
     assert train_optic(site, tmp_path, minutes=0, **options) is None

@@ -145,6 +145,8 @@ def _train_contourer(run: _Run, heads: list[Head], folder: Path, start_from: Pat
     config = switched_off(CONTOURERS[run.preset], run.without)
     network = UNet(config) if isinstance(config, UNetConfig) else StackDSRF(config)
     start = starting_point(network, start_from, "optic-contours")
+    if start_from == folder / FIRST_ROUND:
+        start = {}  # Both rounds together are one training from scratch.
     rate = SECOND_RATE * min(len(heads) / FULL_RATE_HEADS, 1) if start_from else FIRST_RATE
     plan = Plan(
         job="optic-contours",
