@@ -25,9 +25,8 @@ def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
     if ct is None:
         ct = _loaded_ct(folder) or _named_ct(folder)
     if isinstance(ct, Path | Scan):
-        scan = read_scan(ct)
-        stored = nodule.read_results(folder, scan)
-        sheet = worksheet_of(add_scan(scan, folder.name))
+        stored = nodule.read_results(folder, read_scan(ct))
+        sheet = worksheet_of(add_scan(stored.scan, folder.name))
     else:
         sheet = worksheet_of(ct)
         if _has_open(sheet, folder):

@@ -1,6 +1,7 @@
 """Comparing a worksheet with that of a prior CT, and the reader's answers to what that proposes."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from ctassist.nodule.assessment.finding import new_uid
 from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus, interval_days
 from ctassist.nodule.assessment.links import link_to, proposed
 from ctassist.nodule.assessment.matching import Pairing, is_at, pair_up
-from ctassist.nodule.assessment.registration import Registration
 from ctassist.nodule.assessment.worksheet import Worksheet
 from ctassist.nodule.measurement.measure import measure
 from ctassist.nodule.segmentation.history import History
 from ctassist.nodule.segmentation.outliner import Outliner, Request
 from ctassist.scan import Mask, require_hounsfield, require_unwindowed
 from ctassist.worker.job import Job
+
+if TYPE_CHECKING:  # Its libraries are slow to import, and only a comparison needs them.
+    from ctassist.nodule.assessment.registration import Registration
 
 REGISTER = "ctassist.nodule.assessment.registration:register"
 

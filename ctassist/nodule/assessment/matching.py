@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.follow_up import MatchStatus
-from ctassist.nodule.assessment.registration import MappedPoint
 from ctassist.nodule.measurement.measure import Measurements
+
+if TYPE_CHECKING:
+    from ctassist.nodule.assessment.registration import MappedPoint
 
 TOLERANCE_MM = 6.0
 
@@ -20,7 +22,7 @@ class Pairing:
 
     current: Finding | None
     prior: Finding | None
-    place: MappedPoint
+    place: "MappedPoint"
     """Of `current` in the prior scan; without one, of `prior` in the current scan."""
 
     @property
@@ -35,10 +37,12 @@ class Pairing:
 def pair_up(
     current: Sequence[Finding],
     prior: Sequence[Finding],
-    in_prior: Sequence[MappedPoint],
-    in_current: Sequence[MappedPoint],
+    in_prior: Sequence["MappedPoint"],
+    in_current: Sequence["MappedPoint"],
 ) -> list[Pairing]:
     """Pairs the nodules that lie at the same place. `in_prior` has where each of `current` lies in the prior scan."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and only a comparison needs it.
+
     costs = np.ones((len(current), len(prior)))
     for i, j in np.ndindex(costs.shape):
         costs[i, j] = min(_cost(in_prior[i], prior[j].nodule), 1)
@@ -50,11 +54,11 @@ def pair_up(
     return pairings
 
 
-def is_at(place: MappedPoint, nodule: Measurements) -> bool:
+def is_at(place: "MappedPoint", nodule: Measurements) -> bool:
     """Tells whether a nodule is near enough to a place to be the one that was looked for."""
     return _cost(place, nodule) < 1
 
 
-def _cost(place: MappedPoint, nodule: Measurements) -> float:
+def _cost(place: "MappedPoint", nodule: Measurements) -> float:
     apart_mm = np.linalg.norm(np.subtract(place.point_mm, nodule.centre_mm))
     return float(apart_mm / (TOLERANCE_MM + nodule.long_axis_mm / 2))

@@ -46,6 +46,9 @@ def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
     Raises an `InputError` of kind `other_ct` if the results are of another scan.
     """
     with _refusing_damage(folder):
+        recover(folder)
+        record_on_disk = read_record(folder)
+        scan = scan.with_key(record_on_disk["scan"] if record_on_disk else None)
         saved, segments = _contents(folder, scan.grid)
         if saved["scan"] not in (None, scan.content_key):
             raise InputError("other_ct", path=str(folder))
