@@ -292,7 +292,7 @@ def test_a_window_that_loses_the_lung_is_named(window):
         require_unwindowed(values)
 
 
-@pytest.mark.parametrize("name", ["axial"])
+@pytest.mark.parametrize("name", ["axial", "sagittal"])
 def test_signed_results_of_0_2_0_on_a_sheared_file_stay_signed(tmp_path, name):
     unpack("sheared-results-0.2.0.zip", tmp_path)
     (before,) = read_csv(tmp_path / name / "nodules.csv")
