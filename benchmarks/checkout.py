@@ -56,10 +56,12 @@ class Checkout:
     def _run(self, *arguments: object) -> Cost:
         folders = ("", "Testing", "LungNoduleSeg", "OpticNerveSeg")
         path = os.pathsep.join(str(self.root / folder) for folder in folders)
+        # An installed package has its bytecode, so the first turn may write it.
+        environment = {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "", "CTASSIST_DEVICE": "cpu"}
         result = subprocess.run(
             [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)],
             cwd=self.scratch,
-            env=os.environ | {"PYTHONPATH": path, "CTASSIST_DEVICE": "cpu"},
+            env=os.environ | environment,
             capture_output=True,
             text=True,
             check=False,

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import ctassist
 
 Point = Sequence[float]
@@ -90,7 +92,7 @@ def read(series: str, repeats: int) -> None:
 
 
 def nodule_features(series: str, clicks_mm: list[Point], repeats: int) -> None:
-    """The prior is a second copy of the same CT."""
+    """The prior is the same CT, shifted sideways."""
     scene = _start_host()
     from LungNoduleSeg import LungNoduleSegLogic
 
@@ -110,7 +112,8 @@ def nodule_features(series: str, clicks_mm: list[Point], repeats: int) -> None:
     volume = _reload_scene("open the scene")
     with timed("list the nodules of an opened scene"):
         logic.nodules(volume)
-    prior = scene.load_volume(ctassist.read_scan(series), _new_path("prior.nrrd"))
+    scan = ctassist.read_scan(series)
+    prior = scene.load_volume(ctassist.Scan(np.roll(scan.hu, 5, axis=2), scan.grid), _new_path("prior.nrrd"))
     with timed("compare with a prior"):
         logic.compare(volume, prior, intervalDays=200)
     logic.close()
