@@ -34,7 +34,7 @@ def on_both(run: Callable[[], Any]) -> tuple[Any, Any]:
     return on_cpu, run()
 
 
-def part(scan: ctassist.Scan, box: tuple[slice, slice, slice]) -> ctassist.Scan:
+def part(scan: ctassist.Scan, box: tuple[slice, ...]) -> ctassist.Scan:
     return ctassist.Scan(scan.hu[box], scan.grid.crop(box))
 
 

@@ -64,9 +64,9 @@ class Bench:
         patch = inputs.slab(inputs.chest, "patch", SLAB_SLICES, slice(220, 348))
         cases = {
             "x2, a chest slice": (chest, 2, False),
-            "x2, a head phantom's slice": (head, 2, False),
+            "x2, a head phantom, 192 pixels square": (head, 2, False),
             "2 between slices, a chest slice": (chest, 2, True),
-            "2 between slices, a head phantom's slice": (head, 2, True),
+            "2 between slices, a head phantom, 192 pixels square": (head, 2, True),
             "x4, 128 pixels square": (patch, 4, False),
             "x8, 128 pixels square": (patch, 8, False),
         }
@@ -81,7 +81,8 @@ class Bench:
         chest, head, results = self.inputs.chest_series, self.inputs.head_series, ("-o", "results")
         cohort = self.inputs.folder / "clicks.csv"
         cohort.write_text("id,path,R,A,S\n" + "".join(f"p{n},{chest},{_text(CHEST_CLICK_MM)}\n" for n in range(4)))
-        yield _faster("`ctassist --help`", *(cost.seconds for cost in self._command("--help")), "5")
+        earlier, now = self._command("--help")
+        yield _faster("`ctassist --help`", earlier.seconds, now.seconds, "5")
         for name, arguments in (("nodule", (chest, *_clicks([list(CHEST_CLICK_MM)]))), ("optic", (head,))):
             earlier, now = self._command(name, *arguments, *results)
             yield _faster(f"`ctassist {name}` on DICOM", earlier.seconds, now.seconds, "2.5")

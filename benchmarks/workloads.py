@@ -1,4 +1,4 @@
-"""The work that is timed inside a process. It uses only documented names, so that earlier checkouts can run it."""
+"""The work that is timed inside a process. It uses only names that earlier checkouts have too."""
 
 import json
 import math
@@ -54,7 +54,7 @@ def _reload_scene(step: str) -> Any:
 
 def clicks(cases: dict[str, tuple[str, Point]], repeats: int) -> None:
     scene = _start_host()
-    from LungNoduleSeg import LungNoduleSegLogic
+    from LungNoduleSegLib.logic import LungNoduleSegLogic
 
     logic = LungNoduleSegLogic()
     for name, (path, click_mm) in cases.items():
@@ -94,7 +94,7 @@ def read(series: str, repeats: int) -> None:
 def nodule_features(series: str, clicks_mm: list[Point], repeats: int) -> None:
     """The prior is the same CT, shifted sideways."""
     scene = _start_host()
-    from LungNoduleSeg import LungNoduleSegLogic
+    from LungNoduleSegLib.logic import LungNoduleSegLogic
 
     logic, volume = LungNoduleSegLogic(), scene.load_dicom(Path(series))
     nodules = [logic.segmentNodule(volume, click_mm, force=True) for click_mm in clicks_mm]
@@ -121,7 +121,7 @@ def nodule_features(series: str, clicks_mm: list[Point], repeats: int) -> None:
 
 def optic_features(series: str, repeats: int) -> None:
     scene = _start_host()
-    from OpticNerveSeg import OpticNerveSegLogic
+    from OpticNerveSegLib.logic import OpticNerveSegLogic
 
     logic, volume = OpticNerveSegLogic(), scene.load_dicom(Path(series))
     for _ in range(2):

@@ -38,7 +38,7 @@ def load_slices(data: Path, split: str) -> list[Stack]:
 
 
 def load_thin_crops(data: Path, split: str) -> list[Stack]:
-    """The nodule crops that have thin slices. Most are clipped at 300 HU."""
+    """Loads the nodule crops that have thin slices. Most are clipped at 300 HU."""
     if not (data / "nodules").is_dir():
         return []
     return [

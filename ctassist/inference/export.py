@@ -37,7 +37,7 @@ def export_graph(name: str, config: Config) -> bytes:
         value.const_value = None
         graph.inputs.append(value)
     onnxscript.optimizer.optimize(model)
-    needed = [value.name.removeprefix("network.") for value in weights if value.uses()]
+    needed = [_key(value) for value in weights if value.uses()]
     _use_leaky_relus(graph, weights)
     _use_constant_scales(graph)
     onnxscript.optimizer.remove_unused_nodes(model)
@@ -49,6 +49,11 @@ def export_graph(name: str, config: Config) -> bytes:
     model.metadata_props["tensors"] = " ".join(needed)
     model.ir_version = IR_VERSION
     return ir.to_proto(model).SerializeToString()
+
+
+def _key(value: ir.Value) -> str:
+    """Gives a tensor's name in a weights file."""
+    return str(value.name).removeprefix("network.")
 
 
 def _trace(pipeline: Pipeline) -> ir.Model:
@@ -74,7 +79,7 @@ def _use_leaky_relus(graph: ir.Graph, weights: list[ir.Value]) -> None:
             # The exporter may first reshape the slope.
             users += node.successors() if node.op_type in ("Reshape", "Unsqueeze") else []
             if node.op_type == "PRelu":
-                marker = slope_marker(value.name.removeprefix("network."))
+                marker = slope_marker(_key(value))
                 leaky = ir.node("LeakyRelu", [node.inputs[0]], {"alpha": marker})
                 ir.convenience.replace_nodes_and_values(graph, node, [node], [leaky], node.outputs, leaky.outputs)
 
@@ -85,14 +90,17 @@ def _use_constant_scales(graph: ir.Graph) -> None:
     ONNX Runtime then resizes in the memory layout of its convolutions.
     """
     for node in graph:
-        if node.op_type != "Resize" or len(node.inputs) < 4:
+        if node.op_type != "Resize" or len(node.inputs) < 4 or node.inputs[0] is None:
             continue
         before, after = node.inputs[0].shape, node.outputs[0].shape
         if before is None or after is None:
             continue
-        sizes = list(zip(before[2:], after[2:], strict=True))
-        if all(isinstance(old, int) and isinstance(new, int) and new % old == 0 for old, new in sizes):
-            scales = np.array([1, 1, *(new // old for old, new in sizes)], np.float32)
+        factors = []
+        for old, new in zip(before[2:], after[2:], strict=True):
+            if isinstance(old, int) and isinstance(new, int) and new % old == 0:
+                factors.append(new // old)
+        if len(factors) == len(before) - 2:
+            scales = np.array([1, 1, *factors], np.float32)
             constant = ir.node("Constant", [], {"value": ir.tensor(scales)})
             graph.insert_before(node, constant)
             node.replace_input_with(2, constant.outputs[0])
@@ -100,7 +108,8 @@ def _use_constant_scales(graph: ir.Graph) -> None:
 
 
 def _make_external(graph: ir.Graph, value: ir.Value) -> None:
-    marker = tensor_marker(value.name.removeprefix("network."))
+    assert value.name and value.shape is not None and value.dtype is not None
+    marker = tensor_marker(_key(value))
     length = int(np.prod(value.shape.numpy()) * value.dtype.itemsize)
     value.const_value = ir.ExternalTensor(marker, 0, length, value.dtype, shape=value.shape, name=value.name)
     graph.register_initializer(value)
@@ -109,8 +118,10 @@ def _make_external(graph: ir.Graph, value: ir.Value) -> None:
 def _strip(model: ir.Model) -> None:
     """Removes the exporter's notes, which hold this computer's paths, and what the runtime works out anew."""
     graph = model.graph
-    for part in (model, graph, *graph.inputs, *graph.outputs, *graph.initializers.values()):
-        part.metadata_props.clear()
+    model.metadata_props.clear()
+    graph.metadata_props.clear()
+    for value in (*graph.inputs, *graph.outputs, *graph.initializers.values()):
+        value.metadata_props.clear()
     for index, node in enumerate(graph):
         node.name = ""
         node.metadata_props.clear()

@@ -29,11 +29,14 @@ def evaluate_upscale(data: Path, split: str, weights: Path | None) -> str:
     stacks, thin = load_slices(data, split), load_thin_crops(data, split)
     blocks, crops = [stack for stack in stacks if stack.contiguous], load_crops(data, split)
     quality, faithfulness, lesions = [], [], []
-    for mode in (mode for mode in MODES if not weights or (weights / f"{mode.job}.safetensors").exists()):
+    for mode in MODES:
+        if weights and not (weights / f"{mode.job}.safetensors").exists():
+            continue
         sets = {"crops": thin, "block": blocks} if mode.through_plane else {"slices": stacks}
         for name, found in sets.items():
             quality += quality_rows(name, found, mode, weights)
-        if natives := blocks if mode.through_plane else stacks:
+        natives = blocks if mode.through_plane else stacks
+        if natives:
             faithfulness.append(faithfulness_row(natives, mode, weights))
         lesions.append(lesion_row(crops, mode, weights))
     errors = ["Error in the body, HU", f"Error above {DENSE_HU} HU"]
@@ -53,12 +56,12 @@ def _usable(hu: np.ndarray, mode: Mode) -> bool:
 
 
 def _body(hu: np.ndarray) -> np.ndarray:
-    """With the lungs. A crop has no outside."""
+    """Finds the body, with the lungs. A crop has no outside."""
     return ndimage.binary_fill_holes(hu > -500, axes=(1, 2)) | (hu.shape[1] < 128)
 
 
 def quality_rows(name: str, stacks: list[Stack], mode: Mode, weights: Path | None) -> list[list[object]]:
-    """Means per file."""
+    """Scores each method on reduced scans, as means per file."""
     scores = defaultdict(list)
     stacks = [stack for stack in stacks if _usable(stack.hu, mode)]
     for stack in stacks:
@@ -82,7 +85,7 @@ def quality_rows(name: str, stacks: list[Stack], mode: Mode, weights: Path | Non
 
 
 def faithfulness_row(stacks: list[Stack], mode: Mode, weights: Path | None) -> list[object]:
-    """On scans as they are, not reduced: one slice of each file, or a block."""
+    """Scores scans as they are, not reduced: one slice of each file, or a block."""
     round_trips, shifts = [], []
     for stack in stacks:
         margin = max(stack.hu.shape[1] - NATIVE_ROWS[mode.scale], 0) // 2
@@ -95,7 +98,7 @@ def faithfulness_row(stacks: list[Stack], mode: Mode, weights: Path | None) -> l
 
 
 def _region_shifts(hu: np.ndarray, result: np.ndarray, spacing_mm: np.ndarray, mode: Mode) -> list[float]:
-    """A region is uniform if it is soft tissue and the local means in and round it hardly vary."""
+    """Measures how far the mean moves in each region of soft tissue whose local means hardly vary."""
     size = np.rint(REGION_MM / spacing_mm).clip(1, hu.shape).astype(int)
     smooth = ndimage.uniform_filter(hu.astype(np.float32), (1, 5, 5))
     shifts = []
@@ -109,7 +112,7 @@ def _region_shifts(hu: np.ndarray, result: np.ndarray, spacing_mm: np.ndarray, m
 
 
 def lesion_row(crops: Iterable[Crop], mode: Mode, weights: Path | None) -> list[object]:
-    """Solid nodules' volume above -400 HU near the readers' mask, and a faint ball added in clear lung."""
+    """Scores solid nodules' volume above -400 HU near the readers' mask, and a faint ball added in clear lung."""
     errors, contrasts = defaultdict(list), defaultdict(list)
     for crop in crops:
         truth, mask = (whole_voxels(array, mode) for array in (crop.hu.clip(*HU_RANGE).astype(np.float32), crop.mask))
@@ -121,13 +124,14 @@ def lesion_row(crops: Iterable[Crop], mode: Mode, weights: Path | None) -> list[
         for method, result in restorations(truth + lesion, mode, weights).items():
             errors[method].append(abs((plain[method][near] > -400).sum() / (truth[near] > -400).sum() - 1))
             contrasts[method].append(((result - plain[method]) * lesion).sum() / (lesion**2).sum())
-    volume, contrast = ({method: np.mean(v) for method, v in found.items()} for found in (errors, contrasts))
+    volume = {method: np.mean(values) for method, values in errors.items()}
+    contrast = {method: np.mean(values) for method, values in contrasts.items()}
     figures = [volume.pop(OURS), min(volume.values()), contrast.pop(OURS), max(contrast.values())]
     return [mode.job[-2:], len(errors[OURS]), *(f"{figure:.1%}" for figure in figures)]
 
 
 def _faint_lesion(hu: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """In the middle slice, where the lung is clearest."""
+    """Makes a ball in the middle slice, where the lung is clearest."""
     busy = ndimage.uniform_filter(np.abs(hu[len(hu) // 2] + 850), 9)[8:-8, 8:-8]
     centre = (len(hu) // 2, *np.add(np.unravel_index(busy.argmin(), busy.shape), 8))
     distance_mm = np.linalg.norm((np.moveaxis(np.indices(hu.shape), 0, -1) - centre) * spacing_mm, axis=-1)

@@ -30,14 +30,14 @@ def reduced(hu: np.ndarray, mode: Mode) -> np.ndarray:
 
 
 def upscaled(hu: np.ndarray, mode: Mode, weights: Path | None) -> np.ndarray:
-    """`weights` is a folder."""
+    """Upscales as users do. `weights` is a folder."""
     scan = Scan(hu, Grid(hu.shape, np.zeros(3), PATIENT_AXES))
     path = weights / f"{mode.job}.safetensors" if weights else None
     return upscale(scan, mode.scale, through_plane=mode.through_plane, weights=path).hu.astype(np.float32)
 
 
 def interpolated(hu: np.ndarray, mode: Mode) -> dict[str, np.ndarray]:
-    """Between slices, the images that are resized have one row per slice."""
+    """Upscales by each baseline. Between slices, the images that are resized have one row per slice."""
     images = hu.reshape(1, len(hu), -1) if mode.through_plane else hu
     images = np.ascontiguousarray(images, np.float32)
     factors = (mode.scale, 1) if mode.through_plane else (mode.scale, mode.scale)

@@ -136,5 +136,5 @@ def _mean_absolute(output: Tensor, _: Tensor, truth: Tensor) -> Tensor:
 
 
 def _root_mean_square(output: Tensor, _: Tensor, truth: Tensor) -> Tensor:
-    """Per patch. Thin slices are mostly noise, in which L1 would drown the few edges that can be restored."""
+    """Averages over patches. Thin slices are mostly noise, in which L1 would drown the few real edges."""
     return (((output - truth) / in_plane.DETAIL_HU).square().mean((1, 2, 3)) + 1e-4).sqrt().mean()

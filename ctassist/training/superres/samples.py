@@ -45,7 +45,7 @@ class PatchSampler:
 
 
 class ThickSliceSampler:
-    """`blocks` are few, but only they hold bone and contrast at their true HU."""
+    """Averages thin slices into thick ones. `blocks` are few, but only they hold bone and contrast at true HU."""
 
     def __init__(self, crops: list[Stack], blocks: list[Stack], scale: int) -> None:
         self._scale = scale
