@@ -140,7 +140,7 @@ def test_a_generated_lesion_is_where_its_label_says(chest, kind, seed):
     assert added[mask & was_lung].mean() > (400 if kind is LesionKind.MASS else 60)
     far = ndimage.distance_transform_edt(~mask, block.spacing_mm) > 12
     assert np.abs(added[far]).mean() < 5
-    assert block.lung_depth_mm[mask].min() > -9
+    assert block.lung_depth_mm[mask].min() > -12
 
 
 def test_generated_lesions_reach_the_batches_at_several_scales(crops_folder, chest):

@@ -31,7 +31,7 @@ class Doubt(StrEnum):
 DOUBTS: dict[str, str] = {
     Doubt.FORCED: _("The network saw no nodule here; it was segmented on request."),
     Doubt.MAY_BE_NORMAL: _("This may be a vessel or another normal structure."),
-    Doubt.UNSURE_OUTLINE: _("The network is unsure of the outline."),
+    Doubt.UNSURE_OUTLINE: _("The outline is uncertain, so the volume may be well off."),
     Doubt.CUT_OFF: _("The lesion reaches the edge of the scan or of the widest view, and may be larger."),
     Doubt.MASS: _("Larger than 30 mm: a mass. Check its border with the chest wall and the mediastinum."),
     Doubt.TINY: _("Smaller than 3 mm: too small to measure reliably."),

@@ -14,6 +14,8 @@ LUNG = float(normalise(np.array(-500)))
 SHELL_MM = 3.0
 TUBE_LENGTH_MM = 15.0
 TUBE_ELONGATION = 3.0
+DOME_MM, CUT_DOME_MM = 50.0, 110.0
+DOME_FLATNESS = 0.42
 # The slider can loosen a mask by this many of the window's voxels.
 MARGIN_VOXELS = 3
 
@@ -69,6 +71,14 @@ class Lesion:
         # An ellipsoid's axes are this many of its standard deviations.
         _, width_mm, length_mm = np.sqrt(20 * np.linalg.eigvalsh(spread))
         return bool(length_mm > max(TUBE_LENGTH_MM, TUBE_ELONGATION * width_mm))
+
+    @property
+    def is_dome(self) -> bool:
+        """Whether it is wide and flat, as the top of the diaphragm is, or a lung's apex taken for a cavity."""
+        height_mm, *widths_mm = (np.ptp(self.voxels, axis=0) + 1) * self.window.spacing_mm
+        # A scan that ends in a mass flattens it too.
+        is_cut = self.inside[0].any() or self.inside[-1].any()
+        return bool(max(widths_mm) > max(CUT_DOME_MM if is_cut else DOME_MM, height_mm / DOME_FLATNESS))
 
     @property
     def expected_dice(self) -> float:

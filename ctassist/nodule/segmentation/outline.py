@@ -19,7 +19,8 @@ from ctassist.nodule.segmentation.search import Candidate, Search, TooNarrowErro
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 
 SURE_PRESENCE = 0.985
-SURE_EXPECTED_DICE = 0.85
+# Below this, on val, lay more than four in five of the masks whose volume was off by over 30%.
+SURE_EXPECTED_DICE = 0.9
 
 
 def outline_nodule(
