@@ -70,11 +70,14 @@ def test_the_gpu_script_fails_on_a_device_that_gives_other_results(monkeypatch, 
     """The CPU plays the GPU, and upscales 50 HU too high."""
 
     def on_both(run):
+        monkeypatch.setenv("CTASSIST_DEVICE", "cpu")
         result = run()
         return result, replace(result, hu=result.hu + 50) if isinstance(result, ctassist.Scan) else result
 
     monkeypatch.delenv("CTASSIST_DATA", raising=False)
-    monkeypatch.setattr(sys, "argv", ["gpu", "--rehearse"])
+    monkeypatch.setattr(sys, "argv", ["gpu", "--quick"])
+    monkeypatch.setenv("CTASSIST_DEVICE", "cpu")
+    monkeypatch.setattr(gpu, "describe_device", lambda: "GPU (pretended)")
     monkeypatch.setattr(gpu, "on_both", on_both)
     assert gpu.main() == 1
     assert "at most 50 HU" in capsys.readouterr().out

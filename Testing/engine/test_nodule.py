@@ -138,3 +138,16 @@ def test_bad_clicks(click, kind):
 def test_a_single_slice_has_no_volume():
     with pytest.raises(ctassist.InputError, match="at least 2 slices"):
         segment_nodule(lung().scan(solid(8)).to_sitk()[:, :, 19:20], offset(0, 0, 0.9))
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [(ball(CENTRE, 1000), 30), (ellipsoid(CENTRE, (45, 40, 300)), -850)],
+        [(ball(CENTRE, 1000), 30), (ellipsoid(offset(0, 0, -45), (60, 55, 55)), -850)],
+    ],
+    ids=["a section of a lung", "an apex"],
+)
+def test_a_lung_is_not_taken_for_a_cavity(layers):
+    with pytest.raises(NoNoduleError):
+        segment_nodule(lung(150, (3, 1.2, 1.2)).scan(*layers), CENTRE)

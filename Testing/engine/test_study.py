@@ -176,3 +176,13 @@ def test_a_faint_solid_part_is_placed_by_hand_and_axes_are_named_by_length():
     assert "solid-long" in sized(faint, 14, type="part-solid").axes
     entry = sized(faint, 6, 14, (7,), type="part-solid")
     assert (entry.solid_part_mm, entry.nodule.long_axis_mm, entry.axes["long"].length_mm) == (7, 14, 6)
+
+
+@pytest.mark.parametrize("noise", [-1e-9, 1e-9])
+def test_float_noise_in_a_volume_keeps_the_sign_off_and_a_real_change_ends_it(nodule, noise):
+    def entries(volume_mm3):
+        return (Finding.of("a", "A", replace(nodule, volume_mm3=volume_mm3), Annotations(), "", {}),)
+
+    signed = Assessment(StudyInfo(), entries(612.5 + noise)).reviewed_by("Ann")
+    assert replace(signed, entries=entries(612.5 - noise)).review
+    assert not replace(signed, entries=entries(614)).review

@@ -17,6 +17,8 @@ from ctassist.wording import mark as _
 
 # The most that DICOM's person names and organisations hold.
 MAX_NAME_BYTES = 64
+# A volume such as 612.5 mm3 rounds either way, by float noise in a copy's spacing. That must not void a sign-off.
+VOLUME_NOISE = (1.0, 1 - 1e-6, 1 + 1e-6)
 TEXTS = {
     "draft": _("DRAFT: not reviewed."),
     "reviewed": _("Reviewed by {name}, {time}."),
@@ -63,7 +65,7 @@ class Assessment:
         require_choice(self.setting, guidelines.SETTINGS)
         if self.follow_up:
             object.__setattr__(self, "follow_up", self.follow_up.among({entry.key for entry in self.entries}))
-        if self.review and self.review.content_key != self._content_key():
+        if self.review and self.review.content_key not in map(self._content_key, VOLUME_NOISE):
             object.__setattr__(self, "review", None)
 
     def reviewed_by(self, name: str, organisation: str = "") -> "Assessment":
@@ -156,12 +158,12 @@ class Assessment:
         name = ", ".join(filter(None, (self.review.name, self.review.organisation)))
         return tr(TEXTS["reviewed"]).format(name=name, time=self.review.time[:16].replace("T", " "))
 
-    def _content_key(self) -> str:
+    def _content_key(self, volume_factor: float = 1.0) -> str:
         """Hashes what a reviewer answers for.
 
         Stored reviews rest on it, so it must not change: something new is appended only where it has been set.
         """
-        entries = [_signed_entry(entry) for entry in self.entries]
+        entries = [_signed_entry(entry, volume_factor) for entry in self.entries]
         links, days = [], None
         if self.follow_up:
             links = [_signed_link(link) for link in self.follow_up.links]
@@ -178,13 +180,13 @@ def require_consistent_side(entry: Finding) -> None:
         raise InputError("lobe_on_other_side", name=entry.name, lobe=entry.notes.lobe)
 
 
-def _signed_entry(entry: Finding) -> list[object]:
+def _signed_entry(entry: Finding, volume_factor: float) -> list[object]:
     nodule, notes = entry.nodule, entry.notes
     signed: list[object] = [
         entry.key,
         entry.name,
         nodule.mask.shape_key,
-        f"{nodule.volume_mm3:.0f} {nodule.mean_hu:.2f}",
+        f"{nodule.volume_mm3 * volume_factor:.0f} {nodule.mean_hu:.2f}",
     ]
     signed += [notes.type, notes.lobe, sorted(notes.benign), notes.comment]
     signed.append({kind: f"{axis.length_mm:.2f}" for kind, axis in sorted(entry.dragged.items())})

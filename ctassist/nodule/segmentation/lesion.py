@@ -11,6 +11,9 @@ from ctassist.nodule.segmentation.inputs import normalise
 from ctassist.nodule.segmentation.window import Window, touches_side
 
 LUNG = float(normalise(np.array(-500)))
+AERATED = float(normalise(np.array(-720)))
+LUNG_SECTION_MM = 45.0
+MIN_TISSUE_SHARE = 0.35
 SHELL_MM = 3.0
 TUBE_LENGTH_MM = 15.0
 TUBE_ELONGATION = 3.0
@@ -71,6 +74,11 @@ class Lesion:
         # An ellipsoid's axes are this many of its standard deviations.
         _, width_mm, length_mm = np.sqrt(20 * np.linalg.eigvalsh(spread))
         return bool(length_mm > max(TUBE_LENGTH_MM, TUBE_ELONGATION * width_mm))
+
+    @property
+    def is_lung(self) -> bool:
+        """Whether it is large and mostly air, as a section of a lung is, with the chest wall for a cavity's wall."""
+        return self.extent_mm > LUNG_SECTION_MM and (self.window.image[self.inside] > AERATED).mean() < MIN_TISSUE_SHARE
 
     @property
     def is_dome(self) -> bool:

@@ -65,7 +65,7 @@ class Candidate:
     @property
     def is_lesion(self) -> bool:
         lesion = self.lesion
-        if not self.is_at_click or lesion.is_tube or lesion.is_dome:
+        if not self.is_at_click or lesion.is_tube or lesion.is_dome or lesion.is_lung:
             return False
         if lesion.at_image_edge and lesion.lung_contact < MIN_CUT_LUNG_CONTACT:
             return False
