@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import ctassist
+from ctassist import nodule, optic
+from ctassist.batch import Worklist
+from ctassist.batch.case_folder import digests, read_outcome
 from ctassist.cli import main
-from support.scans import CENTRE, lung, solid
-from support.stored import unpack
+from support.scans import CENTRE, lung, offset, solid
+from support.stored import NODULES_0_3_0, assert_optic_0_3_0, unpack
 from support.tables import read_csv
 
 SIGNED = {"status": "reviewed", "reviewer": "Ann Müller"}
@@ -42,6 +45,37 @@ def test_a_signed_results_folder_keeps_its_figures_comparison_and_sign_off(tmp_p
     assert_holds(review, {"organisation": "General Hospital", "time": "2027-01-01T06:40:14+00:00"})
 
 
+def test_results_of_0_3_0_keep_their_categories_drawn_diameter_and_sign_off(tmp_path, capsys):
+    results = unpack("signed-results-0.3.0.zip", tmp_path) / "results"
+    sheet = nodule.read_results(results, ctassist.read_scan(tmp_path / "ct"))
+    ends_mm = sheet.scan.grid.to_ras(np.array(sheet.record("Nodule_2").history.diameter))
+    assert ends_mm == pytest.approx(np.array([offset(11, 0, 0), offset(17, 0, 0)]), abs=0.01)
+    assert sheet.assessment().review.time == "2027-01-01T08:17:44+00:00"
+
+    (results / "nodules.csv").unlink()
+    rows = report_again(tmp_path / "ct", results)
+    assert "Nodule 1: left, 10.3 x 10.1 mm" in capsys.readouterr().out  # The side is that of the reader's lobe.
+    expected = NODULES_0_3_0 | {"volume_mm3": ["568", "123"]}
+    assert {column: [row[column] for row in rows] for column in expected} == expected
+
+
+def test_optic_results_of_0_3_0_keep_their_edits_prvs_and_reviews(tmp_path):
+    results = unpack("optic-results-0.3.0.zip", tmp_path) / "results"
+    assert_optic_0_3_0(optic.read_contours(results, ctassist.read_scan(tmp_path / "ct")))
+    assert optic.folder_state(results) == "reviewed"
+
+
+def test_a_batch_of_0_3_0_opens_as_a_worklist(tmp_path):
+    results = unpack("batch-0.3.0.zip", tmp_path) / "results"
+    signed, draft, refused = Worklist(results).cases
+    assert (signed.state, draft.state, refused.outcome.status) == ("reviewed", "draft", "refused")
+    assert_holds(signed.outcome.rows[0], {"volume_mm3": 197, "category": "3"} | SIGNED)
+    stored = read_outcome(draft.folder)
+    assert (stored.rows[0]["volume_mm3"], stored.clicks, stored.files) == (287, (CENTRE,), digests(draft.folder))
+    (row,) = report_again(tmp_path / "cohort/0.nrrd", signed.folder)
+    assert_holds(row, {"volume_mm3": "197", "category": "3"} | SIGNED)
+
+
 def test_a_case_of_a_batch_opens_with_its_sign_off(tmp_path):
     unpack("batch-0.2.0.zip", tmp_path)
     (row,) = report_again(tmp_path / "cohort/a.nrrd", tmp_path / "results/cases/A")
@@ -64,9 +98,9 @@ def test_an_upscaled_scan_keeps_its_mark(tmp_path, name):
 
 def test_nodule_weights_with_14_inputs_segment(tmp_path):
     weights = unpack("weights-0.2.0.zip", tmp_path) / "nodule-14-inputs.safetensors"
-    nodule = ctassist.segment_nodule(lung().scan(solid(10)), CENTRE, weights=weights)
-    assert nodule.weights == "nodule-14-inputs.safetensors c95e726c8c5e"
-    assert nodule.volume_mm3 == pytest.approx(550, rel=0.15)
+    found = ctassist.segment_nodule(lung().scan(solid(10)), CENTRE, weights=weights)
+    assert found.weights == "nodule-14-inputs.safetensors c95e726c8c5e"
+    assert found.volume_mm3 == pytest.approx(550, rel=0.15)
 
 
 @pytest.mark.parametrize(("name", "through_plane"), [("upscale-x2", False), ("upscale-z2", True)])

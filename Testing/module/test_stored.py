@@ -9,7 +9,7 @@ import slicer
 
 from support.scans import offset
 from support.scene import mask_of, save_and_reopen, segment_array
-from support.stored import STORED
+from support.stored import NODULES_0_3_0, STORED, assert_optic_0_3_0
 from support.tables import read_csv
 
 
@@ -95,3 +95,24 @@ def test_an_optic_scene_keeps_its_edits_checks_and_prvs(optic_logic):
     prvs = node.GetNodeReference("CTAssist.Prvs")
     counts = [segment_array(prvs, key, volume).sum() for key in prvs.GetSegmentation().GetSegmentIDs()]
     assert counts == [702, 726, 177]
+
+
+def test_a_nodule_scene_of_0_3_0_keeps_its_categories_drawn_diameter_and_sign_off(logic, tmp_path):
+    from LungNoduleSegLib.worksheet import worksheet_of
+
+    volume = open_scene("nodule-scene-0.3.0.mrb")
+    assert [mask_of(nodule).sum() for nodule in logic.nodules(volume)] == [444, 97]
+    assert logic.study(volume).review.time == "2027-01-01T08:17:52+00:00"
+    sheet = worksheet_of(volume)
+    ends_mm = sheet.ct.grid.to_ras(np.array(sheet.record("Nodule_2").history.diameter))
+    assert ends_mm == pytest.approx(np.array([offset(11, 0, 0), offset(17, 0, 0)]), abs=0.01)
+
+    logic.exportCsv(volume, tmp_path / "nodules.csv")
+    rows = read_csv(tmp_path / "nodules.csv")
+    expected = NODULES_0_3_0 | {"volume_mm3": ["568", "124"]}
+    assert {column: [row[column] for row in rows] for column in expected} == expected
+
+
+def test_an_optic_scene_of_0_3_0_keeps_its_edits_prvs_and_reviews(optic_logic):
+    (node,) = optic_logic.segmentationNodes(open_scene("optic-scene-0.3.0.mrb"))
+    assert_optic_0_3_0(optic_logic.structureSet(node))

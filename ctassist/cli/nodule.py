@@ -92,7 +92,7 @@ def say_study(study: Assessment) -> None:
     """Prints each nodule with its doubts and its comparison, then the sign-off."""
     for entry in study.entries:
         kind = TYPES[entry.type].lower() + ("" if entry.notes.type else " (suggested)")
-        print(f"{entry.name}: {summary(entry.nodule)}, {kind}")
+        print(f"{entry.name}: {summary(replace(entry.nodule, side=entry.side))}, {kind}")
         lines = [f"Doubtful: {DOUBTS[doubt]}" for doubt in entry.nodule.doubts]
         if entry.lobe_contradicts_side:
             lines.append(CONTRADICTION)

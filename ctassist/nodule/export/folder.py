@@ -61,7 +61,8 @@ def write_results(folder: Path, sheet: ScanWorksheet, heading: str = NOTICE, sou
         )
         (new / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
         write_table(new / TABLE, study)
-        write_overlay(new / PICTURE, {entry.number: entry.nodule for entry in study.entries}, heading)
+        pictured = {entry.number: replace(entry.nodule, side=entry.side) for entry in study.entries}
+        write_overlay(new / PICTURE, pictured, heading)
         write_report(new / REPORT, study, patient_name(scan))
         if source:
             write_source_file(new / SOURCE, source)
