@@ -123,7 +123,9 @@ class OpticContours:
                 drawn[name] = Drawn(
                     (preferences or Preferences()).prv_name_of(structure, margin_mm), organ.colour, mask
                 )
-        return replace(self, record=replace(self.record, prvs=records), drawing=replace(self.drawing, prvs=drawn))
+        result = replace(self, record=replace(self.record, prvs=records), drawing=replace(self.drawing, prvs=drawn))
+        vars(result)["structures"] = self.structures  # No check depends on a PRV, so none is made again.
+        return result
 
     def with_prvs_updated(self) -> "OpticContours":
         """Rebuilds the PRVs whose organs were edited, except those kept as drawn. Returns `self` if there are none."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ class Layout:
     def shape(self) -> tuple[int, ...]:
         return (len(self.positions_mm), *self.size)
 
-    @property
+    @cached_property
     def normal(self) -> np.ndarray:
         """The unit vector across the slices, towards the last one."""
         normal = np.cross(self.pixel_steps_mm[1], self.pixel_steps_mm[0])

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage, signal
+from scipy import fft, ndimage
 
 from ctassist.errors import InputError
 from ctassist.scan.grid import PATIENT_AXES, Grid, Point, as_point, lps_to_ras
@@ -99,15 +99,15 @@ def _nearest(scan: Scan, points_mm: np.ndarray) -> np.ndarray:
 
 def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements, coarse_hu: np.ndarray) -> float | None:
     """Matches the vessels at places deep in the lungs, where no wall can make two patients look alike."""
-    lung = ndimage.binary_fill_holes(coarse_hu > -400, axes=(1, 2)) & (ndimage.median_filter(coarse_hu, 3) < -500)
+    mostly_air = ndimage.uniform_filter((coarse_hu < -500).astype(np.float32), 3) > 0.5
+    lung = ndimage.binary_fill_holes(coarse_hu > -400, axes=(1, 2)) & mostly_air
     depth_mm = ndimage.distance_transform_edt(np.pad(lung, 1), FINE_MM)[1:-1, 1:-1, 1:-1]
     places_mm = moves.grid.to_ras(np.argwhere(depth_mm > PROBE_DEPTH_MM))
     places_mm = places_mm[np.isfinite(_nearest(prior, moves.to_prior(places_mm)))]
-    correlations = []
+    correlations, weights = [], _distances_mm() < PROBE_DEPTH_MM - FINE_MM
     for place_mm in np.random.default_rng(0).permutation(places_mm)[:PROBES]:
         lattice_mm = _lattice(as_point(place_mm))
         patch = _sample(current, lattice_mm[INNER])
-        weights = _distances_mm() < PROBE_DEPTH_MM - FINE_MM
         if patch[weights].std() > MIN_VESSEL_CONTRAST_HU:
             around = _sample(prior, moves.to_prior(lattice_mm))
             correlations.append(_correlations(patch, around, weights.astype(float)).max())
@@ -204,9 +204,19 @@ def _distances_mm() -> np.ndarray:
 def _correlations(patch: np.ndarray, around: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Correlates the weighted patch with `around`, at every shift."""
     patch = (patch - np.average(patch, weights=weights)) * weights
-    total, squares = (signal.correlate(values, weights, "valid") for values in (around, around**2))
+    total, squares = (_correlate(values, weights) for values in (around, around**2))
     spread = np.sqrt(np.maximum(squares - total**2 / weights.sum(), 1) * max((patch**2).sum(), 1))
-    return signal.correlate(around, patch, "valid") / spread
+    return _correlate(around, patch) / spread
+
+
+def _correlate(values: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Correlates at the shifts that keep `kernel` inside `values`.
+
+    Those never wrap round, so this pads far less than scipy.signal, which also takes half a second to import.
+    """
+    shape = [fft.next_fast_len(size, real=True) for size in values.shape]
+    circular = fft.irfftn(fft.rfftn(values, shape) * fft.rfftn(kernel, shape).conj(), shape)
+    return np.asarray(circular[tuple(map(slice, np.subtract(values.shape, kernel.shape) + 1))])
 
 
 def _refined(source: Scan, target: Scan, point_mm: Point, mapped_mm: np.ndarray, unsure_outside: bool) -> MappedPoint:
