@@ -184,10 +184,13 @@ class OpticNerveSegLogic(WorkerLogic):
         return run
 
     def _scene_changed(self) -> None:
-        """Lets PRVs follow their edited organs. Apart from the methods above, nothing else writes to the scene."""
-        for run in filter(self.prvNode, store.all_runs()):
+        """Lets PRVs and modelled stretches follow their organs. Besides the methods above, only this writes."""
+        for run in store.all_runs():
+            if store.outlines_of(run) == [run]:
+                continue
             with contextlib.suppress(InputError):  # The panel reports a record that cannot be read.
                 contours = store.read_run(run)
+                store.write_modelled(run, contours)
                 updated = contours.with_prvs_updated()
                 if updated is not contours:
                     store.write_prvs(run, updated)

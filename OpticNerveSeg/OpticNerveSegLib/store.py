@@ -8,8 +8,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist import optic
-from ctassist.optic import Drawing, Drawn, OpticContours, PrvRecord, Record
-from ctassist.scan import Mask
+from ctassist.optic import CheckedContour, Drawing, Drawn, OpticContours, PrvRecord, Record
+from ctassist.scan import Mask, Segment
 from ctassist.scan.segment import UNREVIEWED
 from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
 from CTAssistLib.volumes import add_volume, local_grid, scan_near, world_slices
@@ -20,6 +20,8 @@ PRV_ROLE, MODELLED_ROLE, UNCERTAINTY_ROLE = "CTAssist.Prvs", "CTAssist.Modelled"
 RECORD_ATTRIBUTE = "CTAssist.Optic"
 MARGIN_ATTRIBUTE = "CTAssist.PrvMargin"
 """Where release 0.2.0 kept its one margin."""
+REMAINING = ".Remaining"
+"""Ends the ID of what an edit has left of a modelled stretch."""
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
@@ -83,7 +85,8 @@ def read_run(run: Segmentation) -> OpticContours:
         if segment_id in _segment_ids(prv_node):
             prvs[name] = _read_drawn(volume, prv_node, segment_id)
     for name in _segment_ids(modelled_node):
-        modelled[name] = read_mask(volume, modelled_node, name)
+        if name in record.structures:
+            modelled[name] = read_mask(volume, modelled_node, name)
 
     organs = Mask.union([drawn.mask for key, drawn in segments.items() if key in record.structures])
     scan = scan_near(volume, organs.box if organs.count else local_grid(volume).box)
@@ -149,6 +152,27 @@ def write_prvs(run: Segmentation, contours: OpticContours) -> None:
     write_record(run, contours.record)
 
 
+def write_modelled(run: Segmentation, contours: OpticContours) -> None:
+    """Fills only what is left of each modelled stretch. The whole one is hidden and kept, since Undo may need it."""
+    volume, node = ct_of(run), run.GetNodeReference(MODELLED_ROLE)
+    for name, whole in contours.drawing.modelled.items():
+        contour, segment_id, display = contours[name], name + REMAINING, node.GetDisplayNode()
+        is_whole, exists = contour.modelled.count == whole.count, segment_id in _segment_ids(node)
+        if display.GetSegmentVisibility(name) != is_whole:
+            display.SetSegmentVisibility(name, is_whole)
+        if is_whole or not contour.modelled.count:
+            if exists:
+                node.RemoveSegment(segment_id)
+        elif not exists:
+            add_segment(_modelled_segment(contour, contours.weights), volume, node, segment_id)
+        elif read_mask(volume, node, segment_id).shape_key != contour.modelled.shape_key:
+            _replace_overlapping(contour.modelled, volume, node, segment_id)
+
+
+def _modelled_segment(contour: CheckedContour, weights: str) -> Segment:
+    return replace(optic.organ_segment(contour, weights), mask=contour.modelled, unreviewed=False)
+
+
 def _replace_overlapping(mask: Mask, volume: Volume, node: Segmentation, segment_id: str) -> None:
     """Segments that do not overlap may share a label map, in which the new mask would erase its neighbours."""
     node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
@@ -175,8 +199,7 @@ def _add_modelled(run: Segmentation, contours: OpticContours) -> None:
     node.GetDisplayNode().SetOpacity2DFill(0.3)
     node.GetDisplayNode().SetVisibility2DOutline(False)
     for contour in marked:
-        segment = replace(optic.organ_segment(contour, contours.weights), mask=contour.modelled, unreviewed=False)
-        add_segment(segment, ct_of(run), node, contour.structure.name)
+        add_segment(_modelled_segment(contour, contours.weights), ct_of(run), node, contour.structure.name)
 
 
 def _add_uncertainty(run: Segmentation, contours: OpticContours) -> None:

@@ -192,6 +192,22 @@ def test_export_asks_first_until_everything_is_reviewed(widget, panel, run, volu
     assert "no longer matches" in panel.status.text
 
 
+def test_only_what_is_left_of_a_modelled_stretch_is_filled(logic, run, volume):
+    from CTAssistLib.segments import read_mask
+
+    node = run.GetNodeReference("CTAssist.Modelled")
+
+    def filled():
+        shown = filter(node.GetDisplayNode().GetSegmentVisibility, node.GetSegmentation().GetSegmentIDs())
+        return sum(read_mask(volume, node, key).count for key in shown)
+
+    # Each of its 8 rows has 8 voxels. The last edit brings it all back, as Undo does.
+    for erased, left in ((slice(38, 40), 48), (slice(38, 43), 24), (slice(36, 46), 0), (slice(0, 1), 64)):
+        paint(run, "OpticNrv_L", volume, cut(rows=erased).to_array(SHAPE))
+        wait_until(lambda left=left: filled() == left, 10)
+        assert logic.contours(run)[0].modelled.count == left
+
+
 def test_keys_step_hide_and_edit(widget, panel, view, run, volume, series):
     grid = read_scan(series).grid
     press_key(widget, "N")
