@@ -68,6 +68,16 @@ def test_an_edited_mask_is_kept_and_measured_and_a_new_click_is_not_lost(tmp_pat
     assert "This click is new" in outcome.rows[1]["message"]
 
 
+def test_a_case_that_is_signed_without_nodules_has_its_reviewer_and_category(tmp_path, table):
+    out = tmp_path / "out"
+    report(tmp_path, "0", "--delete")
+    report(tmp_path, "0", "--setting=screening", "--reviewed-by=Ann")
+    for update in (Worklist(out).write_back, lambda: ctassist.run_batch("nodule", table, out)):
+        update()
+        row, _ = read_csv(out / "results.csv")
+        assert [row[key] for key in ("name", "status", "reviewer", "exam_category")] == ["", "reviewed", "Ann", "1"]
+
+
 def test_edits_to_the_results_table_are_kept(tmp_path, table):
     out = tmp_path / "out"
     assert ctassist.run_batch("nodule", table, out).remarks == ()

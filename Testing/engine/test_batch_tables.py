@@ -1,5 +1,6 @@
 import json
 import time
+import zipfile
 
 import pytest
 
@@ -88,8 +89,10 @@ def test_an_unclear_table_is_refused(tmp_path, text, cause):
         (["a,-56,2,-86,-115"], [True]),
         (["a,-56,-86,4,-115", "b,1.5,2,3,"], [True, False]),
         (["a,-56,-86,-115,5", "b,1,2,3,solid"], [True, False]),
-        (["a,10,20,30,6", "b,1.5,2,3,8"], [False, False]),
-        (["a,-56,-86,-115,6"], [False]),
+        (["a,10,20,30,6", "b,1.5,2,3,8"], [True, False]),
+        (["a,-56,2,-86,-115", "b,1.5,2,3,-640"], [True, False]),
+        (["a,-56,-86,-115,6"], [True]),
+        (["a,-56,-86,-115,-640", "b,10.0,20,30,6", "c,10,20,30,solid"], [False, False, False]),
     ],
 )
 def test_a_row_that_a_decimal_comma_may_have_shifted_is_refused(tmp_path, rows, refused):
@@ -156,6 +159,17 @@ def test_markups_are_read_in_the_system_that_they_declare(tmp_path, name, text):
     (tmp_path / "ct.nrrd").touch()
     for cases in (plan_tree(tmp_path), plan(tmp_path, f"path,markups\nct.nrrd,{name}")):
         assert [case.clicks for case in cases] == [((1, 2, 3),)]
+
+
+def test_our_signed_copies_are_skipped_and_other_archives_refused(tmp_path):
+    for name, content in (("signed-20270101-0a1b2c.zip", "nodules.json"), ("signed-consent.zip", "1.dcm")):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr(content, "{}")
+    found = {
+        case.source.path.name: ((case.refusal or case.source.refusal).kind, case.is_skipped)
+        for case in plan_tree(tmp_path)
+    }
+    assert found == {"signed-20270101-0a1b2c.zip": ("is_signed_copy", True), "signed-consent.zip": ("archive", False)}
 
 
 def test_clicks_are_not_lent_to_a_neighbouring_scan(tmp_path):

@@ -1,8 +1,10 @@
 """From a folder tree or a table to cases."""
 
 import re
+import zipfile
 from collections import Counter
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 from ctassist.batch.case import Case
@@ -12,6 +14,8 @@ from ctassist.batch.record import is_batch_folder
 from ctassist.errors import InputError
 from ctassist.io.label_maps import label_values
 from ctassist.io.tree import ScanSource, find_scans, is_image_file, stem
+from ctassist.nodule.export.folder import SIGNED_COPIES
+from ctassist.nodule.export.read_folder import RECORD
 
 NAMED_LIKE_LABELS = re.compile(r"(?i)(^|[-_. ])(seg|segmentation|labels?|masks?)\.")
 NO_CT = ("not_ct", "no_slices", "archive", "other_format")
@@ -46,6 +50,8 @@ def _from_tree(root: Path, with_clicks: bool, output: Path) -> list[Case]:
             skipped.append(replace(case, refusal=source.refusal, is_skipped=True))
         elif _is_label_map(source.path):
             skipped.append(replace(case, refusal=InputError("is_label_map"), is_skipped=True))
+        elif _is_signed_copy(source.path):
+            skipped.append(replace(case, refusal=InputError("is_signed_copy"), is_skipped=True))
         else:
             cases.append(case)
     for source in other_batches:
@@ -64,6 +70,17 @@ def _is_label_map(path: Path) -> bool:
     except InputError:
         return False
     return True
+
+
+def _is_signed_copy(path: Path) -> bool:
+    """Looks inside, since anyone's archive may have such a name."""
+    if not fnmatch(path.name, SIGNED_COPIES):
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return RECORD in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def _with_clicks(cases: list[Case]) -> list[Case]:

@@ -9,6 +9,7 @@ from ctassist.batch.case import Case
 from ctassist.batch.outcome import Listing, Outcome
 from ctassist.batch.settings import JobName, Settings
 from ctassist.io import ScanLike
+from ctassist.io.table import Row
 from ctassist.nodule.export.read_folder import TABLE as NODULE_TABLE
 from ctassist.optic.read_folder import TABLE as OPTIC_TABLE
 from ctassist.scan import Scan
@@ -23,6 +24,8 @@ class Review:
     is_signed: Callable[[Path], bool]
     measure: Callable[[Path, Scan], Listing]
     """Measures the masks as they are now."""
+    rows_without_findings: Callable[[Path], list[Row]] = lambda folder: []
+    """What stands in results.csv for a signed case whose own table has no rows."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ JOBS = {
         ("force",),
         nodule_case.weights_name,
         nodule_case.run,
-        Review(NODULE_TABLE, nodule_case.is_signed, nodule_case.measure),
+        Review(NODULE_TABLE, nodule_case.is_signed, nodule_case.measure, nodule_case.rows_without_nodules),
         takes_clicks=True,
     ),
     JobName.OPTIC: BatchJob(

@@ -92,23 +92,25 @@ def _require_click_columns(path: Path, columns: set[str]) -> None:
 def _lines_with_two_readings(table: Table, columns: dict[str, int]) -> set[int]:
     """Finds rows such as `-56,2,-86,-115` under `R,A,S,note`, where a decimal comma may have shifted the cells.
 
-    Such a row has a number after its last coordinate. That proves nothing if the column there is one of numbers.
+    Such a row has a number after its last coordinate. Other rows cannot clear it: even in a column of numbers,
+    its own cell may have been left out.
     """
-    coordinates = [columns[axis] for axis in "raslp" if axis in columns]
-    if table.delimiter != "," or not coordinates or max(coordinates) + 1 == len(table.headings):
+    if table.delimiter != ",":
         return set()
-    after = max(coordinates) + 1
-    has_text, suspects, has_clear_number = False, set(), False
-    for line, cells in table.rows.items():
-        if not is_number(cells[after]):
-            has_text = has_text or bool(cells[after])
+    lines = set()
+    for axes in ("ras", "lps"):
+        if not columns.keys() >= set(axes):
             continue
-        has_decimals = bool(decimal_marks(cells[index] for index in coordinates))
-        if not has_decimals and may_hide_decimal_comma(cells[: after + 1]):
-            suspects.add(line)
-        if has_decimals or not may_hide_decimal_comma(cells[:after]):
-            has_clear_number = True
-    return set() if has_clear_number and not has_text else suspects
+        coordinates = [columns[axis] for axis in axes]
+        after = max(coordinates) + 1
+        for line, cells in table.rows.items():
+            if after == len(cells) or not is_number(cells[after]):
+                continue
+            has_decimals = decimal_marks(cells[index] for index in coordinates)
+            is_given = any(cells[index] for index in coordinates)
+            if is_given and not has_decimals and may_hide_decimal_comma(cells[: after + 1]):
+                lines.add(line)
+    return lines
 
 
 def _case_of(table: Path, row: Cells, line: int) -> Case:

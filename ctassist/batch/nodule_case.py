@@ -11,7 +11,7 @@ from ctassist.batch.privacy import safe_message, safe_remarks
 from ctassist.batch.scores import nodule_references, reference_at, scores
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
-from ctassist.io import ScanLike, read_scan
+from ctassist.io import ScanLike, StudyInfo, read_scan
 from ctassist.io.picture import write_picture
 from ctassist.io.table import Row
 from ctassist.nodule import (
@@ -27,6 +27,9 @@ from ctassist.nodule import (
     write_results,
 )
 from ctassist.nodule.assessment.key_image import tile
+from ctassist.nodule.assessment.records import exam_from_json
+from ctassist.nodule.export.read_folder import read_record
+from ctassist.nodule.export.table import exam_row
 from ctassist.scan import PLANES, Mask, Scan
 
 
@@ -77,7 +80,17 @@ def measure(folder: Path, scan: Scan) -> Listing:
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     study = sheet.assessment()
-    return Listing(nodule_rows(study), _doubts(study))
+    return Listing(nodule_rows(study) or rows_without_nodules(folder), _doubts(study))
+
+
+def rows_without_nodules(folder: Path) -> list[Row]:
+    """Gives one row with the reviewer and the exam's category, if the folder is signed. It reads no scan."""
+    saved = read_record(folder)
+    if saved is None or not is_signed(folder):
+        return []
+    exam = exam_from_json(saved)
+    study = Assessment(StudyInfo(), (), setting=exam.setting, review=exam.review, inputs=exam.inputs)
+    return [exam_row(study)]
 
 
 def _doubts(study: Assessment) -> tuple[str, ...]:

@@ -106,8 +106,6 @@ class BatchResult:
             row = {"case": outcome.id, "outcome": outcome.status.value, "message": outcome.message}
             if outcome.rows:  # The row of a refused click has an outcome and a message of its own.
                 row |= {"outcome": Status.DONE.value, "message": ""}
-            elif outcome.review is ReviewState.REVIEWED:  # It was signed off without a finding.
-                row["status"] = outcome.review.value
             for own in outcome.rows or [{}]:
                 rows.append({**row, "series_uid": outcome.series_uid, **own})
         return rows

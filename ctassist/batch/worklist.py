@@ -122,6 +122,7 @@ def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
         return outcome
     try:
         rows, is_signed = _read_rows(folder / review.table), review.is_signed(folder)
+        rows = rows or review.rows_without_findings(folder)
     except InputError:  # Opening the case says what is wrong with it.
         return outcome
     # Masks that were edited in another program leave the record and the table as they were.

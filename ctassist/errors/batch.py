@@ -30,6 +30,7 @@ MESSAGES = {
     "ambiguous_number": _("Line {line}: {value} may have a decimal mark or a thousands mark. Add a decimal place."),
     "no_reference": _("{path} does not hold exactly one of each of this job's structures within the scan."),
     "is_label_map": _("This file is a label map or a segmentation."),
+    "is_signed_copy": _("This is a copy of signed CTAssist results, not a scan."),
     "is_batch": _("This folder holds the results of a batch."),
     "busy": _("Another batch is writing to {path}. If none is running on any computer, delete the file {lock} there."),
     "no_links": _("{path} is missing, and it says which scan each case is. Put it back, or choose another folder."),

@@ -25,14 +25,7 @@ def write_table(path: Path, study: Assessment) -> None:
 def nodule_rows(study: Assessment) -> list[Row]:
     """Makes a row for each nodule, then one for each of the prior scan that has no counterpart."""
     rows: list[Row] = []
-    state: Row = {
-        "status": "reviewed" if study.review else "draft",
-        "reviewer": study.review.name if study.review else None,
-    }
-    exam: Row = {
-        "exam_category": guidelines.exam_category(study.advice),
-        "recommendation": guidelines.recommendation(study.advice),
-    }
+    state, exam = _state(study), _exam_advice(study)
     for entry in study.entries:
         own = {**_measured(entry), **_described(study, entry), **_compared(study, entry)}
         rows.append({**own, **state, **_advised(study, entry), **exam})
@@ -41,6 +34,22 @@ def nodule_rows(study: Assessment) -> list[Row]:
         own = {"name": f"Prior {link.before.name}", "tracking_uid": study.gone_uid(link), **_linked(link)}
         rows.append({**own, **state, **exam})
     return rows
+
+
+def exam_row(study: Assessment) -> Row:
+    """Gives the columns that all of a study's rows share."""
+    return {**_state(study), **_exam_advice(study)}
+
+
+def _state(study: Assessment) -> Row:
+    return {"status": "reviewed" if study.review else "draft", "reviewer": study.review.name if study.review else None}
+
+
+def _exam_advice(study: Assessment) -> Row:
+    return {
+        "exam_category": guidelines.exam_category(study.advice),
+        "recommendation": guidelines.recommendation(study.advice),
+    }
 
 
 def _advised(study: Assessment, entry: Finding) -> Row:
