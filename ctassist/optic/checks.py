@@ -1,5 +1,7 @@
 """Why a contour needs a closer look than usual."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ctassist.optic.masks import Draft, inside
@@ -31,7 +33,7 @@ VITREOUS_HU = (-30, 70)
 UNCERTAIN_SLICES = 3
 
 
-def size_doubts(volumes_mm3: dict[str, float], usual: dict[str, list[float]]) -> dict[str, list[str]]:
+def size_doubts(volumes_mm3: dict[str, float], usual: Mapping[str, list[float]]) -> dict[str, list[str]]:
     """Returns each structure's doubts about its volume. What `usual` has no range for is not checked."""
     doubts: dict[str, list[str]] = {}
     for name, volume_mm3 in volumes_mm3.items():

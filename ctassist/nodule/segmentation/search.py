@@ -37,9 +37,10 @@ MIN_LUNG_CONTACT = 0.12
 # A piece of chest wall that the edge of the image cuts off looks like a lesion.
 MIN_CUT_LUNG_CONTACT = 0.65
 MIN_SCOUT_PRESENCE = 0.2
+MIN_WIDE_PRESENCE = 0.05
 # Turning a cancer away is far worse than outlining a heart with a doubt, so less is asked of a mass.
 MASS_MM = 25.0
-MIN_MASS_PRESENCE = 0.4
+MIN_MASS_PRESENCE = 0.15
 MIN_MASS_LUNG_CONTACT = 0.05
 # An include point further outside the mask than this is taken to lie in another part of the lesion.
 OTHER_PART_MM = 2.5
@@ -95,7 +96,7 @@ class Search:
         candidates = [near] if near else []
         wide = {scout: expit(self._window(click, scout).presence()) for scout in SCOUTS[FIRST_WIDE_SCOUT:]}
         for scout in sorted(wide, key=lambda scout: -wide[scout]):
-            mass = self._follow(click, scout) if wide[scout] >= MIN_SCOUT_PRESENCE else None
+            mass = self._follow(click, scout) if wide[scout] >= MIN_WIDE_PRESENCE else None
             if mass and mass.lesion.extent_mm >= MASS_MM and mass.click_distance_mm <= mass.lesion.window.spacing_mm[1]:
                 if mass.is_lesion:
                     return mass
@@ -160,7 +161,7 @@ class Search:
             tried.add(scale)
             if lesion.overflows:
                 # Only a lesion is worth a wider look; the chest wall overflows every window.
-                if expit(window.presence()) < MIN_SCOUT_PRESENCE / 4 and scale.size == LARGE:
+                if expit(window.presence()) < MIN_WIDE_PRESENCE and scale.size == LARGE:
                     return None
                 fitting = self._wider(scale, may_scout=looks_left > 2)
             else:

@@ -13,9 +13,6 @@ from ctassist.datasets.crops import Crop
 from ctassist.nodule.segmentation.resampling import resample_block
 
 MIN_MODEL_MM = 9.0
-MAX_INVASION_MM = 14.0
-# A larger cavity looks like the apex of a lung.
-MAX_CAVITY_RADIUS_MM = 35.0
 SHAPE_VOXELS, SHAPE_REACH = 32, 2.2
 TISSUE_HU, LUNG_HU, BONE_HU = 35.0, -850.0, 200.0
 
@@ -68,9 +65,9 @@ def shape_models(crops: list[Crop]) -> list[np.ndarray]:
 def choose_place(chest: Chest, diameter_mm: float, rng: np.random.Generator) -> np.ndarray:
     """Returns an index into the chest. Most places put the lesion against the wall, mediastinum or diaphragm."""
     depth_mm = chest.lung_depth_mm
-    wanted_mm = min(diameter_mm / 2 * rng.uniform(0, 1) + rng.choice((0, 0, 0, 12)), 0.8 * depth_mm.max())
+    wanted_mm = min(diameter_mm / 2 * rng.uniform(0.1, 1.2) + rng.choice((0, 0, 0, 12)), 0.8 * depth_mm.max())
     tried = rng.integers(0, depth_mm.shape, (600, 3))
-    if rng.random() < 0.5:
+    if rng.random() < 0.35:
         # Near the hila and the mediastinum.
         tried[:, 2] = 0.33 * depth_mm.shape[2] + 0.34 * tried[:, 2]
     place = tried[np.abs(depth_mm[tuple(tried.T)] - max(wanted_mm, COARSE_MM)).argmin()]
@@ -88,10 +85,9 @@ def add_lesion(
     distance_mm = canvas.outline(models)
     depth_mm = block.lung_depth_mm[box]
     allowed = (depth_mm > COARSE_MM) | ((canvas.hu < -150) & (depth_mm > -2 * COARSE_MM))
-    if kind is LesionKind.MASS and rng.random() < 0.55:
+    if kind is LesionKind.MASS and rng.random() < 0.45:
         # It pushes into the wall or the mediastinum.
-        invasion_mm = min(rng.uniform(0.1, 0.6) * canvas.radius_mm, MAX_INVASION_MM)
-        allowed |= (depth_mm > -invasion_mm) & (canvas.hu < BONE_HU)
+        allowed |= (depth_mm > -rng.uniform(0.05, 0.35) * canvas.radius_mm) & (canvas.hu < BONE_HU)
     allowed = ndimage.binary_fill_holes(allowed, axes=(1, 2))
     if kind is LesionKind.MASS:
         painted = canvas.mass(distance_mm, allowed)
@@ -116,7 +112,7 @@ class _Canvas:
     def outline(self, models: list[np.ndarray]) -> np.ndarray:
         """The signed distance from a real nodule's outline, or a ball's, enlarged, turned and made uneven."""
         rng = self.rng
-        stretch = np.exp(rng.normal(0, 0.21, 3))
+        stretch = np.exp(rng.normal(0, 0.17, 3))
         matrix = Rotation.random(rng=rng).as_matrix() * stretch / np.cbrt(stretch.prod()) / self.radius_mm
         points = self._offsets_mm() @ matrix.astype(np.float32)
         distance = np.linalg.norm(points, axis=-1) - 1
@@ -137,7 +133,7 @@ class _Canvas:
         tissue = rng.normal(TISSUE_HU, 17) + rng.uniform(0, 14) * self._noise(rng.uniform(4, 14))
         if rng.random() < 0.3:
             tissue -= rng.uniform(10, 45) * self._core(distance_mm, rng.uniform(0.15, 0.5), 3)
-        if rng.random() < 0.15 and self.radius_mm < MAX_CAVITY_RADIUS_MM:
+        if rng.random() < 0.15:
             tissue += (rng.uniform(-1000, -850) - tissue) * self._core(distance_mm, rng.uniform(0.15, 0.7), 0.6)
         elif rng.random() < 0.2:
             tissue -= 800 * self._bubbles()
