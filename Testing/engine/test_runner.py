@@ -52,7 +52,7 @@ def test_a_shipped_graph_computes_what_its_pipeline_does(name, config):
         inputs.append(torch.rand(shape).to(dtype).numpy())
     graph = (SHIPPED_GRAPHS / graph_name(name, config)).read_bytes()
     expected = TorchSession(name, weights, Device.CPU).run(*inputs)
-    for found, wanted in zip(Session(graph, weights).run(*inputs), expected, strict=True):
+    for found, wanted in zip(Session(graph, weights, threads=1).run(*inputs), expected, strict=True):
         assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
         tolerance = 1e-3 * wanted.std() + 1e-5 if wanted.dtype.kind == "f" else 1
         assert np.abs(found.astype(float) - wanted).max() <= tolerance

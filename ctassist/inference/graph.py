@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from ctassist.inference.device import thread_count
 from ctassist.inference.weights import SHIPPED, Weights, unusable
 
 SHIPPED_GRAPHS = SHIPPED / "graphs"
@@ -65,10 +64,10 @@ def import_runtime() -> ModuleType:
 class Session:
     """A graph, filled with weights and ready to run."""
 
-    def __init__(self, graph: bytes, weights: Weights) -> None:
+    def __init__(self, graph: bytes, weights: Weights, threads: int) -> None:
         runtime = import_runtime()
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = thread_count()
+        options.intra_op_num_threads = threads
         options.log_severity_level = ERRORS_ONLY
         # Spinning threads would take the cores from numpy between two runs, and from Slicer.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -2,11 +2,14 @@
 
 import contextlib
 import importlib.util
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ctassist.inference.device import Device, choose_device, leave_gpu
+from ctassist.inference.device import Device, choose_device, leave_gpu, thread_count
 from ctassist.inference.graph import Session, find_graph
 from ctassist.inference.weights import Weights, unusable
 
@@ -23,17 +26,22 @@ class Runner:
 
     The CPU runs the pipeline's graph. Weights for which there is none, such as a paper preset's that were trained
     with CTAssist 0.2.0, need PyTorch there too.
+
+    `in_parts` is for a pipeline that is run on many small inputs. Each gets one core, which is faster than sharing
+    every layer of each among the cores.
     """
 
-    def __init__(self, pipeline: str, weights: Weights) -> None:
+    def __init__(self, pipeline: str, weights: Weights, in_parts: bool = False) -> None:
         if "network" not in weights.settings:
             raise unusable(weights.path, "damaged")
         self._pipeline, self._weights = pipeline, weights
         self._on_gpu: TorchSession | None = None
         self._on_cpu: Session | TorchSession
         graph = find_graph(pipeline, weights)
+        self._workers = thread_count() if graph and in_parts else 1
+        self._pool = ThreadPoolExecutor(self._workers)
         if graph:
-            self._on_cpu = Session(graph, weights)
+            self._on_cpu = Session(graph, weights, threads=1 if in_parts else thread_count())
         elif importlib.util.find_spec("torch"):
             self._on_cpu = self._torch_session(Device.CPU)
         else:
@@ -48,14 +56,21 @@ class Runner:
                 return outputs
         return self._on_cpu.run(*inputs)
 
+    def run_each(self, calls: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
+        """Returns the pipeline's outputs for each of several inputs."""
+        if self._workers == 1 or len(calls) == 1 or choose_device() is not Device.CPU:
+            return [self.run(*inputs) for inputs in calls]
+        return list(self._pool.map(lambda inputs: self._on_cpu.run(*inputs), calls))
+
     def map(self, *inputs: np.ndarray, batch: int) -> list[np.ndarray]:
-        """Runs `batch` items of the inputs' first axis at a time, or more on a GPU, and joins the outputs."""
-        if choose_device() is not Device.CPU:
+        """Runs up to `batch` items of the inputs' first axis at a time, or more on a GPU, and joins the outputs."""
+        count = len(inputs[0])
+        if choose_device() is Device.CPU:
+            batch = min(batch, math.ceil(count / self._workers))
+        else:
             batch *= GPU_BATCH_FACTOR
-        batches = []
-        for start in range(0, len(inputs[0]), batch):
-            batches.append(self.run(*(array[start : start + batch] for array in inputs)))
-        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+        calls = [[array[start : start + batch] for array in inputs] for start in range(0, count, batch)]
+        return [np.concatenate(parts) for parts in zip(*self.run_each(calls), strict=True)]
 
     def _torch_session(self, device: Device) -> "TorchSession":
         from ctassist.inference.pipeline import TorchSession

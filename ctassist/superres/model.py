@@ -31,7 +31,8 @@ class UpscaleModel:
     def __init__(self, path: Path, mode: Mode) -> None:
         weights = load_weights(path, mode.job)
         self.name, self.mode = weights.name, mode
-        self._detail, self._slices = (Runner(name, weights) for name in pipelines(mode))
+        detail, slices = pipelines(mode)
+        self._detail, self._slices = Runner(detail, weights, in_parts=True), Runner(slices, weights)
         self.reach = reach(weights.settings["network"])
 
     def slices_at_once(self, pixels: int) -> int:
@@ -62,10 +63,11 @@ class UpscaleModel:
         _, rows, columns = context.shape
         thin_slices, scale, _ = self.mode.factors
         added = np.zeros((thin_slices, rows * scale, columns * scale), np.float32)
-        for y, x in tiles(context, TILE_PIXELS[scale]):
-            top, left = max(y.start - self.reach, 0), max(x.start - self.reach, 0)
-            (detail,) = self._detail.run(context[None, :, top : y.stop + self.reach, left : x.stop + self.reach])
-            kept = detail[0, :, _enlarged(y, scale, top), _enlarged(x, scale, left)]
+        boxes = tiles(context, TILE_PIXELS[scale])
+        seen = [[slice(max(span.start - self.reach, 0), span.stop + self.reach) for span in box] for box in boxes]
+        details = self._detail.run_each([[context[None, :, y, x]] for y, x in seen])
+        for (y, x), (seen_y, seen_x), (detail,) in zip(boxes, seen, details, strict=True):
+            kept = detail[0, :, _enlarged(y, scale, seen_y.start), _enlarged(x, scale, seen_x.start)]
             added[:, _enlarged(y, scale), _enlarged(x, scale)] = kept
         return added
 

@@ -13,6 +13,7 @@ INPUT_REACH = 1
 AIR_HU = -950
 SMOOTHING_PIXELS = 5
 MARGIN_PIXELS = 4
+MIN_HALF_PIXELS = 48
 
 Box = tuple[slice, slice]
 
@@ -34,6 +35,11 @@ def tiles(context: np.ndarray, size: int) -> list[Box]:
     found = []
     for rows in _spans(*_extent(occupied.any(1)), size):
         found += [(rows, columns) for columns in _spans(*_extent(occupied[rows].any(0)), size)]
+    if len(found) == 1:
+        # A second core needs a tile of its own.
+        ((rows, columns),) = found
+        half = max(math.ceil((rows.stop - rows.start) / 2), MIN_HALF_PIXELS)
+        return [(part, columns) for part in _spans(rows.start, rows.stop, half)]
     return found
 
 

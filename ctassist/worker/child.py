@@ -51,7 +51,8 @@ class Child:
                 stdout=log,
                 stderr=log,
                 bufsize=0,
-                env={**os.environ, **(environment or {})},
+                # numpy's matrices are small here, and its threads would spin on the network's cores.
+                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **(environment or {})},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 # Ctrl+C is for the parent, which would otherwise take it for a crash.
                 start_new_session=True,

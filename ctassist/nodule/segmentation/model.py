@@ -14,7 +14,7 @@ CENTRED_SLICES = "ctassist.nodule.segmentation.pipelines:CentredSlices"
 FIRST_KERNEL = "encoders.0.0.0.weight"
 # The first click networks had this many inputs. Later ones add theirs at the end.
 FEWEST_CHANNELS = 14
-BATCH_PIXELS = 8 * 64 * 64
+BATCH_PIXELS = 4 * 48 * 48
 
 
 class NoduleModel:
@@ -26,7 +26,7 @@ class NoduleModel:
         # The `paper` preset does not: it segments single, centred slices.
         self.takes_clicks = FEWEST_CHANNELS <= weights.tensors[FIRST_KERNEL].shape[1] <= CHANNELS
         if self.takes_clicks:
-            self._runner = Runner(CLICKED_SLICES, _with_all_inputs(weights))
+            self._runner = Runner(CLICKED_SLICES, _with_all_inputs(weights), in_parts=True)
         else:
             self._runner = Runner(CENTRED_SLICES, weights)
 
