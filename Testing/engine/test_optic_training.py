@@ -18,9 +18,9 @@ from ctassist.optic.model import load_model
 from ctassist.optic.shape_model import STATIONS, ShapeModel
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE
 from ctassist.optic.window import ORGANS
+from ctassist.training.muon import Muon
 from ctassist.training.optic import contour_samples
 from ctassist.training.optic.losses import contour_loss
-from ctassist.training.optic.muon import Muon
 from ctassist.training.optic.recipes import CONTOURERS, train_optic
 from ctassist.training.optic.self_training import completed
 from ctassist.training.optic.shapes import fit_shape_model

@@ -20,9 +20,9 @@ from ctassist.optic.model import ORBIT_PIPELINE, SIDE_PIPELINE, load_model
 from ctassist.optic.structures import CHIASM
 from ctassist.optic.window import ORGANS
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
+from ctassist.training.muon import Muon
 from ctassist.training.optic.contour_samples import ContourSampler
 from ctassist.training.optic.losses import contour_loss, orbit_loss
-from ctassist.training.optic.muon import Muon
 from ctassist.training.optic.orbit_samples import OrbitSampler
 from ctassist.training.optic.self_training import completed, model_labelled
 from ctassist.training.optic.shapes import MIN_CHIASMS, MIN_SHAPES, fit_shape_model, usual_sizes
