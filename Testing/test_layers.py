@@ -21,7 +21,7 @@ ENGINE = [
     ["errors"],
     ["wording", "lazy"],
 ]
-NODULE = [["export"], ["assessment"], ["segmentation"], ["measurement"]]
+NODULE = [["export"], ["assessment"], ["detection"], ["segmentation"], ["measurement"]]
 
 
 def imports(folder):

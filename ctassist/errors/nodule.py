@@ -5,6 +5,8 @@ from ctassist.wording import mark as _
 MESSAGES = {
     "bad_age": _("The age must be {low} to {high} years."),
     "too_few_slices": _("This needs at least {minimum} slices; the scan has {slices}."),
+    "no_lungs": _("No lung was found in this scan, so it cannot be searched for nodules."),
+    "bad_threshold": _("A candidate's least score must be 0 to 1."),
     "bad_click": _("A click must be three finite numbers: R, A, S in mm."),
     "click_outside": _("The click lies outside the scan. Coordinates are RAS in mm, as Slicer shows them."),
     "bad_diameter": _("A diameter must be {low} to {high} mm long."),

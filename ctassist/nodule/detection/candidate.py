@@ -1,0 +1,53 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from ctassist.wording import mark as _
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A place that may hold a nodule. It is no finding until a person accepts it."""
+
+    centre_mm: np.ndarray
+    """RAS."""
+    score: float
+    """From 0 to 1. It ranks candidates, and is no probability of a nodule or of cancer."""
+    diameter_mm: float
+    """A rough size, and no measurement."""
+
+
+class Caution(StrEnum):
+    """A reason why a search may have missed more than usual."""
+
+    THICK_SLICES = "thick_slices"
+    PARTIAL_CHEST = "partial_chest"
+    MISSING_SLICES = "missing_slices"
+    TOO_MANY = "too_many"
+
+    @property
+    def text(self) -> str:
+        return _TEXTS[self]
+
+
+_TEXTS = {
+    Caution.THICK_SLICES: _("The slices are thicker than 3 mm, so small nodules are often missed."),
+    Caution.PARTIAL_CHEST: _("The scan shows only part of the lungs."),
+    Caution.MISSING_SLICES: _("Slices are missing, and nothing can be found in their place."),
+    Caution.TOO_MANY: _("There are too many candidates to list. Only the likeliest are shown."),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One search of one scan. No candidates does not mean no nodules."""
+
+    candidates: tuple[Candidate, ...]
+    """Best first."""
+    model: str
+    """The name and hash of the weights."""
+    threshold: float
+    cautions: tuple[Caution, ...] = ()

@@ -1,0 +1,142 @@
+"""Where the lungs are, roughly. It bounds the search, in a whole chest, a part of one, or a crop without any wall."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ctassist.errors import InputError
+from ctassist.scan import Box, Grid, Scan
+
+COARSE_MM = 3.0
+AERATED_HU = -400
+AIR_HU = -970
+PADDING_HU = -1022
+MIN_LUNG_HU = -980
+MIN_VESSELS_HU = 20
+MIN_CHANGE_HU = 30
+MIN_WALL_SHARE = 0.8
+MAX_CROP_MM = 120.0
+EDGE_VOXELS, WALL_VOXELS = 6, 4
+MIN_LUNG_ML, MIN_LUNG_SHARE = 50.0, 0.01
+MARGIN_MM = 24.0
+# An apex or a base that the scan only just misses does not make it a partial chest.
+MAX_CUT_MM2 = 1500.0
+IN_PLANE = ndimage.generate_binary_structure(3, 1) & np.array([False, True, False])[:, None, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Lungs:
+    """The aerated lung, on a coarse grid that reaches `MARGIN_MM` beyond it."""
+
+    grid: Grid
+    distance_mm: np.ndarray
+    """How far each voxel is from it."""
+    is_partial: bool
+
+    def distance_at(self, points_mm: np.ndarray) -> np.ndarray:
+        """Gives the distance of RAS points (n, 3) from the lung."""
+        return ndimage.map_coordinates(self.distance_mm, self.grid.to_index(points_mm).T, order=1, mode="nearest")
+
+    def box_in(self, grid: Grid, reach_mm: float = np.inf) -> Box | None:
+        """Returns the part of a grid with the same axes that holds all that is within `reach_mm` of the lung."""
+        near = grid.to_index(self.grid.to_ras(np.argwhere(self.distance_mm <= reach_mm)))
+        half_voxel = self.grid.spacing_mm / grid.spacing_mm / 2 + 0.5
+        near = near[((near > -half_voxel) & (near < np.array(grid.shape) - 1 + half_voxel)).all(1)]
+        if not len(near):
+            return None
+        low = np.maximum(np.floor(near.min(0) - half_voxel), 0).astype(int)
+        high = np.minimum(np.ceil(near.max(0) + half_voxel) + 1, grid.shape).astype(int)
+        return tuple(map(slice, low.tolist(), high.tolist()))
+
+
+def sparse_slices(scan: Scan) -> Scan:
+    """Returns the slices that `find_lungs` needs, of a scan with the axes of an axial CT."""
+    step = max(int(COARSE_MM / scan.grid.spacing_mm[0] + 0.25), 1)
+    hu = scan.hu[::step]
+    return Scan(hu, Grid(hu.shape, scan.grid.origin_mm, scan.grid.steps_mm * [[step], [1], [1]]))
+
+
+def find_lungs(scan: Scan) -> Lungs:
+    """Finds the lungs in `sparse_slices`, and refuses a scan without any."""
+    hu, grid = _coarse(scan)
+    padding = hu < PADDING_HU
+    aerated = (hu < AERATED_HU) & ~padding
+    lung = _lung_pieces(hu, aerated & ~_outside_air(hu, aerated, padding), grid)
+    if not lung.any():
+        raise InputError("no_lungs")
+    (tight,) = ndimage.find_objects(lung.view(np.uint8))
+    box = _grown(tight, np.ceil(MARGIN_MM / grid.spacing_mm).astype(int), hu.shape)
+    distance_mm = ndimage.distance_transform_edt(~lung[box], grid.spacing_mm).astype(np.float32)
+    return Lungs(grid.crop(box), distance_mm, _is_partial(lung, padding, grid))
+
+
+def _coarse(scan: Scan) -> tuple[np.ndarray, Grid]:
+    """Averages squares of pixels. Padding stays below air, which noise never does once it is averaged."""
+    sides = np.clip(np.rint(COARSE_MM / scan.grid.spacing_mm[1:]), 1, scan.hu.shape[1:]).astype(int)
+    rows, columns = np.array(scan.hu.shape[1:]) // sides
+    hu = np.empty((len(scan.hu), rows, columns), np.float32)
+    for section, coarse in zip(scan.hu, hu, strict=True):
+        clipped = section[: rows * sides[0], : columns * sides[1]].clip(-1024, 300).astype(np.float32)
+        strips = clipped.reshape(rows, sides[0], -1).mean(1)
+        coarse[:] = strips.reshape(rows, columns, sides[1]) @ np.full(sides[1], 1 / sides[1], np.float32)
+    steps = np.array([1, *sides])
+    return hu, Grid(hu.shape, scan.grid.to_ras((steps - 1) / 2), scan.grid.steps_mm * steps[:, None])
+
+
+def _rim(padding: np.ndarray) -> np.ndarray:
+    """The edge of each slice's field of view."""
+    return ndimage.binary_dilation(padding, IN_PLANE, border_value=1) & ~padding
+
+
+def _outside_air(hu: np.ndarray, aerated: np.ndarray, padding: np.ndarray) -> np.ndarray:
+    """The air round the patient. Lung, too, may reach the edge of the field of view, but it is denser."""
+    pieces, count = ndimage.label(aerated, IN_PLANE)
+    is_open = np.bincount(pieces[_rim(padding)], minlength=count + 1) > 0
+    is_air = np.bincount(pieces[hu < AIR_HU], minlength=count + 1) > 0.4 * np.bincount(pieces.ravel())
+    return (is_open & is_air)[pieces] & aerated
+
+
+def _lung_pieces(hu: np.ndarray, aerated: np.ndarray, grid: Grid) -> np.ndarray:
+    is_crop = (hu.shape * grid.spacing_mm)[1:].max() <= MAX_CROP_MM
+    # Thin bridges of half-filled voxels join lung to bowel, and blankets to each other.
+    cores = ndimage.label(ndimage.binary_erosion(aerated, border_value=1))[0]
+    least = min(MIN_LUNG_ML * 1000 / grid.voxel_mm3, MIN_LUNG_SHARE * hu.size)
+    lung, boxes = np.zeros(hu.shape, bool), ndimage.find_objects(cores)
+    for index in np.flatnonzero(np.bincount(cores.ravel())[1:] >= least):
+        box = _grown(boxes[index], np.full(3, EDGE_VOXELS + WALL_VOXELS), hu.shape)
+        core = cores[box] == index + 1
+        # The thin edges of the lung have no core.
+        piece = ndimage.binary_dilation(core, iterations=EDGE_VOXELS, mask=aerated[box])
+        if _has_vessels(hu[box][core]) and (is_crop or not _is_couch(hu[box], core, piece)):
+            lung[box] |= piece
+    return lung
+
+
+def _has_vessels(core_hu: np.ndarray) -> bool:
+    """Tells lung from gas."""
+    median, bright = np.quantile(core_hu, (0.5, 0.9))
+    return bool(median >= MIN_LUNG_HU and bright - median >= MIN_VESSELS_HU)
+
+
+def _is_couch(hu: np.ndarray, core: np.ndarray, piece: np.ndarray) -> bool:
+    """A couch or a mattress is alike in all slices, and no chest wall surrounds it."""
+    change = ndimage.convolve1d(hu, [1, -2, 1], axis=0)
+    if np.median(np.abs(change[core])) >= MIN_CHANGE_HU:
+        return False
+    beyond = ((0, 0), (WALL_VOXELS, WALL_VOXELS), (WALL_VOXELS, WALL_VOXELS))
+    piece, is_tissue = np.pad(piece, beyond), np.pad(hu > AERATED_HU, beyond)
+    around = ndimage.binary_dilation(piece, IN_PLANE, WALL_VOXELS) & ~piece
+    return bool(is_tissue[around].mean() < MIN_WALL_SHARE)
+
+
+def _grown(box: Box, margin: np.ndarray, shape: tuple[int, ...]) -> Box:
+    parts = zip(box, margin.tolist(), shape, strict=True)
+    return tuple(slice(max(part.start - more, 0), min(part.stop + more, length)) for part, more, length in parts)
+
+
+def _is_partial(lung: np.ndarray, padding: np.ndarray, grid: Grid) -> bool:
+    slice_mm, row_mm, column_mm = grid.spacing_mm
+    ends_mm2 = max(lung[0].sum(), lung[-1].sum()) * row_mm * column_mm
+    sides_mm2 = (lung & _rim(padding)).sum() * slice_mm * row_mm
+    return bool(max(ends_mm2, sides_mm2) > MAX_CUT_MM2)

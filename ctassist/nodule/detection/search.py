@@ -1,0 +1,110 @@
+"""The job that searches a chest: it finds the lungs, then goes through them level by level and slab by slab."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.nodule.detection.candidate import Candidate, Caution, Detection
+from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved_grid
+from ctassist.nodule.detection.lungs import Lungs, sparse_slices
+from ctassist.nodule.detection.slab import Slab
+from ctassist.nodule.segmentation.region import require_volume
+from ctassist.scan import THICK_SLICE_MM, Grid, Reorientation, Scan, require_hounsfield, require_unwindowed
+from ctassist.worker.job import Job
+
+FINDER_NAME = "ctassist.nodule.detection.model:finder_name"
+FIND_LUNGS = "ctassist.nodule.detection.lungs:find_lungs"
+SEARCH_SLAB = "ctassist.nodule.detection.slab:search_slab"
+DEFAULT_THRESHOLD = 0.5
+MAX_CANDIDATES = 50
+SLAB_SLICES, CONTEXT_SLICES = 96, 12
+TOUCHING_MM = 2.0
+
+
+def search_chest(
+    scan: Scan,
+    weights: Path | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    progress: Callable[[int, int], None] | None = None,
+) -> Job[Detection]:
+    """Lists the places that score at least `threshold`. `progress` is told the slabs done, and their number."""
+    if not 0 <= threshold <= 1:
+        raise InputError("bad_threshold")
+    scan.require_acquired()
+    require_volume(scan.grid)
+    require_hounsfield(scan.hu)
+    require_unwindowed(scan.hu)
+    model = yield FINDER_NAME, (weights,)
+    upright = Reorientation.towards(scan.grid)
+    source = Scan(upright.array(scan.hu), upright.grid(scan.grid))
+    lungs: Lungs = yield FIND_LUNGS, (sparse_slices(source),)
+
+    found = yield from _search_levels(source, lungs, weights, progress)
+    candidates = merged([candidate for candidate in found if candidate.score >= threshold])
+    applies = {
+        Caution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
+        Caution.PARTIAL_CHEST: lungs.is_partial,
+        Caution.MISSING_SLICES: bool(scan.gaps),
+        Caution.TOO_MANY: len(candidates) > MAX_CANDIDATES,
+    }
+    cautions = tuple(caution for caution in Caution if applies[caution])
+    return Detection(tuple(candidates[:MAX_CANDIDATES]), model, threshold, cautions)
+
+
+def _search_levels(
+    source: Scan, lungs: Lungs, weights: Path | None, progress: Callable[[int, int], None] | None
+) -> Job[list[Candidate]]:
+    box = lungs.box_in(source.grid) or source.grid.box
+    source = Scan(source.hu[box], source.grid.crop(box))
+    grids = [cubic_grid(source.grid, VOXELS_MM[0])]
+    while len(grids) <= len(VOXELS_MM):
+        grids.append(halved_grid(grids[-1]))
+    done, total = 0, sum(len(_own_slices(grid)) for grid in grids[:-1])
+    found = []
+    for level, grid in enumerate(grids[:-1]):
+        next_level = []
+        for own in _own_slices(grid):
+            if progress:
+                progress(done, total)
+            candidates, hu = yield SEARCH_SLAB, (_slab(level, source, grid, own), lungs, weights)
+            found += candidates
+            next_level.append(hu)
+            done += 1
+        source = Scan(np.concatenate(next_level), grids[level + 1])
+    if progress:
+        progress(total, total)
+    return found
+
+
+def _own_slices(grid: Grid) -> list[slice]:
+    length = grid.shape[0]
+    return [slice(first, min(first + SLAB_SLICES, length)) for first in range(0, length, SLAB_SLICES)]
+
+
+def _slab(level: int, source: Scan, grid: Grid, own: slice) -> Slab:
+    """Cuts out only the slices that a slab needs, since they are sent to the worker."""
+    first, stop = max(own.start - CONTEXT_SLICES, 0), min(own.stop + CONTEXT_SLICES, grid.shape[0])
+    step = grid.spacing_mm[0] / source.grid.spacing_mm[0]
+    needed = slice(max(int((first - 1) * step), 0), min(int(stop * step) + 2, len(source.hu)))
+    part = Scan(source.hu[needed], source.grid.crop((needed, *source.grid.box[1:])))
+    return Slab(level, part, grid.crop((slice(first, stop), *grid.box[1:])), slice(own.start - first, own.stop - first))
+
+
+def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Sorts candidates, best first, and keeps one for each lesion. Two levels may find it, or parts of a mass."""
+    groups: list[list[Candidate]] = []
+    for candidate in sorted(candidates, key=lambda each: -each.score):
+        group = next((group for group in groups if any(_overlap(candidate, other) for other in group)), None)
+        if group is None:
+            groups.append([candidate])
+        else:
+            group.append(candidate)
+    return [group[0] for group in groups]
+
+
+def _overlap(one: Candidate, other: Candidate) -> bool:
+    """Tells if the smaller one's centre lies in the larger one, or on its surface."""
+    distance_mm = np.linalg.norm(one.centre_mm - other.centre_mm)
+    return bool(distance_mm <= max(one.diameter_mm, other.diameter_mm) / 2 + TOUCHING_MM)

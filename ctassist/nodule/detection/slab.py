@@ -1,0 +1,71 @@
+"""Searching some slices of one level. This runs in the worker."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ctassist.nodule.detection.candidate import Candidate
+from ctassist.nodule.detection.levels import VOXELS_MM, halved, resampled
+from ctassist.nodule.detection.lungs import Lungs
+from ctassist.nodule.detection.model import MIRRORINGS, FinderModel, load_finder
+from ctassist.scan import Box, Grid, Scan
+
+REACHES_MM = (7.0, 12.0, 22.0, 40.0)
+"""For each level, how far from aerated lung a nodule's centre may lie."""
+MIN_PROPOSAL_SCORE = 0.02
+SAME_PLACE_VOXELS = 3.0
+# These bound the time that a lung full of lesions takes.
+MAX_PROPOSALS, MAX_SECOND_LOOKS = 600, 100
+MIN_SECOND_LOOK_SCORE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Slab:
+    level: int
+    source: Scan
+    """What its voxels are resampled from."""
+    grid: Grid
+    """Its own slices, and those on both sides that the networks see."""
+    own: slice
+
+
+def search_slab(slab: Slab, lungs: Lungs, weights: Path | None) -> tuple[list[Candidate], np.ndarray]:
+    """Returns a slab's candidates, however weak, and its own slices at the next level."""
+    model, image = load_finder(weights), resampled(slab.source, slab.grid)
+    next_level = halved(image.hu[slab.own])
+    box = lungs.box_in(slab.grid.crop((slab.own, *slab.grid.box[1:])), REACHES_MM[slab.level])
+    if box is None:
+        return [], next_level
+    slices = slice(slab.own.start + box[0].start, slab.own.start + box[0].stop)
+    places = proposals(model, image, (slices, *box[1:]), slab.level, lungs)[:MAX_PROPOSALS]
+
+    # A quick look drops most vessels. What is left is centred, and looked at from all sides.
+    places, scores, _ = model.classify(image.hu, places, slab.level)
+    likely = scores >= MIN_SECOND_LOOK_SCORE
+    places = strongest(places[likely], scores[likely])[:MAX_SECOND_LOOKS]
+    places, scores, diameters = model.classify(image.hu, places, slab.level, len(MIRRORINGS))
+    found = zip(image.grid.to_ras(places), scores.tolist(), (diameters * VOXELS_MM[slab.level]).tolist(), strict=True)
+    return [Candidate(*each) for each in found], next_level
+
+
+def proposals(
+    model: FinderModel, image: Scan, box: Box, level: int, lungs: Lungs | None, least: float = MIN_PROPOSAL_SCORE
+) -> np.ndarray:
+    """Returns the places (n, 3) in a level's voxels that are worth classifying, best first."""
+    places, scores = model.propose(image.hu, box, level, least)
+    if lungs:
+        near = lungs.distance_at(image.grid.to_ras(places)) <= REACHES_MM[level]
+        places, scores = places[near], scores[near]
+    return strongest(places, scores)
+
+
+def strongest(places: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Sorts places, best first, and keeps only the best of those that lie together."""
+    places = places[np.argsort(-scores, kind="stable")]
+    kept = np.ones(len(places), bool)
+    for better, worse in sorted(KDTree(places).query_pairs(SAME_PLACE_VOXELS)):
+        if kept[better]:
+            kept[worse] = False
+    return places[kept]
