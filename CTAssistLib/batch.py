@@ -74,7 +74,8 @@ def run_batch(job: str, cases: Cases, output: str | os.PathLike[str], **options:
     Args:
         job: 'nodule', 'optic' or 'upscale'.
         cases: A folder, a table, or a list of volume nodes, paths and Series Instance UIDs of the DICOM database.
-            For nodules, each item of a list is a pair of that and a markups node or RAS points.
+            For nodules, each item of a list is a pair of that and a markups node or RAS points, unless
+            `find` is set.
         output: A new folder, or that of an earlier batch of this job, which is then resumed.
         **options: Those of `ctassist.run_batch`, without `scheduler`.
 

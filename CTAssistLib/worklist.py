@@ -163,10 +163,10 @@ class WorklistBox:
         widgets.set_rows(self.table, len(cases))
         self.table.visible = bool(cases)
         for row, case in enumerate(cases):
-            remarks = "\n".join(filter(None, [*case.outcome.doubts, case.outcome.message]))
+            remarks = "\n".join(filter(None, [case.outcome.search, *case.outcome.doubts, case.outcome.message]))
             for column, text in enumerate([case.id, states[case.state], remarks.partition("\n")[0]]):
                 item = qt.QTableWidgetItem(text)
-                if case.outcome.doubts and column == 1:
+                if (case.outcome.doubts or case.outcome.unreviewed_candidates) and column == 1:
                     widgets.highlight(item)
                 self.table.setItem(row, column, item)
             if case.id == self.case_id:

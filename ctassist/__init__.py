@@ -1,4 +1,4 @@
-"""CTAssist's engine: lung nodules from one click, the optic pathway, and upscaling. It needs no Slicer."""
+"""CTAssist's engine: finding and outlining lung nodules, the optic pathway, and upscaling. It needs no Slicer."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ctassist.batch.run import run_batch
     from ctassist.errors import InputError, NoNoduleError
     from ctassist.io.read import read_scan
+    from ctassist.nodule.assessment.searching import find_nodules
     from ctassist.nodule.segmentation.segment import Nodule, segment_nodule
     from ctassist.optic.contour import OpticContours, contour_optic
     from ctassist.scan.scan import Scan
@@ -21,6 +22,7 @@ __all__ = [
     "OpticContours",
     "Scan",
     "contour_optic",
+    "find_nodules",
     "read_scan",
     "run_batch",
     "segment_nodule",
@@ -34,6 +36,7 @@ _MODULES = {
     "OpticContours": "optic.contour",
     "Scan": "scan.scan",
     "contour_optic": "optic.contour",
+    "find_nodules": "nodule.assessment.searching",
     "read_scan": "io.read",
     "run_batch": "batch.run",
     "segment_nodule": "nodule.segmentation.segment",

@@ -42,7 +42,7 @@ class BatchJob:
 
 JOBS = {
     JobName.NODULE: BatchJob(
-        ("force",),
+        ("force", "find", "finder_weights"),
         nodule_case.weights_name,
         nodule_case.run,
         Review(NODULE_TABLE, nodule_case.is_signed, nodule_case.measure, nodule_case.rows_without_nodules),

@@ -11,43 +11,53 @@ from ctassist.batch.privacy import safe_message, safe_remarks
 from ctassist.batch.scores import nodule_references, reference_at, scores
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
-from ctassist.io import ScanLike, StudyInfo, read_scan
+from ctassist.io import ScanLike, read_scan
 from ctassist.io.picture import write_picture
 from ctassist.io.table import Row
 from ctassist.nodule import (
     DOUBTS,
     AlreadyListedError,
     Assessment,
+    Outliner,
     Request,
     ResultsState,
+    ScanWorksheet,
+    add_nodules,
+    find,
     nodule_rows,
     read_results,
     results_state,
-    segment_all,
     write_results,
 )
 from ctassist.nodule.assessment.key_image import tile
-from ctassist.nodule.assessment.records import exam_from_json
-from ctassist.nodule.export.read_folder import read_record
+from ctassist.nodule.detection import finder_name
+from ctassist.nodule.export.picture import search_pictures
+from ctassist.nodule.export.read_folder import read_without_nodules
 from ctassist.nodule.export.table import exam_row
 from ctassist.scan import PLANES, Mask, Scan
+from ctassist.worker.job import run_job
 
 
 def weights_name(settings: Settings) -> str:
     from ctassist.nodule.segmentation.model import load_model
 
-    return str(load_model(settings.weights).name)
+    name = str(load_model(settings.weights).name)
+    return f"{name}; {finder_name(settings.finder_weights)}" if settings.find else name
 
 
 def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outcome:
-    """Gives a row for each click, but none for a second click on one nodule."""
+    """Gives a row for each click, but none for a second click on one nodule, and then the rows of the search."""
     scan = read_scan(source)
-    if not case.clicks:
+    if not case.clicks and not settings.find:
         raise InputError("no_clicks")
-    references = nodule_references(case.reference, scan) if case.reference else []
-    sheet, refusals = segment_all(scan, [Request(click) for click in case.clicks], settings.force, settings.weights)
+    references = nodule_references(case.reference, scan) if case.reference and case.clicks else []
+    sheet, requests = ScanWorksheet(scan), [Request(click) for click in case.clicks]
+    if settings.find:
+        run_job(find(sheet, settings.finder_weights))
+    refusals = run_job(add_nodules(sheet, Outliner(settings.weights), requests, settings.force))
     study = sheet.assessment()
-    found = {entry.number: (entry, row) for entry, row in zip(study.entries, nodule_rows(study), strict=False)}
+    table = nodule_rows(study)
+    found = {entry.number: (entry, row) for entry, row in zip(study.entries, table, strict=False)}
     rows: list[Row] = []
     tiles, remarks = [], []
     for number, click in enumerate(case.clicks, start=1):
@@ -63,11 +73,12 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
             row, mask = refused_click_row(f"Nodule {number}", click, message), Mask.empty()
             remarks.append(f"Click {number}: {message}")
         rows.append({**row, **scores(mask, truth, scan)} if truth else row)
-    if not found:
+    rows += table[len(found) :]
+    if not found and not settings.find:
         return Outcome(case.id, Status.REFUSED, " ".join(remarks), tuple(rows))
     status = Status.INCOMPLETE if remarks else Status.DONE
     remarks += safe_remarks(write_results(folder, sheet))
-    write_picture(folder / OVERLAY, np.vstack(tiles))
+    write_picture(folder / OVERLAY, np.vstack([*tiles, *search_pictures(study)]))
     return Outcome(case.id, status, " ".join(remarks), tuple(rows), _doubts(study))
 
 
@@ -85,12 +96,7 @@ def measure(folder: Path, scan: Scan) -> Listing:
 
 def rows_without_nodules(folder: Path) -> list[Row]:
     """Gives one row with the reviewer and the exam's category, if the folder is signed. It reads no scan."""
-    saved = read_record(folder)
-    if saved is None or not is_signed(folder):
-        return []
-    exam = exam_from_json(saved)
-    study = Assessment(StudyInfo(), (), setting=exam.setting, review=exam.review, inputs=exam.inputs)
-    return [exam_row(study)]
+    return [exam_row(read_without_nodules(folder))] if is_signed(folder) else []
 
 
 def _doubts(study: Assessment) -> tuple[str, ...]:

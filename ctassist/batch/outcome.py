@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctassist.io.table import Row
+from ctassist.nodule.export.table import UNREVIEWED_CANDIDATE
 from ctassist.scan import Point
 
 
@@ -50,6 +51,15 @@ class Outcome:
     clicks: tuple[Point, ...] = ()
     review: ReviewState = ReviewState.DRAFT
     reused: bool = False
+
+    @property
+    def unreviewed_candidates(self) -> int:
+        return sum(map(is_candidate, self.rows))
+
+    @property
+    def search(self) -> str:
+        """What became of the search's candidates, in words. Empty if the case was not searched."""
+        return next((str(row["search"]) for row in self.rows if row.get("search")), "")
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -119,9 +129,15 @@ class BatchResult:
         reviewed = sum(outcome.review is not ReviewState.DRAFT for outcome in cases)
         if reviewed:
             text += f" Reviewed or edited: {reviewed}."
+        if any(outcome.search for outcome in cases):
+            text += f" Unreviewed candidates: {sum(outcome.unreviewed_candidates for outcome in cases)}."
         if len(cases) < len(self.outcomes):
             text += f" Skipped: {len(self.outcomes) - len(cases)}."
         return text
+
+
+def is_candidate(row: Row) -> bool:
+    return row.get("status") == UNREVIEWED_CANDIDATE
 
 
 def point_in(row: Row, name: str) -> Point | None:

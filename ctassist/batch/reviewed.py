@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctassist.batch import scores
-from ctassist.batch.outcome import Listing, Outcome, ReviewState, Status, point_in, refused_click_row
+from ctassist.batch.outcome import Listing, Outcome, ReviewState, Status, is_candidate, point_in, refused_click_row
 from ctassist.io.table import Row
 from ctassist.scan import Point
 
@@ -46,7 +46,7 @@ def after_review(before: Outcome, now: Listing, is_signed: bool, clicks: Sequenc
 
 def _is_listed(click_mm: Point | None, rows: Sequence[Row]) -> bool:
     for row in rows:
-        centre_mm = point_in(row, "centre")
+        centre_mm = None if is_candidate(row) else point_in(row, "centre")
         if click_mm and centre_mm and math.dist(click_mm, centre_mm) <= float(row["long_axis_mm"] or 0) / 2:
             return True
     return False

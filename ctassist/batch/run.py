@@ -31,8 +31,8 @@ def run_batch(
         output: A new folder, or that of an earlier batch of this job.
         scheduler: The address of a dask scheduler, whose workers then run the cases.
         progress: Called with the cases done, their total, and whether the last one was only reused.
-        **options: `weights` and `keep_folder_names`; `force` for nodules; `prv_mm`, `organs` and `preferences` for
-            the optic job; `scale`, `through_plane` and `format` for upscaling.
+        **options: `weights` and `keep_folder_names`; `force`, `find` and `finder_weights` for nodules; `prv_mm`,
+            `organs` and `preferences` for the optic job; `scale`, `through_plane` and `format` for upscaling.
 
     Raises:
         InputError: If the batch as a whole cannot run. A refused case is only an outcome.

@@ -151,6 +151,10 @@ def _options(settings: Settings) -> dict[str, object]:
     options = {name: getattr(settings, name) for name in JOBS[settings.job].options}
     if options.get("preferences"):
         options["preferences"] = hashlib.sha256(repr(settings.preferences).encode()).hexdigest()[:12]
+    if "find" in options:
+        options["finder_weights"] = settings.finder_weights.name if settings.finder_weights else None
+        if not settings.find:  # So that a batch from before the search resumes.
+            del options["find"], options["finder_weights"]
     return options
 
 

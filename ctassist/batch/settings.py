@@ -40,6 +40,8 @@ class Settings:
     scale: int = 2
     through_plane: bool = False
     format: VolumeFormat = VolumeFormat.NRRD
+    find: bool = False
+    finder_weights: Path | None = None
 
     def __post_init__(self) -> None:
         """Checks what the user gave, and turns text into the types above."""
@@ -53,6 +55,10 @@ class Settings:
             object.__setattr__(self, "preferences", load_preferences(self.preferences))
         if self.weights is not None:
             object.__setattr__(self, "weights", absolute(self.weights))
+        if self.finder_weights is not None:
+            if not self.find:
+                raise InputError("finder_weights_unused")
+            object.__setattr__(self, "finder_weights", absolute(self.finder_weights))
 
     @property
     def mode(self) -> Mode:

@@ -35,7 +35,7 @@ def batch_steps(
     `loaded_scan` gives the voxels of a case that is a volume in Slicer's scene, by its index in the list.
     `spread` runs the cases elsewhere, and answers in any order.
     """
-    inputs = [settings.weights] if settings.weights else []
+    inputs = [path for path in (settings.weights, settings.finder_weights) if path]
     if isinstance(source, list):
         cases = source
     else:

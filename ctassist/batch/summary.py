@@ -89,13 +89,15 @@ def _sheet(result: BatchResult) -> Iterator[str]:
         yield html.section(
             html.text("h2", heading),
             *(html.text("p", doubt, "alert") for doubt in outcome.doubts),
+            html.text("p", outcome.search, "alert" if outcome.unreviewed_candidates else "small"),
             html.text("p", outcome.message, "small" if outcome.status in (Status.DONE, Status.SKIPPED) else "alert"),
             html.pictures(_overlays(result.folder, outcome), "wide"),
         )
 
 
-def _urgency(outcome: Outcome) -> tuple[int, bool, bool]:
-    return -len(outcome.doubts), outcome.status is Status.SKIPPED, outcome.status is Status.DONE
+def _urgency(outcome: Outcome) -> tuple[int, bool, bool, bool]:
+    is_skipped, is_done = outcome.status is Status.SKIPPED, outcome.status is Status.DONE
+    return -len(outcome.doubts), is_skipped, is_done, not outcome.unreviewed_candidates
 
 
 def _overlays(output: Path, outcome: Outcome) -> list[tuple[str, str]]:

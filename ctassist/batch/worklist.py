@@ -9,7 +9,7 @@ from pathlib import Path
 from ctassist.batch.case_folder import CASES, record_digests
 from ctassist.batch.case_ids import Link, read_links
 from ctassist.batch.jobs import JOBS, Review
-from ctassist.batch.outcome import BatchResult, Listing, Outcome, ReviewState, Status
+from ctassist.batch.outcome import BatchResult, Listing, Outcome, ReviewState, Status, is_candidate
 from ctassist.batch.output_folder import holding
 from ctassist.batch.record import Record, is_batch_folder, read_record
 from ctassist.batch.reviewed import after_review
@@ -21,7 +21,7 @@ from ctassist.io import read_scan
 from ctassist.io.table import Row
 from ctassist.scan import Scan
 
-FIGURE_HEADINGS = ("_mm", "_mm3", "_hu", "_days", "_percent", "confidence")
+FIGURE_HEADINGS = ("_mm", "_mm3", "_hu", "_days", "_percent", "confidence", "_score", "_candidates")
 NOT_MEASURED = "The masks were changed since these figures were taken. Save the case, or run the batch again."
 
 
@@ -129,7 +129,8 @@ def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
     only_masks_differ = all(name.endswith(".seg.nrrd") for name, _ in files.items() ^ outcome.files.items())
     lost_sign_off = not is_signed and bool(rows) and all(row.get("status") == ReviewState.REVIEWED for row in rows)
     if lost_sign_off or (only_masks_differ and not is_signed):
-        rows = [{**row, "status": ReviewState.DRAFT.value, "reviewer": None, "message": NOT_MEASURED} for row in rows]
+        draft = {"status": ReviewState.DRAFT.value, "reviewer": None, "message": NOT_MEASURED}
+        rows = [row if is_candidate(row) else {**row, **draft} for row in rows]
     return replace(after_review(outcome, Listing(rows, outcome.doubts), is_signed), files=files)
 
 

@@ -8,7 +8,7 @@ from ctassist.batch import JobName, Status, VolumeFormat, run_batch
 from ctassist.batch.jobs import JOBS
 from ctassist.batch.summary import SHEET, TABLE
 from ctassist.cli.optic import add_optic_options
-from ctassist.cli.options import Commands, add_mode, add_weights
+from ctassist.cli.options import Commands, add_find, add_mode, add_weights
 
 SOME_CASES_NOT_DONE = 3
 OPTION_OF = {"prv_mm": "prv"}
@@ -19,8 +19,9 @@ def add_commands(commands: Commands) -> None:
     batch.set_defaults(run=_run)
     jobs = batch.add_subparsers(dest="job", required=True)
 
-    parser = _add_job(jobs, JobName.NODULE, "outline and measure the nodules at each case's clicks")
+    parser = _add_job(jobs, JobName.NODULE, "outline and measure the nodules at each case's clicks, or find them")
     add_weights(parser)
+    add_find(parser)
     parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
 
     parser = _add_job(jobs, JobName.OPTIC, "contour the optic pathway of each head")

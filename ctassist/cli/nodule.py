@@ -10,6 +10,7 @@ from typing import Any
 from ctassist.cli.options import (
     Commands,
     add_data,
+    add_find,
     add_input,
     add_output_folder,
     add_weights,
@@ -18,6 +19,7 @@ from ctassist.cli.options import (
     say_written,
 )
 from ctassist.errors import ClickError, NoNoduleError
+from ctassist.io import read_scan
 from ctassist.io.picture import NOTICE
 from ctassist.io.source_file import Source
 from ctassist.nodule import (
@@ -28,8 +30,11 @@ from ctassist.nodule import (
     Assessment,
     Outliner,
     Request,
+    ScanWorksheet,
     add_nodules,
+    find_in_both,
     holding_results,
+    holds_results,
     impression,
     nodule_line,
     read_results,
@@ -39,7 +44,12 @@ from ctassist.nodule import (
     written_names,
 )
 from ctassist.nodule.export.picture import summary
+from ctassist.nodule.export.text import NOT_READ, candidate_line, search_line
+from ctassist.progress import ProgressBar
 from ctassist.worker.job import run_job
+
+PRIOR_FOLDER = "prior"
+"""In a results folder: the results of the prior that was searched with its CT."""
 
 
 class _Correction(argparse.Action):
@@ -76,8 +86,13 @@ def add_commands(commands: Commands) -> None:
         help_text = f"a point that {text} to the nodule before it"
         parser.add_argument(f"--{name}", type=point, action=_Correction, metavar="R,A,S", help=help_text)
     parser.add_argument("--looseness", type=float, action=_Correction, help="of that nodule: -1 (tight) to 1 (loose)")
+    add_find(parser)
+    parser.add_argument(
+        "--prior", type=Path, metavar="CT", help=f"with --find: search it too, into FOLDER/{PRIOR_FOLDER}"
+    )
+    parser.add_argument("--prior-series", metavar="SERIES")
     add_output_folder(parser)
-    parser.add_argument("--add", action="store_true", help="add the nodules to the results that are in the folder")
+    parser.add_argument("--add", action="store_true", help="add to the results that are in the folder")
     parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
     add_weights(parser)
     parser.set_defaults(run=_run_nodule, usage_error=parser.error)
@@ -89,7 +104,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def say_study(study: Assessment) -> None:
-    """Prints each nodule with its doubts and its comparison, then the sign-off."""
+    """Prints each nodule with its doubts and its comparison, the unreviewed candidates, and the sign-off."""
     for entry in study.entries:
         kind = TYPES[entry.type].lower() + ("" if entry.notes.type else " (suggested)")
         print(f"{entry.name}: {summary(replace(entry.nodule, side=entry.side))}, {kind}")
@@ -101,6 +116,14 @@ def say_study(study: Assessment) -> None:
             print(f"  {line}")
     for link in study.gone:
         print(f"Prior {link.before and link.before.name}: {study.comparison(link)}")
+    for candidate in study.unreviewed:
+        print(candidate_line(study, candidate))
+    if study.candidates:
+        print(search_line(study))
+    if study.unreviewed:
+        print("A candidate is not a finding. Look at each, then give 'ctassist report' --accept or --reject.")
+    if study.is_unread:
+        print(NOT_READ)
     print(*impression(study, study.advice), study.status(), sep="\n")
 
 
@@ -112,26 +135,46 @@ def _diameter(text: str) -> Request:
 
 
 def _run_nodule(options: argparse.Namespace) -> int:
-    if not options.requests:
-        options.usage_error("give --click or --diameter")
+    requests, folder = options.requests or [], options.output
+    if not requests and not options.find:
+        options.usage_error("give --click, --diameter or --find")
     if options.add and options.overwrite:
         options.usage_error("give --add or --overwrite, not both")
-    folder, source = options.output, Source(options.input, options.series)
-    if options.add:
-        scan = read_input(options)
-        with holding_results(folder):
-            sheet = read_results(folder, scan)
-            refusals = run_job(add_nodules(sheet, Outliner(options.weights), options.requests, options.force))
-            remarks = write_results(folder, sheet) if len(refusals) < len(options.requests) else None
-    else:
+    if (options.prior or options.finder_weights) and not options.find:
+        options.usage_error("--prior and --finder-weights go with --find")
+    if not options.add:
         require_new_results(folder, options.overwrite)
-        sheet, refusals = segment_all(read_input(options), options.requests, options.force, options.weights)
-        remarks = write_results(folder, sheet, source=source) if sheet.records() else None
-    _say_refusals(refusals)
-    if remarks is not None:
-        say_study(sheet.assessment())
-        say_written(folder, written_names(folder), remarks)
+    scan = read_input(options)
+    with holding_results(folder):
+        sheet = read_results(folder, scan) if options.add else ScanWorksheet(scan)
+        prior = _open_prior(options) if options.prior else None
+        if options.find:
+            progress = ProgressBar("steps") if sys.stdout.isatty() else None
+            run_job(find_in_both(sheet, prior, options.finder_weights, progress))
+        refusals = run_job(add_nodules(sheet, Outliner(options.weights), requests, options.force))
+        _say_refusals(refusals)
+        if options.find or len(refusals) < len(requests):
+            _write(folder, sheet, None if options.add else Source(options.input, options.series))
+        if prior and prior.assessment().review:
+            print("\nThe prior is signed off, so it was not searched.")
+        elif prior:
+            print("\nThe prior:")
+            _write(folder / PRIOR_FOLDER, prior, Source(options.prior, options.prior_series))
     return 0 if all(isinstance(error, AlreadyListedError) for error in refusals.values()) else 1
+
+
+def _open_prior(options: argparse.Namespace) -> ScanWorksheet:
+    folder, scan = options.output / PRIOR_FOLDER, read_scan(options.prior, options.prior_series)
+    if options.add and holds_results(folder):
+        return read_results(folder, scan)
+    require_new_results(folder, options.overwrite)
+    return ScanWorksheet(scan)
+
+
+def _write(folder: Path, sheet: ScanWorksheet, source: Source | None) -> None:
+    remarks = write_results(folder, sheet, source=source)
+    say_study(sheet.assessment())
+    say_written(folder, written_names(folder), remarks)
 
 
 def _say_refusals(refusals: dict[int, ClickError]) -> None:

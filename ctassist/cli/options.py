@@ -67,6 +67,11 @@ def add_weights(parser: argparse._ActionsContainer, metavar: str = "FILE") -> No
     parser.add_argument("--weights", type=Path, metavar=metavar, help="use these weights, not the shipped ones")
 
 
+def add_find(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--find", action="store_true", help="search the chest, and list candidates for review")
+    parser.add_argument("--finder-weights", type=Path, metavar="FILE", help="for --find, in place of the shipped ones")
+
+
 def add_chests(parser: argparse.ArgumentParser) -> None:
     help_text = "whole chests in which to generate lesions (default: the data folder's chests/)"
     parser.add_argument("--chests", type=Path, metavar="FOLDER", help=help_text)

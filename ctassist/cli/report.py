@@ -5,8 +5,17 @@ from enum import StrEnum
 from pathlib import Path
 
 from ctassist import nodule
-from ctassist.cli.nodule import say_study
-from ctassist.cli.options import Commands, add_input, add_weights, natural, point, read_input, say_written
+from ctassist.cli.nodule import PRIOR_FOLDER, say_study
+from ctassist.cli.options import (
+    Commands,
+    add_input,
+    add_weights,
+    natural,
+    point,
+    positive_int,
+    read_input,
+    say_written,
+)
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.source_file import Source
@@ -26,6 +35,16 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--no-nodules", action="store_true", help="start the results of a CT that shows no nodule")
     parser.add_argument("--adopt", action="append", default=[], metavar="NAME", help="list a segment drawn by hand")
     parser.set_defaults(run=_run)
+
+    group = parser.add_argument_group("the candidates of 'ctassist nodule --find', by their numbers")
+    for name, help_text in (
+        ("--accept", "outline them, and list them as nodules"),
+        ("--reject", "they are not nodules"),
+        ("--reopen", "make them unreviewed again, which deletes the nodule of an accepted one"),
+    ):
+        group.add_argument(
+            name, type=positive_int, nargs="+", action="extend", default=[], metavar="NUMBER", help=help_text
+        )
 
     group = parser.add_argument_group("one nodule")
     group.add_argument("--nodule", type=int, metavar="NUMBER", help="which one; needed if there are several")
@@ -61,7 +80,8 @@ def add_commands(commands: Commands) -> None:
     group = parser.add_argument_group("follow-up")
     group.add_argument("--prior", type=Path, metavar="CT", help="propose each nodule's counterpart in this scan")
     group.add_argument("--prior-series", metavar="SERIES")
-    group.add_argument("--prior-results", type=Path, metavar="FOLDER", help="its results, which are only read")
+    help_text = f"its results, which are only read (default: RESULTS/{PRIOR_FOLDER}, if that is of this scan)"
+    group.add_argument("--prior-results", type=Path, metavar="FOLDER", help=help_text)
     group.add_argument("--interval", type=float, metavar="DAYS", help="in place of the study dates")
     group.add_argument("--same-patient", action="store_true", help="although the patient IDs or the lungs differ")
     group.add_argument("--confirm", action="store_true", help="accept the proposals of an earlier --prior")
@@ -89,6 +109,7 @@ def _run(options: argparse.Namespace) -> int:
         sheet = _open(scan, options, is_new)
         for name in options.adopt:
             nodule.adopt_unlisted(sheet, name)
+        _decide(sheet, options)
         _edit_exam(sheet, options)
         _edit_nodule(sheet, options)
         _follow_up(sheet, options)
@@ -108,6 +129,20 @@ def _open(scan: Scan, options: argparse.Namespace, is_new: bool) -> ScanWorkshee
     if is_new and (options.no_nodules or options.prior):
         return ScanWorksheet(scan)
     return nodule.read_results(options.results, scan)
+
+
+def _decide(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+    numbers = [*set(options.reopen), *set(options.reject), *set(options.accept)]
+    for number in numbers:
+        if numbers.count(number) > 1:
+            raise InputError("two_decisions", number=number)
+    for number in options.reopen:
+        nodule.reopen(sheet, number)
+    for number in options.reject:
+        nodule.reject(sheet, number)
+    outliner = nodule.Outliner(options.weights)
+    for number in options.accept:
+        run_job(nodule.accept(sheet, outliner, number))
 
 
 def _edit_exam(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
@@ -148,11 +183,20 @@ def _edit_nodule(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
         sheet.remove(nodule.key_of(sheet, options.nodule))
 
 
+def _open_prior(options: argparse.Namespace) -> ScanWorksheet:
+    scan, folder = read_scan(options.prior, options.prior_series), options.prior_results
+    if folder is None and nodule.is_results_of(options.results / PRIOR_FOLDER, scan):
+        folder = options.results / PRIOR_FOLDER
+    prior = nodule.read_results(folder, scan) if folder else ScanWorksheet(scan)
+    unreviewed = prior.assessment().unreviewed
+    if unreviewed:
+        print(f"The prior's unreviewed candidates are not compared: {', '.join(each.name for each in unreviewed)}.")
+    return prior
+
+
 def _follow_up(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
     if options.prior:
-        scan = read_scan(options.prior, options.prior_series)
-        prior = nodule.read_results(options.prior_results, scan) if options.prior_results else ScanWorksheet(scan)
-        outliner = nodule.Outliner(options.weights)
+        prior, outliner = _open_prior(options), nodule.Outliner(options.weights)
         run_job(nodule.compare(sheet, prior, outliner, options.interval, options.same_patient))
     elif options.interval is not None:
         nodule.set_interval(sheet, options.interval)

@@ -31,6 +31,13 @@ MESSAGES = {
     "too_long": _("The text is longer than {limit} characters."),
     "bad_reviewer": _("Give the reviewer's name. A name or organisation has at most {limit} bytes, and no = or \\."),
     "unconfirmed_links": _("Confirm or change every proposed counterpart before signing off."),
+    "unreviewed_candidates": _("Accept or reject every candidate before signing off. Still unreviewed: {numbers}."),
+    "not_searched": _("This CT has no candidates, since it was not searched."),
+    "no_such_candidate": _("There is no candidate {number}."),
+    "candidate_is_listed": _("Candidate {number} is in the list as {name}. Delete that nodule first."),
+    "finder_weights_unused": _("The finder's weights are used only by a search. Add --find, or find=True."),
+    "two_decisions": _("Candidate {number} was given more than one decision."),
+    "prior_not_searched": _("The prior could not be searched. {problem}"),
     "no_comparison": _("Compare with a prior CT first."),
     "bad_link": _(
         "'{status}' does not fit this nodule. One in this scan can be matched, new or outside-prior; "

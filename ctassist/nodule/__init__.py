@@ -1,8 +1,8 @@
 """The nodule job: from a click to a signed report. Its names are imported on first use.
 
 `segment_nodule` outlines and measures one nodule. Everything else works on a `Worksheet`, which is one CT with its
-nodules: `add_nodule`, `correct`, `describe`, `compare` and `sign` change it, `Worksheet.assessment` gives what a
-report says, and `write_results` and `read_results` keep it in a folder.
+nodules: `add_nodule`, `find`, `accept`, `correct`, `describe`, `compare` and `sign` change it, `Worksheet.assessment`
+gives what a report says, and `write_results` and `read_results` keep it in a folder.
 """
 
 # ruff: noqa: F401
@@ -12,6 +12,7 @@ from ctassist.lazy import lazy_exports
 
 _NAMES = {
     "assessment.assessment": ["Assessment", "Review"],
+    "assessment.candidates": ["CANDIDATE_STATES", "CandidateEntry", "CandidateList", "CandidateState", "SearchRecord"],
     "assessment.change": ["Change"],
     "assessment.comparing": [
         "compare",
@@ -77,8 +78,9 @@ _NAMES = {
         "impression",
         "nodule_line",
     ],
-    "assessment.key_image": ["LUNG_WINDOW_HU"],
+    "assessment.key_image": ["LUNG_WINDOW_HU", "ring_radius_mm"],
     "assessment.records": ["ExamRecord", "NoduleRecord"],
+    "assessment.searching": ["accept", "find", "find_in_both", "find_nodules", "reject", "reopen"],
     "assessment.worksheet": ["ScanWorksheet", "Worksheet"],
     "export.dicom": ["DICOM_NAMES", "write_dicom"],
     "export.folder": ["require_new_results", "write_results", "written_names"],
@@ -111,6 +113,13 @@ __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from ctassist.nodule.assessment.assessment import Assessment, Review
+    from ctassist.nodule.assessment.candidates import (
+        CANDIDATE_STATES,
+        CandidateEntry,
+        CandidateList,
+        CandidateState,
+        SearchRecord,
+    )
     from ctassist.nodule.assessment.change import Change
     from ctassist.nodule.assessment.comparing import (
         compare,
@@ -176,8 +185,9 @@ if TYPE_CHECKING:
         impression,
         nodule_line,
     )
-    from ctassist.nodule.assessment.key_image import LUNG_WINDOW_HU
+    from ctassist.nodule.assessment.key_image import LUNG_WINDOW_HU, ring_radius_mm
     from ctassist.nodule.assessment.records import ExamRecord, NoduleRecord
+    from ctassist.nodule.assessment.searching import accept, find, find_in_both, find_nodules, reject, reopen
     from ctassist.nodule.assessment.worksheet import ScanWorksheet, Worksheet
     from ctassist.nodule.export.dicom import DICOM_NAMES, write_dicom
     from ctassist.nodule.export.folder import require_new_results, write_results, written_names

@@ -9,6 +9,7 @@ from functools import cached_property
 from ctassist.errors import InputError
 from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.nodule.assessment import guidelines
+from ctassist.nodule.assessment.candidates import CandidateEntry, CandidateList, CandidateState
 from ctassist.nodule.assessment.change import Change, Figures
 from ctassist.nodule.assessment.finding import Finding, new_uid, require_choice, require_text
 from ctassist.nodule.assessment.follow_up import STATUSES, FollowUp, Match
@@ -60,6 +61,8 @@ class Assessment:
     """None for a draft. It is dropped if anything that was reviewed has changed."""
     inputs: guidelines.ExamInputs = field(default_factory=guidelines.ExamInputs)
     """What the reader says of the patient and the exam."""
+    candidates: CandidateList | None = None
+    """None if the CT was not searched."""
 
     def __post_init__(self) -> None:
         require_choice(self.setting, guidelines.SETTINGS)
@@ -77,6 +80,9 @@ class Assessment:
             raise InputError("bad_reviewer", limit=MAX_NAME_BYTES)
         for entry in self.entries:
             require_consistent_side(entry)
+        if self.unreviewed:
+            numbers = sorted(candidate.number for candidate in self.unreviewed)
+            raise InputError("unreviewed_candidates", numbers=", ".join(map(str, numbers)))
         if self.follow_up and not all(link.confirmed for link in self.follow_up.links):
             raise InputError("unconfirmed_links")
         time = datetime.now().astimezone().isoformat(timespec="seconds")
@@ -86,6 +92,16 @@ class Assessment:
     def gone(self) -> list[Match]:
         """The prior scan's nodules that have no counterpart here."""
         return [link for link in self.follow_up.links if link.current is None] if self.follow_up else []
+
+    @property
+    def unreviewed(self) -> list[CandidateEntry]:
+        """The candidates that nobody has accepted or rejected, best first. They are not findings."""
+        return self.candidates.having(CandidateState.UNREVIEWED) if self.candidates else []
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether the CT was searched, and no person has listed a nodule or signed that there is none."""
+        return self.candidates is not None and not self.entries and self.review is None
 
     def entry(self, key: str) -> Finding:
         """Finds a nodule by its key, or refuses."""
@@ -171,6 +187,8 @@ class Assessment:
         signed: list[object] = [entries, self.setting, links, days]
         if self.inputs.stored():
             signed.append(sorted(self.inputs.stored().items()))
+        if self.candidates:
+            signed.append({"search": self.candidates.signed_part()})
         return hashlib.sha256(json.dumps(signed).encode()).hexdigest()
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.nodule.assessment.records import moved_record
+from ctassist.nodule.assessment.records import moved_record, moved_search
 from ctassist.nodule.assessment.worksheet import Worksheet
 from ctassist.scan import Mask, Reorientation, Scan, move_mask
 
@@ -26,7 +26,7 @@ def has_same_voxels(one: Scan, other: Scan) -> bool:
 
 
 def copy_worksheet(source: Worksheet, target: Worksheet) -> None:
-    """Copies the nodules, with their corrections, and the exam's record to an empty worksheet of the same CT."""
+    """Copies the nodules, their corrections, the candidates and the exam's record to an empty worksheet of that CT."""
     source_grid, target_grid, study = source.ct.grid, target.ct.grid, source.assessment()
     numbers: set[int] = set()
     for entry in study.entries:
@@ -36,6 +36,10 @@ def copy_worksheet(source: Worksheet, target: Worksheet) -> None:
             record = replace(record, number=max(source.next_number(), target.next_number()))
         numbers.add(record.number)
         target.add(entry.key, entry.name, moved_mask(entry.nodule.mask, source, target), record)
+    search = source.search()
+    if search:
+        search = moved_search(search, lambda each: target_grid.to_index(source_grid.to_ras(np.array(each.voxel))))
+    target.store_search(search)
     target.store_exam(replace(source.exam(), follow_up=study.follow_up, review=study.review))
     if study.review and not target.assessment().review:
         raise InputError("measures_differently")

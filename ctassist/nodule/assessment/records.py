@@ -13,10 +13,12 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.nodule.assessment.assessment import Review
+from ctassist.nodule.assessment.candidates import CandidateRecord, SearchRecord
 from ctassist.nodule.assessment.change import Figures
 from ctassist.nodule.assessment.finding import Annotations
 from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus
 from ctassist.nodule.assessment.guidelines import ExamInputs, NoduleInputs
+from ctassist.nodule.detection import Caution
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.measurement.measure import Measurements
 from ctassist.nodule.measurement.side import Side
@@ -26,6 +28,8 @@ from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
 
 FORMAT_VERSION = 2
+SEARCHED_VERSION = 3
+"""Of a record that holds candidates. A CTAssist that knows none would drop them, and sign as if there were none."""
 
 Json = dict[str, Any]
 
@@ -58,7 +62,7 @@ class ExamRecord:
 
 def require_known_version(saved: Json, source: str) -> None:
     """Refuses a record that a later release wrote."""
-    if saved["format_version"] > FORMAT_VERSION:
+    if saved["format_version"] > SEARCHED_VERSION:
         raise InputError("newer_format", path=source)
 
 
@@ -114,8 +118,8 @@ def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
     record = NoduleRecord(saved["number"], history, _notes_from_json(saved["notes"]), dragged, saved["dragged_key"])
     if saved["frame"] == frame_of(grid):
         return record
-    if saved["frame"][:3] == frame_of(grid)[:3]:  # Slicer reverses the slices of a left-handed volume on loading it.
-        return moved_record(record, lambda index: index * (-1, 1, 1) + (grid.shape[0] - 1, 0, 0))
+    if saved["frame"][:3] == frame_of(grid)[:3]:
+        return moved_record(record, lambda index: _with_slices_reversed(index, grid))
     # The CT was resampled, so its mask counts as painted.
     history = replace(history, click=None, diameter=None, steps=(), written_key="")
     return NoduleRecord(record.number, history, record.notes)
@@ -182,6 +186,35 @@ def exam_from_json(saved: Json) -> ExamRecord:
     return ExamRecord(saved["setting"], follow_up, review, ExamInputs.from_stored(saved.get("inputs", {})))
 
 
+def search_to_json(search: SearchRecord, grid: Grid) -> Json:
+    return {
+        "frame": frame_of(grid),
+        "weights": search.model,
+        "threshold": search.threshold,
+        "cautions": search.cautions,
+        "candidates": [_candidate_to_json(candidate) for candidate in search.candidates],
+    }
+
+
+def search_from_json(saved: Json, grid: Grid) -> SearchRecord:
+    """Reads the record of a search, and puts its array indices on `grid`."""
+    candidates = tuple(map(_candidate_from_json, saved["candidates"]))
+    search = SearchRecord(saved["weights"], saved["threshold"], tuple(map(Caution, saved["cautions"])), candidates)
+    if saved["frame"] == frame_of(grid):
+        return search
+    if saved["frame"][:3] == frame_of(grid)[:3]:
+        return moved_search(search, lambda candidate: _with_slices_reversed(np.array(candidate.voxel), grid))
+    # The CT was resampled.
+    last = np.subtract(grid.shape, 1)
+    return moved_search(search, lambda candidate: grid.to_index(np.array(candidate.centre_mm)).clip(0, last))
+
+
+def moved_search(search: SearchRecord, index_of: Callable[[CandidateRecord], np.ndarray]) -> SearchRecord:
+    """Puts the candidates on another grid. `index_of` gives each one's array index there."""
+    moved = [replace(candidate, voxel=as_point(index_of(candidate))) for candidate in search.candidates]
+    return replace(search, candidates=tuple(moved))
+
+
 def measurements_to_json(measured: Measurements) -> Json:
     return {
         "volume_mm3": measured.volume_mm3,
@@ -209,6 +242,37 @@ def measurements_from_json(saved: Json) -> Measurements:
         max_hu=saved["max_hu"],
         side=saved["side"] and Side(saved["side"]),
         centre_mm=as_point(saved["centre_mm"]),
+    )
+
+
+def _with_slices_reversed(index: np.ndarray, grid: Grid) -> np.ndarray:
+    """Slicer reverses the slices of a left-handed volume on loading it."""
+    return index * (-1, 1, 1) + (grid.shape[0] - 1, 0, 0)
+
+
+def _candidate_to_json(candidate: CandidateRecord) -> Json:
+    return {
+        "number": candidate.number,
+        "centre_mm": candidate.centre_mm,
+        "voxel": candidate.voxel,
+        "score": candidate.score,
+        "diameter_mm": candidate.diameter_mm,
+        "rejected": candidate.rejected,
+        "nodule": candidate.nodule,
+        "outlined": candidate.outlined,
+    }
+
+
+def _candidate_from_json(saved: Json) -> CandidateRecord:
+    return CandidateRecord(
+        number=int(saved["number"]),
+        centre_mm=as_point(saved["centre_mm"]),
+        voxel=as_point(saved["voxel"]),
+        score=float(saved["score"]),
+        diameter_mm=float(saved["diameter_mm"]),
+        rejected=saved["rejected"],
+        nodule=saved["nodule"],
+        outlined=saved["outlined"],
     )
 
 

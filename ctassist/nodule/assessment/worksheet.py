@@ -8,14 +8,17 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.io.dicom.study_info import StudyInfo, image_number
 from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.candidates import CandidateEntry, CandidateList, Place, SearchRecord
 from ctassist.nodule.assessment.finding import AxisKind, Finding
 from ctassist.nodule.assessment.follow_up import FollowUp
 from ctassist.nodule.assessment.links import following_prior
 from ctassist.nodule.assessment.records import ExamRecord, NoduleRecord
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.measurement.measure import Measurements, measure
+from ctassist.nodule.measurement.side import find_side
 from ctassist.nodule.segmentation.ct import Ct
 from ctassist.nodule.segmentation.segment import Nodule
+from ctassist.scan.grid import Point, as_point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
 
@@ -25,6 +28,7 @@ class Worksheet(ABC):
 
     def __init__(self) -> None:
         self._findings: dict[str, tuple[object, Finding]] = {}
+        self._places: dict[Point, tuple[object, Place]] = {}
 
     @property
     @abstractmethod
@@ -52,6 +56,10 @@ class Worksheet(ABC):
     def exam(self) -> ExamRecord: ...
 
     @abstractmethod
+    def search(self) -> SearchRecord | None:
+        """Gives the stored candidates and decisions. None if the CT was not searched."""
+
+    @abstractmethod
     def prior(self) -> "Worksheet | None":
         """Gives the worksheet of the CT that this one was compared with, if that is at hand."""
 
@@ -73,6 +81,9 @@ class Worksheet(ABC):
 
     @abstractmethod
     def store_exam(self, exam: ExamRecord) -> None: ...
+
+    @abstractmethod
+    def store_search(self, search: SearchRecord | None) -> None: ...
 
     @abstractmethod
     def store_prior(self, prior: "Worksheet | None") -> None: ...
@@ -98,6 +109,10 @@ class Worksheet(ABC):
         found = [self._finding(key, record) for key, record in self.records().items()]
         return tuple(finding for finding in found if finding)
 
+    def candidates(self) -> CandidateList | None:
+        """Gives the search's candidates, each in the state that the nodules as they are now leave it in."""
+        return self._candidates(self.findings())
+
     def assessment(self, later: tuple["Worksheet", ...] = ()) -> Assessment:
         """Gives what a report says, as the masks of this CT and its prior are now.
 
@@ -105,7 +120,8 @@ class Worksheet(ABC):
         """
         exam, entries = self.exam(), self.findings()
         follow_up = self._follow_up(exam, entries, later)
-        return Assessment(self.identity, entries, exam.setting, follow_up, exam.review, exam.inputs)
+        candidates = self._candidates(entries)
+        return Assessment(self.identity, entries, exam.setting, follow_up, exam.review, exam.inputs, candidates)
 
     def settle(self) -> Assessment:
         """Stores what edits have done to the exam: the prior's new figures, and the end of a sign-off.
@@ -127,6 +143,23 @@ class Worksheet(ABC):
             return exam.follow_up
         then = prior.assessment((*later, self))
         return following_prior(exam.follow_up, entries, then, prior.records().keys(), signed=exam.review is not None)
+
+    def _candidates(self, findings: tuple[Finding, ...]) -> CandidateList | None:
+        search = self.search()
+        if search is None:
+            return None
+        ct = self.ct
+        entries = [CandidateEntry.of(record, self._place(ct, record.voxel), findings) for record in search.candidates]
+        return CandidateList(search.model, search.cautions, tuple(entries))
+
+    def _place(self, ct: Ct, voxel: Point) -> Place:
+        scan = ct.scan_at(np.array(voxel))
+        state = ct.key, scan.grid.origin_mm.tobytes(), scan.grid.steps_mm.tobytes()
+        if voxel not in self._places or self._places[voxel][0] != state:
+            centre_mm = scan.grid.to_ras(np.array(voxel))
+            place = Place(as_point(centre_mm), find_side(scan, centre_mm), self.image_number(scan, centre_mm), scan)
+            self._places[voxel] = state, place
+        return self._places[voxel][1]
 
     def _finding(self, key: str, record: NoduleRecord) -> Finding | None:
         ct, name, mask = self.ct, self.name(key), self.mask(key)
@@ -169,6 +202,7 @@ class ScanWorksheet(Worksheet):
         self._masks: dict[str, Mask] = {}
         self._records: dict[str, NoduleRecord] = {}
         self._exam = ExamRecord()
+        self._search: SearchRecord | None = None
         self._prior: Worksheet | None = None
 
     @property
@@ -194,6 +228,9 @@ class ScanWorksheet(Worksheet):
     def exam(self) -> ExamRecord:
         return self._exam
 
+    def search(self) -> SearchRecord | None:
+        return self._search
+
     def prior(self) -> Worksheet | None:
         return self._prior
 
@@ -216,6 +253,9 @@ class ScanWorksheet(Worksheet):
 
     def store_exam(self, exam: ExamRecord) -> None:
         self._exam = exam
+
+    def store_search(self, search: SearchRecord | None) -> None:
+        self._search = search
 
     def store_prior(self, prior: Worksheet | None) -> None:
         self._prior = prior

@@ -14,11 +14,18 @@ from ctassist.io.picture import NOTICE
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.io.source_file import Source, write_source_file
 from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.records import FORMAT_VERSION, Json, exam_to_json, nodule_to_json
+from ctassist.nodule.assessment.records import (
+    FORMAT_VERSION,
+    SEARCHED_VERSION,
+    Json,
+    exam_to_json,
+    nodule_to_json,
+    search_to_json,
+)
 from ctassist.nodule.assessment.worksheet import ScanWorksheet
 from ctassist.nodule.export.dicom import DICOM_NAMES, patient_name, write_dicom
 from ctassist.nodule.export.html_report import write_report
-from ctassist.nodule.export.picture import write_overlay
+from ctassist.nodule.export.picture import search_pictures, write_overlay
 from ctassist.nodule.export.read_folder import MASKS, RECORD, SOURCE, TABLE, read_record
 from ctassist.nodule.export.style import segment_of
 from ctassist.nodule.export.table import write_table
@@ -62,7 +69,7 @@ def write_results(folder: Path, sheet: ScanWorksheet, heading: str = NOTICE, sou
         (new / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
         write_table(new / TABLE, study)
         pictured = {entry.number: replace(entry.nodule, side=entry.side) for entry in study.entries}
-        write_overlay(new / PICTURE, pictured, heading)
+        write_overlay(new / PICTURE, pictured, heading, search_pictures(study))
         write_report(new / REPORT, study, patient_name(scan))
         if source:
             write_source_file(new / SOURCE, source)
@@ -142,4 +149,18 @@ def _record(sheet: ScanWorksheet, study: Assessment) -> Json:
         "deleted": sheet.deleted,
         "nodules": nodules,
         **exam_to_json(exam),
+        **_search(sheet, study),
     }
+
+
+def _search(sheet: ScanWorksheet, study: Assessment) -> Json:
+    """Adds each candidate's state, for other programs. CTAssist works it out from the masks."""
+    search = sheet.search()
+    if search is None or study.candidates is None:
+        return {}
+    saved = search_to_json(search, sheet.scan.grid)
+    for own, entry in zip(saved["candidates"], study.candidates.entries, strict=True):
+        own["state"] = entry.state
+        if entry.finding is None:
+            own |= {"nodule": None, "outlined": False}
+    return {"format_version": SEARCHED_VERSION, "search": saved}

@@ -8,7 +8,7 @@ from ctassist.nodule.assessment import guidelines
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.follow_up import STATUSES
-from ctassist.nodule.assessment.key_image import tile
+from ctassist.nodule.assessment.key_image import candidate_tile, tile
 from ctassist.nodule.export import text
 from ctassist.scan import PLANES
 
@@ -51,6 +51,11 @@ def _parts(study: Assessment) -> Iterator[str]:
         yield html.section(
             html.beside(html.text("p", text.gone_line(study, link)), html.pictures([(link.picture, "Prior scan")]))
         )
+    if study.unreviewed:
+        yield html.text("h2", text.UNREVIEWED_HEADING, "alert")
+    for candidate in study.unreviewed:
+        picture = html.pictures([(html.data_address(candidate_tile(candidate)), "Unreviewed, axial")])
+        yield html.section(html.beside(html.text("p", text.candidate_line(study, candidate)), picture))
     yield html.section(html.text("p", text.method(study), "small"))
 
 

@@ -1,6 +1,6 @@
 """Pictures of nodules: the overlay of a results folder, and the key images for a PACS."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from ctassist.io.html import picture_at
 from ctassist.io.picture import NOTICE, TILE, WARNING, WHITE, caption, line_height, wrapped, write_picture
 from ctassist.nodule.assessment.assessment import Assessment
-from ctassist.nodule.assessment.key_image import tile
+from ctassist.nodule.assessment.candidates import CandidateEntry
+from ctassist.nodule.assessment.key_image import candidate_tile, tile
 from ctassist.nodule.export import text
 from ctassist.nodule.segmentation.doubts import DOUBTS
 from ctassist.nodule.segmentation.segment import Nodule
@@ -17,6 +18,7 @@ from ctassist.scan import PLANES
 WIDTH = len(PLANES) * TILE
 KEY_IMAGE_FONT = 18
 SUMMARY_ROWS = 34
+CANDIDATES_ON_A_PAGE = 6
 
 
 def summary(nodule: Nodule) -> str:
@@ -30,25 +32,40 @@ def summary(nodule: Nodule) -> str:
     )
 
 
-def write_overlay(path: Path, nodules: Mapping[int, Nodule], heading: str = NOTICE) -> None:
-    """Writes three planes through each nodule, under its number."""
+def write_overlay(
+    path: Path, nodules: Mapping[int, Nodule], heading: str = NOTICE, below: Sequence[np.ndarray] = ()
+) -> None:
+    """Writes three planes through each nodule, under its number. `below` are more pictures of that width."""
     parts = [caption([heading], WIDTH)]
     for number, nodule in nodules.items():
         parts.append(caption([f"Nodule {number}: {summary(nodule)}"], WIDTH))
         parts.append(caption([f"Doubtful: {DOUBTS[key]}" for key in nodule.doubts], WIDTH, WARNING))
         parts.append(np.hstack([tile(nodule, plane) for plane in PLANES]))
-    write_picture(path, np.vstack(parts))
+    write_picture(path, np.vstack([*parts, *below]))
+
+
+def search_pictures(study: Assessment) -> list[np.ndarray]:
+    """Draws the unreviewed candidates, under what became of the search. Nothing if the CT was not searched."""
+    if study.candidates is None:
+        return []
+    return [caption([text.search_line(study)], WIDTH), *_candidate_rows(study.unreviewed)]
 
 
 def key_images(study: Assessment) -> Iterator[tuple[np.ndarray, str]]:
-    """Yields the summary, on as many pages as it needs, and then a picture for each nodule. Each has its text."""
+    """Yields the summary, on as many pages as it needs, a picture for each nodule, and the unreviewed candidates.
+
+    Each has its text.
+    """
     described = [text.finding_lines(study, entry) for entry in study.entries]
     lines = ["LUNG NODULE REPORT", "", "IMPRESSION", *text.impression_lines(study), ""]
     if study.follow_up:
         lines += [f"Compared with the {text.prior_scan(study)}.", ""]
     for finding in described:
         lines += [" ".join(finding), ""]
-    lines += [*(text.gone_line(study, link) for link in study.gone), text.method(study)]
+    lines += [text.gone_line(study, link) for link in study.gone]
+    if study.unreviewed:
+        lines += [text.UNREVIEWED_HEADING.upper(), *(text.candidate_line(study, each) for each in study.unreviewed), ""]
+    lines.append(text.method(study))
     rows = [row for line in lines for row in wrapped(line, WIDTH, KEY_IMAGE_FONT)]
     for first in range(0, len(rows), SUMMARY_ROWS):
         page = caption(rows[first : first + SUMMARY_ROWS], WIDTH, size=KEY_IMAGE_FONT)
@@ -64,6 +81,25 @@ def key_images(study: Assessment) -> Iterator[tuple[np.ndarray, str]]:
         headings = np.hstack([caption([name], TILE) for name in names])
         words = caption([*finding, NOTICE], width, size=KEY_IMAGE_FONT)
         yield np.vstack([_status(study, width), headings, np.hstack(tiles), words]), "\r\n".join(finding)
+
+    for first in range(0, len(study.unreviewed), CANDIDATES_ON_A_PAGE):
+        shown = study.unreviewed[first : first + CANDIDATES_ON_A_PAGE]
+        heading = caption([text.UNREVIEWED_HEADING.upper()], WIDTH, WARNING, KEY_IMAGE_FONT)
+        lines = [text.UNREVIEWED_HEADING, *(text.candidate_line(study, each) for each in shown)]
+        yield np.vstack([_status(study, WIDTH), heading, *_candidate_rows(shown)]), "\r\n".join(lines)
+
+
+def _candidate_rows(candidates: Sequence[CandidateEntry]) -> list[np.ndarray]:
+    tiles = []
+    for candidate in candidates:
+        lines = [f"{candidate.name}: {candidate.state.upper()}", f"Score {candidate.score:.2f}"]
+        if candidate.place.image_number:
+            lines[1] += f", image {candidate.place.image_number}"
+        tiles.append(np.vstack([caption(lines, TILE, WARNING), candidate_tile(candidate)]))
+    across = WIDTH // TILE
+    while len(tiles) % across:
+        tiles.append(np.zeros_like(tiles[0]))
+    return [np.hstack(tiles[first : first + across]) for first in range(0, len(tiles), across)]
 
 
 def _status(study: Assessment, width: int) -> np.ndarray:

@@ -12,9 +12,11 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.files import holding, recover
-from ctassist.io import LabelledMask, read_image_header, read_segments
+from ctassist.io import LabelledMask, StudyInfo, read_image_header, read_segments
 from ctassist.io.source_file import Source, read_source_file
 from ctassist.nodule.assessment import migration
+from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.candidates import CandidateEntry, CandidateList, Place, SearchRecord
 from ctassist.nodule.assessment.finding import Annotations
 from ctassist.nodule.assessment.records import (
     FORMAT_VERSION,
@@ -25,6 +27,7 @@ from ctassist.nodule.assessment.records import (
     exam_to_json,
     nodule_from_json,
     require_known_version,
+    search_from_json,
 )
 from ctassist.nodule.assessment.worksheet import ScanWorksheet
 from ctassist.scan import Grid, Scan
@@ -61,6 +64,7 @@ def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
         sheet.deleted = saved.get("deleted", 0) + len(saved["nodules"]) - len(sheet.records())
         sheet.unlisted = {segment.name: segment.mask for segment in segments.values()}
         sheet.store_exam(exam_from_json(saved))
+        sheet.store_search(_search(saved, scan.grid))
         if saved["scan"] is None:
             _require_same_attenuation(folder, sheet)
         sheet.assessment()
@@ -95,8 +99,21 @@ def results_state(folder: Path) -> ResultsState:
         if exam.review:
             return ResultsState.REVIEWED
         untouched = all(_is_untouched(record, segments[key]) for key, record in records.items())
-        is_draft = untouched and not saved.get("deleted") and exam == ExamRecord()
+        search = _search(saved, _grid(folder))
+        has_decisions = search is not None and search.has_decisions
+        is_draft = untouched and not saved.get("deleted") and exam == ExamRecord() and not has_decisions
         return ResultsState.DRAFT if is_draft else ResultsState.EDITED
+
+
+def read_without_nodules(folder: Path) -> Assessment:
+    """Reads, without the CT, what results that list no nodule say."""
+    with _refusing_damage(folder):
+        saved, _, _ = _without_ct(folder)
+        exam, search, candidates = exam_from_json(saved), _search(saved, _grid(folder)), None
+        if search:
+            entries = [CandidateEntry.of(record, Place(record.centre_mm), ()) for record in search.candidates]
+            candidates = CandidateList(search.model, search.cautions, tuple(entries))
+        return Assessment(StudyInfo(), (), exam.setting, None, exam.review, exam.inputs, candidates)
 
 
 def read_source(folder: Path) -> Source | None:
@@ -141,9 +158,17 @@ def _contents(folder: Path, grid: Grid) -> tuple[Json, dict[str, LabelledMask]]:
 
 def _without_ct(folder: Path) -> tuple[Json, dict[str, LabelledMask], dict[str, NoduleRecord]]:
     recover(folder)
-    grid = read_image_header(folder / MASKS).grid
+    grid = _grid(folder)
     saved, segments = _contents(folder, grid)
     return saved, segments, _records(saved, grid)
+
+
+def _grid(folder: Path) -> Grid:
+    return read_image_header(folder / MASKS).grid
+
+
+def _search(saved: Json, grid: Grid) -> SearchRecord | None:
+    return search_from_json(saved["search"], grid) if saved.get("search") else None
 
 
 def _records(saved: Json, grid: Grid) -> dict[str, NoduleRecord]:
@@ -197,5 +222,5 @@ def _require_same_attenuation(folder: Path, sheet: ScanWorksheet) -> None:
 
 
 def _corners_mm(folder: Path) -> np.ndarray:
-    grid = read_image_header(folder / MASKS).grid
+    grid = _grid(folder)
     return grid.to_ras(np.array([(0, 0, 0), np.subtract(grid.shape, 1)]))

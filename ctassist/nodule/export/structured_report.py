@@ -23,6 +23,7 @@ from ctassist.scan import Segment
 
 MM, MM3 = Code("mm", "UCUM", "millimeter"), Code("mm3", "UCUM", "cubic millimeter")
 HU, DAYS, PERCENT = Code("[hnsf'U]", "UCUM", "Hounsfield unit"), Code("d", "UCUM", "day"), Code("%", "UCUM", "percent")
+UNREVIEWED = private("unreviewed", "Unreviewed candidate, not a finding")
 
 
 def write_structured_report(
@@ -53,6 +54,8 @@ def _exam(study: Assessment) -> list[Dataset]:
         *_texts(
             (codes.DCM.Impression, "\n".join(text.impression_lines(study))),
             (codes.DCM.Recommendation, guidelines.recommendation(study.advice)),
+            # As text about the exam: a viewer would list a measurement group as a finding.
+            *((UNREVIEWED, text.candidate_line(study, candidate)) for candidate in study.unreviewed),
         ),
     ]
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from ctassist.io.table import Row, write_csv
 from ctassist.nodule.assessment import guidelines
 from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.candidates import CandidateEntry
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.follow_up import Match
+from ctassist.nodule.export import text
 
 COLUMNS = (
     *("name", "side", "volume_mm3", "long_axis_mm", "short_axis_mm", "mean_diameter_mm"),
@@ -16,6 +18,8 @@ COLUMNS = (
     *("marked_as", "size_band", "comment", "tracking_uid"),
 )
 """What every table starts with, even one without rows."""
+UNREVIEWED_CANDIDATE = "unreviewed candidate"
+"""The `status` of a candidate's row."""
 
 
 def write_table(path: Path, study: Assessment) -> None:
@@ -23,9 +27,12 @@ def write_table(path: Path, study: Assessment) -> None:
 
 
 def nodule_rows(study: Assessment) -> list[Row]:
-    """Makes a row for each nodule, then one for each of the prior scan that has no counterpart."""
+    """Makes a row for each nodule, each of the prior scan that has no counterpart, and each unreviewed candidate.
+
+    A search that leaves no row gets one without a name until it is signed, as an empty table would say "no nodules".
+    """
     rows: list[Row] = []
-    state, exam = _state(study), _exam_advice(study)
+    state, exam = _state(study), {**_exam_advice(study), **_searched(study)}
     for entry in study.entries:
         own = {**_measured(entry), **_described(study, entry), **_compared(study, entry)}
         rows.append({**own, **state, **_advised(study, entry), **exam})
@@ -33,12 +40,37 @@ def nodule_rows(study: Assessment) -> list[Row]:
         assert link.before
         own = {"name": f"Prior {link.before.name}", "tracking_uid": study.gone_uid(link), **_linked(link)}
         rows.append({**own, **state, **exam})
+    for candidate in study.unreviewed:
+        rows.append({**_proposed(study, candidate), **_searched(study)})
+    if study.is_unread and not rows:
+        rows.append({**state, **exam})
     return rows
 
 
 def exam_row(study: Assessment) -> Row:
     """Gives the columns that all of a study's rows share."""
-    return {**_state(study), **_exam_advice(study)}
+    return {**_state(study), **_exam_advice(study), **_searched(study)}
+
+
+def _searched(study: Assessment) -> Row:
+    if study.candidates is None:
+        return {}
+    return {"unreviewed_candidates": len(study.unreviewed), "search": text.search_line(study)}
+
+
+def _proposed(study: Assessment, candidate: CandidateEntry) -> Row:
+    """Leaves the measurements' columns empty, so that no sum or filter takes a candidate for a nodule."""
+    return {
+        "name": candidate.name,
+        "status": UNREVIEWED_CANDIDATE,
+        "side": candidate.place.side,
+        **{f"centre_{axis}_mm": round(value, 2) for axis, value in zip("ras", candidate.centre_mm, strict=True)},
+        "series": study.identity.series_number,
+        "image": candidate.place.image_number,
+        "candidate_score": round(candidate.score, 2),
+        "candidate_size_mm": round(candidate.diameter_mm),
+        "weights": study.candidates.model if study.candidates else "",
+    }
 
 
 def _state(study: Assessment) -> Row:

@@ -4,6 +4,7 @@ import ctassist
 from ctassist.io.picture import NOTICE
 from ctassist.nodule.assessment import guidelines
 from ctassist.nodule.assessment.assessment import Assessment
+from ctassist.nodule.assessment.candidates import CandidateEntry
 from ctassist.nodule.assessment.finding import BENIGN, CONTRADICTION, LOBES, Finding
 from ctassist.nodule.assessment.follow_up import Match, MatchStatus
 from ctassist.nodule.assessment.guidelines import lesion
@@ -12,6 +13,8 @@ from ctassist.nodule.segmentation.doubts import DOUBTS
 
 NONE_REPORTED = "The reader reports no lung nodules."
 NONE_LISTED = "No nodules are listed. Signing states that the reader found none."
+NOT_READ = "NOT READ YET: the reader has neither listed a nodule nor signed that there is none."
+UNREVIEWED_HEADING = "Unreviewed candidates (not findings)"
 
 
 def findings_text(study: Assessment) -> str:
@@ -23,13 +26,15 @@ def findings_text(study: Assessment) -> str:
     findings += [gone_line(study, link) for link in study.gone]
     if findings:
         lines += ["", "FINDINGS", *findings]
+    if study.unreviewed:
+        lines += ["", UNREVIEWED_HEADING.upper(), *(candidate_line(study, each) for each in study.unreviewed)]
     lines += ["", "IMPRESSION", *impression_lines(study)]
     return "\n".join(lines).strip().replace("mm³", "mm3").replace("“", '"').replace("”", '"') + "\n"
 
 
 def impression_lines(study: Assessment) -> list[str]:
     """Words what was found, then the category and the recommendation."""
-    return [_count(study), *_course(study), *guidelines.impression(study, study.advice)]
+    return [_count(study), *_course(study), *_open_search(study), *guidelines.impression(study, study.advice)]
 
 
 def finding_lines(study: Assessment, entry: Finding) -> list[str]:
@@ -43,6 +48,24 @@ def finding_lines(study: Assessment, entry: Finding) -> list[str]:
         lines.append(f"{marks(entry)}.")
     lines += [study.comparison(study.link(entry)), guidelines.nodule_line(study.advice, entry.key), *alerts(entry)]
     return [line for line in (*lines, " ".join(entry.notes.comment.split())) if line]
+
+
+def candidate_line(study: Assessment, candidate: CandidateEntry) -> str:
+    """Words a candidate's state, its place and its score."""
+    place = candidate.place
+    where = f"{place.side} lung" if place.side else "side unknown"
+    if place.image_number:
+        where += f" (series {study.identity.series_number or '?'}, image {place.image_number})"
+    point = ", ".join(f"{value:z.1f}" for value in candidate.centre_mm)
+    return (
+        f"{candidate.name}, {candidate.state}: {where}, at RAS {point} mm, "
+        f"roughly {candidate.diameter_mm:.0f} mm, score {candidate.score:.2f}."
+    )
+
+
+def search_line(study: Assessment) -> str:
+    """Words what became of the search's candidates, and its limits. It is '' if the CT was not searched."""
+    return " ".join([study.candidates.tally(), *study.candidates.limits()]) if study.candidates else ""
 
 
 def gone_line(study: Assessment, link: Match) -> str:
@@ -113,12 +136,31 @@ def method(study: Assessment) -> str:
     weights = "; ".join(sorted({entry.nodule.weights for entry in study.entries} - {""}))
     sentences = [NOTICE, f"The reader chose which nodules to list. Made with CTAssist {ctassist.__version__}"]
     sentences[-1] += f" ({weights})." if weights else "."
+    if study.candidates:
+        cautions = [caution.text for caution in study.candidates.cautions]
+        sentences += [f"The CT was searched with {study.candidates.model}.", study.candidates.tally(), *cautions]
     if study.setting:
         sentences.append("Whether the guideline applies to this patient is for the reader to judge.")
     return " ".join(sentences)
 
 
+def _open_search(study: Assessment) -> list[str]:
+    """Says that the search still needs the reader. Once it does not, only the method speaks of it."""
+    count = len(study.unreviewed)
+    if study.candidates is None or not (count or study.is_unread):
+        return []
+    if count == 1:
+        lines = ["One candidate from the search is UNREVIEWED. It is not a finding, and has no category."]
+    elif count:
+        lines = [f"{count} candidates from the search are UNREVIEWED. They are not findings, and have no category."]
+    else:
+        lines = [study.candidates.tally()]
+    return [" ".join([*lines, *study.candidates.limits()])]
+
+
 def _count(study: Assessment) -> str:
+    if study.is_unread:
+        return NOT_READ
     if not study.entries:
         return NONE_REPORTED if study.review else NONE_LISTED
     largest = max(study.entries, key=lambda entry: entry.nodule.mean_diameter_mm)

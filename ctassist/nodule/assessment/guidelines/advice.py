@@ -81,6 +81,8 @@ class Advice:
     """False without a setting, and under a signature that was given before CTAssist proposed categories."""
     unaccounted: tuple[str, ...] = ()
     """The names of prior nodules that are neither matched nor confirmed as resolved."""
+    awaits_reader: bool = False
+    """A candidate is unreviewed, or only a search has found no nodule. Either leaves the exam without a proposal."""
 
     @property
     def undecided(self) -> list[str]:
@@ -90,7 +92,7 @@ class Advice:
     @property
     def proposed(self) -> tuple[Outcome, ...]:
         """What the most suspicious nodule gives. Several if that depends on a choice, and none if one is undecided."""
-        if self.setting is None or not self.is_shown or self.undecided or self.unaccounted:
+        if self.setting is None or not self.is_shown or self.undecided or self.unaccounted or self.awaits_reader:
             return ()
         at_least = self.at_least or NO_NODULES[self.setting]
         possible = [outcome for nodule in self.nodules.values() for outcome in nodule.outcomes]
@@ -132,7 +134,8 @@ def advise(study: "Assessment") -> Advice:
         nodules[entry.key] = nodule
     unaccounted = [link.before for link in study.gone if not (link.confirmed and link.status == "resolved")]
     is_shown = study.review is None or study.review.covers_advice
-    return Advice(setting, inputs, nodules, is_shown, tuple(before.name for before in unaccounted if before))
+    names = tuple(before.name for before in unaccounted if before)
+    return Advice(setting, inputs, nodules, is_shown, names, awaits_reader=bool(study.unreviewed) or study.is_unread)
 
 
 def _propose(setting: Setting, inputs: ExamInputs, counted: list[Lesion], lesion: Lesion) -> Proposal:

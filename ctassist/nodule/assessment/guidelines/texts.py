@@ -48,6 +48,8 @@ TEXTS = {
     "exam": _("{guideline} category {category}"),
     "exam_chosen": _("set by the reader (proposed: {outcomes})"),
     "exam_open": _("{guideline}: no proposal for the exam, since there is none for {names}."),
+    "unreviewed": _("{guideline}: no proposal for the exam while a candidate is unreviewed."),
+    "unread": _("{guideline}: no proposal for the exam until the reader lists a nodule or signs."),
     "at_least": _("It is at least {outcome}."),
     "prior": _("{name} of the prior scan"),
     "none": _("none"),
@@ -154,7 +156,12 @@ def _exam_proposal(study: "Assessment", advice: Advice, tr: Translate) -> str:
         return f"{guideline}: {management}."
     names = [entry.name for entry in study.entries if len(advice.nodules[entry.key].outcomes) != 1]
     names += [tr(TEXTS["prior"]).format(name=name) for name in advice.unaccounted]
-    text = tr(TEXTS["exam_open"]).format(guideline=guideline, names=", ".join(names))
+    reason = "exam_open"
+    if study.unreviewed:
+        reason = "unreviewed"
+    elif study.is_unread and not names:
+        reason = "unread"
+    text = tr(TEXTS[reason]).format(guideline=guideline, names=", ".join(names))
     if advice.at_least:
         text += " " + tr(TEXTS["at_least"]).format(outcome=_listed([advice.at_least], tr))
     return text

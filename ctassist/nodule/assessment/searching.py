@@ -1,0 +1,177 @@
+"""Searching a CT for nodules, and the reader's decisions on the candidates."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.io.read import ScanLike, read_scan
+from ctassist.nodule import detection
+from ctassist.nodule.assessment.candidates import CandidateEntry, CandidateRecord, CandidateState, SearchRecord
+from ctassist.nodule.assessment.editing import add_nodule
+from ctassist.nodule.assessment.worksheet import Worksheet
+from ctassist.nodule.detection import Candidate
+from ctassist.nodule.segmentation.outliner import AlreadyListedError, Outliner, Request
+from ctassist.scan import Grid, as_point
+from ctassist.worker.job import Job, run_job
+
+SAME_PLACE_MM = 3.0
+
+Progress = Callable[[int, int], None]
+"""Gets the steps done, and their total."""
+
+
+def find_nodules(
+    scan: ScanLike,
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    threshold: float = detection.DEFAULT_THRESHOLD,
+    progress: Progress | None = None,
+) -> list[Candidate]:
+    """Searches a chest CT, and returns the places that may be nodules, best first.
+
+    A candidate has `centre_mm` (R, A, S), a `score` from 0 to 1 and a rough `diameter_mm`. It is no finding until a
+    person has looked at it, and an empty list does not mean that the scan has no nodules.
+
+    Args:
+        scan: A CT: a path, a SimpleITK image or a `Scan`.
+        weights: Other weights for the search, in place of the shipped ones.
+        threshold: The lowest score that is returned. A lower one misses less, and gives more false candidates.
+        progress: Called with the steps done and their total.
+
+    Raises:
+        InputError: The scan shows no lungs, is upscaled or cannot be read, or the weights cannot be used.
+
+    Example:
+        >>> for candidate in find_nodules("ct.nrrd"):
+        ...     print(candidate.centre_mm, candidate.score)
+    """
+    path = None if weights is None else Path(weights)
+    return list(run_job(detection.search_chest(read_scan(scan), path, threshold, progress)).candidates)
+
+
+def find(sheet: Worksheet, weights: Path | None = None, progress: Progress | None = None) -> Job[None]:
+    """Searches a worksheet's CT and stores the candidates. Decisions on those of an earlier search stay."""
+    scan = sheet.ct.whole_scan()
+    found = yield from detection.search_chest(scan, weights, progress=progress)
+    earlier = sheet.search()
+    candidates = _merged(found.candidates, earlier.candidates if earlier else (), scan.grid)
+    sheet.store_search(SearchRecord(found.model, found.threshold, found.cautions, candidates))
+
+
+def find_in_both(
+    sheet: Worksheet, prior: Worksheet | None, weights: Path | None = None, progress: Progress | None = None
+) -> Job[None]:
+    """Searches a CT and then its prior, unless that is signed off: new candidates would end its sign-off.
+
+    The CT keeps its candidates if the prior is refused.
+    """
+    if prior is None or prior is sheet or prior.assessment().review:
+        yield from find(sheet, weights, progress)
+        return
+    yield from find(sheet, weights, _half_of(progress, 0))
+    try:
+        yield from find(prior, weights, _half_of(progress, 1))
+    except InputError as error:
+        raise InputError("prior_not_searched", problem=str(error)) from error
+
+
+def accept(sheet: Worksheet, outliner: Outliner, number: int) -> Job[str]:
+    """Lists a candidate as a nodule, outlined as a click on it would be, and returns the nodule's key.
+
+    A person has asked for it, so it is outlined even if the click's network sees no nodule. It then has that doubt.
+    """
+    entry = candidate(sheet, number)
+    if entry.finding:
+        return entry.finding.key
+    try:
+        key = yield from add_nodule(sheet, outliner, Request(entry.centre_mm), force=True)
+    except AlreadyListedError as error:
+        key = str(error.values["key"])
+        # A second press, while the first was being outlined, must not undo what that stored.
+        if candidate(sheet, number).finding is None:
+            _decide(sheet, number, nodule=key)
+        return key
+    _decide(sheet, number, nodule=key, outlined=True)
+    return key
+
+
+def reject(sheet: Worksheet, number: int) -> None:
+    """Notes that a candidate is no nodule. One that is in the list of nodules is refused."""
+    _require_unlisted(candidate(sheet, number))
+    _decide(sheet, number, rejected=True)
+
+
+def reopen(sheet: Worksheet, number: int) -> None:
+    """Makes a candidate unreviewed again. If accepting it added a nodule, that is deleted."""
+    entry = candidate(sheet, number)
+    if entry.finding and entry.state is CandidateState.ACCEPTED:
+        # The record stays, so that restoring the nodule restores the decision.
+        sheet.remove(entry.finding.key)
+        return
+    _decide(sheet, number)
+    _require_unlisted(candidate(sheet, number))
+
+
+def candidate(sheet: Worksheet, number: int) -> CandidateEntry:
+    """Finds a candidate by its number, or refuses."""
+    candidates = sheet.candidates()
+    if candidates is None:
+        raise InputError("not_searched")
+    return candidates.entry(number)
+
+
+def _require_unlisted(entry: CandidateEntry) -> None:
+    if entry.finding:
+        raise InputError("candidate_is_listed", number=entry.number, name=entry.finding.name)
+
+
+def _decide(
+    sheet: Worksheet, number: int, rejected: bool = False, nodule: str | None = None, outlined: bool = False
+) -> None:
+    search = sheet.search()
+    assert search
+    candidates = []
+    for record in search.candidates:
+        if record.number == number:
+            record = replace(record, rejected=rejected, nodule=nodule, outlined=outlined)
+        candidates.append(record)
+    sheet.store_search(replace(search, candidates=tuple(candidates)))
+
+
+def _merged(found: Sequence[Candidate], earlier: Sequence[CandidateRecord], grid: Grid) -> tuple[CandidateRecord, ...]:
+    """Gives each candidate the number and the decision of an earlier one at its place.
+
+    An earlier one that was not found again stays only if the reader has decided on it.
+    """
+    unmatched = {record.number: record for record in earlier}
+    last_number = max(unmatched, default=0)
+    merged = []
+    for new in found:
+        voxel = grid.to_index(new.centre_mm).clip(0, np.subtract(grid.shape, 1))
+        centre_mm = as_point(grid.to_ras(voxel))
+        record = CandidateRecord(0, centre_mm, as_point(voxel), float(new.score), float(new.diameter_mm))
+        away_mm = {number: math.dist(centre_mm, grid.to_ras(np.array(old.voxel))) for number, old in unmatched.items()}
+        nearest = min(away_mm, key=away_mm.__getitem__, default=None)
+        if nearest is not None and away_mm[nearest] <= _same_within_mm(record, unmatched[nearest]):
+            merged.append(replace(unmatched.pop(nearest), score=record.score))
+        else:
+            last_number += 1
+            merged.append(replace(record, number=last_number))
+    merged += [old for old in unmatched.values() if old.rejected or old.nodule]
+    return tuple(sorted(merged, key=lambda record: -record.score))
+
+
+def _same_within_mm(one: CandidateRecord, other: CandidateRecord) -> float:
+    return max(SAME_PLACE_MM, min(one.diameter_mm, other.diameter_mm) / 2)
+
+
+def _half_of(progress: Progress | None, half: int) -> Progress | None:
+    """Reports one of two searches as the first or the second half of the whole."""
+    if progress is None:
+        return None
+    return lambda done, total: progress(half * total + done, 2 * total)
