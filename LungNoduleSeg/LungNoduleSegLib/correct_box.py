@@ -34,15 +34,15 @@ class CorrectBox:
         self._logic, self._feedback = logic, feedback
         self._volume: Volume | None = None
         self._nodule: SceneNodule | None = None
-        self._deletions = 0
-        """How many deletions Undo takes back, before it turns to the selected nodule's corrections."""
+        self._undoable: list[Callable[[], object]] = []
+        """What takes back each deletion and decision. Undo does that before it turns to the nodule's corrections."""
         self.include_button = tool_button(
             _("Include"), "include", lambda: pick(self.include_button), "I", True, _("Click a part that was missed")
         )
         self.exclude_button = tool_button(
             _("Exclude"), "exclude", lambda: pick(self.exclude_button), "X", True, _("Click a part that is not nodule")
         )
-        self.undo_button = tool_button(_("Undo"), "undo", self._undo, "Ctrl+Z", tip=_("A correction or a deletion"))
+        self.undo_button = tool_button(_("Undo"), "undo", self._undo, "Ctrl+Z", tip=_("The last change"))
         self.edit_button = tool_button(_("Paint"), "edit", self._edit, tip=_("Edit the mask in Segment Editor"))
         self.delete_button = tool_button(_("Delete"), "delete", self._delete, tip=_("Undo brings it back"))
         self.slider = qt.QSlider(qt.Qt.Horizontal)
@@ -61,17 +61,18 @@ class CorrectBox:
             looseness,
         )
 
-    def show(self, volume: Volume | None, nodule: SceneNodule | None, can_run: bool) -> None:
-        if volume is not self._volume:
-            self._deletions = 0
+    def show(self, volume: Volume | None, nodule: SceneNodule | None, can_run: bool, has_candidates: bool) -> None:
+        if volume is not self._volume or _was_edited(self._nodule, nodule):
+            self._undoable = []
         self._volume, self._nodule = volume, nodule
         can_correct = can_run and nodule is not None and not nodule.record.history.by_hand
         for control in (self.include_button, self.exclude_button, self.slider):
             control.enabled = can_correct
         self.edit_button.enabled = self.delete_button.enabled = nodule is not None
         has_steps = can_run and nodule is not None and can_undo(worksheet_of(volume), nodule.segmentId)
-        self.undo_button.enabled = has_steps or self._deletions > 0
-        self.widget.visible = nodule is not None or self._deletions > 0
+        self.undo_button.enabled = has_steps or bool(self._undoable)
+        # Hide and Undo serve the candidates too.
+        self.widget.visible = nodule is not None or bool(self._undoable) or has_candidates
         if not self._logic.pendingJobs:
             self.slider.blockSignals(True)
             self.slider.value = round(SLIDER_STEPS * nodule.looseness) if nodule else 0
@@ -80,12 +81,17 @@ class CorrectBox:
     def click_at(self, point_mm: Point, include: bool) -> None:
         nodule = self._nodule
         if nodule:
-            self.forget_deletions()
+            self.forget_undoable()
             self._feedback.attempt(lambda: self._logic.startClick(nodule, point_mm, include, self._done))
 
-    def forget_deletions(self) -> None:
+    def remember(self, take_back: Callable[[], object]) -> None:
+        """Makes this what Undo does next."""
+        self._undoable.append(take_back)
+        self.undo_button.enabled = self.widget.visible = True
+
+    def forget_undoable(self) -> None:
         """Call it when something else becomes the last thing done."""
-        self._deletions = 0
+        self._undoable = []
 
     def _slide(self, steps: int) -> None:
         self.slider.setValue(self.slider.value + steps)
@@ -93,31 +99,37 @@ class CorrectBox:
     def _loosen(self, value: int) -> None:
         nodule = self._nodule
         if nodule:
-            self.forget_deletions()
+            self.forget_undoable()
             self._feedback.attempt(lambda: self._logic.startLoosening(nodule, value / SLIDER_STEPS, self._done))
 
     def _undo(self) -> None:
         nodule = self._nodule
-        if self._deletions:
-            self._deletions -= 1
-            self._feedback.attempt(lambda: self.restored.emit(self._logic.restoreNodule(self._volume)))
+        if self._undoable:
+            self._feedback.attempt(self._undoable.pop())
         elif nodule:
             self._feedback.attempt(lambda: self._logic.startUndoing(nodule, self._done))
 
     def _edit(self) -> None:
         nodule = self._nodule
         if nodule:
-            self.forget_deletions()
+            self.forget_undoable()
             self.editing.emit()
             open_segment_editor(nodule.volumeNode, nodule.segmentationNode, nodule.segmentId)
 
     def _delete(self) -> None:
         nodule = self._nodule
         if nodule:
-            self._deletions += 1
+            self.remember(lambda: self.restored.emit(self._logic.restoreNodule(nodule.volumeNode)))
             self._logic.removeNodule(nodule)
             self._feedback.say(_("Deleted {name}. Undo brings it back.").format(name=nodule.name))
 
     def _done(self, _nodule: SceneNodule | None, error: Exception | None) -> None:
         if error:
             self._feedback.report(error)
+
+
+def _was_edited(before: SceneNodule | None, now: SceneNodule | None) -> bool:
+    """Tells whether the selected nodule was described, painted or measured by hand. Undo must not delete that work."""
+    if before is None or now is None or before.segmentId != now.segmentId:
+        return False
+    return before.record != now.record or before.mask.shape_key != now.mask.shape_key

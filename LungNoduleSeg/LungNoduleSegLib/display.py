@@ -1,7 +1,7 @@
 """Steering the views to a nodule, or to a nodule and its counterpart."""
 
 from ctassist.errors import InputError
-from ctassist.nodule import LUNG_WINDOW_HU, Finding, Match
+from ctassist.nodule import LUNG_WINDOW_HU, CandidateEntry, Finding, Match
 from CTAssistLib import views
 from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.scene_nodule import SceneNodule
@@ -19,6 +19,10 @@ def look_at(nodule: SceneNodule) -> None:
     measured, width_mm = nodule.entry.nodule, _width_mm(nodule.entry)
     views.centre_on(measured.long_axis.middle_mm, width_mm)
     views.show_in_3d(nodule.segmentationNode, measured.centre_mm, width_mm / 2)
+
+
+def look_at_candidate(candidate: CandidateEntry) -> None:
+    views.centre_on(candidate.centre_mm, max(MIN_WIDTH_MM, WIDTH_IN_DIAMETERS * candidate.diameter_mm))
 
 
 def show_only(volume: Volume | None) -> None:

@@ -31,7 +31,8 @@ def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
         sheet = worksheet_of(ct)
         if _has_open(sheet, folder):
             return ct
-        if sheet.records() or sheet.exam().review:
+        search = sheet.search()
+        if sheet.records() or sheet.exam().review or (search and search.has_decisions):
             raise InputError("ct_has_nodules")
         stored = nodule.read_results(folder, _engine_scan(sheet)[0])
     nodule.copy_worksheet(stored, sheet)

@@ -11,7 +11,16 @@ import qt
 
 from ctassist import nodule as engine
 from ctassist.errors import InputError
-from ctassist.nodule import AlreadyListedError, Assessment, Loosening, Match, Request, adding, click_on
+from ctassist.nodule import (
+    AlreadyListedError,
+    Assessment,
+    CandidateEntry,
+    Loosening,
+    Match,
+    Request,
+    adding,
+    click_on,
+)
 from ctassist.scan import Scan
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done
@@ -25,6 +34,7 @@ from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.worksheet import (
     CT_ROLE,
+    SceneWorksheet,
     Segmentation,
     Volume,
     all_segmentations,
@@ -75,6 +85,11 @@ class LungNoduleSegLogic(OutliningLogic):
         if find_segmentation(volumeNode) is None:
             return Assessment(identity_of(volumeNode), ())
         return worksheet_of(volumeNode).assessment()
+
+    def candidates(self, volumeNode: Volume | None) -> list[CandidateEntry]:
+        """Lists the candidates of the CT's search, best first, whatever their `state`."""
+        found = self.study(volumeNode).candidates
+        return list(found.entries) if found else []
 
     def segmentationNode(self, volumeNode: Volume | None) -> Segmentation | None:
         return find_segmentation(volumeNode)
@@ -130,6 +145,41 @@ class LungNoduleSegLogic(OutliningLogic):
         key = sheet.restore()
         self.update()
         return SceneNodule.of(sheet, key)
+
+    # Searching.
+
+    def findNodules(
+        self, volumeNode: Volume, priorNode: Volume | None = None, weights: PathLike | None = None
+    ) -> list[CandidateEntry]:
+        """Searches the chest, and returns the candidates that wait for a decision, best first.
+
+        The prior, by default the one that the CT was compared with, is searched too unless it is signed off.
+        `weights` are other weights for the search. An empty list does not mean that the CT has no nodules.
+        """
+        return self._wait_for(self._find(volumeNode, priorNode, weights), volumeNode)
+
+    def startFinding(
+        self,
+        volumeNode: Volume,
+        onDone: Done[list[CandidateEntry]],
+        priorNode: Volume | None = None,
+        weights: PathLike | None = None,
+    ) -> None:
+        self._start(self._find(volumeNode, priorNode, weights), volumeNode, onDone)
+
+    def acceptCandidate(self, volumeNode: Volume, number: int) -> SceneNodule:
+        """Outlines a candidate as a click on it would, also where the network sees no nodule, and returns it."""
+        return self._wait_for(self._accept(volumeNode, number), volumeNode)
+
+    def startAccepting(self, volumeNode: Volume, number: int, onDone: Done[SceneNodule]) -> None:
+        self._start(self._accept(volumeNode, number), volumeNode, onDone)
+
+    def rejectCandidate(self, volumeNode: Volume, number: int) -> Assessment:
+        return self._edit_exam(engine.reject, volumeNode, number)
+
+    def reopenCandidate(self, volumeNode: Volume, number: int) -> Assessment:
+        """Makes a candidate unreviewed again. If accepting it added a nodule, that is deleted."""
+        return self._edit_exam(engine.reopen, volumeNode, number)
 
     # Correcting and describing.
 
@@ -210,7 +260,10 @@ class LungNoduleSegLogic(OutliningLogic):
     # Signing, saving and exporting.
 
     def markReviewed(self, volumeNode: Volume, name: str, organisation: str = "") -> Assessment:
-        """Signs the results; with no nodules, that the CT shows none. Any later edit makes them a draft again."""
+        """Signs the results; with no nodules, that the CT shows none. Any later edit makes them a draft again.
+
+        It is refused while a candidate is unreviewed.
+        """
         return self._edit_exam(engine.sign, volumeNode, name, organisation)
 
     def openResults(self, folder: PathLike, source: Volume | Scan | PathLike | None = None) -> Volume:
@@ -239,6 +292,10 @@ class LungNoduleSegLogic(OutliningLogic):
     def jumpToNodule(self, nodule: SceneNodule) -> None:
         """Centres and zooms the views on the section that was measured, and shows the nodule in 3D."""
         display.look_at(nodule)
+
+    def jumpToCandidate(self, candidate: CandidateEntry) -> None:
+        """Centres and zooms the slice views on it."""
+        display.look_at_candidate(candidate)
 
     def showSideBySide(self, volumeNode: Volume, link: Match) -> None:
         display.show_side_by_side(worksheet_of(volumeNode), link)
@@ -292,10 +349,25 @@ class LungNoduleSegLogic(OutliningLogic):
             key = yield from engine.add_nodule(sheet, self._outliner(), request, force)
         except AlreadyListedError as error:
             key = str(error.values["key"])
+        return self._added(sheet, key)
+
+    def _accept(self, volume: Volume, number: int) -> Job[SceneNodule]:
+        sheet = worksheet_of(volume)
+        key = yield from engine.accept(sheet, self._outliner(), number)
+        return self._added(sheet, key)
+
+    def _added(self, sheet: SceneWorksheet, key: str) -> SceneNodule:
         # The views show the mask first. Adding a markup takes Slicer longer than all else but the network.
         self._update_scene(with_axes=False)
         self._drawing.start(DRAW_AXES_MS)
         return SceneNodule.of(sheet, key)
+
+    def _find(self, volume: Volume, prior: Volume | None, weights: PathLike | None) -> Job[list[CandidateEntry]]:
+        sheet, prior = worksheet_of(volume), prior or self.priorNode(volume)
+        path = None if weights is None else Path(weights).expanduser().resolve()
+        yield from engine.find_in_both(sheet, worksheet_of(prior) if prior else None, path, self.progressed.emit)
+        self._update_scene()
+        return sheet.assessment().unreviewed
 
     def _click(self, nodule: SceneNodule, point_mm: Coordinates, include: bool) -> Job[SceneNodule]:
         return self._run(

@@ -1,4 +1,4 @@
-"""The module's panel, in the order of the reader's steps: add, correct, describe, compare, sign."""
+"""The module's panel, in the order of the reader's steps: add or find, correct, describe, compare, sign."""
 
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,14 @@ from CTAssistLib import dialogs
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import fit_views, set_default_window
 from CTAssistLib.volumes import add_volume
-from CTAssistLib.widgets import add_parts, button, main_button, row, shortcut, tool_button
+from CTAssistLib.widgets import add_parts, button, column, main_button, row, shortcut, tool_button
 from CTAssistLib.worklist import WorklistBox
 from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.adopt_box import AdoptBox
 from LungNoduleSegLib.advice_box import AdviceBox
 from LungNoduleSegLib.axis_lines import lines_of
+from LungNoduleSegLib.candidate_box import CandidateBox
+from LungNoduleSegLib.candidate_ring import find_ring
 from LungNoduleSegLib.correct_box import CorrectBox
 from LungNoduleSegLib.describe_box import DescribeBox
 from LungNoduleSegLib.feedback import Feedback
@@ -54,15 +56,20 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.follow_up = FollowUpBox(logic, feedback)
         self.advice = AdviceBox(logic, feedback)
         self.sign_off = SignOffBox(logic, feedback)
-        self._steps = [self.describe.widget, self.follow_up.widget, self.advice.widget, self.sign_off.widget]
+        self.candidates = CandidateBox(logic, feedback, self.follow_up.prior_selector.currentNode)
+        later_steps = [self.describe.widget, self.follow_up.widget, self.advice.widget]
+        self._steps = [self.candidates.widget, *later_steps, self.sign_off.widget]
+        self._later_steps = column(*later_steps)
         self.worklist = WorklistBox("nodule", self._open_case, self._save_case, self.report, self._nodes_of)
 
         top = row()
         top.addWidget(self.add_button, 3)
+        top.addWidget(self.candidates.find_button, 1)
         top.addWidget(self.cancel_button, 1)
         top.addWidget(self.open_button, 1)
-        add_parts(self.layout, top, self.status, self.force_button, self.table.widget, self.correct.widget)
-        add_parts(self.layout, self.adopt.widget, *self._steps, self.worklist.widget)
+        add_parts(self.layout, top, self.progress, self.status, self.force_button, self.candidates.widget)
+        add_parts(self.layout, self.table.widget, self.correct.widget, self.adopt.widget)
+        add_parts(self.layout, self._later_steps, self.sign_off.widget, self.worklist.widget)
         self._escape = shortcut(self.widget, "Esc", self._picker.stop)
         self._escape.enabled = False
         self._connect()
@@ -73,7 +80,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def result_nodes(self) -> list[slicer.vtkMRMLDisplayableNode]:
         volume = self.ct_selector.currentNode()
-        return self._nodes_of(volume) + self._nodes_of(self.logic.priorNode(volume))
+        return [*self._nodes_of(volume), *self._nodes_of(self.logic.priorNode(volume)), find_ring()]
 
     def enter(self) -> None:
         super().enter()
@@ -82,6 +89,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def exit(self) -> None:
         self._picker.stop()
+        self.candidates.deselect()
 
     def leave(self) -> None:
         self._entering_views.clear()
@@ -101,6 +109,10 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         with self.reporting():
             self._study, nodules = self.logic.study(volume), self.logic.nodules(volume)
         self.table.show(nodules, self._study)
+        self.candidates.show(volume, self._study, can_run)
+        # Cancel stands in its place, so that the row fits a small screen.
+        self.candidates.find_button.visible = not self.logic.pendingJobs
+        self._make_room()
         self.adopt.show(volume)
         self.advice.show(volume, self._study)
         self.sign_off.show(volume, self._study)
@@ -125,6 +137,10 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.table.chosen.connect(self._look_at_selection)
         self.correct.restored.connect(self._present)
         self.correct.editing.connect(lambda: self.show_ct(self.ct_selector.currentNode()))
+        self.candidates.looking.connect(self._prepare_views)
+        self.candidates.accepted.connect(self._present)
+        self.candidates.decided.connect(self.correct.remember)
+        self.candidates.turning.connect(self._turn_within_pair)
         self.adopt.adopted.connect(self._present)
         self.follow_up.left_side_by_side.connect(self._show_alone)
         self.sample_button.connect("clicked()", self._load_sample_prior)
@@ -143,6 +159,13 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             for other in self._steps:
                 if other is not step:
                     other.collapsed = True
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """Puts away the steps that come after the candidates while those are gone through, to fit a small screen."""
+        is_reviewing = self.candidates.is_reviewing
+        self._later_steps.visible = self.more.visible = not is_reviewing
+        self.table.set_short(is_reviewing)
 
     def _text_fields(self) -> list[qt.QLineEdit]:
         return [self.describe.comment, self.sign_off.name, self.sign_off.organisation, *self.advice.text_fields]
@@ -155,12 +178,14 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def _show_selection(self) -> None:
         volume, nodule = self.ct_selector.currentNode(), self.table.selected
-        self.correct.show(volume, nodule, self._can_run)
+        candidates = self._study.candidates
+        self.correct.show(volume, nodule, self._can_run, has_candidates=bool(candidates and candidates.entries))
         self.describe.show(nodule, self._study)
         self.advice.show_rule(nodule, self._study)
         self.follow_up.show(volume, self._study, self.table.row, self._can_run)
 
     def _look_at_selection(self) -> None:
+        self.candidates.deselect()
         wants_prior = side_by_side.is_shown() or self.table.selected is None
         if not (wants_prior and self.follow_up.show_side_by_side()):
             self._show_alone()
@@ -170,9 +195,23 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         if self.table.selected:
             self.logic.jumpToNodule(self.table.selected)
 
-    def _present(self, nodule: SceneNodule) -> None:
+    def _prepare_views(self) -> None:
+        self._picker.stop()
+        self.show_ct(self.ct_selector.currentNode())
+        self._unhide()
+
+    def _unhide(self) -> None:
         if self.outlines_button.checked:
             self.outlines_button.click()
+
+    def _turn_within_pair(self, volume: Volume, prior: Volume | None) -> None:
+        self._turn_to(volume)
+        if prior:
+            self.follow_up.prior_selector.setCurrentNode(prior)
+
+    def _present(self, nodule: SceneNodule) -> None:
+        self._unhide()
+        self.candidates.deselect()
         self.table.select(nodule)
         self.logic.jumpToNodule(nodule)
 
@@ -223,7 +262,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             else:
                 self.logic.hideNodulesOf(volume)
 
-        self.correct.forget_deletions()
+        self.correct.forget_undoable()
         with self.reporting():
             self.logic.startNodule(volume, request.click_mm, done, force, request.diameter_mm)
             self.say(_("Segmenting..."))
@@ -271,3 +310,5 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.show_ct(volume)
         fit_views()
         self._show_alone()
+        if self._study.unreviewed:
+            self.candidates.widget.collapsed = False

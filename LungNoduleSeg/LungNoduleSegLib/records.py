@@ -7,7 +7,7 @@ from functools import lru_cache
 import slicer
 import vtk
 
-from ctassist.nodule import ExamRecord, Measurements, NoduleRecord
+from ctassist.nodule import ExamRecord, Measurements, NoduleRecord, SearchRecord
 from ctassist.nodule.assessment import migration, records
 from ctassist.nodule.assessment.records import Json
 from ctassist.scan import Grid
@@ -17,6 +17,7 @@ FIRST_RECORD_TAG = "CTAssist.Nodule"
 RECORD_ATTRIBUTE = "CTAssist.Edits."
 MEASUREMENTS_ATTRIBUTE = "CTAssist.Measurements."
 EXAM_ATTRIBUTE = "CTAssist.Study"
+SEARCH_ATTRIBUTE = "CTAssist.Search"
 ADOPTED_ATTRIBUTE = "CTAssist.AdoptedAs."
 """On the user's own segmentation: the nodule that a segment was copied to."""
 
@@ -58,6 +59,19 @@ def read_exam(node: slicer.vtkMRMLSegmentationNode) -> ExamRecord:
 
 def write_exam(node: slicer.vtkMRMLSegmentationNode, exam: ExamRecord) -> None:
     node.SetAttribute(EXAM_ATTRIBUTE, _dumped(records.exam_to_json(exam)))
+
+
+def read_search(node: slicer.vtkMRMLSegmentationNode, grid: Grid) -> SearchRecord | None:
+    saved = _parsed(node.GetAttribute(SEARCH_ATTRIBUTE), node)
+    return records.search_from_json(saved, grid) if saved else None
+
+
+def write_search(node: slicer.vtkMRMLSegmentationNode, search: SearchRecord | None, grid: Grid) -> None:
+    if search is None:
+        node.RemoveAttribute(SEARCH_ATTRIBUTE)
+    else:
+        saved = {"format_version": records.SEARCHED_VERSION, **records.search_to_json(search, grid)}
+        node.SetAttribute(SEARCH_ATTRIBUTE, json.dumps(saved))
 
 
 def read_measurements(node: slicer.vtkMRMLSegmentationNode, key: str, mask_key: str) -> Measurements | None:

@@ -42,10 +42,12 @@ class SignOffBox:
         self.widget.visible = volume is not None
         self.widget.text = _("Sign and export: signed") if study.review else _("Sign and export")
         self.state.text = study.status(translated)
-        self.review_button.text = _("Sign") if study.entries else _("Sign: no nodules")
+        if study.unreviewed:
+            self.state.text += " " + _("Accept or reject each candidate before you sign.")
+        self.review_button.text = _("Sign") if study.entries or study.unreviewed else _("Sign: no nodules")
         # A sign-off from before reports gave categories can be renewed, to cover those too.
         is_signed = study.review is not None and study.review.covers_advice
-        self.review_button.enabled = not is_signed and not self._logic.pendingJobs
+        self.review_button.enabled = not is_signed and not study.unreviewed and not self._logic.pendingJobs
 
     def _review(self) -> None:
         self._feedback.attempt(lambda: self._logic.markReviewed(self._volume, self.name.text, self.organisation.text))

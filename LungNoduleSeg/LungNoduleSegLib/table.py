@@ -12,7 +12,7 @@ from CTAssistLib.widgets import column, highlight, hint, read_only_table, set_ro
 from LungNoduleSegLib.scene_nodule import SceneNodule
 
 NAME, PLACE, SIZE, VOLUME, PRIOR, CATEGORY, STATUS = range(7)
-ROWS_SHOWN = 5
+ROWS_SHOWN, FEW_ROWS_SHOWN = 5, 2
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class NoduleTable:
         self.rows: list[Row] = []
         self._study: Assessment | None = None
         self._is_filling = False
+        self._rows_shown = ROWS_SHOWN
         self.view = read_only_table(
             [_("Nodule"), _("Place"), _("Size, mm"), _("mm³"), _("Prior"), _("Cat."), _("Status")]
         )
@@ -66,7 +67,7 @@ class NoduleTable:
         self.rows = [Row(nodule, study.link(nodule.entry) if nodule.entry else None) for nodule in nodules]
         self.rows += [Row(link=link) for link in study.gone]
         self._is_filling = True
-        set_rows(self.view, len(self.rows), limit=ROWS_SHOWN)
+        set_rows(self.view, len(self.rows), limit=self._rows_shown)
         self.view.setColumnHidden(PRIOR, study.follow_up is None)
         self.view.setColumnHidden(CATEGORY, study.setting != Setting.SCREENING)
         for index, row in enumerate(self.rows):
@@ -74,6 +75,10 @@ class NoduleTable:
         self._is_filling = False
         self.widget.visible = bool(self.rows)
         self._select(before)
+
+    def set_short(self, is_short: bool) -> None:
+        self._rows_shown = FEW_ROWS_SHOWN if is_short else ROWS_SHOWN
+        set_rows(self.view, len(self.rows), limit=self._rows_shown)
 
     def select(self, nodule: SceneNodule | None) -> None:
         self._select(Row(nodule))

@@ -11,7 +11,16 @@ from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
 from ctassist.io import StudyInfo
-from ctassist.nodule import Assessment, Ct, ExamRecord, Measurements, NoduleRecord, Worksheet, nodule_segment
+from ctassist.nodule import (
+    Assessment,
+    Ct,
+    ExamRecord,
+    Measurements,
+    NoduleRecord,
+    SearchRecord,
+    Worksheet,
+    nodule_segment,
+)
 from ctassist.scan import Mask, Scan, Segment
 from ctassist.scan.segment import UNREVIEWED
 from CTAssistLib import sources
@@ -116,6 +125,10 @@ class SceneWorksheet(Worksheet):
         node = self.node
         return records.read_exam(node) if node else ExamRecord()
 
+    def search(self) -> SearchRecord | None:
+        node = self.node
+        return records.read_search(node, local_grid(self.volume)) if node else None
+
     def prior_volume(self) -> Volume | None:
         node = self.node
         return node.GetNodeReference(PRIOR_ROLE) if node else None
@@ -184,6 +197,9 @@ class SceneWorksheet(Worksheet):
 
     def store_exam(self, exam: ExamRecord) -> None:
         records.write_exam(self.require_node(), exam)
+
+    def store_search(self, search: SearchRecord | None) -> None:
+        records.write_search(self.require_node(), search, local_grid(self.volume))
 
     def store_prior(self, prior: Worksheet | None) -> None:
         node, prior_id, nodules_id = self.require_node(), None, None

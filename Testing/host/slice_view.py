@@ -7,7 +7,11 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 from host import layout_manager
 
-MANAGERS = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager")
+MANAGERS = (
+    "vtkMRMLSegmentationsDisplayableManager2D",
+    "vtkMRMLMarkupsDisplayableManager",
+    "vtkMRMLModelSliceDisplayableManager",
+)
 
 
 class SliceView:
