@@ -10,6 +10,7 @@ from ctassist import nodule, optic
 from ctassist.batch import Worklist
 from ctassist.batch.case_folder import digests, read_outcome
 from ctassist.cli import main
+from support.candidates import states
 from support.scans import CENTRE, lung, offset, solid
 from support.stored import NODULES_0_3_0, assert_optic_0_3_0, unpack
 from support.tables import read_csv
@@ -88,6 +89,13 @@ def test_a_batch_runs_again_in_its_stored_folder(tmp_path):
     assert {outcome.id: outcome.status for outcome in batch.outcomes} == {"A": "done", "B": "done", "C": "refused"}
     rows = [row for table in (tmp_path / "results").rglob("nodules.csv") for row in read_csv(table)]
     assert [row["volume_mm3"] for row in rows if row["reviewer"] == "Ann Müller"] == ["756"]
+
+
+def test_searched_results_keep_their_decisions_and_sign_off(tmp_path):
+    unpack("searched-results-0.3.0.zip", tmp_path)
+    study = nodule.read_results(tmp_path / "results", ctassist.read_scan(tmp_path / "ct.nrrd")).assessment()
+    assert (states(study), study.review.name) == ({1: "accepted", 2: "listed", 3: "rejected"}, "Ann Müller")
+    assert study.candidates.entry(3).centre_mm == pytest.approx(offset(-10, 10, 5), abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["upscaled.nrrd", "upscaled.nii.gz", "dicom"])

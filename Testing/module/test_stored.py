@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import slicer
 
+from support.candidates import states
 from support.scans import offset
 from support.scene import mask_of, save_and_reopen, segment_array
 from support.stored import NODULES_0_3_0, STORED, assert_optic_0_3_0
@@ -111,6 +112,12 @@ def test_a_nodule_scene_of_0_3_0_keeps_its_categories_drawn_diameter_and_sign_of
     rows = read_csv(tmp_path / "nodules.csv")
     expected = NODULES_0_3_0 | {"volume_mm3": ["568", "124"]}
     assert {column: [row[column] for row in rows] for column in expected} == expected
+
+
+def test_a_searched_scene_keeps_its_decisions_and_sign_off(logic):
+    study = logic.study(open_scene("searched-scene-0.3.0.mrb"))
+    assert (states(study), study.review.name) == ({1: "accepted", 2: "listed", 3: "rejected"}, "Ann Müller")
+    assert study.candidates.entry(3).centre_mm == pytest.approx(offset(-10, 10, 5), abs=0.01)
 
 
 def test_an_optic_scene_of_0_3_0_keeps_its_edits_prvs_and_reviews(optic_logic):

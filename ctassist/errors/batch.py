@@ -8,7 +8,7 @@ MESSAGES = {
     "not_text": _("The value of '{name}' is not UTF-8 text. Type it again, or rename the file or folder."),
     "bad_quotes": _("{path} has a stray or unclosed quotation mark in line {line}."),
     "no_cases": _("{path} holds no cases."),
-    "no_clicks": _("This case has no click. Give R, A and S in a table, or put a markups file beside the scan."),
+    "no_clicks": _("This case has no click. Give R, A and S in a table, put a markups file beside it, or add --find."),
     "bad_markups": _("{path} is not a markups file that says whether its points are LPS or RAS."),
     "bad_json": _("{path} is not valid JSON, from line {line} on."),
     "bad_markups_line": _("{path} has a point that cannot be read. {problem}"),
