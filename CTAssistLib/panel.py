@@ -16,22 +16,27 @@ from CTAssistLib import dependencies, views
 from CTAssistLib.ct_box import CtBox
 from CTAssistLib.logic import WorkerLogic
 from CTAssistLib.messages import describe_error, translated
+from CTAssistLib.results import show_results_of
 from CTAssistLib.transforms import unstraighten
 from CTAssistLib.volumes import add_volume
 from CTAssistLib.weights_box import WeightsBox
 from CTAssistLib.widgets import (
     WARNING_STYLE,
+    NumberSelector,
     add_parts,
     button,
     hint,
     label,
     main_button,
+    revealer,
     section,
     set_text,
     tool_button,
 )
 
 FIT_HEIGHT_MS = 50
+# What a table of results needs. A panel is this wide from the start, so that a first result does not move the views.
+WIDTH_IN_LINES = 29
 
 Logic = TypeVar("Logic", bound=WorkerLogic)
 
@@ -55,6 +60,7 @@ class ModulePanel(Generic[Logic]):
         )
         self.progress = qt.QProgressBar()
         self.status, self.device = label(), hint()
+        self._reveal_status = revealer(self.status)
         self.notice = hint(_("Research software, not a medical device. Review every result on the images."))
         self.sample_button = button(_("Load sample data"), self._load_sample)
         self.weights_box = WeightsBox(logic, self.report)
@@ -68,6 +74,8 @@ class ModulePanel(Generic[Logic]):
         self.layout, self.form = qt.QVBoxLayout(self.widget), qt.QFormLayout()
         self.layout.setContentsMargins(4, 4, 4, 0)
         self.layout.setSpacing(4)
+        self.layout.addStrut(WIDTH_IN_LINES * self.widget.fontMetrics().height())
+        self._numbers = NumberSelector(self.widget)
         add_parts(self.layout, self.ct_box.widget, self.weights_box.label, self.install_button, self.form)
 
     def finish(self) -> None:
@@ -105,6 +113,9 @@ class ModulePanel(Generic[Logic]):
                 self.logic.prepare()
         self.refresh()
         self.ct_box.follow_views(True)
+        volume = self.ct_selector.currentNode()
+        if volume is not None and volume is views.viewed_volume() and not views.is_side_by_side():
+            show_results_of(volume)
 
     def exit(self) -> None:
         """Called when the user leaves the module or changes the CT. A subclass ends what it has under way."""
@@ -120,6 +131,7 @@ class ModulePanel(Generic[Logic]):
     def close(self) -> None:
         self.exit()
         self.ct_box.close()
+        self._numbers.close()
         self.logic.changed.disconnect(self.refresh)
         self.logic.workerFailed.disconnect(self.report)
         self.logic.close()
@@ -141,13 +153,21 @@ class ModulePanel(Generic[Logic]):
 
     def show_ct(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         """Shows a CT in the slice views: the user must be looking at the one that is worked on."""
+        if volume is None:
+            return
         layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-        if volume is not None and any(view.GetBackgroundVolumeID() != volume.GetID() for view in layers):
+        if any(view.GetBackgroundVolumeID() != volume.GetID() for view in layers):
+            point_mm = views.viewed_point()
             slicer.util.setSliceViewerLayers(background=volume)
+            if point_mm is not None and not views.holds(volume, point_mm):
+                views.fit_views()
+        show_results_of(volume)
 
     def say(self, text: str) -> None:
         self.status.styleSheet = ""
         set_text(self.status, text)
+        if text:
+            self._reveal_status()
 
     def report(self, error: Exception) -> None:
         self.say(describe_error(error))
@@ -192,6 +212,7 @@ class ModulePanel(Generic[Logic]):
         self.show_ct(volume)
         views.fit_views()
         views.jump_to(point_mm)
+        self.more.collapsed = True
         self.say(_("This scan is generated. It shows no patient."))
 
     def _show_progress(self, done: int, total: int) -> None:

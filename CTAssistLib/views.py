@@ -64,8 +64,12 @@ def fit_views(point_mm: np.ndarray | None = None) -> None:
             view.FitSliceToVolume(background, *view.GetSliceNode().GetDimensions()[:2])
             view.SnapSliceOffsetToIJK()
     volume = viewed_volume()
-    if point_mm is not None and volume and local_grid(volume).contains(index_at(volume, point_mm)):
+    if point_mm is not None and volume and holds(volume, point_mm):
         slicer.modules.markups.logic().JumpSlicesToLocation(*point_mm, False)
+
+
+def holds(volume: slicer.vtkMRMLScalarVolumeNode, point_mm: np.ndarray) -> bool:
+    return volume.GetImageData() is not None and bool(local_grid(volume).contains(index_at(volume, point_mm)))
 
 
 def show_in_3d(node: slicer.vtkMRMLSegmentationNode, point_mm: Iterable[float], width_mm: float) -> None:

@@ -16,6 +16,7 @@ from CTAssistLib.views import overlay_ids, viewed_volume
 MAX_ROWS_SHOWN = 6
 # CTK leaves 14 pixels under a closed heading, and the panel would not fit a small screen.
 COLLAPSED_HEIGHT = 2
+REVEAL_MS, RELEASE_POLL_MS = 150, 10
 ICONS = Path(__file__).with_name("icons")
 MAIN_BUTTON_STYLE = """
     QPushButton { background: #1f6fc5; color: white; font-weight: bold; border: 0; border-radius: 4px; padding: 8px; }
@@ -79,6 +80,8 @@ def label(text: str = "") -> qt.QLabel:
     """Wrapped plain text, so that a name which the user typed is never read as HTML."""
     widget = qt.QLabel(text)
     widget.setTextFormat(qt.Qt.PlainText)
+    # Slicer makes its panel as wide as the text would like, and that moves the views under the mouse.
+    widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
     widget.wordWrap = True
     return widget
 
@@ -143,7 +146,56 @@ def section(title: str, *parts: Part, collapsed: bool = True) -> ctk.ctkCollapsi
     # CTK shows and hides its own children, so the parts, which do that too, are not those.
     layout.addWidget(column(*parts))
     widget.collapsed = collapsed
+    reveal = revealer(widget)
+    widget.connect("contentsCollapsed(bool)", lambda is_collapsed: None if is_collapsed else reveal())
     return widget
+
+
+def revealer(widget: qt.QWidget) -> Callable[[], None]:
+    """Returns a function that scrolls the module panel to a widget, once the panel has been laid out."""
+
+    def scroll() -> None:
+        area = widget.parentWidget()
+        while area is not None and not area.inherits("QScrollArea"):
+            area = area.parentWidget()
+        if area is not None and widget.visible:
+            top = widget.mapTo(area.widget(), qt.QPoint()).y()
+            # The top comes last, so that it shows if not all fits.
+            for y in (top + widget.height, top):
+                area.ensureVisible(0, y, 0, 0)
+
+    timer = qt.QTimer(widget)
+    timer.setSingleShot(True)
+    timer.connect("timeout()", scroll)
+    return lambda: timer.start(REVEAL_MS)
+
+
+class NumberSelector:
+    """Selects all of a number field that gets the focus. Qt drops digits that are typed into a word such as 'Age'."""
+
+    SIGNAL = "focusChanged(QWidget*,QWidget*)"
+
+    def __init__(self, panel: qt.QWidget) -> None:
+        self._panel, self._application = panel, qt.QApplication.instance()
+        self._timer = qt.QTimer()
+        self._timer.connect("timeout()", self._select)
+        self._application.connect(self.SIGNAL, self._focus_changed)
+
+    def close(self) -> None:
+        self._application.disconnect(self.SIGNAL, self._focus_changed)
+        self._timer.stop()
+
+    def _focus_changed(self) -> None:
+        self._timer.start(RELEASE_POLL_MS)
+
+    def _select(self) -> None:
+        field = qt.QApplication.focusWidget()
+        if field is None or not field.inherits("QAbstractSpinBox") or not self._panel.isAncestorOf(field):
+            self._timer.stop()
+        # Until the button is up, each move of the mouse would change the selection again.
+        elif qt.QApplication.mouseButtons() == qt.Qt.NoButton:
+            self._timer.stop()
+            field.selectAll()
 
 
 def add_parts(layout: qt.QBoxLayout, *parts: Part) -> None:

@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPalette
-from PySide6.QtWidgets import QApplication, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from host.pythonqt import unwrap
 
 # What is left for a module on a screen of 1366 x 768, with Data Probe closed.
-PANEL_SIZE = (450, 560)
+PANEL_SIZE = (480, 560)
 
 
 class MainWindow(QScrollArea):
@@ -24,6 +24,8 @@ class MainWindow(QScrollArea):
         parent = unwrap(widget.parent)
         parent.layout().setContentsMargins(0, 0, 0, 0)
         self.widget().layout().addWidget(parent, 1)
+        # So the panel is never narrower than its size hint. Slicer takes that width from the views.
+        parent.setSizePolicy(QSizePolicy.Minimum, parent.sizePolicy().verticalPolicy())
         parent.show()
         self.show()
         widget.enter()

@@ -7,7 +7,15 @@ from PySide6.QtWidgets import QFileDialog
 
 import ctassist
 from host import application
-from support.desktop import crushed_widgets, press_key, visit_another_module
+from support.desktop import (
+    click_and_type,
+    crushed_widgets,
+    fits_small_screen,
+    is_in_view,
+    main_window,
+    press_key,
+    visit_another_module,
+)
 from support.dicom import write_series
 from support.scans import CENTRE, lung, offset, solid
 from support.scene import load_dicom, mask_of, segment_array, set_mask
@@ -91,6 +99,74 @@ def test_a_panel_that_grows_after_a_visit_elsewhere_is_not_crushed(widget, panel
     assert not crushed_widgets(widget)
     panel.say("")
     panel.more.collapsed = True
+
+
+def test_neither_a_result_nor_a_long_text_widens_the_panel(widget, panel, logic, volume):
+    def width():
+        assert fits_small_screen(widget)
+        return widget.parent.sizeHint.width()
+
+    before = width()
+    logic.segmentNodule(volume, CENTRE)
+    panel.say("Many words make many lines. " * 5)
+    assert width() == before
+    panel.say("")
+
+
+def test_an_opened_section_and_a_message_are_scrolled_to(panel, logic, volume):
+    logic.segmentNodule(volume, CENTRE)
+    size = main_window().size()
+    main_window().resize(size.width(), 200)
+    try:
+        panel.sign_off.widget.collapsed = True
+        panel.sign_off.widget.collapsed = False
+        assert is_in_view(panel.sign_off.review_button)
+        panel.sign_off.name.text = ""
+        panel.sign_off.review_button.click()
+        assert is_in_view(panel.status)
+    finally:
+        panel.sign_off.widget.collapsed = True
+        main_window().resize(size)
+
+
+def test_a_number_is_typed_over_the_word_that_asks_for_it(panel, logic, volume):
+    logic.segmentNodule(volume, CENTRE)
+    logic.setSetting(volume, "screening")
+    panel.advice.widget.collapsed = False
+    assert panel.advice.age.text == "Age"
+    click_and_type(panel.advice.age, "63")
+    assert logic.study(volume).inputs.age_years == 63
+
+
+@pytest.mark.parametrize("role", ["CTAssist.OpticPathwayOf", "CTAssist.PrvsOn", "CTAssist.ModelledOn"])
+def test_another_modules_results_stay_off_another_patient(widget, panel, view, load_patient, role):
+    first, overlay = load_patient("A"), load_patient("A")
+    shown, hidden, users = add_ball(first), add_ball(first), add_ball(first)
+    for node in (shown, hidden):
+        node.SetNodeReferenceID(role, first.GetID())
+    shown.SetNodeReferenceID("CTAssist.Uncertainty", overlay.GetID())
+    hidden.SetDisplayVisibility(False)
+    slicer.util.setSliceViewerLayers(background=first, foreground=overlay)
+    slicer.app.processEvents()
+
+    widget.exit()
+    panel.ct_selector.setCurrentNode(load_patient("B"))
+    widget.enter()
+    assert [node.GetDisplayVisibility() for node in (shown, hidden, users)] == [0, 0, 1]
+    assert not slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode").GetForegroundVolumeID()
+    panel.ct_selector.setCurrentNode(first)
+    assert [node.GetDisplayVisibility() for node in (shown, hidden, users)] == [1, 0, 1]
+
+
+def test_the_views_go_to_a_chosen_ct_that_lies_elsewhere(panel, view, load_patient):
+    from CTAssistLib.views import holds, jump_to, viewed_point
+
+    near, far = load_patient("A"), load_patient("B")
+    far.SetOrigin(0, 0, 900)
+    panel.ct_selector.setCurrentNode(near)
+    jump_to(CENTRE)
+    panel.ct_selector.setCurrentNode(far)
+    assert holds(far, viewed_point())
 
 
 def test_without_a_database_nothing_asks_it(panel, load_patient, monkeypatch):

@@ -8,7 +8,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 
 from host.pythonqt import unwrap
 
@@ -45,6 +45,25 @@ def type_into(field, text, enter=True):
         QApplication.processEvents()
     if enter:
         QTest.keyClick(field, Qt.Key_Return)
+
+
+def click_and_type(field, text):
+    """Clicks into a field and types, with nothing selected first."""
+    field = unwrap(field)
+    activate()
+    QTest.mouseClick(field.findChild(QLineEdit), Qt.LeftButton)
+    field.setFocus()
+    _settle()
+    QTest.keyClicks(field, text)
+    QTest.keyClick(field, Qt.Key_Return)
+
+
+def is_in_view(widget):
+    """Whether the module panel is scrolled so that all of a widget shows."""
+    _settle()
+    _settle()
+    widget = unwrap(widget)
+    return widget.visibleRegion().boundingRect().height() == widget.height()
 
 
 def visit_another_module(widget):

@@ -1,0 +1,49 @@
+"""Keeps each module's results off the images of any other CT, whichever panel is shown."""
+
+import slicer
+
+from CTAssistLib.sources import UPSCALED_FROM_ROLE
+from CTAssistLib.views import OVERLAY_ROLES
+
+OWNER_ROLES = (
+    "CTAssist.NodulesOf",
+    "CTAssist.OpticPathwayOf",
+    "CTAssist.PrvsOn",
+    "CTAssist.ModelledOn",
+    "CTAssist.Segmentation",
+)
+"""How a result refers to its CT, or an axis to its segmentation."""
+FOREGROUND_ROLES = (*OVERLAY_ROLES, "CTAssist.Mr")
+PUT_AWAY_ATTRIBUTE = "CTAssist.PutAway"
+
+
+def show_results_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Hides the results of other CTs, and brings back those of this one that were hidden so."""
+    own = (volume, volume.GetNodeReference(UPSCALED_FROM_ROLE))
+    for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
+        ct = _ct_of(node)
+        if ct is None:
+            continue
+        if ct not in own:
+            _put_away(node)
+        elif node.GetAttribute(PUT_AWAY_ATTRIBUTE):
+            node.RemoveAttribute(PUT_AWAY_ATTRIBUTE)
+            node.SetDisplayVisibility(True)
+
+
+def _ct_of(node: slicer.vtkMRMLNode) -> slicer.vtkMRMLScalarVolumeNode | None:
+    for role in OWNER_ROLES:
+        owner = node.GetNodeReference(role)
+        if owner:
+            return owner if owner.IsA("vtkMRMLVolumeNode") else _ct_of(owner)
+    return None
+
+
+def _put_away(node: slicer.vtkMRMLDisplayableNode) -> None:
+    if node.GetDisplayVisibility():
+        node.SetAttribute(PUT_AWAY_ATTRIBUTE, "yes")
+        node.SetDisplayVisibility(False)
+    overlays = {node.GetNodeReferenceID(role) for role in FOREGROUND_ROLES} - {None}
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        if layers.GetForegroundVolumeID() in overlays:
+            layers.SetForegroundVolumeID(None)
