@@ -22,7 +22,7 @@ from CTAssistLib.volumes import add_volume
 from CTAssistLib.weights_box import WeightsBox
 from CTAssistLib.widgets import (
     WARNING_STYLE,
-    NumberSelector,
+    PromptSelector,
     add_parts,
     button,
     hint,
@@ -36,7 +36,7 @@ from CTAssistLib.widgets import (
 
 FIT_HEIGHT_MS = 50
 # What a table of results needs. A panel is this wide from the start, so that a first result does not move the views.
-WIDTH_IN_LINES = 29
+WIDTH_IN_LINES = 28
 
 Logic = TypeVar("Logic", bound=WorkerLogic)
 
@@ -60,7 +60,7 @@ class ModulePanel(Generic[Logic]):
         )
         self.progress = qt.QProgressBar()
         self.status, self.device = label(), hint()
-        self._reveal_status = revealer(self.status)
+        self._reveal_status, self._reveal_patient = revealer(self.status), revealer(self.ct_box.widget)
         self.notice = hint(_("Research software, not a medical device. Review every result on the images."))
         self.sample_button = button(_("Load sample data"), self._load_sample)
         self.weights_box = WeightsBox(logic, self.report)
@@ -75,7 +75,7 @@ class ModulePanel(Generic[Logic]):
         self.layout.setContentsMargins(4, 4, 4, 0)
         self.layout.setSpacing(4)
         self.layout.addStrut(WIDTH_IN_LINES * self.widget.fontMetrics().height())
-        self._numbers = NumberSelector(self.widget)
+        self._prompts = PromptSelector(self.widget)
         add_parts(self.layout, self.ct_box.widget, self.weights_box.label, self.install_button, self.form)
 
     def finish(self) -> None:
@@ -131,7 +131,7 @@ class ModulePanel(Generic[Logic]):
     def close(self) -> None:
         self.exit()
         self.ct_box.close()
-        self._numbers.close()
+        self._prompts.close()
         self.logic.changed.disconnect(self.refresh)
         self.logic.workerFailed.disconnect(self.report)
         self.logic.close()
@@ -221,6 +221,7 @@ class ModulePanel(Generic[Logic]):
     def _ct_changed(self) -> None:
         self.exit()
         self.say("")
+        self._reveal_patient()
 
     def _install(self) -> None:
         with self.reporting():

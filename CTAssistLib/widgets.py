@@ -170,8 +170,8 @@ def revealer(widget: qt.QWidget) -> Callable[[], None]:
     return lambda: timer.start(REVEAL_MS)
 
 
-class NumberSelector:
-    """Selects all of a number field that gets the focus. Qt drops digits that are typed into a word such as 'Age'."""
+class PromptSelector:
+    """Selects the word, such as 'Age', in an empty number field that gets the focus. Qt drops digits typed into it."""
 
     SIGNAL = "focusChanged(QWidget*,QWidget*)"
 
@@ -195,7 +195,8 @@ class NumberSelector:
         # Until the button is up, each move of the mouse would change the selection again.
         elif qt.QApplication.mouseButtons() == qt.Qt.NoButton:
             self._timer.stop()
-            field.selectAll()
+            if field.text == field.specialValueText:
+                field.selectAll()
 
 
 def add_parts(layout: qt.QBoxLayout, *parts: Part) -> None:

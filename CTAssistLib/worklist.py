@@ -97,6 +97,7 @@ class WorklistBox:
         self.batch_button.enabled = self.table.enabled = is_idle
         self.save_button.enabled = is_idle and self.volume is not None
         self.next_button.enabled = is_idle and self.worklist is not None
+        self.summary.text = self._summary()
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
@@ -173,15 +174,19 @@ class WorklistBox:
                 self.table.selectRow(row)
         for column in (0, 1):
             self.table.resizeColumnToContents(column)
-        if cases:
-            signed = sum(case.state is ReviewState.REVIEWED for case in cases)
-            text = _("{signed} of {total} cases are signed off.").format(signed=signed, total=len(cases))
-        else:
-            text = _("Open the output folder of a batch to review its cases one after another.")
-        if self.volume is not None:
-            text = _("{case} is open.").format(case=self.case_id) + " " + text
-        self.summary.text = text
         self.refresh()
+
+    def _summary(self) -> str:
+        if self.worklist is None:
+            return str(_("Open the output folder of a batch to review its cases one after another."))
+        cases = self.worklist.cases
+        signed = sum(case.state is ReviewState.REVIEWED for case in cases)
+        texts = [_("{signed} of {total} cases are signed off.").format(signed=signed, total=len(cases))]
+        if self.volume is not None:
+            texts.insert(0, _("{case} is open.").format(case=self.case_id))
+        if self.worklist.next_case(self.case_id) is None:
+            texts.append(_("There is no next case."))
+        return " ".join(texts)
 
 
 def _volume_in_scene(case: WorklistCase) -> Volume:

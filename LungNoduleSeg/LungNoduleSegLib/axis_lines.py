@@ -1,6 +1,6 @@
 """The measured axes, drawn as line markups that show their length and whose ends can be dragged."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -16,8 +16,9 @@ from CTAssistLib.volumes import file_beside
 OWNER_ROLE = "CTAssist.Segmentation"
 AXIS_ATTRIBUTE = "CTAssist.Axis"
 OFF_AXIAL = "off-axial"
-AXIAL_COLOUR, SOLID_COLOUR, OFF_AXIAL_COLOUR = (0.15, 0.65, 1.0), (1.0, 0.35, 0.9), (0.2, 0.8, 0.4)
+AXIAL_COLOUR, SOLID_COLOUR, OFF_AXIAL_COLOUR = (0.3, 0.8, 1.0), (1.0, 0.5, 0.95), (0.3, 0.9, 0.45)
 STILL_MM = 1e-3
+SHARED_LABEL_MM = 10.0
 
 Line: TypeAlias = slicer.vtkMRMLMarkupsLineNode
 _being_dragged: set[Line] = set()
@@ -37,12 +38,13 @@ def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Iterable[Finding]) 
         axes = entry.axes
         if entry.nodule.off_axial_long_axis:
             axes[OFF_AXIAL] = entry.nodule.off_axial_long_axis
+        labels = _labels(axes)
         for kind, axis in axes.items():
             name = names[kind].format(nodule=entry.name)
             line = lines.pop(f"{kind} {entry.key}", None) or _new_line(node, kind, entry.key, name)
             line.SetName(name)
             _show_like(line, node, entry.key, axis.plane if kind == OFF_AXIAL else None)
-            _place(line, axis, node)
+            _place(line, axis, node, labels[kind])
     for line in lines.values():
         slicer.mrmlScene.RemoveNode(line)
 
@@ -140,6 +142,9 @@ def _new_line(node: slicer.vtkMRMLSegmentationNode, kind: str, key: str, name: s
     display.SetGlyphScale(1.0)
     display.SetLineThickness(0.4)
     display.SetTextScale(3.0)
+    # Lung is grey and a nodule white, and no colour can be read on both.
+    display.GetTextProperty().SetBackgroundColor(0, 0, 0)
+    display.GetTextProperty().SetBackgroundOpacity(0.6)
     display.SetPointLabelsVisibility(True)
     # This label has the line's name, and would lie over the nodule.
     display.SetPropertiesLabelVisibility(False)
@@ -156,7 +161,18 @@ def _new_line(node: slicer.vtkMRMLSegmentationNode, kind: str, key: str, name: s
     return line
 
 
-def _place(line: Line, axis: Axis, node: slicer.vtkMRMLSegmentationNode) -> None:
+def _labels(axes: Mapping[str, Axis]) -> dict[str, str]:
+    """Gives each axis its length. A small pair shares one label, since two would cover each other."""
+    labels = {kind: f"{axis.length_mm:.1f}" for kind, axis in axes.items()}
+    for long, short in ((AxisKind.LONG, AxisKind.SHORT), (AxisKind.SOLID_LONG, AxisKind.SOLID_SHORT)):
+        if long in axes and short in axes and axes[long].length_mm < SHARED_LABEL_MM:
+            text = f"{labels[long]} x {labels[short]}"
+            rightmost = min((long, short), key=lambda kind: min(axes[kind].start_mm[0], axes[kind].end_mm[0]))
+            labels |= {long: "", short: "", rightmost: text}
+    return labels
+
+
+def _place(line: Line, axis: Axis, node: slicer.vtkMRMLSegmentationNode, label: str) -> None:
     if line.GetTransformNodeID() != node.GetTransformNodeID():
         line.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     if line in _being_dragged:
@@ -168,6 +184,6 @@ def _place(line: Line, axis: Axis, node: slicer.vtkMRMLSegmentationNode) -> None
         if drawn.shape != ends.shape or np.abs(drawn - ends).max() > STILL_MM:
             slicer.util.updateMarkupsControlPointsFromArray(line, ends, world=True)
         for index in (0, 1):
-            text = f"{axis.length_mm:.1f}" if index == labelled else ""
+            text = label if index == labelled else ""
             if line.GetNthControlPointLabel(index) != text:
                 line.SetNthControlPointLabel(index, text)

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import CONTRADICTION, DOUBTS, STATUSES, Assessment, Finding, Match, Setting, Side, category_of
+from ctassist.nodule import (
+    CONTRADICTION,
+    DOUBTS,
+    STATUSES,
+    Assessment,
+    Finding,
+    Match,
+    Setting,
+    Side,
+    category_of,
+    mean_mm,
+)
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import column, highlight, hint, read_only_table, set_rows, set_text, swatch, warning
@@ -159,7 +170,7 @@ def _warnings(entry: Finding) -> list[str]:
 
 def _details(entry: Finding, study: Assessment) -> str:
     found = entry.nodule
-    parts = [_("Mean diameter {mm} mm.").format(mm=f"{found.mean_diameter_mm:.1f}")]
+    parts = [_("Mean diameter {mm} mm.").format(mm=mean_mm(study, entry))]
     if found.off_axial_long_axis:
         texts = {"coronal": _("Coronal long axis {mm} mm."), "sagittal": _("Sagittal long axis {mm} mm.")}
         parts.append(texts[found.off_axial_long_axis.plane].format(mm=f"{found.off_axial_long_axis.length_mm:.1f}"))

@@ -22,6 +22,15 @@ def view_centre(view):
     return slicer.util.arrayFromVTKMatrix(view.node.GetSliceToRAS())[:3, 3]
 
 
+def test_a_small_nodules_axes_share_one_label(logic, volume):
+    found = logic.segmentNodule(volume, offset(18, 0, 0)).measurements
+    logic.update()
+    labels = [
+        line.GetNthControlPointLabel(end) for name, line in lines().items() if "off" not in name for end in (0, 1)
+    ]
+    assert list(filter(None, labels)) == [f"{found.long_axis_mm:.1f} x {found.short_axis_mm:.1f}"]
+
+
 def test_a_click_shows_the_nodule_centred_in_outline_and_in_3d(widget, panel, view, volume):
     click(panel, view, CENTRE, width_mm=300)
     (nodule,) = panel.table.nodules

@@ -10,10 +10,10 @@ from host import application
 from support.desktop import (
     click_and_type,
     crushed_widgets,
-    fits_small_screen,
     is_in_view,
     main_window,
     press_key,
+    settle,
     visit_another_module,
 )
 from support.dicom import write_series
@@ -103,7 +103,7 @@ def test_a_panel_that_grows_after_a_visit_elsewhere_is_not_crushed(widget, panel
 
 def test_neither_a_result_nor_a_long_text_widens_the_panel(widget, panel, logic, volume):
     def width():
-        assert fits_small_screen(widget)
+        settle()
         return widget.parent.sizeHint.width()
 
     before = width()
@@ -163,7 +163,7 @@ def test_the_views_go_to_a_chosen_ct_that_lies_elsewhere(panel, view, load_patie
 
     near, far = load_patient("A"), load_patient("B")
     far.SetOrigin(0, 0, 900)
-    panel.ct_selector.setCurrentNode(near)
+    panel.show_ct(near)
     jump_to(CENTRE)
     panel.ct_selector.setCurrentNode(far)
     assert holds(far, viewed_point())

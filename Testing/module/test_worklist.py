@@ -45,7 +45,10 @@ def test_each_case_is_opened_with_its_ct_saved_and_written_back(batch, tmp_path)
     assert [box.table.item(row, 1).text() for row in range(2)] == ["Signed off", "To review"]
     assert [row["status"] for row in read_csv(batch / "results.csv")] == ["reviewed", "draft"]
     box.next_button.click()
-    assert box.summary.text == "b is open. 2 of 2 cases are signed off."
+    assert box.summary.text == "b is open. 2 of 2 cases are signed off. There is no next case."
+    slicer.mrmlScene.Clear(False)
+    box.refresh()
+    assert "is open" not in box.summary.text
 
 
 def test_a_case_that_does_not_open_cannot_be_saved_over(batch):

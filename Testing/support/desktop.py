@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 from host.pythonqt import unwrap
 
 
-def _settle():
+def settle():
     """A panel's height follows its text, and again once a scroll bar has taken some of its width."""
     for _round in range(3):
         QTest.qWait(60)
@@ -53,15 +53,15 @@ def click_and_type(field, text):
     activate()
     QTest.mouseClick(field.findChild(QLineEdit), Qt.LeftButton)
     field.setFocus()
-    _settle()
+    settle()
     QTest.keyClicks(field, text)
     QTest.keyClick(field, Qt.Key_Return)
 
 
 def is_in_view(widget):
     """Whether the module panel is scrolled so that all of a widget shows."""
-    _settle()
-    _settle()
+    settle()
+    settle()
     widget = unwrap(widget)
     return widget.visibleRegion().boundingRect().height() == widget.height()
 
@@ -74,7 +74,7 @@ def visit_another_module(widget):
 
 def crushed_widgets(widget):
     """The visible widgets of a panel that are lower than they need to be."""
-    _settle()
+    settle()
     crushed = []
     for child in unwrap(widget.parent).findChildren(QWidget):
         needed = child.heightForWidth(child.width()) if child.hasHeightForWidth() else child.minimumSizeHint().height()
@@ -85,7 +85,7 @@ def crushed_widgets(widget):
 
 def fits_small_screen(widget):
     """Whether the panel needs no scrolling on a screen of 1366 x 768."""
-    _settle()
+    settle()
     return not (main_window().verticalScrollBar().maximum() or main_window().horizontalScrollBar().maximum())
 
 
@@ -94,7 +94,7 @@ def screenshot(widget, view, name, *more_views):
     folder = os.environ.get("CTASSIST_SCREENSHOTS")
     if not folder:
         return
-    _settle()
+    settle()
     path = f"{folder}/{name}.png"
     widget.parent.grab().save(path)
     panel = Image.open(path).convert("RGB")

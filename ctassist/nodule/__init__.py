@@ -96,7 +96,7 @@ _NAMES = {
     ],
     "export.style": ["nodule_segment", "segment_of"],
     "export.table": ["nodule_rows", "write_table"],
-    "export.text": ["findings_text"],
+    "export.text": ["findings_text", "mean_mm"],
     "measurement.appearance": ["TYPES", "NoduleType"],
     "measurement.axes": ["Axis"],
     "measurement.measure": ["Measurements"],
@@ -203,7 +203,7 @@ if TYPE_CHECKING:
     )
     from ctassist.nodule.export.style import nodule_segment, segment_of
     from ctassist.nodule.export.table import nodule_rows, write_table
-    from ctassist.nodule.export.text import findings_text
+    from ctassist.nodule.export.text import findings_text, mean_mm
     from ctassist.nodule.measurement.appearance import TYPES, NoduleType
     from ctassist.nodule.measurement.axes import Axis
     from ctassist.nodule.measurement.measure import Measurements
