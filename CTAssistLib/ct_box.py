@@ -7,7 +7,7 @@ from slicer.util import VTKObservationMixin
 
 from CTAssistLib.logic import WorkerLogic
 from CTAssistLib.signals import Signal
-from CTAssistLib.sources import UPSCALED_FROM_ROLE, describe_patient, dicom_value
+from CTAssistLib.sources import acquired, describe_patient, dicom_value
 from CTAssistLib.views import is_side_by_side, overlay_ids, viewed_volume
 from CTAssistLib.widgets import column, ct_selector, hide_overlays, label, row, set_text, warning
 
@@ -55,7 +55,7 @@ class CtBox:
         volume, viewed = self.selector.currentNode(), viewed_volume()
         self.patient.text = describe_patient(volume) if volume else _("Load a CT to begin.")
         text = ""
-        if volume and viewed and volume not in (viewed, viewed.GetNodeReference(UPSCALED_FROM_ROLE)):
+        if volume and viewed and volume not in (viewed, acquired(viewed)):
             text = _("The views show {name}, not this CT.").format(name=viewed.GetName())
         set_text(self.other_volume, text)
 
@@ -80,7 +80,7 @@ class CtBox:
         if not has_turned or viewed is None:
             return
         if viewed is not volume and not _accompanies(viewed, volume):
-            self._select(viewed, keep_views=is_side_by_side())
+            self._select(acquired(viewed), keep_views=is_side_by_side() or acquired(viewed) is not viewed)
 
     def _select(self, volume: slicer.vtkMRMLScalarVolumeNode, keep_views: bool) -> None:
         self._keeps_views = keep_views
@@ -133,7 +133,7 @@ def _accompanies(viewed: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScala
     """Whether a volume is only looked at beside the CT: an overlay, its upscaling, or the same patient's MR or PET."""
     if ct is None:
         return False
-    if viewed.GetID() in overlay_ids() or viewed.GetNodeReference(UPSCALED_FROM_ROLE) is ct:
+    if viewed.GetID() in overlay_ids() or acquired(viewed) is ct:
         return True
     patient = dicom_value(ct, "PatientID")
     is_same_patient = bool(patient) and dicom_value(viewed, "PatientID") == patient

@@ -17,6 +17,7 @@ from CTAssistLib.ct_box import CtBox
 from CTAssistLib.logic import WorkerLogic
 from CTAssistLib.messages import describe_error, translated
 from CTAssistLib.results import show_results_of
+from CTAssistLib.sources import acquired
 from CTAssistLib.transforms import unstraighten
 from CTAssistLib.volumes import add_volume
 from CTAssistLib.weights_box import WeightsBox
@@ -113,9 +114,9 @@ class ModulePanel(Generic[Logic]):
                 self.logic.prepare()
         self.refresh()
         self.ct_box.follow_views(True)
-        volume = self.ct_selector.currentNode()
-        if volume is not None and volume is views.viewed_volume() and not views.is_side_by_side():
-            show_results_of(volume)
+        viewed = views.viewed_volume()
+        if viewed and acquired(viewed) is self.ct_selector.currentNode() and not views.is_side_by_side():
+            show_results_of(viewed)
 
     def exit(self) -> None:
         """Called when the user leaves the module or changes the CT. A subclass ends what it has under way."""

@@ -2,7 +2,7 @@
 
 import slicer
 
-from CTAssistLib.sources import UPSCALED_FROM_ROLE
+from CTAssistLib.sources import acquired
 from CTAssistLib.views import OVERLAY_ROLES
 
 OWNER_ROLES = (
@@ -19,7 +19,7 @@ PUT_AWAY_ATTRIBUTE = "CTAssist.PutAway"
 
 def show_results_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
     """Hides the results of other CTs, and brings back those of this one that were hidden so."""
-    own = (volume, volume.GetNodeReference(UPSCALED_FROM_ROLE))
+    own = (volume, acquired(volume))
     for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
         ct = _ct_of(node)
         if ct is None:

@@ -176,3 +176,8 @@ def source_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Source | None:
 @lru_cache(maxsize=8)
 def _upscaling_of_file(file: Path, _modified: object) -> Upscaling | None:
     return upscaling_of_file(file)
+
+
+def acquired(volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode:
+    """The CT that a volume was upscaled from, if the scene has it, or else the volume."""
+    return volume.GetNodeReference(UPSCALED_FROM_ROLE) or volume

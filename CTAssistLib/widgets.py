@@ -11,6 +11,7 @@ import qt
 import slicer
 from PIL import Image
 
+from CTAssistLib.sources import acquired
 from CTAssistLib.views import overlay_ids, viewed_volume
 
 MAX_ROWS_SHOWN = 6
@@ -256,7 +257,7 @@ def ct_selector() -> "slicer.qMRMLNodeComboBox":
     hide_overlays(selector)
     viewed = viewed_volume()
     if viewed:
-        selector.setCurrentNode(viewed)
+        selector.setCurrentNode(acquired(viewed))
     return selector
 
 

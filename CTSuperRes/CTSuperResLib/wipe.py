@@ -7,6 +7,8 @@ from slicer.util import VTKObservationMixin
 from CTAssistLib.signals import Signal
 
 LINE_PIXELS = 2
+# A view that grows is resliced before its stencil is made anew, and fails if the old one does not reach so far.
+MAX_VIEW_PIXELS = 16384
 
 
 class Wipe:
@@ -67,7 +69,7 @@ class Wipe:
                 self._drawn[view] = (width, height, line)
                 left, right = (0, line), (line + LINE_PIXELS, width)
                 # Slicer clips the foreground to the background, so that must lie under it too.
-                _set_stencils(view, _stencil(width, height, left, right), _stencil(width, height, left))
+                _set_stencils(view, _stencil(height, left, right), _stencil(height, left))
 
 
 def _views() -> list[slicer.vtkMRMLSliceLogic]:
@@ -75,10 +77,10 @@ def _views() -> list[slicer.vtkMRMLSliceLogic]:
     return [view for view in views if view.GetSliceNode() and view.GetSliceCompositeNode()]
 
 
-def _stencil(width: int, height: int, *spans: tuple[int, int]) -> vtk.vtkImageStencilData:
+def _stencil(height: int, *spans: tuple[int, int]) -> vtk.vtkImageStencilData:
     """A stencil of whole columns. Each span is its first column, and the one after its last."""
     stencil = vtk.vtkImageStencilData()
-    stencil.SetExtent(0, width - 1, 0, height - 1, 0, 0)
+    stencil.SetExtent(0, MAX_VIEW_PIXELS - 1, 0, MAX_VIEW_PIXELS - 1, 0, 0)
     stencil.AllocateExtents()
     for first, end in spans:
         if first < end:

@@ -60,6 +60,19 @@ def test_the_panel_names_the_patient_whom_the_views_show(widget, panel, view, lo
     assert (panel.ct_selector.currentNode(), panel.ct_box.other_volume.visible) == (first, False)
 
 
+def test_a_panel_takes_the_acquired_ct_when_the_views_show_its_upscaling(widget, panel, view, load_patient):
+    from CTAssistLib.widgets import ct_selector
+
+    panel.ct_selector.setCurrentNode(load_patient("A"))
+    widget.exit()
+    source, upscaled = load_patient("B"), load_patient("B")
+    upscaled.SetNodeReferenceID("CTAssist.UpscaledFrom", source.GetID())
+    widget.enter()
+    new_selector = ct_selector()
+    assert panel.ct_selector.currentNode() is new_selector.currentNode() is source
+    new_selector.setMRMLScene(None)
+
+
 def test_the_patients_own_mr_does_not_replace_the_ct(panel, view, load_patient):
     ct, mr = load_patient("A"), load_patient("A")
     panel.ct_selector.setCurrentNode(ct)
