@@ -47,7 +47,9 @@ class CtBox:
         self._observe()
 
     def refresh(self) -> None:
-        hide_overlays(self.selector)
+        # The selector may be calling this in the middle of changing its list, which a new filter would upset.
+        if list(self.selector.sortFilterProxyModel().hiddenNodeIDs) != overlay_ids():
+            self._settle_later()
         # A scene that has just been opened remembers which CT was being worked on.
         chosen = self._logic.getParameterNode().GetNodeReference(CHOSEN_CT_ROLE)
         if chosen and chosen is not self.selector.currentNode():
@@ -125,6 +127,7 @@ class CtBox:
 
     def _scene_settled(self) -> None:
         self._is_loading_scene = slicer.mrmlScene.IsImporting()
+        hide_overlays(self.selector)
         self.scene_changed.emit()
         self._follow()
 

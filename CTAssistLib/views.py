@@ -56,6 +56,12 @@ def centre_on(point_mm: Iterable[float], width_mm: float) -> None:
     jump_to(point_mm)
 
 
+def snap_to_slices() -> None:
+    """Moves each view to its nearest slice. Between two, it shows their blend, in which a small nodule fades."""
+    for view in slicer.app.applicationLogic().GetSliceLogics():
+        view.SnapSliceOffsetToIJK()
+
+
 def fit_views(point_mm: np.ndarray | None = None) -> None:
     """Fits each slice view to its background. If that holds `point_mm`, the slices go through the point."""
     for view in slicer.app.applicationLogic().GetSliceLogics():

@@ -25,6 +25,8 @@ MAIN_BUTTON_STYLE = """
     QPushButton:checked, QPushButton:pressed { background: #f0a830; color: black; }
     QPushButton:disabled { background: rgba(128, 128, 128, 70); color: gray; }
 """
+# In the dark theme, a tool that is on looks like one that is off.
+CHECKED_STYLE = "QToolButton:checked { background: #f0a830; color: black; border: 0; border-radius: 4px; }"
 WARNING_STYLE = "QLabel { background: #ffe3a8; color: black; border-radius: 3px; padding: 4px; }"
 
 Part: TypeAlias = "qt.QWidget | qt.QLayout"
@@ -51,6 +53,8 @@ def tool_button(
     """A button with one of the icons in `ICONS`. `key` is shown on it, and presses it while it is visible."""
     widget = qt.QToolButton()
     widget.text, widget.toolTip, widget.checkable = _with_key(text, key), tip, checkable
+    if checkable:
+        widget.styleSheet = CHECKED_STYLE
     widget.setIcon(qt.QIcon(str(ICONS / f"{icon}.svg")))
     widget.setToolButtonStyle(qt.Qt.ToolButtonTextBesideIcon)
     widget.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
@@ -262,7 +266,7 @@ def ct_selector() -> "slicer.qMRMLNodeComboBox":
 
 
 def hide_overlays(selector: "slicer.qMRMLNodeComboBox") -> None:
-    """Takes the volumes that are no CTs, such as uncertainty maps, off a selector's list. Call it on each refresh."""
+    """Takes the volumes that are no CTs, such as uncertainty maps, off a selector's list."""
     selector.sortFilterProxyModel().hiddenNodeIDs = overlay_ids()
 
 

@@ -23,6 +23,7 @@ def look_at(nodule: SceneNodule) -> None:
 
 def look_at_candidate(candidate: CandidateEntry) -> None:
     views.centre_on(candidate.centre_mm, max(MIN_WIDTH_MM, WIDTH_IN_DIAMETERS * candidate.diameter_mm))
+    views.snap_to_slices()
 
 
 def show_only(volume: Volume | None) -> None:

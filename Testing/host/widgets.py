@@ -95,7 +95,8 @@ class NodeComboBox(QWidget):
         self._settings = {"nodeTypes": [], "showChildNodeTypes": True, "addEnabled": True, "removeEnabled": True}
         self._settings |= {"noneEnabled": False, "noneDisplay": "None"}
         self._scene, self._current, self._nodes, self._tags = None, None, [], []
-        self._model = SortFilterProxyModel(self._rebuild)
+        self._model = SortFilterProxyModel(self._filter)
+        self._is_rebuilding = False
         self._box = QComboBox()
         self._box.activated.connect(self._activated)
         layout = QHBoxLayout(self)
@@ -147,6 +148,10 @@ class NodeComboBox(QWidget):
             return any(node.IsA(name) for name in types)
         return node.GetClassName() in types
 
+    def _filter(self):
+        assert not self._is_rebuilding, "QSortFilterProxyModel: inconsistent changes reported by source model"
+        self._rebuild()
+
     def _rebuild(self, *_):
         # qMRMLSceneModel.cxx takes in a loaded scene only when that is complete.
         if self._scene and self._scene.IsImporting():
@@ -156,7 +161,9 @@ class NodeComboBox(QWidget):
         self._nodes[:0] = [None] * self._settings["noneEnabled"]
         self._box.clear()
         self._box.addItems([node.GetName() if node else self._settings["noneDisplay"] for node in self._nodes])
+        was_rebuilding, self._is_rebuilding = self._is_rebuilding, True
         self._select(self._current if self._current in self._nodes else next(iter(self._nodes), None))
+        self._is_rebuilding = was_rebuilding
 
 
 class SegmentEditor:

@@ -56,17 +56,21 @@ def ring_radii_mm(view):
 
 
 def test_going_through_the_candidates_by_key(widget, panel, logic, view, volume, monkeypatch):
+    from CTAssistLib.volumes import index_at
+
     propose(monkeypatch, [*PLACES, (np.add(NOTHING, (0, -30, 0)), 0.55, 4)], [Caution.PARTIAL_CHEST])
     view.look_at(NOTHING, 300)
     find(panel)
     assert decisions(panel) == ["Unreviewed"] * 4 and not logic.nodules(volume)
-    assert view_centre(view) == pytest.approx(CENTRE) and view.node.GetFieldOfView()[0] == pytest.approx(80)
+    slice_index = index_at(volume, view_centre(view))[0]
+    assert slice_index == pytest.approx(round(slice_index), abs=1e-3)
+    assert view_centre(view) == pytest.approx(CENTRE, abs=1.3) and view.node.GetFieldOfView()[0] == pytest.approx(80)
     radii_mm = ring_radii_mm(view)
     assert len(radii_mm) > 300 and radii_mm.min() > 9
     press(widget, "H")
     assert not len(ring_radii_mm(view))
     press(widget, "C")
-    assert view_centre(view) == pytest.approx(SECOND) and len(ring_radii_mm(view))
+    assert view_centre(view) == pytest.approx(SECOND, abs=1.3) and len(ring_radii_mm(view))
 
     press(widget, "A", "D")
     assert decisions(panel) == ["Unreviewed", "Accepted: Nodule 1", "Unreviewed", "Unreviewed"]
@@ -76,7 +80,7 @@ def test_going_through_the_candidates_by_key(widget, panel, logic, view, volume,
     assert fits_small_screen(widget)
     press(widget, "Ctrl+Z", "Ctrl+Z")
     assert decisions(panel) == ["Unreviewed"] * 4 and not logic.nodules(volume)
-    assert view_centre(view) == pytest.approx(SECOND)
+    assert view_centre(view) == pytest.approx(SECOND, abs=1.3)
 
     press(widget, "A", "C", "D", "D")
     click(panel, view, CENTRE)

@@ -219,6 +219,7 @@ def test_keys_step_hide_and_edit(widget, panel, view, run, volume, series):
         assert (view.render() != plain).any(2).mean() > 0.002
         press_key(widget, key)
         assert np.array_equal(view.render(), plain)
+    slicer.app.processEvents()
     assert run.GetNodeReferenceID("CTAssist.Uncertainty") in panel.ct_selector.sortFilterProxyModel().hiddenNodeIDs
 
     run.GetSegmentation().RemoveSegment("Lens_L")
