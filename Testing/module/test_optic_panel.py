@@ -219,8 +219,8 @@ def test_keys_step_hide_and_edit(widget, panel, view, run, volume, series):
         assert (view.render() != plain).any(2).mean() > 0.002
         press_key(widget, key)
         assert np.array_equal(view.render(), plain)
-    slicer.app.processEvents()
-    assert run.GetNodeReferenceID("CTAssist.Uncertainty") in panel.ct_selector.sortFilterProxyModel().hiddenNodeIDs
+    listed = panel.ct_selector.sortFilterProxyModel()
+    wait_until(lambda: run.GetNodeReferenceID("CTAssist.Uncertainty") in listed.hiddenNodeIDs, 10)
 
     run.GetSegmentation().RemoveSegment("Lens_L")
     wait_until(lambda: cells(panel, 5)[4] == "Empty", 10)

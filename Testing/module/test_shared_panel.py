@@ -216,7 +216,7 @@ def test_an_uncertainty_map_is_not_offered_as_a_ct(panel, load_patient):
     panel.ct_selector.setCurrentNode(ct)
     add_ball(ct).SetNodeReferenceID("CTAssist.Uncertainty", overlay.GetID())
     panel.refresh()
-    slicer.app.processEvents()
+    settle()
     panel.ct_selector.setCurrentNode(overlay)
     assert panel.ct_selector.currentNode() is not overlay
 
