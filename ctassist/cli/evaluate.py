@@ -16,6 +16,11 @@ def add_commands(commands: Commands) -> None:
     _add_split(parser)
     parser.add_argument("--seed", type=natural, default=0, help="of the clicks")
 
+    parser = _add_job(jobs, "nodule-finder", passed=("data", "split", "weights", "output", "chests"))
+    add_chests(parser)
+    add_weights(parser)
+    _add_split(parser)
+
     parser = _add_job(jobs, "optic", passed=("data", "folds", "with_atlas", "output"))
     parser.add_argument("folds", type=Path, nargs="+", metavar="FOLD", help="a folder from 'train optic --fold'")
     parser.add_argument("--no-atlas", dest="with_atlas", action="store_false", help="skip the slow baseline")

@@ -73,7 +73,7 @@ def add_find(parser: argparse.ArgumentParser) -> None:
 
 
 def add_chests(parser: argparse.ArgumentParser) -> None:
-    help_text = "whole chests in which to generate lesions (default: the data folder's chests/)"
+    help_text = "whole chests with their nodules marked (default: the data folder's chests/)"
     parser.add_argument("--chests", type=Path, metavar="FOLDER", help=help_text)
 
 

@@ -1,6 +1,7 @@
 """Whole chest CTs, in the layout that docs/training.md describes. Lesions are generated in them."""
 
-from dataclasses import dataclass
+import csv
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class Chest:
     spacing_mm: np.ndarray
     nodules: np.ndarray
     """The indices (n, 3) of the voxels of its marked nodules."""
+    other_marks: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    """The indices (n, 3) of specks and scars that a reader marked, and that count neither as nodules nor as none."""
 
     @property
     def coarse_steps(self) -> np.ndarray:
@@ -82,7 +85,19 @@ def _load(folder: Path, name: str) -> Chest:
     if marked.is_file():
         nodules = np.argwhere(upright.array(sitk.GetArrayFromImage(sitk.ReadImage(marked))))
     hu = np.ascontiguousarray(upright.array(scan.hu).clip(-1024, HU_RANGE[1]), np.int16)
-    return Chest(name, hu, upright.grid(scan.grid).spacing_mm, nodules)
+    grid = upright.grid(scan.grid)
+    return Chest(name, hu, grid.spacing_mm, nodules, grid.to_index(other_marks_mm(folder, name)))
+
+
+def other_marks_mm(folder: Path, name: str) -> np.ndarray:
+    """Returns the RAS points (n, 3) of what readers marked in a chest besides its nodules."""
+    rows = marks(folder / f"{name}_other_marks.csv")
+    return np.array([[row[axis] for axis in "ras"] for row in rows], float).reshape(-1, 3)
+
+
+def marks(path: Path) -> list[dict[str, str]]:
+    """Reads a table of a chest's marks, which may be absent."""
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())) if path.is_file() else []
 
 
 def _depth_mm(inside: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from ctassist.datasets.crops import load_crops
 from ctassist.datasets.heads import Head, load_heads
 from ctassist.datasets.slices import HU_RANGE, load_slices, load_thin_crops
 from ctassist.errors import InputError
+from ctassist.evaluation.finder.cases import as_cropped
+from ctassist.evaluation.finder.trials import run_trial
 from ctassist.evaluation.markdown import table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at
@@ -21,6 +23,7 @@ from ctassist.evaluation.superres.trials import reduced, upscaled, whole_voxels
 from ctassist.files import replacing
 from ctassist.inference.weights import SHIPPED, Weights, load_weights
 from ctassist.metrics import dice, psnr
+from ctassist.nodule.detection import DEFAULT_THRESHOLD
 from ctassist.optic.contour import contour_optic
 from ctassist.optic.structures import CHIASM, PATHWAY
 from ctassist.progress import ProgressBar
@@ -109,6 +112,18 @@ def _nodule_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | N
         yield Score(crop.patient, "Dice from one click", *dices)
 
 
+def _finder_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | None) -> Iterator[Score]:
+    crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
+    for done, crop in enumerate(crops, start=1):
+        trials = [run_trial(as_cropped(crop), chosen) for chosen in (None, weights)]
+        progress(done, len(crops))
+        found = (float(all(trial.found(DEFAULT_THRESHOLD))) for trial in trials)
+        yield Score(crop.patient, "Nodules found", *found)
+        # Weights that only score everything higher find more, too.
+        alone = (float(trial.unmarked_at(DEFAULT_THRESHOLD) == 0) for trial in trials)
+        yield Score(crop.patient, "Nodules with no other candidate near them", *alone)
+
+
 def _optic_scores(data: Path, weights: Path, _mode: Mode | None, fold: int | None) -> Iterator[Score]:
     for head in load_heads(data):
         if not head.is_held_out(fold):
@@ -142,4 +157,9 @@ def _upscale_scores(data: Path, weights: Path, mode: Mode | None, _fold: int | N
         yield Score(stack.patient, "PSNR after reducing and upscaling, dB", *ratios)
 
 
-SCORERS = {"nodule": _nodule_scores, "optic": _optic_scores, "upscale": _upscale_scores}
+SCORERS = {
+    "nodule": _nodule_scores,
+    "nodule-finder": _finder_scores,
+    "optic": _optic_scores,
+    "upscale": _upscale_scores,
+}

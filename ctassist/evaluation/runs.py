@@ -38,6 +38,12 @@ JOBS = {
         ("corrections",),
         paper_has_card=False,  # That network takes no click.
     ),
+    "nodule-finder": Trainable(
+        "ctassist.training.finder.recipes:train_finder",
+        "ctassist.evaluation.finder.report:evaluate_finder",
+        (),
+        presets=("shipped",),
+    ),
     "optic": Trainable(
         "ctassist.training.optic.recipes:train_optic",
         "ctassist.evaluation.optic.report:evaluate_optic",

@@ -5,6 +5,7 @@ Both look at the chest at several levels, each with voxels twice as large as the
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 
@@ -21,6 +22,19 @@ def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1, padding: tup
     return nn.Sequential(conv, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
+class _Stem(nn.Module):
+    """The first layer, which halves each side."""
+
+    def __init__(self, outputs: int, padding: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv3d(1, outputs, 4, 2, padding, bias=False)
+        self.norm = nn.BatchNorm3d(outputs)
+
+    def forward(self, image: Tensor) -> Tensor:
+        # One channel does not tell torch which layout is wanted, and training is slower in the other.
+        return self.norm(self.conv(image).contiguous(memory_format=torch.channels_last_3d)).relu()
+
+
 class Proposer(nn.Module):
     """Maps (n, 1, z, y, x) to (n, levels, 4, cells...): a logit, and the offset to the nodule's centre in voxels.
 
@@ -31,7 +45,7 @@ class Proposer(nn.Module):
         super().__init__()
         fine, coarse = config.proposer_widths
         self.body = nn.Sequential(
-            _layer(1, fine, 4, 2),
+            _Stem(fine, 0),
             _layer(fine, fine, 3),
             _layer(fine, coarse, 2, 2),
             _layer(coarse, coarse, 3),
@@ -51,9 +65,7 @@ class Classifier(nn.Module):
     def __init__(self, config: FinderConfig) -> None:
         super().__init__()
         fine, middle, coarse = config.classifier_widths
-        self.fine = nn.Sequential(
-            _layer(1, fine, 4, 2, (1, 1)), _layer(fine, fine, 3, 1, (1, 0)), _layer(fine, middle, 2, 2)
-        )
+        self.fine = nn.Sequential(_Stem(fine, 1), _layer(fine, fine, 3, 1, (1, 0)), _layer(fine, middle, 2, 2))
         self.middle = nn.Sequential(_layer(middle, middle, 3, 1, (1, 1)), _layer(middle, middle, 3, 1, (1, 1)))
         self.coarse = _layer(middle, coarse, 2, 2)
         self.heads = nn.Sequential(

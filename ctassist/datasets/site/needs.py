@@ -53,8 +53,10 @@ def _choose_head(subject: Subject) -> None:
     subject.contours = [contour for contour in subject.contours if counts[contour.structure] == 1]
 
 
+_NODULES = Needs(convert.nodule_samples, (NODULE,), {"1": NODULE}, _choose_nodules, convert.chest_samples)
 NEEDS = {
-    ("nodule", False): Needs(convert.nodule_samples, (NODULE,), {"1": NODULE}, _choose_nodules, convert.chest_samples),
+    ("nodule", False): _NODULES,
+    ("nodule-finder", False): _NODULES,
     ("optic", False): Needs(
         convert.head_samples, tuple(BY_NAME), {str(each.label): each.name for each in PATHWAY}, _choose_head
     ),

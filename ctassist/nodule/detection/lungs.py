@@ -98,7 +98,7 @@ def _outside_air(hu: np.ndarray, aerated: np.ndarray, padding: np.ndarray) -> np
 
 
 def _lung_pieces(hu: np.ndarray, aerated: np.ndarray, grid: Grid) -> np.ndarray:
-    is_crop = (hu.shape * grid.spacing_mm)[1:].max() <= MAX_CROP_MM
+    is_crop = (grid.spacing_mm * hu.shape)[1:].max() <= MAX_CROP_MM
     # Thin bridges of half-filled voxels join lung to bowel, and blankets to each other.
     cores = ndimage.label(ndimage.binary_erosion(aerated, border_value=1))[0]
     least = min(MIN_LUNG_ML * 1000 / grid.voxel_mm3, MIN_LUNG_SHARE * hu.size)

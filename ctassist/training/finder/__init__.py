@@ -1,0 +1,1 @@
+"""Training the networks that search a chest for nodules."""
