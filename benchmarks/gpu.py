@@ -61,25 +61,32 @@ def main() -> int:
     stack, few = part(chest, (slice(0, SLICES), *chest.grid.box[1:])), part(chest, COMPARED_BOX)
     runs = {
         "nodule": lambda: ctassist.segment_nodule(chest, click),
+        "find": lambda: ctassist.find_nodules(chest),
         "optic": lambda: ctassist.contour_optic(head),
         "upscale": lambda: ctassist.upscale(stack),
     }
     nodule = dice(*(found.mask for found in on_both(runs["nodule"])))
     on_cpu, on_gpu = on_both(runs["optic"])
     optic = min(dice(a.mask, b.mask) for a, b in zip(on_cpu.structures, on_gpu.structures, strict=True))
+    on_cpu, on_gpu = on_both(runs["find"])
+    same = len(on_cpu) == len(on_gpu) and np.allclose(
+        *([one.score for one in each] for each in (on_cpu, on_gpu)), atol=0.01
+    )
     hu = 0
     for through_plane in (False, True):
         on_cpu, on_gpu = on_both(partial(ctassist.upscale, few, through_plane=through_plane))
         hu = max(hu, int(np.abs(on_cpu.hu - on_gpu.hu).max()))
     rows = [("Nodule", f"Dice {nodule:.4f}"), ("Optic", f"lowest Dice {optic:.4f}"), ("Upscaling", f"at most {hu} HU")]
+    rows.append(("Finding", "the same candidates" if same else "other candidates"))
     print(table(["Job", "Against the CPU"], rows))
     if not options.quick:
         seconds = {name: min(timeit.repeat(run, number=1, repeat=5)) for name, run in runs.items()}
         print(f"A click: {1000 * seconds['nodule']:.0f} ms. A head: {seconds['optic']:.2f} s.")
+        print(f"Searching a chest: {seconds['find']:.2f} s.")
         print(f"Upscaling x2: {SLICES / seconds['upscale']:.1f} slices a second.")
     # Asked afterwards, so that a fall back to the CPU shows.
     print(f"On: {describe_device()}")
-    return int(not describe_device().startswith("GPU") or min(nodule, optic) < MIN_DICE or hu > MAX_HU)
+    return int(not describe_device().startswith("GPU") or min(nodule, optic) < MIN_DICE or hu > MAX_HU or not same)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,15 @@ class Inputs:
         sitk.WriteImage(scan.to_sitk()[pixels, pixels, first : first + count], self.folder / f"{name}.nrrd")
         return self.folder / f"{name}.nrrd"
 
+    def chest_in_slices(self, slices: int) -> Path:
+        """Writes the chest as DICOM, interpolated to that many slices."""
+        hu, sources = self.chest.hu, np.linspace(0, len(self.chest.hu) - 1, slices)
+        finer = np.empty((slices, *hu.shape[1:]), np.int16)
+        for section, source in zip(finer, sources, strict=True):
+            below = min(int(source), len(hu) - 2)
+            section[:] = hu[below] + (source - below) * (hu[below + 1] - hu[below])
+        return self._write_series(f"chest-{slices}", finer, self.chest.grid.spacing_mm[0] * sources[1])
+
     def chest_with_nodules(self, count: int, slices: int) -> tuple[Path, list[Point]]:
         """Writes the chest as DICOM, in that many slices, with balls in its lungs. Returns their centres too."""
         grid, sources = self.chest.grid, np.linspace(0, len(self.chest.hu) - 1, slices)

@@ -24,6 +24,7 @@ Row = tuple[str, ...]
 COMPARED = ["What", "Earlier", "Now", "Ratio", "Target"]
 HEADINGS = {
     "click": COMPARED,
+    "find": ["What", "Searching", "Reading it with SimpleITK", "Ratio", "Target"],
     "head": COMPARED,
     "upscale": COMPARED,
     "commands": COMPARED,
@@ -51,6 +52,16 @@ class Bench:
             yield _faster(f"Click to mask in the scene, {name}", earlier[name], now[name], "3")
             level_set = baselines.level_set_seconds(ctassist.read_scan(path), click_mm, self.repeats)
             yield _baseline("a level set", level_set, earlier[name], now[name], "over 1")
+
+    def find(self) -> Iterator[Row]:
+        for slices in (300, 1000):
+            series = self.inputs.chest_in_slices(slices)
+            searching, cost = self.now.workload("find", series, min(self.repeats, 2))
+            seconds, reading = searching["find"], self.now.workload("read", series, 1)[0]["SimpleITK"]
+            target = "at most 15" if slices == 300 else ""
+            name = f"`find_nodules` on DICOM, {slices:,} slices"
+            yield name, _seconds(seconds), _seconds(reading), f"{seconds / reading:.2f}", target
+            yield "Its peak memory", f"{cost.megabytes:.0f} MB", "", "", target and "under 2 GB"
 
     def head(self) -> Iterator[Row]:
         earlier, now = (seconds["head"] for seconds in self._both("head", self.inputs.head_series))

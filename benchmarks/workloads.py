@@ -66,6 +66,13 @@ def clicks(cases: dict[str, tuple[str, Point]], repeats: int) -> None:
     logic.close()
 
 
+def find(series: str, repeats: int) -> None:
+    """Only this checkout runs it. The time includes reading the series."""
+    for _ in range(repeats + 1):
+        with timed("find"):
+            ctassist.find_nodules(series)
+
+
 def head(series: str, repeats: int) -> None:
     scan = ctassist.read_scan(series)
     for _ in range(repeats + 1):

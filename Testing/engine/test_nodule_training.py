@@ -21,24 +21,12 @@ from ctassist.training import loop
 from ctassist.training.nodule import recipes, types
 from ctassist.training.nodule.lesions import Block, LesionKind, add_lesion, choose_place
 from ctassist.training.nodule.samples import ClickSampler
-from support.scans import CENTRE, lung, solid
+from support.scans import CENTRE, lung, solid, write_crops
 
 
 @pytest.fixture(scope="module")
 def crops_folder(tmp_path_factory):
-    """Generated crops in the documented layout."""
-    folder, phantom, rows = tmp_path_factory.mktemp("nodules"), lung(40, (2, 0.7, 0.7)), []
-    for index, split in enumerate(["train"] * 3 + ["val"] * 2):
-        layer = solid(6 + 2 * index)
-        mask = phantom.mask(layer[0]).astype(np.uint8)
-        (folder / split).mkdir(exist_ok=True)
-        arrays = {"image": phantom.scan(layer).hu, "mask": mask, "readers": mask * 15, "others": mask * 0}
-        np.savez(folder / split / f"n{index}", **arrays, spacing_zyx=phantom.grid.spacing_mm)
-        rows.append([f"n{index}", f"p{index}", split, 4, 6 + 2 * index, 5, 2])
-    with (folder / "index.csv").open("w", newline="") as file:
-        header = ["id", "patient", "split", "readers", "diameter_mm", "texture", "slice_thickness_mm"]
-        csv.writer(file).writerows([header, *rows])
-    return folder
+    return write_crops(tmp_path_factory.mktemp("nodules"))
 
 
 def train(data, output, *options):

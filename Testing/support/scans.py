@@ -1,3 +1,4 @@
+import csv
 from itertools import permutations, product
 
 import numpy as np
@@ -36,3 +37,19 @@ def array_on(image, reference):
 
 def array_of(nodule):
     return sitk.GetArrayFromImage(nodule.to_sitk()) > 0
+
+
+def write_crops(folder):
+    """Generated crops in the documented layout."""
+    phantom, rows = lung(40, (2, 0.7, 0.7)), []
+    for index, split in enumerate(["train"] * 3 + ["val"] * 2):
+        layer = solid(6 + 2 * index)
+        mask = phantom.mask(layer[0]).astype(np.uint8)
+        (folder / split).mkdir(parents=True, exist_ok=True)
+        arrays = {"image": phantom.scan(layer).hu, "mask": mask, "readers": mask * 15, "others": mask * 0}
+        np.savez(folder / split / f"n{index}", **arrays, spacing_zyx=phantom.grid.spacing_mm)
+        rows.append([f"n{index}", f"p{index}", split, 4, 6 + 2 * index, 5, 2])
+    with (folder / "index.csv").open("w", newline="") as file:
+        header = ["id", "patient", "split", "readers", "diameter_mm", "texture", "slice_thickness_mm"]
+        csv.writer(file).writerows([header, *rows])
+    return folder

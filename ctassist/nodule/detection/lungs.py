@@ -12,7 +12,7 @@ COARSE_MM = 3.0
 AERATED_HU = -400
 AIR_HU = -970
 PADDING_HU = -1022
-MIN_LUNG_HU = -980
+MIN_LUNG_HU, MIN_EMPHYSEMA_HU = -930, -980
 MIN_VESSELS_HU = 20
 MIN_CHANGE_HU = 30
 MIN_WALL_SHARE = 0.8
@@ -108,15 +108,15 @@ def _lung_pieces(hu: np.ndarray, aerated: np.ndarray, grid: Grid) -> np.ndarray:
         core = cores[box] == index + 1
         # The thin edges of the lung have no core.
         piece = ndimage.binary_dilation(core, iterations=EDGE_VOXELS, mask=aerated[box])
-        if _has_vessels(hu[box][core]) and (is_crop or not _is_couch(hu[box], core, piece)):
+        if not _is_gas(hu[box][core]) and (is_crop or not _is_couch(hu[box], core, piece)):
             lung[box] |= piece
     return lung
 
 
-def _has_vessels(core_hu: np.ndarray) -> bool:
-    """Tells lung from gas."""
+def _is_gas(core_hu: np.ndarray) -> bool:
+    """Lung is denser than gas. In emphysema it hardly is, but it still has vessels."""
     median, bright = np.quantile(core_hu, (0.5, 0.9))
-    return bool(median >= MIN_LUNG_HU and bright - median >= MIN_VESSELS_HU)
+    return bool(median < (MIN_EMPHYSEMA_HU if bright - median >= MIN_VESSELS_HU else MIN_LUNG_HU))
 
 
 def _is_couch(hu: np.ndarray, core: np.ndarray, piece: np.ndarray) -> bool:

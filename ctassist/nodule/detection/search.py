@@ -1,6 +1,7 @@
 """The job that searches a chest: it finds the lungs, then goes through them level by level and slab by slab."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ DEFAULT_THRESHOLD = 0.5
 MAX_CANDIDATES = 50
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
 TOUCHING_MM = 2.0
+PART_RATIO, WHOLE_SCORE = 1.5, 0.8
+"""A candidate is only a part of one round it that is this many times as wide, and scores at least this."""
 
 
 def search_chest(
@@ -42,7 +45,7 @@ def search_chest(
     lungs: Lungs = yield FIND_LUNGS, (sparse_slices(source),)
 
     found = yield from _search_levels(source, lungs, weights, progress)
-    candidates = merged([candidate for candidate in found if candidate.score >= threshold])
+    candidates = [candidate for candidate in merged(found) if candidate.score >= threshold]
     applies = {
         Caution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
         Caution.PARTIAL_CHEST: lungs.is_partial,
@@ -93,15 +96,18 @@ def _slab(level: int, source: Scan, grid: Grid, own: slice) -> Slab:
 
 
 def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Sorts candidates, best first, and keeps one for each lesion. Two levels may find it, or parts of a mass."""
-    groups: list[list[Candidate]] = []
+    """Keeps one candidate for each lesion, best first. Two levels may find it, or the finer ones parts of a mass."""
+    lesions: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: -each.score):
-        group = next((group for group in groups if any(_overlap(candidate, other) for other in group)), None)
-        if group is None:
-            groups.append([candidate])
-        else:
-            group.append(candidate)
-    return [group[0] for group in groups]
+        same = [lesion for lesion in lesions if _overlap(candidate, lesion)]
+        if not same:
+            lesions.append(candidate)
+        elif candidate.score >= WHOLE_SCORE and candidate.diameter_mm > PART_RATIO * max(
+            part.diameter_mm for part in same
+        ):
+            lesions[lesions.index(same[0])] = replace(candidate, score=same[0].score)
+            lesions = [lesion for lesion in lesions if lesion not in same]
+    return lesions
 
 
 def _overlap(one: Candidate, other: Candidate) -> bool:

@@ -14,7 +14,7 @@ from ctassist.scan import Box, Grid, Scan
 
 REACHES_MM = (7.0, 12.0, 22.0, 40.0)
 """For each level, how far from aerated lung a nodule's centre may lie."""
-MIN_PROPOSAL_SCORE = 0.02
+MIN_PROPOSAL_SCORE = 0.05
 SAME_PLACE_VOXELS = 3.0
 # These bound the time that a lung full of lesions takes.
 MAX_PROPOSALS, MAX_SECOND_LOOKS = 600, 100

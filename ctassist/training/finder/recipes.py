@@ -61,7 +61,7 @@ def train_finder(
     Every nodule in the chests must be marked. `steps` counts for each round. There is one `preset`, and no part to
     train `without`.
     """
-    deadline = time.monotonic() + 60 * (minutes or np.inf)
+    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
     result = folder / f"{JOB}.safetensors"
     if result.exists():
         raise InputError("exists", path=str(result))

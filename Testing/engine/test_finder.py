@@ -1,0 +1,140 @@
+"""The search for nodules, with the shipped weights. docs/accuracy-finding.md has the figures."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import ctassist
+from ctassist.datasets import samples
+from ctassist.datasets.crops import load_crops
+from ctassist.errors import InputError
+from ctassist.evaluation.finder.cases import Case, Truth, off_centre, thickened
+from ctassist.evaluation.finder.trials import run_trial
+from ctassist.nodule import phantom
+from ctassist.nodule.detection import DEFAULT_THRESHOLD, Candidate, Caution, search, search_chest
+from ctassist.scan import Gap, Scan
+from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
+from ctassist.worker.job import run_job
+from support.scans import CENTRE, ORIENTATIONS, lung, offset, solid, stored_as
+
+CHEST_NODULE = Truth(np.array([-56.4, -86.3, -116.0]), 23.4)
+
+
+def detect(scan, **options):
+    return run_job(search_chest(scan, **options))
+
+
+@pytest.fixture(scope="module")
+def chest(chest_series):
+    return ctassist.read_scan(chest_series)
+
+
+def test_a_whole_chest_gives_its_nodule_first_and_little_else(chest):
+    told = []
+    detection = detect(chest, progress=lambda *counts: told.append(counts))
+    best, *others = detection.candidates
+    assert CHEST_NODULE.holds(best.centre_mm)
+    assert 16 < best.diameter_mm < 32
+    assert len(others) <= 6
+    assert not any(CHEST_NODULE.holds(other.centre_mm) for other in others)
+    assert [each.score for each in others] == sorted((each.score for each in others), reverse=True)
+    assert not detection.cautions
+    assert told == [(done, len(told) - 1) for done in range(len(told))]
+
+
+def test_a_part_of_a_chest_on_thick_slices_is_searched_with_cautions(chest):
+    box = (slice(76, 104), slice(200, 450), slice(230, 470))
+    part = thickened(Case("", Scan(chest.hu[box], chest.grid.crop(box)), [])).scan
+    detection = detect(replace(part, gaps=(Gap(0, 1, 10),)))
+    assert CHEST_NODULE.holds(detection.candidates[0].centre_mm)
+    assert set(detection.cautions) == {Caution.THICK_SLICES, Caution.PARTIAL_CHEST, Caution.MISSING_SLICES}
+
+
+def test_nodules_are_found_off_centre(data):
+    rng = np.random.default_rng(1)
+    trials = [run_trial(off_centre(crop, rng), None) for crop in load_crops(data, "test")[::2]]
+    assert np.mean([trial.found(DEFAULT_THRESHOLD) for trial in trials]) >= 0.85
+
+
+@pytest.mark.parametrize("name", ["113_HM10395", "R01-001"])
+def test_another_hospitals_tumour_is_found(data, name):
+    mask = sitk.ReadImage(data / "outside" / f"{name}_mask.nrrd")
+    best = ctassist.find_nodules(data / "outside" / f"{name}_ct.nrrd")[0]
+    assert mask[mask.TransformPhysicalPointToIndex((best.centre_mm * (-1, -1, 1)).tolist())]
+
+
+def test_the_sample_chest_gives_its_nodule_and_not_its_vessels():
+    (found,) = ctassist.find_nodules(phantom.chest())
+    np.testing.assert_allclose(found.centre_mm, phantom.NODULE_CENTRE_MM, atol=2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_ball_is_found_where_it_is_on_any_grid(seed):
+    rng = np.random.default_rng(seed)
+    spacing_mm, place = (rng.uniform(0.6, 3), *[rng.uniform(0.55, 1)] * 2), rng.uniform(-12, 12, 3)
+    diameter_mm = rng.uniform(6, 18)
+    scan = lung(64, spacing_mm, rng.uniform(-30, 30, 3)).scan(solid(diameter_mm, *place))
+    (found,) = ctassist.find_nodules(scan)
+    np.testing.assert_allclose(found.centre_mm, offset(*place), atol=1.5)
+    assert found.diameter_mm == pytest.approx(diameter_mm, rel=0.3)
+
+
+def test_the_order_of_the_voxels_changes_nothing():
+    image = lung().scan(solid(7, 6, -9, 4), (tube(CENTRE, (1, 0.4, 0.6), 3), 30)).to_sitk()
+    (expected,) = ctassist.find_nodules(image)
+    for order, flips in ORIENTATIONS[::5]:
+        (found,) = ctassist.find_nodules(stored_as(image, order, flips))
+        np.testing.assert_allclose([*found.centre_mm, found.score], [*expected.centre_mm, expected.score], atol=1e-3)
+
+
+def test_slabs_leave_no_seam(monkeypatch):
+    scan = lung(64).scan(solid(6, 14, 0, -9), solid(8, -12, 10, 0), solid(15, 0, -14, 15))
+    expected = detect(scan).candidates
+    monkeypatch.setattr(search, "SLAB_SLICES", 8)
+    found = detect(scan).candidates
+    assert len(found) == len(expected) == 3
+    np.testing.assert_allclose(
+        *(sorted(one.centre_mm.tolist() for one in each) for each in (found, expected)), atol=0.5
+    )
+
+
+def test_a_long_list_is_cut_and_says_so(monkeypatch):
+    monkeypatch.setattr(search, "MAX_CANDIDATES", 1)
+    detection = detect(lung().scan(solid(7, 10, 0, 0), solid(7, -10, 0, 0)))
+    assert len(detection.candidates) == 1
+    assert Caution.TOO_MANY in detection.cautions
+
+
+def test_the_parts_of_a_mass_are_one_candidate_and_a_neighbour_is_another():
+    def at(x_mm, score, diameter_mm):
+        return Candidate(np.array([x_mm, 0, 0]), score, diameter_mm)
+
+    mass, lobe, other_lobe, neighbour = at(0, 0.9, 40), at(17, 0.95, 8), at(-18, 0.7, 8), at(30, 0.8, 6)
+    first, second = search.merged([other_lobe, neighbour, mass, lobe])
+    assert (first.centre_mm[0], first.diameter_mm, first.score) == (0, 40, 0.95)
+    assert second.centre_mm[0] == 30
+
+
+def abdomen():
+    """It has gas in its bowel, and lies on a couch of foam."""
+    return Phantom(centred_grid((0, 0, 0), (120, 300, 330), (4, 2, 2))).scan(
+        (ball((0, 0, 0), 2000), -1000),
+        (ellipsoid((0, -118, 0), (150, 26, 2000)), 100),
+        (ellipsoid((0, -118, 0), (146, 22, 2000)), -900),
+        (ellipsoid((0, 0, 0), (140, 90, 2000)), 30),
+        (ellipsoid((40, 20, 0), (40, 35, 45)), -1000),
+    )
+
+
+def test_a_scan_without_lungs_is_refused(data):
+    head = data / "optic" / "0522c0001_ct.nrrd"
+    for scan in (abdomen(), head, data / "pairs" / "phantom_5mm.nrrd"):
+        with pytest.raises(InputError, match="No lung"):
+            ctassist.find_nodules(scan)
+
+
+def test_a_whole_head_is_refused(data):
+    with pytest.raises(InputError, match="No lung"):
+        ctassist.find_nodules(samples.read_series(data / samples.HEAD_ARCHIVE))
