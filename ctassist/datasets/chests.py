@@ -12,9 +12,10 @@ from scipy import ndimage
 from ctassist.datasets.index import index_rows
 from ctassist.errors import InputError
 from ctassist.io.read import read_scan
+from ctassist.nodule.detection.lungs import Lungs, find_lungs, sparse_slices
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.nodule.segmentation.resampling import resample_block
-from ctassist.scan.grid import Reorientation
+from ctassist.scan import PATIENT_AXES, Grid, Reorientation, Scan
 
 COARSE_MM = 3.0
 AIR_HU = -400
@@ -47,12 +48,22 @@ class Chest:
         return resample_block(self.hu, np.zeros(3), self.coarse_steps, shape)
 
     @cached_property
+    def lungs(self) -> Lungs | None:
+        """Their points are in the axes of an ordinary axial CT, from the first voxel. None if it has no lungs."""
+        grid = Grid(self.hu.shape, np.zeros(3), PATIENT_AXES * self.spacing_mm[:, None])
+        try:
+            return find_lungs(sparse_slices(Scan(self.hu, grid)))
+        except InputError:
+            return None
+
+    @cached_property
     def lung_depth_mm(self) -> np.ndarray:
         """How far each coarse voxel lies inside the lungs, vessels included. It is negative outside them."""
         air = self.coarse_hu < AIR_HU
-        air &= ndimage.binary_fill_holes(~air, axes=(1, 2))
+        if self.lungs:
+            air[air] = self.lungs.distance_at(COARSE_MM * np.argwhere(air) @ PATIENT_AXES) < COARSE_MM
         core = _depth_mm(self.coarse_hu < AIR_HU + 200) * air > LUNG_CORE_MM
-        if not core.any():
+        if not self.lungs or not core.any():
             return np.full(air.shape, -np.inf, np.float32)
         lung = air & (_depth_mm(~core) < 2 * LUNG_CORE_MM)
         closed = _depth_mm(_depth_mm(~lung) < VESSEL_RADIUS_MM) > VESSEL_RADIUS_MM

@@ -45,8 +45,9 @@ class Lungs:
         near = near[((near > -half_voxel) & (near < np.array(grid.shape) - 1 + half_voxel)).all(1)]
         if not len(near):
             return None
-        low = np.maximum(np.floor(near.min(0) - half_voxel), 0).astype(int)
-        high = np.minimum(np.ceil(near.max(0) + half_voxel) + 1, grid.shape).astype(int)
+        # Rounding first keeps float noise from moving the box, and with it every level's voxels.
+        low = np.maximum(np.floor(np.round(near.min(0) - half_voxel, 2)), 0).astype(int)
+        high = np.minimum(np.ceil(np.round(near.max(0) + half_voxel, 2)) + 1, grid.shape).astype(int)
         return tuple(map(slice, low.tolist(), high.tolist()))
 
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 from ctassist.datasets.chests import Chest
 from ctassist.datasets.crops import Crop
 from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved, halved_grid, resampled
-from ctassist.nodule.detection.lungs import Lungs, find_lungs, sparse_slices
+from ctassist.nodule.detection.lungs import Lungs
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.nodule.segmentation.resampling import resample_block
 from ctassist.scan import PATIENT_AXES, Grid, Scan
@@ -61,10 +61,10 @@ class Image:
     def extent_mm(self) -> np.ndarray:
         return (np.array(self.hu.shape) - 1) * self.spacing_mm
 
-    @cached_property
+    @property
     def lungs(self) -> Lungs | None:
         """Only chests have them, since all of a crop is searched."""
-        return find_lungs(sparse_slices(self.scan)) if self.chest else None
+        return self.chest.lungs if self.chest else None
 
     @cached_property
     def sources(self) -> list[tuple[np.ndarray, np.ndarray]]:

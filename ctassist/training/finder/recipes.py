@@ -35,10 +35,10 @@ class Round:
 
 
 ROUNDS = (
-    Round("proposer", 1000, 8e-3),
-    Round("proposer", 3000, 6e-3),
-    Round("classifier", 1500, 5e-3),
-    Round("classifier", 3000, 3e-3),
+    Round("proposer", 600, 8e-3),
+    Round("proposer", 1800, 6e-3),
+    Round("classifier", 1000, 5e-3),
+    Round("classifier", 3500, 4e-3),
     Round("classifier", 5000, 2.5e-3),
 )
 

@@ -28,7 +28,7 @@ NODULE_ODDS = ((0.8, 0.13, 0.07), (0.5, 0.25, 0.25), (0.2, 0.25, 0.55), (0.0, 0.
 CROP_SHARES = (0.4, 0.2, 0.0, 0.0)
 """For each level, how many of the places without a nodule come from crops."""
 LESIONS_PER_LEVEL = 1000
-SCAN_END_SHARE = 0.08
+SCAN_END_SHARE = 0.1
 CELLS = (2, 4, 4)
 PROPOSER_SHAPE = tuple(cells * CELL_VOXELS + 2 * CELL_MARGIN for cells in CELLS)
 CELL_CENTRES = (np.indices(CELLS).reshape(3, -1).T - (np.array(CELLS) - 1) / 2) * CELL_VOXELS
@@ -134,9 +134,9 @@ class FinderSampler:
         ):
             like = real.draw(rng)
             limits_mm = example.centre_mm - like.centre_mm + np.array([np.zeros(3), like.image.extent_mm])
-        if rng.random() < SCAN_END_SHARE:
-            end_mm = example.centre_mm[0] + rng.uniform(1, 7) * VOXELS_MM[example.level]
-            limits_mm[1, 0] = min(limits_mm[1, 0], end_mm)
+        # A scan, or its field of view, may end just beside a nodule.
+        ends_mm = example.centre_mm + rng.uniform((1, 3, 3), (7, 10, 10)) * VOXELS_MM[example.level]
+        limits_mm[1] = np.where(rng.random(3) < SCAN_END_SHARE, np.minimum(limits_mm[1], ends_mm), limits_mm[1])
         return limits_mm
 
 
