@@ -107,14 +107,12 @@ def test_a_long_list_is_cut_and_says_so(monkeypatch):
     assert Caution.TOO_MANY in detection.cautions
 
 
-def test_the_parts_of_a_mass_are_one_candidate_and_a_neighbour_is_another():
+def test_a_lesion_is_listed_once_and_hides_no_nodule_at_its_rim():
     def at(x_mm, score, diameter_mm):
         return Candidate(np.array([x_mm, 0, 0]), score, diameter_mm)
 
-    mass, lobe, other_lobe, neighbour = at(0, 0.9, 40), at(17, 0.95, 8), at(-18, 0.7, 8), at(30, 0.8, 6)
-    first, second = search.merged([other_lobe, neighbour, mass, lobe])
-    assert (first.centre_mm[0], first.diameter_mm, first.score) == (0, 40, 0.95)
-    assert second.centre_mm[0] == 30
+    mass, again, core, at_rim = at(0, 0.95, 40), at(6, 0.9, 34), at(-10, 0.9, 8), at(18, 0.8, 6)
+    assert search.merged([at_rim, core, again, mass]) == [mass, at_rim]
 
 
 def abdomen():

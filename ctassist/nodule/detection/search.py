@@ -1,7 +1,6 @@
 """The job that searches a chest: it finds the lungs, then goes through them level by level and slab by slab."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +21,7 @@ DEFAULT_THRESHOLD = 0.5
 MAX_CANDIDATES = 50
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
 TOUCHING_MM = 2.0
-PART_RATIO, WHOLE_SCORE = 1.5, 0.8
-"""A candidate is only a part of one round it that is this many times as wide, and scores at least this."""
+CORE_SHARE = 0.7
 
 
 def search_chest(
@@ -45,7 +43,7 @@ def search_chest(
     lungs: Lungs = yield FIND_LUNGS, (sparse_slices(source),)
 
     found = yield from _search_levels(source, lungs, weights, progress)
-    candidates = [candidate for candidate in merged(found) if candidate.score >= threshold]
+    candidates = merged([candidate for candidate in found if candidate.score >= threshold])
     applies = {
         Caution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
         Caution.PARTIAL_CHEST: lungs.is_partial,
@@ -96,21 +94,16 @@ def _slab(level: int, source: Scan, grid: Grid, own: slice) -> Slab:
 
 
 def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Keeps one candidate for each lesion, best first. Two levels may find it, or the finer ones parts of a mass."""
-    lesions: list[Candidate] = []
+    """Sorts candidates, best first, and drops those that repeat a better one, as two levels often do."""
+    kept: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: -each.score):
-        same = [lesion for lesion in lesions if _overlap(candidate, lesion)]
-        if not same:
-            lesions.append(candidate)
-        elif candidate.score >= WHOLE_SCORE and candidate.diameter_mm > PART_RATIO * max(
-            part.diameter_mm for part in same
-        ):
-            lesions[lesions.index(same[0])] = replace(candidate, score=same[0].score)
-            lesions = [lesion for lesion in lesions if lesion not in same]
-    return lesions
+        if not any(_repeats(candidate, better) for better in kept):
+            kept.append(candidate)
+    return kept
 
 
-def _overlap(one: Candidate, other: Candidate) -> bool:
-    """Tells if the smaller one's centre lies in the larger one, or on its surface."""
+def _repeats(one: Candidate, other: Candidate) -> bool:
+    """One at the rim of a larger candidate does not: it may be a nodule beside a vessel or the heart."""
+    smaller_mm, larger_mm = sorted((one.diameter_mm, other.diameter_mm))
     distance_mm = np.linalg.norm(one.centre_mm - other.centre_mm)
-    return bool(distance_mm <= max(one.diameter_mm, other.diameter_mm) / 2 + TOUCHING_MM)
+    return bool(distance_mm <= max(smaller_mm / 2 + TOUCHING_MM, CORE_SHARE * larger_mm / 2))
