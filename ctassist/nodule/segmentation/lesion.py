@@ -14,6 +14,7 @@ LUNG = float(normalise(np.array(-500)))
 AERATED = float(normalise(np.array(-720)))
 LUNG_SECTION_MM = 45.0
 MIN_TISSUE_SHARE = 0.35
+WITHIN_LUNG = 0.5
 SHELL_MM = 3.0
 TUBE_LENGTH_MM = 15.0
 TUBE_ELONGATION = 3.0
@@ -78,7 +79,9 @@ class Lesion:
     @property
     def is_lung(self) -> bool:
         """Whether it is large and mostly air, as a section of a lung is, with the chest wall for a cavity's wall."""
-        return self.extent_mm > LUNG_SECTION_MM and (self.window.image[self.inside] > AERATED).mean() < MIN_TISSUE_SHARE
+        if self.extent_mm <= LUNG_SECTION_MM or self.lung_contact > WITHIN_LUNG:  # Faint ground glass lies within lung.
+            return False
+        return bool((self.window.image[self.inside] > AERATED).mean() < MIN_TISSUE_SHARE)
 
     @property
     def is_dome(self) -> bool:
