@@ -8,7 +8,7 @@ from ctassist.evaluation.finder.cases import Case, Truth
 from ctassist.nodule.detection import Candidate, search_chest
 from ctassist.worker.job import run_job
 
-LOWEST_THRESHOLD = 0.1
+LOWEST_THRESHOLD = 0.3
 REFUSALS = ("no_lungs", "too_few_slices")
 
 

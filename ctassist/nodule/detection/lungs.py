@@ -40,15 +40,20 @@ class Lungs:
 
     def box_in(self, grid: Grid, reach_mm: float = np.inf) -> Box | None:
         """Returns the part of a grid with the same axes that holds all that is within `reach_mm` of the lung."""
-        near = grid.to_index(self.grid.to_ras(np.argwhere(self.distance_mm <= reach_mm)))
-        half_voxel = self.grid.spacing_mm / grid.spacing_mm / 2 + 0.5
-        near = near[((near > -half_voxel) & (near < np.array(grid.shape) - 1 + half_voxel)).all(1)]
-        if not len(near):
+        shared = _covering(self.grid, grid)
+        near = (self.distance_mm[shared] <= reach_mm).view(np.uint8)
+        if not near.any():
             return None
-        # Rounding first keeps float noise from moving the box, and with it every level's voxels.
-        low = np.maximum(np.floor(np.round(near.min(0) - half_voxel, 2)), 0).astype(int)
-        high = np.minimum(np.ceil(np.round(near.max(0) + half_voxel, 2)) + 1, grid.shape).astype(int)
-        return tuple(map(slice, low.tolist(), high.tolist()))
+        box = _covering(grid, self.grid.crop(shared).crop(ndimage.find_objects(near)[0]))
+        return box if all(part.stop > part.start for part in box) else None
+
+
+def _covering(grid: Grid, other: Grid) -> Box:
+    """Returns the voxels of a grid that another, with the same axes, reaches into."""
+    corners = grid.to_index(other.to_ras(np.array([np.zeros(3), other.shape]) - 0.5)) + 0.5
+    # Rounding first keeps float noise from moving the box, and with it every level's voxels.
+    first, last = np.round(corners, 2).clip(0, grid.shape)
+    return tuple(map(slice, np.floor(first).astype(int).tolist(), np.ceil(last).astype(int).tolist()))
 
 
 def sparse_slices(scan: Scan) -> Scan:

@@ -15,7 +15,7 @@ PROPOSED_CELLS = "ctassist.nodule.detection.pipelines:ProposedCells"
 CLASSIFIED_PATCHES = "ctassist.nodule.detection.pipelines:ClassifiedPatches"
 TILE_CELLS = 32
 PATCH_BATCH = 16
-MIRRORINGS = tuple(product((1, -1), repeat=3))
+MIRRORINGS = ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))
 """Each is a step along z, y and x. The first changes nothing."""
 
 

@@ -18,7 +18,7 @@ MIN_PROPOSAL_SCORE = 0.05
 SAME_PLACE_VOXELS = 3.0
 # These bound the time that a lung full of lesions takes.
 MAX_PROPOSALS, MAX_SECOND_LOOKS = 600, 100
-MIN_SECOND_LOOK_SCORE = 0.1
+MIN_SECOND_LOOK_SCORE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
