@@ -10,7 +10,7 @@ from ctassist.nodule import MAX_INTERVAL_DAYS, ONLY_CURRENT, ONLY_PRIOR, STATUSE
 from CTAssistLib.dialogs import confirm
 from CTAssistLib.messages import describe_error, translated
 from CTAssistLib.signals import Signal
-from CTAssistLib.widgets import Choice, column, hide_overlays, hint, node_selector, row, section, tool_button
+from CTAssistLib.widgets import Choice, column, hide_overlays, hint, node_selector, revealer, row, section, tool_button
 from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.growth_plot import HEIGHT, WIDTH, plot_growth
@@ -47,6 +47,7 @@ class FollowUpBox:
         choice.addWidget(self.remove_button, 1)
         self._results = column(row(self.show_button, self.counterpart.widget, self.confirm_button), result)
         self.widget = section(_("Compare with a prior CT"), choice, self.interval, self._results)
+        self._reveal = revealer(self.widget)
         self.prior_selector.connect("currentNodeChanged(vtkMRMLNode*)", self._prior_changed)
 
     def close(self) -> None:
@@ -154,6 +155,8 @@ class FollowUpBox:
 
     def _confirm_as(self, link: Match) -> None:
         self._feedback.attempt(lambda: self._logic.confirm(self._volume, link))
+        # The growth plot has made the section longer.
+        self._reveal()
 
     def _remove(self) -> None:
         self._logic.removeComparison(self._volume)
