@@ -185,7 +185,7 @@ def test_other_weights_are_checked_remembered_and_recorded(panel, logic, tmp_pat
 
 
 def test_the_tutorial(widget, panel, logic, view, yellow_view):
-    """Follows docs/tutorial.md, and takes its pictures."""
+    """Follows docs/tutorial.md."""
     layout = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
     layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
     panel.sample_button.click()
