@@ -7,7 +7,6 @@ import pytest
 import SimpleITK as sitk
 
 import ctassist
-from ctassist.datasets import samples
 from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
 from ctassist.evaluation.finder.cases import Case, Truth, off_centre, thickened
@@ -131,8 +130,3 @@ def test_a_scan_without_lungs_is_refused(data):
     for scan in (abdomen(), head, data / "pairs" / "phantom_5mm.nrrd"):
         with pytest.raises(InputError, match="No lung"):
             ctassist.find_nodules(scan)
-
-
-def test_a_whole_head_is_refused(data):
-    with pytest.raises(InputError, match="No lung"):
-        ctassist.find_nodules(samples.read_series(data / samples.HEAD_ARCHIVE))

@@ -71,7 +71,8 @@ def train_finder(
     settings = {"network": asdict(config), "preset": preset, "seed": seed, "nodules": len(crops), "chests": len(whole)}
     settings |= data_settings(data)
     torch.manual_seed(seed)
-    network, latest = Finder(config), start_from
+    network = Finder(config)
+    latest = start_from / result.name if start_from and start_from.is_dir() else start_from
     settings |= starting_point(network, start_from, JOB)
     for number, each in enumerate(ROUNDS, 1):
         path = folder / f"round-{number}" / result.name
