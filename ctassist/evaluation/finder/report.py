@@ -13,7 +13,7 @@ from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.nodule.report import GROUPS
 from ctassist.nodule.detection import DEFAULT_THRESHOLD, finder_name
 
-THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)
+THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 FOUND_GROUPS = GROUPS | {"8 mm and over": lambda crop: crop.diameter_mm >= 8}
 
 
