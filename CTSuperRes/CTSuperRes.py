@@ -29,8 +29,8 @@ class CTSuperRes(ScriptedLoadableModule):
         parent.categories = [translate("qSlicerAbstractCoreModule", "Filtering")]
         parent.contributors = ["CTAssist maintainers"]
         parent.helpText = _(
-            "Makes a CT's pixels finer or its slices thinner. The gain is measured on reduced scans and is "
-            "unproven on native ones. The result is not for measurement or dose calculation."
+            "Makes a CT's slices thinner or its pixels finer. The added detail is a network's guess, and is "
+            "unproven on patients' native scans. The result is not for measurement or dose calculation."
         )
         parent.acknowledgementText = _(
             "The networks were trained on public CT, most of it from The Cancer Imaging Archive (CC BY 3.0 "

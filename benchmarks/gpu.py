@@ -73,8 +73,9 @@ def main() -> int:
         *([one.score for one in each] for each in (on_cpu, on_gpu)), atol=0.01
     )
     hu = 0
-    for through_plane in (False, True):
-        on_cpu, on_gpu = on_both(partial(ctassist.upscale, few, through_plane=through_plane))
+    finer = partial(ctassist.upscale, few, pixel_mm=few.grid.spacing_mm[1] / 2)
+    for run in (partial(ctassist.upscale, few), partial(ctassist.upscale, few, through_plane=True), finer):
+        on_cpu, on_gpu = on_both(run)
         hu = max(hu, int(np.abs(on_cpu.hu - on_gpu.hu).max()))
     rows = [("Nodule", f"Dice {nodule:.4f}"), ("Optic", f"lowest Dice {optic:.4f}"), ("Upscaling", f"at most {hu} HU")]
     rows.append(("Finding", "the same candidates" if same else "other candidates"))

@@ -74,18 +74,19 @@ class Bench:
         head = inputs.slab(ctassist.read_scan(inputs.data / "pairs" / "phantom_5mm.nrrd"), "head", SLAB_SLICES)
         patch = inputs.slab(inputs.chest, "patch", SLAB_SLICES, slice(220, 348))
         cases = {
-            "x2, a chest slice": (chest, 2, False),
-            "x2, a head phantom, 192 pixels square": (head, 2, False),
-            "2 between slices, a chest slice": (chest, 2, True),
-            "2 between slices, a head phantom, 192 pixels square": (head, 2, True),
-            "x4, 128 pixels square": (patch, 4, False),
-            "x8, 128 pixels square": (patch, 8, False),
+            "to half the `pixel_mm`, a chest slice": (chest, 2, "pixel_mm"),
+            "x2, a chest slice": (chest, 2, "pixels"),
+            "x2, a head phantom, 192 pixels square": (head, 2, "pixels"),
+            "2 between slices, a chest slice": (chest, 2, "slices"),
+            "2 between slices, a head phantom, 192 pixels square": (head, 2, "slices"),
+            "x4, 128 pixels square": (patch, 4, "pixels"),
+            "x8, 128 pixels square": (patch, 8, "pixels"),
         }
         earlier, now = self._both("upscale", cases)
-        for name, (path, scale, through_plane) in cases.items():
+        for name, (path, scale, way) in cases.items():
             before, after = earlier[name] / SLAB_SLICES, now[name] / SLAB_SLICES
             yield _faster(f"Upscaling {name}", before, after, "2" if scale == 2 else "")
-            if path == chest and not through_plane:
+            if path == chest and way != "slices":
                 yield _baseline("VDSR", baselines.vdsr_seconds(ctassist.read_scan(chest).hu[1]), before, after)
 
     def commands(self) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """The work that is timed inside a process. It uses only names that earlier checkouts have too."""
 
+import inspect
 import json
 import math
 import sys
@@ -80,12 +81,16 @@ def head(series: str, repeats: int) -> None:
             ctassist.contour_optic(scan)
 
 
-def upscale(cases: dict[str, tuple[str, int, bool]], repeats: int) -> None:
-    for name, (path, scale, through_plane) in cases.items():
+def upscale(cases: dict[str, tuple[str, int, str]], repeats: int) -> None:
+    """A case divides "slices" or "pixels" by a scale, or asks for that "pixel_mm" where the checkout can."""
+    for name, (path, scale, way) in cases.items():
         scan = ctassist.read_scan(path)
+        options: dict[str, Any] = {"scale": scale, "through_plane": way == "slices"}
+        if way == "pixel_mm" and way in inspect.signature(ctassist.upscale).parameters:
+            options = {way: scan.grid.spacing_mm[1] / scale}
         for _ in range(max(2, repeats)):
             with timed(name):
-                ctassist.upscale(scan, scale, through_plane=through_plane)
+                ctassist.upscale(scan, **options)
 
 
 def read(series: str, repeats: int) -> None:

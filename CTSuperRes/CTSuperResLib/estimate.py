@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from ctassist.progress import Pace
 from ctassist.scan import Layout
-from ctassist.superres import Mode, Task
+from ctassist.superres import Steps, Task
 from ctassist.superres.task import size_text
 from CTSuperResLib.logic import CTSuperResLogic
 
@@ -15,24 +15,24 @@ TIMES = " \N{MULTIPLICATION SIGN} "
 
 
 class Estimate:
-    """Measures the speed when asked about a mode, and replaces that by a run's own pace."""
+    """Measures the speed when asked about new steps, and replaces that by a run's own pace."""
 
     def __init__(self, logic: CTSuperResLogic, on_measured: Callable[[], None]) -> None:
         self._logic, self._on_measured = logic, on_measured
-        self._mode: Mode | None = None
+        self._steps: Steps | None = None
         self._seconds_per_voxel: float | None = None
         self._pace = Pace()
 
     def forget(self) -> None:
         """Makes the next `duration` measure again, since the computer may be more or less busy by then."""
-        self._mode = self._seconds_per_voxel = None
+        self._steps = self._seconds_per_voxel = None
 
     def duration(self, task: Task) -> str:
         """Words the time that a task will take. It is empty while the speed is being measured."""
-        if task.mode != self._mode and self._logic.deviceName:
-            self._mode, self._seconds_per_voxel = task.mode, None
-            self._logic.measureSpeed(task.mode, lambda seconds: self._measured(task.mode, seconds))
-        if self._seconds_per_voxel is None or task.mode != self._mode:
+        if task.steps != self._steps and self._logic.deviceName:
+            self._steps, self._seconds_per_voxel = task.steps, None
+            self._logic.measureSpeed(task.steps, lambda seconds: self._measured(task.steps, seconds))
+        if self._seconds_per_voxel is None or task.steps != self._steps:
             return ""
         return str(_("About {time}.")).format(time=_time(self._seconds_per_voxel * math.prod(task.source.shape)))
 
@@ -43,11 +43,11 @@ class Estimate:
         seconds = self._pace.seconds_per_step(done)
         if seconds is None:
             return ""
-        self._mode, self._seconds_per_voxel = task.mode, seconds / math.prod(task.source.size)
+        self._steps, self._seconds_per_voxel = task.steps, seconds / math.prod(task.source.size)
         return str(_("About {time} left")).format(time=_time(seconds * (task.source.shape[0] - done)))
 
-    def _measured(self, mode: Mode, seconds: float) -> None:
-        if mode == self._mode:
+    def _measured(self, steps: Steps, seconds: float) -> None:
+        if steps == self._steps:
             self._seconds_per_voxel = seconds
             self._on_measured()
 

@@ -2,16 +2,28 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 import slicer
 
 from ctassist.scan import Box, Scan
-from ctassist.superres import Mode, Preview, Task, make_preview, upscale_into_file, upscale_into_memory, wants_dicom
+from ctassist.superres import (
+    Preview,
+    Request,
+    Steps,
+    Task,
+    make_preview,
+    request_of,
+    upscale_into_file,
+    upscale_into_memory,
+    wants_dicom,
+)
+from ctassist.superres.task import require_even
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
-from CTAssistLib.sources import UPSCALED_FROM_ROLE, UPSCALING_ATTRIBUTE, dicom_slices, upscaling_of
+from CTAssistLib.sources import UPSCALED_FROM_ROLE, UPSCALING_ATTRIBUTE, dicom_slices, slice_thickness_mm, upscaling_of
 from CTAssistLib.views import viewed_point, window_of
 from CTAssistLib.volumes import add_volume, index_at, local_grid, world_slices
 from CTSuperResLib.region import roi_box
@@ -30,51 +42,64 @@ class CTSuperResLogic(WorkerLogic):
     def upscale(
         self,
         volumeNode: Volume,
-        scale: int = 2,
+        scale: int | None = None,
         throughPlane: bool = False,
         roiNode: Roi | None = None,
         path: PathLike | None = None,
+        *,
+        sliceMm: float | None = None,
+        pixelMm: float | None = None,
+        isotropic: bool = False,
     ) -> Volume | Path:
         """Makes a CT's pixels finer or its slices thinner.
 
         Args:
             volumeNode: The CT.
-            scale: 2, 4 or 8 for pixels; 2 or 4 for slices.
-            throughPlane: Divides the slices, and not the pixels.
+            scale: In place of a spacing: 2, 4 or 8 for pixels; 2 or 4 for slices. It is 2 if neither is given.
+            throughPlane: `scale` divides the slices, and not the pixels.
             roiNode: Upscales only the voxels in this box.
             path: A new .nrrd, .nii or .nii.gz file, or a new folder for DICOM, in place of a new volume.
+            sliceMm: The slices' new spacing.
+            pixelMm: The pixels' new width.
+            isotropic: Spaces the slices as finely as the pixels.
 
         Returns:
             The new volume node, or `path`.
 
         Example:
-            >>> thin = logic.upscale(volumeNode, scale=2, throughPlane=True)
+            >>> thin = logic.upscale(volumeNode, sliceMm=1)
         """
-        return self._wait_for(self._upscale(volumeNode, Mode(scale, throughPlane), roiNode, path), volumeNode)
+        request = request_of(scale, throughPlane, sliceMm, pixelMm, isotropic)
+        return self._wait_for(self._upscale(volumeNode, request, roiNode, path), volumeNode)
 
     def startUpscaling(
-        self, volumeNode: Volume, mode: Mode, roiNode: Roi | None, path: PathLike | None, onDone: Done[Volume | Path]
+        self,
+        volumeNode: Volume,
+        request: Request,
+        roiNode: Roi | None,
+        path: PathLike | None,
+        onDone: Done[Volume | Path],
     ) -> None:
         """As `upscale`, but returns at once; `onDone(result, error)` gets one or the other."""
-        self._start(self._upscale(volumeNode, mode, roiNode, path), volumeNode, onDone)
+        self._start(self._upscale(volumeNode, request, roiNode, path), volumeNode, onDone)
 
-    def startPreview(self, volumeNode: Volume, mode: Mode, onDone: Done[Preview]) -> None:
+    def startPreview(self, volumeNode: Volume, request: Request, onDone: Done[Preview]) -> None:
         """Upscales a small part in the middle of the red view."""
         centre_mm = viewed_point()
         if centre_mm is not None:
             centre_mm = local_grid(volumeNode).to_ras(index_at(volumeNode, centre_mm))
-        self._start(make_preview(self.plan(volumeNode, mode), self.weights, centre_mm), volumeNode, onDone)
+        self._start(make_preview(self.plan(volumeNode, request), self.weights, centre_mm), volumeNode, onDone)
 
-    def plan(self, volumeNode: Volume, mode: Mode, roiNode: Roi | None = None) -> Task:
+    def plan(self, volumeNode: Volume, request: Request, roiNode: Roi | None = None) -> Task:
         """Plans a new volume, in the CT's own coordinates. Its `layout` and `output_bytes` give the result's size."""
-        return _task(volumeNode, mode, roi_box(volumeNode, roiNode))
+        return _task(volumeNode, request, roi_box(volumeNode, roiNode))
 
     def results(self, volumeNode: Volume) -> list[Volume]:
         """Lists the volumes that were upscaled from this CT, oldest first."""
         volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
         return [volume for volume in volumes if volume.GetNodeReference(UPSCALED_FROM_ROLE) is volumeNode]
 
-    def measureSpeed(self, mode: Mode, onMeasured: Callable[[float], None]) -> None:
+    def measureSpeed(self, steps: Steps, onMeasured: Callable[[float], None]) -> None:
         """Measures the seconds that an input voxel takes on this computer now, and calls `onMeasured` with them."""
 
         def reply(seconds: float, error: Exception | None) -> None:
@@ -82,7 +107,7 @@ class CTSuperResLogic(WorkerLogic):
                 onMeasured(seconds)
 
         self.prepare()
-        self.worker.submit("ctassist.superres.model:seconds_per_voxel", (mode, self.weights), reply, self)
+        self.worker.submit("ctassist.superres.model:seconds_per_voxel", (steps, self.weights), reply, self)
 
     def availableMemory(self) -> float:
         """Returns the free memory in bytes."""
@@ -90,21 +115,21 @@ class CTSuperResLogic(WorkerLogic):
         system.RunMemoryCheck()
         return float(system.GetAvailablePhysicalMemory() * 2**20)
 
-    def _upscale(self, volume: Volume, mode: Mode, roi: Roi | None, path: PathLike | None) -> Job[Volume | Path]:
+    def _upscale(self, volume: Volume, request: Request, roi: Roi | None, path: PathLike | None) -> Job[Volume | Path]:
         box = roi_box(volume, roi)
         if path is not None:
             target = Path(path).expanduser()
-            task = _task_for_disk(volume, mode, box, target)
+            task = _task_for_disk(volume, request, box, target)
             yield from upscale_into_file(task, target, self.weights, self.progressed.emit)
             return target
-        task = _task(volume, mode, box)
+        task = _task(volume, request, box)
         scan, weights = yield from upscale_into_memory(task, self.weights, self.availableMemory(), self.progressed.emit)
-        return _add_result(scan, weights, volume, mode)
+        return _add_result(scan, weights, volume, request)
 
 
-def _add_result(scan: Scan, weights: str, source: Volume, mode: Mode) -> Volume:
+def _add_result(scan: Scan, weights: str, source: Volume, request: Request) -> Volume:
     # Not translated: a file that Slicer saves under this name is known by it as upscaled.
-    result = add_volume(scan.hu, scan.grid, f"{source.GetName()} CTAssist AI-upscaled {mode.tag}", source)
+    result = add_volume(scan.hu, scan.grid, f"{source.GetName()} CTAssist AI-upscaled {request.tag}", source)
     result.SetAttribute(UPSCALING_ATTRIBUTE, str(scan.upscaling))
     result.SetAttribute(WEIGHTS_ATTRIBUTE, weights)
     result.SetNodeReferenceID(UPSCALED_FROM_ROLE, source.GetID())
@@ -115,20 +140,22 @@ def _add_result(scan: Scan, weights: str, source: Volume, mode: Mode) -> Volume:
     return result
 
 
-def _task(volume: Volume, mode: Mode, box: Box) -> Task:
+def _task(volume: Volume, request: Request, box: Box) -> Task:
     """Plans in the volume's own coordinates, for a result that shares its transform."""
     slices = world_slices(volume, rigid_only=False).crop(box)
-    if mode.through_plane:
-        # Slicer shows an uneven series on an even grid, under a transform. This refuses it.
-        Task(slices, mode)
-    hu = slicer.util.arrayFromVolume(volume)[box]
-    return Task.on_grid(Scan(hu, local_grid(volume).crop(box), upscaling=upscaling_of(volume)), mode)
+    scan = Scan(slicer.util.arrayFromVolume(volume)[box], local_grid(volume).crop(box), upscaling=upscaling_of(volume))
+    task = Task.on_grid(scan, request, slice_thickness_mm(volume))
+    if task.steps.thinner:
+        # Slicer shows an uneven series on an even grid, under a transform.
+        require_even(slices)
+    return task
 
 
-def _task_for_disk(volume: Volume, mode: Mode, box: Box, path: Path) -> Task:
+def _task_for_disk(volume: Volume, request: Request, box: Box, path: Path) -> Task:
     """Plans in world coordinates, since a file has no transform; for DICOM, in those of the source series."""
     if wants_dicom(path):
-        return Task(dicom_slices(volume, {box[0].start, (box[0].start + box[0].stop) // 2}).crop(box), mode)
+        return Task(dicom_slices(volume, {box[0].start, (box[0].start + box[0].stop) // 2}).crop(box), request)
     if volume.GetParentTransformNode() is None and local_grid(volume).is_orthogonal:
-        return _task(volume, mode, box)
-    return Task.for_image_file(world_slices(volume, rigid_only=True).crop(box), mode)
+        return _task(volume, request, box)
+    slices = world_slices(volume, rigid_only=True).crop(box)
+    return Task.for_image_file(replace(slices, thickness_mm=slice_thickness_mm(volume) or slices.thickness_mm), request)

@@ -11,7 +11,7 @@ from slicer.util import VTKObservationMixin
 from ctassist.errors import InputError
 from ctassist.nodule import phantom
 from ctassist.scan import Point, Scan
-from ctassist.superres import MODES, Mode, Preview, Task
+from ctassist.superres import Preview, Task
 from ctassist.superres.preview import WINDOW_HU
 from CTAssistLib import dialogs, views
 from CTAssistLib.database import add_to_database
@@ -29,12 +29,13 @@ from CTAssistLib.widgets import (
     row,
     tool_button,
 )
+from CTSuperResLib.choice import Choice
 from CTSuperResLib.estimate import Estimate, describe_result
 from CTSuperResLib.logic import CTSuperResLogic, Volume
 from CTSuperResLib.region import add_roi_in_view
 from CTSuperResLib.wipe import Wipe
 
-PREVIEW_PIXELS = 190
+PREVIEW_PIXELS = 165
 WIPE_STEPS = 200
 
 
@@ -60,23 +61,19 @@ class Panel(ModulePanel[CTSuperResLogic]):
         logic.progressed.connect(self._show_time_left)
 
     def _add_settings(self) -> None:
-        self.mode_selector, self.output_selector = qt.QComboBox(), qt.QComboBox()
-        for mode in MODES:
-            text = _("Thinner slices, x{scale}") if mode.through_plane else _("Finer pixels, x{scale}")
-            self.mode_selector.addItem(text.format(scale=mode.scale))
+        self.choice, self.output_selector = Choice(self._settings_changed), qt.QComboBox()
         self.output_selector.addItems([_("A new volume"), _("A NRRD or NIfTI file"), _("A DICOM series")])
         self.roi_selector = node_selector("vtkMRMLMarkupsROINode", _("Whole volume"))
         self.roi_button = tool_button(
             _("New box"), "region", self._add_roi, key="N", tip=_("Add a box in the red view, and drag its handles")
         )
         self.estimate = label()
-        self.form.addRow(_("Make:"), self.mode_selector)
+        self.form.addRow(_("Make:"), self.choice.layout)
         region = row(self.roi_selector, self.roi_button)
         region.setStretch(0, 1)
         self.form.addRow(_("Region:"), region)
         self.form.addRow(_("Write to:"), self.output_selector)
         self.form.addRow(self.estimate)
-        self.mode_selector.connect("currentIndexChanged(int)", self._settings_changed)
         self.output_selector.connect("currentIndexChanged(int)", self.refresh)
         self.roi_selector.connect("currentNodeChanged(vtkMRMLNode*)", self._settings_changed)
 
@@ -107,14 +104,10 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self.caveat = hint(
             _(
                 "The result is not for measurement or dose calculation. "
-                "The gain is measured on artificially reduced scans and is unproven on native ones."
+                "The added detail is a network's guess, and is unproven on patients' native scans."
             )
         )
         add_parts(self.layout, self.wipe_button, self.wipe_box, self.caveat)
-
-    @property
-    def mode(self) -> Mode:
-        return MODES[self.mode_selector.currentIndex]
 
     def sample(self) -> tuple[Scan, Point]:
         return phantom.chest(), phantom.NODULE_CENTRE_MM
@@ -136,18 +129,20 @@ class Panel(ModulePanel[CTSuperResLogic]):
     def show(self, volume: Volume | None, can_run: bool) -> None:
         self.preview_button.enabled = self.start_button.enabled = can_run and not self.logic.pendingJobs
         self.roi_button.enabled = volume is not None
+        self.choice.offer_scales(self.logic.weights is not None)
         self.wipe_button.visible = volume is not None and bool(self.logic.results(volume))
         self._show_wipe()
         self.estimate.text = self.estimate.styleSheet = ""
         if volume is None:
             return
         try:
-            task = self.logic.plan(volume, self.mode, self.roi_selector.currentNode())
+            task = self.logic.plan(volume, self.choice.request, self.roi_selector.currentNode())
             if self.output_selector.currentIndex == Output.VOLUME and not self.logic.pendingJobs:
                 task.require_memory(self.logic.availableMemory())
         except InputError as error:
             self.estimate.text, self.estimate.styleSheet = describe_error(error), WARNING_STYLE
             self.start_button.enabled = False
+            self.preview_button.enabled &= error.kind in ("no_memory", "empty_region", "too_wide")
             return
         # A hidden panel does not take the worker's time for measuring.
         duration = self._estimate.duration(task) if self.widget.visible else ""
@@ -169,16 +164,16 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self.attempt(lambda: self.roi_selector.setCurrentNode(add_roi_in_view(self.ct_selector.currentNode())))
 
     def _preview(self) -> None:
-        volume, mode = self.ct_selector.currentNode(), self.mode
+        volume, request = self.ct_selector.currentNode(), self.choice.request
 
         def done(preview: Preview | None, error: Exception | None) -> None:
             if error:
                 self.report(error)
-            elif preview and (volume, mode) == (self.ct_selector.currentNode(), self.mode):
+            elif preview and (volume, request) == (self.ct_selector.currentNode(), self.choice.request):
                 self.preview.setPixmap(pixmap(preview.picture(PREVIEW_PIXELS, views.window_of(volume) or WINDOW_HU)))
                 self.preview_box.visible = True
 
-        self.attempt(lambda: self.logic.startPreview(volume, mode, done))
+        self.attempt(lambda: self.logic.startPreview(volume, request, done))
 
     def _upscale(self) -> None:
         volume, roi = self.ct_selector.currentNode(), self.roi_selector.currentNode()
@@ -198,8 +193,8 @@ class Panel(ModulePanel[CTSuperResLogic]):
                 self._show_result(volume, result, roi)
 
         with self.reporting():
-            task = self.logic.plan(volume, self.mode, roi)
-            self.logic.startUpscaling(volume, self.mode, roi, path, done)
+            task = self.logic.plan(volume, self.choice.request, roi)
+            self.logic.startUpscaling(volume, self.choice.request, roi, path, done)
             self._running = task
             self.say(_("Upscaling..."))
 
@@ -207,7 +202,7 @@ class Panel(ModulePanel[CTSuperResLogic]):
         if self.output_selector.currentIndex == Output.FILE:
             return dialogs.save_path(self.widget, _("A new file"), "upscaled.nrrd", ".nii", ".nii.gz")
         folder = dialogs.choose_folder(self.widget, _("Where to make the series' folder"))
-        return folder / f"AI-upscaled-{self.mode.tag}" if folder else None
+        return folder / f"AI-upscaled-{self.choice.request.tag}" if folder else None
 
     def _show_time_left(self, done: int, _total: int) -> None:
         text = self._estimate.time_left(self._running, done) if self._running else ""

@@ -7,8 +7,8 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from ctassist.errors import InputError
 from ctassist.scan import Box
+from ctassist.superres import box_round
 from CTAssistLib.views import RED_VIEW, viewed_point
 from CTAssistLib.volumes import index_at, local_grid
 
@@ -23,12 +23,8 @@ def roi_box(volume: slicer.vtkMRMLScalarVolumeNode, roi: slicer.vtkMRMLMarkupsRO
     for signs in product((-0.5, 0.5), repeat=3):
         world = [0.0] * 3
         roi.TransformPointToWorld(matrix.MultiplyPoint([*np.multiply(signs, roi.GetSize()), 1])[:3], world)
-        corners.append(index_at(volume, np.array(world)).round(3))
-    low = np.maximum(np.ceil(np.min(corners, 0)), 0).astype(int)
-    high = np.minimum(np.floor(np.max(corners, 0)) + 1, grid.shape).astype(int)
-    if (high <= low).any():
-        raise InputError("empty_region")
-    return tuple(map(slice, low.tolist(), high.tolist()))
+        corners.append(index_at(volume, np.array(world)))
+    return box_round(corners, grid.shape)
 
 
 def add_roi_in_view(volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLMarkupsROINode:

@@ -44,7 +44,7 @@ def test_optic(head_series, tmp_path):
 def test_upscaling(tmp_path):
     write_series(tmp_path / "CT", lung(20).scan(solid(8)))
     assert set(run_commands("docs/upscaling.md", HEADING)) == {0}
-    assert run_python("docs/upscaling.md", HEADING)["image"].GetSize() == (58, 58, 16)
+    assert run_python("docs/upscaling.md", HEADING)["image"].GetSize() == (58, 58, 20)
 
 
 def test_batches(tmp_path, monkeypatch):

@@ -10,10 +10,10 @@ from ctassist.networks.deeplab import SGE, DeepLab, DeepLabConfig
 from ctassist.networks.dsrf import DSRF, SMALL_DSRF, DSRFConfig
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet, Fusion
 from ctassist.superres.mode import MODES, Mode
+from ctassist.superres.presets import network_config
 from ctassist.superres.tiles import INPUT_REACH, reach
 from ctassist.training.loop import switched_off
 from ctassist.training.optic.recipes import LOCATORS
-from ctassist.training.superres.recipes import network_config
 
 
 def parameters(network):

@@ -165,9 +165,16 @@ def test_fine_tuning_learns_a_sites_wider_outlines_from_label_maps_and_a_seg(tmp
     assert main(command) == 1
 
 
-@pytest.mark.parametrize("mode", [[], ["--through-plane"]])
-def test_upscaling_from_any_ct_folder(tmp_path, mode):
-
+@pytest.mark.parametrize(
+    ("mode", "written", "shipped_job"),
+    [
+        ([], "x2", "x2"),
+        (["--through-plane"], "z2", "slices"),
+        (["--network=slices"], "slices", "slices"),
+        (["--network=pixels"], "pixels", "pixels"),
+    ],
+)
+def test_upscaling_from_any_ct_folder(tmp_path, mode, written, shipped_job):
     for number in range(2):
         scan = Phantom(centred_grid(CENTRE, (12, 112, 112), (1, 0.7, 0.7))).scan(solid(20 + number), seed=number)
         write_series(tmp_path / "own" / str(number), scan, PatientID=str(number))
@@ -176,7 +183,7 @@ def test_upscaling_from_any_ct_folder(tmp_path, mode):
         == 0
     )
     (weights,) = (tmp_path / "run").glob("*.safetensors")
-    assert load_weights(weights, weights.stem).settings["start_from"].startswith(weights.name)
+    assert load_weights(weights, f"upscale-{written}").settings["start_from"].startswith(f"upscale-{shipped_job}.")
     shipped, new = card_scores(weights.with_name(f"{weights.stem}-card.md"), "PSNR after reducing and upscaling, dB")
     assert shipped > 30 and new > shipped - 1
 

@@ -37,6 +37,8 @@ def random_weights(built, config):
     for tensor in tensors.values():
         if tensor.ndim == 1:
             tensor += torch.rand_like(tensor) / 4
+        elif tensor.ndim > 1 and not tensor.any():
+            tensor.normal_(0, 0.1)
     return Weights({key: value.numpy() for key, value in tensors.items()}, {"network": config}, "", Path(), "")
 
 

@@ -14,7 +14,7 @@ from ctassist.datasets.slices import Stack
 from ctassist.inference import SHIPPED, load_weights, save_weights
 from ctassist.inference.pipeline import as_tensors
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
-from ctassist.superres import in_plane
+from ctassist.superres import in_plane, presets
 from ctassist.superres.mode import Mode
 from ctassist.training import loop, require_training_packages
 from ctassist.training.soap import Soap
@@ -114,7 +114,7 @@ def test_the_shipped_upscaling_recipe_learns(data):
 
 def test_unfactorised_weights_are_a_starting_point(data):
     """These have factorised kernels multiplied out, so factorising them again loses nothing."""
-    config = recipes.network_config(X2, "shipped")
+    config = presets.network_config(X2, "shipped")
     shipped = recipes.train_upscale(data, data / "first", X2, start_from=SHIPPED, steps=1, batch=1)
     tensors = load_weights(shipped, X2.job).tensors
     for name in [key.removesuffix(".core.weight") for key in tensors if key.endswith(".core.weight")]:
@@ -127,8 +127,20 @@ def test_unfactorised_weights_are_a_starting_point(data):
     assert error_hu(again) == pytest.approx(error_hu(shipped), rel=0.02)
 
 
+def test_error_feedback_weights_between_slices_are_still_a_starting_point(data, monkeypatch):
+    """As CTAssist 0.2.0 trained them."""
+    mode, block = Mode(2, True), Stack("a", "a", np.repeat(blobs(1), 8, 0), np.ones(3), True)
+    monkeypatch.setattr(recipes, "load_slices", lambda *_: [block])
+    config = replace(presets.network_config(mode, "shipped"), inner_width=0)
+    settings = {"network": presets.stored_config(config)}
+    save_weights(data / "earlier", mode.job, ErrorFeedbackNet(config).state_dict(), settings)
+    path = recipes.train_upscale(data, data / "run", mode, start_from=data / "earlier", steps=1, batch=1)
+    assert load_weights(path, mode.job).settings["network"]["blocks"] == config.blocks
+    assert len(upscale(lung(20, (5, 1, 1)).scan(), through_plane=True, weights=path).hu) == 8
+
+
 def test_weights_of_a_new_configuration_run_without_torch(data, monkeypatch):
-    monkeypatch.setattr(recipes, "COMPACT", replace(recipes.COMPACT, blocks=1))
+    monkeypatch.setattr(presets, "COMPACT", replace(presets.COMPACT, blocks=1))
     path = recipes.train_upscale(data, data / "run", X2, steps=1, batch=1, without=("error_fusion",))
     weights, scan = load_weights(path, X2.job), lung(20, (10, 1, 1)).scan(solid(9))
     save_weights(data / "bare", X2.job, weights.tensors, weights.settings)

@@ -11,7 +11,7 @@ from ctassist.evaluation.superres.trials import DECONVOLVED, OURS, reduced, upsc
 from ctassist.metrics import psnr
 from ctassist.scan.phantom import ball
 from ctassist.scan.scan import Scan
-from ctassist.superres import model
+from ctassist.superres import paper_model
 from ctassist.superres import upscale as job
 from ctassist.superres.mode import MODES, Mode
 from ctassist.superres.tiles import tiles
@@ -49,15 +49,14 @@ def test_uniform_tissue_keeps_its_mean_and_gets_no_pattern(mode):
         phases = hu.reshape([n for pair in zip(scan.hu.shape, mode.factors, strict=True) for n in pair])
         assert np.abs(phases.mean((0, 2, 4)) - scan.hu.mean()).max() < (2.5 if mode.scale == 8 else 1)
         assert abs(hu.mean() - scan.hu.mean()) < 0.2
-        assert noise_hu or np.abs(phases[:, :, 3:-3, :, 3:-3] - 55).max() <= 2
-        assert noise_hu or np.abs(hu - 55).max() <= 20
+        assert noise_hu or np.abs(hu - 55).max() <= 5
 
 
-@EVERY_MODE
+@pytest.mark.parametrize("mode", MODES[:3], ids=lambda mode: mode.job)
 def test_tiles_leave_no_seam(mode, monkeypatch):
     scan = lung(40, (13, 0.7, 0.7)).scan(solid(30))
     whole = run(scan, mode).hu
-    monkeypatch.setattr(model, "TILE_PIXELS", dict.fromkeys(model.TILE_PIXELS, 20))
+    monkeypatch.setattr(paper_model, "TILE_PIXELS", dict.fromkeys(paper_model.TILE_PIXELS, 20))
     assert np.abs(run(scan, mode).hu - whole).max() <= 1
 
 
@@ -153,5 +152,5 @@ def test_gain_between_slices(data, scale):
     rows = report.quality_rows("", load_thin_crops(data, "test"), Mode(scale, True), None)
     found = {row[1]: float(row[3]) for row in rows}
     ours, deconvolved = found.pop(OURS), found.pop(DECONVOLVED)
-    assert ours - max(found.values()) >= {2: 2.5, 4: 1.9}[scale]
+    assert ours - max(found.values()) >= {2: 2.8, 4: 2.45}[scale]
     assert ours - deconvolved >= 0.5

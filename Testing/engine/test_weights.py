@@ -10,7 +10,6 @@ from ctassist import InputError
 from ctassist.inference import SHIPPED, cached_model, load_weights, save_weights, weights
 from ctassist.nodule.segmentation.model import load_model
 from ctassist.superres import model as upscaling
-from ctassist.superres.mode import Mode
 
 
 def test_weights_come_back_with_their_settings_and_graphs(tmp_path):
@@ -58,7 +57,7 @@ def test_weights_that_lack_a_slope_are_refused(tmp_path):
     del shipped.tensors["small_head.0.1.weight"]
     save_weights(tmp_path / "short", "upscale-x4", shipped.tensors, shipped.settings)
     with pytest.raises(InputError, match="damaged"):
-        upscaling.load_model(Mode(4), tmp_path / "short")
+        upscaling.load_model(tmp_path / "short")
 
 
 def test_a_model_is_made_again_only_when_its_file_changes(tmp_path):

@@ -54,5 +54,9 @@ JOBS = {
         optic_case.run,
         Review(OPTIC_TABLE, optic_case.is_signed, optic_case.measure),
     ),
-    JobName.UPSCALE: BatchJob(("scale", "through_plane", "format"), upscale_case.weights_name, upscale_case.run),
+    JobName.UPSCALE: BatchJob(
+        ("scale", "through_plane", "slice_mm", "pixel_mm", "isotropic", "format"),
+        upscale_case.weights_name,
+        upscale_case.run,
+    ),
 }

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ctassist.errors import InputError
 from ctassist.optic import Preferences, checked_margin, chosen_structures, load_preferences
-from ctassist.superres import Mode
+from ctassist.superres import Request, request_of
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -37,8 +37,11 @@ class Settings:
     organs: str = "pathway"
     prv_mm: float | None = None
     preferences: Preferences | None = None
-    scale: int = 2
+    scale: int | None = None
     through_plane: bool = False
+    slice_mm: float | None = None
+    pixel_mm: float | None = None
+    isotropic: bool = False
     format: VolumeFormat = VolumeFormat.NRRD
     find: bool = False
     finder_weights: Path | None = None
@@ -47,7 +50,7 @@ class Settings:
         """Checks what the user gave, and turns text into the types above."""
         object.__setattr__(self, "job", _chosen(JobName, self.job))
         object.__setattr__(self, "format", _chosen(VolumeFormat, self.format))
-        Mode(self.scale, self.through_plane)
+        object.__setattr__(self, "scale", getattr(self.request, "scale", None))
         if self.prv_mm is not None:
             checked_margin(self.prv_mm)
         object.__setattr__(self, "organs", ",".join(structure.name for structure in chosen_structures(self.organs)))
@@ -61,8 +64,8 @@ class Settings:
             object.__setattr__(self, "finder_weights", absolute(self.finder_weights))
 
     @property
-    def mode(self) -> Mode:
-        return Mode(self.scale, self.through_plane)
+    def request(self) -> Request:
+        return request_of(self.scale, self.through_plane, self.slice_mm, self.pixel_mm, self.isotropic)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

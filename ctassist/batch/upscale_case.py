@@ -9,20 +9,20 @@ from ctassist.batch.settings import Settings, VolumeFormat
 from ctassist.io import ScanLike
 from ctassist.io.picture import TILE, write_picture
 from ctassist.io.table import Row
-from ctassist.superres import NOTICE, make_preview, plan_output, upscale_into_file
+from ctassist.superres import NOTICE, Steps, make_preview, plan_output, upscale_into_file
 from ctassist.worker.job import run_job
 
 
 def weights_name(settings: Settings) -> str:
-    from ctassist.superres.model import load_model
+    from ctassist.superres.model import names_for
 
-    return load_model(settings.mode, settings.weights).name
+    return names_for(Steps.example(settings.request), settings.weights)
 
 
 def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outcome:
     """Gives one row, and a picture of the scan's middle before and after."""
     name = "upscaled" if settings.format is VolumeFormat.DICOM else f"upscaled.{settings.format}"
-    task = plan_output(source, settings.mode, folder / name)
+    task = plan_output(source, settings.request, folder / name)
     weights = run_job(upscale_into_file(task, folder / name, settings.weights))
     write_picture(folder / OVERLAY, run_job(make_preview(task, settings.weights)).picture(TILE))
     row: Row = {

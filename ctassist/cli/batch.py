@@ -8,7 +8,7 @@ from ctassist.batch import JobName, Status, VolumeFormat, run_batch
 from ctassist.batch.jobs import JOBS
 from ctassist.batch.summary import SHEET, TABLE
 from ctassist.cli.optic import add_optic_options
-from ctassist.cli.options import Commands, add_find, add_mode, add_weights
+from ctassist.cli.options import Commands, add_find, add_spacing, add_weights
 
 SOME_CASES_NOT_DONE = 3
 OPTION_OF = {"prv_mm": "prv"}
@@ -30,7 +30,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = _add_job(jobs, JobName.UPSCALE, "upscale each scan")
     add_weights(parser)
-    add_mode(parser)
+    add_spacing(parser)
     parser.add_argument("--format", choices=[choice.value for choice in VolumeFormat], default=VolumeFormat.NRRD)
 
 

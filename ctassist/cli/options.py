@@ -58,9 +58,17 @@ def point(text: str) -> Point:
         raise argparse.ArgumentTypeError(f"'{text}' is not three numbers like -56.2,-86.4,-115") from None
 
 
-def add_mode(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--scale", type=int, choices=(2, 4, 8), default=2)
+def add_mode(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--scale", type=int, choices=(2, 4, 8), help="divide the pixels by this (default: 2)")
     parser.add_argument("--through-plane", action="store_true", help="divide the slices, by 2 or 4, not the pixels")
+
+
+def add_spacing(parser: argparse.ArgumentParser) -> None:
+    """Adds the options that say what upscaling is to make."""
+    parser.add_argument("--slice-mm", type=float, metavar="MM", help="the slices' new spacing")
+    parser.add_argument("--pixel-mm", type=float, metavar="MM", help="the pixels' new width")
+    parser.add_argument("--isotropic", action="store_true", help="space the slices as finely as the pixels")
+    add_mode(parser.add_argument_group("in place of a spacing"))
 
 
 def add_weights(parser: argparse._ActionsContainer, metavar: str = "FILE") -> None:
@@ -72,8 +80,8 @@ def add_find(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--finder-weights", type=Path, metavar="FILE", help="for --find, in place of the shipped ones")
 
 
-def add_chests(parser: argparse.ArgumentParser) -> None:
-    help_text = "whole chests with their nodules marked (default: the data folder's chests/)"
+def add_chests(parser: argparse.ArgumentParser, use: str = "with their nodules marked") -> None:
+    help_text = f"whole chests {use} (default: the data folder's chests/)"
     parser.add_argument("--chests", type=Path, metavar="FOLDER", help=help_text)
 
 

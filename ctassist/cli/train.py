@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ctassist.cli.options import Commands, add_chests, add_data, add_mode, natural, positive_int
 from ctassist.datasets.site import target_of
+from ctassist.errors import InputError
 from ctassist.evaluation.runs import JOBS, TrainingRun, list_data, train
-from ctassist.superres.mode import Mode
+from ctassist.superres.mode import Mode, Network
 
 
 def add_commands(commands: Commands) -> None:
@@ -25,7 +26,11 @@ def add_commands(commands: Commands) -> None:
     _add_names(parser, "left, right, chiasm, another structure")
     parser.add_argument("--fold", type=int, choices=range(3), help="leave this fold of the data folder out")
 
-    add_mode(_add_job(jobs, "upscale", "the network of one scale, within or between slices"))
+    parser = _add_job(jobs, "upscale", "a network for thinner slices or finer pixels")
+    help_text = "the network behind --slice-mm or --pixel-mm, in place of a scale's"
+    parser.add_argument("--network", type=Network, choices=list(Network), help=help_text)
+    add_mode(parser)
+    add_chests(parser, "to train on as well")
 
     parser = jobs.add_parser("nodule-type", help="the suggestion of solid, part-solid or ground glass")
     add_data(parser, required=True)
@@ -70,6 +75,12 @@ def _name(text: str) -> tuple[str, str]:
     return name, structure
 
 
+def _upscaling(options: argparse.Namespace) -> Mode | Network:
+    if options.network and (options.scale or options.through_plane):
+        raise InputError("network_and_preset")
+    return options.network or Mode(options.scale or 2, options.through_plane)
+
+
 def _train(options: argparse.Namespace) -> int:
     run = TrainingRun(
         job=options.job,
@@ -82,7 +93,7 @@ def _train(options: argparse.Namespace) -> int:
         seed=options.seed,
         names=dict(options.name),
         lidc=options.lidc,
-        mode=Mode(options.scale, options.through_plane) if "scale" in options else None,
+        mode=_upscaling(options) if "scale" in options else None,
         fold=options.fold,
         recipe_options={name: getattr(options, name, None) for name in ("steps", "batch", "minutes", "chests")},
     )

@@ -8,6 +8,8 @@ import numpy as np
 
 from ctassist.datasets.crops import load_crops
 from ctassist.datasets.index import index_rows
+from ctassist.io import read_scan
+from ctassist.superres.task import slice_axis_first
 
 HU_RANGE = (-1024, 3071)
 THIN_MM = 1.25
@@ -46,3 +48,16 @@ def load_thin_crops(data: Path, split: str) -> list[Stack]:
         for crop in load_crops(data, split)
         if max(crop.slice_thickness_mm, crop.spacing_mm[0]) <= THIN_MM + 0.01
     ]
+
+
+def load_whole_scans(data: Path, folder: Path | None, split: str) -> list[Stack]:
+    """Loads a split's chests from `folder`, or else those that the data folder holds, which may be none."""
+    if folder is None and not (data / "chests" / "index.csv").is_file():
+        return []
+    folder, stacks = folder or data / "chests", []
+    for row in index_rows(folder, split):
+        scan = read_scan(folder / f"{row['id']}.nrrd")
+        order = slice_axis_first(scan.grid)
+        hu, spacing_mm = order.array(scan.hu).astype(np.int16, copy=False), order.grid(scan.grid).spacing_mm
+        stacks.append(Stack(row["id"], row["patient"], hu, spacing_mm, True))
+    return stacks

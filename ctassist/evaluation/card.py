@@ -19,7 +19,7 @@ from ctassist.evaluation.finder.trials import run_trial
 from ctassist.evaluation.markdown import table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at
-from ctassist.evaluation.superres.trials import reduced, upscaled, whole_voxels
+from ctassist.evaluation.superres.trials import restored, whole_voxels
 from ctassist.files import replacing
 from ctassist.inference.weights import SHIPPED, Weights, load_weights
 from ctassist.metrics import dice, psnr
@@ -27,7 +27,7 @@ from ctassist.nodule.detection import DEFAULT_THRESHOLD
 from ctassist.optic.contour import contour_optic
 from ctassist.optic.structures import CHIASM, PATHWAY
 from ctassist.progress import ProgressBar
-from ctassist.superres.mode import Mode
+from ctassist.superres.mode import Mode, Network
 from ctassist.superres.task import MIN_THICK_SLICES
 
 MIN_PATIENTS = 5
@@ -47,7 +47,7 @@ class Score(NamedTuple):
     new: float
 
 
-def write_card(job: str, data: Path, weights: Path, mode: Mode | None, fold: int | None) -> Path | None:
+def write_card(job: str, data: Path, weights: Path, mode: Mode | Network | None, fold: int | None) -> Path | None:
     """Writes the card beside `weights`, a file or a folder, and returns it. Returns None if nobody was held out."""
     try:
         scores = list(SCORERS[job](data, weights, mode, fold))
@@ -81,7 +81,7 @@ def _card(trained: list[Weights], scores: list[Score]) -> str:
         table(["Measure", "Shipped", "New", "Difference", "95% interval"], _rows(scores)),
         HOW_TO_READ,
     ]
-    shipped = {load_weights(SHIPPED / weights.path.name, weights.path.stem).name for weights in trained}
+    shipped = {load_weights(file, file.stem).name for file in SHIPPED.glob("*.safetensors")}
     if any(start not in {"scratch", *shipped} for _, start, _, _ in runs):
         parts.append(OTHER_START)
     return "\n\n".join(parts) + "\n"
@@ -101,7 +101,7 @@ def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
         yield measure, f"{shipped.mean():.3f}", f"{new.mean():.3f}", f"{(new - shipped).mean():+.3f}", interval
 
 
-def _nodule_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | None) -> Iterator[Score]:
+def _nodule_scores(data: Path, weights: Path, _mode: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
     crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         dices = []
@@ -112,7 +112,7 @@ def _nodule_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | N
         yield Score(crop.patient, "Dice from one click", *dices)
 
 
-def _finder_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | None) -> Iterator[Score]:
+def _finder_scores(data: Path, weights: Path, _mode: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
     crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         trials = [run_trial(as_cropped(crop), chosen) for chosen in (None, weights)]
@@ -124,7 +124,7 @@ def _finder_scores(data: Path, weights: Path, _mode: Mode | None, _fold: int | N
         yield Score(crop.patient, "Nodules with no other candidate near them", *alone)
 
 
-def _optic_scores(data: Path, weights: Path, _mode: Mode | None, fold: int | None) -> Iterator[Score]:
+def _optic_scores(data: Path, weights: Path, _mode: Mode | Network | None, fold: int | None) -> Iterator[Score]:
     for head in load_heads(data):
         if not head.is_held_out(fold):
             continue
@@ -142,8 +142,9 @@ def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
         return np.zeros_like(head.labels)
 
 
-def _upscale_scores(data: Path, weights: Path, mode: Mode | None, _fold: int | None) -> Iterator[Score]:
-    assert mode
+def _upscale_scores(data: Path, weights: Path, trained: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
+    assert trained
+    mode = trained if isinstance(trained, Mode) else Mode(2, trained.through_plane)
     stacks = load_slices(data, "val")
     if mode.through_plane:
         stacks = [*stacks, *load_thin_crops(data, "val")]
@@ -151,8 +152,8 @@ def _upscale_scores(data: Path, weights: Path, mode: Mode | None, _fold: int | N
     for stack in stacks:
         truth = whole_voxels(stack.hu, mode).astype(np.float32)
         ratios = []
-        for folder in (None, weights.parent):
-            result = upscaled(reduced(truth, mode), mode, folder).clip(*HU_RANGE)
+        for file in (None, weights):
+            result = restored(truth, mode, file, by_spacing=trained is Network.PIXELS).clip(*HU_RANGE)
             ratios.append(psnr(result, truth, HU_RANGE[1] - HU_RANGE[0]))
         yield Score(stack.patient, "PSNR after reducing and upscaling, dB", *ratios)
 

@@ -10,7 +10,7 @@ from ctassist.datasets.site import SiteData, is_prepared
 from ctassist.errors import InputError
 from ctassist.files import replacing
 from ctassist.inference.weights import SHIPPED
-from ctassist.superres.mode import Mode
+from ctassist.superres.mode import Mode, Network
 from ctassist.training import require_training_packages
 
 REPORT = "report.md"
@@ -72,7 +72,7 @@ class TrainingRun:
     seed: int = 0
     names: Mapping[str, str] = field(default_factory=dict)
     lidc: bool = False
-    mode: Mode | None = None
+    mode: Mode | Network | None = None
     """For upscaling."""
     fold: int | None = None
     """For the optic job on the data folder."""

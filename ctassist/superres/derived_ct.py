@@ -40,16 +40,17 @@ class DerivedSeries:
     """Writes a task's output into a folder, a file for each slice. `weights` is their name."""
 
     def __init__(self, folder: Path, task: Task, weights: str) -> None:
-        self._folder, self._task, self._written = folder, task, 0
+        self._folder, self._task, self._written, self._index = folder, task, 0, 0
         self._series = _series_attributes(task, weights)
         # A multi-frame header takes long to read, and is needed for every slice.
-        self._headers_in = lru_cache(len(task.mode.context(0, 1)))(self._read_headers)
+        self._headers_in = lru_cache(len(task.steps.context(0, 1)))(self._read_headers)
 
     def write(self, slices: np.ndarray) -> None:
         """Writes the slices that the next source slice became."""
-        source, mode = self._task.source, self._task.mode
-        index = self._written // mode.factors[0]
-        headers = {k: self._headers_in(source.files[k])[source.frames[k]] for k in mode.context(index, source.shape[0])}
+        source, index = self._task.source, self._index
+        self._index += 1
+        seen = self._task.steps.context(index, source.shape[0])
+        headers = {k: self._headers_in(source.files[k])[source.frames[k]] for k in seen}
         for hu in slices:
             data = _image_attributes(headers[index], list(headers.values()))
             data.update(self._series)
@@ -68,9 +69,10 @@ class DerivedSeries:
 
 def _series_attributes(task: Task, weights: str) -> Dataset:
     """Makes what all the images share."""
-    layout, mode = task.layout, task.mode
+    layout, steps = task.layout, task.steps
     date, time = objects.date_and_time()
-    how = f"x{mode.scale} between slices" if mode.through_plane else f"x{mode.scale} within slices"
+    ratios = {"between": steps.ratios[0], "within": max(steps.ratios[1:])}
+    how = ", ".join(f"x{ratio:.3g} {where} slices" for where, ratio in ratios.items() if ratio > 1)
     pixel_mm = np.linalg.norm(layout.pixel_steps_mm, axis=1)
     directions = ras_to_lps(layout.pixel_steps_mm / pixel_mm[:, None])
     equipment = objects.equipment()
@@ -78,7 +80,7 @@ def _series_attributes(task: Task, weights: str) -> Dataset:
     series = item(
         Modality="CT",
         SeriesInstanceUID=objects.new_uid(),
-        SeriesDescription=f"AI-upscaled {mode.tag}, not for measurement or dose calculation",
+        SeriesDescription=f"AI-upscaled {task.request.tag}, not for measurement or dose calculation",
         # Viewers print this on the image.
         ImageComments=NOTICE,
         DerivationDescription=f"{task.upscaling}. {how}, CTAssist {ctassist.__version__}, {weights!a}. {NOTICE}",

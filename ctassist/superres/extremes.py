@@ -8,6 +8,7 @@ from scipy import ndimage
 # Scanners pad with -1500 or less; ringing beside real air stays above this.
 PADDING_HU = -1400
 METAL_HU = 3071
+FLOOR_HU = -1024.0
 
 
 def without_extremes(hu: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Upscaling within slices, as training and inference both do it. Tensors are (n, 1, rows, columns) of HU."""
+"""The error-feedback network within slices, in training and inference. Tensors are (n, 1, rows, columns) of HU."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 from ctassist.superres.back_projection import round_trip_inverse
+from ctassist.superres.extremes import FLOOR_HU
 
 Network = Callable[[Tensor, Tensor], Tensor]
 
 CHANNELS = 2
-FLOOR_HU = -1024.0
 # The network sees differences in this unit, and the level above FLOOR_HU in the coarser one.
 DETAIL_HU = 100.0
 LEVEL_HU = 1000.0

@@ -14,7 +14,7 @@ from ctassist.superres.volume import Write, volume_writer
 from ctassist.worker.job import Job
 
 DESCRIBE = "ctassist.superres.model:describe"
-UPSCALE = "ctassist.superres.model:upscale_contexts"
+UPSCALE = "ctassist.superres.model:upscale_sections"
 
 Progress = Callable[[int, int], None]
 """Takes how many source slices are done, and how many there are."""
@@ -29,33 +29,38 @@ def upscale_into_memory(
 ) -> Job[tuple[Scan, str]]:
     """Returns the upscaled scan, and the name of the weights that made it."""
     task.require_memory(available_bytes)
-    name, at_once = yield DESCRIBE, (task.mode, weights, math.prod(task.source.size))
+    name, at_once = yield DESCRIBE, (task.steps, weights, math.prod(task.source.size))
     hu = np.empty(task.layout.shape, np.int16)
-    parts = iter(np.split(hu, task.source.shape[0]))
-    yield from _upscale(task, weights, at_once, lambda slices: np.copyto(next(parts), slices), progress)
+    remaining = iter(hu)
+
+    def write(slices: np.ndarray) -> None:
+        for one in slices:
+            next(remaining)[:] = one
+
+    yield from _upscale(task, weights, at_once, write, progress)
     return Scan(hu, task.layout.grid, task.resampled, upscaling=task.upscaling), name
 
 
 def upscale_into_file(task: Task, path: Path, weights: Path | None, progress: Progress = no_progress) -> Job[str]:
     """Writes a new image file or DICOM folder, a few slices at a time. Returns the name of the weights."""
-    name, at_once = yield DESCRIBE, (task.mode, weights, math.prod(task.source.size))
+    name, at_once = yield DESCRIBE, (task.steps, weights, math.prod(task.source.size))
     with volume_writer(path, task, name) as write:
         yield from _upscale(task, weights, at_once, write, progress)
     return str(name)
 
 
 def _upscale(task: Task, weights: Path | None, at_once: int, write: Write, progress: Progress) -> Job[None]:
-    remaining, total = task.contexts(), task.source.shape[0]
+    remaining, total = task.sections(), task.source.shape[0]
     done = 0
     progress(done, total)
     while done < total:
-        contexts = list(islice(remaining, at_once))
-        upscaled = yield UPSCALE, (contexts, task.mode, weights)
+        sections = list(islice(remaining, at_once))
+        upscaled = yield UPSCALE, (sections, task.steps, weights)
         if done == 0:
-            write_watermark(upscaled[0], task.upscaling)
-        done += len(contexts)
+            write_watermark(upscaled[0][0], task.upscaling)
+        done += len(sections)
         if done == total:
-            write_watermark(upscaled[-1], task.upscaling)
-        for slices in np.split(upscaled, len(contexts)):
+            write_watermark(upscaled[-1][-1], task.upscaling)
+        for slices in upscaled:
             write(slices)
         progress(done, total)

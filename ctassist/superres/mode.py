@@ -1,10 +1,27 @@
-"""The ways to upscale. Each has its own network."""
+"""What a user can ask for: a scale, or a spacing."""
 
+import math
 from dataclasses import dataclass
+from enum import StrEnum
+from numbers import Real
 
 from ctassist.errors import InputError
 
-NEIGHBOURS = 2
+
+class Network(StrEnum):
+    """The networks that give any spacing."""
+
+    SLICES = "slices"
+    PIXELS = "pixels"
+
+    @property
+    def job(self) -> str:
+        """The job's name in weights files."""
+        return f"upscale-{self}"
+
+    @property
+    def through_plane(self) -> bool:
+        return self is Network.SLICES
 
 
 @dataclass(frozen=True)
@@ -26,7 +43,7 @@ class Mode:
 
     @property
     def job(self) -> str:
-        """The job's name in weights files."""
+        """The job's name in weights files that were trained for this mode."""
         return f"upscale-{self.tag}"
 
     @property
@@ -34,10 +51,53 @@ class Mode:
         """How many times as many slices, rows and columns the output has."""
         return (self.scale, 1, 1) if self.through_plane else (1, self.scale, self.scale)
 
-    def context(self, index: int, slices: int) -> list[int]:
-        """Lists the slices that the network sees for one; at the ends of a scan the last is repeated."""
-        reach = NEIGHBOURS if self.through_plane else 0
-        return [min(max(k, 0), slices - 1) for k in range(index - reach, index + reach + 1)]
-
 
 MODES = (Mode(2), Mode(4), Mode(8), Mode(2, True), Mode(4, True))
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """Slices `slice_mm` apart, and pixels `pixel_mm` wide. With `isotropic`, the slices follow the pixels."""
+
+    slice_mm: float | None = None
+    pixel_mm: float | None = None
+    isotropic: bool = False
+
+    def __post_init__(self) -> None:
+        for mm in (self.slice_mm, self.pixel_mm):
+            if mm is not None:
+                require_length(mm)
+        if self.isotropic and self.slice_mm:
+            raise InputError("isotropic_and_slices")
+
+    @property
+    def tag(self) -> str:
+        """The spacing in file and series names, such as 'z1mm'. DICOM leaves it 11 characters."""
+        if self.isotropic:
+            return "isotropic"
+        if self.slice_mm and self.pixel_mm:
+            return f"z{self.slice_mm:.2g}x{self.pixel_mm:.2g}"
+        return f"z{self.slice_mm:.3g}mm" if self.slice_mm else f"x{self.pixel_mm:.3g}mm"
+
+
+Request = Mode | Spacing
+
+
+def request_of(
+    scale: int | None = None,
+    through_plane: bool = False,
+    slice_mm: float | None = None,
+    pixel_mm: float | None = None,
+    isotropic: bool = False,
+) -> Request:
+    """Reads the options that every front end has. Without any, pixels are divided by 2."""
+    if slice_mm is None and pixel_mm is None and not isotropic:
+        return Mode(2 if scale is None else scale, through_plane)
+    if scale is not None or through_plane:
+        raise InputError("scale_and_spacing")
+    return Spacing(slice_mm, pixel_mm, isotropic)
+
+
+def require_length(mm: object) -> None:
+    if isinstance(mm, bool) or not isinstance(mm, Real) or not 0 < float(mm) < math.inf:
+        raise InputError("bad_spacing", value=mm)

@@ -1,113 +1,107 @@
-"""An upscaling network, loaded once and run on a few slices at a time."""
+"""The networks that a task's steps need, loaded once and run on a few slices at a time."""
 
 import math
 import time
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ctassist.inference import SHIPPED, Device, Runner, cached_model, choose_device, describe_device, load_weights
-from ctassist.superres.back_projection import round_trip_inverse
-from ctassist.superres.extremes import without_extremes
-from ctassist.superres.mode import MODES, NEIGHBOURS, Mode
-from ctassist.superres.tiles import reach, tiles
+from ctassist.inference import SHIPPED, Device, cached_model, choose_device, describe_device, load_weights
+from ctassist.inference.weights import unusable
+from ctassist.superres.mode import MODES, Network
+from ctassist.superres.paper_model import PaperModel
+from ctassist.superres.spacing_models import PixelModel, SliceModel
+from ctassist.superres.steps import Section, Steps, centres
 
-IN_PLANE = ("ctassist.superres.pipelines:InPlaneDetail", "ctassist.superres.pipelines:InPlaneSlices")
-THROUGH_PLANE = ("ctassist.superres.pipelines:ThroughPlaneDetail", "ctassist.superres.pipelines:ThroughPlaneSlices")
-# The longest side of a tile, by how much its pixels are enlarged.
-TILE_PIXELS = {1: 256, 2: 256, 4: 192, 8: 128}
 TIMED_PIXELS = 192
 GPU_OUTPUT_PIXELS = 4 * 1024**2
+MODE_OF_JOB = {mode.job: mode for mode in MODES}
+JOBS = (*(network.job for network in Network), *MODE_OF_JOB)
+
+Model = PaperModel | SliceModel | PixelModel
 
 
-def pipelines(mode: Mode) -> tuple[str, str]:
-    """Names the pipeline that runs the network on a tile, and the one that puts the slices together."""
-    return THROUGH_PLANE if mode.through_plane else IN_PLANE
+def load_model(path: Path) -> tuple[str, Model]:
+    """Returns a weights file's job, and its network. The file is read again only if it changes."""
+    return cached_model(_load, path, files=[path])
 
 
-class UpscaleModel:
-    def __init__(self, path: Path, mode: Mode) -> None:
-        weights = load_weights(path, mode.job)
-        self.name, self.mode = weights.name, mode
-        detail, slices = pipelines(mode)
-        self._detail, self._slices = Runner(detail, weights, in_parts=True), Runner(slices, weights)
-        self.reach = reach(weights.settings["network"])
-
-    def slices_at_once(self, pixels: int) -> int:
-        if choose_device() is Device.CPU:
-            return 1
-        return max(1, GPU_OUTPUT_PIXELS // (pixels * math.prod(self.mode.factors)))
-
-    def stream(self, contexts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Yields, for each context, the slices that it becomes."""
-        remaining = iter(contexts)
-        for first in remaining:
-            group = np.stack([first, *islice(remaining, self.slices_at_once(first[0].size) - 1)])
-            yield from np.split(self.upscale(group), len(group))
-
-    def upscale(self, contexts: np.ndarray) -> np.ndarray:
-        """Maps (n, context, rows, columns), each slice with the neighbours that the mode needs, to int16 slices."""
-        slices = contexts.reshape(-1, *contexts.shape[2:])
-        tissue = np.stack([without_extremes(hu) for hu in slices]).reshape(contexts.shape)
-        own = contexts[:, NEIGHBOURS if self.mode.through_plane else 0, None].astype(np.float32)
-        inputs = [own, tissue, np.stack([self._added_detail(context) for context in tissue])]
-        if not self.mode.through_plane:
-            inputs += [round_trip_inverse(size, self.mode.scale) for size in contexts.shape[2:]]
-        (result,) = self._slices.run(*inputs)
-        return result.reshape(-1, *result.shape[2:])
-
-    def _added_detail(self, context: np.ndarray) -> np.ndarray:
-        """Runs the network on tiles. They overlap by its whole reach, so they leave no seam."""
-        _, rows, columns = context.shape
-        thin_slices, scale, _ = self.mode.factors
-        added = np.zeros((thin_slices, rows * scale, columns * scale), np.float32)
-        boxes = tiles(context, TILE_PIXELS[scale])
-        seen = [[slice(max(span.start - self.reach, 0), span.stop + self.reach) for span in box] for box in boxes]
-        details = self._detail.run_each([[context[None, :, y, x]] for y, x in seen])
-        for (y, x), (seen_y, seen_x), (detail,) in zip(boxes, seen, details, strict=True):
-            kept = detail[0, :, _enlarged(y, scale, seen_y.start), _enlarged(x, scale, seen_x.start)]
-            added[:, _enlarged(y, scale), _enlarged(x, scale)] = kept
-        return added
+def _load(path: Path) -> tuple[str, Model]:
+    weights = load_weights(path, *JOBS)
+    try:
+        if weights.job == Network.PIXELS.job:
+            return weights.job, PixelModel(weights)
+        if is_unet(weights.settings):
+            return weights.job, SliceModel(weights)
+        return weights.job, PaperModel(weights, MODE_OF_JOB[weights.job])
+    except KeyError as error:
+        raise unusable(path, "damaged") from error
 
 
-def _enlarged(span: slice, scale: int, origin: int = 0) -> slice:
-    return slice((span.start - origin) * scale, (span.stop - origin) * scale)
+def is_unet(settings: dict[str, dict[str, object]]) -> bool:
+    """Tells the residual U-Net's weights from the error-feedback network's."""
+    return "widths" in settings.get("network", {})
 
 
-def load_model(mode: Mode, weights: Path | None = None) -> UpscaleModel:
-    """Loads the shipped network, or the one in `weights`. It is read again only if the file changes."""
-    path = weights or SHIPPED / f"{mode.job}.safetensors"
-    return cached_model(UpscaleModel, path, mode, files=[path])
+def models_for(steps: Steps, weights: Path | None) -> list[Model]:
+    """Returns the networks in the order in which they run. `weights` replace the one that they were trained as."""
+    if steps.mode and not steps.thinner:
+        jobs = [steps.mode.job]
+    else:
+        needed = {Network.SLICES.job: steps.thinner, Network.PIXELS.job: steps.finer}
+        jobs = [job for job, is_needed in needed.items() if is_needed]
+    own: dict[str, Model] = {}
+    if weights:
+        found, model = load_model(weights)
+        is_for_the_scale = steps.mode is not None and found == steps.mode.job
+        job = jobs[0] if is_for_the_scale else Network.SLICES.job if isinstance(model, SliceModel) else found
+        if job not in jobs:
+            raise unusable(weights, "other_job", found=found, wanted=" or ".join(jobs))
+        own[job] = model
+    return [own.get(job) or load_model(SHIPPED / f"{job}.safetensors")[1] for job in jobs]
 
 
 def weights_name(path: Path) -> str:
-    """Names weights for any mode."""
-    job = load_weights(path, *(mode.job for mode in MODES)).job
-    return load_model(next(mode for mode in MODES if mode.job == job), path).name
+    """Names weights for any kind of upscaling."""
+    return load_model(path)[1].name
 
 
-def describe(mode: Mode, weights: Path | None, pixels: int) -> tuple[str, int]:
-    """Returns the weights' name, and how many slices of this size to send at once."""
-    model = load_model(mode, weights)
-    return model.name, model.slices_at_once(pixels)
+def names_for(steps: Steps, weights: Path | None) -> str:
+    return ", ".join(model.name for model in models_for(steps, weights))
 
 
-def upscale_contexts(contexts: list[np.ndarray], mode: Mode, weights: Path | None) -> np.ndarray:
-    return load_model(mode, weights).upscale(np.stack(contexts))
+def describe(steps: Steps, weights: Path | None, pixels: int) -> tuple[str, int]:
+    """Returns the weights' names, and how many slices of this size to send at once."""
+    name = names_for(steps, weights)
+    if choose_device() is Device.CPU:
+        return name, 1
+    return name, max(1, int(GPU_OUTPUT_PIXELS / (pixels * math.prod(steps.ratios))))
 
 
-def seconds_per_voxel(mode: Mode, weights: Path | None) -> float:
+def upscale_sections(sections: Sequence[Section], steps: Steps, weights: Path | None) -> list[np.ndarray]:
+    """Returns, for each section, the int16 slices that it becomes."""
+    results = [section.context for section in sections]
+    for model in models_for(steps, weights):
+        if isinstance(model, PaperModel):
+            results = list(model.upscale(np.stack(results)))
+        elif isinstance(model, SliceModel):
+            results = [model.upscale(section, steps.thinning) for section in sections]
+        else:
+            results = [np.stack([model.upscale(hu, steps.ratios[1:]) for hu in slices]) for slices in results]
+    return results
+
+
+def seconds_per_voxel(steps: Steps, weights: Path | None) -> float:
     """Measures the time for a voxel of the input, on one tile."""
-    model = load_model(mode, weights)
-    contexts = np.zeros((1, len(mode.context(0, 1)), TIMED_PIXELS, TIMED_PIXELS), np.int16)
-    model.upscale(contexts[..., :32, :32])
+    context = np.zeros((len(steps.context(0, 1)), TIMED_PIXELS, TIMED_PIXELS), np.int16)
+    heights = centres(1, round(steps.ratios[0]))
+    upscale_sections([Section(context[:, :32, :32], heights)], steps, weights)
     started = time.perf_counter()
-    model.upscale(contexts)
+    upscale_sections([Section(context, heights)], steps, weights)
     return (time.perf_counter() - started) / TIMED_PIXELS**2
 
 
 def warm_up() -> str:
-    load_model(Mode(2))
+    load_model(SHIPPED / f"{Network.SLICES.job}.safetensors")
     return describe_device()

@@ -42,24 +42,23 @@ def make_preview(task: Task, weights: Path | None, centre_mm: np.ndarray | None 
     It lies at `centre_mm` if that is in the scan, and otherwise in the scan's middle.
     """
     part = _part_around(task, centre_mm)
-    after = yield UPSCALE, (list(part.contexts()), task.mode, weights)
+    after = np.concatenate((yield UPSCALE, (list(part.sections()), part.steps, weights)))
     before = np.stack([part.source.read(k) for k in range(part.source.shape[0])])
     slices_mm, rows_mm, columns_mm = np.multiply(part.source.shape, part.source.grid.spacing_mm)
-    if not task.mode.through_plane:
+    if not task.steps.thinner:
         return Preview(before[0], after[0], rows_mm / columns_mm)
     if part.source.normal[2] > 0:  # The head belongs at the top.
         before, after = before[::-1], after[::-1]
-    row = before.shape[1] // 2
-    return Preview(before[:, row], after[:, row], slices_mm / columns_mm)
+    return Preview(before[:, before.shape[1] // 2], after[:, after.shape[1] // 2], slices_mm / columns_mm)
 
 
 def _part_around(task: Task, centre_mm: np.ndarray | None) -> Task:
     grid = task.source.grid
-    if task.mode.through_plane:
+    if task.steps.thinner:
         slices = max(round(ACROSS_COLUMNS * grid.spacing_mm[2] / grid.spacing_mm[0]), MIN_ACROSS_SLICES)
-        wanted = (slices, ACROSS_ROWS, ACROSS_COLUMNS)
+        wanted: tuple[int, ...] = (slices, ACROSS_ROWS, ACROSS_COLUMNS)
     else:
-        wanted = (1, OUTPUT_PIXELS // task.mode.scale, OUTPUT_PIXELS // task.mode.scale)
+        wanted = (1, *(round(OUTPUT_PIXELS / ratio) for ratio in task.steps.ratios[1:]))
     centre = np.array(grid.shape) // 2
     if centre_mm is not None and grid.contains(grid.to_index(centre_mm)):
         centre = np.rint(grid.to_index(centre_mm)).astype(int)

@@ -3,14 +3,15 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.scan import Grid, Layout, Reorientation, Scan, Slices, Upscaling, require_finite, stack_slices
-from ctassist.superres.mode import Mode
+from ctassist.superres.mode import Mode, Request
+from ctassist.superres.steps import Section, Steps, centres
 
 MIN_THICK_SLICES = 3
 MAX_SIDE = 16384
@@ -19,48 +20,58 @@ NOTICE = "AI-upscaled. Not for measurement or dose calculation."
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Making one refuses a source that the mode cannot upscale."""
+    """Making one refuses a source that the request cannot upscale."""
 
     source: Slices
-    mode: Mode
+    request: Request
     resampled: bool = False
     """The source is the orthogonal resampling of a tilted or unevenly spaced scan."""
 
     def __post_init__(self) -> None:
-        if self.mode.through_plane and self.source.shape[0] < MIN_THICK_SLICES:
+        if self.steps.thinner and self.source.shape[0] < MIN_THICK_SLICES:
             raise InputError("too_few_slices", minimum=MIN_THICK_SLICES, slices=self.source.shape[0])
-        if self.mode.through_plane and not self.source.is_even:
-            steps_mm = np.diff(self.source.heights_mm)
-            raise InputError("uneven_slices", low=f"{steps_mm.min():.2f}", high=f"{steps_mm.max():.2f}")
+        if self.steps.thinner:
+            require_even(self.source)
         if max(self.layout.shape) > MAX_SIDE:
             raise InputError("too_wide", pixels=max(self.layout.shape), limit=MAX_SIDE)
 
     @classmethod
-    def on_grid(cls, scan: Scan, mode: Mode) -> "Task":
-        """Plans output on a regular grid. That would hide a gap, so a scan with one is refused."""
-        scan.require_slices(0, scan.grid.shape[0])
-        reorientation = slice_axis_first(scan.grid)
-        slices = Slices.of(reorientation.array(scan.hu), reorientation.grid(scan.grid), scan.upscaling)
-        return cls(slices, mode, scan.resampled)
+    def on_grid(cls, scan: Scan, request: Request, thickness_mm: float | None = None) -> "Task":
+        """Plans output on a regular grid."""
+        return cls(slices_of(scan, thickness_mm), request, scan.resampled)
 
     @classmethod
-    def for_image_file(cls, slices: Slices, mode: Mode) -> "Task":
+    def for_image_file(cls, slices: Slices, request: Request) -> "Task":
         """Plans output as NRRD or NIfTI, for which tilted or uneven slices are resampled first."""
         if slices.is_regular:
-            return cls(slices, mode)
-        return cls.on_grid(stack_slices(slices), mode)
+            return cls(slices, request)
+        return cls.on_grid(stack_slices(slices), request, slices.thickness_mm if slices.is_even else None)
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps.of(self.request, self.source)
+
+    @cached_property
+    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each output slice: the source slice that it lies in, and its height there."""
+        places = centres(self.source.shape[0], self.steps.ratios[0])
+        owners = np.floor(places + 0.5).astype(int)
+        return owners, places - owners
 
     @cached_property
     def layout(self) -> Layout:
-        """Where the output lies. It covers the input's physical extent: each voxel is divided, and none moves."""
-        source, (slices, rows, _) = self.source, self.mode.factors
-        within_mm = np.outer((np.arange(slices) + 0.5) / slices - 0.5, source.step_mm)
-        corner_mm = (0.5 / rows - 0.5) * source.pixel_steps_mm.sum(0)
+        """Where the output lies. It covers the input's physical extent, or as much as whole voxels can."""
+        source, ratios, (owners, heights) = self.source, np.array(self.steps.ratios), self._places
+        rows, columns = map(centres, source.size, ratios[1:])
+        corner_mm = np.array([rows[0], columns[0]]) @ source.pixel_steps_mm
+        thickness_mm = source.thickness_mm
+        if self.steps.thinner and not isinstance(self.request, Mode):
+            thickness_mm = source.grid.spacing_mm[0]
         return Layout(
-            size=tuple(n * rows for n in source.size),
-            positions_mm=(source.positions_mm[:, None] + within_mm + corner_mm).reshape(-1, 3),
-            pixel_steps_mm=source.pixel_steps_mm / rows,
-            thickness_mm=source.thickness_mm / slices,
+            size=(len(rows), len(columns)),
+            positions_mm=source.positions_mm[owners] + np.outer(heights, source.step_mm) + corner_mm,
+            pixel_steps_mm=source.pixel_steps_mm / ratios[1:, None],
+            thickness_mm=float(thickness_mm / ratios[0]),
         )
 
     @property
@@ -79,12 +90,12 @@ class Task:
         if 2 * self.output_bytes > available_bytes:
             raise InputError("no_memory", size=size_text(self.output_bytes), free=size_text(available_bytes))
 
-    def contexts(self) -> Iterator[np.ndarray]:
+    def sections(self) -> Iterator[Section]:
         """Yields each source slice with the neighbours that the network needs. Each slice is read once."""
-        count = self.source.shape[0]
-        read = lru_cache(len(self.mode.context(0, count)))(self._read)
+        count, (owners, heights) = self.source.shape[0], self._places
+        read = lru_cache(len(self.steps.context(0, count)))(self._read)
         for index in range(count):
-            yield np.stack([read(k) for k in self.mode.context(index, count)])
+            yield Section(np.stack([read(k) for k in self.steps.context(index, count)]), heights[owners == index])
 
     def _read(self, index: int) -> np.ndarray:
         hu = self.source.read(index)
@@ -92,6 +103,22 @@ class Task:
         if hu.min() < -(2**15) or hu.max() >= 2**15:
             raise InputError("not_hounsfield", low=f"{hu.min():g}", high=f"{hu.max():g}")
         return hu
+
+
+def require_even(layout: Layout) -> None:
+    if not layout.is_even:
+        steps_mm = np.diff(layout.heights_mm)
+        raise InputError("uneven_slices", low=f"{steps_mm.min():.2f}", high=f"{steps_mm.max():.2f}")
+
+
+def slices_of(scan: Scan, thickness_mm: float | None = None) -> Slices:
+    """Splits a scan into its slices. Their regular grid would hide a gap, so a scan with one is refused."""
+    scan.require_slices(0, scan.grid.shape[0])
+    reorientation = slice_axis_first(scan.grid)
+    slices = Slices.of(reorientation.array(scan.hu), reorientation.grid(scan.grid), scan.upscaling)
+    if not thickness_mm and scan.slices_mm is not None and not scan.resampled:
+        thickness_mm = float(scan.slices_mm.max())
+    return replace(slices, thickness_mm=thickness_mm or slices.thickness_mm)
 
 
 def slice_axis_first(grid: Grid) -> Reorientation:

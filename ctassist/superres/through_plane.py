@@ -1,4 +1,4 @@
-"""Upscaling between slices, as training and inference both do it.
+"""The error-feedback network between slices, at one scale, as training and inference both run it.
 
 A thick slice and its neighbours are the network's input channels, and the thin slices within it
 its output channels. So a scan can be processed one slice at a time.
@@ -12,8 +12,9 @@ from scipy.special import ndtr
 from torch import Tensor
 from torch.nn.functional import conv2d
 
-from ctassist.superres.in_plane import DETAIL_HU, FLOOR_HU, LEVEL_HU, Network, local_mean, resize
-from ctassist.superres.mode import NEIGHBOURS
+from ctassist.superres.extremes import FLOOR_HU
+from ctassist.superres.in_plane import DETAIL_HU, LEVEL_HU, Network, local_mean, resize
+from ctassist.superres.paper_model import NEIGHBOURS
 
 CHANNELS = 2 * NEIGHBOURS + 2
 PROFILE_BLUR = 0.25

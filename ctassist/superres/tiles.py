@@ -1,6 +1,7 @@
 """Dividing a slice into the tiles that the network runs on. The air round the patient is only interpolated."""
 
 import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,16 +15,24 @@ AIR_HU = -950
 SMOOTHING_PIXELS = 5
 MARGIN_PIXELS = 4
 MIN_HALF_PIXELS = 48
+# The U-Net's lowest level is this many times smaller than its input.
+STRIDE = 4
 
 Box = tuple[slice, slice]
 
 
 def reach(config: dict[str, Any]) -> int:
-    """Returns how far from an output pixel the input pixels that it depends on can lie."""
+    """Returns how far from an output pixel the error-feedback network looks, in input pixels."""
     fusion = config["fusion_kernel"] // 2
     per_block = 2 + 2 * fusion + math.ceil((config["up_margin"] + 2 * fusion + 1) / config["scale"])
     network = 2 + config["iterations"] * (config["blocks"] * per_block + fusion) + 1 + config["up_margin"]
     return network + INPUT_REACH
+
+
+def unet_reach(config: dict[str, Any]) -> int:
+    """As `reach`, for the residual U-Net with the local means that it is shown."""
+    blocks = np.add(config["blocks_down"], config["blocks_up"])
+    return 1 + int(blocks @ 2 ** np.arange(len(blocks))) + STRIDE - 1 + 2 * INPUT_REACH
 
 
 def tiles(context: np.ndarray, size: int) -> list[Box]:
@@ -41,6 +50,35 @@ def tiles(context: np.ndarray, size: int) -> list[Box]:
         half = max(math.ceil((rows.stop - rows.start) / 2), MIN_HALF_PIXELS)
         return [(part, columns) for part in _spans(rows.start, rows.stop, half)]
     return found
+
+
+def tiled_detail(
+    run: Callable[[list[np.ndarray]], list[np.ndarray]],
+    context: np.ndarray,
+    size: int,
+    reach: int,
+    shape: Sequence[int],
+) -> np.ndarray:
+    """Returns a network's output of `shape`. Tiles overlap by its whole `reach`, so they leave no seam.
+
+    `run` maps tiles (1, slices, rows, columns) to their outputs. They start at multiples of `STRIDE`.
+    """
+    added, scale = np.zeros(shape, np.float32), shape[1] // context.shape[1]
+    boxes = tiles(context, size)
+    seen = [[_widened(span, reach) for span in box] for box in boxes]
+    details = run([context[None, :, y, x] for y, x in seen])
+    for (y, x), (seen_y, seen_x), detail in zip(boxes, seen, details, strict=True):
+        kept = detail[0, :, _enlarged(y, scale, seen_y.start), _enlarged(x, scale, seen_x.start)]
+        added[:, _enlarged(y, scale), _enlarged(x, scale)] = kept
+    return added
+
+
+def _widened(span: slice, reach: int) -> slice:
+    return slice(max(span.start - reach, 0) // STRIDE * STRIDE, math.ceil((span.stop + reach) / STRIDE) * STRIDE)
+
+
+def _enlarged(span: slice, scale: int, origin: int = 0) -> slice:
+    return slice((span.start - origin) * scale, (span.stop - origin) * scale)
 
 
 def _extent(occupied: np.ndarray) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Writing an upscaled volume slice by slice. Nothing appears under the final name until it is whole."""
 
 import gzip
+import re
 import shutil
 import struct
 import tempfile
@@ -96,8 +97,14 @@ def _nifti_header(task: Task, weights: str) -> bytes:
     struct.pack_into("<f", header, NIFTI_DATA_OFFSET, len(header) + len(extension))
     struct.pack_into("80s", header, NIFTI_DESCRIPTION, str(task.upscaling).encode())
     # Few programs show an extension, and this field has room only for the weights' hash.
-    struct.pack_into("24s", header, NIFTI_AUXILIARY, f"weights {weights.split()[-1]}".encode())
+    struct.pack_into("24s", header, NIFTI_AUXILIARY, _short_name(weights).encode())
     return bytes(header) + extension
+
+
+def _short_name(weights: str) -> str:
+    """Fits the hashes of one or two networks into 23 characters."""
+    hashes = re.findall(r" ([0-9a-f]{12})(?:, |$)", weights)
+    return "weights " + " ".join(digits[: 14 // len(hashes)] for digits in hashes)
 
 
 def _nifti_comment(text: str) -> bytes:

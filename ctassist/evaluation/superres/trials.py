@@ -1,20 +1,26 @@
 """Reducing held-out CT and bringing it back, through `upscale` and by interpolation."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from PIL import Image
 from scipy import ndimage
 from torch.nn.functional import interpolate
 
+from ctassist.datasets.slices import HU_RANGE
+from ctassist.metrics import psnr
 from ctassist.scan.grid import PATIENT_AXES, Grid
 from ctassist.scan.scan import Scan
 from ctassist.superres import in_plane, through_plane
 from ctassist.superres.mode import Mode
+from ctassist.superres.paper_model import NEIGHBOURS
 from ctassist.superres.upscale import upscale
 
 OURS = "CTAssist"
+LANCZOS = "Lanczos"
 DECONVOLVED = "Bicubic with back-projection"
 """More than an interpolation: it knows how the image was reduced, and undoes that as far as a filter can."""
 
@@ -29,11 +35,44 @@ def reduced(hu: np.ndarray, mode: Mode) -> np.ndarray:
     return in_plane.reduce(torch.from_numpy(hu.astype(np.float32))[:, None], mode.scale)[:, 0].numpy()
 
 
-def upscaled(hu: np.ndarray, mode: Mode, weights: Path | None) -> np.ndarray:
-    """Upscales as users do. `weights` is a folder."""
-    scan = Scan(hu, Grid(hu.shape, np.zeros(3), PATIENT_AXES))
-    path = weights / f"{mode.job}.safetensors" if weights else None
-    return upscale(scan, mode.scale, through_plane=mode.through_plane, weights=path).hu.astype(np.float32)
+def weights_for(folder: Path | None, *jobs: str) -> Path | None:
+    """Returns the folder's file for the first of `jobs` that it has."""
+    files = [folder / f"{job}.safetensors" for job in jobs] if folder else []
+    return next((file for file in files if file.exists()), None)
+
+
+def label_of(mode: Mode, by_spacing: bool) -> str:
+    return f"{mode.tag} by spacing" if by_spacing else mode.tag
+
+
+def scan_of(hu: np.ndarray, spacing_mm: ArrayLike = (1, 1, 1)) -> Scan:
+    return Scan(hu, Grid(hu.shape, np.zeros(3), PATIENT_AXES * np.reshape(spacing_mm, (3, 1))))
+
+
+def upscaled(hu: np.ndarray, mode: Mode, weights: Path | None, by_spacing: bool = False) -> np.ndarray:
+    """Upscales as users do: by the mode's scale, or by the pixel width that it gives."""
+    if by_spacing:
+        result = upscale(scan_of(hu), pixel_mm=1 / mode.scale, weights=weights)
+    else:
+        result = upscale(scan_of(hu), mode.scale, through_plane=mode.through_plane, weights=weights)
+    return result.hu.astype(np.float32)
+
+
+def restored(truth: np.ndarray, mode: Mode, weights: Path | None, by_spacing: bool = False) -> np.ndarray:
+    return upscaled(reduced(truth, mode), mode, weights, by_spacing)
+
+
+def lanczos(hu: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Interpolates either between slices or within them. Both sizes cover the same extent."""
+    images, size = hu, (shape[2], shape[1])
+    if len(hu) != shape[0]:
+        images, size = hu.reshape(1, len(hu), -1), (hu[0].size, shape[0])
+    resized = [Image.fromarray(image).resize(size, Image.Resampling.LANCZOS) for image in images.astype(np.float32)]
+    return np.array(resized).reshape(shape)
+
+
+def decibels(result: np.ndarray, truth: np.ndarray) -> float:
+    return psnr(result.clip(*HU_RANGE), truth, HU_RANGE[1] - HU_RANGE[0])
 
 
 def interpolated(hu: np.ndarray, mode: Mode) -> dict[str, np.ndarray]:
@@ -42,17 +81,18 @@ def interpolated(hu: np.ndarray, mode: Mode) -> dict[str, np.ndarray]:
     images = np.ascontiguousarray(images, np.float32)
     factors = (mode.scale, 1) if mode.through_plane else (mode.scale, mode.scale)
     size = (images.shape[1] * factors[0], images.shape[2] * factors[1])
+    shape = np.multiply(hu.shape, mode.factors).tolist()
     tensor = torch.from_numpy(images)[:, None]
     results = {
         "Linear": interpolate(tensor, size, mode="bilinear").numpy(),
         "Bicubic": interpolate(tensor, size, mode="bicubic").numpy(),
-        "Lanczos": np.array([Image.fromarray(i).resize(size[::-1], Image.Resampling.LANCZOS) for i in images]),
+        LANCZOS: lanczos(hu, shape),
         "B-spline": np.stack([ndimage.zoom(i, factors, order=3, mode="reflect", grid_mode=True) for i in images]),
     }
-    shape = np.multiply(hu.shape, mode.factors)
     results = {name: result.reshape(shape) for name, result in results.items()}
     if mode.through_plane:
-        contexts = torch.from_numpy(np.stack([hu[mode.context(k, len(hu))] for k in range(len(hu))], dtype=np.float32))
+        seen = np.add.outer(np.arange(len(hu)), np.arange(-NEIGHBOURS, NEIGHBOURS + 1)).clip(0, len(hu) - 1)
+        contexts = torch.from_numpy(hu[seen].astype(np.float32))
         results[DECONVOLVED] = (
             through_plane.predict(lambda _, base: 0 * base, contexts, mode.scale).numpy().reshape(shape)
         )

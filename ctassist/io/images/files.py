@@ -36,7 +36,7 @@ def read_image_header(path: Path) -> ImageHeader:
     """
     if not path.is_file():
         raise InputError("not_found", path=str(path))
-    with _refusing_damage(path):
+    with refusing_damage(path):
         if has_suffix(path, NIFTI + NIFTI_PAIR):
             return nifti.read_header(path)
         if has_suffix(path, NRRD + METAIMAGE):
@@ -47,7 +47,7 @@ def read_image_header(path: Path) -> ImageHeader:
 def read_image(path: Path) -> tuple[np.ndarray, ImageHeader]:
     """Reads an image file. The array has the shape of the header's grid, and a last axis if it has components."""
     header = read_image_header(path)
-    with _refusing_damage(path):
+    with refusing_damage(path):
         if has_suffix(path, NIFTI + NIFTI_PAIR):
             return nifti.read_voxels(header), header
         with _sitk_reader(path) as reader:
@@ -57,7 +57,7 @@ def read_image(path: Path) -> tuple[np.ndarray, ImageHeader]:
 def require_itk_reads_as_stated(path: Path) -> None:
     """Refuses an image file that `read_image` refuses for its header, or that ITK reads differently."""
     header = read_image_header(path)
-    with _refusing_damage(path), _sitk_reader(path) as reader:
+    with refusing_damage(path), _sitk_reader(path) as reader:
         if not same_placement(header.grid, Grid.of(reader)):
             raise InputError("loaded_misplaced", path=str(path))
         if not has_suffix(path, NIFTI + NIFTI_PAIR):
@@ -107,7 +107,7 @@ def _sitk_reader(path: Path) -> Iterator["sitk.ImageFileReader"]:
 
 
 @contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
+def refusing_damage(path: Path) -> Iterator[None]:
     """Turns a library's error into a refusal. Its text is dropped, since it can quote the header."""
     try:
         yield

@@ -61,7 +61,7 @@ def read_header(path: Path) -> ImageHeader:
 
 def read_voxels(header: ImageHeader) -> np.ndarray:
     """Reads the rescaled values, as int16 if that loses nothing."""
-    return stack_sections(map(_as_int16_if_exact, _sections(header)), header.grid.shape)
+    return stack_sections(map(_as_int16_if_exact, sections(header)), header.grid.shape)
 
 
 def has_expected_length(header: ImageHeader) -> bool:
@@ -84,7 +84,8 @@ def _as_int16_if_exact(values: np.ndarray) -> np.ndarray:
     return narrow if np.array_equal(narrow, values) else values
 
 
-def _sections(header: ImageHeader) -> Iterator[np.ndarray]:
+def sections(header: ImageHeader) -> Iterator[np.ndarray]:
+    """Yields the rescaled values along the first axis."""
     fields = _fields(header.path)
     slope, intercept = _rescale(header.path, fields)
     stored_type = header.dtype.newbyteorder(fields.dtype["datatype"].byteorder)

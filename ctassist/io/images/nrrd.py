@@ -1,12 +1,15 @@
 """The geometry in a NRRD header. SimpleITK ignores its units, and takes any unknown space for LPS."""
 
+import gzip
+import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.io.images.header import numbers, require_plausible, unit_mm
+from ctassist.io.images.header import ImageHeader, numbers, require_plausible, unit_mm
 from ctassist.scan import Grid, lps_to_ras
 
 SIGNS_TO_RAS = {
@@ -32,6 +35,29 @@ def read_grid(path: Path, shape: tuple[int, ...]) -> Grid:
     grid = Grid(shape, origin * scale, steps * scale)
     require_plausible(path, "space directions", grid)
     return grid
+
+
+def can_stream(path: Path) -> bool:
+    """Tells if the voxels follow the header directly, raw or packed by gzip."""
+    fields = _fields(path)
+    is_elsewhere = fields.keys() & {"datafile", "byteskip", "lineskip"}
+    return fields.get("encoding") in ("raw", "gzip", "gz") and fields.get("dimension") == "3" and not is_elsewhere
+
+
+def sections(header: ImageHeader) -> Iterator[np.ndarray]:
+    """Yields the values along the first axis, of a file that `can_stream`."""
+    fields = _fields(header.path)
+    stored_type = header.dtype.newbyteorder(">" if fields.get("endian", "").lower() == "big" else "<")
+    slices, *size = header.grid.shape
+    with header.path.open("rb") as file:
+        while file.readline().strip(b"\r\n"):
+            pass
+        stream = file if fields["encoding"] == "raw" else gzip.GzipFile(fileobj=file)
+        for _ in range(slices):
+            content = stream.read(math.prod(size) * stored_type.itemsize)
+            yield np.frombuffer(content, stored_type).reshape(size).astype(header.dtype, copy=False)
+        # gzip checks its checksum on reaching the end.
+        stream.read(1)
 
 
 def _fields(path: Path) -> dict[str, str]:

@@ -1,52 +1,40 @@
 """The presets of `ctassist train upscale`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ctassist.datasets.slices import load_slices, load_thin_crops
+from ctassist.errors import InputError
 from ctassist.inference import load_weights
-from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
+from ctassist.networks.error_feedback import ErrorFeedbackNet
 from ctassist.superres import in_plane, through_plane
-from ctassist.superres.mode import Mode
-from ctassist.superres.model import pipelines
+from ctassist.superres.mode import Mode, Network
+from ctassist.superres.model import is_unet
+from ctassist.superres.paper_model import pipelines
+from ctassist.superres.presets import network_config, stored_config
 from ctassist.training.loop import Plan, data_settings, starting_point, switched_off, train
 from ctassist.training.soap import Soap
 from ctassist.training.superres.factorise import factorise
 from ctassist.training.superres.samples import PatchSampler, ThickSliceSampler
+from ctassist.training.superres.spacing_recipes import starting_weights, train_for_spacing
 
-COMPACT = ErrorFeedbackConfig(small_width=32, large_width=8, blocks=2, iterations=1, fusion_kernel=1, up_margin=0)
-INNER_WIDTH = 16
 SHIPPED_STEPS = {"upscale-x2": 4000, "upscale-x4": 4000, "upscale-x8": 2500, "upscale-z2": 5500, "upscale-z4": 4000}
 # The paper's 300 epochs of 600 slices, two at a time.
 PAPER_STEPS = 90_000
 FACTORISING_BATCHES = 8
 
 
-def network_config(mode: Mode, preset: str) -> ErrorFeedbackConfig:
-    if preset == "paper":
-        config = ErrorFeedbackConfig()
-    elif mode.through_plane or mode.scale == 2:
-        config = replace(COMPACT, inner_width=INNER_WIDTH)
-    else:
-        # At x4 and x8 most of the work is at full size, so a second iteration at the small size costs little.
-        config = replace(COMPACT, small_width=48, blocks=1, iterations=2)
-    if mode.through_plane:
-        width = config.small_width
-        return replace(config, scale=1, in_channels=through_plane.CHANNELS, out_channels=mode.scale, large_width=width)
-    return replace(config, scale=mode.scale, in_channels=in_plane.CHANNELS)
-
-
 def train_upscale(
     data: Path,
     folder: Path,
-    mode: Mode,
+    mode: Mode | Network,
     *,
+    chests: Path | None = None,
     start_from: Path | None = None,
     preset: str = "shipped",
     steps: int | None = None,
@@ -56,22 +44,46 @@ def train_upscale(
     batch: int | None = None,
 ) -> Path | None:
     """Trains on the train split. Returns the weights file, or None if `minutes` ran out first."""
+    kind = _spacing_network(mode, preset, without, start_from)
+    if kind:
+        return train_for_spacing(
+            data,
+            folder,
+            kind,
+            mode.job,
+            start_from=start_from,
+            chests=chests,
+            steps=steps,
+            minutes=minutes,
+            seed=seed,
+            batch=batch,
+        )
+    assert isinstance(mode, Mode)
     config = switched_off(network_config(mode, preset), without)
     plan = upscale_plan(data, mode, preset, steps, seed, fine_tuning=start_from is not None, batch=batch)
     torch.manual_seed(seed)
     network = ErrorFeedbackNet(config)
-    settings = {"network": _stored(config), **plan.settings}
+    settings = {"network": stored_config(config), **plan.settings}
     if start_from:
         settings |= _start(network, start_from, plan)
     return train(network, replace(plan, settings=settings), folder, minutes)
 
 
-def _stored(config: ErrorFeedbackConfig) -> dict[str, Any]:
-    """Leaves out an unused `inner_width`, so that the graphs of earlier weights serve."""
-    stored = asdict(config)
-    if not config.inner_width:
-        del stored["inner_width"]
-    return stored
+def _spacing_network(mode: Mode | Network, preset: str, without: tuple[str, ...], start: Path | None) -> Network | None:
+    """Returns the U-Net to train, or None for the error-feedback network.
+
+    Between slices that is trained only if its preset, one of its parts or its weights are named.
+    """
+    names_error_feedback = preset != "shipped" or bool(without)
+    if isinstance(mode, Network):
+        if names_error_feedback:
+            raise InputError("network_and_preset")
+        return mode
+    if names_error_feedback or not mode.through_plane:
+        return None
+    if start and not is_unet(starting_weights(start, mode.job, Network.SLICES.job).settings):
+        return None
+    return Network.SLICES
 
 
 def _start(network: ErrorFeedbackNet, start_from: Path, plan: Plan) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Training batches: patches of real CT, and the same patches as a coarser scan would show them."""
+"""Batches for the error-feedback network: patches of real CT, and the same as a coarser scan would show them."""
 
 import numpy as np
 import torch
@@ -7,7 +7,7 @@ from scipy import ndimage
 from ctassist.datasets.slices import THIN_MM, Stack
 from ctassist.errors import InputError
 from ctassist.superres import in_plane, through_plane
-from ctassist.superres.mode import Mode
+from ctassist.superres.paper_model import NEIGHBOURS
 
 # By scale: a patch's width before reduction, and the patches in a batch.
 PATCHES = {2: (64, 12), 4: (112, 6), 8: (160, 4)}
@@ -15,7 +15,7 @@ THICK_PATCH = (40, 8)
 CELL = 16
 
 
-def _turned(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def turned(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.rot90(patch[..., :: rng.choice((-1, 1))], int(rng.integers(4)), (-2, -1))
 
 
@@ -39,7 +39,7 @@ class PatchSampler:
             hu, odds = self._stacks[index].hu[z], self._odds[index][z]
             centre = (np.unravel_index(rng.choice(odds.size, p=odds.ravel()), odds.shape) + rng.random(2)) * CELL
             y, x = np.clip(centre - size / 2, 0, np.subtract(hu.shape, size)).astype(int)
-            patches.append(_turned(hu[y : y + size, x : x + size], rng))
+            patches.append(turned(hu[y : y + size, x : x + size], rng))
         large = np.stack(patches, dtype=np.float32)[:, None]
         return [in_plane.reduce(torch.from_numpy(large), self._scale).numpy(), large]
 
@@ -66,7 +66,7 @@ class ThickSliceSampler:
         size, scale = THICK_PATCH[0], self._scale
         for _ in range(5):
             y, x = rng.integers(np.subtract(stack.hu.shape[1:], size - 1))
-            thin = _turned(stack.hu[:: rng.choice((-1, 1)), y : y + size, x : x + size], rng)
+            thin = turned(stack.hu[:: rng.choice((-1, 1)), y : y + size, x : x + size], rng)
             if thin[0].max() > -500:
                 break
         thin = thin[rng.integers(min(scale, len(thin) - 3 * scale + 1)) :]
@@ -75,5 +75,6 @@ class ThickSliceSampler:
         # Few slices of a real scan are at its end, but most of a short crop's are.
         odds = 0.15 + np.minimum(np.minimum(np.arange(count), np.arange(count)[::-1]), 2)
         index = rng.choice(count, p=odds / odds.sum())
-        thick = np.tensordot(profile[Mode(scale, True).context(index, count)], thin[: count * scale], 1)
+        context = np.arange(index - NEIGHBOURS, index + NEIGHBOURS + 1).clip(0, count - 1)
+        thick = np.tensordot(profile[context], thin[: count * scale], 1)
         return thick, thin[index * scale : (index + 1) * scale]

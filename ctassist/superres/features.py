@@ -1,0 +1,25 @@
+"""What the networks for any spacing are shown: differences, which low precision keeps, and the level."""
+
+import torch
+from torch import Tensor
+
+from ctassist.superres.in_plane import DETAIL_HU, local_mean
+
+# Halfway between lung and soft tissue. Centred inputs of like size are learnt from several times as fast.
+MIDDLE_HU = -475.0
+UNIT_HU = 200.0
+# Less than any scan's noise.
+FLAT_HU = 0.5
+
+
+def added_hu(network: torch.nn.Module, differences: Tensor, level: Tensor, conditions: Tensor) -> Tensor:
+    """Runs a network on images of HU, and on `conditions` (n, count), which hold for a whole image."""
+    told = conditions[..., None, None].expand(-1, -1, *level.shape[2:])
+    channels = torch.cat([differences / UNIT_HU, (level - MIDDLE_HU) / UNIT_HU, told], 1)
+    return network(channels).float() * (DETAIL_HU * where_varied(differences))
+
+
+def where_varied(differences: Tensor) -> Tensor:
+    """Returns 0 where the input is flat, and nearly 1 elsewhere. It keeps a network from drawing a ripple there."""
+    variation = local_mean(differences.square().mean(1, keepdim=True), 3)
+    return variation / (variation + FLAT_HU**2)

@@ -1,0 +1,91 @@
+"""What is done to each slice, for a request on a given scan."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.scan import Layout
+from ctassist.superres.mode import Mode, Request, Spacing
+from ctassist.superres.slice_profile import MAX_RATIO, NEIGHBOURS, Thinning
+
+# An axis that would change by less is left as it is.
+MIN_RATIO = 1.01
+# In output voxels. Headers round spacings, which must not cost the last voxel.
+COUNT_TOLERANCE = 0.02
+
+
+class Section(NamedTuple):
+    """One source slice, as the networks take it."""
+
+    context: np.ndarray
+    """HU (slices, rows, columns): the slice in the middle, between the neighbours that are needed."""
+    heights: np.ndarray
+    """Those of the output slices within it, in slice spacings from its middle."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    ratios: tuple[float, ...]
+    """How many times as finely the slices, rows and columns are spaced."""
+    thickness: float = 1.0
+    """The source slices' thickness over their spacing."""
+    mode: Mode | None = None
+    """Set if a scale was asked for."""
+
+    @classmethod
+    def of(cls, request: Request, source: Layout) -> "Steps":
+        spacing_mm = source.grid.spacing_mm
+        thickness = round(source.thickness_mm / float(spacing_mm[0]), 2)
+        if isinstance(request, Mode):
+            return cls(request.factors, thickness, request)
+        return cls(_ratios(request, spacing_mm), thickness)
+
+    @classmethod
+    def example(cls, request: Request) -> "Steps":
+        """Returns steps that need every network which the request may need, for when no scan is at hand."""
+        if isinstance(request, Mode):
+            return cls(request.factors, mode=request)
+        slices, pixels = (2 if asked else 1 for asked in (request.slice_mm or request.isotropic, request.pixel_mm))
+        return cls((slices, pixels, pixels))
+
+    @property
+    def thinner(self) -> bool:
+        return self.ratios[0] > 1
+
+    @property
+    def finer(self) -> bool:
+        return max(self.ratios[1:]) > 1
+
+    @property
+    def thinning(self) -> Thinning:
+        return Thinning(self.ratios[0], self.thickness)
+
+    def context(self, index: int, slices: int) -> list[int]:
+        """Lists the slices that the network sees for one; at the ends of a scan the last is repeated."""
+        reach = NEIGHBOURS if self.thinner else 0
+        return [min(max(k, 0), slices - 1) for k in range(index - reach, index + reach + 1)]
+
+
+def centres(count: int, ratio: float) -> np.ndarray:
+    """Returns the output voxels' places along an axis, as source indices. As many as fit lie in its middle."""
+    fitting = math.floor(count * ratio + COUNT_TOLERANCE)
+    return (np.arange(fitting) - (fitting - 1) / 2) / ratio + (count - 1) / 2
+
+
+def _ratios(spacing: Spacing, source_mm: np.ndarray) -> tuple[float, ...]:
+    slice_mm = spacing.slice_mm
+    if spacing.isotropic:
+        slice_mm = min(*source_mm[1:], spacing.pixel_mm or math.inf)
+    ratios = []
+    for before, after in zip(source_mm.tolist(), (slice_mm, spacing.pixel_mm, spacing.pixel_mm), strict=True):
+        ratio = round(before / float(after or before), 9)
+        if ratio > MAX_RATIO * MIN_RATIO:
+            finest = math.ceil(1000 * before / MAX_RATIO - 0.01) / 1000
+            raise InputError("too_fine", before=f"{before:.3g}", after=f"{after:.3g}", finest=f"{finest:g}")
+        ratios.append(ratio if ratio >= MIN_RATIO else 1.0)
+    if max(ratios) == 1:
+        raise InputError("fine_already", slices=f"{source_mm[0]:.3g}", pixels=f"{source_mm[1:].max():.3g}")
+    return tuple(ratios)
