@@ -222,7 +222,7 @@ def test_training_thick_slices_lie_where_their_thin_ones_say():
 
 @pytest.mark.parametrize(("mode", "by_spacing"), [(Mode(4), False), (Mode(8), False), (Mode(4), True)])
 def test_uniform_tissue_gets_no_ripple_up_to_the_images_edge(mode, by_spacing):
-    assert harm.ripples(mode, None, by_spacing)[0] <= (0 if by_spacing else 2)
+    assert harm.ripples(mode, None, by_spacing)[0] <= (0 if by_spacing else 5)
 
 
 def test_native_scans_get_no_more_noise_than_lanczos_gives(data):

@@ -1,6 +1,7 @@
 """The error-feedback network, which divides by one scale."""
 
 import numpy as np
+from scipy import ndimage
 
 from ctassist.inference import Runner, Weights
 from ctassist.superres.back_projection import round_trip_inverse
@@ -14,6 +15,7 @@ NEIGHBOURS = 2
 """Between slices, it sees this many on either side."""
 # The longest side of a tile, by how much its pixels are enlarged.
 TILE_PIXELS = {1: 256, 2: 256, 4: 192, 8: 128}
+RIPPLE_PIXELS, UNIFORM_HU = 3, 30.0
 
 
 def pipelines(mode: Mode) -> tuple[str, str]:
@@ -41,13 +43,20 @@ class PaperModel:
 
     def _added_detail(self, context: np.ndarray) -> np.ndarray:
         thin_slices, scale, _ = self._mode.factors
-        # At x4 and x8 the network draws a ripple beside the image's edge, so that is moved out of its reach.
-        margin = self._reach if scale > 2 else 0
-        context = np.pad(context, ((0, 0), (margin, margin), (margin, margin)), "symmetric")
         _, rows, columns = context.shape
         shape = (thin_slices, rows * scale, columns * scale)
         added = tiled_detail(self._run, context, TILE_PIXELS[scale], self._reach, shape)
-        return added[:, margin * scale : (rows - margin) * scale, margin * scale : (columns - margin) * scale]
+        if scale > 2:
+            added *= _trust(context[0]).repeat(scale, 0).repeat(scale, 1)
+        return added
 
     def _run(self, tiles: list[np.ndarray]) -> list[np.ndarray]:
         return [detail for (detail,) in self._detail.run_each([[tile] for tile in tiles])]
+
+
+def _trust(hu: np.ndarray) -> np.ndarray:
+    """Returns 1, but 0 in uniform tissue beside the image's edge, where the x4 and x8 networks draw a ripple."""
+    variance = ndimage.uniform_filter((hu - ndimage.uniform_filter(hu, 5)) ** 2, 5)
+    trust = variance**2 / (variance**2 + UNIFORM_HU**4)
+    trust[RIPPLE_PIXELS:-RIPPLE_PIXELS, RIPPLE_PIXELS:-RIPPLE_PIXELS] = 1
+    return trust
