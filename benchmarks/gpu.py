@@ -68,10 +68,8 @@ def main() -> int:
     nodule = dice(*(found.mask for found in on_both(runs["nodule"])))
     on_cpu, on_gpu = on_both(runs["optic"])
     optic = min(dice(a.mask, b.mask) for a, b in zip(on_cpu.structures, on_gpu.structures, strict=True))
-    on_cpu, on_gpu = on_both(runs["find"])
-    same = len(on_cpu) == len(on_gpu) and np.allclose(
-        *([one.score for one in each] for each in (on_cpu, on_gpu)), atol=0.01
-    )
+    on_cpu, on_gpu = ([[*each.centre_mm, each.score] for each in found] for found in on_both(runs["find"]))
+    same = len(on_cpu) == len(on_gpu) and np.allclose(on_cpu, on_gpu, atol=0.02)
     hu = 0
     finer = partial(ctassist.upscale, few, pixel_mm=few.grid.spacing_mm[1] / 2)
     for run in (partial(ctassist.upscale, few), partial(ctassist.upscale, few, through_plane=True), finer):
