@@ -9,7 +9,7 @@ import ctassist
 from ctassist.cli import main
 from ctassist.datasets.chests import load_chests
 from ctassist.datasets.crops import load_crops
-from ctassist.inference.weights import load_weights
+from ctassist.inference.weights import SHIPPED, load_weights
 from ctassist.nodule.detection import search_chest
 from ctassist.nodule.detection.levels import PATCH_SHAPE, VOXELS_MM, cut
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
@@ -88,12 +88,11 @@ def test_the_recipe_learns_from_scratch(folder, tmp_path, monkeypatch):
     np.testing.assert_allclose(best.centre_mm - CENTRE, (5, -6, 3), atol=3)
 
 
-def test_a_paused_run_ends_as_an_unbroken_one(folder, tmp_path, monkeypatch, capsys):
+def test_a_paused_run_ends_as_an_unbroken_one(folder, tmp_path, capsys):
     def train(name, *options):
         command = ["train", "nodule-finder", "--data", str(folder), "-o", str(tmp_path / name)]
-        return main([*command, "--steps=2", "--batch=4", "--start-from", str(ctassist.inference.SHIPPED), *options])
+        return main([*command, "--steps=2", "--batch=4", "--start-from", str(SHIPPED), *options])
 
-    monkeypatch.setattr(recipes, "ROUNDS", recipes.ROUNDS[1:3])
     assert train("whole") == 0
     assert "| Nodules found | 1.000 |" in capsys.readouterr().out
     assert train("paused", "--minutes=0") == 0

@@ -17,7 +17,7 @@ from ctassist.worker.job import Job
 FINDER_NAME = "ctassist.nodule.detection.model:finder_name"
 FIND_LUNGS = "ctassist.nodule.detection.lungs:find_lungs"
 SEARCH_SLAB = "ctassist.nodule.detection.slab:search_slab"
-DEFAULT_THRESHOLD = 0.75
+DEFAULT_THRESHOLD = 0.7
 MAX_CANDIDATES = 50
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
 TOUCHING_MM = 2.0

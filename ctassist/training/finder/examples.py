@@ -22,6 +22,7 @@ READER_WEIGHTS = (0.3, 0.55, 1.0, 1.0)
 SUBSOLID_WEIGHT = 1.6
 KIND_ODDS = ((0.3, 0.5, 0.2), (0.45, 0.33, 0.22), (0.65, 0.18, 0.17), (0.92, 0.04, 0.04))
 """For each level, in the order of `LesionKind`."""
+CENTRAL_SHARES = (0.0, 0.0, 0.3, 0.5)
 MARK_RADIUS_MM = 2.5
 MIN_CONTRAST_HU = 110
 TRIES = 20
@@ -153,12 +154,14 @@ def generated_lesion(image: Image, level: int, shapes: list[np.ndarray], rng: np
     """Generates a mass or ground glass in a chest."""
     low, high = DIAMETERS_MM[level]
     kind = LesionKind(rng.choice(list(LesionKind), p=KIND_ODDS[level]))
+    # A central tumour, with the lung that collapses behind it, is no ball: it lies along the mediastinum.
+    central = kind is LesionKind.MASS and rng.random() < CENTRAL_SHARES[level]
     while True:
-        diameter_mm = float(np.exp(rng.uniform(np.log(max(low, 5.5)), np.log(high))))
-        block, start = _block(image, level, diameter_mm, rng)
-        hu, mask = add_lesion(block, kind, diameter_mm, shapes, rng)
+        diameter_mm = float(np.exp(rng.uniform(np.log(max(low, 5.5)), np.log(high)))) * (1.2 if central else 1)
+        block, start = _block(image, level, diameter_mm, rng, central)
+        hu, mask = add_lesion(block, kind, diameter_mm, shapes, rng, 0.4 if central else 0.17)
         made_mm = float(np.cbrt(mask.sum() * block.spacing_mm.prod() * 6 / np.pi))
-        if made_mm > 0.75 * diameter_mm and _shows(hu, block, mask):
+        if made_mm > (0.6 if central else 0.75) * diameter_mm and _shows(hu, block, mask):
             centre_mm = (start + np.argwhere(mask).mean(0)) * block.spacing_mm
             return Example(image, level, centre_mm, made_mm, 1.0, inset=Inset(start, hu.astype(np.float16)))
 
@@ -168,11 +171,13 @@ def _shows(hu: np.ndarray, before: Block, mask: np.ndarray) -> bool:
     return bool(mask.any() and np.quantile((hu - before.hu)[mask], 0.35) >= MIN_CONTRAST_HU)
 
 
-def _block(image: Image, level: int, diameter_mm: float, rng: np.random.Generator) -> tuple[Block, np.ndarray]:
+def _block(
+    image: Image, level: int, diameter_mm: float, rng: np.random.Generator, central: bool = False
+) -> tuple[Block, np.ndarray]:
     """Chooses a place for a lesion in a level's source. Returns the block round it, and the block's first index."""
     chest, (source, spacing_mm) = image.chest, image.sources[level]
     assert chest
-    centre = (choose_place(chest, diameter_mm, rng) * chest.spacing_mm / spacing_mm).clip(
+    centre = (choose_place(chest, diameter_mm, rng, central) * chest.spacing_mm / spacing_mm).clip(
         0, np.subtract(source.shape, 1)
     )
     reach = (0.85 * diameter_mm + 4) / spacing_mm

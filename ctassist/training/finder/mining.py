@@ -12,7 +12,7 @@ from ctassist.training.finder.examples import Example, Image
 from ctassist.training.finder.samples import CROP_SHARES
 
 RANDOM_PER_CHEST, RANDOM_PER_CROP = 4000, 6
-MINED_PER_CHEST, MINED_PER_CROP = 3000, 12
+MINED_PER_CHEST, MINED_PER_CROP = 1200, 8
 MIN_MINED_SCORE = 0.003
 EASY_WEIGHT = 0.03
 # Beyond a crop's end a vessel seems to stop, or a nodule may lie that the crop does not mark.

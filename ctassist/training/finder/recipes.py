@@ -41,6 +41,7 @@ ROUNDS = (
     Round("classifier", 3500, 4e-3),
     Round("classifier", 5000, 2.5e-3),
 )
+FINE_TUNING_ROUNDS = (Round("proposer", 500, 2.5e-3), Round("classifier", 1300, 1.2e-3))
 
 
 def train_finder(
@@ -74,13 +75,14 @@ def train_finder(
     network = Finder(config)
     latest = start_from / result.name if start_from and start_from.is_dir() else start_from
     settings |= starting_point(network, start_from, JOB)
-    for number, each in enumerate(ROUNDS, 1):
+    rounds = FINE_TUNING_ROUNDS if start_from else ROUNDS
+    for number, each in enumerate(rounds, 1):
         path = folder / f"round-{number}" / result.name
         if not path.is_file():
             starting_point(network, latest, JOB)
             places = random_places(sampler.images, np.random.default_rng(seed))
             if latest:
-                is_trained = bool(start_from) or any(one.network == "classifier" for one in ROUNDS[: number - 1])
+                is_trained = bool(start_from) or any(one.network == "classifier" for one in rounds[: number - 1])
                 places = hard_places(sampler.images, FinderModel(latest), is_trained and each.network == "classifier")
             sampler.use_empty_places(places)
             plan = _plan(each, sampler, steps or each.steps, batch or BATCH, settings | {"round": number})

@@ -22,7 +22,7 @@ from ctassist.training.finder.examples import (
 from ctassist.training.finder.patches import cut_patch, random_steps, vary_scanner
 from ctassist.training.nodule.lesions import shape_models
 
-LEVEL_ODDS = (0.62, 0.22, 0.1, 0.06)
+LEVEL_ODDS = (0.5, 0.2, 0.14, 0.16)
 NODULE_ODDS = ((0.8, 0.13, 0.07), (0.5, 0.25, 0.25), (0.2, 0.25, 0.55), (0.0, 0.1, 0.9))
 """For each level: real, pasted and generated."""
 CROP_SHARES = (0.4, 0.2, 0.0, 0.0)

@@ -62,12 +62,14 @@ def shape_models(crops: list[Crop]) -> list[np.ndarray]:
     return models
 
 
-def choose_place(chest: Chest, diameter_mm: float, rng: np.random.Generator) -> np.ndarray:
+def choose_place(chest: Chest, diameter_mm: float, rng: np.random.Generator, central: bool = False) -> np.ndarray:
     """Returns an index into the chest. Most places put the lesion against the wall, mediastinum or diaphragm."""
     depth_mm = chest.lung_depth_mm
     wanted_mm = min(diameter_mm / 2 * rng.uniform(0.1, 1.2) + rng.choice((0, 0, 0, 12)), 0.8 * depth_mm.max())
     tried = rng.integers(0, depth_mm.shape, (600, 3))
-    if rng.random() < 0.35:
+    if central:
+        wanted_mm = diameter_mm * rng.uniform(0, 0.2)
+    if rng.random() < 0.35 or central:
         # Near the hila and the mediastinum.
         tried[:, 2] = 0.33 * depth_mm.shape[2] + 0.34 * tried[:, 2]
     place = tried[np.abs(depth_mm[tuple(tried.T)] - max(wanted_mm, COARSE_MM)).argmin()]
@@ -75,14 +77,22 @@ def choose_place(chest: Chest, diameter_mm: float, rng: np.random.Generator) -> 
 
 
 def add_lesion(
-    block: Block, kind: LesionKind, diameter_mm: float, models: list[np.ndarray], rng: np.random.Generator
+    block: Block,
+    kind: LesionKind,
+    diameter_mm: float,
+    models: list[np.ndarray],
+    rng: np.random.Generator,
+    elongation: float = 0.17,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the block's HU with a lesion at its centre, and the lesion's mask, which may be empty."""
+    """Returns the block's HU with a lesion at its centre, and the lesion's mask, which may be empty.
+
+    `elongation` is the spread of the logarithms of its axes.
+    """
     reach = (0.85 * diameter_mm + 4) / block.spacing_mm
     low, high = np.maximum(block.centre - reach, 0).astype(int), np.ceil(block.centre + reach).astype(int) + 1
     box = tuple(map(slice, low, high))
     canvas = _Canvas(block.hu[box], block.spacing_mm, block.centre - low, diameter_mm / 2, rng)
-    distance_mm = canvas.outline(models)
+    distance_mm = canvas.outline(models, elongation)
     depth_mm = block.lung_depth_mm[box]
     allowed = (depth_mm > COARSE_MM) | ((canvas.hu < -150) & (depth_mm > -2 * COARSE_MM))
     if kind is LesionKind.MASS and rng.random() < 0.45:
@@ -109,10 +119,10 @@ class _Canvas:
     radius_mm: float
     rng: np.random.Generator
 
-    def outline(self, models: list[np.ndarray]) -> np.ndarray:
+    def outline(self, models: list[np.ndarray], elongation: float) -> np.ndarray:
         """The signed distance from a real nodule's outline, or a ball's, enlarged, turned and made uneven."""
         rng = self.rng
-        stretch = np.exp(rng.normal(0, 0.17, 3))
+        stretch = np.exp(rng.normal(0, elongation, 3))
         matrix = Rotation.random(rng=rng).as_matrix() * stretch / np.cbrt(stretch.prod()) / self.radius_mm
         points = self._offsets_mm() @ matrix.astype(np.float32)
         distance = np.linalg.norm(points, axis=-1) - 1
