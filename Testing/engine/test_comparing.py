@@ -6,12 +6,13 @@ from scipy import ndimage
 
 from ctassist import InputError, nodule
 from ctassist.nodule import Outliner, ScanWorksheet
+from ctassist.nodule.segmentation.history import History
 from ctassist.scan import Mask, Scan
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid
 from ctassist.worker.job import run_job
 
 
-def worksheet(patient, shift=(0, 0, 0)):
+def worksheet(patient, shift=(0, 0, 0), listed=True):
     """Every patient has the same chest, with a nodule at the same place, but vessels of their own."""
     phantom = Phantom(centred_grid(shift, (88, 136, 136), (2, 2, 2)))
     lung = phantom.mask(ellipsoid(shift, (52, 52, 70)))
@@ -21,7 +22,8 @@ def worksheet(patient, shift=(0, 0, 0)):
     hu[lung] = np.where(vessels > 1.5 * vessels.std(), -300, -850)[lung]
     hu[lesion] = 30 + shift[0]
     sheet = ScanWorksheet(Scan(hu.astype(np.int16), phantom.grid))
-    nodule.adopt(sheet, Mask.of(lesion))
+    if listed:
+        nodule.adopt(sheet, Mask.of(lesion))
     return sheet
 
 
@@ -30,6 +32,23 @@ def test_one_patients_scans_are_compared_without_a_warning():
     run_job(nodule.compare(sheet, worksheet(1, (15, -20, 60)), Outliner(), days=90))
     study = sheet.assessment()
     assert study.comparison(study.follow_up.links[0]) == "Proposed, not confirmed: matched."
+
+
+@pytest.mark.parametrize(
+    ("size_mm", "doubts", "status"),
+    [(50, ("may_be_normal",), "new"), (50, (), "matched"), (12, ("may_be_normal",), "matched")],
+)
+def test_a_mass_that_may_be_normal_is_no_counterpart_of_a_small_nodule(size_mm, doubts, status):
+    class Given(Outliner):
+        def segment(self, ct, request, force, neighbours):
+            yield from ()
+            mask = Mask.of(Phantom(ct.grid).mask(ball(request.click_mm, size_mm)))
+            return mask, History(tuple(request.click_mm), tuple(ct.grid.to_index(request.click_mm)), doubts=doubts)
+
+    sheet, prior = worksheet(1), worksheet(1, (15, -20, 60), listed=False)
+    run_job(nodule.compare(sheet, prior, Given(), days=90))
+    assert [link.status for link in sheet.assessment().follow_up.links] == [status]
+    assert len(prior.assessment().entries) == (status == "matched")
 
 
 def test_another_patient_is_refused_and_the_warning_outlasts_confirming(tmp_path):

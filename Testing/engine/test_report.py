@@ -94,6 +94,14 @@ def test_follow_up_from_the_command_line(tmp_path, monkeypatch, capsys, validato
     assert rows[0]["tracking_uid"] != earlier[0]
 
 
+@pytest.mark.parametrize("height_mm", [30, 56, 96])
+def test_clear_lung_is_not_taken_for_ground_glass(height_mm):
+    scan = chest([], height_mm=height_mm)
+    for point in (GROWN, STABLE, NEW):
+        with pytest.raises(ctassist.NoNoduleError):
+            ctassist.segment_nodule(scan, point)
+
+
 def test_a_study_whose_nodule_has_resolved_is_still_reported(tmp_path, monkeypatch, validator, dcmqi):
     monkeypatch.chdir(tmp_path)
     write_series(tmp_path / "now", chest([], height_mm=30))

@@ -7,12 +7,13 @@ import numpy as np
 
 from ctassist.errors import ClickError, InputError
 from ctassist.nodule.assessment.editing import describe, list_nodule, require_finding
-from ctassist.nodule.assessment.finding import new_uid
+from ctassist.nodule.assessment.finding import Finding, new_uid
 from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus, interval_days
 from ctassist.nodule.assessment.links import link_to, proposed
 from ctassist.nodule.assessment.matching import Pairing, is_at, pair_up
 from ctassist.nodule.assessment.worksheet import Worksheet
 from ctassist.nodule.measurement.measure import measure
+from ctassist.nodule.segmentation.doubts import MASS_MM, Doubt
 from ctassist.nodule.segmentation.history import History
 from ctassist.nodule.segmentation.outliner import Outliner, Request
 from ctassist.scan import Mask, require_hounsfield, require_unwindowed
@@ -58,6 +59,8 @@ def compare(
                 pairing = replace(pairing, current=sheet.finding(list_nodule(sheet, *found)))
         elif pairing.status == MatchStatus.NEW and pairing.current:
             found = yield from _look_at(prior, outliner, pairing)
+            if found and _is_unsure_mass(prior, *found, pairing.current):
+                found = None
             if found and then.review:
                 unlisted.add(pairing.current.key)
             elif found:
@@ -141,6 +144,12 @@ def _look_at(sheet: Worksheet, outliner: Outliner, pairing: Pairing) -> Job[tupl
     except ClickError:
         return None
     return (mask, history) if is_at(pairing.place, measure(sheet.ct.scan_near(mask.box), mask)) else None
+
+
+def _is_unsure_mass(prior: Worksheet, mask: Mask, history: History, current: Finding) -> bool:
+    """A new nodule beside the heart or the diaphragm must not be taken for what is left of a mass."""
+    long_axis_mm = measure(prior.ct.scan_near(mask.box), mask).long_axis_mm
+    return Doubt.MAY_BE_NORMAL in history.doubts and long_axis_mm > max(MASS_MM, 2 * current.nodule.long_axis_mm)
 
 
 def _part_uids(sheet: Worksheet) -> None:

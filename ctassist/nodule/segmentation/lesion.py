@@ -15,6 +15,8 @@ AERATED = float(normalise(np.array(-720)))
 LUNG_SECTION_MM = 45.0
 MIN_TISSUE_SHARE = 0.35
 WITHIN_LUNG = 0.5
+# The faintest real ground glass is about 100 HU denser than the lung round it.
+MIN_CONTRAST = float(np.ptp(normalise(np.array([0, 40]))))
 SHELL_MM = 3.0
 TUBE_LENGTH_MM = 15.0
 TUBE_ELONGATION = 3.0
@@ -59,12 +61,10 @@ class Lesion:
     def at_image_edge(self) -> bool:
         return bool((self.inside & ndimage.binary_dilation(~self.window.in_scan)).any())
 
-    @cached_property
+    @property
     def lung_contact(self) -> float:
         """The share of its surroundings that is lung. What lies beyond the slices' edges is not."""
-        margin = np.ceil(SHELL_MM / self.window.spacing_mm).astype(int)
-        shell = ndimage.maximum_filter(self.inside, 2 * margin + 1) & ~self.inside
-        return float(((self.window.image < LUNG) & self.window.in_scan)[shell].sum() / max(shell.sum(), 1))
+        return len(self._lung_around) / max(int(self._shell.sum()), 1)
 
     @property
     def is_tube(self) -> bool:
@@ -78,10 +78,14 @@ class Lesion:
 
     @property
     def is_lung(self) -> bool:
-        """Whether it is large and mostly air, as a section of a lung is, with the chest wall for a cavity's wall."""
-        if self.extent_mm <= LUNG_SECTION_MM or self.lung_contact > WITHIN_LUNG:  # Faint ground glass lies within lung.
+        """Whether it is a large piece of lung, taken for ground glass or for a cavity within the chest wall."""
+        if self.extent_mm <= LUNG_SECTION_MM or not len(self._lung_around):
             return False
-        return bool((self.window.image[self.inside] > AERATED).mean() < MIN_TISSUE_SHARE)
+        values = self.window.image[self.inside]
+        if abs(np.median(values) - np.median(self._lung_around)) < MIN_CONTRAST:
+            return True
+        # Faint ground glass is mostly air too, but it lies within lung.
+        return bool(self.lung_contact <= WITHIN_LUNG and (values > AERATED).mean() < MIN_TISSUE_SHARE)
 
     @property
     def is_dome(self) -> bool:
@@ -104,6 +108,16 @@ class Lesion:
 
     def on_scan(self) -> ProbabilityMap:
         return self.window.to_scan(self.own_probability)
+
+    @cached_property
+    def _shell(self) -> np.ndarray:
+        margin = np.ceil(SHELL_MM / self.window.spacing_mm).astype(int)
+        return ndimage.maximum_filter(self.inside, 2 * margin + 1) & ~self.inside
+
+    @cached_property
+    def _lung_around(self) -> np.ndarray:
+        """The values of the lung in its surroundings."""
+        return self.window.image[self._shell & (self.window.image < LUNG) & self.window.in_scan]
 
     @cached_property
     def _margin(self) -> np.ndarray:
