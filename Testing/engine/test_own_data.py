@@ -284,7 +284,7 @@ def test_whole_chests_are_kept_only_of_training_patients(tmp_path):
     phantom = Phantom(centred_grid(CENTRE, (160, 160, 160), (10, 1, 1)))
     for number in range(2):
         scan = phantom.scan(solid(10), seed=number)
-        scan.hu[:, :5] = scan.hu[:, -5:] = scan.hu[:, :, :5] = scan.hu[:, :, -5:] = 30  # The chest wall.
+        scan.hu[:, :20] = scan.hu[:, -20:] = scan.hu[:, :, :20] = scan.hu[:, :, -20:] = 30  # The chest wall.
         sitk.WriteImage(scan.to_sitk(), tmp_path / f"p{number}.nrrd")
         write_seg_nrrd(
             tmp_path / f"p{number}.seg.nrrd", phantom.grid, {1: segment("Nodule", phantom.mask(solid(14)[0]))}

@@ -1,4 +1,7 @@
 import importlib
+import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,9 +16,18 @@ from support.scene import load_volume
 ROOT = Path(__file__).parents[2]
 
 
+def use_own_display():
+    """Processes on one display would take the keyboard from each other. This one ends with its last client."""
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24", "-nolisten", "tcp", "-terminate"]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    os.environ["DISPLAY"] = f":{server.stdout.readline().strip()}"
+
+
 @pytest.fixture(scope="session")
 def started(tmp_path_factory):
     """Also keeps the worker process warm from one test file to the next."""
+    if "PYTEST_XDIST_WORKER" in os.environ and shutil.which("Xvfb"):
+        use_own_display()
     application.start(tmp_path_factory.mktemp("slicer"))
     from CTAssistLib.worker import shared_worker
 

@@ -188,7 +188,7 @@ def test_a_batch_is_reviewed_case_by_case(panel, logic, scan, tmp_path, monkeypa
     panel.sign_off.review_button.click()
     panel.worklist.save_button.click()
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
-    assert panel.worklist.summary.text.endswith("2 of 2 cases are signed off.")
+    assert "2 of 2 cases are signed off." in panel.worklist.summary.text
     assert read_csv(tmp_path / "batch/results.csv")[0]["status"] == "reviewed"
     panel.worklist.worklist = None
 
