@@ -106,12 +106,13 @@ def test_a_long_list_is_cut_and_says_so(monkeypatch):
     assert Caution.TOO_MANY in detection.cautions
 
 
-def test_a_lesion_is_listed_once_and_hides_no_nodule_at_its_rim():
+def test_a_lesion_is_listed_once_and_hides_no_small_nodule():
     def at(x_mm, score, diameter_mm):
         return Candidate(np.array([x_mm, 0, 0]), score, diameter_mm)
 
-    mass, again, core, at_rim = at(0, 0.95, 40), at(6, 0.9, 34), at(-10, 0.9, 8), at(18, 0.8, 6)
-    assert search.merged([at_rim, core, again, mass]) == [mass, at_rim]
+    mass, again, core = at(0, 0.95, 40), at(6, 0.9, 34), at(-12, 0.9, 18)
+    small, at_rim = at(-10, 0.85, 8), at(18, 0.8, 17)
+    assert search.merged([at_rim, small, core, again, mass]) == [mass, small, at_rim]
 
 
 def abdomen():

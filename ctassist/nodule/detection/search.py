@@ -22,6 +22,7 @@ MAX_CANDIDATES = 50
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
 TOUCHING_MM = 2.0
 CORE_SHARE = 0.7
+MIN_SIZE_RATIO = 0.4
 
 
 def search_chest(
@@ -103,7 +104,8 @@ def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _repeats(one: Candidate, other: Candidate) -> bool:
-    """One at the rim of a larger candidate does not: it may be a nodule beside a vessel or the heart."""
+    """A much smaller one, or one at the other's rim, does not: it may be a nodule beside a vessel or the heart."""
     smaller_mm, larger_mm = sorted((one.diameter_mm, other.diameter_mm))
     distance_mm = np.linalg.norm(one.centre_mm - other.centre_mm)
-    return bool(distance_mm <= max(smaller_mm / 2 + TOUCHING_MM, CORE_SHARE * larger_mm / 2))
+    core_mm = CORE_SHARE * larger_mm / 2 if smaller_mm >= MIN_SIZE_RATIO * larger_mm else 0
+    return bool(distance_mm <= max(smaller_mm / 2 + TOUCHING_MM, core_mm))
