@@ -74,7 +74,7 @@ def test_isotropic_follows_the_pixels_and_a_fine_axis_is_kept(scan):
     ("options", "kind"),
     [
         *(({"slice_mm": value}, "bad_spacing") for value in (0, -1, np.nan, np.inf, "1", True)),
-        ({"slice_mm": 1, "thickness_mm": 0}, "bad_spacing"),
+        *(({"slice_mm": 1, "thickness_mm": value}, "bad_thickness") for value in (0, 0.01, 25, np.nan)),
         ({"slice_mm": 0.3}, "too_fine"),
         ({"pixel_mm": 1e-300}, "too_fine"),
         ({"slice_mm": 3}, "fine_already"),
@@ -193,6 +193,14 @@ def test_a_batch_takes_a_spacing(scan, tmp_path):
     result = ctassist.run_batch("upscale", tmp_path / "cohort", tmp_path / "out", slice_mm=1, keep_folder_names=True)
     assert ["fine already" in outcome.message for outcome in result.outcomes] == [False, True]
     assert read_scan(tmp_path / "out/cases/thick/upscaled.nrrd").grid.spacing_mm == pytest.approx([1, 0.8, 0.8])
+
+
+def test_a_batch_takes_the_thickness_of_image_files(scan, tmp_path):
+    (tmp_path / "cohort").mkdir()
+    sitk.WriteImage(scan.to_sitk(), tmp_path / "cohort/ct.nrrd")
+    ctassist.run_batch("upscale", tmp_path / "cohort", tmp_path / "out", slice_mm=1, thickness_mm=6)
+    (written,) = (tmp_path / "out/cases").glob("*/upscaled.nrrd")
+    assert np.abs(read_scan(written).hu - upscale(scan, slice_mm=1, thickness_mm=6).hu).max() <= 1
 
 
 def test_weights_replace_only_the_network_that_they_were_trained_as(scan, tmp_path):

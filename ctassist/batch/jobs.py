@@ -55,7 +55,7 @@ JOBS = {
         Review(OPTIC_TABLE, optic_case.is_signed, optic_case.measure),
     ),
     JobName.UPSCALE: BatchJob(
-        ("scale", "through_plane", "slice_mm", "pixel_mm", "isotropic", "format"),
+        ("scale", "through_plane", "slice_mm", "pixel_mm", "isotropic", "thickness_mm", "format"),
         upscale_case.weights_name,
         upscale_case.run,
     ),

@@ -33,7 +33,7 @@ def run_batch(
         progress: Called with the cases done, their total, and whether the last one was only reused.
         **options: `weights` and `keep_folder_names`; `force`, `find` and `finder_weights` for nodules; `prv_mm`,
             `organs` and `preferences` for the optic job; `slice_mm`, `pixel_mm`, `isotropic`, `scale`,
-            `through_plane` and `format` for upscaling.
+            `through_plane`, `thickness_mm` and `format` for upscaling.
 
     Raises:
         InputError: If the batch as a whole cannot run. A refused case is only an outcome.

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ctassist.errors import InputError
 from ctassist.optic import Preferences, checked_margin, chosen_structures, load_preferences
-from ctassist.superres import Request, request_of
+from ctassist.superres import Request, request_of, require_thickness
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -45,12 +45,15 @@ class Settings:
     format: VolumeFormat = VolumeFormat.NRRD
     find: bool = False
     finder_weights: Path | None = None
+    thickness_mm: float | None = None
 
     def __post_init__(self) -> None:
         """Checks what the user gave, and turns text into the types above."""
         object.__setattr__(self, "job", _chosen(JobName, self.job))
         object.__setattr__(self, "format", _chosen(VolumeFormat, self.format))
         object.__setattr__(self, "scale", getattr(self.request, "scale", None))
+        if self.thickness_mm is not None:
+            require_thickness(self.thickness_mm)
         if self.prv_mm is not None:
             checked_margin(self.prv_mm)
         object.__setattr__(self, "organs", ",".join(structure.name for structure in chosen_structures(self.organs)))

@@ -22,7 +22,7 @@ def weights_name(settings: Settings) -> str:
 def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outcome:
     """Gives one row, and a picture of the scan's middle before and after."""
     name = "upscaled" if settings.format is VolumeFormat.DICOM else f"upscaled.{settings.format}"
-    task = plan_output(source, settings.request, folder / name)
+    task = plan_output(source, settings.request, folder / name, settings.thickness_mm)
     weights = run_job(upscale_into_file(task, folder / name, settings.weights))
     write_picture(folder / OVERLAY, run_job(make_preview(task, settings.weights)).picture(TILE))
     row: Row = {

@@ -68,6 +68,8 @@ def add_spacing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--slice-mm", type=float, metavar="MM", help="the slices' new spacing")
     parser.add_argument("--pixel-mm", type=float, metavar="MM", help="the pixels' new width")
     parser.add_argument("--isotropic", action="store_true", help="space the slices as finely as the pixels")
+    help_text = "how thick the scan's slices are (default: DICOM's Slice Thickness, or else their spacing)"
+    parser.add_argument("--thickness-mm", type=float, metavar="MM", help=help_text)
     add_mode(parser.add_argument_group("in place of a spacing"))
 
 

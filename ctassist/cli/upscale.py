@@ -23,8 +23,6 @@ def add_commands(commands: Commands) -> None:
         help="a new .nrrd, .nii or .nii.gz file, or a new folder for a DICOM series",
     )
     add_spacing(parser)
-    help_text = "how thick the scan's slices are (default: DICOM's Slice Thickness, or else their spacing)"
-    parser.add_argument("--thickness-mm", type=float, metavar="MM", help=help_text)
     help_text = "upscale only the box between two corners, as in --crop=-80,-110,-130:-30,-60,-100"
     parser.add_argument("--crop", type=_corners, metavar="R,A,S:R,A,S", help=help_text)
     add_weights(parser)

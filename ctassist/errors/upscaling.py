@@ -16,10 +16,13 @@ MESSAGES = {
         "DICOM settings, set 'Acquisition geometry regularization' to the default, and load it again."
     ),
     "no_space": _("The result needs {size}, and the disk has {free} free."),
-    "bad_spacing": _("A spacing or thickness must be a number of mm above 0, not {value}."),
+    "bad_spacing": _("A spacing must be a number of mm above 0, not {value}."),
+    "bad_thickness": _("A slice thickness must be {low} to {high} mm, not {value}."),
     "scale_and_spacing": _("Give either a scale or a spacing, not both."),
     "isotropic_and_slices": _("Isotropic voxels take their slice spacing from the pixels, so give no other."),
-    "too_fine": _("A spacing of {before} mm cannot become {after} mm. The finest is {finest} mm."),
+    "too_fine": _(
+        "A spacing of {before} mm cannot become {after} mm. The finest is {finest} mm, so ask for that spacing."
+    ),
     "fine_already": _("The CT is that fine already: its slices are {slices} mm apart, its pixels {pixels} mm wide."),
     "network_and_preset": _("--network takes no --scale, --through-plane, --preset or --without."),
     "bad_crop": _("A crop is two opposite corners, each three RAS coordinates in mm."),

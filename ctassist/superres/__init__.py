@@ -10,6 +10,7 @@ _MODULES = {
     "Request": "mode",
     "Spacing": "mode",
     "request_of": "mode",
+    "require_thickness": "mode",
     "Steps": "steps",
     "box_round": "crop",
     "NOTICE": "task",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ctassist.superres.mode import Request as Request
     from ctassist.superres.mode import Spacing as Spacing
     from ctassist.superres.mode import request_of as request_of
+    from ctassist.superres.mode import require_thickness as require_thickness
     from ctassist.superres.preview import Preview as Preview
     from ctassist.superres.preview import make_preview as make_preview
     from ctassist.superres.steps import Steps as Steps

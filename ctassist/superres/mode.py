@@ -7,6 +7,8 @@ from numbers import Real
 
 from ctassist.errors import InputError
 
+MIN_THICKNESS_MM, MAX_THICKNESS_MM = 0.1, 15
+
 
 class Network(StrEnum):
     """The networks that give any spacing."""
@@ -96,6 +98,11 @@ def request_of(
     if scale is not None or through_plane:
         raise InputError("scale_and_spacing")
     return Spacing(slice_mm, pixel_mm, isotropic)
+
+
+def require_thickness(mm: object) -> None:
+    if isinstance(mm, bool) or not isinstance(mm, Real) or not MIN_THICKNESS_MM <= float(mm) <= MAX_THICKNESS_MM:
+        raise InputError("bad_thickness", low=MIN_THICKNESS_MM, high=MAX_THICKNESS_MM, value=mm)
 
 
 def require_length(mm: object) -> None:

@@ -12,7 +12,7 @@ from ctassist.io.images.streamed import open_image
 from ctassist.scan import Scan, Slices, require_hounsfield
 from ctassist.superres.crop import box_between
 from ctassist.superres.job import Progress, no_progress, upscale_into_file, upscale_into_memory
-from ctassist.superres.mode import Request, request_of, require_length
+from ctassist.superres.mode import Request, request_of, require_thickness
 from ctassist.superres.task import Task, installed_memory, slice_axis_first, slices_of
 from ctassist.superres.volume import wants_dicom
 from ctassist.worker.job import run_job
@@ -117,7 +117,7 @@ def plan_output(
 
 def _chosen(slices: Slices, thickness_mm: float | None, crop: ArrayLike | None) -> Slices:
     if thickness_mm is not None:
-        require_length(thickness_mm)
+        require_thickness(thickness_mm)
         slices = replace(slices, thickness_mm=thickness_mm)
     return slices if crop is None else slices.crop(box_between(crop, slices))
 
