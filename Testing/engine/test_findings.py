@@ -110,9 +110,11 @@ def test_the_largest_plane_counts_on_thin_slices(nodule):
 
 def test_nothing_is_proposed_from_what_is_not_confirmed(nodule):
     entry, large = sized(nodule, 1, 7), sized(nodule, 2, 20)
+    outside_prior = Match("outside-prior", "n2", None, None, confirmed=True)
     unconfirmed = [
         exam(sized(nodule, 1, 7, None), large),
-        exam(entry, large, links=[replace(matched(entry, 7), confirmed=False)]),
+        exam(entry, large, links=[replace(matched(entry, 7), confirmed=False), outside_prior]),
+        exam(entry, large, links=[outside_prior]),
         *(exam(sized(replace(nodule, doubts=(doubt,)), 1, 7), large) for doubt in ("upscaled", "cut_off")),
     ]
     for study in unconfirmed:
@@ -132,7 +134,8 @@ def test_the_reader_decides_where_sources_differ_and_both_are_shown(nodule):
     new = [Match("new", "n1", None, None, confirmed=True)]
     asked = row_of(exam(sized(nodule, 1, 9, "part-solid", 3), links=new))
     assert asked["category"] == "" and "3 or 4A, for the reader to decide" in asked["guideline"]
-    assert row_of(exam(sized(nodule, 1, 9, "part-solid", 3), sized(nodule, 2, 9), links=new))["exam_category"] == "4A"
+    both = [*new, Match("outside-prior", "n2", None, None, confirmed=True)]
+    assert row_of(exam(sized(nodule, 1, 9, "part-solid", 3), sized(nodule, 2, 9), links=both))["exam_category"] == "4A"
     study = exam(sized(nodule, 1, 11, category="4B"), category="4X", significant_finding="Aortic aneurysm")
     assert (row_of(study)["category"], row_of(study)["exam_category"]) == ("4B", "4XS")
     words = findings_text(study)

@@ -91,7 +91,7 @@ def measure(folder: Path, scan: Scan) -> Listing:
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     study = sheet.assessment()
-    return Listing(nodule_rows(study) or rows_without_nodules(folder), _doubts(study))
+    return Listing(nodule_rows(study) or rows_without_nodules(folder), _doubts(study), bool(study.candidates))
 
 
 def rows_without_nodules(folder: Path) -> list[Row]:

@@ -32,6 +32,7 @@ class Listing(NamedTuple):
 
     rows: Sequence[Row]
     doubts: tuple[str, ...]
+    is_searched: bool = False
 
 
 @dataclass(frozen=True)

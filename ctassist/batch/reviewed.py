@@ -11,13 +11,17 @@ from ctassist.scan import Point
 
 SAME_CLICK_MM = 0.02
 NEW_CLICK = "This click is new, and the case was already reviewed or edited. Add the nodule in its results."
+SEARCH = "Search"
+NOT_SEARCHED = "The case was already reviewed or edited, so it was not searched. Search it in its results."
 
 
-def after_review(before: Outcome, now: Listing, is_signed: bool, clicks: Sequence[Point] = ()) -> Outcome:
+def after_review(
+    before: Outcome, now: Listing, is_signed: bool, clicks: Sequence[Point] = (), find: bool = False
+) -> Outcome:
     """Brings an outcome up to date with what its folder now holds.
 
     A score stays while its mask's volume does. A refused click stays until a nodule is listed there, and so does
-    each of `clicks` that the batch has not seen before.
+    each of `clicks` that the batch has not seen before. `find` refuses the search in the same way.
     """
     earlier_rows = {row.get("name"): row for row in before.rows}
     listed: list[Row] = []
@@ -32,6 +36,10 @@ def after_review(before: Outcome, now: Listing, is_signed: bool, clicks: Sequenc
         if all(math.dist(click, earlier_click) > SAME_CLICK_MM for earlier_click in before.clicks):
             refused.append(refused_click_row(f"Click {number}", click, NEW_CLICK))
     refused = [row for row in refused if not _is_listed(point_in(row, "click"), listed)]
+    if find or now.is_searched:
+        refused = [row for row in refused if row["name"] != SEARCH]
+    if find and not now.is_searched:
+        refused.append({"outcome": Status.REFUSED.value, "message": NOT_SEARCHED, "name": SEARCH})
 
     return replace(
         before,

@@ -107,17 +107,17 @@ def _earlier(case: Case, source: Input, settings: Settings, key: str, folder: Pa
         return None
     if made and made.series_uid and isinstance(source, Slices) and source.series_uid != made.series_uid:
         raise InputError("work_on_other_ct")
-    kept = _kept(case, read_scan(source), review, made or Outcome(case.id, Status.DONE), folder)
+    kept = _kept(case, read_scan(source), review, made or Outcome(case.id, Status.DONE), folder, settings.find)
     if kept is None:
         return None
     remarks = [kept.message, OLDER_WORK] if kept.key != key else [kept.message]
     return replace(kept, files=files, message=" ".join(remarks).strip())
 
 
-def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path) -> Outcome | None:
+def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path, find: bool) -> Outcome | None:
     """Reads someone's work, whatever version, weights and settings made its draft. Returns None if it is lost."""
     try:
-        return after_review(made, review.measure(folder, scan), review.is_signed(folder), case.clicks)
+        return after_review(made, review.measure(folder, scan), review.is_signed(folder), case.clicks, find)
     except InputError as error:
         if error.kind in DAMAGED:
             return None

@@ -18,7 +18,7 @@ from ctassist.cli.options import (
     read_input,
     say_written,
 )
-from ctassist.errors import ClickError, NoNoduleError
+from ctassist.errors import ClickError, InputError, NoNoduleError
 from ctassist.io import read_scan
 from ctassist.io.picture import NOTICE
 from ctassist.io.source_file import Source
@@ -36,9 +36,11 @@ from ctassist.nodule import (
     holding_results,
     holds_results,
     impression,
+    is_results_of,
     nodule_line,
     read_results,
     require_new_results,
+    require_pair,
     segment_all,
     write_results,
     written_names,
@@ -91,6 +93,7 @@ def add_commands(commands: Commands) -> None:
         "--prior", type=Path, metavar="CT", help=f"with --find: search it too, into FOLDER/{PRIOR_FOLDER}"
     )
     parser.add_argument("--prior-series", metavar="SERIES")
+    parser.add_argument("--same-patient", action="store_true", help="although the prior's patient ID differs")
     add_output_folder(parser)
     parser.add_argument("--add", action="store_true", help="add to the results that are in the folder")
     parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
@@ -148,6 +151,10 @@ def _run_nodule(options: argparse.Namespace) -> int:
     with holding_results(folder):
         sheet = read_results(folder, scan) if options.add else ScanWorksheet(scan)
         prior = _open_prior(options) if options.prior else None
+        if prior:
+            require_pair(sheet, prior, options.same_patient)
+        elif not options.add and holds_results(folder / PRIOR_FOLDER) and not is_results_of(folder, scan):
+            raise InputError("holds_prior", path=str(folder / PRIOR_FOLDER))
         if options.find:
             progress = ProgressBar("steps") if sys.stdout.isatty() else None
             run_job(find_in_both(sheet, prior, options.finder_weights, progress))

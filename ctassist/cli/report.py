@@ -80,7 +80,7 @@ def add_commands(commands: Commands) -> None:
     group = parser.add_argument_group("follow-up")
     group.add_argument("--prior", type=Path, metavar="CT", help="propose each nodule's counterpart in this scan")
     group.add_argument("--prior-series", metavar="SERIES")
-    help_text = f"its results, which are only read (default: RESULTS/{PRIOR_FOLDER}, if that is of this scan)"
+    help_text = f"its results, which are only read; not needed if RESULTS/{PRIOR_FOLDER} holds them"
     group.add_argument("--prior-results", type=Path, metavar="FOLDER", help=help_text)
     group.add_argument("--interval", type=float, metavar="DAYS", help="in place of the study dates")
     group.add_argument("--same-patient", action="store_true", help="although the patient IDs or the lungs differ")
@@ -104,21 +104,28 @@ def _run(options: argparse.Namespace) -> int:
     if options.prior and options.confirm:
         raise InputError("confirm_later")
     scan = read_input(options)
-    with nodule.holding_results(options.results):
+    prior_folder = options.results / PRIOR_FOLDER
+    with nodule.holding_results(options.results), nodule.holding_results(prior_folder):
         is_new = not nodule.holds_results(options.results)
         sheet = _open(scan, options, is_new)
+        _follow_own_prior(sheet, prior_folder)
         for name in options.adopt:
             nodule.adopt_unlisted(sheet, name)
         _decide(sheet, options)
         _edit_exam(sheet, options)
         _edit_nodule(sheet, options)
-        _follow_up(sheet, options)
+        changed_prior = _compare(sheet, options) if options.prior else None
+        _answer_proposals(sheet, options)
         if options.no_nodules and sheet.records():
             raise InputError("has_nodules", path=str(options.results))
         if options.reviewed_by is not None:
             nodule.sign(sheet, options.reviewed_by, options.organisation)
         source = Source(options.input, options.series) if is_new else None
-        remarks = nodule.write_results(options.results, sheet, source=source)
+        remarks = []
+        if changed_prior:
+            remarks += nodule.write_results(prior_folder, changed_prior)
+            remarks.append(f"The counterparts that were outlined in the prior are in {prior_folder}.")
+        remarks += nodule.write_results(options.results, sheet, source=source)
     say_study(sheet.assessment())
     say_written(options.results, nodule.written_names(options.results), remarks)
     return 0
@@ -142,7 +149,8 @@ def _decide(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
         nodule.reject(sheet, number)
     outliner = nodule.Outliner(options.weights)
     for number in options.accept:
-        run_job(nodule.accept(sheet, outliner, number))
+        key = run_job(nodule.accept(sheet, outliner, number))
+        print(f"Candidate {number} is {sheet.name(key)}.")
 
 
 def _edit_exam(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
@@ -183,22 +191,41 @@ def _edit_nodule(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
         sheet.remove(nodule.key_of(sheet, options.nodule))
 
 
-def _open_prior(options: argparse.Namespace) -> ScanWorksheet:
+def _follow_own_prior(sheet: ScanWorksheet, folder: Path) -> None:
+    """Lets the comparison follow edits to the prior's results within these, as it does in Slicer."""
+    follow_up = sheet.exam().follow_up
+    source = follow_up and nodule.read_source(folder)
+    if not follow_up or not source:
+        return
+    try:
+        prior = nodule.read_results(folder, read_scan(source.path, source.series))
+    except InputError as error:
+        print(f"The comparison does not show later edits to {folder}, which could not be opened. {error}")
+        return
+    if prior.scan.content_key == follow_up.prior_key:
+        sheet.store_prior(prior)
+        sheet.settle()
+
+
+def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet | None:
+    """Compares with --prior. Returns the prior if its results lie within these, and have gained a nodule."""
     scan, folder = read_scan(options.prior, options.prior_series), options.prior_results
-    if folder is None and nodule.is_results_of(options.results / PRIOR_FOLDER, scan):
-        folder = options.results / PRIOR_FOLDER
+    own_folder = options.results / PRIOR_FOLDER
+    is_own = nodule.is_results_of(own_folder, scan)
+    if is_own and folder and folder.resolve() != own_folder.resolve():
+        raise InputError("two_prior_results", path=str(own_folder))
+    folder = own_folder if is_own else folder
     prior = nodule.read_results(folder, scan) if folder else ScanWorksheet(scan)
     unreviewed = prior.assessment().unreviewed
     if unreviewed:
         print(f"The prior's unreviewed candidates are not compared: {', '.join(each.name for each in unreviewed)}.")
-    return prior
+    listed = prior.records().keys()
+    run_job(nodule.compare(sheet, prior, nodule.Outliner(options.weights), options.interval, options.same_patient))
+    return prior if is_own and prior.records().keys() != listed else None
 
 
-def _follow_up(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
-    if options.prior:
-        prior, outliner = _open_prior(options), nodule.Outliner(options.weights)
-        run_job(nodule.compare(sheet, prior, outliner, options.interval, options.same_patient))
-    elif options.interval is not None:
+def _answer_proposals(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+    if options.interval is not None and not options.prior:
         nodule.set_interval(sheet, options.interval)
     if options.counterpart:
         key = nodule.key_of(sheet, options.nodule)

@@ -31,6 +31,7 @@ MESSAGES = {
     "too_long": _("The text is longer than {limit} characters."),
     "bad_reviewer": _("Give the reviewer's name. A name or organisation has at most {limit} bytes, and no = or \\."),
     "unconfirmed_links": _("Confirm or change every proposed counterpart before signing off."),
+    "not_compared": _("Added after the comparison: {names}. Compare again, or choose each one's counterpart."),
     "unreviewed_candidates": _("Accept or reject every candidate before signing off. Still unreviewed: {numbers}."),
     "not_searched": _("This CT has no candidates, since it was not searched."),
     "no_such_candidate": _("There is no candidate {number}."),
@@ -38,6 +39,8 @@ MESSAGES = {
     "finder_weights_unused": _("The finder's weights are used only by a search. Add --find, or find=True."),
     "two_decisions": _("Candidate {number} was given more than one decision."),
     "prior_not_searched": _("The prior could not be searched. {problem}"),
+    "holds_prior": _("{path} holds the results of another CT's prior. Move them away, or choose another folder."),
+    "two_prior_results": _("{path} holds this prior's results. Leave out --prior-results, or move those away."),
     "no_comparison": _("Compare with a prior CT first."),
     "bad_link": _(
         "'{status}' does not fit this nodule. One in this scan can be matched, new or outside-prior; "

@@ -83,10 +83,17 @@ class Assessment:
         if self.unreviewed:
             numbers = sorted(candidate.number for candidate in self.unreviewed)
             raise InputError("unreviewed_candidates", numbers=", ".join(map(str, numbers)))
+        self.require_compared()
         if self.follow_up and not all(link.confirmed for link in self.follow_up.links):
             raise InputError("unconfirmed_links")
         time = datetime.now().astimezone().isoformat(timespec="seconds")
         return replace(self, review=Review(name, organisation, time, self._content_key(), covers_advice=True))
+
+    def require_compared(self) -> None:
+        """Refuses if a nodule was added after the comparison: it may be new, or one that is proposed as resolved."""
+        names = [entry.name for entry in self.entries if self.follow_up and self.link(entry) is None]
+        if names:
+            raise InputError("not_compared", names=", ".join(names))
 
     @property
     def gone(self) -> list[Match]:

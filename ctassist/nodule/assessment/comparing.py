@@ -1,14 +1,16 @@
 """Comparing a worksheet with that of a prior CT, and the reader's answers to what that proposes."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ctassist.errors import ClickError, InputError
+from ctassist.nodule.assessment.candidates import CandidateState
 from ctassist.nodule.assessment.editing import describe, list_nodule, require_finding
 from ctassist.nodule.assessment.finding import Finding, new_uid
-from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus, interval_days
+from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus, days_apart, interval_days
 from ctassist.nodule.assessment.links import link_to, proposed
 from ctassist.nodule.assessment.matching import Pairing, is_at, pair_up
 from ctassist.nodule.assessment.worksheet import Worksheet
@@ -35,12 +37,7 @@ def compare(
     unless `same_patient` is set.
     """
     scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
-    require_hounsfield(prior_scan.hu)
-    require_unwindowed(prior_scan.hu)
-    if scan.upscaling or prior_scan.upscaling:
-        raise InputError("upscaled_comparison")
-    if np.array_equal(scan.hu, prior_scan.hu):
-        raise InputError("same_scan")
+    require_pair(sheet, prior, same_patient)
     now, then = sheet.assessment(), prior.assessment()
     days = interval_days(now.identity, then.identity, days, same_patient)
     if not now.entries and not then.entries:
@@ -81,6 +78,18 @@ def compare(
     _store(sheet, follow_up)
 
 
+def require_pair(sheet: Worksheet, prior: Worksheet, same_patient: bool = False) -> None:
+    """Refuses a prior that, by its header or its voxels, is not an earlier CT of this patient."""
+    scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
+    require_hounsfield(prior_scan.hu)
+    require_unwindowed(prior_scan.hu)
+    if scan.upscaling or prior_scan.upscaling:
+        raise InputError("upscaled_comparison")
+    if np.array_equal(scan.hu, prior_scan.hu):
+        raise InputError("same_scan")
+    days_apart(sheet.identity, prior.identity, same_patient)
+
+
 def confirm(sheet: Worksheet, link: Match) -> None:
     """Confirms a match: one that was proposed, or one with another status."""
     _store(sheet, _follow_up(sheet).confirming(link))
@@ -88,6 +97,7 @@ def confirm(sheet: Worksheet, link: Match) -> None:
 
 
 def confirm_all(sheet: Worksheet) -> None:
+    sheet.assessment().require_compared()
     _store(sheet, _follow_up(sheet).all_confirmed())
 
 
@@ -138,12 +148,19 @@ def _store(sheet: Worksheet, follow_up: FollowUp | None) -> None:
 
 
 def _look_at(sheet: Worksheet, outliner: Outliner, pairing: Pairing) -> Job[tuple[Mask, History] | None]:
-    """Clicks where the registration puts a nodule's counterpart. None if no unlisted nodule is there."""
+    """Clicks where the registration puts a nodule's counterpart. None if no unlisted nodule is there.
+
+    What the reader has rejected as a candidate stays rejected.
+    """
     try:
         mask, history = yield from outliner.segment(sheet.ct, Request(pairing.place.point_mm), False, sheet.masks)
     except ClickError:
         return None
-    return (mask, history) if is_at(pairing.place, measure(sheet.ct.scan_near(mask.box), mask)) else None
+    measured, candidates = measure(sheet.ct.scan_near(mask.box), mask), sheet.candidates()
+    for rejected in candidates.having(CandidateState.REJECTED) if candidates else ():
+        if math.dist(rejected.centre_mm, measured.centre_mm) <= measured.short_axis_mm / 2:
+            return None
+    return (mask, history) if is_at(pairing.place, measured) else None
 
 
 def _is_unsure_mass(prior: Worksheet, mask: Mask, history: History, current: Finding) -> bool:

@@ -110,13 +110,16 @@ class FollowUp:
     def keeping(self, earlier: "FollowUp | None") -> "FollowUp":
         """Carries over what the reader confirmed in an earlier comparison with the same prior scan.
 
-        A prior nodule is known by its place: its number may have gone to another since.
+        A prior nodule is known by its place: its number may have gone to another since. That it had resolved no
+        longer holds once a nodule has been added there.
         """
         if earlier is None or earlier.prior_key != self.prior_key:
             return self
         result = self
         for link in earlier.links:
             same = next((own for own in self.links if _same_prior(own, link)), None)
+            if same and same.current and not link.current and earlier.link_of(same.current) is None:
+                continue
             if link.confirmed and same:
                 result = result.confirming(replace(same, status=link.status, current=link.current))
             elif link.confirmed and link.current and not link.before:
@@ -147,8 +150,8 @@ class FollowUp:
         return replace(self, links=tuple(links))
 
 
-def interval_days(current: StudyInfo, prior: StudyInfo, given: float | None, same_patient: bool) -> float:
-    """Works out the interval from the study dates, unless it is given. Refuses a wrong patient or a wrong order."""
+def days_apart(current: StudyInfo, prior: StudyInfo, same_patient: bool) -> int:
+    """Gives the days between the studies, or 0 if a date is missing. Refuses a wrong patient or a wrong order."""
     if current.patient_id and prior.patient_id and current.patient_id != prior.patient_id and not same_patient:
         raise InputError("other_patient")
     days = 0
@@ -156,6 +159,12 @@ def interval_days(current: StudyInfo, prior: StudyInfo, given: float | None, sam
         days = (date.fromisoformat(current.study_date) - date.fromisoformat(prior.study_date)).days
     if days < 0:
         raise InputError("prior_is_later", prior=prior.study_date, current=current.study_date)
+    return days
+
+
+def interval_days(current: StudyInfo, prior: StudyInfo, given: float | None, same_patient: bool) -> float:
+    """Works out the interval from the study dates, unless it is given."""
+    days = days_apart(current, prior, same_patient)
     if given is not None:
         return _checked(given)
     if days == 0:

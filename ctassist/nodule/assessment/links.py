@@ -1,5 +1,6 @@
 """Making matches, each with the figures and the picture that it keeps of the prior scan."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -45,7 +46,11 @@ def following_prior(
     unmatched = {entry.key: entry for entry in prior.entries}
     links = []
     for link in follow_up.links:
-        old = unmatched.pop(link.prior or "", None)
+        old = unmatched.get(link.prior or "")
+        if old and link.before and _is_another(link.before, prior, old):
+            links += [link.without_prior()] if link.current else []
+            continue
+        unmatched.pop(link.prior or "", None)
         if old and link.before and _has_changed(link.before, prior, old, signed):
             fresh = link_to(link.status, current.get(link.current or ""), prior, old)
             links.append(replace(link, before=fresh.before, picture=fresh.picture))
@@ -58,6 +63,12 @@ def following_prior(
     for added in unmatched.values():
         links.append(link_to(MatchStatus.RESOLVED, None, prior, added))
     return replace(follow_up, links=tuple(links))
+
+
+def _is_another(before: Figures, prior: Assessment, old: Finding) -> bool:
+    """Tells whether a prior nodule's number has gone to another, as it does when those results are made anew."""
+    apart_mm = math.dist(before.centre_mm, old.nodule.centre_mm)
+    return prior.tracking_uid(old) != before.tracking_uid and apart_mm > before.mean_diameter_mm / 2
 
 
 def _has_changed(before: Figures, prior: Assessment, old: Finding, signed: bool) -> bool:

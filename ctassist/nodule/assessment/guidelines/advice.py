@@ -46,6 +46,7 @@ class Withheld(StrEnum):
     UPSCALED = auto()
     CUT_OFF = auto()
     TYPE_UNCONFIRMED = auto()
+    NOT_COMPARED = auto()
     MATCH_UNCONFIRMED = auto()
     NO_SOLID_PART = auto()
 
@@ -183,6 +184,8 @@ def _why_withheld(study: "Assessment", entry: "Finding", lesion: Lesion) -> With
         return Withheld.CUT_OFF
     if entry.notes.type is None and not goes_by_form:
         return Withheld.TYPE_UNCONFIRMED
+    if link is None and study.follow_up:
+        return Withheld.NOT_COMPARED
     if link is not None and not link.confirmed:
         return Withheld.MATCH_UNCONFIRMED
     if entry.notes.type == PART_SOLID and entry.solid_axes is None:

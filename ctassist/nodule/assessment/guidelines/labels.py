@@ -102,6 +102,7 @@ WITHHELD = {
     Withheld.UPSCALED: _("the volume is AI-upscaled"),
     Withheld.CUT_OFF: _("the nodule may reach beyond what was outlined"),
     Withheld.TYPE_UNCONFIRMED: _("the nodule's type is not confirmed"),
+    Withheld.NOT_COMPARED: _("the nodule was added after the comparison with the prior scan"),
     Withheld.MATCH_UNCONFIRMED: _("the comparison with the prior scan is not confirmed"),
     Withheld.NO_SOLID_PART: _("no solid part could be measured; place its axes by hand"),
 }
