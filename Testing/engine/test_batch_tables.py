@@ -32,6 +32,7 @@ def plan(folder, text):
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         CLEAN.encode("utf-16-le"),
         CLEAN.replace("\n", "\r"),
+        "path,click,kind,side,iv\nä/a.nrrd,-56.19 86 -115.5; 1.5 2 3,CT,L,Y\nb,10 -1234.5 0,CT,R,N\n",
         CLEAN.replace("path,", "folder,file,").replace("/", ",").replace("\nb", "\n,b"),
         CLEAN.replace(",", ";").replace(";S", ";S;note, if any"),
         "path,click\nä/a.nrrd,-56.19 86 -115.5; 1.5 2 3\nb,10;-1234.5;0\n",

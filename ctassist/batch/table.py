@@ -47,14 +47,9 @@ def words(text: str) -> list[str]:
 
 
 def read_table(path: Path, known_headings: Collection[str]) -> Table:
-    """Reads the rows under the line with the most `known_headings`, which are given without spaces or capitals."""
+    """Reads the rows under the header. `known_headings` are given without spaces or capitals."""
     lines = io.StringIO(read_text(path)).readlines() or [""]
-
-    def count_known(index: int) -> int:
-        cells = re.split(f"[{DELIMITERS}]", lines[index])
-        return sum("".join(words(cell)) in known_headings for cell in cells)
-
-    start = max(range(min(len(lines), MAX_TITLE_LINES + 1)), key=count_known)
+    start = _header_index(lines[: MAX_TITLE_LINES + 1], known_headings)
     delimiter = _delimiter_of(lines[start])
     # A lenient reader would take the rows after a stray quotation mark for part of a cell.
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True)
@@ -80,6 +75,22 @@ def read_table(path: Path, known_headings: Collection[str]) -> Table:
 def unguarded(cell: str) -> str:
     """Removes the apostrophe with which our own tables keep a spreadsheet from running text as a formula."""
     return re.sub(r"^'(?=\s*[-=+@])", "", cell)
+
+
+def _header_index(lines: list[str], known_headings: Collection[str]) -> int:
+    """Finds the line with the most known headings. One that fits under an earlier header is data, as 'CT,L,Y' is.
+
+    Single letters count only as the three axes of a point.
+    """
+    best, most_known, width = 0, 0, 0
+    for index, line in enumerate(lines):
+        cells = re.split(f"[{DELIMITERS}]", line.rstrip(DELIMITERS + " \n"))
+        names = {"".join(words(cell)) for cell in cells}.intersection(known_headings)
+        letters = sum(len(name) == 1 for name in names)
+        known = len(names) if letters >= 3 else len(names) - letters
+        if known > most_known and len(cells) > width:
+            best, most_known, width = index, known, len(cells)
+    return best
 
 
 def _delimiter_of(header: str) -> str:
