@@ -74,11 +74,37 @@ def test_the_comparison_and_the_priors_folder_agree(pair):
     assert (column(pair, "comparison"), column(pair, "status")) == (["proposed new"], ["draft"])
 
 
-def test_a_priors_number_that_has_gone_to_another_nodule_is_no_match(pair):
+def test_a_priors_number_that_has_gone_to_another_nodule_needs_confirming_anew(pair):
     assert report("--accept", "1", "--reject", "2", "--prior=PRIOR") == 0 and report("--confirm") == 0
     assert main(["nodule", "PRIOR", "--find", "--overwrite", "-o", "pair/prior"]) == 0
     assert report_prior("--accept", "2") == 0 and report() == 0
-    assert column(pair, "comparison") == ["proposed new", "proposed resolved"]
+    assert column(pair, "comparison")[0].startswith("proposed") and report(SIGN) == 1
+
+
+@pytest.mark.parametrize("within", [True, False], ids=["its own folder", "--prior-results"])
+def test_a_new_nodule_that_gains_a_counterpart_is_proposed_as_matched(pair, within):
+    assert report("--accept", "1", "--reject", "2") == 0 and report_prior("--reject", "1", "2", SIGN) == 0
+    folder = pair / "prior" if within else (pair / "prior").rename("earlier")
+    compare = ["--prior=PRIOR", f"--prior-results={folder}"]
+    assert report(*compare) == 0 and report("--confirm") == 0 and column(pair, "comparison") == ["new"]
+    assert main(["report", "PRIOR", str(folder), "--accept", "1"]) == 0
+    assert report(*([] if within else compare)) == 0
+    assert column(pair, "comparison") == ["proposed matched"]
+
+
+def test_a_signed_category_is_carried_on_and_other_figures_need_confirming_anew(pair):
+    decisions = ["--accept", "1", "--reject", "2", "--type=solid", "--setting=screening"]
+    assert report_prior(*decisions, "--category=4X", SIGN) == 0
+    (pair / "prior").rename("earlier")
+    assert report(*decisions, "--prior=PRIOR", "--prior-results=earlier") == 0 and report("--confirm") == 0
+    assert report("--prior=PRIOR", "--prior-results=earlier", SIGN) == 0 and column(pair, "category") == ["4X"]
+    assert report("--prior=PRIOR", SIGN) == 1
+
+
+def test_comparing_again_does_not_bring_back_a_nodule_that_has_resolved(pair):
+    assert report_prior("--accept", "1") == 0 and report("--reject", "2", "--prior=PRIOR") == 0
+    assert report("--delete", "--confirm") == 0 and report("--prior=PRIOR") == 0
+    assert column(pair, "comparison") == ["resolved"]
 
 
 def test_comparing_keeps_a_rejection(pair):

@@ -169,7 +169,8 @@ def test_comparing_spares_a_signed_prior_and_outlasts_erasing(logic, volume, tmp
     assert logic.study(volume).follow_up.links[0].confirmed
 
     added = logic.segmentNodule(prior, offset(18, 0, 0))
-    assert [link.status for link in logic.study(volume).gone] == ["resolved"]
+    link = logic.study(volume).follow_up.links[1]
+    assert (link.status, link.prior, link.confirmed) == ("matched", added.segmentId, False)
     assert logic.setCounterpart(second, added).gone == []
     logic.markReviewed(volume, "Ann")
     logic.describe(added, type="part-solid")

@@ -219,7 +219,9 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     unreviewed = prior.assessment().unreviewed
     if unreviewed:
         print(f"The prior's unreviewed candidates are not compared: {', '.join(each.name for each in unreviewed)}.")
-    listed = prior.records().keys()
+    listed, earlier = prior.records().keys(), sheet.exam().follow_up
+    if not folder and earlier and earlier.prior_key == scan.content_key:
+        print("The prior is outlined anew, in place of its earlier figures. If it has results, give --prior-results.")
     run_job(nodule.compare(sheet, prior, nodule.Outliner(options.weights), options.interval, options.same_patient))
     return prior if is_own and prior.records().keys() != listed else None
 

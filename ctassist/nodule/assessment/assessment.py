@@ -139,6 +139,11 @@ class Assessment:
         """Gives what a comparison needs of a nodule."""
         return Figures.of(entry, self.tracking_uid(entry), self.identity.kernel)
 
+    def figures_as_prior(self, entry: Finding) -> Figures:
+        """Gives what a later CT's comparison keeps of a nodule."""
+        stands = self.review or entry.notes.inputs.category
+        return replace(self.figures(entry), category=guidelines.category_of(self.advice, entry.key) if stands else "")
+
     def change(self, entry: Finding) -> Change | None:
         """Compares a nodule with its counterpart. None unless the match is confirmed."""
         link = self.link(entry)
@@ -227,4 +232,6 @@ def _signed_link(link: Match) -> list[object]:
     if before:
         sizes = f"{before.mean_diameter_mm:.2f} {before.volume_mm3:.0f} {before.solid_mm:.2f}"
         figures = [before.name, before.tracking_uid, before.type, before.whole, before.doubtful, sizes]
+        if before.category:
+            figures.append(before.category)
     return [link.status, link.current, link.confirmed, figures]

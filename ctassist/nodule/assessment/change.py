@@ -82,6 +82,8 @@ class Figures:
     centre_mm: tuple[float, ...] = (0, 0, 0)
     solid_mean_mm: float | None = None
     """The mean diameter of the solid part. Comparisons stored by 0.2.0 lack it."""
+    category: str = ""
+    """A prior's Lung-RADS category, if it was signed with one or its reader chose one."""
 
     @classmethod
     def of(cls, entry: "Finding", tracking_uid: str, kernel: str) -> "Figures":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ctassist.errors import ClickError, InputError
+from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.candidates import CandidateState
 from ctassist.nodule.assessment.editing import describe, list_nodule, require_finding
 from ctassist.nodule.assessment.finding import Finding, new_uid
@@ -48,9 +49,10 @@ def compare(
     if registration.anatomy_differs and not same_patient:
         raise InputError("other_anatomy")
 
+    earlier = now.follow_up if now.follow_up and now.follow_up.prior_key == prior_scan.content_key else None
     pairings, unlisted = [], set()
     for pairing in pair_up(now.entries, then.entries, registration.in_prior, registration.in_current):
-        if pairing.status == MatchStatus.RESOLVED:
+        if pairing.status == MatchStatus.RESOLVED and not _has_resolved(pairing, then, earlier):
             found = yield from _look_at(sheet, outliner, pairing)
             if found:
                 pairing = replace(pairing, current=sheet.finding(list_nodule(sheet, *found)))
@@ -160,7 +162,13 @@ def _look_at(sheet: Worksheet, outliner: Outliner, pairing: Pairing) -> Job[tupl
     for rejected in candidates.having(CandidateState.REJECTED) if candidates else ():
         if math.dist(rejected.centre_mm, measured.centre_mm) <= measured.short_axis_mm / 2:
             return None
-    return (mask, history) if is_at(pairing.place, measured) else None
+    return (mask, history) if is_at(pairing.place.point_mm, measured) else None
+
+
+def _has_resolved(pairing: Pairing, then: Assessment, earlier: FollowUp | None) -> bool:
+    """Tells whether the reader has confirmed that a prior nodule is gone, so that it is not outlined again."""
+    link = earlier.link_like(then.figures(pairing.prior)) if earlier and pairing.prior else None
+    return link is not None and link.confirmed and link.current is None
 
 
 def _is_unsure_mass(prior: Worksheet, mask: Mask, history: History, current: Finding) -> bool:

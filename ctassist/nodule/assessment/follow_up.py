@@ -89,6 +89,13 @@ class FollowUp:
         """Finds the match of a nodule of this scan."""
         return next((link for link in self.links if link.current == key), None)
 
+    def link_like(self, before: Figures | None) -> Match | None:
+        """Finds the match of the prior scan's nodule at the same place."""
+        for link in self.links:
+            if before and link.before and math.dist(before.centre_mm, link.before.centre_mm) < SAME_PLACE_MM:
+                return link
+        return None
+
     def among(self, keys: Collection[str]) -> "FollowUp":
         """Keeps only these nodules of this scan. A prior that loses its counterpart needs confirming anew."""
         links = []
@@ -110,21 +117,27 @@ class FollowUp:
     def keeping(self, earlier: "FollowUp | None") -> "FollowUp":
         """Carries over what the reader confirmed in an earlier comparison with the same prior scan.
 
-        A prior nodule is known by its place: its number may have gone to another since. That it had resolved no
-        longer holds once a nodule has been added there.
+        A prior nodule is known by its place: its number may have gone to another since. An answer does not stand
+        against a counterpart that the reader has not seen, nor for other figures of the prior.
         """
         if earlier is None or earlier.prior_key != self.prior_key:
             return self
         result = self
         for link in earlier.links:
-            same = next((own for own in self.links if _same_prior(own, link)), None)
-            if same and same.current and not link.current and earlier.link_of(same.current) is None:
+            if not link.confirmed:
                 continue
-            if link.confirmed and same:
+            same = self.link_like(link.before)
+            if same and _same_figures(same, link) and (link.current or not earlier._lacks_current(same)):
                 result = result.confirming(replace(same, status=link.status, current=link.current))
-            elif link.confirmed and link.current and not link.before:
+            elif link.current and not link.before and not earlier._lacks_prior(self.link_of(link.current)):
                 result = result.confirming(result.unmatched(link.current, link.status))
         return result
+
+    def _lacks_current(self, later: Match) -> bool:
+        return later.current is not None and self.link_of(later.current) is None
+
+    def _lacks_prior(self, later: Match | None) -> bool:
+        return later is not None and later.before is not None and self.link_like(later.before) is None
 
     def with_interval(self, days: float) -> "FollowUp":
         return replace(self, interval_days=_checked(days))
@@ -172,8 +185,9 @@ def interval_days(current: StudyInfo, prior: StudyInfo, given: float | None, sam
     return days
 
 
-def _same_prior(one: Match, other: Match) -> bool:
-    return bool(one.before and other.before and math.dist(one.before.centre_mm, other.before.centre_mm) < SAME_PLACE_MM)
+def _same_figures(one: Match, other: Match) -> bool:
+    first, second = (f and (f.type, f.category, round(f.volume_mm3), f.solid_mm) for f in (one.before, other.before))
+    return first == second
 
 
 def _checked(days: float) -> float:

@@ -13,7 +13,7 @@ from ctassist.nodule.assessment.change import Figures
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.follow_up import FollowUp, Match, MatchStatus
 from ctassist.nodule.assessment.key_image import LUNG_WINDOW_HU, tile, width_for
-from ctassist.nodule.assessment.matching import Pairing
+from ctassist.nodule.assessment.matching import Pairing, is_at
 from ctassist.scan.scan import Scan
 
 
@@ -35,7 +35,7 @@ def proposed(pairing: Pairing, prior: Assessment, prior_scan: Scan) -> Match:
 def link_to(status: str, current: Finding | None, prior: Assessment, old: Finding) -> Match:
     """Makes a match with a nodule of the prior scan. Its picture has the current nodule's scale, so growth shows."""
     picture = data_address(tile(old.nodule, "axial", width_mm=width_for((current or old).nodule)))
-    return Match(status, current.key if current else None, old.key, None, prior.figures(old), picture=picture)
+    return Match(status, current.key if current else None, old.key, None, prior.figures_as_prior(old), picture=picture)
 
 
 def following_prior(
@@ -61,8 +61,19 @@ def following_prior(
         elif link.current:
             links.append(link.without_prior())
     for added in unmatched.values():
-        links.append(link_to(MatchStatus.RESOLVED, None, prior, added))
+        # A nodule that was new until now has gained its counterpart.
+        new = next((link for link in links if _is_place_of(link, added) and link.current in current), None)
+        if new:
+            matched = link_to(MatchStatus.MATCHED, current[new.current or ""], prior, added)
+            links[links.index(new)] = replace(matched, place_mm=new.place_mm, unsure=new.unsure)
+        else:
+            links.append(link_to(MatchStatus.RESOLVED, None, prior, added))
     return replace(follow_up, links=tuple(links))
+
+
+def _is_place_of(link: Match, old: Finding) -> bool:
+    """Tells whether a nodule without a counterpart was looked for where this prior nodule lies."""
+    return link.prior is None and link.place_mm is not None and is_at(link.place_mm, old.nodule)
 
 
 def _is_another(before: Figures, prior: Assessment, old: Finding) -> bool:
@@ -73,7 +84,7 @@ def _is_another(before: Figures, prior: Assessment, old: Finding) -> bool:
 
 def _has_changed(before: Figures, prior: Assessment, old: Finding, signed: bool) -> bool:
     """Tells whether a prior nodule was edited. A later release's other suggestions or doubts do not void a sign-off."""
-    now = prior.figures(old)
+    now = prior.figures_as_prior(old)
     if not signed:
         return now != before
     edited = (now.name, now.tracking_uid, now.volume_mm3, now.mean_diameter_mm, old.notes.type or before.type)

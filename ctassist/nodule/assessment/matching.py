@@ -9,6 +9,7 @@ import numpy as np
 from ctassist.nodule.assessment.finding import Finding
 from ctassist.nodule.assessment.follow_up import MatchStatus
 from ctassist.nodule.measurement.measure import Measurements
+from ctassist.scan import Point
 
 if TYPE_CHECKING:
     from ctassist.nodule.assessment.registration import MappedPoint
@@ -45,7 +46,7 @@ def pair_up(
 
     costs = np.ones((len(current), len(prior)))
     for i, j in np.ndindex(costs.shape):
-        costs[i, j] = min(_cost(in_prior[i], prior[j].nodule), 1)
+        costs[i, j] = min(_cost(in_prior[i].point_mm, prior[j].nodule), 1)
     pairs = {i: j for i, j in zip(*linear_sum_assignment(costs), strict=True) if costs[i, j] < 1}
     pairings = [Pairing(entry, prior[pairs[i]] if i in pairs else None, in_prior[i]) for i, entry in enumerate(current)]
     for j, entry in enumerate(prior):
@@ -54,11 +55,11 @@ def pair_up(
     return pairings
 
 
-def is_at(place: "MappedPoint", nodule: Measurements) -> bool:
+def is_at(place_mm: Point, nodule: Measurements) -> bool:
     """Tells whether a nodule is near enough to a place to be the one that was looked for."""
-    return _cost(place, nodule) < 1
+    return _cost(place_mm, nodule) < 1
 
 
-def _cost(place: "MappedPoint", nodule: Measurements) -> float:
-    apart_mm = np.linalg.norm(np.subtract(place.point_mm, nodule.centre_mm))
+def _cost(place_mm: Point, nodule: Measurements) -> float:
+    apart_mm = np.linalg.norm(np.subtract(place_mm, nodule.centre_mm))
     return float(apart_mm / (TOLERANCE_MM + nodule.long_axis_mm / 2))

@@ -368,6 +368,7 @@ def _figures_to_json(figures: Figures) -> Json:
         "whole": figures.whole,
         "doubtful": figures.doubtful,
         "centre_mm": figures.centre_mm,
+        "category": figures.category,
     }
 
 
@@ -385,5 +386,6 @@ def _figures_from_json(saved: Json) -> Figures:
         kernel=saved["kernel"],
         whole=saved["whole"],
         doubtful=saved["doubtful"],
+        category=saved.get("category", ""),
         centre_mm=tuple(saved["centre_mm"]),
     )

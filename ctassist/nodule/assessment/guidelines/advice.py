@@ -48,6 +48,7 @@ class Withheld(StrEnum):
     TYPE_UNCONFIRMED = auto()
     NOT_COMPARED = auto()
     MATCH_UNCONFIRMED = auto()
+    NEEDS_COMPARISON = auto()
     NO_SOLID_PART = auto()
 
 
@@ -156,7 +157,9 @@ def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
     if other_long and other_short and entry.slice_mm <= THIN_SLICE_MM:
         long, short = max((long, short), (other_long, other_short), key=lambda a: a[0].length_mm + a[1].length_mm)
     solid = entry.solid_axes
-    change = study.change(entry)
+    change, inputs = study.change(entry), notes.inputs
+    if change and change.before.category and inputs.prior_category is None:
+        inputs = replace(inputs, prior_category=Category(change.before.category))
     lesion = Lesion(
         type=entry.type,
         long_mm=long.length_mm,
@@ -168,7 +171,7 @@ def _measured(study: "Assessment", entry: "Finding") -> NoduleAdvice:
         calcified_or_fat="calcification" in notes.benign or "fat" in notes.benign,
         juxtapleural="juxtapleural" in notes.benign,
         upper_lobe=notes.lobe[1] == "U" if notes.lobe else None,
-        inputs=notes.inputs,
+        inputs=inputs,
     )
     return NoduleAdvice(lesion, long.plane, withheld=_why_withheld(study, entry, lesion))
 
@@ -188,6 +191,9 @@ def _why_withheld(study: "Assessment", entry: "Finding", lesion: Lesion) -> With
         return Withheld.NOT_COMPARED
     if link is not None and not link.confirmed:
         return Withheld.MATCH_UNCONFIRMED
+    had_category = lesion.inputs.prior_category not in (None, Category.C0)
+    if study.setting == Setting.SCREENING and had_category and lesion.growth is None:
+        return Withheld.NEEDS_COMPARISON
     if entry.notes.type == PART_SOLID and entry.solid_axes is None:
         return Withheld.NO_SOLID_PART
     return None

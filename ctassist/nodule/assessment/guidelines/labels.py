@@ -89,7 +89,7 @@ NOTES = {
         "The Brock risk needs age, sex, family history, emphysema, the lobe, and a size of 3 to 30 mm."
     ),
     Note.PRIOR_CATEGORY_INFERRED: _("Its prior category was not given, and is taken to be {prior}."),
-    Note.PRIOR_CATEGORY_KEPT: _("It is larger than before, so it keeps its prior category."),
+    Note.PRIOR_CATEGORY_KEPT: _("It does not step down, so it keeps its prior category."),
     Note.SLOW_GROWTH_MAY_BE_4B: _("Slow growth over several screens may be 4B."),
     Note.CONSIDER_4X: _("It is spiculated, so consider 4X."),
     Note.FROM_FIRST_SCAN: _("The intervals count from the scan that first showed it."),
@@ -104,5 +104,6 @@ WITHHELD = {
     Withheld.TYPE_UNCONFIRMED: _("the nodule's type is not confirmed"),
     Withheld.NOT_COMPARED: _("the nodule was added after the comparison with the prior scan"),
     Withheld.MATCH_UNCONFIRMED: _("the comparison with the prior scan is not confirmed"),
+    Withheld.NEEDS_COMPARISON: _("it has a prior category, but its change since that scan was not measured"),
     Withheld.NO_SOLID_PART: _("no solid part could be measured; place its axes by hand"),
 }

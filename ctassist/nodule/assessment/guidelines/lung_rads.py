@@ -45,6 +45,8 @@ def lung_rads(lesion: Lesion) -> Proposal:
         proposal = _followed_up(lesion, lesion.growth)
     else:
         proposal = _new(lesion) if lesion.is_new else _baseline(lesion)
+    if lesion.growth and _was_very_suspicious(lesion):
+        proposal = _at_least_prior(lesion, proposal)
     if lesion.inputs.spiculated and {C3, C4A, C4B} & set(proposal.outcomes):
         return replace(proposal, notes=(*proposal.notes, Note.CONSIDER_4X))
     return proposal
@@ -109,11 +111,10 @@ def _not_growing(lesion: Lesion, growth: Growth) -> Proposal:
         if lesion.type == GROUND_GLASS:
             return _large_ground_glass(now, Rule.CROSSED_STEP)
         return _at_least_prior(lesion, replace(now, rule=Rule.CROSSED_STEP))
-    if now.rule == Rule.JUXTAPLEURAL:
+    if now.rule == Rule.JUXTAPLEURAL and not _was_very_suspicious(lesion):
         return now
-    if lesion.type == GROUND_GLASS:
+    if lesion.type == GROUND_GLASS and not _was_very_suspicious(lesion):
         return replace(now, outcomes=(C2,), rule=Rule.STABLE)
-
     return _stepped(lesion, growth, now, Category(str(then.outcome)))
 
 
@@ -141,6 +142,11 @@ def _at_least_prior(lesion: Lesion, proposal: Proposal) -> Proposal:
 def _prior_category(lesion: Lesion) -> Category | None:
     """Returns the one that the reader gave. 0 says nothing about the nodule."""
     return None if lesion.inputs.prior_category == Category.C0 else lesion.inputs.prior_category
+
+
+def _was_very_suspicious(lesion: Lesion) -> bool:
+    """Only the reader lowers a 4B or a 4X."""
+    return lesion.inputs.prior_category in (C4B, Category.C4X)
 
 
 def _by_form(lesion: Lesion, form: Form) -> Proposal:
