@@ -34,13 +34,25 @@ SIGNATURES = (
     rb"<!doctype html>\s<html lang=.{0,200}default-src 'none'; img-src data:; style-src 'unsafe-inline'\"><title>",
     rb"\xef\xbb\xbfname,[^\n]*,(?:weights|tracking_uid)\b",
 )
+# In a DICOM series' description, a report's heading or a structure's description.
+REVIEWED = rb"CTAssist [a-z ]+[,:] (?:reviewed|edited)|Reviewed by "
 
 
 def is_ours(path: Path) -> bool:
     """Tells from its first bytes whether CTAssist wrote a DICOM, NRRD, HTML or CSV file."""
-    with path.open("rb") as file:
-        start = file.read(SIGNATURE_BYTES)
+    start = _start_of(path)
     return any(re.match(signature, start) for signature in SIGNATURES)
+
+
+def require_review_kept(path: Path, new: Path) -> None:
+    """Refuses to replace an export that someone has reviewed with one that nobody has."""
+    if path.is_file() and re.search(REVIEWED, _start_of(path)) and not re.search(REVIEWED, _start_of(new)):
+        raise InputError("reviewed_export", path=str(path))
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(SIGNATURE_BYTES)
 
 
 def require_replaceable(path: Path, is_ours: Callable[[Path], bool] = is_ours) -> None:
@@ -51,11 +63,12 @@ def require_replaceable(path: Path, is_ours: Callable[[Path], bool] = is_ours) -
 
 @contextmanager
 def exporting(path: Path, is_ours: Callable[[Path], bool] = is_ours) -> Iterator[Path]:
-    """Works like `replacing`, but refuses to replace a file that another program wrote."""
+    """Works like `replacing`, but refuses to replace a file that another program wrote, or to undo a review."""
     require_replaceable(path, is_ours)
     with replacing(path) as partial:
         yield partial
         require_replaceable(path, is_ours)
+        require_review_kept(path, partial)
 
 
 @contextmanager

@@ -203,3 +203,5 @@ def test_an_optic_batch_takes_its_options_and_keeps_an_edited_head(tmp_path, mon
     assert rows[0] == ("a", "OpticNrv_L", "yes") and rows[3:] == [("b", "Eye_L", "no"), ("b", "Eye_R", "no")]
     edited = Worklist(tmp_path / "out").cases[0]
     assert edited.state == "edited" and "Open gap" in edited.outcome.doubts[0]
+    stale = {row["case"] for row in read_csv(tmp_path / "out/results.csv") if "exports were written" in row["message"]}
+    assert stale == {"a"}

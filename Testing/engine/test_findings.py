@@ -7,7 +7,7 @@ import highdicom
 import pydicom
 import pytest
 
-from ctassist import read_scan
+from ctassist import InputError, read_scan
 from ctassist.io import StudyInfo
 from ctassist.nodule.assessment.assessment import Assessment
 from ctassist.nodule.assessment.change import Change, Figures
@@ -128,6 +128,36 @@ def test_nothing_is_proposed_from_what_is_not_confirmed(nodule):
     cyst = sized(nodule, 1, 7, None, form="multilocular-cyst")
     assert (row_of(exam(cyst))["category"], row_of(exam(cyst, setting="bts"))["recommendation"]) == ("4A", "")
     assert row_of(exam(entry, setting=None))["size_band"] == ""
+
+
+@pytest.mark.parametrize(("kind", "then_mm"), [("solid", 5), ("solid", 3), ("ground-glass", 5), ("ground-glass", 3)])
+def test_a_priors_own_4x_stays_until_the_reader_lowers_it(nodule, kind, then_mm):
+    entry = sized(nodule, 1, 5, kind)
+    prior = exam(sized(nodule, 1, then_mm, kind, category="4X"))
+    category = prior.figures_as_prior(prior.entries[0]).category
+    assert row_of(exam(entry, links=[matched(entry, then_mm, category=category)]))["category"] == "4X"
+    lowered = sized(nodule, 1, 5, kind, prior_category="2")
+    assert row_of(exam(lowered, links=[matched(entry, 5, category=category)]))["category"] == "2"
+
+
+def test_a_prior_category_without_a_comparison_gives_no_baseline_category(nodule):
+    row = row_of(exam(sized(nodule, 1, 5, prior_category="4B")))
+    assert row["category"] == "" and "has a prior category" in row["guideline"]
+
+
+def test_a_draft_never_replaces_a_signed_export(nodule, tmp_path):
+    draft = exam(sized(nodule, 1, 7))
+    segments = {"n1": segment_of(draft, draft.entries[0])}
+    for export in (
+        lambda study: write_report(tmp_path / "report.html", study),
+        lambda study: write_dicom(tmp_path / "dicom", study, nodule.scan, segments),
+    ):
+        for study in (draft, draft, draft.reviewed_by("Ann"), draft.reviewed_by("Bo")):
+            export(study)
+        with pytest.raises(InputError, match="holds reviewed results"):
+            export(draft)
+    assert "Reviewed by Bo" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert pydicom.dcmread(tmp_path / "dicom/sr.dcm").VerificationFlag == "VERIFIED"
 
 
 def test_the_reader_decides_where_sources_differ_and_both_are_shown(nodule):

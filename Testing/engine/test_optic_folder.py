@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from ctassist import InputError, read_scan
+from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
 from ctassist.optic import (
     Preferences,
@@ -146,3 +146,36 @@ def test_a_folder_of_release_0_2_0_opens_and_shows_an_edit(tmp_path):
     assert [contour.edited for contour in read_contours(results, scan).structures] == [True, False, False]
     with pytest.raises(InputError):
         read_contours(results, small_head())
+
+
+@pytest.mark.parametrize("export", ["write_rtstruct", "write_seg"])
+def test_an_automatic_export_never_replaces_a_reviewed_one(found, tmp_path, export):
+    path = tmp_path / "export.dcm"
+    for contours in (found, found, found.reviewed_by("Ann"), found.reviewed_by("Bo")):
+        getattr(contours, export)(path)
+    reviewed = path.read_bytes()
+    with pytest.raises(InputError, match="holds reviewed results"):
+        getattr(found, export)(path)
+    assert path.read_bytes() == reviewed and list(tmp_path.iterdir()) == [path]
+
+
+def test_what_is_erased_of_a_lens_is_still_eye(found, tmp_path):
+    write_contours(tmp_path, found)
+    image = sitk.ReadImage(tmp_path / "optic.seg.nrrd")
+    image[40:44, 8:10, 7] = 0
+    sitk.WriteImage(image, tmp_path / "optic.seg.nrrd")
+    opened = read_contours(tmp_path, found.scan)
+    assert opened["Lens_L"].mask.count == found["Lens_L"].mask.count - 8
+    assert opened["Eye_L"].mask.count == found["Eye_L"].mask.count
+
+
+def test_a_folders_own_structure_set_is_not_extended_in_place(found, tmp_path):
+    write_contours(tmp_path, found)
+    with pytest.raises(InputError) as refusal:
+        write_contours(tmp_path, found, add_to=tmp_path / "rtstruct.dcm")
+    assert refusal.value.kind == "overwrites_input"
+
+
+def test_a_margin_that_would_give_no_prv_is_refused(found):
+    with pytest.raises(InputError, match="for the nerves and the chiasm"):
+        contour_optic(found.scan, organs="eyes,lenses", prv_mm=3)

@@ -32,7 +32,7 @@ from ctassist.nodule import (
 from ctassist.nodule.assessment.key_image import tile
 from ctassist.nodule.detection import finder_name
 from ctassist.nodule.export.picture import search_pictures
-from ctassist.nodule.export.read_folder import read_without_nodules
+from ctassist.nodule.export.read_folder import is_as_written, read_without_nodules
 from ctassist.nodule.export.table import exam_row
 from ctassist.scan import PLANES, Mask, Scan
 from ctassist.worker.job import run_job
@@ -91,7 +91,8 @@ def measure(folder: Path, scan: Scan) -> Listing:
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     study = sheet.assessment()
-    return Listing(nodule_rows(study) or rows_without_nodules(folder), _doubts(study), bool(study.candidates))
+    rows = nodule_rows(study) or rows_without_nodules(folder)
+    return Listing(rows, _doubts(study), is_searched=bool(study.candidates), is_as_written=is_as_written(folder))
 
 
 def rows_without_nodules(folder: Path) -> list[Row]:

@@ -23,6 +23,7 @@ from ctassist.optic import (
     read_contours,
     write_contours,
 )
+from ctassist.optic.read_folder import is_as_written
 from ctassist.scan import Scan
 
 ALWAYS_DOUBTED = "chiasm"
@@ -59,7 +60,7 @@ def is_signed(folder: Path) -> bool:
 
 def measure(folder: Path, scan: Scan) -> Listing:
     found = read_contours(folder, scan)
-    return Listing(optic_rows(found), _doubts(found))
+    return Listing(optic_rows(found), _doubts(found), is_as_written=is_as_written(folder))
 
 
 def _doubts(found: OpticContours) -> tuple[str, ...]:

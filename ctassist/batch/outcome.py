@@ -33,6 +33,8 @@ class Listing(NamedTuple):
     rows: Sequence[Row]
     doubts: tuple[str, ...]
     is_searched: bool = False
+    is_as_written: bool = True
+    """False if the masks were edited after the folder's other files were made from them."""
 
 
 @dataclass(frozen=True)

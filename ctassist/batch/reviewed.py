@@ -11,6 +11,7 @@ from ctassist.scan import Point
 
 SAME_CLICK_MM = 0.02
 NEW_CLICK = "This click is new, and the case was already reviewed or edited. Add the nodule in its results."
+OLD_EXPORTS = "The masks were edited after the case's own table and exports were written. Open it and save it."
 SEARCH = "Search"
 NOT_SEARCHED = "The case was already reviewed or edited, so it was not searched. Search it in its results."
 
@@ -29,7 +30,7 @@ def after_review(
         earlier = earlier_rows.get(row.get("name"), {})
         if str(earlier.get("volume_mm3")) == str(row.get("volume_mm3")):
             row = {**row, **{column: earlier[column] for column in scores.COLUMNS if column in earlier}}
-        listed.append(row)
+        listed.append(row if now.is_as_written else {**row, "message": OLD_EXPORTS})
 
     refused = [row for row in before.rows if row.get("outcome") == Status.REFUSED]
     for number, click in enumerate(clicks, start=1):
@@ -40,11 +41,12 @@ def after_review(
         refused = [row for row in refused if row["name"] != SEARCH]
     if find and not now.is_searched:
         refused.append({"outcome": Status.REFUSED.value, "message": NOT_SEARCHED, "name": SEARCH})
+    remarks = [f"{row['name']}: {row['message']}" for row in refused]
 
     return replace(
         before,
         status=Status.INCOMPLETE if refused else Status.DONE,
-        message=" ".join(f"{row['name']}: {row['message']}" for row in refused),
+        message=" ".join(remarks if now.is_as_written else [*remarks, OLD_EXPORTS]),
         rows=(*listed, *refused),
         doubts=() if is_signed else now.doubts,
         review=ReviewState.REVIEWED if is_signed else ReviewState.EDITED,

@@ -9,6 +9,7 @@ MESSAGES = {
     "upscaled": _("This volume is AI-upscaled. Contour the original CT."),
     "unknown_organ": _("'{name}' is not among the organs that can be contoured: {choices}."),
     "bad_margin": _("A PRV margin must be above 0 and at most {limit} mm."),
+    "prv_without_pathway": _("That margin is for the nerves and the chiasm, which are not among the chosen organs."),
     "bad_name": _(
         "A segment is named '{name}'. For export it needs 1 to 64 characters without a backslash, "
         "and neither the name of another structure nor the other side."

@@ -6,6 +6,7 @@ MESSAGES = {
     "damaged_record": _("{path} is damaged."),
     "newer_format": _("{path} needs a newer CTAssist."),
     "not_ours": _("{path} was not written by CTAssist and is kept. Choose another name or folder."),
+    "reviewed_export": _("{path} holds reviewed results, and these are not. Choose another name or folder."),
     "disk_full": _("The disk of {path} is full. Earlier results are kept: make room and try again."),
     "results_exist": _("{path} exists. Choose another folder, or add --overwrite."),
     "being_written": _("Another run is writing {path}. Wait for it, or choose another name."),

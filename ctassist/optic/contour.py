@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ctassist.errors import InputError
 from ctassist.io import ScanLike, read_scan
 from ctassist.optic.drawing import Drawing, Drawn
 from ctassist.optic.margin import checked_margin
@@ -51,6 +52,8 @@ def contour_optic(
     names = [structure.name for structure in chosen_structures(organs)]
     if prv_mm is not None:
         checked_margin(prv_mm)
+        if not any(structure.name in names for structure in chosen_structures("pathway")):
+            raise InputError("prv_without_pathway")
     found = run_job(contouring(read_scan(scan), names, folder, site))
     return found if prv_mm is None else found.with_prvs(prv_mm, preferences=site)
 

@@ -75,6 +75,8 @@ def write_contours(
         raise InputError("other_ct", path=str(folder))
     if opened_key and (folder / RTSTRUCT).exists() and not (found.source or found.scan.dicom):
         raise InputError("no_dicom")  # Its structure set could not be written anew, and would be lost.
+    if add_to and add_to.resolve() == (folder / RTSTRUCT).resolve():
+        raise InputError("overwrites_input", path=str(add_to))
     found = found.with_prvs_updated()
     # Slicer may have moved the CT since it opened the folder.
     grid = (stored_grid(folder) if opened_key else None) or found.scan.grid

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from ctassist.errors import InputError
 from ctassist.files import recover
@@ -58,8 +59,12 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
     segments, prvs = dict(drawing.segments), dict(drawing.prvs)
     with _record_of(folder / RECORD) as saved:
         for inner, outer in saved["holes"].items():
-            if inner in segments and outer in segments:
-                segments[outer] = replace(segments[outer], mask=segments[outer].mask | segments[inner].mask)
+            if outer not in segments:
+                continue
+            whole = Mask.union(segments[name].mask for name in (outer, inner) if name in segments)
+            if whole.count and not is_as_written(folder):  # What was erased of a lens is still eye.
+                whole = Mask.of(ndimage.binary_fill_holes(whole.voxels, axes=(1, 2)), whole.start)
+            segments[outer] = replace(segments[outer], mask=whole)
     for name in record.prvs.keys() - segments.keys():  # An empty organ's PRV has no file.
         prvs[name] = Drawn(prv_name(name, record.prvs[name].margin_mm), BY_NAME[name].colour, Mask.empty())
     return OpticContours(scan, record, replace(drawing, segments=segments, prvs=prvs))
@@ -86,12 +91,19 @@ def folder_state(folder: Path) -> State:
         return State.AUTOMATIC
     if (folder / RECORD).is_file():
         with _record_of(folder / RECORD) as saved:
-            is_as_written = mask_digests(folder).items() <= saved["mask_digests"].items()
-            return State(saved["state"]) if is_as_written else State.EDITED
+            return State(saved["state"]) if is_as_written(folder) else State.EDITED
     if not (folder / TABLE).is_file() or any(SAVED_BY_SLICER in path.read_bytes() for path in _mask_files(folder)):
         return State.EDITED
     record, _ = _read_without_record(folder, read_image_header(folder / MASKS).grid)
     return State.AUTOMATIC if all(saved.shape_key for saved in record.structures.values()) else State.EDITED
+
+
+def is_as_written(folder: Path) -> bool:
+    """Tells whether the masks are those that the folder's table and DICOM objects were made from."""
+    if not (folder / RECORD).is_file():
+        return folder_state(folder) is State.AUTOMATIC
+    with _record_of(folder / RECORD) as saved:
+        return bool(mask_digests(folder).items() <= saved["mask_digests"].items())
 
 
 def folder_key(folder: Path) -> str:
@@ -177,10 +189,10 @@ def _read_without_record(folder: Path, grid: Grid) -> tuple[Record, Drawing]:
         for row in rows:
             name = BY_NAME[row["name"]].name
             mask = drawing.segments[name].mask if name in drawing.segments else Mask.empty()
-            is_as_written = abs(mask.count * grid.voxel_mm3 - float(row["volume_mm3"])) <= 0.51
+            is_unedited = abs(mask.count * grid.voxel_mm3 - float(row["volume_mm3"])) <= 0.51
             gap_mm = float(row["longest_gap_before_repair_mm"])
             records[name] = StructureRecord(
-                shape_key=mask.shape_key if is_as_written else "",
+                shape_key=mask.shape_key if is_unedited else "",
                 gaps_mm=(gap_mm,) if gap_mm else (),
                 confidence=float(row["confidence"]),
                 doubts=tuple(row["doubts"].split()),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.files import replacing_results
+from ctassist.files import replacing_results, require_review_kept
 from ctassist.io.dicom.identity import valid_identity
 from ctassist.io.dicom.secondary_capture import CaptureSeries
 from ctassist.io.dicom.seg import write_seg
@@ -29,6 +29,7 @@ def write_dicom(folder: Path, study: Assessment, ct: Scan | Slices, segments: Ma
     with replacing_results(folder, DICOM_NAMES) as new:
         seg = write_seg(new / SEG_FILE, source, tracked, f"CTAssist lung nodules, {state}") if tracked else None
         write_structured_report(new / SR_FILE, study, source, tracked, seg, f"CTAssist nodule measurements, {state}")
+        require_review_kept(folder / SR_FILE, new / SR_FILE)
         series = CaptureSeries(source, f"CTAssist nodule report, {state}", "CHEST")
         for number, (rgb, words) in enumerate(key_images(study), start=1):
             series.write(new / KEY_IMAGES.replace("*", f"{number:03}"), rgb, words)

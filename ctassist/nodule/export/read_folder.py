@@ -105,6 +105,13 @@ def results_state(folder: Path) -> ResultsState:
         return ResultsState.DRAFT if is_draft else ResultsState.EDITED
 
 
+def is_as_written(folder: Path) -> bool:
+    """Tells whether the masks are those that the folder's table, report and DICOM objects were made from."""
+    with _refusing_damage(folder):
+        saved, segments, _ = _without_ct(folder)
+        return _is_as_written(saved, segments)
+
+
 def read_without_nodules(folder: Path) -> Assessment:
     """Reads, without the CT, what results that list no nodule say."""
     with _refusing_damage(folder):
