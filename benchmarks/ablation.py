@@ -29,7 +29,7 @@ from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackN
 from ctassist.nodule.segmentation import model as nodule_model
 from ctassist.nodule.segmentation.inputs import CHANNELS
 from ctassist.optic import model as optic_model
-from ctassist.optic.inputs import COARSE
+from ctassist.optic.inputs import COARSE, overview
 from ctassist.optic.locate import orbit_map
 from ctassist.optic.outline import outline_optic
 from ctassist.optic.result import Region
@@ -114,11 +114,12 @@ def optic_rows(data: Path, folder: Path) -> Iterator[Row]:
             score = np.mean([(_orbit_dice, _contour_dice)[stage](head, weights) for head in heads])
             channels = np.zeros(shape, np.float32)
             cost = milliseconds((model.orbits, model.contours)[stage], channels)
-            yield ("Finder", "DSRF")[stage], names[stage], seed, f"Dice {score:.3f}", cost
+            yield ("Orbit finder", "DSRF")[stage], names[stage], seed, f"Dice {score:.3f}", cost
 
 
 def _orbit_dice(head: Head, weights: Path) -> float:
-    probability, grid = orbit_map(head.scan, optic_model.load_model(weights))
+    field = overview(head.scan)
+    probability, grid = orbit_map(field, optic_model.load_model(weights)), field.grid
     return dice(probability > 0.5, orbit_mask(head, grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1))))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.io import ScanLike, read_scan
 from ctassist.optic.drawing import Drawing, Drawn
+from ctassist.optic.inputs import overview
 from ctassist.optic.margin import checked_margin
 from ctassist.optic.preferences import Preferences, PreferencesLike, load_preferences
 from ctassist.optic.record import Record, StructureRecord
@@ -77,7 +78,7 @@ def contouring(
     scan.require_acquired()
     if on_step:
         on_step(1, STEPS)
-    orbits = yield "ctassist.optic.locate:find_orbits", (scan, weights)
+    orbits = yield "ctassist.optic.locate:find_orbits", (overview(scan), weights)
 
     if scan_near:
         near = scan_near(scan.grid.box_around(scan.grid.to_index(orbits.middle_mm), REACH_MM / 2))

@@ -6,11 +6,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ctassist.scan.grid import Grid
+from ctassist.scan import Grid, Reorientation, Scan
 
 # Most training heads are clipped to this range from some slice up. A wider one would show the seam.
 HU_RANGE = (-160.0, 240.0)
 COARSE_SLICE_MM = 3.0
+OVERVIEW_STEP_MM = 6.0
 FINE_VOXEL_MM = np.array([2.5, 1.0, 1.0])
 
 
@@ -60,6 +61,12 @@ class Field:
         matrix = (target.steps_mm @ np.linalg.inv(self.grid.steps_mm)).T
         offset = self.grid.to_index(target.origin_mm)
         return ndimage.affine_transform(self.values, matrix, offset, target.shape, order=1, mode="nearest")
+
+
+def overview(scan: Scan) -> Field:
+    """Gives all that the search for the orbits needs of a scan. It is small, so it reaches the worker quickly."""
+    turn = Reorientation.towards(scan.grid)
+    return coarse_field(turn.array(scan.hu), turn.grid(scan.grid), OVERVIEW_STEP_MM)
 
 
 def coarse_field(hu: np.ndarray, grid: Grid, step_mm: float = COARSE_SLICE_MM) -> Field:

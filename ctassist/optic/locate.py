@@ -7,13 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.errors import InputError
-from ctassist.optic.inputs import COARSE, Field, coarse_field
+from ctassist.optic.inputs import COARSE, Field
 from ctassist.optic.model import OpticModel, load_model
 from ctassist.optic.pose import Orbits
-from ctassist.scan import Mask, Scan
-from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
+from ctassist.scan import Mask
+from ctassist.scan.grid import PATIENT_AXES, Grid
 
-STEP_MM = 6.0
 TRACE = 0.1
 SLAB = 32
 MIN_ORBIT_MM3 = 1200.0
@@ -22,10 +21,10 @@ SEPARATION_MM = (28.0, 70.0)
 MAX_TURN_DEGREES = 40.0
 
 
-def find_orbits(scan: Scan, weights: Path | None = None) -> Orbits:
+def find_orbits(overview: Field, weights: Path | None = None) -> Orbits:
     """Returns the largest pair of marks that lie as orbits do, and refuses a scan that has none."""
     best, best_size = None, 0.0
-    marks = _largest_marks(*orbit_map(scan, load_model(weights)))
+    marks = _largest_marks(orbit_map(overview, load_model(weights)), overview.grid)
     for (one_mm3, one_mm), (other_mm3, other_mm) in combinations(marks, 2):
         # The patient's left is the lower R, wherever the origin lies.
         orbits = Orbits(one_mm, other_mm) if one_mm[0] < other_mm[0] else Orbits(other_mm, one_mm)
@@ -56,17 +55,15 @@ def _is_plausible(orbits: Orbits) -> bool:
     return bool(level and SEPARATION_MM[0] < np.linalg.norm(orbits.left_mm - orbits.right_mm) < SEPARATION_MM[1])
 
 
-def orbit_map(scan: Scan, model: OpticModel) -> tuple[np.ndarray, Grid]:
-    """Returns the probability of orbit on a coarse grid. Each slice is seen through a window round its tissue."""
-    turn = Reorientation.towards(scan.grid)
-    field = coarse_field(turn.array(scan.hu), turn.grid(scan.grid), STEP_MM)
+def orbit_map(field: Field, model: OpticModel) -> np.ndarray:
+    """Returns the probability of orbit in each voxel. Each slice is seen through a window round its tissue."""
     probability = np.zeros(field.grid.shape, np.float32)
     # An orbit spans at least four slices. So every second is looked at first, and the others only beside a trace.
     slices = np.arange(len(probability))[::-1]
     _look_at(slices[::2], field, model, probability)
     beside_trace = ndimage.maximum_filter1d(probability.max((1, 2)), 3) > TRACE
     _look_at(slices[1::2][beside_trace[slices[1::2]]], field, model, probability)
-    return probability, field.grid
+    return probability
 
 
 def _look_at(slices: np.ndarray, field: Field, model: OpticModel, probability: np.ndarray) -> None:

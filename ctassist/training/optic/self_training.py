@@ -8,6 +8,7 @@ import numpy as np
 
 from ctassist.datasets.heads import Head, Shape
 from ctassist.errors import InputError
+from ctassist.optic.inputs import overview
 from ctassist.optic.locate import find_orbits
 from ctassist.optic.outline import outline_optic
 from ctassist.optic.pose import Orbits
@@ -38,7 +39,7 @@ def model_labelled(scans: dict[str, Scan], teacher: Path) -> list[Head]:
     heads = []
     for patient, scan in scans.items():
         try:
-            labels, organs = _labels(scan, find_orbits(scan, teacher), ORGANS, teacher)
+            labels, organs = _labels(scan, find_orbits(overview(scan), teacher), ORGANS, teacher)
         except InputError:
             continue
         if "nerve" in organs:
