@@ -67,13 +67,14 @@ def test_few_contours_set_the_sizes_but_not_the_course(head):
     assert np.array_equal(fitted.course_mm, earlier.course_mm)
 
 
-@pytest.mark.parametrize("network", [UNet(UNetConfig()), StackDSRF(CONTOURERS["dsrf"])], ids=["U-Net", "DSRF"])
-def test_a_few_steps_lower_the_loss(network):
+@pytest.mark.parametrize(("kind", "config"), [(UNet, UNetConfig()), (StackDSRF, CONTOURERS["dsrf"])])
+def test_a_few_steps_lower_the_loss(kind, config):
     torch.manual_seed(0)
+    network = kind(config)
     windows = torch.nn.functional.interpolate(torch.randn(2, 1, 2, 4, 4), (4, 32, 32), mode="trilinear")
     target, optimiser, losses = (windows > 0.5).float().expand(-1, 4, -1, -1, -1), Muon(network, 0), []
     optimiser.param_groups[0]["lr"] = 0.05
-    for _ in range(6):
+    for _ in range(10):
         losses.append(contour_loss(network(windows), windows, target, torch.ones_like(target)))
         optimiser.zero_grad()
         losses[-1].backward()
