@@ -34,8 +34,8 @@ SIGNATURES = (
     rb"<!doctype html>\s<html lang=.{0,200}default-src 'none'; img-src data:; style-src 'unsafe-inline'\"><title>",
     rb"\xef\xbb\xbfname,[^\n]*,(?:weights|tracking_uid)\b",
 )
-# In a DICOM series' description, a report's heading or a structure's description.
-REVIEWED = rb"CTAssist [a-z ]+[,:] (?:reviewed|edited)|Reviewed by "
+# In a DICOM series' description, a report's heading, a structure's description or one CT's table.
+REVIEWED = rb"(?s)CTAssist [a-z ]+[,:] (?:reviewed|edited)|Reviewed by |\A\xef\xbb\xbfname,.*,reviewed[,\r\n]"
 
 
 def is_ours(path: Path) -> bool:

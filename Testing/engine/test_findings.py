@@ -150,6 +150,7 @@ def test_a_draft_never_replaces_a_signed_export(nodule, tmp_path):
     segments = {"n1": segment_of(draft, draft.entries[0])}
     for export in (
         lambda study: write_report(tmp_path / "report.html", study),
+        lambda study: write_table(tmp_path / "nodules.csv", study),
         lambda study: write_dicom(tmp_path / "dicom", study, nodule.scan, segments),
     ):
         for study in (draft, draft, draft.reviewed_by("Ann"), draft.reviewed_by("Bo")):

@@ -98,7 +98,17 @@ def test_a_signed_category_is_carried_on_and_other_figures_need_confirming_anew(
     (pair / "prior").rename("earlier")
     assert report(*decisions, "--prior=PRIOR", "--prior-results=earlier") == 0 and report("--confirm") == 0
     assert report("--prior=PRIOR", "--prior-results=earlier", SIGN) == 0 and column(pair, "category") == ["4X"]
-    assert report("--prior=PRIOR", SIGN) == 1
+    assert report("--prior=PRIOR") == 1 and nodule.results_state(pair) == "reviewed"
+
+    assert main(["report", "PRIOR", "earlier", "--type=part-solid"]) == 0
+    assert report("--prior=PRIOR", "--prior-results=earlier") == 0
+    assert column(pair, "comparison") == ["proposed matched"]
+
+
+def test_a_prior_without_results_is_compared_again(pair):
+    (pair / "prior").rename("elsewhere")
+    assert report("--accept", "1", "--reject", "2", "--prior=PRIOR") == 0 and report("--confirm") == 0
+    assert report("--prior=PRIOR") == 0 and column(pair, "comparison") == ["matched"]
 
 
 def test_comparing_again_does_not_bring_back_a_nodule_that_has_resolved(pair):

@@ -219,11 +219,23 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     unreviewed = prior.assessment().unreviewed
     if unreviewed:
         print(f"The prior's unreviewed candidates are not compared: {', '.join(each.name for each in unreviewed)}.")
-    listed, earlier = prior.records().keys(), sheet.exam().follow_up
-    if not folder and earlier and earlier.prior_key == scan.content_key:
-        print("The prior is outlined anew, in place of its earlier figures. If it has results, give --prior-results.")
+    if not folder and _needs_prior_results(sheet, scan):
+        raise InputError("needs_prior_results")
+    listed = prior.records().keys()
     run_job(nodule.compare(sheet, prior, nodule.Outliner(options.weights), options.interval, options.same_patient))
     return prior if is_own and prior.records().keys() != listed else None
+
+
+def _needs_prior_results(sheet: ScanWorksheet, prior: Scan) -> bool:
+    """Tells whether an earlier comparison holds nodules of this prior that outlining it anew would not give back.
+
+    A counterpart that the comparison outlined itself has its nodule's tracking UID.
+    """
+    earlier = sheet.exam().follow_up
+    if earlier is None or earlier.prior_key != prior.content_key:
+        return False
+    own_uids = {record.notes.tracking_uid for record in sheet.records().values()}
+    return any(link.before.tracking_uid not in own_uids for link in earlier.links if link.before)
 
 
 def _answer_proposals(sheet: ScanWorksheet, options: argparse.Namespace) -> None:

@@ -41,6 +41,10 @@ MESSAGES = {
     "prior_not_searched": _("The prior could not be searched. {problem}"),
     "holds_prior": _("{path} holds the results of another CT's prior. Move them away, or choose another folder."),
     "two_prior_results": _("{path} holds this prior's results. Leave out --prior-results, or move those away."),
+    "needs_prior_results": _(
+        "The earlier comparison lists nodules of the prior that would be lost. Give its results with --prior-results. "
+        "If it has none, make them with 'ctassist nodule', or with 'ctassist report --no-nodules'."
+    ),
     "no_comparison": _("Compare with a prior CT first."),
     "bad_link": _(
         "'{status}' does not fit this nodule. One in this scan can be matched, new or outside-prior; "
