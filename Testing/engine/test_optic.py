@@ -21,7 +21,7 @@ from ctassist.optic import read_contours, write_contours
 from ctassist.optic.contouring import slicewise
 from ctassist.optic.contouring.inputs import Field, overview
 from ctassist.optic.contouring.model import load_model
-from ctassist.optic.structures import ALL_STRUCTURES, LEFT, RIGHT
+from ctassist.optic.structures import LEFT, ORBITAL, RIGHT
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 from ctassist.scan.scan import Gap, Scan
 from support.dicom import contours
@@ -101,7 +101,7 @@ def test_other_scanners_and_poses(head, name):
 
 
 def test_all_seven_structures_are_drawn_and_the_pathway_does_not_depend_on_the_rest(head, found):
-    scores = [score(found[each.name].mask, head.mask(each), head.scan.grid).dice for each in ALL_STRUCTURES]
+    scores = [score(found[each.name].mask, head.mask(each), head.scan.grid).dice for each in ORBITAL]
     assert (np.array(scores) > (0.65, 0.65, 0.65, 0.9, 0.9, 0.75, 0.75)).all()
     assert is_one_piece(found)
     three = contour_optic(head.scan).structures

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ import SimpleITK as sitk
 from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
 from ctassist.io import ContourFile
+from ctassist.io.label_maps import segment_names
 from ctassist.optic import (
+    Drawn,
     Preferences,
     Source,
     folder_key,
@@ -217,3 +220,14 @@ def test_exports_follow_a_prv_whose_file_was_deleted(found, tmp_path):
     folder.refresh_contours(tmp_path, found.scan)
     names = ContourFile.open(tmp_path / "rtstruct.dcm").names.values()
     assert list(names) == read_contours(tmp_path, found.scan).export_names()
+
+
+@pytest.mark.parametrize("key", ["Brainstem", "9"])
+def test_a_users_segment_stays_theirs_under_the_name_or_label_of_an_organ_that_was_not_contoured(found, tmp_path, key):
+    own = Drawn("Brainstem", (1, 0, 0), box_mask(np.s_[0:4, 54:60, 24:34]))
+    drawing = replace(found.drawing, segments={**found.drawing.segments, key: own})
+    write_contours(tmp_path / "results", replace(found, drawing=drawing))
+    opened = read_contours(tmp_path / "results", found.scan)
+    assert {key: (drawn.name, drawn.mask.count) for key, drawn in opened.added.items()} == {key: ("Brainstem", 240)}
+    assert main(["share", str(tmp_path / "results"), "-o", str(tmp_path / "copy")]) == 0
+    assert segment_names(next((tmp_path / "copy").rglob("optic.seg.nrrd"))) == NAMES

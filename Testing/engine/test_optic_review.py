@@ -36,11 +36,13 @@ def renamed(found, key, name):
 
 def test_organs_are_chosen_by_group_or_by_any_usual_name():
     assert [s.label for s in chosen_structures()] == [1, 2, 3]
-    assert [s.label for s in chosen_structures("ALL")] == [1, 2, 3, 4, 5, 7, 8]
+    assert [s.label for s in chosen_structures("ALL")] == [1, 2, 3, 4, 5, 7, 8, 6, 9, 10, 13, 14]
     assert [s.name for s in chosen_structures("lenses, Optic Nerve R")] == ["OpticNrv_R", "Lens_L", "Lens_R"]
+    named = [structure_named(name).label for name in ("Brain-Stem", "Tronc cérébral", "Lt Cochlea", "Hippo_R")]
+    assert named == [6, 6, 9, 14]
     assert [structure_named(name) for name in ("OpticNrv_PRV03_L", "Lens_L+3", "Eye")] == [None] * 3
-    for organs in ("brainstem", "", []):
-        with pytest.raises(InputError, match="pathway, eyes, lenses, all"):
+    for organs in ("parotid", "", []):
+        with pytest.raises(InputError, match="pathway, eyes, lenses, brainstem, cochleae, hippocampi, all"):
             chosen_structures(organs)
 
 
@@ -202,7 +204,7 @@ def test_preferences_as_an_editor_saves_them(tmp_path, encoding):
     [
         ({"Eye_L": {"color": "#ff0000"}}, "at 'Eye_L'"),
         ({"Eye_L": {"colour": "red"}}, "at 'Eye_L'"),
-        ({"Brainstem": {}}, "at 'Brainstem'"),
+        ({"Parotid_L": {}}, "at 'Parotid_L'"),
         ({"Eye_L": {"prv_mm": 30}}, "at most 15"),
         ({"Eye_L": {"name": "Eye right"}}, "other side"),
         ([], "at 'structures'"),

@@ -6,6 +6,10 @@ MESSAGES = {
     "no_orbits": _(
         "Both orbits must be in the scan, and were not found. It is not of the head, or stops short of them."
     ),
+    "no_skull_base": _(
+        "The skull base was not found, so the brainstem and cochleae cannot be contoured. "
+        "The scan is not of the head, or stops short of the ears."
+    ),
     "upscaled": _("This volume is AI-upscaled. Contour the original CT."),
     "unknown_organ": _("'{name}' is not among the organs that can be contoured: {choices}."),
     "bad_margin": _("A PRV margin must be above 0 and at most {limit} mm."),

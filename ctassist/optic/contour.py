@@ -15,7 +15,7 @@ from ctassist.optic.review.margin import checked_margin
 from ctassist.optic.review.preferences import Preferences, PreferencesLike, load_preferences
 from ctassist.optic.review.record import Record, StructureRecord
 from ctassist.optic.review.structure_set import OpticContours
-from ctassist.optic.structures import BY_NAME, chosen_structures
+from ctassist.optic.structures import BY_NAME, ORBITAL, chosen_structures
 from ctassist.scan import Scan
 from ctassist.scan.grid import Box
 from ctassist.scan.slices import Layout
@@ -52,7 +52,7 @@ def contour_optic(
         >>> found.write_rtstruct("rtstruct.dcm", prv_mm=3)
     """
     folder, site = None if weights is None else Path(weights), load_preferences(preferences)
-    names = [structure.name for structure in chosen_structures(organs)]
+    names = [structure.name for structure in chosen_structures(organs, ORBITAL)]
     if prv_mm is not None:
         checked_margin(prv_mm)
         if not any(structure.name in names for structure in chosen_structures("pathway")):
@@ -77,7 +77,10 @@ def drawing_contours(
     Slicer may hold a scan under a non-linear transform. It then passes `scan_near`, which gives the scan as it lies
     near a box of voxels, and `slices`, which says where each slice lies.
     """
-    names = tuple(structure.name for structure in chosen_structures(organs))
+    names = tuple(structure.name for structure in chosen_structures(organs, ORBITAL))
+    for name in names:
+        if BY_NAME[name] not in ORBITAL:
+            raise InputError("unknown_organ", name=name, choices=", ".join(each.name for each in ORBITAL))
     scan.require_acquired()
     if on_step:
         on_step(1, STEPS)

@@ -23,6 +23,8 @@ Colour = tuple[float, float, float]
 class Organ:
     """What a left and a right structure share."""
 
+    key: str
+    """Names it in the ranges of usual volumes, as in `nerve_mm3`."""
     code: Code
     aliases: str
     """A pattern for its names as clinics spell them, in lower case and without side, spaces or punctuation."""
@@ -53,16 +55,25 @@ class Structure:
 
 
 NERVE = Organ(
+    "nerve",
     Code("18234004", "SCT", "Optic nerve"),
     "opt(?:ic|ical)?(?:nerves?|nrv|nerv|n)|(?:n|nerve|nrv|nervus)opt(?:ic|icus)?|on|cnii"
     "|sehnerv|nerfoptique|nerv(?:o|io)o[pt]tico",
 )
 OPTIC_CHIASM = Organ(
+    "chiasm",
     Code("244453006", "SCT", "Optic chiasm"),
     "(?:opt(?:ic|ical)?)?chiasm[ae]?(?:opticum|optique)?|quiasma",
 )
-EYE = Organ(Code("79652003", "SCT", "Eyeball"), "eye(?:ball|globe)?|globe|bulbus(?:oculi)?|auge|oeil|occhio|ojo")
-LENS = Organ(Code("78076003", "SCT", "Lens"), "(?:eye)?lens|linse|cristall?ino?")
+EYE = Organ("eye", Code("79652003", "SCT", "Eyeball"), "eye(?:ball|globe)?|globe|bulbus(?:oculi)?|auge|oeil|occhio|ojo")
+LENS = Organ("lens", Code("78076003", "SCT", "Lens"), "(?:eye)?lens|linse|cristall?ino?")
+STEM = Organ(
+    "brainstem",
+    Code("15926001", "SCT", "Brainstem"),
+    "b(?:rain)?stem|hirnstamm|truncus(?:cerebri|encephali)|tronccerebral|tronco(?:encefalico|encefalo|cerebrale?)",
+)
+COCHLEA = Organ("cochlea", Code("80169004", "SCT", "Cochlea"), "[ck]och?lea|cochlee")
+HIPPOCAMPUS = Organ("hippocampus", Code("5366008", "SCT", "Hippocampus"), "h?ipp?o(?:[ck]amp(?:us|e|o))?")
 
 LEFT = Structure("OpticNrv_L", 1, NERVE, (0.13, 0.78, 0.93), "left", "OpticNrv_R", ("OpticChiasm", "Eye_L"))
 RIGHT = Structure("OpticNrv_R", 2, NERVE, (0.45, 0.85, 0.33), "right", "OpticNrv_L", ("OpticChiasm", "Eye_R"))
@@ -71,18 +82,30 @@ LEFT_EYE = Structure("Eye_L", 4, EYE, (0.42, 0.52, 1.0), "left", "Eye_R")
 RIGHT_EYE = Structure("Eye_R", 5, EYE, (0.1, 0.68, 0.56), "right", "Eye_L")
 LEFT_LENS = Structure("Lens_L", 7, LENS, (0.93, 0.45, 0.93), "left", "Lens_R", ("Eye_L",))
 RIGHT_LENS = Structure("Lens_R", 8, LENS, (1.0, 0.55, 0.35), "right", "Lens_L", ("Eye_R",))
+BRAINSTEM = Structure("Brainstem", 6, STEM, (0.85, 0.36, 0.42))
+LEFT_COCHLEA = Structure("Cochlea_L", 9, COCHLEA, (0.68, 0.48, 1.0), "left", "Cochlea_R")
+RIGHT_COCHLEA = Structure("Cochlea_R", 10, COCHLEA, (0.8, 0.9, 0.2), "right", "Cochlea_L")
+LEFT_HIPPOCAMPUS = Structure("Hippocampus_L", 13, HIPPOCAMPUS, (0.2, 0.6, 0.85), "left", "Hippocampus_R")
+RIGHT_HIPPOCAMPUS = Structure("Hippocampus_R", 14, HIPPOCAMPUS, (0.85, 0.62, 0.4), "right", "Hippocampus_L")
 
 PATHWAY = (LEFT, RIGHT, CHIASM)
-ALL_STRUCTURES = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
-"""In the order of their labels. Where two overlap, as a lens and its eye do, a label map shows the later one."""
+ORBITAL = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
+"""What the optic networks draw."""
+SKULL_BASE = (BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA)
+HIPPOCAMPI = (LEFT_HIPPOCAMPUS, RIGHT_HIPPOCAMPUS)
+"""Only an MR shows them."""
+ALL_STRUCTURES = (*ORBITAL, *SKULL_BASE, *HIPPOCAMPI)
+"""In the order of tables. Where two overlap, as a lens and its eye do, a label map shows the later one."""
 BY_NAME = {structure.name: structure for structure in ALL_STRUCTURES}
 FIRST_FREE_LABEL = 1 + max(structure.label for structure in ALL_STRUCTURES)
 
-_GROUPS = {
+GROUPS = {
     "pathway": PATHWAY,
     "eyes": (LEFT_EYE, RIGHT_EYE),
     "lenses": (LEFT_LENS, RIGHT_LENS),
-    "all": ALL_STRUCTURES,
+    "brainstem": (BRAINSTEM,),
+    "cochleae": (LEFT_COCHLEA, RIGHT_COCHLEA),
+    "hippocampi": HIPPOCAMPI,
 }
 _SIDE_WORDS = {
     "left": "l|lt|left|li|links|g|gauche|sx|sin|izq|izquierdo",
@@ -115,17 +138,29 @@ def sides_in(name: str) -> set[str]:
     return {side for side, pattern in _SIDE_WORDS.items() if set(words) & set(pattern.split("|"))}
 
 
-def chosen_structures(organs: str | Iterable[str] = "pathway") -> tuple[Structure, ...]:
+def chosen_structures(
+    organs: str | Iterable[str] = "pathway", everything: Iterable[Structure] = ALL_STRUCTURES
+) -> tuple[Structure, ...]:
     """Returns the structures that a user asks for, in the table's order.
 
-    `organs` holds "pathway", "eyes", "lenses", "all" or names of structures, as a list or with commas between them.
+    `organs` holds keys of `GROUPS` or names of structures, as a list or with commas between them. "all" stands for
+    `everything`.
     """
     words = organs.split(",") if isinstance(organs, str) else list(organs)
-    chosen: set[str] = set()
+    groups = {**GROUPS, "all": tuple(everything)}
+    chosen: set[Structure] = set()
     for word in words or [""]:
         structure = structure_named(word)
-        group = (structure,) if structure else _GROUPS.get(_letters_and_digits(word))
+        group = (structure,) if structure else groups.get(_letters_and_digits(word))
         if group is None:
-            raise InputError("unknown_organ", name=word, choices=", ".join([*_GROUPS, *BY_NAME]))
-        chosen.update(member.name for member in group)
-    return tuple(structure for structure in ALL_STRUCTURES if structure.name in chosen)
+            raise InputError("unknown_organ", name=word, choices=", ".join([*groups, *BY_NAME]))
+        chosen.update(group)
+    return tuple(structure for structure in ALL_STRUCTURES if structure in chosen)
+
+
+def structures_by_id(names: Iterable[str]) -> dict[str, Structure]:
+    """Returns these structures by their segments' IDs: their names or, in a plain label map, their labels.
+
+    Only a result's own structures may be looked up so. In another result the same ID can be a user's own segment.
+    """
+    return {key: BY_NAME[name] for name in names for key in (name, str(BY_NAME[name].label))}

@@ -11,7 +11,7 @@ from ctassist.io import LabelledMask, read_image_header, read_segments, write_se
 from ctassist.nodule.export import read_folder as nodule_folder
 from ctassist.nodule.export.style import nodule_segment
 from ctassist.optic.export import read_folder as optic_folder
-from ctassist.optic.structures import ALL_STRUCTURES, BY_NAME
+from ctassist.optic.structures import BY_NAME
 from ctassist.scan import Segment
 from ctassist.scan.segment import Algorithm
 from ctassist.sharing.columns import weights_hashes
@@ -35,7 +35,7 @@ def copy_nodule_masks(folder: Path, target: Path) -> Names:
 
 def copy_optic_masks(folder: Path, target: Path) -> Names:
     """Copies the organs and their PRVs. A segment that someone added stays behind: it may be the outline of a face."""
-    known = {key: structure for structure in ALL_STRUCTURES for key in (structure.name, str(structure.label))}
+    known = optic_folder.stored_structures(folder)
     for path in optic_folder.results_folder(folder).files([optic_folder.MASKS, optic_folder.MODELLED]):
         organs = {}
         for old in read_segments(path):

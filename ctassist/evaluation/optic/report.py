@@ -19,11 +19,11 @@ from ctassist.optic.contouring.model import load_model
 from ctassist.optic.export.picture import optic_tiles
 from ctassist.optic.review.prv import grow
 from ctassist.optic.structures import (
-    ALL_STRUCTURES,
     CHIASM,
     LEFT,
     LEFT_EYE,
     LEFT_LENS,
+    ORBITAL,
     PATHWAY,
     RIGHT,
     RIGHT_EYE,
@@ -68,7 +68,7 @@ def held_out_cases(heads: list[Head], folds: Sequence[Path], dsrf_only: bool = F
         if not unseen_by:
             continue
         found, scores = contour_optic(head.scan, organs="all", weights=unseen_by[0], dsrf_only=dsrf_only), {}
-        for structure in ALL_STRUCTURES:
+        for structure in ORBITAL:
             if head.mask(structure).count:
                 scores[structure] = score(found[structure.name].mask, head.mask(structure), head.scan.grid)
         cases.append(Case(head, unseen_by[0], found, scores))

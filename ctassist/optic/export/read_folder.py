@@ -19,7 +19,7 @@ from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.prv import layout_of
 from ctassist.optic.review.record import FORMAT_VERSION, PrvRecord, Record, StructureRecord
 from ctassist.optic.review.structure_set import OpticContours
-from ctassist.optic.structures import BY_NAME
+from ctassist.optic.structures import BY_NAME, PATHWAY, Structure, structures_by_id
 from ctassist.scan import Grid, Mask, Scan, Slices
 
 MASKS, TABLE, RECORD = "optic.seg.nrrd", "optic.csv", "optic.json"
@@ -41,6 +41,13 @@ def read_source(folder: Path) -> Source | None:
 
 def holds_contours(folder: Path) -> bool:
     return bool(results_folder(folder).files([MASKS]))
+
+
+def stored_structures(folder: Path) -> dict[str, Structure]:
+    """Returns the structures that were contoured, by their segments' IDs. Any other segment is a user's own."""
+    if results_folder(folder).record() is None:  # Release 0.2.0 drew nothing else.
+        return structures_by_id(structure.name for structure in PATHWAY)
+    return structures_by_id(Record.from_json((folder / RECORD).read_bytes(), str(folder / RECORD)).structures)
 
 
 def read_contours(folder: Path, scan: Scan) -> OpticContours:
@@ -181,12 +188,10 @@ def _read_drawing(folder: Path, grid: Grid) -> Drawing:
 
 
 def _read_masks(path: Path, grid: Grid) -> dict[str, Drawn]:
-    by_label = {str(structure.label): structure for structure in BY_NAME.values()}
-    found = {}
+    found, known = {}, stored_structures(path.parent) if path.name == MASKS else {}
     for segment in read_segments(path, grid) if path.is_file() else ():
-        # Some editors save a plain label map, without the segments' names.
-        structure = by_label.get(segment.id) if path.name == MASKS else None
-        if structure:
+        structure = known.get(segment.id)
+        if structure and segment.id != structure.name:  # Some editors save a plain label map, without names.
             found[structure.name] = Drawn(structure.name, structure.colour, segment.mask)
         else:
             found[segment.id] = Drawn(segment.name, segment.colour or GREY, segment.mask, segment.terminology)

@@ -212,7 +212,7 @@ class OpticContours:
 
         exported, free_labels, labelled = self.segments(), itertools.count(FIRST_FREE_LABEL), {}
         for key, segment in exported.items():
-            labelled[BY_NAME[key].label if key in BY_NAME else next(free_labels)] = segment
+            labelled[BY_NAME[key].label if key in self.record.structures else next(free_labels)] = segment
         write_seg_nrrd(Path(path), grid or self.scan.grid, labelled, list(exported))
 
     def _exported(self) -> list[CheckedContour]:
