@@ -47,7 +47,8 @@ class Prompt:
 
     def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Prompt":
         """The same prompt in another array. `move` maps points (n, 3)."""
-        return Prompt(move(self.click[None])[0], move(self.include), move(self.exclude), move(self.diameter))
+        others = (move(points) if len(points) else points for points in (self.include, self.exclude, self.diameter))
+        return Prompt(move(self.click[None])[0], *others)
 
 
 def normalise(hu: np.ndarray) -> np.ndarray:

@@ -4,6 +4,12 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ctassist.nodule.segmentation.inputs import HU_RANGE
+from ctassist.training.nodule.noise import any_noise
+
+LOW_DOSE_SHARE = 0.5
+MAX_NOISE_HU = 165.0
+
 
 def turned_window(stack: np.ndarray, corner: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
     """Returns a square window of every slice: its pixel (y, x) is the stack's at `corner + steps @ (y, x)`.
@@ -21,24 +27,24 @@ def turned_window(stack: np.ndarray, corner: np.ndarray, steps: np.ndarray, size
 
 
 def vary_nodule(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Gives some nodules a cavity, a ground-glass rim or a neighbour."""
+    """Gives some nodules a cavity or a ground-glass rim."""
     is_large = mask.sum() * spacing_mm.prod() > np.pi / 6 * 8**3
     if is_large and rng.random() < 0.1:
         return add_cavity(window, mask, spacing_mm, rng)
     if is_large and rng.random() < 0.07:
         return add_haze(window, mask, spacing_mm, rng)
-    if rng.random() < 0.07:
-        return add_neighbour(window, mask, spacing_mm, rng)
     return window
 
 
-def vary_reconstruction(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def vary_reconstruction(window: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
     """Another kernel, dose and calibration."""
     if rng.random() < 0.35:
-        blurred = ndimage.gaussian_filter(window, rng.uniform(0.6, 1.0), axes=(1, 2))
-        window = window + np.float32(rng.uniform(-1, 1)) * (window - blurred)
-    if rng.random() < 0.25:
-        window = window + np.float32(rng.uniform(0, 0.08)) * rng.standard_normal(window.shape, np.float32)
+        blurred = ndimage.gaussian_filter(window, rng.uniform(0.6, 1.2), axes=(1, 2))
+        window = window + np.float32(rng.uniform(-1, 1.7 if zoom < 1.5 else 1)) * (window - blurred)
+    if rng.random() < LOW_DOSE_SHARE:
+        noise = any_noise(window.shape, rng) * np.float32(rng.uniform(0, MAX_NOISE_HU) * 2 / np.ptp(HU_RANGE))
+        # A coarse window averages the scan's voxels after they are clipped: the noise falls, and air gets denser.
+        window = window + ((window + noise).clip(-1, 1) - window) / np.float32(zoom)
     if rng.random() < 0.5:
         window = (window + 1) * np.float32(rng.uniform(0.92, 1.08)) - 1 + np.float32(rng.normal(0, 0.03))
     return window.clip(-1, 1)
@@ -81,19 +87,30 @@ def add_haze(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: 
     return (faded + core * (np.maximum(window, rng.uniform(0.3, 0.6)) - faded)).astype(np.float32)
 
 
-def add_neighbour(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Pastes a mirrored copy of the lesion beside it, unless the two would touch."""
-    voxels = np.argwhere(mask)
-    centre = voxels.mean(0)
-    direction = rng.standard_normal(3)
+def add_neighbour(
+    window: np.ndarray,
+    mask: np.ndarray,
+    spacing_mm: np.ndarray,
+    neighbour: tuple[np.ndarray, np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Pastes another lesion, an image and its mask, beside this one. A third of them touch it."""
+    image, other = neighbour
+    own, pasted = np.argwhere(mask), np.argwhere(other)
+    direction = rng.standard_normal(3) * (0.7, 1, 1)
     direction /= np.linalg.norm(direction)
-    reach_mm = ((voxels - centre) * spacing_mm @ direction).max()
-    # Mirroring through a point just outside the surface leaves twice that margin between the two.
-    mirror = np.rint(2 * (centre + direction * (reach_mm + rng.uniform(1, 4)) / spacing_mm))
-    shift = mirror - np.array(mask.shape) + 1
-    copy = ndimage.shift(mask[::-1, ::-1, ::-1], shift, order=0)
-    if (ndimage.binary_dilation(copy, np.ones((3, 3, 3))) & mask).any():
-        return window
-    share = ndimage.gaussian_filter(ndimage.binary_dilation(copy).astype(np.float32), 0.6, axes=(1, 2))
-    pasted = ndimage.shift(window[::-1, ::-1, ::-1], shift, order=0, cval=-1)
-    return np.maximum(window, (pasted + 1) * share - 1)
+    # The two lie on either side of a plane, with their outermost points facing each other.
+    tip, other_tip = (_tip(voxels, spacing_mm, sign * direction) for voxels, sign in ((own, 1), (pasted, -1)))
+    gap_mm = np.linalg.norm(direction * spacing_mm) + max(rng.uniform(-2.5, 5), 0)
+    shift = np.rint(tip + gap_mm * direction / spacing_mm - other_tip)
+    share = ndimage.gaussian_filter(ndimage.binary_dilation(other).astype(np.float32), 0.6, axes=(1, 2))
+    moved = ndimage.affine_transform((image + 1) * share, np.ones(3), -shift, window.shape, order=0)
+    # Where both partly fill a voxel, their tissue adds up.
+    lung = np.quantile(window, 0.2)
+    return np.minimum(window + np.maximum(moved - 1 - lung, 0), np.maximum(np.maximum(window, moved - 1), 0.55))
+
+
+def _tip(voxels: np.ndarray, spacing_mm: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """The middle of the voxels that lie furthest in a direction."""
+    heights_mm = voxels * spacing_mm @ direction
+    return voxels[heights_mm > heights_mm.max() - 0.5].mean(0)

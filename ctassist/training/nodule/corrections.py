@@ -50,13 +50,15 @@ def _bulk(wrong: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
 
 
 def _opinion(wanted: np.ndarray, shown: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> Opinion | None:
-    wanted, shown = (ndimage.binary_fill_holes(mask, axes=(1, 2)) for mask in (wanted, shown))
+    both = Mask.of(wanted | shown)
+    wanted, shown = (ndimage.binary_fill_holes(mask[both.box], axes=(1, 2)) for mask in (wanted, shown))
     wrong = np.argwhere(wanted != shown)
     if not len(wrong) or wanted.sum() < 0.2 * shown.sum():
         return None
     odds = (_bulk(wanted & ~shown, spacing_mm) + _bulk(shown & ~wanted, spacing_mm))[wanted != shown].astype(float) ** 5
     points = rng.choice(wrong, CANDIDATES, p=odds / odds.sum())
-    return Opinion(Mask.of(wanted), np.column_stack([points, np.where(wanted[tuple(points.T)], 1, -1)]))
+    signs = np.where(wanted[tuple(points.T)], 1, -1)
+    return Opinion(Mask.of(wanted, both.start), np.column_stack([points + both.start, signs]))
 
 
 def _reshaped(crop: Crop, rng: np.random.Generator) -> np.ndarray:

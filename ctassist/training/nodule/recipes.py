@@ -17,6 +17,7 @@ from ctassist.nodule.segmentation.inputs import CHANNELS, CLICK_BLOB, DIAMETER_L
 from ctassist.nodule.segmentation.model import CENTRED_SLICES, CLICKED_SLICES
 from ctassist.nodule.segmentation.pipelines import presence_logits
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
+from ctassist.training.muon import Muon
 from ctassist.training.nodule.paper_slices import centred_slices
 from ctassist.training.nodule.samples import GENERATED_LESIONS, ClickSampler
 
@@ -70,11 +71,11 @@ def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: 
         settings={},
         steps=steps,
         seed=seed,
-        learning_rate=cosine(1e-3 if fine_tuning else 3e-3, steps, warm_up=200),
+        learning_rate=cosine(7e-4 if fine_tuning else 3e-3, steps, warm_up=200),
         batch=lambda _, rng: sampler.batch(rng, batch_factor),
         loss=_click_loss,
         pipelines=(CLICKED_SLICES,),
-        weight_decay=0.05,
+        optimiser=lambda network: Muon(network, weight_decay=0.05),
         # Batches of different window sizes have different statistics; inference has one set for all.
         frozen_norm_share=0.15,
     )

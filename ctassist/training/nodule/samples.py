@@ -9,13 +9,15 @@ from scipy.spatial.distance import cdist
 from ctassist.datasets.chests import Chest
 from ctassist.datasets.crops import Crop
 from ctassist.nodule.segmentation.inputs import WINDOW_SIZES, Prompt, network_input
+from ctassist.scan.mask import Mask
 from ctassist.training.nodule import augment, sources
 from ctassist.training.nodule.lesions import shape_models
 from ctassist.training.nodule.sources import Source
 
-GENERATED_LESIONS, NORMAL_BLOCKS = 3200, 1400
+GENERATED_LESIONS, NORMAL_BLOCKS = 1600, 900
 CORRECTED_SHARE = 0.36
 DIAMETER_SHARE = 0.16
+NEIGHBOUR_SHARE = 0.12
 SLICES_PER_CLICK = 2
 ON_LESION = {"centre": 0.5, "inner": 0.22, "any": 0.12, "near": 0.16}
 OFF_LESION = {"clear": 0.24, "vessel": 0.14, "section": 0.32, "dense": 0.18, "bulge": 0.12}
@@ -67,6 +69,7 @@ class ClickSampler:
             for index in range(lesions * NORMAL_BLOCKS // GENERATED_LESIONS):
                 normal.append(sources.without_lesion(chests[index % len(chests)], rng))
 
+        self._neighbours = [source for source in real if source.extent >= 5] or real
         self._positives, self._negatives = {}, {}
         for (size, recipe), coarse in zip(RECIPES.items(), (halved, reduced), strict=True):
             share = recipe.generated_share
@@ -82,7 +85,8 @@ class ClickSampler:
         """
         size = int(rng.choice(list(RECIPES), p=[recipe.share for recipe in RECIPES.values()]))
         positives, negatives = np.ceil(np.multiply(factor, (RECIPES[size].positives, RECIPES[size].negatives)))
-        samples = [_positive(source, size, rng) for source in self._positives[size].draw(int(positives), rng)]
+        drawn = self._positives[size].draw(int(positives), rng)
+        samples = [_positive(source, size, self._neighbours, rng) for source in drawn]
         samples += [_negative(source, size, rng) for source in self._negatives[size].draw(int(negatives), rng)]
         return [np.concatenate(part, dtype=np.float32) for part in zip(*samples, strict=True)]
 
@@ -135,7 +139,8 @@ def _window(
     # The mirrored margin can hold the lesion's reflection, which is a neighbour and not the target.
     points = np.indices((size, size)).transpose(1, 2, 0) @ steps.T + corner
     target = target * ((points > -1) & (points < source.image.shape[1:])).all(-1)
-    prompt = prompt.moved(lambda p: np.column_stack([p[:, 0], (p[:, 1:] - corner) @ np.linalg.inv(steps).T]))
+    to_window = np.linalg.inv(steps).T
+    prompt = prompt.moved(lambda p: np.column_stack([p[:, 0], (p[:, 1:] - corner) @ to_window]))
     if rng.random() < 0.5:
         image, target = image[::-1], target[::-1]
         prompt = prompt.moved(lambda p: p * (-1, 1, 1) + (len(image) - 1, 0, 0))
@@ -164,7 +169,18 @@ def _prompted(source: Source, rng: np.random.Generator) -> tuple[Source, Prompt]
     return source, prompt
 
 
-def _positive(source: Source, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _neighbour(
+    sources: list[Source], spacing_mm: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The image and the mask of a real nodule, from slices about as thick as these."""
+    tried = [sources[index] for index in rng.integers(len(sources), size=5)]
+    source = min(tried, key=lambda each: abs(np.log(each.spacing_mm[0] / spacing_mm[0])))
+    mask = source.target > 0.5
+    box = tuple(slice(max(part.start - 2, 0), part.stop + 2) for part in Mask.of(mask).box)
+    return source.image[box], mask[box]
+
+
+def _positive(source: Source, size: int, neighbours: list[Source], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     source, prompt = _prompted(source, rng)
     largest = 1.3 if source.is_real else 1.15
     if source.is_real and size > WINDOW_SIZES[0]:
@@ -174,6 +190,8 @@ def _positive(source: Source, size: int, rng: np.random.Generator) -> tuple[np.n
     mask = target > 0.5
     if source.is_real and source.zoom == 1 and mask.any():
         image = augment.vary_nodule(image, mask, spacing_mm, rng)
+    if source.zoom < 2.2 and mask.any() and rng.random() < NEIGHBOUR_SHARE:
+        image = augment.add_neighbour(image, mask, spacing_mm, _neighbour(neighbours, spacing_mm, rng), rng)
 
     area = mask.sum((1, 2))
     inside = area > 0
@@ -185,7 +203,9 @@ def _positive(source: Source, size: int, rng: np.random.Generator) -> tuple[np.n
         # Presence is learnt at the click, which is a small part of a large lesion.
         odds[int(np.clip(np.rint(prompt.click[0]), 0, len(odds) - 1))] += 0.25
     slices = rng.choice(len(area), SLICES_PER_CLICK, p=odds / odds.sum())
-    channels = network_input(augment.vary_reconstruction(image, rng), spacing_mm, source.zoom, prompt, slices)
+    channels = network_input(
+        augment.vary_reconstruction(image, source.zoom, rng), spacing_mm, source.zoom, prompt, slices
+    )
     return channels, target[slices], np.ones(len(slices)), np.full(len(slices), area.sum() / max(inside.sum(), 1))
 
 
@@ -196,5 +216,7 @@ def _negative(source: Source, size: int, rng: np.random.Generator) -> tuple[np.n
     if rng.random() < 0.03:  # Air round the patient, or the inside of an organ.
         image = np.full_like(image, rng.choice((-1, rng.uniform(0.35, 0.8))))
     slices = np.rint([prompt.click[0] + rng.uniform(-2, 2) / spacing_mm[0]]).clip(0, len(image) - 1).astype(int)
-    channels = network_input(augment.vary_reconstruction(image, rng), spacing_mm, source.zoom, prompt, slices)
+    channels = network_input(
+        augment.vary_reconstruction(image, source.zoom, rng), spacing_mm, source.zoom, prompt, slices
+    )
     return channels, np.zeros_like(target[slices]), np.zeros(1), np.ones(1)
