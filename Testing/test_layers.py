@@ -23,7 +23,7 @@ ENGINE = [
     ["wording", "lazy"],
 ]
 NODULE = [["export"], ["review"], ["follow_up"], ["guidelines"], ["detection"], ["segmentation"], ["measurement"]]
-OPTIC = [["export"], ["contour"], ["review"], ["contouring"], ["structures"]]
+OPTIC = [["export"], ["contour"], ["review"], ["contouring"], ["structures", "doubts"]]
 
 
 def imports(folder, with_named=True):

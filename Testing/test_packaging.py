@@ -2,7 +2,7 @@ import ast
 
 from ctassist.errors import MESSAGES
 from ctassist.nodule.segmentation.doubts import DOUBTS as nodule_doubts
-from ctassist.optic.contouring.checks import DOUBTS as optic_doubts
+from ctassist.optic.doubts import DOUBTS as optic_doubts
 from ctassist.wording import CONTEXTS
 from support.packaging import MODULES, ROOT, build_extension
 

@@ -14,6 +14,7 @@ from ctassist.nodule import LUNG_WINDOW_HU, Request, holds_results, phantom
 from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
 from CTAssistLib.panel import ModulePanel
+from CTAssistLib.picker import Picker
 from CTAssistLib.views import fit_views, set_default_window
 from CTAssistLib.volumes import add_volume
 from CTAssistLib.widgets import add_parts, button, column, main_button, row, shortcut, tool_button
@@ -30,7 +31,6 @@ from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.folders import tie_to_folder
 from LungNoduleSegLib.follow_up_box import FollowUpBox
 from LungNoduleSegLib.logic import LungNoduleSegLogic
-from LungNoduleSegLib.picker import Picker
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.sign_off_box import SignOffBox
 from LungNoduleSegLib.table import NoduleTable
@@ -42,7 +42,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         super().__init__(logic)
         feedback = Feedback(self.say, self.report, self.attempt, lambda: self._may_edit(self.ct_selector.currentNode()))
         self._study, self._can_run = logic.study(None), False
-        self._picker = Picker()
+        self._picker = Picker(side_by_side.is_prior_view)
         self._tool: qt.QAbstractButton | None = None
         self._refused: Request | None = None
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ctassist.lazy import lazy_exports
 
 _MODULES = {
-    "DOUBTS": "contouring.checks",
+    "DOUBTS": "doubts",
     "export_concerns": "review.concerns",
     "contour_optic": "contour",
     "drawing_contours": "contour",
@@ -62,9 +62,9 @@ if TYPE_CHECKING:
     from ctassist.io.source_file import Source as Source
     from ctassist.optic.contour import contour_optic as contour_optic
     from ctassist.optic.contour import drawing_contours as drawing_contours
-    from ctassist.optic.contouring.checks import DOUBTS as DOUBTS
     from ctassist.optic.contouring.mr import register_mr as register_mr
     from ctassist.optic.contouring.mr import registering_mr as registering_mr
+    from ctassist.optic.doubts import DOUBTS as DOUBTS
     from ctassist.optic.export.folder import OUTPUTS as OUTPUTS
     from ctassist.optic.export.folder import require_replaceable_contours as require_replaceable_contours
     from ctassist.optic.export.folder import write_contours as write_contours

@@ -16,11 +16,11 @@ from ctassist.scan import Point
 from ctassist.worker.child import WorkerError
 from CTAssistLib.dependencies import SetUpError
 from CTAssistLib.messages import describe_error, translated
+from CTAssistLib.picker import point_under_mouse
 from CTAssistLib.segments import labelmap_of
 from CTAssistLib.widgets import ICONS, label
 from LungNoduleSegLib.LungNoduleEffect import new_effect
 from LungNoduleSegLib.outlining import OutliningLogic
-from LungNoduleSegLib.picker import point_under_mouse
 
 WEIGHTS_SETTING = "CTAssist/LungNoduleSegWeights"
 """The weights that were chosen in the module's panel."""

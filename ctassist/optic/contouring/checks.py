@@ -8,24 +8,6 @@ from ctassist.optic.contouring.masks import Draft, inside
 from ctassist.optic.contouring.window import ORGAN_OF
 from ctassist.optic.structures import BY_NAME, CHIASM, EYE, NERVE, Structure
 from ctassist.scan import Grid
-from ctassist.wording import mark as _
-
-DOUBTS = {
-    "not_found": _("The structure was not found. Draw it by hand."),
-    "unusual_volume": _("Its volume is outside the range of 95% of the expert contours."),
-    "unusual_density": _("Its inside is not as dense as vitreous. It may be an implant, or no eye at all."),
-    "asymmetric": _("The two nerves differ in volume more than 95% of expert pairs do."),
-    "joined": _("A gap of up to 5 mm was joined with a straight piece of nerve calibre."),
-    "gap": _("A gap of more than 5 mm is still open. Close it by hand: the tissue in it is unprotected."),
-    "modelled": _("Part of it was not seen in the CT, and rests on the shape model. Check that part."),
-    "edited_gap": _("As edited, it has a gap. The tissue in the gap is unprotected."),
-    "scan_ends": _("The scan ends at this structure, so part of it may be missing."),
-    "coarse_scan": _("The voxels are coarser than those tested: 3 mm slices and 1.3 mm pixels."),
-    "unsure": _("The outline is uncertain."),
-    "disagreement": _("The two networks draw it differently, so it may be misplaced."),
-    "chiasm": _("The chiasm is barely visible on CT. Check it on a registered MR."),
-}
-"""Only contours that CTAssist 0.2.0 stored can have `joined` or `gap`."""
 
 MIN_CONFIDENCE = {"nerve": 0.7, "chiasm": 0.6, "eye": 0.85, "lens": 0.6}
 # Planes between the slices blur the probabilities, and lower the confidence of an equally good contour.

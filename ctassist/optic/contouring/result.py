@@ -38,7 +38,7 @@ class Contour:
     """The lengths of the stretches of a nerve that the network did not see, and the shape model filled."""
     confidence: float
     doubts: tuple[str, ...]
-    """Keys of `ctassist.optic.contouring.checks.DOUBTS`."""
+    """Keys of `ctassist.optic.DOUBTS`."""
     least_certain_mm: tuple[Point, ...]
     """A point in each of its least certain slices."""
     modelled: Mask = field(default_factory=Mask.empty, repr=False)

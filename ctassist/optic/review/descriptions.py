@@ -1,6 +1,6 @@
 """What the panel, the terminal and an ROI's description say about a structure."""
 
-from ctassist.optic.contouring.checks import DOUBTS
+from ctassist.optic.doubts import DOUBTS
 from ctassist.optic.review.checked import GAP_DOUBTS, CheckedContour
 from ctassist.optic.review.prv import Prv
 from ctassist.wording import Translate, english

@@ -15,7 +15,6 @@ from slicer.i18n import tr as _
 
 from ctassist.scan import Point, as_point
 from CTAssistLib.signals import Signal
-from LungNoduleSegLib import side_by_side
 
 # Above the views' own handlers, which have 0.
 PRIORITY = 2.0
@@ -71,7 +70,10 @@ def point_under_mouse(slice_node: slicer.vtkMRMLSliceNode, interactor: vtk.vtkRe
 
 
 class Picker:
-    def __init__(self) -> None:
+    """`is_prior_view` tells the slice views that show another scan."""
+
+    def __init__(self, is_prior_view: Callable[[slicer.vtkMRMLSliceNode], bool] = lambda view: False) -> None:
+        self._is_prior_view = is_prior_view
         self.clicked = Signal()
         """Emits a world point."""
         self.dragged = Signal()
@@ -111,7 +113,7 @@ class Picker:
         interactor = view.interactor()
         if interactor.GetShiftKey() or interactor.GetControlKey():  # These pan and zoom.
             return False
-        if side_by_side.is_prior_view(view.mrmlSliceNode()):
+        if self._is_prior_view(view.mrmlSliceNode()):
             self.pressed_prior.emit()
             return True
         self._pressed = interactor.GetEventPosition(), point_under_mouse(view.mrmlSliceNode(), interactor)

@@ -1,0 +1,52 @@
+"""Why a contour needs a closer look than usual, in words."""
+
+from collections.abc import Iterable
+
+from ctassist.wording import mark as _
+
+DOUBTS = {
+    "no_chiasm": _("THERE IS NO CHIASM CONTOUR: the pathway behind the nerves is unprotected."),
+    "incomplete": _("It is incomplete: one of its parts has no contour."),
+    "sellar_mass": _("The CT shows a mass in or above the sella, which can lift and stretch the chiasm."),
+    "mr_mass": _("The MR shows a mass in or above the sella. The chiasm runs along its surface."),
+    "chiasm_not_seen": _("The CT does not show where the chiasm is."),
+    "no_eye": _("No eye was seen in this orbit. It may have been removed."),
+    "no_orbits": _("The orbits were not found. The scan may stop short of them."),
+    "no_skull_base": _("The skull base was not found. The scan may stop short of the ears."),
+    "outside_scan": _("It lies beyond the end of the scan. Contour it on a scan that covers it."),
+    "missing_slice": _("A slice of the scan is missing near it."),
+    "no_bone_detail": _("The scan is clipped to a soft-tissue window, which hides the inner ear. Use the original CT."),
+    "no_labyrinth": _("No inner ear was seen in the bone here, as after surgery or beside an implant."),
+    "not_found": _("The structure was not found. Draw it by hand."),
+    "gap": _("A gap of more than 5 mm is still open. Close it by hand: the tissue in it is unprotected."),
+    "edited_gap": _("As edited, it has a gap. The tissue in the gap is unprotected."),
+    "scan_ends": _("The scan ends at this structure, so part of it may be missing."),
+    "mr_refused": _("The MR was refused, and was not used."),
+    "mr_ends": _("The MR ends at this structure, or does not cover it, so part of it may be missing."),
+    "mr_unsure": _("The MR does not show it clearly enough to contour it there."),
+    "thickened": _("The nerve is thickened, as by a tumour of its sheath. The contour may be too narrow."),
+    "unusual_density": _("Its inside is not as dense as vitreous. It may be an implant, or no eye at all."),
+    "disagreement": _("The two networks draw it differently, so it may be misplaced."),
+    "modelled": _("Part of it was not seen in the CT, and rests on the shape model. Check that part."),
+    "unusual_volume": _("Its volume is outside the range of 95% of the expert contours."),
+    "asymmetric": _("The two nerves differ in volume more than 95% of expert pairs do."),
+    "joined": _("A gap of up to 5 mm was joined with a straight piece of nerve calibre."),
+    "unsure": _("The outline is uncertain."),
+    "coarse_scan": _("The voxels are coarser than those tested: 3 mm slices and 1.3 mm pixels."),
+    "mr_thick": _("The MR's slices are over 2 mm thick, so the outline is rough."),
+    "chiasm": _("The chiasm is barely visible on CT. Check it on a registered MR."),
+    "clicked": _("Only its place was given, and its shape is the usual one. Check its outline, best on an MR."),
+    "from_mr": _("It is only as well placed as the MR is registered. Check the alignment."),
+}
+"""The most serious come first. Each stays true once the structure is redrawn. `joined` and `gap` are of 0.2.0."""
+
+NOTICES = ("chiasm", "clicked", "from_mr")
+"""These follow from where a contour came from, and say nothing about this patient."""
+LASTING = ("no_chiasm", "incomplete", "sellar_mass", "mr_mass", "no_eye", "scan_ends", "mr_ends", "thickened")
+"""A review answers the other doubts, but cannot change these facts."""
+
+
+def by_seriousness(doubts: Iterable[str]) -> tuple[str, ...]:
+    """Returns each doubt once, the most serious first. One that this release does not know leads."""
+    ranks = {doubt: rank for rank, doubt in enumerate(DOUBTS)}
+    return tuple(sorted(dict.fromkeys(doubts), key=lambda doubt: ranks.get(doubt, -1)))
