@@ -5,11 +5,11 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import can_undo
+from ctassist.nodule import LIMITATIONS, Nodule, can_undo
 from ctassist.scan import Point
 from CTAssistLib.signals import Signal
 from CTAssistLib.views import open_segment_editor
-from CTAssistLib.widgets import add_parts, column, row, shortcut, tool_button
+from CTAssistLib.widgets import add_parts, check_box, column, row, shortcut, tool_button
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.scene_nodule import SceneNodule
@@ -56,7 +56,10 @@ class CorrectBox:
         looseness = row(qt.QLabel(_("Tight")))
         looseness.addWidget(self.slider, 1)
         add_parts(looseness, qt.QLabel(_("Loose")), self.undo_button, outlines_button)
+        self.checked_box = check_box(_("I have checked the outline on every slice"), self._check)
+        self.checked_box.toolTip = _("This settles the doubts about the outline, until it changes")
         self.widget = column(
+            self.checked_box,
             row(self.include_button, self.exclude_button, self.edit_button, self.delete_button),
             looseness,
         )
@@ -73,6 +76,7 @@ class CorrectBox:
         self.edit_button.enabled = self.delete_button.enabled = nodule is not None
         has_steps = can_run and nodule is not None and can_undo(worksheet_of(volume), nodule.segmentId)
         self.undo_button.enabled = has_steps or bool(self._undoable)
+        self._show_check(volume, nodule.measurements if nodule else None)
         # Hide and Undo serve the candidates too.
         self.widget.visible = nodule is not None or bool(self._undoable) or has_candidates
         if not self._logic.pendingJobs:
@@ -94,6 +98,17 @@ class CorrectBox:
     def forget_undoable(self) -> None:
         """Call it when something else becomes the last thing done."""
         self._undoable = []
+
+    def _show_check(self, volume: Volume | None, found: Nodule | None) -> None:
+        """Offers the check where it settles something. A signature settles all that it could."""
+        self.checked_box.checked = found is not None and found.checked
+        is_open = found is not None and (found.checked or not LIMITATIONS.issuperset(found.doubts))
+        self.checked_box.visible = is_open and worksheet_of(volume).exam().review is None
+
+    def _check(self) -> None:
+        nodule, checked = self._nodule, self.checked_box.checked
+        if nodule:
+            self._feedback.edit(lambda: self._logic.checkOutline(nodule, checked))
 
     def _slide(self, steps: int) -> None:
         self.slider.setValue(self.slider.value + steps)

@@ -191,6 +191,10 @@ class LungNoduleSegLogic(UpkeepLogic):
         """Sets any of `type`, `lobe`, `side`, `benign`, `comment`, `spiculated`, `form` and the two categories."""
         return self._edit(engine.describe, nodule, **notes)
 
+    def checkOutline(self, nodule: SceneNodule, checked: bool = True) -> SceneNodule:
+        """Notes that the reader has checked the mask, which settles the doubts about its outline until it changes."""
+        return self._edit(engine.check_outline, nodule, checked)
+
     def setAxis(self, nodule: SceneNodule, kind: str, ends_mm: Sequence[Coordinates] | None) -> SceneNodule:
         """Places 'long', 'short', 'solid-long' or 'solid-short' by hand, until the mask changes. None resets it."""
         return self._edit(engine.place_axis, nodule, kind, ends_mm)

@@ -13,7 +13,7 @@ from ctassist.nodule import (
     Setting,
     Side,
 )
-from ctassist.nodule.export.text import doubts
+from ctassist.nodule.export.text import doubts, ranges
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import column, highlight, hint, read_only_table, set_rows, set_text, swatch, warning
@@ -153,6 +153,8 @@ def _status(nodule: SceneNodule, study: Assessment) -> str:
         return str(_("Limitation") if study.review else _("Doubtful"))
     if study.review:
         return str(_("Reviewed"))
+    if nodule.entry and nodule.entry.nodule.checked:
+        return str(_("Checked"))
     if nodule.record.history.by_hand:
         return str(_("By hand"))
     return str(_("Edited") if nodule.edited else _("Automatic"))
@@ -166,6 +168,10 @@ def _details(entry: Finding, study: Assessment) -> str:
         "sagittal": _("Mean diameter {mm} mm, sagittal."),
     }
     parts = [means[found.size.plane].format(mm=found.mean_diameter_mm)]
+    if ranges(study, entry):
+        parts.append(_("90% range: {ranges}.").format(ranges=ranges(study, entry, translated)))
+    elif not (study.review or found.scan.upscaling):
+        parts.append(_("No range: these weights are not calibrated."))
     if found.off_axial_long_axis:
         texts = {"coronal": _("Coronal long axis {mm} mm."), "sagittal": _("Sagittal long axis {mm} mm.")}
         parts.append(texts[found.off_axial_long_axis.plane].format(mm=f"{found.off_axial_long_axis.length_mm:.1f}"))

@@ -57,6 +57,8 @@ def add_commands(commands: Commands) -> None:
     group.add_argument("--side", choices=_values(nodule.Side), help="overrule the measured side")
     group.add_argument("--benign", choices=_values(nodule.BenignFeature), nargs="+")
     group.add_argument("--comment")
+    help_text = "you have checked its outline, which settles the doubts about that"
+    group.add_argument("--checked", nargs="?", const="yes", choices=("yes", "no"), help=help_text)
     group.add_argument(
         "--axis", choices=_values(nodule.AxisKind)[:-1], help="place it, or without --from and --to reset it"
     )
@@ -235,6 +237,8 @@ def _edit_nodule(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
     ends_mm = [end for end in (options.start, options.end) if end]
     if options.axis or ends_mm:
         nodule.place_axis(sheet, nodule.key_of(sheet, options.nodule), options.axis or "", ends_mm or None)
+    if options.checked:
+        nodule.check_outline(sheet, nodule.key_of(sheet, options.nodule), options.checked == "yes")
     if options.delete:
         sheet.remove(nodule.key_of(sheet, options.nodule))
 

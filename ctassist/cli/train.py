@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ctassist.cli.options import Commands, add_chests, add_data, add_mode, natural, positive_int
+from ctassist.cli.options import Commands, add_chests, add_data, add_mode, add_weights, natural, positive_int
 from ctassist.datasets.site import target_of
 from ctassist.errors import InputError
 from ctassist.evaluation.runs import JOBS, TrainingRun, list_data, train
@@ -36,6 +36,12 @@ def add_commands(commands: Commands) -> None:
     add_data(parser, required=True)
     parser.add_argument("-o", "--output", type=Path, default=Path("runs", "nodule"), metavar="FOLDER")
     parser.set_defaults(run=_train_types)
+
+    parser = jobs.add_parser("nodule-ranges", help="the ranges of volume and diameter, for one set of nodule weights")
+    add_data(parser, required=True)
+    add_weights(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: beside your own weights")
+    parser.set_defaults(run=_calibrate)
 
 
 def _add_job(jobs: Commands, job: str, help_text: str) -> argparse.ArgumentParser:
@@ -108,4 +114,12 @@ def _train_types(options: argparse.Namespace) -> int:
     from ctassist.training.nodule.types import train_types
 
     print(f"Wrote {train_types(options.data, options.output)}.")
+    return 0
+
+
+def _calibrate(options: argparse.Namespace) -> int:
+    from ctassist.evaluation.nodule.calibration import calibrate
+
+    folder = options.output or (None if options.weights else Path("runs", "nodule"))
+    print(f"Wrote {calibrate(options.data, options.weights, folder)}.")
     return 0

@@ -90,6 +90,10 @@ MESSAGES = {
     "unknown_segment": _(
         "The segment '{name}' was drawn by hand and is in no report. Adopt it as a nodule, or remove it."
     ),
+    "damaged_ranges": _("{path} cannot be read. Make it again with 'ctassist train nodule-ranges', or delete it."),
+    "too_few_to_calibrate": _(
+        "Ranges need {minimum} held-out nodules that the weights outline, and there are {count}."
+    ),
     "no_such_segment": _("There is no segment '{name}' to adopt."),
     "signed_results": _("{path} holds signed results, which are never replaced. Choose another folder."),
     "needs_its_dicom": _(

@@ -73,6 +73,7 @@ _NAMES = {
         "adopt_unlisted",
         "amend",
         "can_undo",
+        "check_outline",
         "correct",
         "describe",
         "describe_exam",
@@ -101,7 +102,7 @@ _NAMES = {
     "review.worksheet": ["ScanWorksheet", "Worksheet"],
     "segmentation.correction": ["Correction", "Loosening", "adding", "looseness_of"],
     "segmentation.ct": ["Ct"],
-    "segmentation.doubts": ["DOUBTS", "Doubt"],
+    "segmentation.doubts": ["DOUBTS", "LIMITATIONS", "Doubt"],
     "segmentation.outliner": ["AlreadyListedError", "Outliner", "Request", "click_on"],
     "segmentation.region": ["checked_click"],
     "segmentation.segment": ["Nodule", "segment_nodule"],
@@ -178,6 +179,7 @@ if TYPE_CHECKING:
         adopt_unlisted,
         amend,
         can_undo,
+        check_outline,
         correct,
         describe,
         describe_exam,
@@ -206,7 +208,7 @@ if TYPE_CHECKING:
     from ctassist.nodule.review.worksheet import ScanWorksheet, Worksheet
     from ctassist.nodule.segmentation.correction import Correction, Loosening, adding, looseness_of
     from ctassist.nodule.segmentation.ct import Ct
-    from ctassist.nodule.segmentation.doubts import DOUBTS, Doubt
+    from ctassist.nodule.segmentation.doubts import DOUBTS, LIMITATIONS, Doubt
     from ctassist.nodule.segmentation.outliner import AlreadyListedError, Outliner, Request, click_on
     from ctassist.nodule.segmentation.region import checked_click
     from ctassist.nodule.segmentation.segment import Nodule, segment_nodule

@@ -113,6 +113,7 @@ def _nodule(study: Assessment, entry: Finding) -> str:
         ("Course", text.course(study, entry)),
         ("Guideline", study.rule(entry) or study.size_band(entry)),
         ("Measured", _measured(entry)),
+        ("90% range", text.ranges(study, entry)),
         ("Comment", entry.notes.comment),
     ]
     return html.section(
@@ -153,6 +154,8 @@ def _measured(entry: Finding) -> str:
     if nodule.off_axial_long_axis and not nodule.other_planes:
         parts.append(f"{nodule.off_axial_long_axis.plane} long axis {nodule.off_axial_long_axis_mm:.1f} mm")
     parts += [f"{nodule.mean_hu:.0f} HU ({nodule.min_hu:.0f} to {nodule.max_hu:.0f})", _outline(entry)]
+    if nodule.checked:
+        parts[-1] += ", checked by the reader"
     if entry.dragged:
         parts.append("axes placed by hand")
     return "; ".join(parts)

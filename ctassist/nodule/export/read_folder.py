@@ -198,7 +198,8 @@ def _records(saved: Json, grid: Grid) -> dict[str, NoduleRecord]:
 
 def _is_untouched(record: NoduleRecord, name: str, mask: Mask) -> bool:
     is_blank = record.notes == Annotations(tracking_uid=record.notes.tracking_uid) and not record.dragged
-    return is_blank and name == f"Nodule {record.number}" and not record.history.is_edited(mask)
+    is_as_outlined = not (record.history.is_edited(mask) or record.history.is_checked(mask))
+    return is_blank and is_as_outlined and name == f"Nodule {record.number}"
 
 
 def _rows(folder: Path) -> list[dict[str, str]]:

@@ -163,6 +163,7 @@ def _remarks(study: Assessment, entry: Finding) -> list[ContentItem]:
     plane = study.round_of(entry).size.plane
     return _texts(
         (private("plane", "Plane of the average diameter"), "" if plane == "axial" else plane),
+        (private("range", "90% range of diameter and volume"), text.ranges(study, entry)),
         (private("size-band", "Size band"), study.size_band(entry)),
         (private("guideline", "Guideline"), study.rule(entry)),
         (private("change", "Change"), text.course(study, entry)),

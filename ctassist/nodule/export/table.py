@@ -1,5 +1,6 @@
 """Nodules as rows of a table."""
 
+import math
 from pathlib import Path
 
 from ctassist.io.table import Row, write_csv
@@ -15,6 +16,7 @@ COLUMNS = (
     *("centre_r_mm", "centre_a_mm", "centre_s_mm", "click_r_mm", "click_a_mm", "click_s_mm"),
     *("doubts", "edited", "weights", "series", "image", "lobe", "type", "suggested_type", "solid_part_mm"),
     *("marked_as", "size_band", "comment", "tracking_uid", "mean_diameter_plane"),
+    *("volume_low_mm3", "volume_high_mm3", "diameter_low_mm", "diameter_high_mm", "outline_checked"),
 )
 """What every table starts with, even one without rows."""
 UNREVIEWED_CANDIDATE = "unreviewed candidate"
@@ -33,7 +35,7 @@ def nodule_rows(study: Assessment) -> list[Row]:
     rows: list[Row] = []
     state, exam = _state(study), {**_exam_advice(study), **_searched(study)}
     for entry in study.entries:
-        own = {**_measured(entry), **_described(study, entry), **_compared(study, entry)}
+        own = {**_measured(entry), **_described(study, entry), **_ranges(study, entry), **_compared(study, entry)}
         rows.append({**own, **state, **_advised(study, entry), **exam})
     for link in study.gone:
         assert link.before
@@ -110,6 +112,18 @@ def _described(study: Assessment, entry: Finding) -> Row:
     }
 
 
+def _ranges(study: Assessment, entry: Finding) -> Row:
+    now = study.round_of(entry)
+    low_mm3, high_mm3 = now.volume_range_mm3 or (None, None)
+    low_mm, high_mm = now.diameter_range_mm or (None, None)
+    return {
+        "volume_low_mm3": _rounded(low_mm3),
+        "volume_high_mm3": _rounded(high_mm3),
+        "diameter_low_mm": _rounded(low_mm, 1),
+        "diameter_high_mm": _rounded(high_mm, 1),
+    }
+
+
 def _compared(study: Assessment, entry: Finding) -> Row:
     link, change = study.link(entry), study.change(entry)
     if link is None or change is None:
@@ -136,7 +150,7 @@ def _linked(link: Match) -> Row:
 
 
 def _rounded(value: float | None, places: int | None = None) -> float | None:
-    return None if value is None else round(value, places) + 0
+    return None if value is None or math.isinf(value) else round(value, places) + 0
 
 
 def _measured(entry: Finding) -> Row:
@@ -160,4 +174,5 @@ def _measured(entry: Finding) -> Row:
         "doubts": " ".join(found.doubts),
         "edited": "yes" if found.edited or entry.dragged else "no",
         "weights": found.weights,
+        "outline_checked": "yes" if found.checked else "no",
     }

@@ -3,6 +3,8 @@
 A draft also has the tool's hints to its reader. Signed text has only the findings, and the stored conclusions.
 """
 
+import math
+
 import ctassist
 from ctassist.io.picture import NOTICE
 from ctassist.nodule import guidelines
@@ -11,14 +13,16 @@ from ctassist.nodule.measurement.appearance import TYPES
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.candidates import CandidateEntry
 from ctassist.nodule.review.finding import BENIGN, CONTRADICTION, LOBES, Finding
-from ctassist.nodule.segmentation.doubts import DOUBTS, Doubt
+from ctassist.nodule.segmentation.doubts import DOUBTS, LIMITATIONS
+from ctassist.wording import Translate, english
+from ctassist.wording import mark as _
 
 NONE_REPORTED = "The reader reports no lung nodules."
 NONE_LISTED = "No nodules are listed. Signing states that the reader found none."
 NOT_READ = "NOT READ YET: the reader has neither listed a nodule nor signed that there is none."
 UNREVIEWED_HEADING = "Unreviewed candidates (not findings)"
-LIMITATIONS = (Doubt.CUT_OFF, Doubt.TINY, Doubt.THICK_SLICES, Doubt.UPSCALED)
-"""The doubts that a reader cannot settle by checking the outline."""
+RANGES = _("{mm[0]:.1f} to {mm[1]:.1f} mm, {mm3[0]:.0f} to {mm3[1]:.0f} mm³")
+OPEN_RANGES = _("at least {mm[0]:.1f} mm and {mm3[0]:.0f} mm³")
 
 
 def findings_text(study: Assessment) -> str:
@@ -51,8 +55,19 @@ def finding_lines(study: Assessment, entry: Finding) -> list[str]:
     lines = [f"{entry.name}: {nodule_type(entry).lower()}, {place}, {', '.join(sizes)}."]
     if marks(entry):
         lines.append(f"{marks(entry)}.")
+    if ranges(study, entry):
+        lines.append(f"90% range: {ranges(study, entry)}.")
     lines += [course(study, entry), _assigned(study, entry) if study.review else study.rule(entry)]
     return [line for line in (*lines, *alerts(study, entry), " ".join(entry.notes.comment.split())) if line]
+
+
+def ranges(study: Assessment, entry: Finding, tr: Translate = english) -> str:
+    """Words where the true mean diameter and volume lie. It is '' if that is unknown, or was not signed."""
+    now = study.round_of(entry)
+    if not (now.diameter_range_mm and now.volume_range_mm3):
+        return ""
+    text = tr(RANGES if math.isfinite(now.volume_range_mm3[1]) else OPEN_RANGES)
+    return text.format(mm=now.diameter_range_mm, mm3=now.volume_range_mm3)
 
 
 def course(study: Assessment, entry: Finding) -> str:

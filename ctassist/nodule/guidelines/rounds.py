@@ -1,5 +1,6 @@
 """What one scan showed of a nodule."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from ctassist.nodule.measurement.size import Size, largest
 
 SOLID, PART_SOLID, GROUND_GLASS = "solid", "part-solid", "ground-glass"
 VOLUMETRY_SLICE_MM = 2.05
+RANGES = ("volume_range_mm3", "diameter_range_mm")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Round:
     """The Lung-RADS category that it was signed with, or that its reader chose."""
     exam_category: Category | None = None
     """The category that the exam was signed with, if this nodule led it."""
+    volume_range_mm3: tuple[float, float] | None = None
+    diameter_range_mm: tuple[float, float] | None = None
+    """Where the true volume and mean diameter lie, nine times in ten. A nodule that is not whole has no upper end."""
 
     @cached_property
     def size(self) -> Size:
@@ -77,9 +82,15 @@ class Round:
             volume_mm3=self.volume_mm3 * volume_ratio,
         )
 
+    def without_ranges(self) -> Self:
+        return replace(self, volume_range_mm3=None, diameter_range_mm=None)
+
     def stored(self) -> dict[str, Any]:
         """Gives it as plain data, for JSON."""
-        return {**asdict(self), "sizes": [asdict(size) for size in self.sizes]}
+        stored = {**asdict(self), "sizes": [asdict(size) for size in self.sizes]}
+        for name in RANGES:
+            stored[name] = stored[name] and [end if math.isfinite(end) else None for end in stored[name]]
+        return stored
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -88,4 +99,6 @@ class Round:
         values["solid"] = Size(**stored["solid"]) if stored["solid"] else None
         for name in ("category", "exam_category"):
             values[name] = Category(stored[name]) if stored[name] else None
+        for name in RANGES:
+            values[name] = tuple(math.inf if end is None else end for end in stored.get(name) or ()) or None
         return cls(**values)

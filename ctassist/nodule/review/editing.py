@@ -110,6 +110,13 @@ def can_undo(sheet: Worksheet, key: str) -> bool:
     return bool(record.history.steps or record.history.is_painted(mask) or record.dragged_on(mask))
 
 
+def check_outline(sheet: Worksheet, key: str, checked: bool = True) -> None:
+    """Notes that the reader has checked a mask, which settles the doubts about its outline until it changes."""
+    record, mask = sheet.record(key), require_finding(sheet, key).nodule.mask
+    history = replace(record.history, checked_key=mask.shape_key if checked else "")
+    sheet.store_record(key, replace(record, history=history))
+
+
 def describe(sheet: Worksheet, key: str, **notes: Any) -> None:
     """Sets any fields of a nodule's `Annotations` and `NoduleInputs`.
 

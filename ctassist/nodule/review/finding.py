@@ -132,7 +132,7 @@ class Finding:
         """Puts the dragged axes in place of the measured ones."""
         placed = dragged.get(AxisKind.LONG, nodule.long_axis), dragged.get(AxisKind.SHORT, nodule.short_axis)
         if dragged.keys() & {AxisKind.LONG, AxisKind.SHORT}:
-            nodule = nodule.with_axes(*placed)
+            nodule = replace(nodule.with_axes(*placed), has_placed_axes=True)
         if AxisKind.LONG in dragged:
             nodule = replace(nodule, off_axial_long_axis=None, off_axial_short_axis=None)
         return cls(key, name, nodule, notes, image_number, dragged, placed, number)

@@ -30,10 +30,11 @@ from ctassist.nodule.review.old_signatures import records as old_records
 from ctassist.nodule.review.signature import Review
 from ctassist.nodule.segmentation.correction import Click, Loosening, Painting, Step
 from ctassist.nodule.segmentation.history import History
+from ctassist.nodule.segmentation.ranges import Margins
 from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 Json = dict[str, Any]
 
@@ -92,6 +93,9 @@ def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
         "doubts": history.doubts,
         "weights": history.weights,
         "span_mm": history.span_mm,
+        "expected_dice": history.expected_dice,
+        "margins": history.margins and history.margins.stored(),
+        "checked_key": history.checked_key,
         "notes": {
             "type": notes.type,
             "lobe": notes.lobe,
@@ -107,7 +111,7 @@ def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
 
 
 def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
-    """Reads a nodule's record, and puts its array indices on `grid`."""
+    """Reads a nodule's record, and puts its array indices on `grid`. Versions 1 to 4 have no ranges and no check."""
     history = History(
         click_mm=as_point(saved["click_mm"]),
         click=saved["click"] and as_point(saved["click"]),
@@ -119,6 +123,9 @@ def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
         doubts=tuple(saved["doubts"]),
         weights=saved["weights"],
         span_mm=saved["span_mm"],
+        expected_dice=saved.get("expected_dice"),
+        margins=Margins.from_stored(saved["margins"]) if saved.get("margins") else None,
+        checked_key=saved.get("checked_key", ""),
     )
     dragged = {kind: _ends(ends) for kind, ends in saved["dragged"].items()}
     record = NoduleRecord(saved["number"], history, _notes_from_json(saved["notes"]), dragged, saved["dragged_key"])

@@ -28,6 +28,8 @@ def round_of(entry: Finding, identity: StudyInfo) -> Round:
         whole=Doubt.CUT_OFF not in nodule.doubts,
         doubtful=nodule.doubtful,
         date=identity.study_date,
+        volume_range_mm3=nodule.volume_range_mm3,
+        diameter_range_mm=nodule.diameter_range_mm,
     )
 
 

@@ -97,4 +97,6 @@ def _signed_entry(entry: Finding, volume_factor: float) -> list[object]:
         signed.append({"side": notes.side})
     if notes.inputs.stored():
         signed.append(sorted(notes.inputs.stored().items()))
+    if nodule.checked:
+        signed.append("checked")
     return signed

@@ -31,7 +31,7 @@ class Doubt(StrEnum):
 DOUBTS: dict[str, str] = {
     Doubt.FORCED: _("The network saw no nodule here; it was segmented on request."),
     Doubt.MAY_BE_NORMAL: _("This may be a vessel or another normal structure."),
-    Doubt.UNSURE_OUTLINE: _("The outline is uncertain, so the volume may be well off."),
+    Doubt.UNSURE_OUTLINE: _("The outline may well be wrong. Check it on every slice."),
     Doubt.CUT_OFF: _("The lesion reaches the edge of the scan or of the widest view, and may be larger."),
     Doubt.MASS: _("Larger than 30 mm: a mass. Check its border with the chest wall and the mediastinum."),
     Doubt.TINY: _("Smaller than 3 mm: too small to measure reliably."),
@@ -41,10 +41,12 @@ DOUBTS: dict[str, str] = {
 
 # A correction makes the network surer of itself, whether or not the mask has become right.
 LASTING = {Doubt.FORCED, Doubt.MAY_BE_NORMAL, Doubt.UNSURE_OUTLINE}
+LIMITATIONS = {Doubt.CUT_OFF, Doubt.TINY, Doubt.THICK_SLICES, Doubt.UPSCALED}
+"""The doubts that a reader cannot settle by checking the outline."""
 
 
 def doubts_of(scan: Scan, mask: Mask, measured: Measurements, history: History) -> tuple[Doubt, ...]:
-    """Lists the doubts about a mask as it is now."""
+    """Lists the doubts about a mask as it is now, less those that the reader has settled by checking it."""
     doubts = set(history.doubts) | (LASTING & set(history.first_doubts)) | set(scan_doubts(scan, mask))
     # Earlier releases stored these two.
     doubts -= {Doubt.MASS, Doubt.TINY}
@@ -57,6 +59,8 @@ def doubts_of(scan: Scan, mask: Mask, measured: Measurements, history: History) 
         doubts.discard(Doubt.CUT_OFF)
     if _touches_edge(scan, mask):
         doubts.add(Doubt.CUT_OFF)
+    if history.is_checked(mask):
+        doubts &= LIMITATIONS
     return tuple(doubt for doubt in Doubt if doubt in doubts)
 
 

@@ -1,10 +1,11 @@
 """How a nodule's mask came about, so that it can be corrected later."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctassist.nodule.segmentation.correction import Step
+from ctassist.nodule.segmentation.correction import Painting, Step, looseness_of
+from ctassist.nodule.segmentation.ranges import Margins, hash_in
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
 
@@ -31,6 +32,12 @@ class History:
     weights: str = ""
     span_mm: float | None = None
     """The doubts, the weights and the longest side of the latest outline."""
+    expected_dice: float | None = None
+    margins: Margins | None = None
+    """How sure the network was of its first outline, and the error that follows. A correction makes it surer of
+    itself, whether or not the mask has become right. There are no margins for weights that were not calibrated."""
+    checked_key: str = ""
+    """The shape that the reader has checked."""
 
     @property
     def by_hand(self) -> bool:
@@ -43,6 +50,20 @@ class History:
     def is_painted(self, mask: Mask) -> bool:
         """Whether the mask was changed by hand since the network last outlined it."""
         return not self.by_hand and mask.shape_key != self.written_key
+
+    def is_checked(self, mask: Mask) -> bool:
+        return bool(self.checked_key) and mask.shape_key == self.checked_key
+
+    def has_readers_edge(self, mask: Mask) -> bool:
+        """Whether a person decided where the mask ends: by drawing, painting or the slider. Clicks only steer."""
+        was_painted = self.is_painted(mask) or any(isinstance(step, Painting) for step in self.steps)
+        return self.by_hand or (self.is_edited(mask) and (was_painted or looseness_of(self.steps) != 0))
+
+    def outlined_again(self, mask: Mask, doubts: tuple[str, ...], weights: str, span_mm: float) -> "History":
+        """Notes the network's latest outline, which the reader has yet to check."""
+        margins = self.margins if hash_in(weights) == hash_in(self.weights) else None
+        latest = replace(self, written_key=mask.shape_key, doubts=doubts, weights=weights, span_mm=span_mm)
+        return replace(latest, margins=margins, checked_key="")
 
 
 def central_voxel(mask: Mask) -> np.ndarray:

@@ -14,13 +14,12 @@ from ctassist.nodule.segmentation.doubts import Doubt
 from ctassist.nodule.segmentation.inputs import CHANNELS, WINDOW_SIZES, Prompt
 from ctassist.nodule.segmentation.lesion import Lesion
 from ctassist.nodule.segmentation.model import load_model
+from ctassist.nodule.segmentation.ranges import calibration_of, shipped_calibration
 from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region
 from ctassist.nodule.segmentation.search import Candidate, Search, TooNarrowError
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 
 SURE_PRESENCE = 0.985
-# Below this, on val, lay more than four in five of the masks whose volume was off by over 30%.
-SURE_EXPECTED_DICE = 0.9
 
 
 def outline_nodule(
@@ -50,7 +49,12 @@ def outline_nodule(
     corners = np.array([probability.start, np.add(probability.start, probability.values.shape) - 1])
     start = np.rint(region.grid.to_index(grid.to_ras(corners)).min(0)).astype(int) + region.start
     stored = ProbabilityMap(upright.undo(probability.values), tuple(start.tolist()))
-    return Outline(stored, _doubts(candidate, parts, is_drawn=len(prompt.diameter) > 0), model.name)
+    expected_dice = round(min(lesion.expected_dice for lesion in (candidate.lesion, *parts)), 4)
+    calibration = calibration_of(weights, model.name)
+    is_unsure = expected_dice < (calibration or shipped_calibration()).sure_dice
+    doubts = _doubts(candidate, parts, is_drawn=len(prompt.diameter) > 0, is_unsure=is_unsure)
+    margins = calibration.margins(expected_dice, stored.mask.count * grid.voxel_mm3) if calibration else None
+    return Outline(stored, doubts, model.name, expected_dice, margins)
 
 
 def outline_within(region: Region, force: bool, weights: Path | None, clicks: Sequence[Click]) -> Outline | None:
@@ -105,12 +109,12 @@ def _union(maps: list[ProbabilityMap]) -> ProbabilityMap:
     return ProbabilityMap(values, tuple(low.tolist()))
 
 
-def _doubts(candidate: Candidate, parts: list[Lesion], is_drawn: bool) -> tuple[str, ...]:
+def _doubts(candidate: Candidate, parts: list[Lesion], is_drawn: bool, is_unsure: bool) -> tuple[str, ...]:
     is_forced = not (is_drawn or candidate.is_lesion)
     applies = {
         Doubt.FORCED: is_forced,
         Doubt.MAY_BE_NORMAL: not is_forced and candidate.presence < SURE_PRESENCE,
-        Doubt.UNSURE_OUTLINE: min(lesion.expected_dice for lesion in (candidate.lesion, *parts)) < SURE_EXPECTED_DICE,
+        Doubt.UNSURE_OUTLINE: is_unsure,
         Doubt.CUT_OFF: any(lesion.overflows for lesion in parts),
     }
     return tuple(doubt for doubt, found in applies.items() if found)

@@ -92,6 +92,7 @@ class Outliner:
         mask = corrected(outline.likelihood, (), ct.grid, list(others.values()), history.diameter)
         history = _answered(ct, history, outline, mask)
         history = replace(history, first_doubts=history.doubts, first_key=history.written_key)
+        history = replace(history, expected_dice=outline.expected_dice, margins=outline.margins)
         if not steps:
             return mask, history
         return (yield from self.correct(ct, lambda: (mask, history, list(others.values())), lambda _: steps))
@@ -243,9 +244,7 @@ def _answered(ct: Ct, history: History, outline: Outline, mask: Mask) -> History
     unpainted = mask
     if any(isinstance(step, Painting) for step in history.steps):
         unpainted = outline.likelihood.loosened(looseness_of(history.steps))
-    return replace(
-        history, written_key=mask.shape_key, doubts=doubts, weights=outline.weights, span_mm=span_mm(scan, unpainted)
-    )
+    return history.outlined_again(mask, doubts, outline.weights, span_mm(scan, unpainted))
 
 
 def _same_lesion(history: History, outlined: Mask, others: Mapping[str, Mask]) -> ClickError:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ctassist.errors import ClickError, InputError
 from ctassist.nodule.segmentation.correction import ProbabilityMap
+from ctassist.nodule.segmentation.ranges import Margins
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
@@ -66,6 +67,10 @@ class Outline:
     doubts: tuple[str, ...]
     """Values of `Doubt`. `cut_off` means that the lesion overflowed the widest window."""
     weights: str
+    expected_dice: float | None = None
+    """The Dice that the network's own probabilities predict."""
+    margins: Margins | None = None
+    """None if the weights are not calibrated."""
 
     @property
     def mask(self) -> Mask:

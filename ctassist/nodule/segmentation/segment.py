@@ -1,8 +1,10 @@
 """From a scan and a click to a measured mask."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,10 @@ import SimpleITK as sitk
 from ctassist.io.read import ScanLike, read_scan
 from ctassist.nodule.measurement.measure import Measurements, measure
 from ctassist.nodule.segmentation.ct import Ct
-from ctassist.nodule.segmentation.doubts import Doubt, doubts_of
+from ctassist.nodule.segmentation.doubts import MASS_MM, Doubt, doubts_of
 from ctassist.nodule.segmentation.history import History
 from ctassist.nodule.segmentation.outliner import Outliner, Request
+from ctassist.nodule.segmentation.ranges import Margins, Pair, range_of, reader_margins
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
@@ -28,6 +31,7 @@ class Nodule(Measurements):
     mask: Mask = field(repr=False, compare=False)
     history: History = field(repr=False, compare=False)
     doubts: tuple[Doubt, ...]
+    has_placed_axes: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, scan: Scan, mask: Mask, history: History, measured: Measurements | None = None) -> "Nodule":
@@ -58,6 +62,28 @@ class Nodule(Measurements):
     def doubtful(self) -> bool:
         return bool(self.doubts)
 
+    @property
+    def checked(self) -> bool:
+        """Whether the reader has checked the mask as it is now."""
+        return self.history.is_checked(self.mask)
+
+    @property
+    def volume_range_mm3(self) -> Pair | None:
+        """The range that holds the true volume nine times in ten. It has no upper end if the lesion is cut off.
+
+        None on an upscaled volume, and for the outline of weights that were not calibrated.
+        """
+        margins = self._margins
+        return margins and self._range(self.volume_mm3, margins.volume, 0)
+
+    @property
+    def diameter_range_mm(self) -> Pair | None:
+        """The same for the mean diameter."""
+        margins = self._margins
+        if margins and self.has_placed_axes:
+            margins = margins.joined(reader_margins(self.volume_mm3))
+        return margins and self._range(self.mean_diameter_mm, margins.diameter, 1)
+
     def to_sitk(self) -> sitk.Image:
         """Gives the mask as 0 and 1, on the grid of `scan.to_sitk()`."""
         return self.scan.grid.to_sitk(self.mask.to_array(self.scan.grid.shape).view(np.uint8))
@@ -65,6 +91,21 @@ class Nodule(Measurements):
     def with_mask(self, mask: Mask) -> "Nodule":
         """Gives the same nodule with another mask, measured anew."""
         return Nodule.of(self.scan, mask, self.history)
+
+    @cached_property
+    def _margins(self) -> Margins | None:
+        if Doubt.UPSCALED in self.doubts:
+            return None
+        own, readers = self.history.margins, reader_margins(self.volume_mm3)
+        if self.history.has_readers_edge(self.mask):
+            return own.joined(readers) if own else readers
+        # Hardly any mass was among the nodules that calibrated the network, and no forced outline.
+        is_unusual = self.long_axis_mm > MASS_MM or Doubt.FORCED in self.history.first_doubts
+        return own.joined(readers) if own and is_unusual else own
+
+    def _range(self, measured: float, margins: Pair, places: int) -> Pair:
+        low, high = range_of(measured, margins, places)
+        return low, math.inf if Doubt.CUT_OFF in self.doubts else high
 
 
 def segment_nodule(

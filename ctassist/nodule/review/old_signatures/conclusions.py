@@ -59,7 +59,7 @@ def completed(review: Review, facts: Assessment) -> Review:
         review,
         content_key=facts.content_keys()[0],
         conclusions=_conclusions(signed, whole.advice, results),
-        rounds={entry.key: signed.round_of(entry) for entry in signed.entries},
+        rounds={entry.key: signed.round_of(entry).without_ranges() for entry in signed.entries},
         numbers=tuple(entry.number for entry in facts.entries),
         old_record=None,
     )
