@@ -22,7 +22,16 @@ ENGINE = [
     ["errors", "standing"],
     ["wording", "lazy"],
 ]
-NODULE = [["export"], ["review"], ["follow_up"], ["guidelines"], ["detection"], ["segmentation"], ["measurement"]]
+NODULE = [
+    ["export"],
+    ["review"],
+    ["follow_up"],
+    ["guidelines"],
+    ["detection"],
+    ["segmentation"],
+    ["measurement"],
+    ["lungs"],
+]
 OPTIC = [["export"], ["contour"], ["review"], ["contouring"], ["structures", "doubts"]]
 
 

@@ -4,8 +4,8 @@ from scipy.spatial.transform import Rotation
 
 from ctassist import segment_nodule
 from ctassist.nodule import phantom
+from ctassist.nodule.lungs import find_side
 from ctassist.nodule.measurement.measure import measure
-from ctassist.nodule.measurement.side import find_side
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 from ctassist.scan.phantom import ball, ellipsoid

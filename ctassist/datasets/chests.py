@@ -12,16 +12,12 @@ from ctassist.datasets.index import index_rows
 from ctassist.errors import InputError
 from ctassist.io.label_maps import read_mask
 from ctassist.io.read import read_scan
-from ctassist.nodule.detection.lungs import Lungs, find_lungs, sparse_slices
+from ctassist.nodule.lungs import Lungs, find_lungs
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.nodule.segmentation.resampling import resample_block
 from ctassist.scan import PATIENT_AXES, Grid, Reorientation, Scan
 
 COARSE_MM = 3.0
-AIR_HU = -400
-# No airway is this deep, and every lung is.
-LUNG_CORE_MM = 13.0
-VESSEL_RADIUS_MM = 8.0
 MIN_LUNG_DEPTH_MM = 20.0
 
 
@@ -48,26 +44,18 @@ class Chest:
         return resample_block(self.hu, np.zeros(3), self.coarse_steps, shape)
 
     @cached_property
-    def lungs(self) -> Lungs | None:
-        """Their points are in the axes of an ordinary axial CT, from the first voxel. None if it has no lungs."""
-        grid = Grid(self.hu.shape, np.zeros(3), PATIENT_AXES * self.spacing_mm[:, None])
-        try:
-            return find_lungs(sparse_slices(Scan(self.hu, grid)))
-        except InputError:
-            return None
+    def lungs(self) -> Lungs:
+        """Their points are in the axes of an ordinary axial CT, from the first voxel."""
+        return find_lungs(Scan(self.hu, Grid(self.hu.shape, np.zeros(3), PATIENT_AXES * self.spacing_mm[:, None])))
 
     @cached_property
     def lung_depth_mm(self) -> np.ndarray:
-        """How far each coarse voxel lies inside the lungs, vessels included. It is negative outside them."""
-        air = self.coarse_hu < AIR_HU
-        if self.lungs:
-            air[air] = self.lungs.distance_at(COARSE_MM * np.argwhere(air) @ PATIENT_AXES) < COARSE_MM
-        core = _depth_mm(self.coarse_hu < AIR_HU + 200) * air > LUNG_CORE_MM
-        if not self.lungs or not core.any():
-            return np.full(air.shape, -np.inf, np.float32)
-        lung = air & (_depth_mm(~core) < 2 * LUNG_CORE_MM)
-        closed = _depth_mm(_depth_mm(~lung) < VESSEL_RADIUS_MM) > VESSEL_RADIUS_MM
-        lung |= closed
+        """How far each coarse voxel lies inside the lungs. It is negative outside them."""
+        grid, shape = self.lungs.grid, self.coarse_hu.shape
+        mask, origin = self.lungs.mask.astype(np.float32), grid.to_index(np.zeros(3))
+        lung = ndimage.affine_transform(mask, COARSE_MM / grid.spacing_mm, origin, shape, order=1, mode="nearest") > 0.5
+        if not lung.any():
+            return np.full(shape, -np.inf, np.float32)
         return (_depth_mm(lung) - _depth_mm(~lung)).astype(np.float32)
 
 

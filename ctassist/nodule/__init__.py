@@ -48,7 +48,7 @@ _NAMES = {
     "measurement.appearance": ["TYPES", "NoduleType"],
     "measurement.axes": ["Axis"],
     "measurement.measure": ["Measurements"],
-    "measurement.side": ["Side"],
+    "lungs": ["Side"],
     "review.assessment": ["Assessment"],
     "review.candidates": ["CANDIDATE_STATES", "CandidateEntry", "CandidateList", "CandidateState", "SearchRecord"],
     "review.comparing": [
@@ -145,10 +145,10 @@ if TYPE_CHECKING:
         Sex,
         Timeline,
     )
+    from ctassist.nodule.lungs import Side
     from ctassist.nodule.measurement.appearance import TYPES, NoduleType
     from ctassist.nodule.measurement.axes import Axis
     from ctassist.nodule.measurement.measure import Measurements
-    from ctassist.nodule.measurement.side import Side
     from ctassist.nodule.review.assessment import Assessment
     from ctassist.nodule.review.candidates import (
         CANDIDATE_STATES,

@@ -12,7 +12,7 @@ from ctassist.datasets.crops import Crop
 from ctassist.datasets.index import index_rows
 from ctassist.errors import InputError
 from ctassist.io.read import read_scan
-from ctassist.nodule.detection.lungs import find_lungs, sparse_slices
+from ctassist.nodule.lungs import lungs_of
 from ctassist.scan import Grid, Reorientation, Scan
 
 MIN_READERS = 3
@@ -107,8 +107,8 @@ def inside_chests(crops: Sequence[Crop], chests: Sequence[Case], rng: np.random.
 
 
 def _places_mm(scan: Scan, rng: np.random.Generator) -> list[np.ndarray]:
-    lungs = find_lungs(sparse_slices(scan))
-    inner = ndimage.binary_erosion(lungs.distance_mm == 0, iterations=2)
+    lungs = lungs_of(scan)
+    inner = ndimage.binary_erosion(lungs.mask, iterations=2)
     places: list[np.ndarray] = []
     for point_mm in lungs.grid.to_ras(rng.choice(np.argwhere(inner), 300)):
         if all(np.linalg.norm(point_mm - other) >= APART_MM for other in places):

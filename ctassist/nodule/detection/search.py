@@ -9,14 +9,13 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.nodule.detection.candidate import Candidate, Caution, Detection
 from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved_grid
-from ctassist.nodule.detection.lungs import Lungs, sparse_slices
 from ctassist.nodule.detection.slab import Slab
+from ctassist.nodule.lungs import FIND_LUNGS, Coverage, Lungs, coarse_scan
 from ctassist.nodule.segmentation.region import require_volume
 from ctassist.scan import THICK_SLICE_MM, Grid, Reorientation, Scan, require_hounsfield, require_unwindowed
 from ctassist.worker.job import Job
 
 FINDER_NAME = "ctassist.nodule.detection.model:finder_name"
-FIND_LUNGS = "ctassist.nodule.detection.lungs:find_lungs"
 SEARCH_SLAB = "ctassist.nodule.detection.slab:search_slab"
 DEFAULT_THRESHOLD = 0.7
 MAX_CANDIDATES = 500
@@ -42,13 +41,15 @@ def search_chest(
     model = yield FINDER_NAME, (weights,)
     upright = Reorientation.towards(scan.grid)
     source = Scan(upright.array(scan.hu), upright.grid(scan.grid))
-    lungs: Lungs = yield FIND_LUNGS, (sparse_slices(source),)
+    lungs: Lungs = yield FIND_LUNGS, (coarse_scan(source),)
+    if lungs.coverage is Coverage.NONE:
+        raise InputError("no_lungs")
 
     found = yield from _search_levels(source, lungs, weights, progress)
     candidates = merged([candidate for candidate in found if candidate.score >= threshold])
     applies = {
         Caution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
-        Caution.PARTIAL_CHEST: lungs.is_partial,
+        Caution.PARTIAL_CHEST: lungs.coverage is not Coverage.WHOLE,
         Caution.MISSING_SLICES: bool(scan.gaps),
         Caution.DENSE_LUNG: lungs.has_dense_part,
         Caution.AIRLESS_LUNG: lungs.has_airless_part,

@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from ctassist.nodule.detection.candidate import Candidate
 from ctassist.nodule.detection.levels import VOXELS_MM, halved, resampled
-from ctassist.nodule.detection.lungs import Lungs
 from ctassist.nodule.detection.model import MIRRORINGS, FinderModel, load_finder
+from ctassist.nodule.lungs import Lungs
 from ctassist.scan import Box, Grid, Scan
 
 REACHES_MM = (7.0, 12.0, 22.0, 40.0)

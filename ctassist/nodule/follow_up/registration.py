@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy import fft, ndimage
 
 from ctassist.errors import InputError
+from ctassist.nodule.lungs import lungs_of
 from ctassist.scan.grid import PATIENT_AXES, Grid, Point, as_point, lps_to_ras
 from ctassist.scan.scan import Scan
 from ctassist.scan.section import resample
@@ -70,7 +71,7 @@ def register(current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list
     if height_mm < MIN_HEIGHT_MM:
         raise InputError("too_short", mm=f"{MIN_HEIGHT_MM:g}")
     try:
-        moves, coarse_hu = _register(current, prior)
+        moves = _register(current, prior)
     except RuntimeError as error:
         raise InputError("no_registration") from error
     if not np.isfinite(moves.field).all():
@@ -80,7 +81,7 @@ def register(current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list
     unsure_outside = bool(height_mm < SURE_HEIGHT_MM or _agreement(current, prior, moves) < MIN_AGREEMENT)
     in_prior = [_refined(current, prior, mm, moves.to_prior(_lattice(mm)), unsure_outside) for mm in current_mm]
     in_current = [_refined(prior, current, mm, moves.to_current(_lattice(mm)), unsure_outside) for mm in prior_mm]
-    return Registration(in_prior, in_current, _vessel_correlation(current, prior, moves, coarse_hu))
+    return Registration(in_prior, in_current, _vessel_correlation(current, prior, moves))
 
 
 def _agreement(current: Scan, prior: Scan, moves: _Displacements) -> float:
@@ -97,12 +98,12 @@ def _nearest(scan: Scan, points_mm: np.ndarray) -> np.ndarray:
     return ndimage.map_coordinates(scan.hu, index, float, order=0, cval=np.nan)
 
 
-def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements, coarse_hu: np.ndarray) -> float | None:
+def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements) -> float | None:
     """Matches the vessels at places deep in the lungs, where no wall can make two patients look alike."""
-    mostly_air = ndimage.uniform_filter((coarse_hu < -500).astype(np.float32), 3) > 0.5
-    lung = ndimage.binary_fill_holes(coarse_hu > -400, axes=(1, 2)) & mostly_air
-    depth_mm = ndimage.distance_transform_edt(np.pad(lung, 1), FINE_MM)[1:-1, 1:-1, 1:-1]
-    places_mm = moves.grid.to_ras(np.argwhere(depth_mm > PROBE_DEPTH_MM))
+    lungs = lungs_of(current)
+    sparse = np.pad(lungs.mask[::2, ::2, ::2], 1)
+    depth_mm = ndimage.distance_transform_edt(sparse, 2 * lungs.grid.spacing_mm)[1:-1, 1:-1, 1:-1]
+    places_mm = lungs.grid.to_ras(2 * np.argwhere(depth_mm > PROBE_DEPTH_MM + 1))
     places_mm = places_mm[np.isfinite(_nearest(prior, moves.to_prior(places_mm)))]
     correlations, weights = [], _distances_mm() < PROBE_DEPTH_MM - FINE_MM
     for place_mm in np.random.default_rng(0).permutation(places_mm)[:PROBES]:
@@ -114,8 +115,8 @@ def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements, coars
     return float(np.median(correlations)) if len(correlations) >= MIN_PROBES else None
 
 
-def _register(current: Scan, prior: Scan) -> tuple[_Displacements, np.ndarray]:
-    """Registers by translation, then rigidly, then by demons. Also returns the current scan on the field's grid."""
+def _register(current: Scan, prior: Scan) -> _Displacements:
+    """Registers by translation, then rigidly, then by demons."""
     (fixed, fixed_known), (moving, moving_known) = _coarse(current), _coarse(prior)
     small = [sitk.BinShrink(image, [min(2, n) for n in image.GetSize()]) for image in (fixed, moving)]
     transform: sitk.Transform = _shift(fixed, moving, fixed_known, moving_known)
@@ -139,7 +140,7 @@ def _register(current: Scan, prior: Scan) -> tuple[_Displacements, np.ndarray]:
     whole = sitk.CompositeTransform([transform, sitk.DisplacementFieldTransform(field)])
     geometry = fixed.GetSize(), fixed.GetOrigin(), fixed.GetSpacing(), fixed.GetDirection()
     total = sitk.GetArrayFromImage(sitk.TransformToDisplacementField(whole, sitk.sitkVectorFloat32, *geometry))
-    return _Displacements(np.moveaxis(lps_to_ras(total), -1, 0), Grid.of(fixed)), sitk.GetArrayFromImage(fixed)
+    return _Displacements(np.moveaxis(lps_to_ras(total), -1, 0), Grid.of(fixed))
 
 
 def _coarse(scan: Scan) -> tuple[sitk.Image, sitk.Image]:

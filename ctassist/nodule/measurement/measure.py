@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from ctassist.nodule.lungs import Side, find_side
 from ctassist.nodule.measurement.axes import Axis, measure_planes
-from ctassist.nodule.measurement.side import Side, find_side
 from ctassist.nodule.measurement.size import THIN_SLICE_MM, Size, largest
 from ctassist.scan.grid import Point, as_point
 from ctassist.scan.mask import Mask

@@ -9,7 +9,7 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.nodule.detection import Caution
-from ctassist.nodule.measurement.side import Side
+from ctassist.nodule.lungs import Side
 from ctassist.nodule.review.finding import Finding
 from ctassist.scan import Point, Scan
 from ctassist.wording import Translate, english

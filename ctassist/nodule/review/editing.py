@@ -10,9 +10,9 @@ from typing import Any
 
 from ctassist.errors import ClickError, InputError
 from ctassist.nodule.guidelines import SETTINGS, NoduleInputs
+from ctassist.nodule.lungs import Coverage
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.review.assessment import require_consistent_side
-from ctassist.nodule.review.coverage import Coverage
 from ctassist.nodule.review.finding import AxisKind, Finding, member_of, name_of, require_axis, require_choice
 from ctassist.nodule.review.records import NoduleRecord
 from ctassist.nodule.review.worksheet import ScanWorksheet, Worksheet

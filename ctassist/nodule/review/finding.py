@@ -12,9 +12,9 @@ from pydicom.uid import generate_uid
 
 from ctassist.errors import InputError
 from ctassist.nodule.guidelines import NoduleInputs
+from ctassist.nodule.lungs import Lobe, Side
 from ctassist.nodule.measurement.appearance import Appearance, NoduleType, appearance
 from ctassist.nodule.measurement.axes import Axis, measure_axes
-from ctassist.nodule.measurement.side import Side
 from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.wording import mark as _
 
@@ -23,18 +23,6 @@ CONTRADICTION = _("The chosen lobe is on the other side from where the nodule wa
 MAX_COMMENT = 4000
 
 Member = TypeVar("Member", bound=StrEnum)
-
-
-class Lobe(StrEnum):
-    RUL = "RUL"
-    RML = "RML"
-    RLL = "RLL"
-    LUL = "LUL"
-    LLL = "LLL"
-
-    @property
-    def side(self) -> Side:
-        return Side.LEFT if self in (Lobe.LUL, Lobe.LLL) else Side.RIGHT
 
 
 class BenignFeature(StrEnum):

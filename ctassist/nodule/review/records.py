@@ -21,9 +21,9 @@ from ctassist.nodule.follow_up.stored import (
     follow_up_to_json,
 )
 from ctassist.nodule.guidelines import Conclusions, ExamInputs, NoduleInputs, Round
+from ctassist.nodule.lungs import Side
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.measurement.measure import Measurements
-from ctassist.nodule.measurement.side import Side
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
 from ctassist.nodule.review.finding import Annotations
 from ctassist.nodule.review.old_signatures import records as old_records

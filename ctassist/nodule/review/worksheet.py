@@ -13,13 +13,12 @@ from ctassist.io.dicom.study_info import StudyInfo, image_number
 from ctassist.nodule.follow_up.comparison import ComparisonRecord
 from ctassist.nodule.follow_up.matching import is_at
 from ctassist.nodule.guidelines import Setting
+from ctassist.nodule.lungs import Coverage, find_lungs, find_side
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.measurement.measure import Measurements, measure
-from ctassist.nodule.measurement.side import find_side
 from ctassist.nodule.review.assessing import assess
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.candidates import CandidateEntry, CandidateList, Place, SearchRecord
-from ctassist.nodule.review.coverage import Coverage, lung_coverage
 from ctassist.nodule.review.finding import AxisKind, Finding
 from ctassist.nodule.review.handing_on import handed_on, last_number, out_of_view, prior_picture
 from ctassist.nodule.review.key_image import width_for
@@ -162,7 +161,7 @@ class Worksheet(ABC):
         """Tells how much of the lungs the CT shows."""
         ct = self.ct
         if self._coverage is None or self._coverage[0] != ct.key:
-            self._coverage = ct.key, lung_coverage(ct.whole_scan())
+            self._coverage = ct.key, find_lungs(ct.whole_scan()).coverage
         return self._coverage[1]
 
     def comparison(self, later: tuple["Worksheet", ...] = ()) -> ComparisonRecord | None:

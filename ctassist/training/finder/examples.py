@@ -9,7 +9,7 @@ from scipy import ndimage
 from ctassist.datasets.chests import Chest
 from ctassist.datasets.crops import Crop
 from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved, halved_grid, resampled
-from ctassist.nodule.detection.lungs import Lungs
+from ctassist.nodule.lungs import Lungs
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.nodule.segmentation.resampling import resample_block
 from ctassist.scan import PATIENT_AXES, Grid, Scan

@@ -1,28 +1,28 @@
-"""Left or right, relative to the patient's own midline."""
+"""Left or right, relative to the patient's own midline.
 
-from enum import StrEnum
+It looks at one section, and not for the whole lungs, so that a click costs the same on a scan of any length.
+"""
+
 from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
+from ctassist.nodule.lungs.aerated import AERATED_HU
+from ctassist.nodule.lungs.morphology import dilated, eroded
+from ctassist.nodule.lungs.names import Side
 from ctassist.scan.grid import Grid
 from ctassist.scan.scan import Scan
 from ctassist.scan.section import plane_grid
 
 PIXEL_MM = 3.0
 PIXELS = 271
-TISSUE_HU = -400
+BOTH_AXES = (0, 1)
 OUTSIDE_SCAN = -1e5
 MIDLINE_MARGIN_MM = 10.0
 MIN_LUNG_MM2 = 500.0
 # A narrower field that cuts the body may be a reconstruction of one lung.
 WHOLE_CHEST_MM = 250.0
-
-
-class Side(StrEnum):
-    LEFT = "left"
-    RIGHT = "right"
 
 
 def find_side(scan: Scan, point_mm: np.ndarray) -> Side | None:
@@ -34,7 +34,7 @@ def find_side(scan: Scan, point_mm: np.ndarray) -> Side | None:
     half = min(round(np.abs(corners_mm - centre_mm)[:, :2].max() / PIXEL_MM) + 2, PIXELS // 2)
     section = _nearest_section(scan, plane_grid("axial", centre_mm, 2 * half + 1, PIXEL_MM))
     # Opening parts the body from the couch.
-    tissue = _opened(section > TISSUE_HU)
+    tissue = _opened(section > AERATED_HU)
     labels, count = ndimage.label(tissue)
     if count == 0:
         return None
@@ -63,14 +63,8 @@ def _nearest_section(scan: Scan, plane: Grid) -> np.ndarray:
     return np.where(inside, scan.hu[tuple(indices)], OUTSIDE_SCAN)
 
 
-def _dilated(image: np.ndarray, border: bool = False) -> np.ndarray:
-    """Dilates by a cross. Shifting is ten times as fast as scipy's general routine."""
-    padded = np.pad(image, 1, constant_values=border)
-    return image | padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
-
-
 def _opened(image: np.ndarray) -> np.ndarray:
-    return _dilated(~_dilated(~image, border=True))
+    return dilated(eroded(image, axes=BOTH_AXES), axes=BOTH_AXES)
 
 
 def _between_lungs(enclosed: np.ndarray) -> float | None:
@@ -90,7 +84,7 @@ def _between_lungs(enclosed: np.ndarray) -> float | None:
 
 def _middle_of_body(body: np.ndarray, in_scan: np.ndarray) -> float | None:
     """Finds the column of the body's centre, if the scan shows enough of the body."""
-    is_cut = (_dilated(body) & ~in_scan).any()
+    is_cut = (dilated(body, axes=BOTH_AXES) & ~in_scan).any()
     width_mm = body.any(0).sum() * PIXEL_MM
     if width_mm < (WHOLE_CHEST_MM if is_cut else WHOLE_CHEST_MM / 2):
         return None
