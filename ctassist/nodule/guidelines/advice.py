@@ -9,6 +9,7 @@ from functools import partial
 from ctassist.nodule.guidelines.brock import brock
 from ctassist.nodule.guidelines.bts import bts
 from ctassist.nodule.guidelines.due import Due, next_scan
+from ctassist.nodule.guidelines.error import within_error
 from ctassist.nodule.guidelines.fleischner import fleischner
 from ctassist.nodule.guidelines.inputs import Category, ExamInputs, Risk, Setting
 from ctassist.nodule.guidelines.lung_rads import lung_rads, prior_of
@@ -17,8 +18,6 @@ from ctassist.nodule.guidelines.rounds import PART_SOLID, SOLID
 from ctassist.nodule.guidelines.timeline import Comparison, Exam, Timeline
 from ctassist.nodule.measurement.size import THIN_SLICE_MM, Size
 
-MIN_ERROR_MM = 0.5
-VOLUME_ERROR = 0.2
 MANY_NEW_NODULES = 7
 NO_NODULES: dict[Setting, Outcome] = {
     Setting.SCREENING: Category.C1,
@@ -182,7 +181,7 @@ def _advise_nodule(exam: Exam, nodule: Timeline) -> NoduleAdvice:
     if nodule.calcified_or_fat:
         return NoduleAdvice(nodule, proposal, chosen=chosen)
     risk = None if exam.setting == Setting.INCIDENTAL else brock(nodule, nodule_count(exam.nodules), exam.inputs)
-    nearby = {outcome for variant in _within_error(nodule) for outcome in propose(variant).outcomes}
+    nearby = {outcome for variant in within_error(nodule) for outcome in propose(variant).outcomes}
     proposal = proposal.noting(*_caveats(exam, nodule, propose))
     return NoduleAdvice(nodule, proposal, None, risk, in_order(*nearby.difference(proposal.outcomes)), chosen)
 
@@ -237,13 +236,6 @@ def _caveats(exam: Exam, nodule: Timeline, propose: Callable[[Timeline], Proposa
             tall = replace(now, sizes=(*now.sizes, Size(nodule.off_axial_long_mm, now.long_mm, "off-axial")))
             if propose(nodule.with_rounds(tall)).outcomes != propose(nodule.with_rounds(now)).outcomes:
                 yield Note.LARGER_OFF_AXIAL
-
-
-def _within_error(nodule: Timeline) -> Iterator[Timeline]:
-    """Yields the nodule with today's measurements moved either way by their error."""
-    error_mm = max(nodule.now.pixel_mm, MIN_ERROR_MM)
-    for sign in (-1, 1):
-        yield nodule.with_rounds(*nodule.rounds[:-1], nodule.now.resized(sign * error_mm, 1 + sign * VOLUME_ERROR))
 
 
 def _suspicion(nodule: NoduleAdvice) -> tuple[int, bool, float]:

@@ -15,6 +15,8 @@ MIN_VOLUME_RATIO = 1.25
 GROWTH_MM = 1.5
 """More than this is growth, as Lung-RADS defines it."""
 UNLIKE_SLICE_RATIO = 1.25
+SMALL_MM, SMALL_REPEAT_RATIO, REPEAT_RATIO = 8, 1.2, 1.15
+"""An unchanged nodule gains more than this in one second scan of twenty, by published limits between two scans."""
 
 
 class Verdict(StrEnum):
@@ -110,6 +112,15 @@ class Change:
     @property
     def has_volumetry(self) -> bool:
         return self.before.has_volumetry and self.after.has_volumetry
+
+    def repeat_ratio(self, mean_mm: float) -> float:
+        """Gives the gain in volume that a second scan alone can show, for a nodule or a solid part of this size.
+
+        It is less than the error against the truth, most of which the two scans share.
+        """
+        if not self.has_volumetry:
+            return MIN_VOLUME_RATIO
+        return SMALL_REPEAT_RATIO if mean_mm < SMALL_MM else REPEAT_RATIO
 
     @property
     def concerns_solid_part(self) -> bool:

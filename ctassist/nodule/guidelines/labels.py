@@ -108,7 +108,7 @@ NOTES = {
     Note.SOURCES_DIFFER: _("Readings of the guideline differ here."),
     Note.NOT_IN_TABLE: _("The guideline's table does not cover this."),
     Note.NOT_STEPPED_DOWN: _("The guideline does not settle whether that is growth, so it is not taken as stable."),
-    Note.CROSSED_WITHIN_ERROR: _("Its volume does not bear that out, so it may be stable."),
+    Note.CROSSED_WITHIN_ERROR: _("Its volume is within the error between two scans, so it may be stable."),
     Note.NEEDS_RISK: _("It depends on the patient's risk, which was not given."),
     Note.NEEDS_BROCK: _(
         "The Brock risk needs age, sex, family history, emphysema, the lobe, and a size of 3 to 30 mm."

@@ -36,8 +36,6 @@ PART_SOLID_STEP_MM = 6
 YEAR_DAYS = 366
 SLOW_STEP_MM = 0.5
 """Slow growth shows at least this much both before and after some round in between."""
-CROSSING_RATIO = 1.1
-"""With less gain in volume, only the reader can tell whether a nodule has really crossed a step."""
 STEPS_DOWN = {C3: (6, C2), C4A: (3, C3)}
 """After how many stable months a category becomes which."""
 
@@ -215,11 +213,11 @@ def _has_crossed(nodule: Timeline, change: Change) -> bool:
 
 
 def _has_gained(change: Change) -> bool:
-    """Tells whether the volume bears out a larger diameter. A solid part's is that of a ball."""
+    """Tells whether the volume bears out a larger diameter, beyond its error. A solid part's is that of a ball."""
     solid_mm, before_mm = change.after.solid_mean_mm, change.before.solid_mean_mm
-    if change.concerns_solid_part and solid_mm and solid_mm**3 >= CROSSING_RATIO * before_mm**3:
+    if change.concerns_solid_part and solid_mm and solid_mm**3 >= change.repeat_ratio(solid_mm) * before_mm**3:
         return True
-    return change.volume_ratio >= CROSSING_RATIO
+    return round(change.volume_ratio, 6) >= change.repeat_ratio(change.after.mean_diameter_mm)
 
 
 def _stable(nodule: Timeline, prior: Prior, now: Proposal) -> Proposal:
