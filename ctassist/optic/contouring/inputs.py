@@ -49,6 +49,11 @@ def normalise(hu: np.ndarray) -> np.ndarray:
     return (np.clip(hu.astype(np.float32), low, high) - low) * np.float32(2 / (high - low)) - 1
 
 
+def in_hu(normalised: np.ndarray) -> np.ndarray:
+    low, high = HU_RANGE
+    return (normalised + 1) * np.float32((high - low) / 2) + low
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """Values on a grid. Both methods interpolate linearly, and repeat the last value beyond the grid."""
