@@ -14,6 +14,8 @@ from ctassist.optic.contouring.shape_model import ShapeModel
 
 ORBITS_JOB, DSRF_JOB, UNET_JOB = JOBS = ("optic-orbits", "optic-dsrf", "optic-contours")
 """Until CTAssist 0.3.0 the last was the only contouring network, and could be a DSRF too."""
+SELLA_JOB = "optic-sella"
+SELLA_PIPELINE = "ctassist.optic.contouring.pipelines:SellaContours"
 ORBIT_PIPELINE = "ctassist.optic.contouring.pipelines:OrbitProbability"
 SIDE_PIPELINE = "ctassist.optic.contouring.pipelines:SideContours"
 SLICE_PIPELINE = "ctassist.optic.contouring.pipelines:SliceContours"

@@ -6,8 +6,9 @@ from ctassist.inference.pipeline import Config, Input, Pipeline, shipped_config
 from ctassist.networks.deeplab import DeepLab, DeepLabConfig
 from ctassist.networks.dsrf import DSRF, DSRFConfig, StackDSRF
 from ctassist.networks.unet import UNet, UNetConfig
+from ctassist.optic.contouring import sella
 from ctassist.optic.contouring.inputs import COARSE
-from ctassist.optic.contouring.model import DSRF_JOB, ORBITS_JOB, UNET_JOB
+from ctassist.optic.contouring.model import DSRF_JOB, ORBITS_JOB, SELLA_JOB, UNET_JOB
 from ctassist.optic.contouring.slicewise import SLICEWISE_CONFIG, WINDOW
 from ctassist.optic.contouring.window import SHAPE
 
@@ -47,6 +48,24 @@ class SideContours(Pipeline):
     @classmethod
     def shipped_configs(cls) -> list[Config]:
         return [shipped_config(DSRF_JOB), shipped_config(UNET_JOB)]
+
+
+class SellaContours(Pipeline):
+    """Maps windows on the sella to probabilities (n, mass and chiasm, planes, rows, columns)."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.network = UNet(UNetConfig(**config))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.network(windows).sigmoid()
+
+    def inputs(self) -> list[Input]:
+        return [Input((2, 1, *sella.SHAPE))]
+
+    @classmethod
+    def shipped_configs(cls) -> list[Config]:
+        return [shipped_config(SELLA_JOB)]
 
 
 class SliceContours(Pipeline):

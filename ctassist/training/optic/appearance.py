@@ -22,7 +22,19 @@ def vary_appearance(image: np.ndarray, organs: np.ndarray, rng: np.random.Genera
         _draw_vessels(image, organs, rng)
     if rng.random() < 0.4:
         _spread_bone(image, rng)
+    if rng.random() < 0.1:
+        image += streaks(image.shape, rng)
     return _vary_scanner(image, rng)
+
+
+def streaks(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Rays from metal, which lies in the planes or beside them."""
+    rows, columns = np.ogrid[: shape[1], : shape[2]]
+    down, across = rows - rng.uniform(-0.3, 1) * shape[1], columns - rng.uniform(-0.5, 1.5) * shape[2]
+    rays = ndimage.gaussian_filter(rng.standard_normal((shape[0], 360)), (1, rng.uniform(0.6, 3)), mode="wrap")
+    degrees = np.degrees(np.arctan2(down, across)).astype(int)
+    fading = 1 + np.hypot(down, across) / rng.uniform(15, 60)
+    return (rays[:, degrees] / rays.std() * rng.uniform(0.1, 1) ** 2 / fading).astype(np.float32)
 
 
 def _draw_blob(image: np.ndarray, organs: np.ndarray, rng: np.random.Generator) -> None:

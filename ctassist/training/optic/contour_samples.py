@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from torch.nn.functional import grid_sample, interpolate
+from torch.nn.functional import interpolate
 
 from ctassist.datasets.heads import Head
 from ctassist.optic.contouring.inputs import fine_field
@@ -22,10 +22,11 @@ from ctassist.optic.contouring.window import (
     window_at,
 )
 from ctassist.optic.structures import Structure
-from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 from ctassist.training.optic.appearance import vary_appearance
+from ctassist.training.optic.orbit_diseases import with_diseases
 from ctassist.training.optic.orbit_samples import stacked
+from ctassist.training.optic.volume import Volume
 
 REACH_MM = 85.0
 KNOTS = (6, 13, 6)
@@ -34,33 +35,18 @@ ON_SLICES_SHARE = 0.4
 RECOVERED_NERVE_SHORTFALL = 0.2
 
 
-@dataclass(frozen=True)
-class _Volume:
-    values: torch.Tensor
-    """(channels, slices, rows, columns)."""
-    grid: Grid
-
-    def at(self, knots_mm: np.ndarray, last_slice: float = np.inf) -> np.ndarray:
-        """Returns the values in the window through these knots. The grid ends at `last_slice`, and its edges repeat."""
-        shape = np.array(self.grid.shape)
-        places = _between((2 * self.grid.to_index(knots_mm) + 1) / shape - 1).flip(0)
-        places[2].clamp_(max=(2 * last_slice + 1) / shape[0] - 1)
-        where = places.permute(1, 2, 3, 0)[None]
-        return grid_sample(self.values[None], where, padding_mode="border", align_corners=False)[0].numpy()
-
-
-def _between(knots: np.ndarray) -> torch.Tensor:
-    """Interpolates values at the knots, (*KNOTS, n), to every voxel of the window, (n, *SHAPE)."""
+def _between(knots: np.ndarray) -> np.ndarray:
+    """Interpolates values at the knots, (*KNOTS, n), to every voxel of the window."""
     values = torch.from_numpy(knots).float().permute(3, 0, 1, 2).contiguous()
-    return interpolate(values[None], SHAPE, mode="trilinear", align_corners=True)[0]
+    return interpolate(values[None], SHAPE, mode="trilinear", align_corners=True)[0].permute(1, 2, 3, 0).numpy()
 
 
 @dataclass(frozen=True)
 class _Side:
     head: Head
     side: Structure
-    image: _Volume
-    target: _Volume
+    image: Volume
+    target: Volume
     labelled: np.ndarray
     """For each organ, whether the head has it contoured."""
 
@@ -72,7 +58,7 @@ class ContourSampler:
         for head in heads:
             box = head.scan.grid.box_around(head.scan.grid.to_index(head.orbits.middle_mm), REACH_MM)
             field = fine_field(head.scan.hu[box], head.scan.grid.crop(box))
-            image = _Volume(torch.from_numpy(field.values[None]), field.grid)
+            image = Volume(torch.from_numpy(field.values[None]), field.grid)
             labelled = np.array([organ in head.organs for organ in ORGANS])
             self._sides += [_Side(head, side, image, _target(head, side), labelled) for side in SIDES]
         odds = np.array([_odds(side.head) for side in self._sides])
@@ -93,7 +79,7 @@ def _odds(head: Head) -> float:
     return 0.6 if "chiasm" in head.organs else 0.15
 
 
-def _target(head: Head, side: Structure) -> _Volume:
+def _target(head: Head, side: Structure) -> Volume:
     # With hundreds of heads, targets as large as the images would fill the memory.
     labels = [SIDES[side][organ].label for organ in ORGANS]
     drawn = Mask.of(np.isin(head.labels, [*labels, *(nerve.label for nerve in SIDES)])).box
@@ -102,7 +88,7 @@ def _target(head: Head, side: Structure) -> _Volume:
     if not head.original_labels:
         rim = ndimage.binary_dilation(nerve, ndimage.generate_binary_structure(2, 1)[None]) & (head.labels[box] == 0)
         nerve[rim] = RECOVERED_NERVE_SHORTFALL * nerve.sum() / rim.sum()
-    return _Volume(torch.from_numpy(np.stack([nerve, chiasm, eye + lens, lens])), head.scan.grid.crop(box))
+    return Volume(torch.from_numpy(np.stack([nerve, chiasm, eye + lens, lens])), head.scan.grid.crop(box))
 
 
 def _sample(source: _Side, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -113,10 +99,14 @@ def _sample(source: _Side, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     if rng.random() < 0.12:
         height = grid.to_index(source.head.orbits.middle_mm)[0] + rng.uniform(0, 14) / grid.spacing_mm[0]
         last_slice = min(last_slice, np.ceil(height))
-    in_scan = _between(grid.to_index(knots_mm)[..., :1]).numpy() < last_slice + 0.3
-    target = source.target.at(knots_mm)
-    image = vary_appearance(source.image.at(knots_mm, last_slice)[0], target.max(0), rng)
-    return image[None], target, in_scan & source.labelled[:, None, None, None]
+    beyond = (_between(grid.to_index(knots_mm)[..., :1]) - float(last_slice)).clip(0)
+    points_mm = _between(knots_mm)
+    image = source.image.at(points_mm - beyond * grid.steps_mm[0].astype(np.float32))[0]
+    target = source.target.at(points_mm)
+    if source.labelled[ORGANS.index("eye")]:
+        image, target = with_diseases(image, target, rng)
+    image = vary_appearance(image, target.max(0), rng)
+    return image[None], target, (beyond[..., 0] < 0.3) & source.labelled[:, None, None, None]
 
 
 def _knots(source: _Side, rng: np.random.Generator) -> np.ndarray:

@@ -45,14 +45,18 @@ def _depth_mm(
     places_mm: np.ndarray, centre_mm: np.ndarray, radii_mm: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """A rounded body with lumps, and sometimes a waist where it passes the sella's diaphragm."""
-    height, back, left = ((part - c) / r for part, c, r in zip(places_mm, centre_mm.tolist(), radii_mm.tolist(), strict=True))
+    height, back, left = (
+        (part - c) / r for part, c, r in zip(places_mm, centre_mm.tolist(), radii_mm.tolist(), strict=True)
+    )
     across = np.hypot(back, left)
     if rng.random() < 0.3:
         across /= 1 - rng.uniform(0.1, 0.4) * np.exp(-np.square((places_mm[0] + rng.uniform(4, 9)) / 4))
     power = rng.choice((2, rng.uniform(2, 3))).item()
     radius = (np.abs(height) ** power + across**power) ** (1 / power)
     waves = np.tensordot(rng.normal(0, 0.2, (3, 3)).astype(np.float32), places_mm, 1)
-    lumps_mm = np.sin(waves + rng.uniform(0, 7, (3, 1, 1, 1)).astype(np.float32)).sum(0) * max(rng.uniform(-0.3, 0.7), 0)
+    lumps_mm = np.sin(waves + rng.uniform(0, 7, (3, 1, 1, 1)).astype(np.float32)).sum(0) * max(
+        rng.uniform(-0.3, 0.7), 0
+    )
     return (1 - radius) * float(radii_mm.mean()) + lumps_mm
 
 
@@ -85,7 +89,16 @@ def paint_mass(
     share = _slices_blurred((mass.depth_mm / rng.uniform(1, 3) + 0.5).clip(0, 1), rng)
     if rng.random() < 0.4:  # It has not eaten into the bone.
         share = share * ((hu < BONE_HU) & (hu > AIR_HU))
-    return hu + share * (brain_hu + _inside_hu(mass.depth_mm, rng) - hu), share
+    inside_hu = brain_hu + _inside_hu(mass.depth_mm, rng) + _noise_like(still_hu, brain_hu, rng)
+    return hu + share * (inside_hu - hu), share
+
+
+def _noise_like(hu: np.ndarray, brain_hu: float, rng: np.random.Generator) -> np.ndarray:
+    """Mostly as strong as the brain's in each plane, so that its noise does not give a mass away."""
+    steps, is_brain = np.abs(np.diff(hu, axis=2)).clip(max=20), np.abs(hu[..., 1:] - brain_hu) < 30
+    by_plane = (steps * is_brain).sum((1, 2), keepdims=True) / (is_brain.sum((1, 2), keepdims=True) + 1)
+    noise = ndimage.gaussian_filter(rng.standard_normal(hu.shape, np.float32), rng.uniform(0.3, 0.7), radius=1)
+    return noise / noise.std() * by_plane * (rng.uniform(0.7, 1.3) if rng.random() < 0.7 else rng.uniform(0, 2))
 
 
 def _near_skull(hu: np.ndarray) -> np.ndarray:
@@ -98,7 +111,7 @@ def _slices_blurred(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _inside_hu(depth_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Returns the mass's HU above the brain's: dense, isodense or cystic, with patches and noise."""
+    """Returns the mass's HU above the brain's: dense, isodense or cystic, with patches."""
     kind = rng.choice(("dense", "isodense", "cystic"), p=(0.42, 0.28, 0.3))
     level = {"dense": 12 * 9 ** rng.random(), "isodense": rng.uniform(-8, 12), "cystic": rng.uniform(-45, -10)}[kind]
     coarse = rng.standard_normal(np.array(depth_mm.shape) // 4, np.float32)
@@ -109,4 +122,4 @@ def _inside_hu(depth_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         hu += wall * (max(-level, 0) + 10 * 30 ** rng.random() * (1 + rng.uniform(0, 1.5) * patches).clip(0))
     if rng.random() < 0.3:
         hu += patches * rng.uniform(0.1, 0.5) * (abs(level) + 8)
-    return hu + rng.standard_normal(hu.shape, np.float32) * max(rng.uniform(-2, 9), 0)
+    return hu

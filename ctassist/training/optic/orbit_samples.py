@@ -10,6 +10,7 @@ from ctassist.datasets.slices import Stack
 from ctassist.optic.contouring import inputs
 from ctassist.optic.contouring.inputs import COARSE
 from ctassist.scan.grid import PATIENT_AXES, Grid
+from ctassist.training.optic.appearance import streaks
 
 ORBIT_RADIUS_MM = 14.0
 UNKNOWN = -1
@@ -37,11 +38,15 @@ def _in_slices(grid: Grid, points_mm: np.ndarray, slices: tuple[float, float]) -
 
 
 def _vary_scanner(channels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Varies noise, contrast and, by channel, smoothness, as it varies across the seam in the lossy training scans."""
+    """Varies noise, streaks, contrast and, by channel, smoothness, as at the seam of the lossy training scans."""
     if rng.random() < 0.6:
         blurred = ndimage.gaussian_filter(channels, rng.uniform(0.6, 1.1), axes=(1, 2), truncate=2)
         amount = rng.uniform(-0.7, 1) + rng.uniform(-0.3, 0.3, (len(channels), 1, 1))
         channels = channels + amount.astype(np.float32) * (blurred - channels)
+    if rng.random() < 0.2:
+        channels = (channels + 1.5 * streaks(channels.shape, rng) * (channels > -0.98)).clip(-1, 1)
+    if rng.random() < 0.2:  # HU that are too high or too low, which leaves air and bone as they are.
+        channels = (channels + rng.uniform(-0.5, 0.8) * (4 * (1 - np.abs(channels))).clip(0, 1)).clip(-1, 1)
     soft = 1 - channels**2
     if rng.random() < 0.5:
         channels = channels + np.float32(rng.uniform(0, 0.07)) * soft * rng.standard_normal(channels.shape, np.float32)
@@ -76,7 +81,11 @@ class OrbitSampler:
 
     def _points(self, pivot_mm: np.ndarray, behind_mm: float, turn: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shift = (0, behind_mm + rng.uniform(-35, 35), rng.uniform(-35, 35))
-        stretch = rng.uniform(0.87, 1.2) * rng.uniform(0.94, 1.06, 3) * (1, 1, rng.choice((-1, 1)))
+        stretch = (
+            rng.uniform(0.85, 1.55 if rng.random() < 0.5 else 1.2)
+            * rng.uniform(0.94, 1.06, 3)
+            * (1, 1, rng.choice((-1, 1)))
+        )
         axes = stretch[:, None] * turn @ PATIENT_AXES
         return COARSE.points_mm(pivot_mm + shift @ axes, axes)
 

@@ -35,15 +35,26 @@ class Sella:
         values = torch.from_numpy(np.stack([hu, chiasm], dtype=np.float32))
         return cls(Volume(values, grid), grid.to_ras(np.array(ndimage.center_of_mass(chiasm))), axes)
 
+    @property
+    def above_mm(self) -> float:
+        """How far the scan goes on above the chiasm."""
+        grid = self.volume.grid
+        return float((grid.shape[0] - 1 - grid.to_index(self.chiasm_mm)[0]) * grid.spacing_mm[0])
+
 
 class SellaSampler:
     def __init__(self, real: list[Sella], generated: list[Sella]) -> None:
-        self._real, self._generated = real or generated, generated or real
+        self._sellas = real + generated
+        odds = []
+        for group, share in ((real, 1 - GENERATED_SHARE), (generated, GENERATED_SHARE)):
+            # A scan that ends at the chiasm shows little of a mass.
+            own = np.array([0.2 + min(sella.above_mm / 25, 1) for sella in group])
+            odds += list(share * own / own.sum())
+        self._odds = np.array(odds) / sum(odds)
 
     def batch(self, rng: np.random.Generator, size: int) -> list[np.ndarray]:
         """Returns windows, the mass's and the chiasm's share of each voxel, and where those are known."""
-        groups = [self._generated if rng.random() < GENERATED_SHARE else self._real for _ in range(size)]
-        return stacked([_sample(group[rng.integers(len(group))], rng) for group in groups])
+        return stacked([_sample(self._sellas[index], rng) for index in rng.choice(len(self._odds), size, p=self._odds)])
 
 
 def _sample(sella: Sella, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -80,11 +91,8 @@ def _bends_mm(rng: np.random.Generator) -> np.ndarray:
 
 def _cut_at_scan_end(places_mm: np.ndarray, sella: Sella, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Moves what lies above the last slice down onto it. Ending whole scans too keeps the end from being a cue."""
-    grid = sella.volume.grid
-    end_mm = (grid.shape[0] - 1 - grid.to_index(sella.chiasm_mm)[0]) * grid.spacing_mm[0]
-    if rng.random() < 0.1:
-        end_mm = min(end_mm, rng.uniform(0, 22))
-    upwards = (sella.axes @ grid.directions[0]).astype(np.float32)
+    end_mm = min(sella.above_mm, rng.uniform(0, 22) if rng.random() < 0.08 else np.inf)
+    upwards = (sella.axes @ sella.volume.grid.directions[0]).astype(np.float32)
     beyond_mm = (np.tensordot(upwards, places_mm, 1) - float(end_mm)).clip(0)
     return places_mm - beyond_mm * upwards[:, None, None, None], beyond_mm < 1.5
 
