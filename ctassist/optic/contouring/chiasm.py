@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import NOTHING, Draft, box_of, in_box, largest_piece, start_of
+from ctassist.optic.contouring.masks import NOTHING, Draft, box_of, in_box, largest_piece, start_of, voxels_along
 from ctassist.optic.contouring.pose import nerve_frame, nerve_landmarks
 from ctassist.optic.contouring.predict import Pose, Sides, likely_points_mm, nerve_is_seen
 from ctassist.optic.contouring.shape_model import ShapeModel, template_grid
@@ -18,15 +18,17 @@ REACH_MM, CENTRE_REACH_MM = 13.0, 6.0
 CLEARLY_SEEN_SHARE = 0.4
 TEMPLATE_WEIGHT = 1.0
 EXCESS_VOLUME_WEIGHT = 0.5
+# Where the place is given, or the chiasm lies on a mass: the say of what is seen against the template's 1.
+PINNED_WEIGHT, FREE_WEIGHT = 0.5, 2.0
 
 
-def draw_chiasm(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draft:
-    """Returns one piece of about the usual volume. The less the network sees, the more the model decides.
+def draw_healthy(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draft:
+    """Returns one piece of about the usual volume, near where the nerves lead. The less the network sees, the more the model decides.
 
     All of it counts as modelled unless the network sees it clearly where the nerves lead.
     """
     maps = [organs["chiasm"] for organs in sides.values()]
-    expected_mm = _expected_centre(sides, pose, shape)
+    expected_mm = expected_centre(sides, pose, shape)
     seen_mm3, seen_mm = _seen_near(expected_mm, maps)
     trust = min(seen_mm3 / (CLEARLY_SEEN_SHARE * shape.chiasm_mm3), 1)
     trust *= _belief(np.linalg.norm(seen_mm - expected_mm), CENTRE_REACH_MM)
@@ -39,6 +41,34 @@ def draw_chiasm(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draf
     volume_mm3 = shape.chiasm_mm3 + EXCESS_VOLUME_WEIGHT * max(seen_mm3 - shape.chiasm_mm3, 0)
     mask = Mask.of(_best_piece(score, round(volume_mm3 / grid.voxel_mm3)), start_of(box))
     return Draft(mask, probability, box, mask if trust < 1 else NOTHING)
+
+
+def draw_at(
+    centre_mm: np.ndarray,
+    maps: list[Field],
+    mass: Field | None,
+    axes: np.ndarray,
+    shape: ShapeModel,
+    grid: Grid,
+    is_pinned: bool = False,
+) -> Draft:
+    """Returns one piece of the usual volume round a centre, outside the mass. If pinned, it holds that centre."""
+    template = Field(shape.chiasm_template, template_grid(centre_mm, axes))
+    box = box_of(template.grid.to_ras(np.argwhere(template.values > 0.02)), grid, 4)
+    probability = np.mean([in_box(each, grid, box) for each in maps], 0)
+    usual = in_box(template, grid, box)
+    score = usual + probability * (PINNED_WEIGHT * (usual > 0.02) if is_pinned else FREE_WEIGHT)
+    if mass is not None:
+        score *= (1 - 2 * in_box(mass, grid, box)).clip(0)
+    centre = Mask.at(np.rint(grid.to_index(centre_mm[None])).astype(int))
+    if is_pinned:
+        score[centre.within(box)] = score.max() + 1e-3
+    count = min(round(shape.chiasm_mm3 / grid.voxel_mm3), np.count_nonzero(score) // 2)
+    mask = Mask.of(_best_piece(score, count), start_of(box)) if count else NOTHING
+    if is_pinned and not mask.shared_with(centre):
+        nearest = mask.indices[np.linalg.norm(grid.to_ras(mask.indices) - centre_mm, axis=1).argmin()]
+        mask |= Mask.at(voxels_along(np.stack([centre_mm, grid.to_ras(nearest)]), grid))
+    return Draft(mask, probability, box)
 
 
 def _belief(distance_mm: np.ndarray | np.floating, reach_mm: float) -> np.ndarray:
@@ -56,7 +86,7 @@ def _best_piece(score: np.ndarray, count: int) -> np.ndarray:
     return piece
 
 
-def _expected_centre(sides: Sides, pose: Pose, shape: ShapeModel) -> np.ndarray:
+def expected_centre(sides: Sides, pose: Pose, shape: ShapeModel) -> np.ndarray:
     """Returns where the nerves lead."""
     nerves = [organs["nerve"] for organs in sides.values()]
     if not all(map(nerve_is_seen, nerves)):

@@ -1,6 +1,6 @@
 """From probabilities in a window to masks in the scan's own voxels. A mask may reach beyond the scan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -28,6 +28,18 @@ class Draft:
     """The part of `mask` that rests on the shape model."""
     gaps_mm: tuple[float, ...] = ()
     """The lengths of a nerve's modelled stretches."""
+    doubts: tuple[str, ...] = ()
+    """Those that arose while it was drawn."""
+
+    def doubted(self, doubt: str) -> "Draft":
+        return replace(self, doubts=(*self.doubts, doubt))
+
+    def reaching(self, mask: Mask) -> "Draft":
+        """Returns the draft with a mask that may reach beyond its box."""
+        low = np.minimum(self.start, mask.start)
+        high = np.maximum(np.add(self.start, self.probability.shape), np.add(mask.start, mask.voxels.shape))
+        probability = np.pad(self.probability, np.c_[self.start - low, high - self.start - self.probability.shape])
+        return replace(self, mask=mask, probability=probability, box=tuple(map(slice, low.tolist(), high.tolist())))
 
     @property
     def start(self) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""The optic networks, loaded once: the orbit finder, DSRF, and the U-Net that gives a second opinion."""
+"""The optic networks, loaded once: the orbit finder, DSRF, the U-Net that gives a second opinion, and the sella's."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +12,8 @@ from ctassist.inference import SHIPPED, Runner, Weights, cached_model, describe_
 from ctassist.inference.weights import unusable
 from ctassist.optic.contouring.shape_model import ShapeModel
 
-ORBITS_JOB, DSRF_JOB, UNET_JOB = JOBS = ("optic-orbits", "optic-dsrf", "optic-contours")
+ORBITS_JOB, SELLA_JOB, DSRF_JOB, UNET_JOB = JOBS = ("optic-orbits", "optic-sella", "optic-dsrf", "optic-contours")
 """Until CTAssist 0.3.0 the last was the only contouring network, and could be a DSRF too."""
-SELLA_JOB = "optic-sella"
 SELLA_PIPELINE = "ctassist.optic.contouring.pipelines:SellaContours"
 ORBIT_PIPELINE = "ctassist.optic.contouring.pipelines:OrbitProbability"
 SIDE_PIPELINE = "ctassist.optic.contouring.pipelines:SideContours"
@@ -40,13 +39,15 @@ class OpticModel:
 
     def __init__(self, folder: Path, dsrf_only: bool) -> None:
         orbits, contours = _load(folder, ORBITS_JOB), contouring_weights(folder)
+        sella = _load(folder if weights_file(folder, SELLA_JOB).exists() else SHIPPED, SELLA_JOB)
         if dsrf_only:
             contours = [weights for weights in contours if is_dsrf(weights)]
             if not contours:
                 raise unusable(folder, "no_dsrf")
-        self.name = "; ".join(weights.name for weights in (orbits, *contours))
+        self.name = "; ".join(weights.name for weights in (orbits, *contours, sella))
         try:
             self.finder_patients: set[str] = set(orbits.settings["patients"])
+            self.sella_patients: set[str] = set(sella.settings["patients"])
             self.patients: set[str] = set().union(*(weights.settings["patients"] for weights in contours))
             """Those whom a contouring network has seen."""
             self.usual: dict[str, list[float]] = contours[0].settings["usual"]
@@ -54,12 +55,22 @@ class OpticModel:
         except (KeyError, TypeError, ValueError) as error:
             raise unusable(contours[0].path, "damaged") from error
         self._finder = Runner(ORBIT_PIPELINE, orbits)
+        self._sella = Runner(SELLA_PIPELINE, sella)
         self.contourers = tuple(map(Contourer, contours))
         """DSRF first, and the quickest last."""
+
+    @property
+    def is_slicewise(self) -> bool:
+        """Such weights know no eyes, so the shipped networks find those and the pose."""
+        return self.contourers[-1].is_slicewise
 
     def orbits(self, channels: np.ndarray) -> np.ndarray:
         """Returns each pixel's probability of lying in an orbit."""
         return self._finder.map(channels, batch=FINDER_BATCH)[0]
+
+    def sella(self, windows: np.ndarray) -> np.ndarray:
+        """Returns each voxel's probability of lying in a mass, and in the chiasm."""
+        return self._sella.map(windows, batch=1)[0]
 
 
 def is_dsrf(weights: Weights) -> bool:

@@ -20,12 +20,15 @@ from ctassist.scan.mask import Mask
 
 # The path pays -log(probability + FLOOR) at each row, and this for each mm sideways.
 FLOOR, SIDEWAYS_COST = 0.02, 0.3
-REACH_MM = 5.0
+REACH_MM = 7.0
 # A row is seen if its probabilities add up to this share of the model's cross-section.
 MIN_SEEN_SHARE = 0.35
 SEEN_ERROR_MM, END_ERROR_MM, UNSEEN_ERROR_MM = 0.4, 1.0, 8.0
 # The model's say in the outline and in the cross-section of a row that is seen.
 TUBE_WEIGHT, CALIBRE_WEIGHT = 0.5, 0.5
+# Between these multiples of the model's cross-section, it loses that say. A nerve that stays above them is thickened.
+YIELDING = (1.3, 1.9)
+MIN_THICKENED_ROWS = 5
 SMOOTHING_ROWS = 2
 WRAPPING_ROWS = 3
 # A shorter stretch is less than a slice is thick, and is not reported.
@@ -50,6 +53,15 @@ class _Sections:
     @property
     def seen(self) -> np.ndarray:
         return self.area_mm2 > MIN_SEEN_SHARE * self.calibre_mm2
+
+    @property
+    def model_share(self) -> np.ndarray:
+        """1 where the shape model has its usual say, and 0 where the network sees a far thicker nerve."""
+        return np.interp(self.area_mm2 / self.calibre_mm2, YIELDING, (1, 0))
+
+    @property
+    def is_thickened(self) -> bool:
+        return bool(ndimage.minimum_filter1d(self.model_share == 0, MIN_THICKENED_ROWS, mode="constant").any())
 
 
 def draw_nerve(organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, shape: ShapeModel, grid: Grid) -> Draft:
@@ -91,7 +103,8 @@ def draw_nerve(organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, 
     voxels = (in_box(Field(score, window), grid, box) > 1) | on_line
     labels, _ = ndimage.label(voxels & ~eye.within(box) & ~behind.within(box))
     mask = Mask.of(np.isin(labels, labels[on_line]) & (labels > 0), start_of(box))
-    return Draft(mask, in_box(nerve, grid, box), box, *_modelled(mask, grid, window, sections.rows[~sections.seen]))
+    draft = Draft(mask, in_box(nerve, grid, box), box, *_modelled(mask, grid, window, sections.rows[~sections.seen]))
+    return draft.doubted("thickened") if sections.is_thickened else draft
 
 
 def _places_mm(window: Grid) -> np.ndarray:
@@ -120,7 +133,8 @@ def _score(sections: _Sections, course_mm: np.ndarray, window: Grid) -> np.ndarr
     """
     tube = 0.5 ** (np.pi * _distances_mm(course_mm, window) ** 2 / sections.calibre_mm2[:, None, None])
     blend = np.where(sections.seen[:, None, None], sections.probability + TUBE_WEIGHT * tube, tube)
-    agreed_mm2 = sections.area_mm2 ** (1 - CALIBRE_WEIGHT) * sections.calibre_mm2**CALIBRE_WEIGHT
+    weight = CALIBRE_WEIGHT * sections.model_share
+    agreed_mm2 = sections.area_mm2 ** (1 - weight) * sections.calibre_mm2**weight
     counts = np.where(sections.seen, agreed_mm2, sections.calibre_mm2) / window.spacing_mm[::2].prod()
     thresholds = []
     for section, count in zip(blend, counts, strict=True):

@@ -8,91 +8,125 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring import checks
-from ctassist.optic.contouring.chiasm import draw_chiasm
+from ctassist.optic.contouring.calibration import CHILD_SIZE, at_adult_size, head_size, hu_offset, usual_at
+from ctassist.optic.contouring.chiasm import expected_centre
 from ctassist.optic.contouring.inputs import Field, fine_field
-from ctassist.optic.contouring.masks import Draft, draw_blob, inside
+from ctassist.optic.contouring.masks import NOTHING, Draft, inside
 from ctassist.optic.contouring.model import OpticModel, load_model
-from ctassist.optic.contouring.nerve import draw_nerve
-from ctassist.optic.contouring.pose import Orbits
+from ctassist.optic.contouring.pathway import Evidence, draw_structures
+from ctassist.optic.contouring.placed import PlacedChiasm
+from ctassist.optic.contouring.pose import Orbits, head_axes
 from ctassist.optic.contouring.predict import Pose, Sides, agreement, averaged, find_pose, predict_sides
 from ctassist.optic.contouring.result import Contour, Outlines, Region
-from ctassist.optic.contouring.shape_model import ShapeModel
+from ctassist.optic.contouring.sella import look_at_sella
 from ctassist.optic.contouring.slicewise import with_slicewise_pathway
 from ctassist.optic.contouring.window import SIDES
-from ctassist.optic.structures import ALL_STRUCTURES, CHIASM, PATHWAY, Structure
+from ctassist.optic.structures import CHIASM, ORBITAL, PATHWAY, Structure
 from ctassist.scan import Grid, Mask
 from ctassist.scan.grid import Reorientation, as_point
 
 PATHWAY_NAMES = tuple(structure.name for structure in PATHWAY)
 # If both nerves rest more than this on the shape model, the scan does not show them.
 MAX_MODELLED_SHARE = 0.6
-# A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
-EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
+NOT_AIR_NOR_BONE_HU = (-200, 500)
 
 
 def outline_optic(
-    region: Region, weights: Path | None = None, names: Sequence[str] = PATHWAY_NAMES, dsrf_only: bool = False
+    region: Region,
+    weights: Path | None = None,
+    names: Sequence[str] = PATHWAY_NAMES,
+    dsrf_only: bool = False,
+    chiasm: PlacedChiasm | None = None,
+    withhold_chiasm: bool = False,
 ) -> Outlines:
-    """Draws and checks the structures that `names` lists. None of them depends on which others are asked for."""
-    model = load_model(weights, dsrf_only)
-    turn = Reorientation.towards(region.grid)
-    image = fine_field(turn.array(region.hu), turn.grid(region.grid))
-    pose, opinions = _predict(model, image, region.orbits)
-    drafts = draw_structures(averaged(opinions), pose, model.shape, region.grid)
-    if all(drafts[nerve].modelled.count > MAX_MODELLED_SHARE * drafts[nerve].mask.count for nerve in SIDES):
-        raise InputError("no_orbits")
+    """Draws and checks the structures that `names` lists. None of them depends on which others are asked for.
 
-    masks = {structure: inside(draft.mask, region.grid) for structure, draft in drafts.items()}
+    A child's head is drawn as if it had an adult's size, on the same voxels.
+    """
+    model, turn = load_model(weights, dsrf_only), Reorientation.towards(region.grid)
+    offset_hu = hu_offset(turn.array(region.hu), turn.grid(region.grid), region.orbits)
+    hu = region.hu - np.float32(offset_hu) if offset_hu else region.hu
+    if chiasm and chiasm.source == "click":
+        _require_soft_tissue(hu, region.grid, chiasm.centre_mm)
+    size, image, pose = _size_and_pose(model, turn.array(hu), turn.grid(region.grid), region.orbits)
+    opinions, grid = _opinions(model, image, pose), at_adult_size(region.grid, size)
+    sides = averaged(opinions)
+    expected_mm = expected_centre(sides, pose, model.shape)
+    evidence = Evidence(sides, pose, look_at_sella(model, image, expected_mm, head_axes(pose.orbits, expected_mm)))
+    drafts = draw_structures(evidence, model.shape, grid, chiasm and chiasm.at_adult_size(size), withhold_chiasm)
+    if all(drafts[nerve].modelled.count >= MAX_MODELLED_SHARE * drafts[nerve].mask.count for nerve in SIDES):
+        raise InputError("no_orbits")
+    drafts |= _without_false_eyes(drafts, hu, grid)
+
+    masks = {structure: inside(draft.mask, grid) for structure, draft in drafts.items()}
     volumes_mm3 = {structure.name: mask.count * region.grid.voxel_mm3 for structure, mask in masks.items()}
-    sizes = checks.size_doubts(volumes_mm3, model.usual)
-    wanted = [structure for structure in ALL_STRUCTURES if structure.name in names]
+    usual = usual_at(size, model.usual)
+    sizes = checks.size_doubts(volumes_mm3, usual)
+    of_scan = ["hu_offset"] * bool(offset_hu) + ["small_head"] * (size < CHILD_SIZE)
+    wanted = [structure for structure in ORBITAL if structure.name in names]
     contours = []
     for structure in wanted:
         draft, mask = drafts[structure], masks[structure]
-        doubts = sizes[structure.name] + checks.density_doubts(structure, region.hu[mask.box][mask.voxels])
-        doubts += checks.draft_doubts(structure, draft, region.grid, is_recut=not pose.keeps_slices_of(image.grid))
-        agreed = agreement(opinions, structure)
-        doubts += checks.agreement_doubts(structure, agreed) if mask.count else []
+        # DSRF and the U-Net have no say in a chiasm that was placed, or found beside a mass.
+        is_theirs = structure is not CHIASM or not (chiasm or evidence.sella.has_mass)
+        agreed = agreement(opinions, structure) if is_theirs else None
+        doubts = [*draft.doubts, *sizes[structure.name]]
+        doubts += checks.density_doubts(structure, hu[mask.box][mask.voxels])
+        doubts += checks.draft_doubts(structure, draft, grid, not pose.keeps_slices_of(image.grid), is_theirs)
+        doubts += checks.agreement_doubts(structure, agreed) + of_scan if mask.count else []
         contours.append(
             Contour(
                 name=structure.name,
                 mask=_in_scan(mask, region),
                 volume_mm3=volumes_mm3[structure.name],
-                gaps_mm=draft.gaps_mm,
+                gaps_mm=tuple(round(size * gap_mm, 1) for gap_mm in draft.gaps_mm),
                 confidence=draft.confidence,
-                doubts=tuple(doubts),
+                # A structure that is withheld has a better reason than that it was not found.
+                doubts=tuple(doubt for doubt in doubts if doubt != "not_found" or not draft.doubts),
                 least_certain_mm=tuple(map(as_point, checks.least_certain_mm(draft, region.grid))),
-                modelled=_in_scan(inside(draft.modelled, region.grid), region),
+                modelled=_in_scan(inside(draft.modelled, grid), region),
                 agreement=agreed,
             )
         )
-    uncertainty, start = _uncertainty([drafts[structure] for structure in wanted], region.grid)
-    return Outlines(tuple(contours), uncertainty, tuple((start + region.start).tolist()), model.name, model.usual)
+    uncertainty, start = _uncertainty([drafts[structure] for structure in wanted], grid)
+    return Outlines(tuple(contours), uncertainty, tuple((start + region.start).tolist()), model.name, usual, size)
 
 
-def draw_structures(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> dict[Structure, Draft]:
-    """Draws the chiasm and the eyes, then each nerve between them. Only a lens and its eye overlap."""
-    drafts = {CHIASM: draw_chiasm(sides, pose, shape, grid)}
-    behind = drafts[CHIASM].mask
-    for nerve, organs in sides.items():
-        eye = draw_blob(organs["eye"], grid, EYE_PEAK_SHARE)
-        lens = draw_blob(organs["lens"], grid, LENS_PEAK_SHARE)
-        drafts[SIDES[nerve]["eye"]] = eye
-        drafts[SIDES[nerve]["lens"]] = replace(lens, mask=lens.mask - (lens.mask - eye.mask))
-        drafts[nerve] = draw_nerve(organs, eye.mask, drafts[CHIASM].mask, behind, shape, grid)
-        behind |= drafts[nerve].mask
-    return drafts
+def _require_soft_tissue(hu: np.ndarray, grid: Grid, point_mm: np.ndarray) -> None:
+    low, high = NOT_AIR_NOR_BONE_HU
+    if not (grid.contains(grid.to_index(point_mm)) and low < Field(hu, grid).at(point_mm[None])[0] < high):
+        raise InputError("chiasm_point")
 
 
-def _predict(model: OpticModel, image: Field, orbits: Orbits) -> tuple[Pose, list[Sides]]:
-    """Returns the head's pose, and what each network sees in it."""
-    quickest = model.contourers[-1]
-    if quickest.is_slicewise:
-        # Such weights know no eyes, so the shipped networks find those and the pose.
-        pose, opinions = _predict(load_model(), image, orbits)
-        return pose, [with_slicewise_pathway(averaged(opinions), quickest, image, pose)]
-    pose = find_pose(quickest, image, orbits)
-    return pose, [predict_sides(network, image, pose) for network in model.contourers]
+def _size_and_pose(model: OpticModel, hu: np.ndarray, grid: Grid, orbits: Orbits) -> tuple[float, Field, Pose]:
+    """Returns the head's size, and its image and pose at an adult's size."""
+    quickest = (load_model() if model.is_slicewise else model).contourers[-1]
+    image = fine_field(hu, grid)
+    pose, sides = find_pose(quickest, image, orbits)
+    size = head_size(sides, pose.orbits)
+    if size != 1:
+        image = fine_field(hu, at_adult_size(grid, size))
+        pose, _ = find_pose(quickest, image, pose.orbits.moved(grid, at_adult_size(grid, size)))
+    return size, image, pose
+
+
+def _opinions(model: OpticModel, image: Field, pose: Pose) -> list[Sides]:
+    """Returns what each contouring network sees."""
+    if model.is_slicewise:
+        return [with_slicewise_pathway(averaged(_opinions(load_model(), image, pose)), model.contourers[-1], image, pose)]
+    return [predict_sides(network, image, pose) for network in model.contourers]
+
+
+def _without_false_eyes(drafts: dict[Structure, Draft], hu: np.ndarray, grid: Grid) -> dict[Structure, Draft]:
+    """Withholds a globe of fat, air or implant. Its nerve says so, since the eyes may not be asked for."""
+    changed = {}
+    for nerve, side in SIDES.items():
+        eye = inside(drafts[side["eye"]].mask, grid)
+        if not checks.is_eye(hu[eye.box][eye.voxels]):
+            changed[nerve] = drafts[nerve].doubted("no_eye")
+            for structure in (side["eye"], side["lens"]):
+                changed[structure] = replace(drafts[structure], mask=NOTHING).doubted("no_eye")
+    return changed
 
 
 def _in_scan(mask: Mask, region: Region) -> Mask:

@@ -42,8 +42,8 @@ class Pose:
         return _has_trained_slices(grid) and bool(np.abs(grid.directions[1:] @ self.axes[0]).max() < 1e-3)
 
 
-def find_pose(network: Contourer, image: Field, orbits: Orbits) -> Pose:
-    """Refines the orbits' place from a first outline, and turns the planes along the pathway where that helps."""
+def find_pose(network: Contourer, image: Field, orbits: Orbits) -> tuple[Pose, Sides]:
+    """Refines the orbits' place, and turns the planes along the pathway where that helps. Also gives a first outline."""
     pose = Pose(orbits, slice_axes(image.grid, orbits.leftwards))
     sides = predict_sides(network, image, pose, VIEWS[:1])
     if _clearly_seen_mm3(sides) < CLEAR_PATHWAY_MM3:
@@ -54,8 +54,9 @@ def find_pose(network: Contourer, image: Field, orbits: Orbits) -> Pose:
         pose, sides = max(tried, key=lambda trial: _clearly_seen_mm3(trial[1]))
     refined = _refined(pose, sides, image.grid)
     if _is_slanted(refined.axes, pose.axes):
-        return _refined(refined, predict_sides(network, image, refined, VIEWS[:1]), image.grid)
-    return refined
+        sides = predict_sides(network, image, refined, VIEWS[:1])
+        refined = _refined(refined, sides, image.grid)
+    return refined, sides
 
 
 def predict_sides(network: Contourer, image: Field, pose: Pose, views: tuple[tuple[int, ...], ...] = VIEWS) -> Sides:
@@ -80,7 +81,7 @@ def predict_sides(network: Contourer, image: Field, pose: Pose, views: tuple[tup
             total[(slice(None), *box)] += found
             count[box] += 1
         # What the network draws beyond the ends of the scan is a guess.
-        count[(count == 0) | ~_near_scan(grid, image.grid)] = np.inf
+        count[(count == 0) | ~near_scan(grid, image.grid)] = np.inf
         sides[nerve] = {organ: Field(mean, grid) for organ, mean in zip(ORGANS, total / count, strict=True)}
     return sides
 
@@ -104,7 +105,7 @@ def agreement(opinions: Sequence[Sides], structure: Structure) -> float | None:
     return dice(one, other) if one.any() or other.any() else 0.0
 
 
-def _near_scan(window: Grid, scan: Grid) -> np.ndarray:
+def near_scan(window: Grid, scan: Grid) -> np.ndarray:
     """Tells for each voxel of a window whether it is less than a voxel outside the scan."""
     corner, steps = scan.to_index(window.origin_mm), window.steps_mm @ np.linalg.inv(scan.steps_mm)
     planes, rows, columns = np.ogrid[window.box]

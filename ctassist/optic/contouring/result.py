@@ -57,6 +57,8 @@ class Outlines:
     weights: str
     usual: dict[str, list[float]] = field(repr=False)
     """The ranges that volumes were checked against."""
+    head_size: float = 1.0
+    """Against an adult's. It is 1 for any head within the adults' range."""
 
     def checked_against(self, scan: Scan) -> "Outlines":
         """Refuses if a slice is missing in the structures or near them, and adds a doubt if the scan is coarse."""

@@ -1,8 +1,14 @@
 """The window on the sella and the cistern above it, where a network looks for a mass and the chiasm beside it."""
 
-import numpy as np
+from dataclasses import dataclass
 
-from ctassist.optic.contouring.inputs import HU_RANGE
+import numpy as np
+from scipy import ndimage
+
+from ctassist.optic.contouring.inputs import HU_RANGE, Field, in_hu
+from ctassist.optic.contouring.masks import largest_piece
+from ctassist.optic.contouring.model import OpticModel
+from ctassist.optic.contouring.predict import near_scan
 from ctassist.scan.grid import Grid
 
 OUTPUTS = ("mass", "chiasm")
@@ -12,6 +18,59 @@ ABOVE_CHIASM_MM = 7.0
 BRAIN_HU = (-25, 95)
 # Differences of this size, as between brain and cistern, keep their contrast. Larger ones are compressed.
 FAINT_HU = 25
+# Shifts in planes, rows and columns, and whether the view is mirrored.
+VIEWS = ((0, 0, 0, False), (1, 1, 0, True), (2, 3, 1, False), (3, 2, 1, True))
+MIN_MASS_MM3 = 400.0
+# A scan must go on this far above a mass, or the chiasm may lie beyond its end.
+HEADROOM_MM = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sella:
+    """What the network sees, as the mean of its views."""
+
+    mass: Field
+    chiasm: Field
+    spread_mm: float = 0.0
+    """The farthest that a view puts the chiasm from where they all do."""
+    is_cut_off: bool = False
+    """Whether the scan ends in the mass or just above it."""
+
+    @property
+    def mass_mm3(self) -> float:
+        return float(largest_piece(self.mass.values > 0.5).sum() * self.mass.grid.voxel_mm3)
+
+    @property
+    def has_mass(self) -> bool:
+        return self.mass_mm3 > MIN_MASS_MM3
+
+    @property
+    def chiasm_mm(self) -> np.ndarray:
+        return _centre_mm(self.chiasm.values, self.chiasm.grid)
+
+
+def look_at_sella(model: OpticModel, image: Field, chiasm_mm: np.ndarray, axes: np.ndarray) -> Sella:
+    """`chiasm_mm` is where the nerves lead."""
+    window, margin = sella_window(chiasm_mm, axes), np.array([view[:3] for view in VIEWS]).max(0)
+    grid = Grid(tuple((SHAPE + margin).tolist()), window.to_ras(-margin / 2), window.steps_mm)
+    shown, in_scan = against_brain(in_hu(image.on(grid))), near_scan(grid, image.grid)
+    boxes = [tuple(map(slice, view[:3], np.add(view[:3], SHAPE))) for view in VIEWS]
+    steps = [-1 if view[3] else 1 for view in VIEWS]
+    windows = np.stack([shown[box][..., ::step] for box, step in zip(boxes, steps, strict=True)])[:, None]
+    views, count = np.zeros((len(VIEWS), len(OUTPUTS), *grid.shape), np.float32), np.zeros(grid.shape, np.float32)
+    for view, box, step, found in zip(views, boxes, steps, model.sella(windows), strict=True):
+        view[(slice(None), *box)] = found[..., ::step] * in_scan[box]
+        count[box] += 1
+    mass, chiasm = views.sum(0) / count.clip(1)
+    centres_mm = np.array([_centre_mm(view[1], grid) for view in views])
+    spread_mm = float(np.linalg.norm(centres_mm - _centre_mm(chiasm, grid), axis=1).max())
+    planes = int(np.ceil(HEADROOM_MM / VOXEL_MM[0]))
+    is_cut_off = bool(((mass > 0.5)[:-planes] & ~in_scan[planes:]).any())
+    return Sella(Field(mass, grid), Field(chiasm, grid), spread_mm, is_cut_off)
+
+
+def _centre_mm(probability: np.ndarray, grid: Grid) -> np.ndarray:
+    return grid.to_ras(np.array(ndimage.center_of_mass(np.square(probability) + 1e-12)))
 
 
 def sella_window(chiasm_mm: np.ndarray, axes: np.ndarray) -> Grid:

@@ -1,0 +1,109 @@
+"""Decides where the chiasm is, or that the scan does not tell, and draws the eyes and the nerves to fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.optic.contouring import chiasm as chiasms
+from ctassist.optic.contouring.bridge import bridged, cut_short
+from ctassist.optic.contouring.inputs import Field
+from ctassist.optic.contouring.masks import NOTHING, Draft, draw_blob
+from ctassist.optic.contouring.nerve import draw_nerve
+from ctassist.optic.contouring.placed import PlacedChiasm
+from ctassist.optic.contouring.predict import Pose, Sides
+from ctassist.optic.contouring.sella import Sella
+from ctassist.optic.contouring.shape_model import ShapeModel
+from ctassist.optic.contouring.window import SIDES
+from ctassist.optic.structures import CHIASM, Structure
+from ctassist.scan import Grid
+
+# A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
+EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
+MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.45, 0.6
+MAX_SPREAD_MM = 2.5
+# From a healthy chiasm's centre: to where the nerves leave their canals, and the farthest that a chiasm is pushed.
+CANALS_MM, MAX_PUSH_MM, MAX_SIDEWAYS_MM = 10.0, 30.0, 15.0
+# A chiasm that is placed this near to the networks' own is reached by the nerves as they see them.
+SAME_PLACE_MM, OTHER_PLACE_MM = 4.0, 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that the networks see of a head."""
+
+    sides: Sides
+    pose: Pose
+    sella: Sella
+
+
+def draw_structures(
+    evidence: Evidence, shape: ShapeModel, grid: Grid, placed: PlacedChiasm | None = None, withhold_chiasm: bool = False
+) -> dict[Structure, Draft]:
+    """Draws the chiasm and the eyes, then each nerve between them. Only a lens and its eye overlap."""
+    healthy = chiasms.draw_healthy(evidence.sides, evidence.pose, shape, grid)
+    healthy_mm, backwards = _centre_mm(healthy, grid), evidence.pose.axes[1]
+    mass = evidence.sella.mass if evidence.sella.has_mass else None
+    if placed:
+        mass = placed.mass or mass
+        chiasm = _placed(placed, healthy, mass, evidence, shape, grid)
+    else:
+        chiasm = _withheld(healthy) if withhold_chiasm else _found(healthy, evidence, shape, grid)
+    if evidence.sella.has_mass:
+        chiasm = chiasm.doubted("sellar_mass")
+
+    centre_mm = _centre_mm(chiasm, grid) if chiasm.mask.count else healthy_mm
+    is_reached = chiasm.mask.count > 0 and np.linalg.norm(centre_mm - healthy_mm) < SAME_PLACE_MM
+    end = chiasm.mask if is_reached else healthy.mask
+    canals_mm = min(healthy_mm - CANALS_MM * backwards, centre_mm - CANALS_MM * backwards, key=backwards.dot)
+    drafts, nerves = {CHIASM: chiasm}, NOTHING
+    for side, organs in evidence.sides.items():
+        eye = draw_blob(organs["eye"], grid, EYE_PEAK_SHARE)
+        lens = draw_blob(organs["lens"], grid, LENS_PEAK_SHARE)
+        nerve = draw_nerve(organs, eye.mask, end, end | nerves, shape, grid)
+        if not is_reached:
+            nerve = cut_short(nerve, canals_mm, backwards, mass, grid)
+            if chiasm.mask.count:
+                nerve = bridged(nerve, chiasm.mask, nerves, backwards, shape.calibre_mm2[-1], mass, grid)
+        nerves |= nerve.mask
+        drafts[SIDES[side]["eye"]] = eye
+        drafts[SIDES[side]["lens"]] = replace(lens, mask=lens.mask - (lens.mask - eye.mask))
+        drafts[side] = nerve
+    return drafts
+
+
+def _found(healthy: Draft, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Draft:
+    """Returns the chiasm that the CT shows, which may be none."""
+    sella = evidence.sella
+    if not sella.has_mass:
+        return healthy if healthy.confidence >= MIN_CONFIDENCE else _withheld(healthy)
+    chiasm = chiasms.draw_at(sella.chiasm_mm, [sella.chiasm], sella.mass, evidence.pose.axes, shape, grid)
+    if chiasm.confidence < MIN_CONFIDENCE_BESIDE_MASS or sella.spread_mm > MAX_SPREAD_MM or sella.is_cut_off:
+        return _withheld(chiasm)
+    return chiasm.doubted("chiasm_on_mass")
+
+
+def _withheld(chiasm: Draft) -> Draft:
+    return replace(chiasm, mask=NOTHING, modelled=NOTHING).doubted("chiasm_not_seen")
+
+
+def _placed(
+    placed: PlacedChiasm, healthy: Draft, mass: Field | None, evidence: Evidence, shape: ShapeModel, grid: Grid
+) -> Draft:
+    """Returns the chiasm at the given place. What the CT shows there only shapes its outline."""
+    axes, moved_mm = evidence.pose.axes, placed.centre_mm - _centre_mm(healthy, grid)
+    if not (np.linalg.norm(moved_mm) < MAX_PUSH_MM and abs(moved_mm @ axes[2]) < MAX_SIDEWAYS_MM):
+        raise InputError("chiasm_point")
+    seen = [evidence.sella.chiasm] if mass else [organs["chiasm"] for organs in evidence.sides.values()]
+    is_in_mass = mass is not None and mass.at(placed.centre_mm[None])[0] > 0.5
+    maps = [placed.probability] if placed.probability else seen
+    chiasm = chiasms.draw_at(placed.centre_mm, maps, None if is_in_mass else mass, axes, shape, grid, is_pinned=True)
+    if is_in_mass:
+        return chiasm.doubted("in_mass")
+    if not mass and healthy.confidence > CLEAR_CONFIDENCE and np.linalg.norm(moved_mm) > OTHER_PLACE_MM:
+        return chiasm.doubted("off_ct_chiasm")
+    return chiasm
+
+
+def _centre_mm(draft: Draft, grid: Grid) -> np.ndarray:
+    return grid.to_ras(draft.mask.indices.mean(0))
