@@ -10,9 +10,10 @@ from ctassist.optic.contouring.inputs import Field, coarse_field, fine_field, no
 from ctassist.optic.contouring.masks import inside, voxels_along
 from ctassist.optic.contouring.model import load_model
 from ctassist.optic.contouring.nerve import best_path
-from ctassist.optic.contouring.outline import draw_structures
+from ctassist.optic.contouring.pathway import Evidence, draw_structures
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.contouring.predict import Pose
+from ctassist.optic.contouring.sella import Sella
 from ctassist.optic.contouring.window import on_slices, side_window
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE, LEFT_LENS, PATHWAY, RIGHT, RIGHT_EYE
 from ctassist.scan import Grid, Mask
@@ -55,8 +56,9 @@ def seen(hidden_mm=(0, 0), chiasm_mm=CHIASM_MM, left_eye=True, decoy=False):
     return sides
 
 
-def drawn(sides, grid=THICK):
-    return draw_structures(sides, POSE, load_model().shape, grid)
+def drawn(sides, grid=THICK, sella=None, placed=None):
+    nothing = Field(np.zeros((2, 2, 2), np.float32), Grid((2, 2, 2), CHIASM_MM, PATIENT_AXES))
+    return draw_structures(Evidence(sides, POSE, sella or Sella(nothing, nothing)), load_model().shape, grid, placed)
 
 
 def pieces(*drafts):

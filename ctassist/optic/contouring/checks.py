@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from ctassist.optic.contouring.masks import Draft, inside
-from ctassist.optic.contouring.window import ORGAN_OF
 from ctassist.optic.structures import BY_NAME, CHIASM, EYE, NERVE, Structure
 from ctassist.scan import Grid
 
@@ -14,6 +13,10 @@ MIN_CONFIDENCE = {"nerve": 0.7, "chiasm": 0.6, "eye": 0.85, "lens": 0.6}
 RECUT_CONFIDENCE_LOSS = 0.045
 MIN_AGREEMENT = {"nerve": 0.75, "chiasm": 0.7, "eye": 0.85, "lens": 0.6}
 VITREOUS_HU = (-30, 70)
+# Blood or silicone oil makes an eye denser than vitreous, but not beyond this.
+ANY_EYE_HU = (-30, 130)
+# The networks misplace a chiasm unless the scan goes on this far above it.
+ABOVE_CHIASM_MM = 4.0
 UNCERTAIN_SLICES = 3
 
 
@@ -22,7 +25,7 @@ def size_doubts(volumes_mm3: dict[str, float], usual: Mapping[str, list[float]])
     doubts: dict[str, list[str]] = {}
     for name, volume_mm3 in volumes_mm3.items():
         structure, doubts[name] = BY_NAME[name], []
-        low, high = usual.get(f"{ORGAN_OF[name]}_mm3", (0, np.inf))
+        low, high = usual.get(f"{structure.organ.key}_mm3", (0, np.inf))
         if volume_mm3 == 0:
             doubts[name].append("not_found")
         elif not low <= volume_mm3 <= high:
@@ -34,28 +37,40 @@ def size_doubts(volumes_mm3: dict[str, float], usual: Mapping[str, list[float]])
     return doubts
 
 
+def is_eye(hu: np.ndarray) -> bool:
+    return bool(hu.size and ANY_EYE_HU[0] <= np.median(hu) <= ANY_EYE_HU[1])
+
+
 def density_doubts(structure: Structure, hu: np.ndarray) -> list[str]:
-    """Returns the doubts about the voxels that a structure holds. The network draws a globe even in an empty orbit."""
+    """Returns the doubts about the voxels that a structure holds."""
     if structure.organ is EYE and hu.size and not VITREOUS_HU[0] <= np.median(hu) <= VITREOUS_HU[1]:
         return ["unusual_density"]
     return []
 
 
 def agreement_doubts(structure: Structure, agreement: float | None) -> list[str]:
-    return ["disagreement"] if agreement is not None and agreement < MIN_AGREEMENT[ORGAN_OF[structure.name]] else []
+    return ["disagreement"] if agreement is not None and agreement < MIN_AGREEMENT[structure.organ.key] else []
 
 
-def draft_doubts(structure: Structure, draft: Draft, grid: Grid, is_recut: bool = False) -> list[str]:
-    """Returns the doubts that come from how a structure was drawn. `grid` ends near it only where the scan does."""
+def draft_doubts(
+    structure: Structure, draft: Draft, grid: Grid, is_recut: bool = False, is_networks: bool = True
+) -> list[str]:
+    """Returns the doubts that come from how a structure was drawn. `grid` ends near it only where the scan does.
+
+    Unless it `is_networks`, their confidence says nothing of it.
+    """
     # An empty structure is judged by the place where it was looked for.
     box = draft.mask.box if draft.mask.count else draft.box
+    if structure is CHIASM and is_networks:
+        margins = (ABOVE_CHIASM_MM * np.abs(grid.directions[:, 2]) / grid.spacing_mm).astype(int).tolist()
+        box = tuple(slice(part.start - margin, part.stop + margin) for part, margin in zip(box, margins, strict=True))
     is_found = inside(draft.mask, grid).count > 0
-    min_confidence = MIN_CONFIDENCE[ORGAN_OF[structure.name]] - (RECUT_CONFIDENCE_LOSS if is_recut else 0)
+    min_confidence = MIN_CONFIDENCE[structure.organ.key] - (RECUT_CONFIDENCE_LOSS if is_recut else 0)
     applies = {
         "modelled": inside(draft.modelled, grid).count > 0,
         "scan_ends": any(part.start <= 0 or part.stop >= length for part, length in zip(box, grid.shape, strict=True)),
-        "unsure": is_found and draft.confidence < min_confidence,
-        "chiasm": structure is CHIASM,
+        "unsure": is_found and is_networks and draft.confidence < min_confidence,
+        "chiasm": is_found and structure is CHIASM,
     }
     return [doubt for doubt in applies if applies[doubt]]
 

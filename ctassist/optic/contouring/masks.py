@@ -64,6 +64,21 @@ def inside(mask: Mask, grid: Grid) -> Mask:
     return Mask.of(mask.voxels[kept], tuple(first + mask.start))
 
 
+def combined_uncertainty(drafts: list[Draft], grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the greatest uncertainty of any structure at each voxel, and the index of its first voxel."""
+    if not drafts:
+        return np.zeros((1, 1, 1), np.float32), np.zeros(3, int)
+    low = np.min([draft.start for draft in drafts], 0)
+    high = np.max([np.add(draft.start, draft.probability.shape) for draft in drafts], 0)
+    combined = np.zeros(high - low, np.float32)
+    for draft in drafts:
+        part = combined[tuple(map(slice, draft.start - low, draft.start - low + draft.probability.shape))]
+        np.maximum(part, draft.uncertainty, out=part)
+    start = low.clip(0, np.array(grid.shape) - 1)
+    uncertainty = combined[tuple(map(slice, (start - low).clip(0), (grid.shape - low).clip(0)))]
+    return (uncertainty if uncertainty.size else np.zeros((1, 1, 1), np.float32)), start
+
+
 def start_of(box: Box) -> tuple[int, ...]:
     return tuple(part.start for part in box)
 

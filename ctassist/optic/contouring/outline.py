@@ -11,7 +11,7 @@ from ctassist.optic.contouring import checks
 from ctassist.optic.contouring.calibration import CHILD_SIZE, at_adult_size, head_size, hu_offset, usual_at
 from ctassist.optic.contouring.chiasm import expected_centre
 from ctassist.optic.contouring.inputs import Field, fine_field
-from ctassist.optic.contouring.masks import NOTHING, Draft, inside
+from ctassist.optic.contouring.masks import NOTHING, Draft, combined_uncertainty, inside
 from ctassist.optic.contouring.model import OpticModel, load_model
 from ctassist.optic.contouring.pathway import Evidence, draw_structures
 from ctassist.optic.contouring.placed import PlacedChiasm
@@ -88,7 +88,7 @@ def outline_optic(
                 agreement=agreed,
             )
         )
-    uncertainty, start = _uncertainty([drafts[structure] for structure in wanted], grid)
+    uncertainty, start = combined_uncertainty([drafts[structure] for structure in wanted], grid)
     return Outlines(tuple(contours), uncertainty, tuple((start + region.start).tolist()), model.name, usual, size)
 
 
@@ -113,7 +113,9 @@ def _size_and_pose(model: OpticModel, hu: np.ndarray, grid: Grid, orbits: Orbits
 def _opinions(model: OpticModel, image: Field, pose: Pose) -> list[Sides]:
     """Returns what each contouring network sees."""
     if model.is_slicewise:
-        return [with_slicewise_pathway(averaged(_opinions(load_model(), image, pose)), model.contourers[-1], image, pose)]
+        return [
+            with_slicewise_pathway(averaged(_opinions(load_model(), image, pose)), model.contourers[-1], image, pose)
+        ]
     return [predict_sides(network, image, pose) for network in model.contourers]
 
 
@@ -131,16 +133,3 @@ def _without_false_eyes(drafts: dict[Structure, Draft], hu: np.ndarray, grid: Gr
 
 def _in_scan(mask: Mask, region: Region) -> Mask:
     return Mask.of(mask.voxels, tuple(np.add(mask.start, region.start)))
-
-
-def _uncertainty(drafts: list[Draft], grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the greatest uncertainty of any structure at each voxel, and the index of its first voxel."""
-    low = np.min([draft.start for draft in drafts], 0)
-    high = np.max([np.add(draft.start, draft.probability.shape) for draft in drafts], 0)
-    combined = np.zeros(high - low, np.float32)
-    for draft in drafts:
-        part = combined[tuple(map(slice, draft.start - low, draft.start - low + draft.probability.shape))]
-        np.maximum(part, draft.uncertainty, out=part)
-    start = low.clip(0, np.array(grid.shape) - 1)
-    uncertainty = combined[tuple(map(slice, (start - low).clip(0), (grid.shape - low).clip(0)))]
-    return (uncertainty if uncertainty.size else np.zeros((1, 1, 1), np.float32)), start
