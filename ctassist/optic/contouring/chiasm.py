@@ -23,9 +23,9 @@ PINNED_WEIGHT, FREE_WEIGHT = 0.5, 2.0
 
 
 def draw_healthy(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draft:
-    """Returns one piece of about the usual volume, near where the nerves lead. The less the network sees, the more the model decides.
+    """Returns one piece of about the usual volume, near where the nerves lead.
 
-    All of it counts as modelled unless the network sees it clearly where the nerves lead.
+    The less the network sees, the more the model decides. All of it counts as modelled unless it is seen clearly.
     """
     maps = [organs["chiasm"] for organs in sides.values()]
     expected_mm = expected_centre(sides, pose, shape)

@@ -43,7 +43,7 @@ class Pose:
 
 
 def find_pose(network: Contourer, image: Field, orbits: Orbits) -> tuple[Pose, Sides]:
-    """Refines the orbits' place, and turns the planes along the pathway where that helps. Also gives a first outline."""
+    """Refines the orbits' place, and turns the planes along the pathway where that helps. Gives an outline too."""
     pose = Pose(orbits, slice_axes(image.grid, orbits.leftwards))
     sides = predict_sides(network, image, pose, VIEWS[:1])
     if _clearly_seen_mm3(sides) < CLEAR_PATHWAY_MM3:
