@@ -39,15 +39,15 @@ class OpticModel:
 
     def __init__(self, folder: Path, dsrf_only: bool) -> None:
         orbits, contours = _load(folder, ORBITS_JOB), contouring_weights(folder)
-        sella = _load(folder if weights_file(folder, SELLA_JOB).exists() else SHIPPED, SELLA_JOB)
+        sellas = [_load(each, SELLA_JOB) for each in (folder, SHIPPED) if weights_file(each, SELLA_JOB).exists()][:1]
         if dsrf_only:
             contours = [weights for weights in contours if is_dsrf(weights)]
             if not contours:
                 raise unusable(folder, "no_dsrf")
-        self.name = "; ".join(weights.name for weights in (orbits, *contours, sella))
+        self.name = "; ".join(weights.name for weights in (orbits, *contours, *sellas))
         try:
             self.finder_patients: set[str] = set(orbits.settings["patients"])
-            self.sella_patients: set[str] = set(sella.settings["patients"])
+            self.sella_patients: set[str] = set().union(*(each.settings["patients"] for each in sellas))
             self.patients: set[str] = set().union(*(weights.settings["patients"] for weights in contours))
             """Those whom a contouring network has seen."""
             self.usual: dict[str, list[float]] = contours[0].settings["usual"]
@@ -55,7 +55,7 @@ class OpticModel:
         except (KeyError, TypeError, ValueError) as error:
             raise unusable(contours[0].path, "damaged") from error
         self._finder = Runner(ORBIT_PIPELINE, orbits)
-        self._sella = Runner(SELLA_PIPELINE, sella)
+        self._sellas = [Runner(SELLA_PIPELINE, each) for each in sellas]
         self.contourers = tuple(map(Contourer, contours))
         """DSRF first, and the quickest last."""
 
@@ -70,7 +70,7 @@ class OpticModel:
 
     def sella(self, windows: np.ndarray) -> np.ndarray:
         """Returns each voxel's probability of lying in a mass, and in the chiasm."""
-        return self._sella.map(windows, batch=1)[0]
+        return self._sellas[0].map(windows, batch=1)[0] if self._sellas else np.zeros_like(windows).repeat(2, 1)
 
 
 def is_dsrf(weights: Weights) -> bool:

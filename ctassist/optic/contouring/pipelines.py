@@ -65,7 +65,7 @@ class SellaContours(Pipeline):
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        return [shipped_config(SELLA_JOB)]
+        return []
 
 
 class SliceContours(Pipeline):
