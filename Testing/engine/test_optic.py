@@ -172,11 +172,11 @@ def test_a_canal_that_bone_hides_is_crossed_and_marked(head):
     assert sum(found[LEFT.name].gaps_mm) > 8 > sum(found[RIGHT.name].gaps_mm)
 
 
-def test_an_eye_in_an_emptied_orbit_is_doubted(head, found):
+def test_an_eye_in_an_emptied_orbit_is_withheld(head, found):
     hu = head.scan.hu.copy()
     hu[found["Eye_L"].mask.box] = -80
     emptied = contour_optic(Scan(hu, head.scan.grid), organs="eyes")
-    assert {"unusual_density", "not_found"} & set(emptied["Eye_L"].doubts)
+    assert (emptied["Eye_L"].mask.count, emptied["Eye_L"].doubts) == (0, ("no_eye",))
     assert "unusual_density" not in emptied["Eye_R"].doubts
 
 

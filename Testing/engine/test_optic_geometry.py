@@ -5,15 +5,17 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from ctassist.errors import InputError
 from ctassist.optic.contouring import checks
 from ctassist.optic.contouring.inputs import Field, coarse_field, fine_field, normalise
 from ctassist.optic.contouring.masks import inside, voxels_along
 from ctassist.optic.contouring.model import load_model
 from ctassist.optic.contouring.nerve import best_path
 from ctassist.optic.contouring.pathway import Evidence, draw_structures
+from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.contouring.predict import Pose
-from ctassist.optic.contouring.sella import Sella
+from ctassist.optic.contouring.sella import Sella, sella_window
 from ctassist.optic.contouring.window import on_slices, side_window
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE, LEFT_LENS, PATHWAY, RIGHT, RIGHT_EYE
 from ctassist.scan import Grid, Mask
@@ -87,11 +89,62 @@ def test_what_lies_off_the_path_is_left_out():
 
 
 @pytest.mark.parametrize("astray_mm", [(0, -22, 0), (0, 0, 500)], ids=["far behind", "nowhere"])
-def test_a_chiasm_that_is_not_seen_at_the_nerves_is_placed_by_the_model(astray_mm):
-    chiasm = drawn(seen(chiasm_mm=CHIASM_MM + astray_mm))[CHIASM]
-    assert np.linalg.norm(THICK.to_ras(chiasm.mask.indices).mean(0) - CHIASM_MM) < 4
-    assert 450 < chiasm.mask.count * THICK.voxel_mm3 < 650
-    assert chiasm.modelled.count == chiasm.mask.count
+def test_a_chiasm_that_is_not_seen_at_the_nerves_is_withheld(astray_mm):
+    drafts = drawn(seen(chiasm_mm=CHIASM_MM + astray_mm))
+    assert (drafts[CHIASM].mask.count, drafts[CHIASM].doubts) == (0, ("chiasm_not_seen",))
+    for nerve in (LEFT, RIGHT):
+        assert 5 < THICK.to_ras(drafts[nerve].mask.indices)[:, 1].min() - CHIASM_MM[1] < 13
+
+
+def lifted(lift_mm, peak=0.9, **doubts):
+    """What the sella's network might see: a ball, with the chiasm on top of it."""
+    window = sella_window(CHIASM_MM, PATIENT_AXES)
+    offsets_mm = window.to_ras(np.moveaxis(np.indices(window.shape), 0, -1)) - CHIASM_MM - (0, 0, lift_mm)
+    mass = soft(np.linalg.norm(offsets_mm - (0, 0, -14), axis=-1) - 12)
+    chiasm = peak * soft(4 * np.linalg.norm(offsets_mm / (8, 7, 2.5), axis=-1) - 4)
+    return Sella(Field(mass, window), Field(chiasm, window), **doubts)
+
+
+def test_a_chiasm_on_a_mass_is_drawn_there_and_the_nerves_climb_to_it():
+    sella = lifted(12)
+    drafts = drawn(seen(), sella=sella)
+    assert np.linalg.norm(THICK.to_ras(drafts[CHIASM].mask.indices).mean(0) - CHIASM_MM - (0, 0, 12)) < 1.5
+    assert set(drafts[CHIASM].doubts) == {"sellar_mass", "chiasm_on_mass"}
+    assert pieces(*(drafts[structure] for structure in PATHWAY)) == 1
+    for structure in PATHWAY:
+        assert (sella.mass.at(THICK.to_ras(drafts[structure].mask.indices)) > 0.5).mean() < 0.02
+    assert drafts[LEFT].modelled.count and drafts[LEFT].gaps_mm[-1] > 10
+
+
+@pytest.mark.parametrize("unclear", [{"peak": 0.15}, {"spread_mm": 6}, {"is_cut_off": True}], ids=str)
+def test_a_chiasm_that_is_unclear_beside_a_mass_is_withheld_though_its_usual_place_looks_right(unclear):
+    chiasm = drawn(seen(), sella=lifted(12, **unclear))[CHIASM]
+    assert (chiasm.mask.count, set(chiasm.doubts)) == (0, {"sellar_mass", "chiasm_not_seen"})
+
+
+def test_a_placed_chiasm_is_doubted_inside_a_mass_or_off_a_clear_one_and_refused_far_away():
+    def doubts(moved_mm, sella=None):
+        return drawn(seen(), sella=sella, placed=PlacedChiasm(CHIASM_MM + moved_mm, "click"))[CHIASM].doubts
+
+    assert doubts((1, 1, 1)) == ()
+    assert doubts((0, 0, 9)) == ("off_ct_chiasm",)
+    assert doubts((0, 0, 12), lifted(12)) == ("sellar_mass",)
+    assert "in_mass" in doubts((0, 0, 0), lifted(12))
+    for moved_mm in ((20, 0, 0), (0, -35, 0), (0, 0, np.nan)):
+        with pytest.raises(InputError):
+            doubts(moved_mm)
+
+
+def test_the_shape_model_yields_to_a_thickened_nerve():
+    sides = seen()
+    field = sides[LEFT]["nerve"]
+    points_mm = field.grid.to_ras(np.moveaxis(np.indices(field.grid.shape), 0, -1))
+    np.maximum(field.values, soft(from_line(points_mm, (-26, 5, 0), (-18, -7, 0)) - 5), out=field.values)
+    drafts = drawn(sides)
+    assert drafts[LEFT].mask.count * THICK.voxel_mm3 == pytest.approx(
+        field.values.sum() * field.grid.voxel_mm3, rel=0.2
+    )
+    assert (drafts[LEFT].doubts, drafts[RIGHT].doubts) == (("thickened",), ())
 
 
 def test_nerves_that_are_lost_at_the_canal_do_not_pull_the_chiasm_forward():
@@ -109,18 +162,24 @@ def test_a_missing_eye_is_not_invented():
     assert pieces(drafts[LEFT], drafts[CHIASM]) == 1
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_the_pathway_is_one_piece_from_globe_to_globe_on_any_grid(seed):
     rng = np.random.default_rng(seed)
     steps_mm = Rotation.from_rotvec(rng.normal(0, 0.3, 3)).as_matrix() * rng.uniform(0.8, (5, 1.4, 1.4))[:, None]
     grid = Grid((200, 200, 200), -100 * steps_mm.sum(0), steps_mm)
-    sides = seen(np.sort(rng.uniform(-40, 20, 2)), CHIASM_MM + rng.normal(0, 6, 3), decoy=True)
+    sides = seen(np.sort(rng.uniform(-40, 20, 2)), CHIASM_MM + rng.uniform(-1.5, 1.5, 3), decoy=True)
     for organs in sides.values():
         organs["nerve"].values[:] *= ndimage.gaussian_filter(rng.random(organs["nerve"].grid.shape), 1) > 0.47
-    drafts = drawn(sides, grid)
+    sella = lifted(rng.uniform(5, 15)) if seed % 3 == 1 else None
+    placed = PlacedChiasm(CHIASM_MM + rng.uniform((-6, -8, -5), (6, 6, 15)), "click") if seed % 3 == 2 else None
+    drafts = drawn(sides, grid, sella, placed)
+    if placed:
+        assert drafts[CHIASM].mask.shared_with(Mask.at(np.rint(grid.to_index(placed.centre_mm[None])).astype(int)))
     whole = [drafts[structure] for structure in (*PATHWAY, LEFT_EYE, RIGHT_EYE)]
-    assert [pieces(draft) for draft in whole] == [1] * 5
-    assert pieces(*whole) == 1
+    # Nerves that are mostly hidden may not lead to the chiasm. It is then withheld, which parts the sides.
+    is_withheld = not (sella or placed) and "chiasm_not_seen" in drafts[CHIASM].doubts
+    assert [pieces(draft) for draft in whole] == [1, 1, 1 - is_withheld, 1, 1]
+    assert pieces(*whole) == 1 + is_withheld
     assert Mask.union([draft.mask for draft in whole]).count == sum(draft.mask.count for draft in whole)
 
 

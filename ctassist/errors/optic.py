@@ -10,6 +10,7 @@ MESSAGES = {
         "The skull base was not found, so the brainstem and cochleae cannot be contoured. "
         "The scan is not of the head, or stops short of the ears."
     ),
+    "chiasm_point": _("That point is too far from the optic nerves to be the chiasm, or lies in bone or air."),
     "upscaled": _("This volume is AI-upscaled. Contour the original CT."),
     "unknown_organ": _("'{name}' is not among the organs that can be contoured: {choices}."),
     "bad_margin": _("A PRV margin must be above 0 and at most {limit} mm."),

@@ -57,7 +57,7 @@ class _Sections:
     @property
     def model_share(self) -> np.ndarray:
         """1 where the shape model has its usual say, and 0 where the network sees a far thicker nerve."""
-        return np.interp(self.area_mm2 / self.calibre_mm2, YIELDING, (1, 0))
+        return np.interp(self.area_mm2 / self.calibre_mm2.clip(self.calibre_mm2.mean()), YIELDING, (1, 0))
 
     @property
     def is_thickened(self) -> bool:
