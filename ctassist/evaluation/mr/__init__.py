@@ -1,0 +1,1 @@
+"""The report on contouring from MR, and on registration."""
