@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ctassist.errors import InputError
 from ctassist.io.dicom.headers import is_dicom
-from ctassist.io.dicom.read import is_plain_series, open_series, reopen, upscaling_of
+from ctassist.io.dicom.read import NO_SCAN, is_plain_series, open_series, reopen, upscaling_of
 from ctassist.io.images.files import (
     ARCHIVES,
     SEGMENTATION,
@@ -50,20 +50,24 @@ def read_scan(source: ScanLike, series: str | int | None = None) -> Scan:
     """
     if isinstance(source, Scan):
         return source
-    slices = open_dicom(source, series)
-    if slices is not None:
-        scan = stack_slices(slices)
-    elif isinstance(source, str | os.PathLike):
-        scan = _from_file(image_file(source))
-    else:
-        scan = _from_image(source)
+    scan = read_volume(source, series, "CT")
     require_hounsfield(scan.hu)
     if scan.upscaling is None:
         scan = replace(scan, upscaling=read_watermark(scan.hu))
     return scan
 
 
-def open_dicom(source: ScanLike, series: str | int | None = None) -> Slices | None:
+def read_volume(source: ScanLike, series: str | int | None, modality: str) -> Scan:
+    """Reads what `read_scan` does, and checks only its geometry. DICOM must have this modality."""
+    if isinstance(source, Scan):
+        return source
+    slices = open_dicom(source, series, modality)
+    if slices is not None:
+        return stack_slices(slices)
+    return _from_file(image_file(source)) if isinstance(source, str | os.PathLike) else _from_image(source)
+
+
+def open_dicom(source: ScanLike, series: str | int | None = None, modality: str = "CT") -> Slices | None:
     """Returns the source's own slices without reading their pixels, or None if it is not DICOM."""
     if isinstance(source, Scan):
         return reopen(source.dicom) if source.dicom else None
@@ -79,9 +83,9 @@ def open_dicom(source: ScanLike, series: str | int | None = None) -> Slices | No
     if path.is_file() and path.name.upper() == "DICOMDIR":
         path = path.parent
     try:
-        return open_series(path, None if series is None else str(series))
+        return open_series(path, None if series is None else str(series), modality=modality)
     except InputError as refusal:
-        if refusal.kind in ("no_series", "not_ct") and _zipped_images(path):
+        if refusal.kind in NO_SCAN and _zipped_images(path):
             return None
         raise
 

@@ -87,10 +87,14 @@ class DicomImage:
 
     @property
     def is_slice(self) -> bool:
-        """Whether it may be a slice of a CT. Scouts and dose pages also have the modality CT."""
+        """Whether it may be a slice of a CT."""
+        return self.is_slice_of("CT")
+
+    def is_slice_of(self, modality: str) -> bool:
+        """Scouts and dose pages have their scan's modality too."""
         is_capture = self.sop_class.startswith(uid.SecondaryCaptureImageStorage)
         is_page = any(map(PAGE_TYPE.fullmatch, self.image_type[2:]))
-        return self.modality == "CT" and not self.is_scout and not is_capture and not is_page
+        return self.modality == modality and not self.is_scout and not is_capture and not is_page
 
     @property
     def series(self) -> tuple[object, ...]:
@@ -110,8 +114,11 @@ class DicomImage:
         return np.cross(self.orientation[:3], self.orientation[3:])
 
 
-def read_images(file: Path) -> list[DicomImage]:
-    """Reads the images in a file, without their pixels. Empty for a file that is no DICOM image."""
+def read_images(file: Path, modality: str = "CT") -> list[DicomImage]:
+    """Reads the images in a file, without their pixels. Empty for a file that is no DICOM image.
+
+    Only images of `modality` are split into their frames, and checked.
+    """
     with parsing(file):
         if not is_dicom(file):
             return []
@@ -121,20 +128,20 @@ def read_images(file: Path) -> list[DicomImage]:
                 raise InputError("unreadable", path=str(file))
             return []
         pixels = PixelData.of(header, file, frames=_integer(header, "NumberOfFrames") or 1)
-        frames = frames_of(header) if PER_FRAME in header and text_of(header, "Modality") == "CT" else [header]
+        frames = frames_of(header) if PER_FRAME in header and text_of(header, "Modality") == modality else [header]
         images = [_image(frame, pixels) for frame in frames]
     for image in images:
-        if image.is_slice:
+        if image.is_slice_of(modality):
             _require_parsed_geometry(image)
     return images
 
 
-def images_in(files: Sequence[Path]) -> tuple[list[DicomImage], InputError | None]:
+def images_in(files: Sequence[Path], modality: str = "CT") -> tuple[list[DicomImage], InputError | None]:
     """Reads the images in these files, and returns them with the first damage found."""
     images, blank, damage = [], [], []
     for file in files:
         try:
-            found = read_images(file)
+            found = read_images(file, modality)
         except InputError as error:
             damage.append(error)
             continue
@@ -166,10 +173,13 @@ def numbers_of(header: Dataset, keyword: str) -> Numbers:
 def _image(header: Dataset, pixels: PixelData) -> DicomImage:
     thickness = numbers_of(header, "SliceThickness")
     image_type = text_of(header, "FrameType") or text_of(header, "ImageType")
+    modality = text_of(header, "Modality")
+    # An MR's values have no unit, and so need no rescaling.
+    slope, intercept = ((1.0,), (0.0,)) if modality == "MR" else ((), ())
     return DicomImage(
         file=pixels.file,
         frame=frame_of(header),
-        modality=text_of(header, "Modality"),
+        modality=modality,
         sop_class=text_of(header, "SOPClassUID"),
         image_type=tuple(part.strip() for part in image_type.upper().split("\\")),
         patient_id=text_of(header, "PatientID"),
@@ -188,8 +198,8 @@ def _image(header: Dataset, pixels: PixelData) -> DicomImage:
         orientation=numbers_of(header, "ImageOrientationPatient"),
         pixel_spacing=numbers_of(header, "PixelSpacing"),
         thickness_mm=thickness[0] if len(thickness) == 1 and 0 < thickness[0] <= MAX_SIDE_MM else None,
-        slope=numbers_of(header, "RescaleSlope"),
-        intercept=numbers_of(header, "RescaleIntercept"),
+        slope=numbers_of(header, "RescaleSlope") or slope,
+        intercept=numbers_of(header, "RescaleIntercept") or intercept,
         rescale_type=text_of(header, "RescaleType"),
         upscaling=Upscaling.parse(text_of(header, "DerivationDescription")),
         pixels=pixels,

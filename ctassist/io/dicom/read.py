@@ -26,19 +26,21 @@ MATERIAL_IMAGES = {
     *("EFF_ATOMIC_NUM", "ELECTRON_DENSITY"),
 }
 """The multi-energy Image Types whose values are not the patient's attenuation, whatever their Rescale Type."""
+NO_SCAN = ("no_series", "not_ct", "mr_not_found", "mr_is_ct")
+"""The refusals of DICOM files among which there is no scan of the wanted modality."""
 
 
-def open_series(path: Path, series: str | None = None, files: Sequence[Path] = ()) -> Slices:
-    """Opens the one CT scan under a folder, or the one that a file belongs to. `files` narrows the search."""
+def open_series(path: Path, series: str | None = None, files: Sequence[Path] = (), modality: str = "CT") -> Slices:
+    """Opens the one scan under a folder, or the one that a file belongs to. `files` narrows the search."""
     if files or not path.is_dir():
-        return _slices(choose_stack(path, files or _files_beside(path), series), in_order=False)
+        return _slices(choose_stack(path, files or _files_beside(path), series, modality), in_order=False)
     try:
-        stack = choose_stack(path, files_under(path, in_archives=isinstance(path, ZipPath)), series)
+        stack = choose_stack(path, files_under(path, in_archives=isinstance(path, ZipPath)), series, modality)
     except InputError as refusal:
         # Beside a scan, an archive is mostly that scan as it was downloaded, and is not opened.
-        if refusal.kind not in ("no_series", "not_ct", "no_such_series") or isinstance(path, ZipPath):
+        if refusal.kind not in (*NO_SCAN, "no_such_series") or isinstance(path, ZipPath):
             raise
-        stack = choose_stack(path, files_under(path, in_archives=True), series)
+        stack = choose_stack(path, files_under(path, in_archives=True), series, modality)
     return _slices(stack, in_order=False)
 
 
@@ -108,7 +110,8 @@ def _images_of(file: Path) -> Stack:
 def _slices(images: Stack, in_order: bool) -> Slices:
     for image in images:
         _require_complete(image)
-        _require_hounsfield_unit(image)
+        if image.modality != "MR":
+            _require_hounsfield_unit(image)
     _require_plausible_plane(images[0])
     require_size((len(images), *images[0].pixels.size))
     if not in_order:

@@ -20,11 +20,11 @@ MODALITIES = ("CR", "DX", "MG", "MR", "NM", "OT", "PT", "RF", "RTDOSE", "RTIMAGE
 """Those that a message may name. Any other text in a header could be anything."""
 
 
-def find_stacks(images: Iterable[DicomImage]) -> dict[str, Stack]:
-    """Returns the CT scans by their labels. A label is the series number, and a letter if several scans have that."""
+def find_stacks(images: Iterable[DicomImage], modality: str = "CT") -> dict[str, Stack]:
+    """Returns the scans by their labels. A label is the series number, and a letter if several scans have that."""
     by_series = defaultdict(list)
     for image in images:
-        if image.is_slice:
+        if image.is_slice_of(modality):
             by_series[image.series].append(image)
     stacks = []
     for series in by_series.values():
@@ -52,17 +52,17 @@ def is_pictures(stack: Stack) -> bool:
     return is_derived and len({image.position for image in stack}) == 1
 
 
-def choose_stack(path: Path, files: Sequence[Path], series: str | None) -> Stack:
+def choose_stack(path: Path, files: Sequence[Path], series: str | None, modality: str = "CT") -> Stack:
     """Returns the scan that `series` names by label or UID; else the only one, or the one that `path` is in."""
-    images, damage = images_in(files)
+    images, damage = images_in(files, modality)
     if damage:
         raise damage
-    stacks = find_stacks(images)
+    stacks = find_stacks(images, modality)
     if path.is_file():
-        images = read_images(path)
-        stacks = _stacks_of_file(stacks, images)
+        images = read_images(path, modality)
+        stacks = _stacks_of_file(stacks, images, modality)
     if not stacks:
-        raise without_ct(path, images)
+        raise without_ct(path, images) if modality == "CT" else _without_mr(images)
     if series is None:
         # A series that we upscaled into its source's folder does not make that folder ambiguous.
         chosen = [stack for stack in stacks.values() if not stack[0].upscaling] or list(stacks.values())
@@ -72,6 +72,8 @@ def choose_stack(path: Path, files: Sequence[Path], series: str | None) -> Stack
         chosen = [stack for label, stack in stacks.items() if label == wanted_label or stack[0].series_uid == wanted]
     if len(chosen) == 1:
         return chosen[0]
+    if modality == "MR":
+        raise InputError("mr_several_series", series=_listing(stacks))
     raise InputError("several_series" if chosen else "no_such_series", path=str(path), series=_listing(stacks))
 
 
@@ -82,6 +84,10 @@ def without_ct(path: Path, images: Iterable[DicomImage]) -> InputError:
         return InputError("no_series", path=str(path))
     names = {modality if modality in MODALITIES else "unknown" for modality in modalities}
     return InputError("not_ct", modality=", ".join(sorted(names)))
+
+
+def _without_mr(images: Iterable[DicomImage]) -> InputError:
+    return InputError("mr_is_ct" if any(image.is_slice for image in images) else "mr_not_found")
 
 
 def are_parallel(one: DicomImage, other: DicomImage) -> bool:
@@ -111,9 +117,9 @@ def _scans_of_series(images: Stack) -> list[Stack]:
     return [stack for stack in stacks if len(stack) > min(MAX_KEY_IMAGES, longest // 2)]
 
 
-def _stacks_of_file(stacks: dict[str, Stack], images: list[DicomImage]) -> dict[str, Stack]:
+def _stacks_of_file(stacks: dict[str, Stack], images: list[DicomImage], modality: str) -> dict[str, Stack]:
     """Keeps the scans that hold a file. For a copy or a key image, which none holds, those of its series."""
-    if not any(image.is_slice for image in images):
+    if not any(image.is_slice_of(modality) for image in images):
         return {}
     own = images[0]
     holding = {label: stack for label, stack in stacks.items() if any(image.file == own.file for image in stack)}
