@@ -94,6 +94,11 @@ def add_chests(parser: argparse.ArgumentParser, use: str = "with their nodules m
     parser.add_argument("--chests", type=Path, metavar="FOLDER", help=help_text)
 
 
+def add_label_maps(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    help_text = "SynthSeg's data/training_label_maps"
+    parser.add_argument("--label-maps", type=Path, metavar="FOLDER", required=required, help=help_text)
+
+
 def natural(text: str) -> int:
     return 0 if text == "0" else positive_int(text)
 

@@ -1,6 +1,6 @@
 """Refusals. Each carries a kind and values, so that a user interface can word and translate it."""
 
-from ctassist.errors import batch, networks, nodule, optic, reading, training, upscaling, writing
+from ctassist.errors import batch, mr, networks, nodule, optic, reading, training, upscaling, writing
 from ctassist.wording import Translate, english
 
 MESSAGES = {
@@ -9,6 +9,7 @@ MESSAGES = {
     **networks.MESSAGES,
     **nodule.MESSAGES,
     **optic.MESSAGES,
+    **mr.MESSAGES,
     **upscaling.MESSAGES,
     **batch.MESSAGES,
     **training.MESSAGES,

@@ -24,8 +24,4 @@ MESSAGES = {
     "not_optic_results": _("{path} holds no optic contours."),
     "optic_ct_not_found": _("The CT of {path} was not found. Load it, and open the folder again."),
     "corrected_results": _("{path} holds edited or reviewed contours, and is kept. Choose another folder."),
-    "mr_is_ct": _("That is the CT itself. Choose an MR."),
-    "mr_not_aligned": _(
-        "The MR could not be aligned with the CT. Check that it shows this patient's head, or register it by hand."
-    ),
 }

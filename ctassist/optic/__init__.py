@@ -20,8 +20,8 @@ _MODULES = {
     "pieces_of": "review.gaps",
     "MAX_MARGIN_MM": "review.margin",
     "checked_margin": "review.margin",
-    "register_mr": "contouring.mr",
-    "registering_mr": "contouring.mr",
+    "register_mr": "mr.registration",
+    "registering_mr": "mr.registration",
     "prv_name": "review.names",
     "optic_tiles": "export.picture",
     "report_lines": "export.picture",
@@ -62,8 +62,6 @@ if TYPE_CHECKING:
     from ctassist.io.source_file import Source as Source
     from ctassist.optic.contour import contour_optic as contour_optic
     from ctassist.optic.contour import drawing_contours as drawing_contours
-    from ctassist.optic.contouring.mr import register_mr as register_mr
-    from ctassist.optic.contouring.mr import registering_mr as registering_mr
     from ctassist.optic.doubts import DOUBTS as DOUBTS
     from ctassist.optic.export.folder import OUTPUTS as OUTPUTS
     from ctassist.optic.export.folder import require_replaceable_contours as require_replaceable_contours
@@ -78,6 +76,8 @@ if TYPE_CHECKING:
     from ctassist.optic.export.read_folder import read_source as read_source
     from ctassist.optic.export.read_folder import stored_scan_key as stored_scan_key
     from ctassist.optic.export.table import optic_rows as optic_rows
+    from ctassist.optic.mr.registration import register_mr as register_mr
+    from ctassist.optic.mr.registration import registering_mr as registering_mr
     from ctassist.optic.review.checked import CheckedContour as CheckedContour
     from ctassist.optic.review.checked import State as State
     from ctassist.optic.review.concerns import export_concerns as export_concerns

@@ -193,7 +193,7 @@ def add_small_structures(tissues: np.ndarray, grid: Grid, chiasm_mm: np.ndarray,
         radius = radius_mm * rng.uniform(0.75, 1.25)
         steps = np.ceil(np.linalg.norm(np.diff(corners, axis=0), axis=1) / min(radius, 2) * 1.5).astype(int)
         line = np.vstack([np.linspace(*ends, n + 1) for ends, n in zip(pairwise(corners), steps, strict=True)])
-        nearest, ball = np.rint(line).astype(int), _BALL[_BALL_RADII < radius + 0.9]
+        nearest, ball = np.rint(line).astype(int), _BALL[radius + 0.9 > _BALL_RADII]
         place, offset = np.nonzero(cdist(line - nearest, ball) < radius)
         voxels = nearest[place] + ball[offset]
         index = tuple(voxels[(voxels.clip(0, np.array(tissues.shape) - 1) == voxels).all(1)].T)
