@@ -1,6 +1,5 @@
 """Whole scans to test on: generated from a label map, or changed copies of a real one."""
 
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 

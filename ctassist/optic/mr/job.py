@@ -1,0 +1,120 @@
+"""Contouring on a T1, with the results in the CT's RAS and voxels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.optic.contouring.inputs import Field
+from ctassist.optic.contouring.masks import Draft
+from ctassist.optic.contouring.placed import PlacedChiasm
+from ctassist.optic.contouring.result import Outlines
+from ctassist.optic.mr import windows
+from ctassist.optic.mr.chiasm import Sella, read_sella
+from ctassist.optic.mr.locate import MIN_T1, locate
+from ctassist.optic.mr.model import load_model
+from ctassist.optic.mr.organs import drawn, usual_mm3
+from ctassist.optic.mr.read import require_mr
+from ctassist.optic.mr.views import View, view_of
+from ctassist.optic.mr.windows import MIRROR, moved, moved_grid
+from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT_HIPPOCAMPUS
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.worker.job import Job
+
+ON_MR = (CHIASM, BRAINSTEM, *HIPPOCAMPI)
+THIN_MM, MAX_THICKNESS_MM = 2.05, 3.05
+
+
+@dataclass(frozen=True, eq=False)
+class MrOutlines:
+    chiasm: PlacedChiasm | None
+    """None if it was not asked for, or the MR does not show it."""
+    chiasm_doubts: tuple[str, ...]
+    sees_mass: bool
+    outlines: Outlines
+    """The brainstem and the hippocampi. One that the MR does not show is empty, with a doubt that says why."""
+
+
+def drawing_on_mr(
+    ct: Scan, mr: Scan, mr_to_ct: np.ndarray, names: Sequence[str], weights: Path | None = None
+) -> Job[MrOutlines]:
+    """`outline_on_mr` as a job. It hands over none of the CT's voxels."""
+    signal = Scan(mr.hu, mr.grid, slices_mm=mr.slices_mm)
+    result: MrOutlines = yield (
+        "ctassist.optic.mr.job:outline_on_mr",
+        (ct.grid, signal, mr_to_ct, tuple(names), weights),
+    )
+    return result
+
+
+def outline_on_mr(
+    grid: Grid, mr: Scan, mr_to_ct: np.ndarray, names: Sequence[str], weights: Path | None = None
+) -> MrOutlines:
+    """Finds those of `names` that are in `ON_MR`, for a CT with this grid. It takes `mr_to_ct` on trust.
+
+    Raises:
+        InputError: The MR is too thick, no T1, or not of a brain.
+    """
+    require_mr(mr)
+    _require_thin(float(mr.grid.spacing_mm.max()))
+    model = load_model(weights)
+    location = locate(mr, model)
+    if location.t1 < MIN_T1:
+        raise InputError("mr_not_t1")
+
+    sella, chiasm_doubts, contours, drafts = None, (), [], []
+    for structure in (structure for structure in ON_MR if structure.name in names):
+        window = {CHIASM: windows.SELLA, BRAINSTEM: windows.BRAINSTEM}.get(structure, windows.HIPPOCAMPUS)
+        view = view_of(mr, window, location.pose @ MIRROR if structure is LEFT_HIPPOCAMPUS else location.pose, model)
+        _require_thin(view.thickness_mm)
+        if structure is CHIASM:
+            sella = read_sella(view)
+            chiasm_doubts = _chiasm_doubts(sella, view)
+            continue
+        contour, draft = drawn(structure, view, mr_to_ct, grid, location.size)
+        if draft:
+            drafts.append(draft)
+            contour = replace(contour, doubts=contour.doubts + _thickness_doubts(view))
+        contours.append(contour)
+    outlines = Outlines(tuple(contours), *_uncertainty(drafts, grid), model.name, usual_mm3(location.size))
+    return MrOutlines(_placed(sella, mr_to_ct), chiasm_doubts, bool(sella and sella.mass), outlines)
+
+
+def _require_thin(thickness_mm: float) -> None:
+    if thickness_mm > MAX_THICKNESS_MM:
+        raise InputError("mr_too_thick", thickness_mm=f"{thickness_mm:.3g}", limit_mm=round(MAX_THICKNESS_MM))
+
+
+def _thickness_doubts(view: View) -> tuple[str, ...]:
+    return ("mr_thick",) if view.thickness_mm > THIN_MM else ()
+
+
+def _chiasm_doubts(sella: Sella, view: View) -> tuple[str, ...]:
+    mass = ("mr_mass",) if sella.mass else ()
+    if sella.centre_mm is None:
+        return (*mass, "mr_ends" if sella.is_cut else "mr_unsure")
+    return mass + _thickness_doubts(view)
+
+
+def _placed(sella: Sella | None, mr_to_ct: np.ndarray) -> PlacedChiasm | None:
+    if sella is None or sella.centre_mm is None:
+        return None
+    grid = moved_grid(sella.probability.grid, mr_to_ct)
+    mass = Field(sella.mass.values, grid) if sella.mass else None
+    return PlacedChiasm(moved(sella.centre_mm, mr_to_ct), "mr", Field(sella.probability.values, grid), mass)
+
+
+def _uncertainty(drafts: list[Draft], grid: Grid) -> tuple[np.ndarray, tuple[int, ...]]:
+    """Joins the drafts' uncertainties in one box within the CT, and returns it with its start."""
+    if not drafts:
+        return np.zeros((0, 0, 0), np.float32), Mask.empty().start
+    low = np.min([draft.start for draft in drafts], 0)
+    high = np.max([np.add(draft.start, draft.probability.shape) for draft in drafts], 0)
+    joined = np.zeros(high - low, np.float32)
+    for draft in drafts:
+        part = joined[tuple(map(slice, draft.start - low, draft.start - low + draft.probability.shape))]
+        np.maximum(part, draft.uncertainty, out=part)
+    first = low.clip(0)
+    return joined[tuple(map(slice, first - low, grid.shape - low))], tuple(first.tolist())
