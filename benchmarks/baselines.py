@@ -16,19 +16,20 @@ from ctassist.datasets.heads import load_heads
 from ctassist.evaluation.optic.atlas import atlas_labels
 
 
-def level_set_seconds(scan: Scan, click_mm: Sequence[float], repeats: int) -> float:
-    """Runs 100 iterations on 64 x 64 x 32 voxels, from a ball of three voxels' radius at the click."""
-    z, y, x = np.rint(scan.grid.to_index(np.array(click_mm))).astype(int).tolist()
-    image = sitk.Cast(scan.to_sitk()[x - 32 : x + 32, y - 32 : y + 32, z - 16 : z + 16], sitk.sitkFloat32)
+def level_set_seconds(scan: Scan, click_mm: Sequence[float], turns: int) -> float:
+    """Runs 100 iterations on up to 64 x 64 x 32 voxels, from a ball of three voxels' radius at the click."""
+    click = np.rint(scan.grid.to_index(np.array(click_mm))).astype(int)[::-1]
+    first, last = np.maximum(click - (32, 32, 16), 0), click + np.array((32, 32, 16))
+    image = sitk.Cast(scan.to_sitk()[tuple(map(slice, first.tolist(), last.tolist()))], sitk.sitkFloat32)
 
     def run() -> sitk.Image:
         seed = sitk.Image(image.GetSize(), sitk.sitkUInt8)
         seed.CopyInformation(image)
-        seed[32, 32, 16] = 1
+        seed[(click - first).tolist()] = 1
         start = sitk.SignedMaurerDistanceMap(sitk.BinaryDilate(seed, [3, 3, 3]), useImageSpacing=True)
         return sitk.ThresholdSegmentationLevelSet(start, image, -500, 500, 0, 1, 1, 100) < 0
 
-    return min(timeit.repeat(run, number=1, repeat=2 * repeats + 1))
+    return min(timeit.repeat(run, number=1, repeat=turns))
 
 
 def atlas_seconds(data: Path) -> float:

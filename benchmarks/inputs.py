@@ -3,6 +3,7 @@
 import json
 import tarfile
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from scipy import ndimage
 import ctassist
 from ctassist import Scan
 from ctassist.datasets import samples
+from ctassist.datasets.crops import Crop, load_crops
+from ctassist.evaluation.nodule import clicks
+from ctassist.evaluation.nodule.large_lesions import outside_lesions
 
 Point = list[float]
 NODULE_RADIUS_MM = 4.0
@@ -51,6 +55,22 @@ class Inputs:
         index = [int(each) for each in np.unravel_index(depth.argmax(), depth.shape)]
         left, posterior, superior = mask.TransformIndexToPhysicalPoint(index[::-1])
         return self.data / "outside" / "R01-001_ct.nrrd", [-left, -posterior, superior]
+
+    def test_nodules(self, count: int | None) -> list[Crop]:
+        """Returns the test nodules, or a seeded sample of them."""
+        crops = load_crops(self.data, "test")
+        return [crops[index] for index in sorted(np.random.default_rng(0).permutation(len(crops))[:count])]
+
+    def lesions(self, count: int | None) -> list[tuple[Path, Point]]:
+        """Writes the test nodules and the other hospitals' lesions. Each has the click that scores its accuracy."""
+        clicked = [(crop.scan, clicks.inside(crop, 0)) for crop in self.test_nodules(count)]
+        clicked += [(each.scan, each.deepest_voxel) for each in islice(outside_lesions(self.data / "outside"), count)]
+        lesions = []
+        for number, (scan, voxel) in enumerate(clicked):
+            path = self.folder / f"lesion-{number}.nrrd"
+            sitk.WriteImage(scan.to_sitk(), path)
+            lesions.append((path, scan.grid.to_ras(voxel).tolist()))
+        return lesions
 
     def slab(self, scan: Scan, name: str, count: int, pixels: slice = slice(None)) -> Path:
         """Writes a scan's middle slices."""

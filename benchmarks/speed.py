@@ -8,8 +8,11 @@ import importlib.metadata
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 import ctassist
 from benchmarks import baselines
@@ -18,12 +21,19 @@ from benchmarks.inputs import Inputs, Point
 from ctassist.cli.options import add_data, positive_int
 from ctassist.datasets.samples import CHEST_CLICK_MM
 from ctassist.evaluation.markdown import table
+from ctassist.evaluation.nodule import clicks
+from ctassist.evaluation.nodule.trials import click_at
 from ctassist.inference.device import thread_count
+from ctassist.metrics import dice
+from ctassist.nodule.segmentation.model import load_model
+from ctassist.scan import Mask
 
 Row = tuple[str, ...]
 COMPARED = ["What", "Earlier", "Now", "Ratio", "Target"]
 HEADINGS = {
     "click": COMPARED,
+    "lesions": COMPARED,
+    "rival": ["What", "SAM 2.1 tiny", "CTAssist", "Ratio"],
     "find": ["What", "Searching", "Reading it with SimpleITK", "Ratio", "Target"],
     "head": COMPARED,
     "upscale": COMPARED,
@@ -31,6 +41,9 @@ HEADINGS = {
     "features": COMPARED,
     "growth": ["What", "Small", "Ten times as large", "Ratio", "Target"],
 }
+OPTIONAL = ("rival",)
+RIVAL_NODULES = 15
+QUANTILES = {"median": 0.5, "slowest tenth, from": 0.9}
 INSTRUCTION_SETS = ("avx2", "fma", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile", "asimd", "sve")
 SLAB_SLICES = 3
 MANY_NODULES = 20
@@ -39,8 +52,8 @@ MANY_NODULES = 20
 class Bench:
     """Each part is a method that yields rows."""
 
-    def __init__(self, inputs: Inputs, now: Checkout, earlier: Checkout, repeats: int) -> None:
-        self.inputs, self.now, self.earlier, self.repeats = inputs, now, earlier, repeats
+    def __init__(self, inputs: Inputs, now: Checkout, earlier: Checkout, repeats: int, sample: int | None) -> None:
+        self.inputs, self.now, self.earlier, self.repeats, self.sample = inputs, now, earlier, repeats, sample
 
     def click(self) -> Iterator[Row]:
         cases = {
@@ -49,9 +62,39 @@ class Bench:
         }
         earlier, now = self._both("clicks", cases)
         for name, (path, click_mm) in cases.items():
-            yield _faster(f"Click to mask in the scene, {name}", earlier[name], now[name], "3")
-            level_set = baselines.level_set_seconds(ctassist.read_scan(path), click_mm, self.repeats)
+            yield _faster(f"Click to mask in the scene, {name}", earlier[name], now[name], "2")
+            level_set = baselines.level_set_seconds(ctassist.read_scan(path), click_mm, 2 * self.repeats + 1)
             yield _baseline("a level set", level_set, earlier[name], now[name], "over 1")
+
+    def lesions(self) -> Iterator[Row]:
+        lesions = self.inputs.lesions(self.sample)
+        level_set = [baselines.level_set_seconds(ctassist.read_scan(path), click_mm, 1) for path, click_mm in lesions]
+        for place, workload in (("from Python", "lesions_from_python"), ("in the scene", "lesions_in_scene")):
+            both = [list(checkout.workload(workload, lesions)[0].values()) for checkout in (self.earlier, self.now)]
+            for name, share in QUANTILES.items():
+                earlier, now, theirs = np.quantile([*both, level_set], share, axis=1).tolist()
+                yield _faster(f"A click {place}, {len(lesions)} lesions: {name}", earlier, now, "2")
+                yield _baseline("a level set", theirs, earlier, now, "over 1")
+
+    def rival(self) -> Iterator[Row]:
+        """SAM outlines only the clicked slice, so both are scored on that. Our time is for the whole mask."""
+        from benchmarks.sam import Sam
+
+        sam, crops, dices, seconds = Sam(), self.inputs.test_nodules(self.sample or RIVAL_NODULES), [], []
+        load_model()
+        for crop in crops:
+            index, row, column = click = clicks.inside(crop, 0)
+            started = time.perf_counter()
+            found = click_at(crop.scan, click, None)
+            between = time.perf_counter()
+            theirs = sam.outline(crop.hu[index], row, column)
+            seconds.append((time.perf_counter() - between, between - started))
+            ours = (found.mask if found else Mask.empty()).to_array(crop.hu.shape)[index]
+            dices.append([dice(mask, crop.mask[index]) for mask in (theirs, ours)])
+        for name, figures in (("Mean", np.mean(dices, 0)), ("Median", np.median(dices, 0))):
+            yield f"{name} Dice on the clicked slice, {len(crops)} test nodules", *(f"{x:.3f}" for x in figures), ""
+        slow, quick = np.median(seconds, 0)
+        yield "Median time: one slice, and the whole mask", _seconds(slow), _seconds(quick), f"{slow / quick:.0f}"
 
     def find(self) -> Iterator[Row]:
         for slices in (300, 1000):
@@ -188,16 +231,17 @@ def describe_machine() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data(parser, required=True)
-    parser.add_argument("--against", default="da243a9", help="a checkout's folder, or a revision (default: 0.2.0's)")
-    parser.add_argument("--only", choices=HEADINGS, action="append")
+    parser.add_argument("--against", default="58e8801", help="a checkout's folder, or a revision (default: 0.4.0's)")
+    parser.add_argument("--only", choices=HEADINGS, action="append", help="a part; 'rival' runs only if it is named")
+    parser.add_argument("--sample", type=positive_int, help="take this many test nodules, for 'lesions' and 'rival'")
     parser.add_argument("--repeats", type=positive_int, default=3)
     options = parser.parse_args()
     print(describe_machine(), flush=True)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         now, earlier = Checkout.of(str(ROOT), folder / "now"), Checkout.of(options.against, folder / "earlier")
-        bench = Bench(Inputs(options.data.resolve(), folder), now, earlier, options.repeats)
-        for part in options.only or HEADINGS:
+        bench = Bench(Inputs(options.data.resolve(), folder), now, earlier, options.repeats, options.sample)
+        for part in options.only or [name for name in HEADINGS if name not in OPTIONAL]:
             print(f"\n{table(HEADINGS[part], list(getattr(bench, part)()))}", flush=True)
 
 

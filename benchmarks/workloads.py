@@ -23,9 +23,9 @@ best_seconds: dict[str, float] = {}
 
 
 @contextmanager
-def timed(step: str) -> Iterator[None]:
+def timed(step: str, pause_seconds: float = PAUSE_SECONDS) -> Iterator[None]:
     """Keeps the step's best time."""
-    time.sleep(PAUSE_SECONDS)
+    time.sleep(pause_seconds)
     started = time.perf_counter()
     yield
     best_seconds[step] = min(best_seconds.get(step, math.inf), time.perf_counter() - started)
@@ -64,6 +64,30 @@ def clicks(cases: dict[str, tuple[str, Point]], repeats: int) -> None:
             with timed(name):
                 nodule = logic.segmentNodule(volume, click_mm)
             logic.removeNodule(nodule)
+    logic.close()
+
+
+def lesions_from_python(lesions: list[tuple[str, Point]]) -> None:
+    """Each is clicked once, and the first twice, which loads the network. A refusal takes its time too."""
+    for path, click_mm in [lesions[0], *lesions]:
+        scan = ctassist.read_scan(path)
+        with timed(path, 0), suppress(ctassist.NoNoduleError):
+            ctassist.segment_nodule(scan, click_mm)
+
+
+def lesions_in_scene(lesions: list[tuple[str, Point]]) -> None:
+    """The same, each as the first nodule of a scene, whose segmentation the click therefore has to make."""
+    scene = _start_host()
+    import slicer
+
+    from LungNoduleSegLib.logic import LungNoduleSegLogic
+
+    logic = LungNoduleSegLogic()
+    for path, click_mm in [lesions[0], *lesions]:
+        volume = scene.load_volume(ctassist.read_scan(path), _new_path("CT.nrrd"))
+        with timed(path, 0), suppress(ctassist.NoNoduleError):
+            logic.segmentNodule(volume, click_mm)
+        slicer.mrmlScene.Clear(False)
     logic.close()
 
 
