@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ctassist.optic.mr.windows import affine, centred_grid, moved_grid, points_of
-from ctassist.scan import Grid, Scan
+from ctassist.scan import Grid, Scan, resample
 from ctassist.scan.grid import PATIENT_AXES
 from ctassist.training.mr.anatomy import Head, Tissue
 from ctassist.training.mr.contrast import Contrast, random_contrast
@@ -64,3 +64,16 @@ def slab(scan: Scan, direction: int, centre_mm: np.ndarray, thickness_mm: float)
     axis, box = int(np.abs(scan.grid.directions[:, direction]).argmax()), list(scan.grid.box)
     box[axis] = scan.grid.box_around(scan.grid.to_index(centre_mm), thickness_mm / 2)[axis]
     return Scan(scan.hu[tuple(box)], scan.grid.crop(tuple(box)))
+
+
+def on_grid(scan: Scan, grid: Grid) -> Scan:
+    return Scan(resample(scan.hu, scan.grid, grid, 0), grid)
+
+
+def noisy(scan: Scan, deviation: float, rng: np.random.Generator) -> Scan:
+    real, imaginary = deviation * rng.standard_normal((2, *scan.grid.shape), np.float32)
+    return Scan(np.hypot(scan.hu + real, imaginary), scan.grid)
+
+
+def shaded(scan: Scan, strength: float, rng: np.random.Generator) -> Scan:
+    return Scan(scan.hu * np.exp(strength * smooth_noise(scan.grid, 100, rng)), scan.grid)

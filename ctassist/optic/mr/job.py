@@ -8,19 +8,20 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import Draft
+from ctassist.optic.contouring.masks import combined_uncertainty
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.result import Outlines
 from ctassist.optic.mr import windows
 from ctassist.optic.mr.chiasm import Sella, read_sella
-from ctassist.optic.mr.locate import MIN_T1, locate
+from ctassist.optic.mr.locate import locate
 from ctassist.optic.mr.model import load_model
 from ctassist.optic.mr.organs import drawn, usual_mm3
 from ctassist.optic.mr.read import require_mr
+from ctassist.optic.mr.sequence import MAX_GREY_TO_WHITE, grey_to_white
 from ctassist.optic.mr.views import View, view_of
 from ctassist.optic.mr.windows import MIRROR, moved, moved_grid
 from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT_HIPPOCAMPUS
-from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan import Grid, Scan
 from ctassist.worker.job import Job
 
 ON_MR = (CHIASM, BRAINSTEM, *HIPPOCAMPI)
@@ -61,8 +62,9 @@ def outline_on_mr(
     _require_thin(float(mr.grid.spacing_mm.max()))
     model = load_model(weights)
     location = locate(mr, model)
-    if location.t1 < MIN_T1:
-        raise InputError("mr_not_t1")
+    ratio = grey_to_white(mr, location.pose)
+    if ratio is None or ratio >= MAX_GREY_TO_WHITE:
+        raise InputError("mr_no_brain" if ratio is None else "mr_not_t1")
 
     sella, chiasm_doubts, contours, drafts = None, (), [], []
     for structure in (structure for structure in ON_MR if structure.name in names):
@@ -78,7 +80,8 @@ def outline_on_mr(
             drafts.append(draft)
             contour = replace(contour, doubts=contour.doubts + _thickness_doubts(view))
         contours.append(contour)
-    outlines = Outlines(tuple(contours), *_uncertainty(drafts, grid), model.name, usual_mm3(location.size))
+    uncertainty, start = combined_uncertainty(drafts, grid)
+    outlines = Outlines(tuple(contours), uncertainty, tuple(start.tolist()), model.name, usual_mm3(location.size))
     return MrOutlines(_placed(sella, mr_to_ct), chiasm_doubts, bool(sella and sella.mass), outlines)
 
 
@@ -104,17 +107,3 @@ def _placed(sella: Sella | None, mr_to_ct: np.ndarray) -> PlacedChiasm | None:
     grid = moved_grid(sella.probability.grid, mr_to_ct)
     mass = Field(sella.mass.values, grid) if sella.mass else None
     return PlacedChiasm(moved(sella.centre_mm, mr_to_ct), "mr", Field(sella.probability.values, grid), mass)
-
-
-def _uncertainty(drafts: list[Draft], grid: Grid) -> tuple[np.ndarray, tuple[int, ...]]:
-    """Joins the drafts' uncertainties in one box within the CT, and returns it with its start."""
-    if not drafts:
-        return np.zeros((0, 0, 0), np.float32), Mask.empty().start
-    low = np.min([draft.start for draft in drafts], 0)
-    high = np.max([np.add(draft.start, draft.probability.shape) for draft in drafts], 0)
-    joined = np.zeros(high - low, np.float32)
-    for draft in drafts:
-        part = joined[tuple(map(slice, draft.start - low, draft.start - low + draft.probability.shape))]
-        np.maximum(part, draft.uncertainty, out=part)
-    first = low.clip(0)
-    return joined[tuple(map(slice, first - low, grid.shape - low))], tuple(first.tolist())

@@ -55,12 +55,13 @@ class Mass:
         axes = Rotation.from_euler("zxy", (rng.uniform(0, 180), *tilt), degrees=True).as_matrix().T
         middle_mm = chiasm_mm.mean(0)
         underside_mm = np.percentile((chiasm_mm - middle_mm) @ axes[2], 8)
-        gap_mm = rng.uniform(-0.3, 1.5) if lift_mm else rng.uniform(0, 4)
-        height_mm = max((lift_mm + rng.uniform(10, 26)) / 2, lift_mm * rng.uniform(0.7, 1), 7)
+        gap_mm = rng.uniform(-0.6, 1.5) if lift_mm else rng.uniform(0, 4)
+        height_mm = max((lift_mm + rng.uniform(10, 30)) / 2, lift_mm * rng.uniform(0.7, 1), 7)
         radii_mm = np.r_[(height_mm * rng.uniform(0.7, 1.25, 2)).clip(7), height_mm]
         aside_mm = rng.normal(0, 1.5, 2) @ axes[:2]
         centre_mm = middle_mm + aside_mm + axes[2] * (underside_mm + lift_mm - gap_mm - height_mm)
-        return cls(Lump.random(centre_mm, axes, radii_mm, rng), lift_mm, rng.uniform(7, 26), rng.uniform(0.1, 0.8))
+        spreading = min(rng.uniform(0.1, 1), 0.7 * height_mm / max(lift_mm, 1))
+        return cls(Lump.random(centre_mm, axes, radii_mm, rng), lift_mm, rng.uniform(6, 26), spreading)
 
     @classmethod
     def engulfing(cls, chiasm_mm: np.ndarray, rng: np.random.Generator) -> "Mass":

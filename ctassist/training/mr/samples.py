@@ -83,7 +83,8 @@ def outline_sample(heads: Sequence[Head], window: Window, rng: np.random.Generat
     usable = {SELLA: lambda head: head.has_chiasm, HIPPOCAMPUS: lambda head: head.has_hippocampi}.get(window)
     heads = list(filter(usable, heads))
     head, grid, contrast = _any_of(heads, rng), window.grid, random_contrast(rng)
-    points_mm = warped(_misplaced(grid, 5, 0.06, 2, rng), grid, rng)
+    # On a slab, the pose can be well off.
+    points_mm = warped(_misplaced(grid, 5, 0.06, rng.choice((2, 4.5), p=(0.8, 0.2)), rng), grid, rng)
     if window is SELLA:
         signal, shares = _sella(head, points_mm, contrast, rng)
     else:

@@ -56,4 +56,8 @@ def _interpolation(places: np.ndarray, knots: int) -> np.ndarray:
 
 
 def _along(values: np.ndarray, axis: int, matrix: np.ndarray) -> np.ndarray:
-    return np.moveaxis(np.tensordot(matrix.astype(np.float32), values, (1, axis)), 0, axis)
+    """Multiplies each line of values along an axis by the matrix."""
+    matrix = matrix.astype(np.float32)
+    if axis == 0:
+        return (matrix @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    return matrix @ values if axis == 1 else values @ matrix.T
