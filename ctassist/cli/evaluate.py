@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ctassist.cli.options import Commands, add_chests, add_data, add_weights, natural
+from ctassist.cli.options import Commands, add_chests, add_data, add_label_maps, add_weights, natural
 from ctassist.evaluation.runs import evaluate
 
 
@@ -24,6 +24,11 @@ def add_commands(commands: Commands) -> None:
     parser = _add_job(jobs, "optic", passed=("data", "folds", "with_atlas", "output"))
     parser.add_argument("folds", type=Path, nargs="+", metavar="FOLD", help="a folder from 'train optic --fold'")
     parser.add_argument("--no-atlas", dest="with_atlas", action="store_false", help="skip the slow baseline")
+
+    parser = _add_job(jobs, "mr", passed=("data", "label_maps", "weights", "seed"))
+    add_label_maps(parser)
+    add_weights(parser, "FOLDER")
+    parser.add_argument("--seed", type=natural, default=0, help="of the generated scans, masses and turns")
 
     parser = _add_job(jobs, "upscale", passed=("data", "split", "weights"))
     add_weights(parser, "FOLDER")

@@ -1,13 +1,24 @@
 """`ctassist train`."""
 
 import argparse
+import pkgutil
 from pathlib import Path
 
-from ctassist.cli.options import Commands, add_chests, add_data, add_mode, add_weights, natural, positive_int
+from ctassist.cli.options import (
+    Commands,
+    add_chests,
+    add_data,
+    add_label_maps,
+    add_mode,
+    add_weights,
+    natural,
+    positive_int,
+)
 from ctassist.datasets.site import target_of
 from ctassist.errors import InputError
 from ctassist.evaluation.runs import JOBS, TrainingRun, list_data, train
 from ctassist.superres.mode import Mode, Network
+from ctassist.training import require_training_packages
 
 
 def add_commands(commands: Commands) -> None:
@@ -31,6 +42,14 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--network", type=Network, choices=list(Network), help=help_text)
     add_mode(parser)
     add_chests(parser, "to train on as well")
+
+    parser = jobs.add_parser("mr", help="the networks for T1, on images that are generated from label maps")
+    add_label_maps(parser, required=True)
+    parser.add_argument("-o", "--output", type=Path, default=Path("runs", "mr"), metavar="FOLDER")
+    parser.add_argument("--steps", type=positive_int, help="the length of each network's schedule")
+    parser.add_argument("--minutes", type=float, help="pause after this long")
+    parser.add_argument("--seed", type=natural, default=0)
+    parser.set_defaults(run=_train_mr)
 
     parser = jobs.add_parser("nodule-type", help="the suggestion of solid, part-solid or ground glass")
     add_data(parser, required=True)
@@ -107,6 +126,14 @@ def _train(options: argparse.Namespace) -> int:
         list_data(run, print)
     else:
         train(run, print)
+    return 0
+
+
+def _train_mr(options: argparse.Namespace) -> int:
+    require_training_packages()
+    recipe = pkgutil.resolve_name(JOBS["mr"].recipe)
+    folder = recipe(options.label_maps, options.output, steps=options.steps, minutes=options.minutes, seed=options.seed)
+    print(f"Wrote {folder}." if folder else "Paused. Run the same command to go on.")
     return 0
 
 

@@ -51,6 +51,12 @@ JOBS = {
         ("fusion", "dense_aspp", "sge", "hybrid_pooling", "deep_supervision", "feedback_passes"),
         presets=("shipped", "paper", "dsrf"),
     ),
+    "mr": Trainable(
+        "ctassist.training.mr.recipes:train_mr",
+        "ctassist.evaluation.mr.report:evaluate_mr",
+        (),
+        presets=("shipped",),
+    ),
     "upscale": Trainable(
         "ctassist.training.superres.recipes:train_upscale",
         "ctassist.evaluation.superres.report:evaluate_upscale",
