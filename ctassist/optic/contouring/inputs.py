@@ -103,13 +103,19 @@ def coarse_field(hu: np.ndarray, grid: Grid, step_mm: float = COARSE_SLICE_MM) -
 
 
 def fine_field(hu: np.ndarray, grid: Grid) -> Field:
-    """Blurs a finer scan until it looks like the training scans."""
+    """Gives the contouring networks' input."""
+    blurred = as_trained(hu, grid)
+    return Field(normalise(blurred.values), blurred.grid)
+
+
+def as_trained(hu: np.ndarray, grid: Grid) -> Field:
+    """Blurs a finer scan until it looks like the training scans. The values stay HU."""
     # Averaging whole voxels first spares most of the work on a very fine scan.
     for axis, factor in enumerate(np.floor(FINE_VOXEL_MM * (0.5, 1, 1) / grid.spacing_mm + 0.01).astype(int)):
         if 1 < factor <= hu.shape[axis]:
             hu, grid = _binned(hu, grid, axis, factor)
     sigma = 0.35 * np.sqrt(np.maximum(np.square(FINE_VOXEL_MM / grid.spacing_mm) - 1.1, 0))
-    return Field(np.ascontiguousarray(normalise(ndimage.gaussian_filter(hu.astype(np.float32), sigma))), grid)
+    return Field(np.ascontiguousarray(ndimage.gaussian_filter(hu.astype(np.float32), sigma)), grid)
 
 
 def _binned(hu: np.ndarray, grid: Grid, axis: int, factor: int) -> tuple[np.ndarray, Grid]:
