@@ -32,7 +32,7 @@ NODULE = [
     ["measurement"],
     ["lungs"],
 ]
-OPTIC = [["export"], ["contour"], ["review"], ["mr"], ["contouring"], ["structures", "doubts"]]
+OPTIC = [["export"], ["contour"], ["review"], ["mr", "skull_base"], ["contouring"], ["structures", "doubts"]]
 
 
 def imports(folder, with_named=True):
