@@ -38,6 +38,11 @@ def confirm(question: str) -> bool:
     return bool(slicer.util.confirmOkCancelDisplay(question))
 
 
+def yes_or_no(question: str) -> bool:
+    """For a choice after which the work goes on either way."""
+    return bool(slicer.util.confirmYesNoDisplay(question))
+
+
 def _remember(chosen: str) -> Path | None:
     global _last_folder
     if not chosen:

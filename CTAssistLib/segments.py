@@ -34,7 +34,7 @@ def add_segment(
     segment.SetColor(*new.colour)
     for tag, value in new.tags.items():
         segment.SetTag(tag, value)
-    labelmap = labelmap_of(new.mask, volume, node) if new.mask.count else slicer.vtkOrientedImageData()
+    labelmap = labelmap_of(new.mask, volume, node) if new.mask.count else _empty_labelmap()
     segment.AddRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), labelmap)
     node.GetSegmentation().AddSegment(segment, segment_id)
     clear_editor_history(node)
@@ -88,6 +88,13 @@ def read_mask(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmen
     matrix = vtk.vtkMatrix4x4()
     labelmap.GetImageToWorldMatrix(matrix)
     return move_mask(stored, grid_from_matrix(array.shape, matrix), local_grid(volume))
+
+
+def _empty_labelmap() -> slicer.vtkOrientedImageData:
+    """Without a whole-number type, it could not be given a surface."""
+    labelmap = slicer.vtkOrientedImageData()
+    labelmap.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
+    return labelmap
 
 
 def _move(

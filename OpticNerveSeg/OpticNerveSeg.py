@@ -29,8 +29,9 @@ class OpticNerveSeg(ScriptedLoadableModule):
         parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
         parent.contributors = ["CTAssist maintainers"]
         parent.helpText = _(
-            "Choose a head CT and press Contour to get the optic nerves, chiasm, eyes and lenses. Review them, then "
-            "export an RT Structure Set. This is research software, trained on few patients: review every result."
+            "Choose a head CT, and a T1 MR if there is one, and press Contour to get the optic nerves, chiasm, eyes, "
+            "lenses, brainstem, cochleae and hippocampi. Review them, then export an RT Structure Set. This is "
+            "research software, trained on few patients: review every result."
         )
         parent.acknowledgementText = _(
             "The networks were trained on expert contours from PDDCA (Raudaschl et al., Med Phys 44:2020, 2017) "

@@ -32,7 +32,16 @@ NODULE = [
     ["measurement"],
     ["lungs"],
 ]
-OPTIC = [["export"], ["contour"], ["review"], ["mr", "skull_base"], ["contouring"], ["structures", "doubts"]]
+OPTIC = [
+    ["export"],
+    ["contour", "redraw"],
+    ["stages"],
+    ["findings", "request"],
+    ["review"],
+    ["mr", "skull_base"],
+    ["contouring"],
+    ["structures", "doubts"],
+]
 
 
 def imports(folder, with_named=True):

@@ -61,10 +61,15 @@ def middle_mm(mask: Mask, grid: Grid) -> Point:
 
 
 def chiasm_mm(contours: OpticContours) -> Point:
-    """Returns where the chiasm is. Without one, it is the middle of what there is."""
+    """Returns where the chiasm is. Without one, it is where the nerves end, or else the middle of what there is."""
     masks = {contour.structure.name: contour.mask for contour in contours.structures}
     grid = contours.scan.grid
-    for mask in (masks.get(optic.CHIASM.name, Mask.empty()), Mask.union(list(masks.values()))):
+    chiasm = masks.get(optic.CHIASM.name, Mask.empty())
+    nerves_mm = [grid.to_ras(masks[each.name].indices) for each in optic.PATHWAY if each.name in masks]
+    ends_mm = [points_mm[points_mm[:, 1].argmin()] for points_mm in nerves_mm if len(points_mm)]
+    if ends_mm and not chiasm.count:
+        return as_point(np.mean(ends_mm, 0))
+    for mask in (chiasm, Mask.union(list(masks.values()))):
         if mask.count:
             return middle_mm(mask, grid)
     return as_point(grid.to_ras(np.array(grid.shape) / 2))

@@ -2,21 +2,25 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import slicer
+from slicer.i18n import tr as _
 
 import CTAssistLib
 from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.optic import CheckedContour, OpticContours, Preferences, Prv
+from ctassist.optic import CheckedContour, Margin, MarginLike, OpticContours, Preferences, Prv, Request
+from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import translated
-from CTAssistLib.volumes import local_grid, scan_near, world_slices
+from CTAssistLib.volumes import ijk_to_ras, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import SceneWatcher
 from OpticNerveSegLib import display, folders, mr, store
 from OpticNerveSegLib.store import Segmentation, Volume
@@ -28,9 +32,9 @@ Organs = str | Iterable[str]
 
 
 class OpticNerveSegLogic(WorkerLogic):
-    """Contours, reviews and exports the optic pathway of a CT in the scene.
+    """Contours, reviews and exports the organs at risk of a CT in the scene.
 
-    `organs` is always as for `ctassist.contour_optic`: "pathway", "eyes", "lenses", "all", or TG-263 names.
+    `organs` is always as for `ctassist.contour_optic`: groups such as "pathway", "all", or TG-263 names.
 
     Example:
         >>> logic = OpticNerveSegLogic()
@@ -53,9 +57,17 @@ class OpticNerveSegLogic(WorkerLogic):
         organs: Organs = "pathway",
         preferences: Preferences | PathLike | None = None,
         dsrfOnly: bool = False,
+        *,
+        mrNode: Volume | None = None,
+        chiasmAt: Sequence[float] | None = None,
+        samePatient: bool = False,
     ) -> Segmentation:
-        """Returns a new segmentation, whose segment IDs are the TG-263 names. `dsrfOnly` leaves the U-Net out."""
-        return self._wait_for(self._contouring(volumeNode, organs, preferences, dsrfOnly), volumeNode)
+        """Returns a new segmentation, whose segment IDs are the TG-263 names. `shortfalls` says what it lacks.
+
+        `dsrfOnly` leaves the U-Net out. The others are as `mr`, `chiasm_at` and `same_patient` of `contour_optic`.
+        """
+        request = self._request(organs, dsrfOnly, mrNode is not None, chiasmAt)
+        return self._wait_for(self._contouring(volumeNode, request, preferences, mrNode, samePatient), volumeNode)
 
     def startContouring(
         self,
@@ -64,9 +76,60 @@ class OpticNerveSegLogic(WorkerLogic):
         organs: Organs = "pathway",
         preferences: Preferences | PathLike | None = None,
         dsrfOnly: bool = False,
+        *,
+        mrNode: Volume | None = None,
+        chiasmAt: Sequence[float] | None = None,
+        samePatient: bool = False,
+        ifShown: bool = False,
     ) -> None:
-        """As `contourOptic`, but returns at once; `onDone(segmentationNode, error)` gets one or the other."""
-        self._start(self._contouring(volumeNode, organs, preferences, dsrfOnly), volumeNode, onDone)
+        """As `contourOptic`, but returns at once; `onDone(segmentationNode, error)` gets one or the other.
+
+        `ifShown` leaves out the organs that the scans do not reach, as "all" does.
+        """
+        request = self._request(organs, dsrfOnly, mrNode is not None, chiasmAt)
+        request = replace(request, optional=frozenset(request.structures)) if ifShown else request
+        self._start(self._contouring(volumeNode, request, preferences, mrNode, samePatient), volumeNode, onDone)
+
+    def placeChiasm(
+        self,
+        segmentationNode: Segmentation,
+        point: Sequence[float],
+        replaceEdited: bool = False,
+        dsrfOnly: bool = False,
+    ) -> None:
+        """Draws the chiasm anew round a world point, in RAS mm. The nerves and the PRVs follow.
+
+        A nerve that was edited stays as it is, unless `replaceEdited`. So do the other organs and their reviews.
+        """
+        self._wait_for(self._placing(segmentationNode, point, replaceEdited, dsrfOnly), store.ct_of(segmentationNode))
+
+    def startPlacingChiasm(
+        self,
+        segmentationNode: Segmentation,
+        point: Sequence[float],
+        onDone: Done[None],
+        replaceEdited: bool = False,
+        dsrfOnly: bool = False,
+    ) -> None:
+        job = self._placing(segmentationNode, point, replaceEdited, dsrfOnly)
+        self._start(job, store.ct_of(segmentationNode), onDone)
+
+    def takeFromMr(self, segmentationNode: Segmentation, mrNode: Volume, **options: Any) -> None:
+        """Registers a T1, and takes the run's chiasm, brainstem and hippocampi from it. A refusal changes no contour.
+
+        A chiasm that was clicked stays. So do edited structures, unless `replaceEdited=True`. `hippocampi=True` adds
+        those. `preferences`, `samePatient` and `dsrfOnly` are as for `contourOptic`.
+        """
+        self._wait_for(self._taking_from_mr(segmentationNode, mrNode, **options), store.ct_of(segmentationNode))
+
+    def startTakingFromMr(
+        self, segmentationNode: Segmentation, mrNode: Volume, onDone: Done[None], **options: Any
+    ) -> None:
+        self._start(self._taking_from_mr(segmentationNode, mrNode, **options), store.ct_of(segmentationNode), onDone)
+
+    def shortfalls(self, segmentationNode: Segmentation) -> list[str]:
+        """Returns a line for each structure that was left empty, with what to do, and one for a refused MR."""
+        return store.read_run(segmentationNode).shortfalls(translated)
 
     def segmentationNodes(self, volumeNode: Volume | None) -> list[Segmentation]:
         """Returns one for each run on this CT, oldest first."""
@@ -92,7 +155,7 @@ class OpticNerveSegLogic(WorkerLogic):
         store.write_record(segmentationNode, replace(record, left_out=left_out))
         self.changed.emit()
 
-    def prvMargin(self, segmentationNode: Segmentation, organs: Organs = "pathway") -> float | None:
+    def prvMargin(self, segmentationNode: Segmentation, organs: Organs = "pathway") -> Margin | None:
         """Returns the margin of the first of these organs that has a PRV."""
         margins_mm = store.read_run(segmentationNode).margins_mm
         return next((margins_mm[s.name] for s in optic.chosen_structures(organs) if s.name in margins_mm), None)
@@ -100,16 +163,28 @@ class OpticNerveSegLogic(WorkerLogic):
     def setPrvMargin(
         self,
         segmentationNode: Segmentation,
-        margin_mm: float | None,
+        margin_mm: MarginLike | None,
         organs: Organs = "pathway",
         preferences: Preferences | PathLike | None = None,
     ) -> list[Prv]:
-        """Builds these organs' PRVs anew, also any that were painted, and returns all PRVs. None removes them."""
+        """Builds these organs' PRVs anew, also any that were painted, and returns all PRVs. None removes them.
+
+        The margin is one number, or three: left-right, front-back and up-down.
+        """
         contours = store.read_run(segmentationNode).with_prvs(margin_mm, organs, optic.load_preferences(preferences))
-        store.write_prvs(segmentationNode, contours)
-        self._watcher.watch()
-        self.changed.emit()
+        self._write_prvs(segmentationNode, contours)
         return list(contours.prvs.values())
+
+    def setPrvRounding(self, segmentationNode: Segmentation, rounding: str) -> None:
+        """Rounds the run's margins "outward" or to the "nearest" slice. Painted PRVs stay as they are."""
+        self._write_prvs(segmentationNode, store.read_run(segmentationNode).with_rounding(rounding))
+
+    def setCombined(
+        self, segmentationNode: Segmentation, combined: bool, preferences: Preferences | PathLike | None = None
+    ) -> None:
+        """Chooses whether exports also hold the nerves and the chiasm as one structure, with its own PRV."""
+        contours = store.read_run(segmentationNode).with_combined(combined, optic.load_preferences(preferences))
+        self._write_prvs(segmentationNode, contours)
 
     def prvNode(self, segmentationNode: Segmentation) -> Segmentation | None:
         """Returns None without PRVs."""
@@ -171,23 +246,64 @@ class OpticNerveSegLogic(WorkerLogic):
         self._watcher.close()
         super().close()
 
+    def _request(
+        self, organs: Organs, dsrf_only: bool, has_mr: bool = False, chiasm_at: Sequence[float] | None = None
+    ) -> Request:
+        return Request.of(organs, has_mr=has_mr, chiasm_at=chiasm_at, weights=self.weights, dsrf_only=dsrf_only)
+
+    def _host(self, volume: Volume, on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None) -> optic.Host:
+        return optic.Host(partial(scan_near, volume), self.progressed.emit, on_registered)
+
     def _contouring(
-        self, volume: Volume, organs: Organs, preferences: Preferences | PathLike | None, dsrf_only: bool
+        self,
+        volume: Volume,
+        request: Request,
+        preferences: Preferences | PathLike | None,
+        mr_node: Volume | None,
+        same_patient: bool,
     ) -> Job[Segmentation]:
-        scan = scan_near(volume, local_grid(volume).box)
-        contours = yield from optic.drawing_contours(
-            scan,
-            organs,
-            self.weights,
-            optic.load_preferences(preferences),
-            dsrf_only=dsrf_only,
-            scan_near=partial(scan_near, volume),
-            slices=world_slices(volume, rigid_only=False),
-            on_step=self.progressed.emit,
-        )
-        run = store.add_run(volume, contours)
+        scan, site = scan_near(volume, local_grid(volume).box), optic.load_preferences(preferences)
+        given = None if mr_node is None else mr.as_input(mr_node, volume, same_patient)
+        registrations: list[np.ndarray] = []
+        host, slices = self._host(volume, registrations.append), world_slices(volume, rigid_only=False)
+        run = store.add_run(volume, (yield from optic.drawing_contours(scan, request, site, given, host, slices)))
+        # An MR that is too thick to contour on can still be looked at, and clicked on.
+        if given and registrations and mr_node and mr_node.GetScene():
+            mr.fuse(run, mr_node, registrations[0] @ ijk_to_ras(given.scan.grid))
         self._watcher.watch()
         return run
+
+    def _placing(self, run: Segmentation, point: Sequence[float], replace_edited: bool, dsrf_only: bool) -> Job[None]:
+        options, host = self._request("pathway", dsrf_only), self._host(store.ct_of(run))
+        contours = yield from optic.placing_chiasm(partial(_read_again, run), point, options, replace_edited, host)
+        store.write_redrawn(run, contours)
+        self._watcher.watch()
+
+    def _taking_from_mr(
+        self,
+        run: Segmentation,
+        mr_node: Volume,
+        *,
+        hippocampi: bool = False,
+        replaceEdited: bool = False,
+        preferences: Preferences | PathLike | None = None,
+        samePatient: bool = False,
+        dsrfOnly: bool = False,
+    ) -> Job[None]:
+        given, site = mr.as_input(mr_node, store.ct_of(run), samePatient), optic.load_preferences(preferences)
+        options = Request(optic.HIPPOCAMPI if hippocampi else (), weights=self.weights, dsrf_only=dsrfOnly)
+
+        def registered(mr_to_ct: np.ndarray) -> None:
+            mr.fuse(run, mr_node, mr_to_ct @ ijk_to_ras(given.scan.grid))
+
+        host, read = self._host(store.ct_of(run), registered), partial(_read_again, run)
+        store.write_redrawn(run, (yield from optic.taking_from_mr(read, given, options, replaceEdited, site, host)))
+        self._watcher.watch()
+
+    def _write_prvs(self, run: Segmentation, contours: OpticContours) -> None:
+        store.write_prvs(run, contours)
+        self._watcher.watch()
+        self.changed.emit()
 
     def _scene_changed(self) -> None:
         """Lets PRVs and modelled stretches follow their organs. Besides the methods above, only this writes."""
@@ -201,3 +317,9 @@ class OpticNerveSegLogic(WorkerLogic):
                 if updated is not contours:
                     store.write_prvs(run, updated)
         self.changed.emit()
+
+
+def _read_again(run: Segmentation) -> OpticContours:
+    if run.GetScene() is None:
+        raise CancelledError(_("The contours were removed."))
+    return store.read_with_uncertainty(run)

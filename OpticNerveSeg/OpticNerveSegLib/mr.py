@@ -6,31 +6,50 @@ from slicer.i18n import tr as _
 
 from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.scan import Grid, Scan
+from ctassist.scan import Grid, Scan, overlapping_slices_mm
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.checks import require_undamaged
+from CTAssistLib.sources import dicom_value, slice_thickness_mm
 from CTAssistLib.volumes import ijk_to_ras, local_grid, transform_between
 from OpticNerveSegLib import display, store
 from OpticNerveSegLib.store import Segmentation, Volume
 
 
 def registering(run: Segmentation, mr: Volume) -> Job[slicer.vtkMRMLLinearTransformNode]:
-    """The MR gets a transform of its own, which includes any that it had: another node may share that one."""
-    if mr is store.ct_of(run):
+    contours, placed = store.read_run(run), as_input(mr, store.ct_of(run)).scan
+    matrix = yield from optic.registering_mr(contours.scan, placed, display.chiasm_mm(contours))
+    return fuse(run, mr, matrix @ ijk_to_ras(placed.grid))
+
+
+def as_input(mr: Volume, ct: Volume, same_patient: bool = False) -> optic.Mr:
+    """An MR as it lies in the scene. One that was registered to this CT keeps its place, even if corrected by hand."""
+    if mr is ct:
         raise InputError("mr_is_ct")
     require_undamaged(mr)
-    contours, grid = store.read_run(run), local_grid(mr)
-    placed = Scan(slicer.util.arrayFromVolume(mr), _world_grid(mr))
-    matrix = yield from optic.registering_mr(contours.scan, placed, display.chiasm_mm(contours))
+    is_placed = any(store.ct_of(run) is ct and run.GetNodeReference(display.MR_ROLE) is mr for run in store.all_runs())
+    grid = _world_grid(mr)  # First, as it refuses a node without voxels.
+    scan = Scan(slicer.util.arrayFromVolume(mr), grid, slices_mm=overlapping_slices_mm(slice_thickness_mm(mr), grid))
+    return optic.Mr(scan, not same_patient and has_other_id(mr, ct), is_placed)
+
+
+def has_other_id(one: Volume, other: Volume) -> bool:
+    """A volume without an ID could be anybody's."""
+    return len({dicom_value(one, "PatientID"), dicom_value(other, "PatientID")} - {""}) > 1
+
+
+def fuse(run: Segmentation, mr: Volume, voxels_to_ct: np.ndarray) -> slicer.vtkMRMLLinearTransformNode:
+    """Makes it the run's MR. It gets a transform of its own, since another node may share the one that it had."""
     if mr.GetScene() is None or run.GetScene() is None:
         raise CancelledError(_("The MR or the contours were removed."))
-
-    name = slicer.mrmlScene.GenerateUniqueName(_("{mr} to {ct}").format(mr=mr.GetName(), ct=store.ct_of(run).GetName()))
-    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", name)
-    to_world = ijk_to_ras(placed.grid) @ np.linalg.inv(ijk_to_ras(grid))
-    slicer.util.updateTransformMatrixFromArray(transform, matrix @ to_world)
-    mr.SetAndObserveTransformNodeID(transform.GetID())
+    transform = mr.GetParentTransformNode()
+    if not transform or not np.allclose(voxels_to_ct, ijk_to_ras(_world_grid(mr))):
+        name = _("{mr} to {ct}").format(mr=mr.GetName(), ct=store.ct_of(run).GetName())
+        transform = slicer.mrmlScene.AddNewNodeByClass(
+            "vtkMRMLLinearTransformNode", slicer.mrmlScene.GenerateUniqueName(name)
+        )
+        slicer.util.updateTransformMatrixFromArray(transform, voxels_to_ct @ np.linalg.inv(ijk_to_ras(local_grid(mr))))
+        mr.SetAndObserveTransformNodeID(transform.GetID())
     run.SetNodeReferenceID(display.MR_ROLE, mr.GetID())
     return transform
 

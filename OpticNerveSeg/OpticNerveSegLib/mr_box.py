@@ -1,83 +1,129 @@
-"""Checking the chiasm on an MR."""
+"""The patient's MR: choosing it, seeing it over the CT, and contouring from it."""
+
+from collections.abc import Callable
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
+from ctassist import optic
 from CTAssistLib import dialogs, views
-from CTAssistLib.sources import dicom_value
-from CTAssistLib.widgets import hide_overlays, hint, node_selector, row, section
-from OpticNerveSegLib import display, store
+from CTAssistLib.widgets import button, node_selector, row
+from OpticNerveSegLib import display, mr, store
+from OpticNerveSegLib.chiasm_tool import replaces_edits
 from OpticNerveSegLib.context import Context
+from OpticNerveSegLib.organ_box import OrganBox
+from OpticNerveSegLib.prv_box import site_preferences
 from OpticNerveSegLib.store import Segmentation, Volume
 
 
 class MrBox:
-    def __init__(self, context: Context) -> None:
-        self._context, self._is_showing = context, False
-        self.selector = node_selector("vtkMRMLScalarVolumeNode", _("Choose this patient's MR"))
+    """Before there are contours, an MR is only chosen. After that, choosing one registers it."""
+
+    def __init__(self, context: Context, organs: OrganBox, on_redrawn: Callable[[str], None]) -> None:
+        self._context, self._organs, self._on_redrawn = context, organs, on_redrawn
+        self._is_showing = False
+        self._ct: Volume | None = None
+        self.selector = node_selector("vtkMRMLScalarVolumeNode", _("None (a T1 shows the chiasm best)"))
         self.selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         self.selector.connect("nodeActivated(vtkMRMLNode*)", self._chosen)
         self.blend = qt.QSlider(qt.Qt.Horizontal)
         self.blend.setRange(0, 100)
         self.blend.value = 100
-        self.blend.connect("valueChanged(int)", lambda _value: self._show_mr())
-        self.widget = section(
-            _("Check the chiasm on MR"),
-            self.selector,
-            row(qt.QLabel(_("CT")), self.blend, qt.QLabel(_("MR"))),
-            hint(_("The MR is registered rigidly. Slide between the two, and check the globes and the brainstem.")),
-        )
+        self.blend.toolTip = _("Slide between the CT and the MR, and check the globes and the brainstem.")
+        self.blend.connect("valueChanged(int)", lambda _value: self.show_mr())
+        self.use_button = button(_("Use MR"), lambda: context.attempt(self._use))
+        self.use_button.toolTip = _("Take the chiasm, the brainstem and the hippocampi from the MR, and keep the rest")
+        self.layout = row(qt.QLabel(_("MR:")))
+        self.layout.addWidget(self.selector, 2)
+        self.layout.addWidget(self.blend, 1)
+        self.layout.addWidget(self.use_button)
 
-    def show(self, can_run: bool) -> None:
+    @property
+    def chosen(self) -> Volume | None:
+        """Whoever chose it has been asked about another patient ID."""
+        return self.selector.currentNode()
+
+    def show(self, ct: Volume | None, can_run: bool) -> None:
         run = self._context.run()
-        mr = run.GetNodeReference(display.MR_ROLE) if run else None
+        fused = run.GetNodeReference(display.MR_ROLE) if run else None
         self._is_showing = True
-        hide_overlays(self.selector)
-        if not self._context.logic.pendingJobs:
-            self.selector.setCurrentNode(mr)
-        self._is_showing = False
-        self.selector.enabled = can_run and run is not None
-        self.blend.enabled = mr is not None
+        # One patient's MR must not stay chosen for the next.
+        if ct is not self._ct or (run and not self._context.logic.pendingJobs):
+            self.selector.setCurrentNode(fused)
+        hidden = [*views.overlay_ids(), *([ct.GetID()] if ct else [])]
+        if list(self.selector.sortFilterProxyModel().hiddenNodeIDs) != hidden:
+            self.selector.sortFilterProxyModel().hiddenNodeIDs = hidden
+        self._is_showing, self._ct = False, ct
+        self.selector.enabled = self.use_button.enabled = can_run
+        self.blend.visible = self.use_button.visible = fused is not None
 
     def close(self) -> None:
         self.selector.disconnect("nodeActivated(vtkMRMLNode*)", self._chosen)
         self.selector.setMRMLScene(None)
 
-    def _chosen(self, mr: Volume | None) -> None:
+    def show_mr(self) -> None:
         run = self._context.run()
-        if self._is_showing or run is None:
+        display.show_over_ct(run.GetNodeReference(display.MR_ROLE) if run else None, self.blend.value / 100)
+
+    def _chosen(self, node: Volume | None) -> None:
+        run = self._context.run()
+        if self._is_showing or self._ct is None:
             return
-        if mr is None:
-            run.SetNodeReferenceID(display.MR_ROLE, None)
-            self._show_mr()
-        elif mr is run.GetNodeReference(display.MR_ROLE):
+        if run and node and node is run.GetNodeReference(display.MR_ROLE):
             self._show_chiasm(run)
-        elif _is_same_patient(mr, store.ct_of(run)) or dialogs.confirm(_("The MR has another patient ID. Use it?")):
-            self._context.attempt(lambda: self._register(run, mr))
+        elif (
+            node
+            and mr.has_other_id(node, self._ct)
+            and not dialogs.confirm(_("The MR has another patient ID. Use it?"))
+        ):
+            self._is_showing = True
+            self.selector.setCurrentNode(None)
+            self._is_showing = False
+        elif run and node:
+            self._context.attempt(lambda: self._register(run, node))
+        elif run:
+            run.SetNodeReferenceID(display.MR_ROLE, None)
+            self.show_mr()
         self._context.logic.changed.emit()
 
-    def _register(self, run: Segmentation, mr: Volume) -> None:
+    def _register(self, run: Segmentation, node: Volume) -> None:
         def done(_transform: slicer.vtkMRMLLinearTransformNode | None, error: Exception | None) -> None:
             if error:
                 self._context.report(error)
             elif run is self._context.run():
-                self._context.say(_("The MR is registered. Check the alignment before you rely on it."))
+                self._context.say(_("The MR is registered. Check the alignment, then press Use MR to contour from it."))
                 self._show_chiasm(run)
 
-        self._context.logic.startRegisteringMr(run, mr, done)
+        self._context.logic.startRegisteringMr(run, node, done)
         self._context.say(_("Registering the MR..."))
+
+    def _use(self) -> None:
+        run, node = self._context.run(), self.chosen
+        if run is None or node is None:
+            return
+        contours = store.read_run(run)
+        is_clicked = optic.CHIASM.name in contours.record.structures.keys() - optic.taken_from_mr(contours)
+
+        def done(_result: None, error: Exception | None) -> None:
+            if error:
+                self._context.report(error)
+            elif run is self._context.run():
+                text = _("The MR is used. The chiasm stays where you clicked.") if is_clicked else _("The MR is used.")
+                self._on_redrawn(text)
+
+        self._context.logic.startTakingFromMr(
+            run,
+            node,
+            done,
+            hippocampi=self._organs.boxes["hippocampi"].checked,
+            replaceEdited=replaces_edits(contours, optic.taken_from_mr(contours)),
+            preferences=site_preferences(),
+            samePatient=True,
+            dsrfOnly=self._organs.dsrf_only,
+        )
 
     def _show_chiasm(self, run: Segmentation) -> None:
         self._context.show_run()
-        self._show_mr()
+        self.show_mr()
         views.centre_on(display.chiasm_mm(store.read_run(run)), display.MIN_WIDTH_MM)
-
-    def _show_mr(self) -> None:
-        run = self._context.run()
-        display.show_over_ct(run.GetNodeReference(display.MR_ROLE) if run else None, self.blend.value / 100)
-
-
-def _is_same_patient(one: Volume, other: Volume) -> bool:
-    """A volume without an ID could be anybody's."""
-    return len({dicom_value(one, "PatientID"), dicom_value(other, "PatientID")} - {""}) < 2

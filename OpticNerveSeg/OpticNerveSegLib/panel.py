@@ -12,15 +12,18 @@ from ctassist.errors import InputError
 from ctassist.optic import phantom
 from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
+from CTAssistLib.messages import translated
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import set_default_window
-from CTAssistLib.widgets import MAIN_BUTTON_STYLE, add_parts, check_box, column, main_button, row, tool_button
+from CTAssistLib.widgets import MAIN_BUTTON_STYLE, add_parts, column, main_button, row, set_text, tool_button, warning
 from CTAssistLib.worklist import WorklistBox
 from OpticNerveSegLib import display, store
+from OpticNerveSegLib.chiasm_tool import ChiasmTool
 from OpticNerveSegLib.context import Context
 from OpticNerveSegLib.export_box import ExportBox, finish_typing
 from OpticNerveSegLib.logic import OpticNerveSegLogic
 from OpticNerveSegLib.mr_box import MrBox
+from OpticNerveSegLib.organ_box import OrganBox
 from OpticNerveSegLib.prv_box import PrvBox, site_preferences
 from OpticNerveSegLib.review_box import ReviewBox
 from OpticNerveSegLib.store import Segmentation, Volume
@@ -34,14 +37,8 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self._runs: list[Segmentation] = []
         context = Context(logic, lambda: self.run, self._show_run, self.attempt, self.say, self.report)
         self.contour_button = main_button(_("Contour"), lambda: self.attempt(self._contour))
-        self.eyes_box, self.lenses_box = check_box(_("Eyes"), self.refresh), check_box(_("Lenses"), self.refresh)
-        self.eyes_box.checked = self.lenses_box.checked = True
-        self.second_opinion_box = check_box(_("Average DSRF with a U-Net"), self.refresh)
-        self.second_opinion_box.checked = True
-        self.second_opinion_box.toolTip = _(
-            "Two networks are more accurate than one, and a contour is doubted where they disagree. "
-            "Untick this to contour with DSRF alone."
-        )
+        self.organs, self.alerts = OrganBox(), warning()
+        self.chiasm = ChiasmTool(context, self.organs, self.widget, self._redrawn)
         self.open_button = tool_button(
             _("Open"), "open", lambda: self.attempt(self._open), tip=_("Open a results folder or a batch, with its CT")
         )
@@ -49,15 +46,16 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self.run_selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         self.run_selector.connect("activated(int)", lambda index: self._choose(self._runs[index]))
         self.review, self.exports = ReviewBox(context, self.outlines_button), ExportBox(context)
-        self.mr, self.prvs = MrBox(context), PrvBox(context)
+        self.mr, self.prvs = MrBox(context, self.organs, self._redrawn), PrvBox(context)
         self.worklist = WorklistBox("optic", self._open_case, self._save_case, self.report, self._nodes_of)
 
         first_row = row()
         first_row.addWidget(self.contour_button, 1)
-        add_parts(first_row, self.cancel_button, self.eyes_box, self.lenses_box, self.open_button)
-        self.results = column(self.run_selector, self.review.widget, self.exports.widget)
-        add_parts(self.layout, first_row, self.second_opinion_box, self.progress, self.status, self.results)
-        add_parts(self.layout, self.mr.widget, self.prvs.widget, self.worklist.widget)
+        add_parts(first_row, self.cancel_button, self.chiasm.button, self.open_button)
+        self.results = column(self.alerts, self.run_selector, self.review.widget, self.exports.widget)
+        add_parts(self.layout, self.mr.layout, self.organs.layout, first_row, self.progress, self.status, self.results)
+        add_parts(self.layout, self.prvs.widget, self.worklist.widget)
+        self.sample_button.parentWidget().layout().addWidget(self.organs.second_opinion_box)
         self.finish()
 
     @property
@@ -77,7 +75,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         is_idle = not self.logic.pendingJobs
         self.contour_button.enabled = can_run and is_idle
         # Once there are contours, the export is what stands out.
-        self.contour_button.text = _("Contour again") if run else _("Contour the optic pathway")
+        self.contour_button.text = _("Contour again") if run else _("Contour the optic pathway and these organs")
         self.contour_button.styleSheet = "" if run else MAIN_BUTTON_STYLE
         self.open_button.visible = is_idle
         self.run_selector.visible = len(self._runs) > 1
@@ -90,17 +88,23 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             contours = self.logic.structureSet(run) if run else None
         finally:  # If the run cannot be read, another's table must not stay.
             self.results.visible = contours is not None
+            set_text(self.alerts, "\n".join(optic.alerts(contours, translated)) if contours else "")
             self.review.show(contours)
+            self.chiasm.show(contours, can_run and is_idle)
             # The worklist's own Save also brings the batch's table up to date.
             self.exports.show(can_save=volume is not self.worklist.volume)
             self.worklist.refresh()
-            self.mr.show(can_run and is_idle)
+            self.mr.show(volume, can_run and is_idle)
+            self.organs.show(has_mr=self.mr.chosen is not None)
             self.prvs.show(contours)
 
     def show_ct(self, volume: Volume | None) -> None:
         super().show_ct(volume)
         set_default_window(volume, optic.SOFT_WINDOW_HU)
         self.logic.showOnly(self.run, self.review.uncertainty_button.checked)
+
+    def exit(self) -> None:
+        self.chiasm.stop()
 
     def close(self) -> None:
         self.mr.close()
@@ -120,6 +124,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self.show_ct(self.ct_selector.currentNode())
 
     def _choose(self, run: Segmentation) -> None:
+        self.chiasm.stop()
         self.logic.getParameterNode().SetNodeReferenceID(SHOWN_RUN_ROLE, run.GetID())
         self.refresh()
         self._show_run()
@@ -138,15 +143,25 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             elif run and store.ct_of(run) is self.ct_selector.currentNode():
                 self.say("")
                 self.present(run)
+                self.mr.show_mr()
             else:  # The user has turned to another patient meanwhile.
                 self.logic.showOnly(self.run, self.review.uncertainty_button.checked)
 
-        organs = ["pathway"]
-        for group, box in (("eyes", self.eyes_box), ("lenses", self.lenses_box)):
-            if box.checked:
-                organs.append(group)
-        dsrf_only = not self.second_opinion_box.checked
-        self.logic.startContouring(self.ct_selector.currentNode(), done, organs, site_preferences(), dsrf_only)
+        self.logic.startContouring(
+            self.ct_selector.currentNode(),
+            done,
+            self.organs.chosen,
+            site_preferences(),
+            self.organs.dsrf_only,
+            mrNode=self.mr.chosen,
+            samePatient=True,
+            ifShown=True,
+        )
+
+    def _redrawn(self, text: str) -> None:
+        self.say(text)
+        self._show_run()
+        self.review.start(optic.CHIASM.name)
 
     def _open(self) -> None:
         folder = dialogs.choose_folder(self.widget, _("A results folder, or the output folder of a batch"))

@@ -11,7 +11,6 @@ from ctassist import optic
 from ctassist.optic import CheckedContour, OpticContours
 from CTAssistLib import views
 from CTAssistLib.messages import translated
-from CTAssistLib.segments import add_segment
 from CTAssistLib.widgets import column, hint, row, tool_button
 from OpticNerveSegLib import display, store
 from OpticNerveSegLib.context import Context
@@ -50,8 +49,8 @@ class ReviewBox:
     @property
     def selected(self) -> CheckedContour | None:
         """None if the selected row is one of the user's own segments."""
-        key = self.table.selected or ""
-        return self._contours[key] if self._contours and key in self._contours.record.structures else None
+        contours = self._contours.with_union if self._contours else ()
+        return next((contour for contour in contours if contour.structure.name == self.table.selected), None)
 
     def show(self, contours: OpticContours | None) -> None:
         self._contours = contours
@@ -60,9 +59,11 @@ class ReviewBox:
         self.uncertainty_button.enabled = bool(run and run.GetNodeReference(store.UNCERTAINTY_ROLE))
         self._show_details()
 
-    def start(self) -> None:
-        """Selects the first structure that is still to be reviewed."""
-        self.table.select(self._next_to_review() or next(iter(self.table.keys), None))
+    def start(self, key: str | None = None) -> None:
+        """Selects this structure, or else the first that is missing or still to be reviewed."""
+        missing = [contour.structure.name for contour in self._contours.withheld] if self._contours else []
+        candidates = (key, *missing, self._next_to_review(), *self.table.keys)
+        self.table.select(next((each for each in candidates if each in self.table.keys), None))
         self._show_details()
 
     def _show_details(self) -> None:
@@ -70,26 +71,40 @@ class ReviewBox:
         self.jump_button.enabled = contour is not None
         self.reviewed_button.enabled = bool(contour and contour.mask.count)
         self.reviewed_button.checked = bool(contour and contour.review)
-        self.edit_button.enabled = self.table.selected is not None
+        self.edit_button.enabled = self.table.selected is not None and not self._is_combined()
         if contour is None:
             self.details.text = _("You added this segment. Exports hold it while it is ticked.")
             return
         texts = optic.cautions(contour, translated)
+        if self._is_combined():
+            texts = [_("Both nerves and the chiasm as one. It follows their edits, and exports state their doubts.")]
+        elif self._contours and contour in self._contours.missing:  # The panel says the rest above the table.
+            texts = [_("It is not contoured. Press Edit to draw it by hand.")]
+        if contour.drawn_from is not optic.Origin.CT:
+            texts.insert(0, optic.origin_text(contour, translated))
         if contour.review:
             texts.insert(0, optic.state_text(contour, translated))
-        elif not contour.edited:
+        elif contour.mask.count and not contour.edited and not self._is_combined():
             texts.append(_("Confidence {value}.").format(value=f"{contour.confidence:.2f}"))
             if contour.agreement is not None:
                 texts.append(_("The networks agree at Dice {value}.").format(value=f"{contour.agreement:.2f}"))
-        self.details.text = f"{contour.name}: {' '.join(texts) or optic.state_text(contour, translated)}"
+        self.details.text = f"{contour.name}: {' '.join(texts).strip() or optic.state_text(contour, translated)}"
 
     def _selected(self) -> None:
         self._jumps = itertools.count()
         self._show_details()
-        drawn = self._contours.drawing.segments.get(self.table.selected or "") if self._contours else None
-        if self._contours and drawn and drawn.mask.count:
+        if self._contours is None:
+            return
+        shown = self.selected or self._contours.added.get(self.table.selected or "")
+        if shown and shown.mask.count:
             self._context.show_run()
-            views.jump_to(display.middle_mm(drawn.mask, self._contours.scan.grid))
+            views.jump_to(display.middle_mm(shown.mask, self._contours.scan.grid))
+        elif self.table.selected == optic.CHIASM.name:
+            self._context.show_run()
+            views.jump_to(display.chiasm_mm(self._contours))
+
+    def _is_combined(self) -> bool:
+        return bool(self.selected and self.selected.structure is optic.COMBINED)
 
     def _ticked(self, key: str, is_ticked: bool) -> None:
         self._attempt(lambda run: self._context.logic.setExported(run, key, is_ticked))
@@ -110,7 +125,7 @@ class ReviewBox:
             return
         node, segment_id = store.segment_places(run, contours.record).get(key, (run, key))
         if node.GetSegmentation().GetSegment(segment_id) is None:  # It was deleted.
-            add_segment(optic.organ_segment(contours[key], contours.weights), volume, node, segment_id)
+            store.add_organ(run, contours[key], segment_id)
         self._context.show_run()
         views.open_segment_editor(volume, node, segment_id)
         # A lens lies inside its eye, and by default painting either would erase the other.
@@ -134,7 +149,7 @@ class ReviewBox:
         self._show_details()
 
     def _next_to_review(self) -> str | None:
-        for contour in self._contours.structures if self._contours else ():
+        for contour in self._contours.with_union if self._contours else ():
             assert self._contours
             if (
                 contour.mask.count

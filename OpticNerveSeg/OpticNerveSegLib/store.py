@@ -1,9 +1,11 @@
 """A run in the scene: a segmentation of the organs, which refers to its CT and its other nodes. See docs/formats.md."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
@@ -116,16 +118,56 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     """Adds new nodes each time, so that running again cannot overwrite an edit."""
     run = new_segmentation(volume, _("{ct} optic pathway").format(ct=volume.GetName()), CT_ROLE)
     for contour in contours.structures:
-        add_segment(optic.organ_segment(contour, contours.weights), volume, run, contour.structure.name)
-        if contour.structure.organ is optic.EYE:
-            run.GetDisplayNode().SetSegmentOpacity3D(contour.structure.name, 0.35)  # Its lens shows through.
+        add_organ(run, contour, contour.structure.name)
     for key, drawn in contours.added.items():
         add_segment(optic.added_segment(drawn), volume, run, key)
     write_record(run, replace(contours.record, prvs={}))
     write_prvs(run, contours)
-    _add_modelled(run, contours)
+    _add_modelled(run, contours.structures)
     _add_uncertainty(run, contours)
     return run
+
+
+def add_organ(run: Segmentation, contour: CheckedContour, segment_id: str) -> None:
+    add_segment(_organ_segment(contour), ct_of(run), run, segment_id)
+    if contour.structure.organ is optic.EYE:
+        run.GetDisplayNode().SetSegmentOpacity3D(segment_id, 0.35)  # Its lens shows through.
+
+
+def read_with_uncertainty(run: Segmentation) -> OpticContours:
+    contours, overlay = read_run(run), run.GetNodeReference(UNCERTAINTY_ROLE)
+    if overlay is None:
+        return contours
+    start = np.rint(local_grid(ct_of(run)).to_index(local_grid(overlay).origin_mm)).astype(int)
+    return replace(contours, uncertainty=slicer.util.arrayFromVolume(overlay), uncertainty_start=tuple(start.tolist()))
+
+
+def write_redrawn(run: Segmentation, contours: OpticContours) -> None:
+    """Puts the structures that were drawn anew into a run. The other segments are not touched."""
+    volume, earlier = ct_of(run), read_run(run)
+    places, modelled = segment_places(run, earlier.record), run.GetNodeReference(MODELLED_ROLE)
+    redrawn = []
+    for contour in contours.structures:
+        name = contour.structure.name
+        is_same = earlier.record.structures.get(name) == contours.record.structures[name]
+        if is_same and earlier[name].content_key == contour.content_key:
+            continue
+        redrawn.append(contour)
+        if name in places:
+            _replace_overlapping(contour.mask, volume, *places[name])
+            for tag, value in _organ_segment(contour).tags.items():
+                run.GetSegmentation().GetSegment(places[name][1]).SetTag(tag, value)
+        else:
+            add_organ(run, contour, name)
+        for segment_id in {name, name + REMAINING}.intersection(_segment_ids(modelled)):
+            modelled.RemoveSegment(segment_id)
+    clear_editor_history(run)
+    write_prvs(run, contours)
+    _add_modelled(run, redrawn)
+    overlay = run.GetNodeReference(UNCERTAINTY_ROLE)
+    _add_uncertainty(run, contours)
+    if overlay and overlay is not run.GetNodeReference(UNCERTAINTY_ROLE):
+        slicer.mrmlScene.RemoveNode(overlay)
 
 
 def write_prvs(run: Segmentation, contours: OpticContours) -> None:
@@ -144,7 +186,7 @@ def write_prvs(run: Segmentation, contours: OpticContours) -> None:
     for name, segment_id in ids.items():
         drawn, segment = contours.drawing.prvs[name], node.GetSegmentation().GetSegment(segment_id)
         if segment is None:
-            add_segment(optic.drawn_prv_segment(drawn, optic.BY_NAME[name]), volume, node, segment_id)
+            add_segment(optic.drawn_prv_segment(drawn, optic.EXPORTABLE[name]), volume, node, segment_id)
         elif read_mask(volume, node, segment_id).shape_key != drawn.mask.shape_key:
             _replace_overlapping(drawn.mask, volume, node, segment_id)
     if node and not _segment_ids(node):
@@ -164,13 +206,18 @@ def write_modelled(run: Segmentation, contours: OpticContours) -> None:
             if exists:
                 node.RemoveSegment(segment_id)
         elif not exists:
-            add_segment(_modelled_segment(contour, contours.weights), volume, node, segment_id)
+            add_segment(_modelled_segment(contour), volume, node, segment_id)
         elif read_mask(volume, node, segment_id).shape_key != contour.modelled.shape_key:
             _replace_overlapping(contour.modelled, volume, node, segment_id)
 
 
-def _modelled_segment(contour: CheckedContour, weights: str) -> Segment:
-    return replace(optic.organ_segment(contour, weights), mask=contour.modelled, unreviewed=False)
+def _organ_segment(contour: CheckedContour) -> Segment:
+    """Its doubts follow its edits, so a tag would fall behind."""
+    return replace(optic.organ_segment(contour), doubts=())
+
+
+def _modelled_segment(contour: CheckedContour) -> Segment:
+    return replace(_organ_segment(contour), mask=contour.modelled, unreviewed=False)
 
 
 def _replace_overlapping(mask: Mask, volume: Volume, node: Segmentation, segment_id: str) -> None:
@@ -190,16 +237,16 @@ def _add_companion(run: Segmentation, name: str, role: str, ct_role: str) -> Seg
     return node
 
 
-def _add_modelled(run: Segmentation, contours: OpticContours) -> None:
+def _add_modelled(run: Segmentation, contours: Iterable[CheckedContour]) -> None:
     """Fills the stretches that rest on the shape model, where the organs are only outlined."""
-    marked = [contour for contour in contours.structures if contour.modelled.count]
-    if not marked:
-        return
-    node = _add_companion(run, _("{contours} shape model"), MODELLED_ROLE, "CTAssist.ModelledOn")
-    node.GetDisplayNode().SetOpacity2DFill(0.3)
-    node.GetDisplayNode().SetVisibility2DOutline(False)
+    marked, node = [contour for contour in contours if contour.modelled.count], run.GetNodeReference(MODELLED_ROLE)
+    if marked and not node:
+        node = _add_companion(run, _("{contours} shape model"), MODELLED_ROLE, "CTAssist.ModelledOn")
+        node.GetDisplayNode().SetOpacity2DFill(0.3)
+        node.GetDisplayNode().SetVisibility2DOutline(False)
     for contour in marked:
-        add_segment(_modelled_segment(contour, contours.weights), ct_of(run), node, contour.structure.name)
+        add_segment(_modelled_segment(contour), ct_of(run), node, contour.structure.name)
+        node.GetDisplayNode().SetSegmentVisibility(contour.structure.name, True)
 
 
 def _add_uncertainty(run: Segmentation, contours: OpticContours) -> None:

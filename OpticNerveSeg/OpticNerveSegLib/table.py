@@ -49,7 +49,7 @@ class StructureTable:
         selected = self.selected
         rows: dict[str, CheckedContour | Drawn] = {}
         if contours:
-            rows = {**{contour.structure.name: contour for contour in contours.structures}, **contours.added}
+            rows = {**{contour.structure.name: contour for contour in contours.with_union}, **contours.added}
         self._is_filling, self.keys = True, list(rows)
         set_rows(self.widget, len(rows), ROWS_SHOWN)
         for row, (key, entry) in enumerate(rows.items()):
@@ -87,14 +87,14 @@ class StructureTable:
 
 
 def _cells(contour: CheckedContour) -> tuple[list[str], list[int]]:
-    """Returns a row's texts, and the columns to mark. A review leaves only an open gap marked."""
+    """Returns a row's texts, and the columns to mark. A review leaves marked only what leaves tissue unprotected."""
     status = {State.AUTOMATIC: _("To review"), State.EDITED: _("Edited"), State.REVIEWED: _("Reviewed")}[contour.state]
     texts = [
         contour.name,
         f"{contour.volume_mm3 / 1000:.2f}",
         f"{max(contour.open_gaps_mm):.1f}" if contour.open_gaps_mm else "",
         f"{max(contour.modelled_mm, 1):.0f}" if contour.modelled.count else "",
-        status if contour.mask.count else _("Empty"),
+        status if contour.mask.count else _("Missing") if contour.missing else _("Empty"),
     ]
     marked = [GAP] if contour.open_gaps_mm else []
     if not contour.review:
@@ -104,4 +104,6 @@ def _cells(contour: CheckedContour) -> tuple[list[str], list[int]]:
             marked.append(MODEL)
         if contour.doubts:
             marked.append(STATUS)
+    if contour.missing or "no_chiasm" in contour.doubts:
+        marked.append(STATUS)
     return texts, marked

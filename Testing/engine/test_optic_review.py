@@ -42,7 +42,7 @@ def test_organs_are_chosen_by_group_or_by_any_usual_name():
     assert named == [6, 6, 9, 14]
     assert [structure_named(name) for name in ("OpticNrv_PRV03_L", "Lens_L+3", "Eye")] == [None] * 3
     for organs in ("parotid", "", []):
-        with pytest.raises(InputError, match="pathway, eyes, lenses, brainstem, cochleae, hippocampi, all"):
+        with pytest.raises(InputError, match="pathway, eyes, lenses, brainstem, cochleae, hippocampi, all, combined"):
             chosen_structures(organs)
 
 

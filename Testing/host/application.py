@@ -86,7 +86,7 @@ def start(folder, version=(5, 12)):
     i18n.tr, i18n.translate = lambda text: text, lambda context, text: text
     _add_module("i18n", i18n)
     # These go through the main window.
-    slicer.util.confirmOkCancelDisplay = _confirm
+    slicer.util.confirmOkCancelDisplay = slicer.util.confirmYesNoDisplay = _confirm
     slicer.util.selectModule = selected_modules.append
     slicer.util.getModuleWidget = _module_widget
 

@@ -13,12 +13,14 @@ from ctassist.metrics import dice
 from ctassist.nodule import phantom
 from ctassist.optic import Preferences
 from ctassist.optic import phantom as head_phantom
+from ctassist.optic.findings import Finding, Findings
+from ctassist.scan import Mask
 from host.application import answers, wait_until
-from support.desktop import fits_small_screen, screenshot
+from support.desktop import fits_small_screen, press_key, screenshot
 from support.dicom import write_series
 from support.docs import run_python
-from support.optic import NAMES
-from support.scene import load_dicom, load_volume, rigid_transform, segment_array, warp
+from support.optic import NAMES, drawn_outlines, with_mask
+from support.scene import load_dicom, load_volume, rigid_transform, save_and_reopen, segment_array, warp
 
 MODULE = "OpticNerveSeg"
 
@@ -26,6 +28,10 @@ MODULE = "OpticNerveSeg"
 @pytest.fixture(scope="module")
 def expected(data):
     return ctassist.contour_optic(data / "optic" / "0522c0659_ct.nrrd")
+
+
+def centre_mm(contours, name):
+    return contours.scan.grid.to_ras(contours[name].mask.indices.mean(0))
 
 
 def press_contour(panel):
@@ -99,6 +105,45 @@ def test_a_parent_transform_hardly_changes_the_contours(logic, data, expected, t
     assert np.min([prv.achieved_mm for prv in logic.setPrvMargin(node, 3)]) > 2.7
 
 
+def test_one_click_places_the_chiasm_and_keeps_the_rest(widget, panel, logic, view, expected, tmp_path):
+    from CTAssistLib import views
+    from OpticNerveSegLib import store
+
+    grid, nerve = expected.scan.grid, expected["OpticNrv_R"].mask
+    volume, true_mm = load_volume(expected.scan, tmp_path / "CT.nrrd"), centre_mm(expected, "OpticChiasm")
+    findings = Findings().add(drawn_outlines(grid, ["Brainstem"]), grid)
+    findings.structures |= {c.name: Finding(expected.record.structures[c.name], c.mask) for c in expected.structures}
+    findings.add_empty(["OpticChiasm"], "sellar_mass")
+    edited = with_mask(
+        findings.as_contours(expected.scan, Preferences()), "OpticNrv_R", nerve - Mask.at(nerve.indices[:3])
+    )
+    panel.present(store.add_run(volume, edited.with_prvs(2).with_combined().reviewed_by("Ann")))
+    assert panel.alerts.text.startswith("OpticChiasm: NOT CONTOURED") and panel.review.table.selected == "OpticChiasm"
+    save_and_reopen(tmp_path / "scene.mrb")
+    wait_until(lambda: panel.run is not None)
+
+    def click(point_mm, *answered):
+        answers.extend(answered)
+        press_key(widget, "C")
+        views.jump_to(point_mm)
+        view.click(point_mm)
+        wait_until(lambda: not panel.chiasm.button.checked and not logic.pendingJobs)
+        return logic.structureSet(panel.run)
+
+    assert click(np.add(true_mm, (0, -45, 0)), False).withheld and "too far" in panel.status.text
+    placed = click(true_mm, False)
+    assert centre_mm(placed, "OpticChiasm") == pytest.approx(true_mm, abs=2) and not panel.alerts.visible
+    assert placed["OpticNrv_R"].edited and placed["OpticNrv_R"].review and placed["Brainstem"].review
+    assert (placed["OpticChiasm"].state, placed["OpticChiasm"].drawn_from) == ("automatic", "click")
+
+    higher = click(np.add(true_mm, (0, 0, 6)), True)
+    assert centre_mm(higher, "OpticChiasm") == pytest.approx(np.add(true_mm, (0, 0, 6)), abs=2)
+    assert [(each.edited, each.open_gaps_mm) for each in higher.structures[:3]] == [(False, ())] * 3
+    assert higher["Brainstem"].review
+    assert not (higher.combined.mask - higher.drawing.prvs["OpticPathway"].mask).count
+    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
+
+
 def test_a_refused_or_cancelled_run_adds_nothing(panel, tmp_path):
     load_volume(phantom.chest(), tmp_path / "chest.nrrd")
     assert press_contour(panel) is None
@@ -122,8 +167,8 @@ def test_the_panel_contours_with_dsrf_and_the_u_net_or_with_dsrf_alone(panel, tm
     both = panel.logic.structureSet(press_contour(panel))
     assert "optic-dsrf" in both.weights and "optic-contours" in both.weights
     assert "The networks agree at Dice" in panel.review.details.text
-    panel.second_opinion_box.click()
+    panel.organs.second_opinion_box.click()
     alone = panel.logic.structureSet(press_contour(panel))
-    panel.second_opinion_box.click()
+    panel.organs.second_opinion_box.click()
     assert "optic-dsrf" in alone.weights and "optic-contours" not in alone.weights
     assert "agree" not in panel.review.details.text

@@ -17,7 +17,18 @@ from host.pythonqt import unwrap
 from support.batches import InProcess
 from support.desktop import crushed_widgets, fits_small_screen, press_key, screenshot, type_into, visit_another_module
 from support.dicom import sheared, write_series
-from support.optic import BOXES, MODELLED, NAMES, cut, drawn_contours, second_contrast, small_head, with_mask
+from support.optic import (
+    BOXES,
+    MODELLED,
+    NAMES,
+    box_mask,
+    cut,
+    drawn_contours,
+    second_contrast,
+    small_head,
+    with_mask,
+    without_chiasm,
+)
 from support.scene import load_dicom, load_volume, rigid_transform, save_and_reopen, segment_array, to_world
 from support.stored import unpack
 from support.tables import read_csv
@@ -82,7 +93,7 @@ def test_the_open_sections_are_not_crushed(widget, panel, logic, view, run, volu
     paint(run, "OpticNrv_R", volume, cut("OpticNrv_R").to_array(SHAPE))
     logic.markReviewed(run, "Ann", "eyes")
     logic.setPrvMargin(run, 3)
-    sections = (panel.mr.widget, panel.prvs.widget, panel.worklist.widget)
+    sections = (panel.prvs.widget, panel.worklist.widget)
     for section in sections:
         section.collapsed = False
     visit_another_module(widget)
@@ -116,6 +127,48 @@ def test_a_typed_margin_keeps_its_decimals(panel, logic, run, typed):
     type_into(panel.prvs.rows["pathway"].margin, typed)
     panel.prvs.widget.collapsed = True
     assert logic.prvMargin(run) == panel.prvs.rows["pathway"].margin.value == float(typed)
+
+
+def test_margins_by_axis_their_rounding_and_the_combined_pathway(panel, logic, run, volume, tmp_path):
+    prvs, pathway = panel.prvs, panel.prvs.rows["pathway"]
+    prvs.widget.collapsed = False
+    for box in (pathway.box, prvs.combined_box, prvs.by_axis_box):
+        box.click()
+    type_into(pathway.fields[2], "2.5")
+    assert logic.prvMargin(run, "combined") == (3, 3, 2.5) and "2.9 x 2.9 x 4.0 mm" in prvs.achieved.text
+    unwrap(prvs.rounding.widget).activated.emit(1)
+    assert "4.0" not in prvs.achieved.text and not prvs.rows["cochleae"].widget.visible
+
+    paint(run, "OpticNrv_R", volume, cut("OpticNrv_R", slice(26, 36)).to_array(SHAPE))
+    wait_until(lambda: cells(panel, 7)[2], 10)
+    assert not segment_array(logic.prvNode(run), "OpticPathway_PRV", volume)[7, 31, 17]
+    assert cells(panel, 7) == ["OpticPathway", "1.22", "9.8", "8", "Edited"]
+    save_and_reopen(tmp_path / "scene.mrb")
+    wait_until(lambda: panel.run is not None)
+    opened = logic.structureSet(panel.run)
+    assert (opened.record.rounding, opened.prvs["OpticPathway"].kept_as_drawn) == ("nearest", False)
+
+    for box in (prvs.by_axis_box, prvs.combined_box):
+        box.click()
+    assert logic.prvMargin(panel.run) == 3 and not pathway.fields[2].visible
+    assert len(logic.prvNode(panel.run).GetSegmentation().GetSegmentIDs()) == 3
+    prvs.widget.collapsed = True
+
+
+def test_a_withheld_chiasm_is_said_first_and_can_be_painted(widget, panel, logic, volume, series, tmp_path):
+    from OpticNerveSegLib import store
+
+    write_contours(tmp_path, without_chiasm(read_scan(series)).with_prvs(2))
+    panel.open_results(tmp_path)
+    assert panel.alerts.text == logic.exportConcerns(panel.run)[0] and "NOT CONTOURED" in panel.alerts.text
+    assert cells(panel, 2) == ["OpticChiasm", "0.00", "", "", "Missing"]
+    press_key(widget, "E")
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    assert editor.GetSelectedSegmentID() == "OpticChiasm"
+    paint(panel.run, "OpticChiasm", volume, box_mask(BOXES["OpticChiasm"]).to_array(SHAPE))
+    wait_until(lambda: store.read_run(panel.run).drawing.prvs["OpticChiasm"].mask.count, 10)
+    assert "NOT CONTOURED" not in panel.alerts.text and "mass" in panel.alerts.text
+    assert logic.exportRtstruct(panel.run, tmp_path / "rt.dcm") == roi_names(tmp_path / "rt.dcm")
 
 
 def test_reading_and_exporting_change_nothing_and_keep_the_users_work(panel, logic, run, volume, tmp_path):
@@ -260,7 +313,7 @@ def test_the_site_saves_its_preferences_once(panel, logic, run, volume, tmp_path
     assert (site.names["OpticNrv_L"], site.margins_mm) == ("Optic Nerve L", {"Lens_L": 2, "Lens_R": 2})
 
     asked = []
-    monkeypatch.setattr(logic, "startContouring", lambda _volume, _done, *options: asked.append(options))
+    monkeypatch.setattr(logic, "startContouring", lambda _volume, _done, *options, **_: asked.append(options))
     panel.contour_button.click()
     panel.prvs.defaults_button.click()
     panel.contour_button.click()

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ctassist.optic import BY_NAME, Preferences
-from ctassist.optic.contour import contours_of
 from ctassist.optic.contouring.result import Contour, Outlines
+from ctassist.optic.findings import Findings
 from ctassist.scan import Grid, Mask, Scan, resample
 from ctassist.scan.grid import PATIENT_AXES
 
@@ -20,6 +20,13 @@ BOXES = {
     "Lens_R": np.s_[7:9, 7:11, 14:22],
 }
 NAMES = list(BOXES)
+BOXES |= {
+    "Brainstem": np.s_[1:8, 54:62, 24:36],
+    "Cochlea_L": np.s_[2:4, 52:56, 46:50],
+    "Cochlea_R": np.s_[2:4, 52:56, 10:14],
+    "Hippocampus_L": np.s_[5:7, 53:62, 40:44],
+    "Hippocampus_R": np.s_[5:7, 53:62, 16:20],
+}
 MODELLED = np.s_[7:9, 38:46, 40:44]
 WEIGHTS = "optic-contours.safetensors 0123456789ab"
 
@@ -34,19 +41,29 @@ def box_mask(box):
     return Mask(np.ones([part.stop - part.start for part in box], bool), tuple(part.start for part in box))
 
 
-def drawn_contours(scan, names=NAMES, site=None):
+def drawn_contours(scan, names=NAMES, site=None, empty=None):
     """An unbroken pathway of boxes. The last 8 rows of the left nerve rest on the shape model."""
+    return Findings().add(drawn_outlines(scan.grid, names, empty), scan.grid).as_contours(scan, site or Preferences())
+
+
+def without_chiasm(scan, names=NAMES[:3]):
+    return drawn_contours(scan, names, empty={"OpticChiasm": ("not_found", "sellar_mass")})
+
+
+def drawn_outlines(grid, names, empty=None):
+    """`empty` gives the doubts of the structures that are withheld."""
     structures = []
     for name in names:
         mask = box_mask(BOXES[name])
-        points = tuple(tuple(scan.grid.to_ras(voxel).tolist()) for voxel in mask.indices[[0, -1]])
-        contour = Contour(name, mask, mask.count * scan.grid.voxel_mm3, (), 0.8, (), points)
+        points = tuple(tuple(grid.to_ras(voxel).tolist()) for voxel in mask.indices[[0, -1]])
+        contour = Contour(name, mask, mask.count * grid.voxel_mm3, (), 0.8, (), points)
         if name == "OpticNrv_L":
             contour = replace(contour, modelled=box_mask(MODELLED), doubts=("modelled",))
-        structures.append(replace(contour, doubts=("chiasm",)) if name == "OpticChiasm" else contour)
+        if name in (empty or {}):
+            contour = Contour(name, Mask.empty(), 0, (), 0.1, empty[name], ())
+        structures.append(contour)
     usual = {"nerve_mm3": [250, 1100], "chiasm_mm3": [300, 900], "ratio": [0.7, 1.4]}
-    outlines = Outlines(tuple(structures), np.full((4, 12, 12), 0.8, np.float32), (6, 42, 24), WEIGHTS, usual)
-    return contours_of(outlines, scan, site or Preferences())
+    return Outlines(tuple(structures), np.full((4, 12, 12), 0.8, np.float32), (6, 42, 24), WEIGHTS, usual)
 
 
 def with_mask(contours, key, mask, part="segments"):

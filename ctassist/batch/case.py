@@ -1,4 +1,4 @@
-"""One scan of a batch, with its clicks and reference."""
+"""One scan of a batch, with its clicks, reference and MR."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,8 @@ class Case:
     """The one that the user gave, until `assign_ids` has given every case its own."""
     clicks: tuple[Point, ...] = ()
     reference: Path | None = field(default=None, repr=False)
+    mr: ScanSource | None = field(default=None, repr=False)
+    chiasm_mm: Point | None = None
     refusal: InputError | None = None
     """What is already known to be wrong with it."""
     is_skipped: bool = False

@@ -24,12 +24,12 @@ NO_CT = ("not_ct", "no_slices", "no_series", "captures", "archive", "other_forma
 """The refusals of what a markups file cannot be meant for."""
 
 
-def find_cases(source: Path, with_clicks: bool, output: Path) -> list[Case]:
+def find_cases(source: Path, with_clicks: bool, output: Path, of_heads: bool = False) -> list[Case]:
     """Lists the cases of a folder tree or a table, and what the tree holds that is skipped. It reads no CT's voxels."""
     source = located(source)
     if not source.exists():
         raise InputError("not_found", path=str(source))
-    cases = _from_tree(source, with_clicks, output) if source.is_dir() else read_manifest(source, with_clicks)
+    cases = _from_tree(source, with_clicks, output) if source.is_dir() else read_manifest(source, with_clicks, of_heads)
     if all(case.is_skipped for case in cases):
         raise InputError("no_cases", path=str(source))
     return cases

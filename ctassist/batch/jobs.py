@@ -1,7 +1,7 @@
 """The table of the jobs that a batch can run. A new job is a new row here."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,8 @@ class Review:
     rows_without_findings: Callable[[Path], list[Row]] = lambda folder: []
     """What stands in results.csv for a signed case whose own table has no rows."""
     has_prior_changed: Callable[[Path], bool] = lambda folder: False
+    doubts_in: Callable[[Sequence[Row]], tuple[str, ...]] | None = None
+    """Words the doubts of a case from its table, without its CT."""
 
     def is_signed(self, folder: Path) -> bool:
         return self.results(folder).state() is ResultsState.REVIEWED
@@ -57,6 +59,8 @@ class BatchJob:
     """Writes one case's results into an empty folder."""
     review: Review | None = None
     takes_clicks: bool = False
+    takes_mr: bool = False
+    """A table may give each case's MR, and the place of its chiasm."""
 
 
 JOBS = {
@@ -76,7 +80,7 @@ JOBS = {
         takes_clicks=True,
     ),
     JobName.OPTIC: BatchJob(
-        ("organs", "prv_mm", "preferences", "dsrf_only"),
+        ("organs", "prv_mm", "prv_rounding", "preferences", "dsrf_only", "same_patient"),
         optic_case.weights_name,
         optic_case.run,
         Review(
@@ -85,7 +89,9 @@ JOBS = {
             optic_writing.refresh_contours,
             optic_writing.withdraw_exports,
             optic_case.measure,
+            doubts_in=optic_case.doubts_in,
         ),
+        takes_mr=True,
     ),
     JobName.UPSCALE: BatchJob(
         ("scale", "through_plane", "slice_mm", "pixel_mm", "isotropic", "thickness_mm", "format"),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctassist.batch.case import Case
+from ctassist.batch.head_columns import MR_HEADINGS, chiasm_columns
 from ctassist.batch.markups import LISTED_SUFFIXES, read_markups
 from ctassist.batch.point_columns import KNOWN_HEADINGS, PointColumns
 from ctassist.batch.table import read_table, uncertain_letters, words
@@ -24,15 +25,17 @@ HEADINGS = {
     "reference": ("reference", "referencelabels", "referencelabel", "referencemask", "labels", "mask", "groundtruth"),
 }
 """The headings of each column, without spaces or capitals."""
-COLUMN_OF = {heading: column for column, headings in HEADINGS.items() for heading in headings}
 
 Cells = dict[str, str]
 
 
-def read_manifest(path: Path, with_clicks: bool) -> list[Case]:
+def read_manifest(path: Path, with_clicks: bool, of_heads: bool = False) -> list[Case]:
     """Reads a table of cases. Rows with one ID, path and series are one case. A wrong row refuses only its case."""
-    table = read_table(path, {*COLUMN_OF, *KNOWN_HEADINGS})
-    columns = _find_columns(path, table.headings)
+    known = HEADINGS | MR_HEADINGS if of_heads else HEADINGS
+    column_of = {heading: column for column, headings in known.items() for heading in headings}
+    table = read_table(path, {*column_of, *KNOWN_HEADINGS})
+    columns = _find_columns(path, table.headings, column_of)
+    chiasms = chiasm_columns(path, table) if of_heads else None
     rows = {line: {name: cells[index] for name, index in columns.items()} for line, cells in table.rows.items()}
     points = PointColumns.of(path, table, "markups" in columns) if with_clicks else None
     if not table.is_unicode:
@@ -53,6 +56,8 @@ def read_manifest(path: Path, with_clicks: bool) -> list[Case]:
                 if case.reference not in (None, reference):
                     raise InputError("two_references", line=line)
                 case = replace(case, reference=reference)
+            if chiasms:
+                case = _with_head_columns(case, path, row, chiasms.points(line), line)
             if points:
                 case = replace(case, clicks=tuple(dict.fromkeys([*case.clicks, *_clicks(path, row, points, line)])))
         except InputError as refusal:
@@ -61,12 +66,12 @@ def read_manifest(path: Path, with_clicks: bool) -> list[Case]:
     return list(cases.values())
 
 
-def _find_columns(path: Path, headings: list[str]) -> dict[str, int]:
+def _find_columns(path: Path, headings: list[str], column_of: dict[str, str]) -> dict[str, int]:
     """Returns each column's index. A column's own name outranks its other headings, and `path` outranks `folder`."""
     names = ["".join(words(heading)) for heading in headings]
     columns: dict[str, int] = {}
     for index, name in enumerate(names):
-        column = COLUMN_OF.get(name)
+        column = column_of.get(name)
         if column is None or (column != name and column in names) or (column == "folder" and "path" in names):
             continue
         if column in columns:
@@ -81,7 +86,7 @@ def _require_certain_letters(table: Path, rows: dict[int, Cells]) -> None:
     """Refuses an ID that another code page would read otherwise. A path that exists is proof of the code page."""
     letters: set[str] = set()
     for row in rows.values():
-        for columns in (("folder", "path"), ("markups",), ("reference",)):
+        for columns in (("folder", "path"), ("markups",), ("reference",), ("mr",)):
             parts = [row[column] for column in columns if row.get(column)]
             if not "".join(parts).isascii() and _exists(_resolved(table, *parts)):
                 letters.update(*parts)
@@ -104,6 +109,19 @@ def _case_of(table: Path, row: Cells, line: int) -> Case:
     series = _series(row.get("series", ""))
     source = ScanSource(_resolved(table, *parts), series=series or None)
     return replace(Case.under(table.parent, source, series), id=case_id)
+
+
+def _with_head_columns(case: Case, table: Path, row: Cells, points: list[Point], line: int) -> Case:
+    """An MR is given by its path, by its series in the CT's folder, or by both."""
+    series, mr = _series(row.get("mrseries", "")) or None, case.mr
+    if row.get("mr"):
+        mr = ScanSource(_resolved(table, row["mr"]), series=series)
+    elif series and case.source:
+        mr = ScanSource(case.source.path, series=series)
+    chiasms = {*points, *([case.chiasm_mm] if case.chiasm_mm else [])}
+    if len(chiasms) > 1 or (case.mr and mr and (case.mr.path, case.mr.series) != (mr.path, mr.series)):
+        raise InputError("two_chiasms_or_mrs", line=line)
+    return replace(case, mr=mr, chiasm_mm=next(iter(chiasms), None))
 
 
 def _series(cell: str) -> str:

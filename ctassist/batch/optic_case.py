@@ -1,7 +1,9 @@
 """The optic job on one case of a batch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from ctassist import optic
 from ctassist.batch.case import Case
 from ctassist.batch.case_folder import OVERLAY
 from ctassist.batch.outcome import Listing, Outcome, Status
@@ -13,6 +15,7 @@ from ctassist.io.picture import write_picture
 from ctassist.io.table import Row
 from ctassist.optic import (
     DOUBTS,
+    NOTICES,
     OpticContours,
     cautions,
     chosen_structures,
@@ -22,16 +25,25 @@ from ctassist.optic import (
     read_contours,
     write_contours,
 )
+from ctassist.optic.doubts import by_seriousness
+from ctassist.optic.structures import SKULL_BASE
 from ctassist.scan import Scan
-
-ALWAYS_DOUBTED = "chiasm"
-"""Every chiasm carries this doubt, which would make every case doubtful."""
 
 
 def weights_name(settings: Settings) -> str:
     from ctassist.optic.contouring.model import load_model
+    from ctassist.optic.skull_base import model as skull_base
 
-    return str(load_model(settings.weights, settings.dsrf_only).name)
+    names = [load_model(settings.weights, settings.dsrf_only).name]
+    if optic.Request.of(settings.organs, has_mr=True).names_in(SKULL_BASE):
+        names += [network.name for network in skull_base.load_model(settings.weights).values()]
+    return "; ".join(names)
+
+
+def mr_weights_name(settings: Settings) -> str:
+    from ctassist.optic.mr.model import load_model
+
+    return str(load_model(settings.weights).name)
 
 
 def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outcome:
@@ -42,24 +54,30 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
     found = contour_optic(
         scan,
         organs=settings.organs,
+        mr=optic.read_mr(case.mr.path, case.mr.series) if case.mr else None,
+        chiasm_at=case.chiasm_mm,
         weights=settings.weights,
         preferences=settings.preferences,
         prv_mm=settings.prv_mm,
+        prv_rounding=settings.prv_rounding,
         dsrf_only=settings.dsrf_only,
+        same_patient=settings.same_patient,
     )
-    remarks = safe_remarks(write_contours(folder, found))
+    remarks = found.shortfalls() + safe_remarks(write_contours(folder, found))
     write_picture(folder / OVERLAY, optic_tiles(found, list(references.values())))
     rows: list[Row] = []
-    for contour, row in zip(found.structures, optic_rows(found), strict=True):
+    for contour, row in zip(found.with_union, optic_rows(found), strict=True):
         truth = references.get(contour.structure.name)
         if truth:
             row = {**row, **scores(contour.mask, truth, scan)}
-        elif unscored:
+        elif contour.structure.name in unscored:
             row = {**row, "message": unscored[contour.structure.name]}
+        if found.mr_refusal and "mr_refused" in contour.doubts:
+            row = {**row, "outcome": Status.INCOMPLETE.value, "message": row.get("message") or found.mr_refusal}
         rows.append(row)
-        if ALWAYS_DOUBTED in contour.doubts:
-            remarks.append(DOUBTS[ALWAYS_DOUBTED])
-    return Outcome(case.id, Status.DONE, " ".join(remarks + remarks_on_scores(rows)), tuple(rows), _doubts(found))
+    remarks += [DOUBTS[notice] for notice in NOTICES if any(notice in each.doubts for each in found.structures)]
+    status = Status.INCOMPLETE if found.withheld or found.mr_refusal else Status.DONE
+    return Outcome(case.id, status, " ".join(remarks + remarks_on_scores(rows)), tuple(rows), _doubts(found))
 
 
 def measure(folder: Path, scan: Scan) -> Listing:
@@ -67,9 +85,20 @@ def measure(folder: Path, scan: Scan) -> Listing:
     return Listing(optic_rows(found), _doubts(found))
 
 
-def _doubts(found: OpticContours) -> tuple[str, ...]:
+def doubts_in(rows: Sequence[Row]) -> tuple[str, ...]:
     doubts = []
-    for contour in found.structures:
-        if set(contour.doubts) - {ALWAYS_DOUBTED}:
-            doubts += [f"{contour.name}: {text}" for text in cautions(contour) if text != DOUBTS[ALWAYS_DOUBTED]]
+    for row in rows:
+        keys = by_seriousness(str(row.get("doubts") or "").split()) if row["name"] != optic.COMBINED.name else ()
+        doubts += [f"{row['name']}: {DOUBTS.get(key, key)}" for key in keys if key not in NOTICES]
+    return tuple(doubts)
+
+
+def _doubts(found: OpticContours) -> tuple[str, ...]:
+    """The notices are left out, since they would make every case doubtful."""
+    doubts, notices = [], [DOUBTS[notice] for notice in NOTICES]
+    for contour in sorted(found.structures, key=lambda contour: not contour.missing):
+        if contour.missing:
+            doubts.append(f"{contour.name}: {' '.join(cautions(contour))}")
+        elif set(contour.doubts).difference(NOTICES):
+            doubts += [f"{contour.name}: {text}" for text in cautions(contour) if text not in notices]
     return tuple(doubts)

@@ -10,13 +10,14 @@ from ctassist.batch.notes import KEY, case_key
 from ctassist.io.results_folder import ResultsState
 from ctassist.io.table import Row
 from ctassist.nodule.export.table import UNREVIEWED_CANDIDATE
+from ctassist.optic.export.table import WITHHELD
 from ctassist.scan import Point
 
 
 class Status(StrEnum):
     DONE = "done"
     INCOMPLETE = "incomplete"
-    """Some click gave no nodule."""
+    """Some click gave no nodule, a structure was withheld, or the MR was refused."""
     REFUSED = "refused"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -129,6 +130,8 @@ class BatchResult:
             if outcome.rows:  # The row of a refused click has an outcome and a message of its own.
                 row |= {"outcome": Status.DONE.value, "message": ""}
             for own in outcome.rows or [{}]:
+                if is_withheld(own):
+                    own = {**own, "outcome": Status.INCOMPLETE.value, "message": outcome.message}
                 rows.append({**row, "series_uid": outcome.series_uid, **own, KEY: case_key(outcome.id)})
         return rows
 
@@ -150,6 +153,10 @@ class BatchResult:
 
 def is_candidate(row: Row) -> bool:
     return row.get("status") == UNREVIEWED_CANDIDATE
+
+
+def is_withheld(row: Row) -> bool:
+    return row.get("status") == WITHHELD
 
 
 def point_in(row: Row, name: str) -> Point | None:

@@ -48,6 +48,8 @@ def safe_remarks(remarks: Iterable[str]) -> list[str]:
 def _role_of(path: Path, case: Case) -> str:
     if path == case.reference:
         return "[reference]"
+    if case.mr and path.is_relative_to(case.mr.path) and not (case.source and case.source.path == case.mr.path):
+        return "[MR]"
     if path.name.lower().endswith(SUFFIXES):
         return "[point list]"
     if case.source and path.is_relative_to(case.source.path):

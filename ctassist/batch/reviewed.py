@@ -5,13 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctassist.batch import scores
-from ctassist.batch.outcome import Listing, Outcome, ReviewState, Status, is_candidate, point_in, refused_click_row
+from ctassist.batch.outcome import (
+    Listing,
+    Outcome,
+    ReviewState,
+    Status,
+    is_candidate,
+    is_withheld,
+    point_in,
+    refused_click_row,
+)
 from ctassist.io.table import Row
 from ctassist.scan import Point
 
 SAME_CLICK_MM = 0.02
 NEW_CLICK = "This click is new, and the case was already reviewed or edited. Add the nodule in its results."
 GROUNDS_CHANGED = "The prior was changed after this case was signed. Open it, and amend it if need be."
+NOT_CONTOURED = "NOT CONTOURED. Open the case, and draw it or untick it."
 SEARCH = "Search"
 NOT_SEARCHED = "The case was already reviewed or edited, so it was not searched. Search it in its results."
 
@@ -43,13 +53,14 @@ def after_review(
     if find and not now.is_searched:
         refused.append({"outcome": Status.REFUSED.value, "message": NOT_SEARCHED, "name": SEARCH})
     remarks = [f"{row['name']}: {row['message']}" for row in refused]
+    withheld = [f"{row['name']}: {NOT_CONTOURED}" for row in listed if is_withheld(row)]
     # A signature answers the doubts, but not what has come to light since.
     since = [GROUNDS_CHANGED] if any(row.get("grounds_changed") for row in listed) else [now.second_thoughts]
 
     return replace(
         before,
-        status=Status.INCOMPLETE if refused else Status.DONE,
-        message=" ".join([*remarks, *scores.remarks_on_scores(listed)]),
+        status=Status.INCOMPLETE if refused or withheld else Status.DONE,
+        message=" ".join([*withheld, *remarks, *scores.remarks_on_scores(listed)]),
         rows=(*listed, *refused),
         doubts=tuple(filter(None, since)) if is_signed else now.doubts,
         review=ReviewState.REVIEWED if is_signed else ReviewState.EDITED,

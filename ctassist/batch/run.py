@@ -31,9 +31,9 @@ def run_batch(
         output: A new folder, or that of an earlier batch of this job.
         scheduler: The address of a dask scheduler, whose workers then run the cases.
         progress: Called with the cases done, their total, and whether the last one was only reused.
-        **options: `weights` and `keep_folder_names`; `force`, `find` and `finder_weights` for nodules; `prv_mm`,
-            `organs`, `preferences` and `dsrf_only` for the optic job; `slice_mm`, `pixel_mm`, `isotropic`, `scale`,
-            `through_plane`, `thickness_mm` and `format` for upscaling.
+        **options: `weights` and `keep_folder_names`; `force`, `find` and `finder_weights` for nodules; `organs`,
+            `prv_mm`, `prv_rounding`, `preferences`, `dsrf_only` and `same_patient` for the optic job; `slice_mm`,
+            `pixel_mm`, `isotropic`, `scale`, `through_plane`, `thickness_mm` and `format` for upscaling.
 
     Raises:
         InputError: If the batch as a whole cannot run. A refused case is only an outcome.

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import ctassist
-from ctassist.batch import case_folder
+from ctassist import optic
+from ctassist.batch import case_folder, optic_case
 from ctassist.batch.case import Case
 from ctassist.batch.discovery import is_label_map
 from ctassist.batch.jobs import JOBS, Review
@@ -25,7 +26,7 @@ from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.errors.system import as_refusal
 from ctassist.files import remove
-from ctassist.io import open_dicom, read_image, read_scan
+from ctassist.io import StudyInfo, open_dicom, read_image, read_scan
 from ctassist.io.results_folder import digest
 from ctassist.scan import Scan, Slices
 
@@ -176,6 +177,12 @@ def _key(case: Case, source: Input, settings: Settings) -> str:
     reference = _content(case.reference) if case.reference else None
     weights = JOBS[settings.job].weights_name(settings)
     parts = [_content(source), case.clicks, reference, _options(settings), weights, ctassist.__version__]
+    if case.mr or case.chiasm_mm:
+        mr = case.mr and optic.read_mr(case.mr.path, case.mr.series)
+        parts += [
+            case.chiasm_mm,
+            mr and (_content(mr), StudyInfo.of(mr).patient_id, optic_case.mr_weights_name(settings)),
+        ]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

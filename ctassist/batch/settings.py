@@ -6,8 +6,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
+from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.optic import Preferences, checked_margin, chosen_structures, load_preferences
+from ctassist.optic import Margins, Preferences, checked_rounding, load_preferences
 from ctassist.superres import Request, request_of, require_thickness
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -35,7 +36,7 @@ class Settings:
     keep_folder_names: bool = False
     force: bool = False
     organs: str = "pathway"
-    prv_mm: float | None = None
+    prv_mm: Margins | None = None
     preferences: Preferences | None = None
     scale: int | None = None
     through_plane: bool = False
@@ -47,6 +48,8 @@ class Settings:
     finder_weights: Path | None = None
     thickness_mm: float | None = None
     dsrf_only: bool = False
+    prv_rounding: str | None = None
+    same_patient: bool = False
 
     def __post_init__(self) -> None:
         """Checks what the user gave, and turns text into the types above."""
@@ -55,9 +58,13 @@ class Settings:
         object.__setattr__(self, "scale", getattr(self.request, "scale", None))
         if self.thickness_mm is not None:
             require_thickness(self.thickness_mm)
-        if self.prv_mm is not None:
-            checked_margin(self.prv_mm)
-        object.__setattr__(self, "organs", ",".join(structure.name for structure in chosen_structures(self.organs)))
+        request = optic.Request.of(self.organs, has_mr=True)
+        margins_mm = request.checked_margins(self.prv_mm)
+        object.__setattr__(self, "organs", request.organs)
+        is_plain = list(margins_mm) == ["pathway"]
+        object.__setattr__(self, "prv_mm", margins_mm["pathway"] if is_plain else margins_mm or None)
+        if self.prv_rounding is not None:
+            checked_rounding(self.prv_rounding)
         if self.preferences is not None:
             object.__setattr__(self, "preferences", load_preferences(self.preferences))
         if self.weights is not None:

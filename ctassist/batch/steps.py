@@ -40,9 +40,11 @@ def batch_steps(
         cases = source
     else:
         inputs.append(source)
-        cases = yield "ctassist.batch.discovery:find_cases", (source, JOBS[settings.job].takes_clicks, output)
+        job = JOBS[settings.job]
+        cases = yield "ctassist.batch.discovery:find_cases", (source, job.takes_clicks, output, job.takes_mr)
     inputs += [case.source.path for case in cases if case.source and not case.refusal]
     inputs += [case.reference for case in cases if case.reference]
+    inputs += [case.mr.path for case in cases if case.mr]
     require_own(output, settings.job, inputs)
     record = yield "ctassist.batch.run_case:new_record", (settings,)
 

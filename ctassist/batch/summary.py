@@ -9,7 +9,7 @@ from PIL import Image
 
 from ctassist.batch.case_folder import CASES, OVERLAY, follow_review, is_record, record_digests
 from ctassist.batch.notes import KEY, read_notes, with_notes
-from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
+from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status, is_withheld
 from ctassist.batch.record import Record, write_record
 from ctassist.files import keep_copy, remove, replacing
 from ctassist.io import html
@@ -85,9 +85,15 @@ def _sheet(result: BatchResult) -> Iterator[str]:
         )
 
 
-def _urgency(outcome: Outcome) -> tuple[int, bool, bool, bool]:
+def _urgency(outcome: Outcome) -> tuple[bool, int, bool, bool, bool]:
     is_skipped, is_done = outcome.status is Status.SKIPPED, outcome.status is Status.DONE
-    return -len(outcome.doubts), is_skipped, is_done, not outcome.unreviewed_candidates
+    return (
+        not any(map(is_withheld, outcome.rows)),
+        -len(outcome.doubts),
+        is_skipped,
+        is_done,
+        not outcome.unreviewed_candidates,
+    )
 
 
 def _overlays(output: Path, outcome: Outcome) -> list[tuple[str, str]]:

@@ -184,6 +184,8 @@ def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
     except InputError:
         return replace(outcome, status=Status.FAILED, message=UNREADABLE, rows=(), doubts=(), files=files)
     doubts = () if outcome.review is ReviewState.REVIEWED else outcome.doubts
+    if review.doubts_in:
+        doubts = review.doubts_in(rows)
     return replace(after_review(outcome, Listing(rows, doubts), is_signed), files=files)
 
 

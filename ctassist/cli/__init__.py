@@ -18,7 +18,7 @@ COMMANDS = {
     "nodule": ("nodule", "outline and measure lung nodules"),
     "demo": ("nodule", "segment an example nodule and write a picture"),
     "report": ("report", "describe, compare and sign off nodules"),
-    "optic": ("optic", "contour the optic nerves and chiasm"),
+    "optic": ("optic", "contour the optic pathway, the brainstem and other organs of the head"),
     "upscale": ("upscale", "make pixels finer, or slices thinner"),
     "batch": ("batch", "run a job over a folder tree or a table; the same command resumes it"),
     "share": ("share", "copy results for passing on, without the patient's details"),
@@ -34,6 +34,7 @@ POINT_OPTIONS = {
     "--from": 3,
     "--to": 3,
     "--at": 3,
+    "--chiasm-at": 3,
     "--diameter": 6,
 }
 """The options that take coordinates, and how many."""

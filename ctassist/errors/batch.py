@@ -41,6 +41,11 @@ MESSAGES = {
         "Write the coordinates with decimal points, such as -56.0, or put semicolons between the cells."
     ),
     "bad_point": _("Line {line}: a click must be three numbers, R, A and S in mm."),
+    "two_chiasms_or_mrs": _("Line {line} gives its case a second chiasm or a second MR."),
+    "chiasm_columns": _(
+        "The column '{name}' of {path} does not give a point. Write chiasm_at with all three of R, A and S in mm, "
+        "or the columns chiasm_R, chiasm_A and chiasm_S."
+    ),
     "two_references": _("Line {line} gives its case a second reference."),
     "bad_number": _("Line {line}: a coordinate is empty, or not a number in mm."),
     "ambiguous_number": _("Line {line}: {value} may have a decimal mark or a thousands mark. Add a decimal place."),

@@ -27,6 +27,7 @@ DOUBTS = {
     "mr_refused": _("The MR was refused, and was not used."),
     "mr_ends": _("The MR ends at this structure, or does not cover it, so part of it may be missing."),
     "mr_unsure": _("The MR does not show it clearly enough to contour it there."),
+    "ct_instead": _("The MR does not show all of it clearly, so it was drawn from the CT."),
     "thickened": _("The nerve is thickened, as by a tumour of its sheath. The contour may be too narrow."),
     "unusual_density": _("Its inside is not as dense as vitreous. It may be an implant, or no eye at all."),
     "disagreement": _("The two networks draw it differently, so it may be misplaced."),
@@ -47,6 +48,9 @@ DOUBTS = {
 
 NOTICES = ("chiasm", "clicked", "from_mr")
 """These follow from where a contour came from, and say nothing about this patient."""
+BEYOND_THE_SCAN = ("no_orbits", "no_skull_base", "outside_scan")
+GRAVE = tuple(DOUBTS)[: tuple(DOUBTS).index("not_found")]
+"""These open an ROI's description, of which a planning system may show only the start."""
 LASTING = ("no_chiasm", "incomplete", "sellar_mass", "mr_mass", "no_eye", "scan_ends", "mr_ends", "thickened")
 """A review answers the other doubts, but cannot change these facts."""
 

@@ -94,10 +94,23 @@ ORBITAL = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
 SKULL_BASE = (BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA)
 HIPPOCAMPI = (LEFT_HIPPOCAMPUS, RIGHT_HIPPOCAMPUS)
 """Only an MR shows them."""
+ON_MR = (CHIASM, BRAINSTEM, *HIPPOCAMPI)
+"""What is taken from an MR, if there is one."""
 ALL_STRUCTURES = (*ORBITAL, *SKULL_BASE, *HIPPOCAMPI)
 """In the order of tables. Where two overlap, as a lens and its eye do, a label map shows the later one."""
 BY_NAME = {structure.name: structure for structure in ALL_STRUCTURES}
-FIRST_FREE_LABEL = 1 + max(structure.label for structure in ALL_STRUCTURES)
+
+# No standard code was found for exactly these parts, and TG-263 lists no name. This one follows its rules.
+NERVES_AND_CHIASM = Organ(
+    "pathway",
+    Code("OpticPathway", "99CTASSIST", "Optic nerves and chiasm"),
+    "(?:optic|visual)(?:pathways?|apparatus)|sehbahn",
+)
+COMBINED = Structure("OpticPathway", 15, NERVES_AND_CHIASM, (1.0, 0.93, 0.55))
+"""The union of `PATHWAY`. It is never drawn or stored, but made from its parts as they are."""
+EXPORTABLE = {**BY_NAME, COMBINED.name: COMBINED}
+"""All that can have a name, a colour and a PRV."""
+FIRST_FREE_LABEL = 1 + max(structure.label for structure in EXPORTABLE.values())
 
 GROUPS = {
     "pathway": PATHWAY,
@@ -122,7 +135,7 @@ def structure_named(name: str) -> Structure | None:
     """Returns the structure that a name such as "Optic Nerve L" means. A PRV, margin or partial organ means none."""
     if "~" in name or "+" in name:
         return None
-    for structure in ALL_STRUCTURES:
+    for structure in EXPORTABLE.values():
         pattern = f"(?:{structure.organ.aliases})"
         if structure.side:
             side = f"(?:{_SIDE_WORDS[structure.side]})"
@@ -144,18 +157,18 @@ def chosen_structures(
     """Returns the structures that a user asks for, in the table's order.
 
     `organs` holds keys of `GROUPS` or names of structures, as a list or with commas between them. "all" stands for
-    `everything`.
+    `everything`, and "combined" for `COMBINED`.
     """
     words = organs.split(",") if isinstance(organs, str) else list(organs)
-    groups = {**GROUPS, "all": tuple(everything)}
+    groups = {**GROUPS, "all": tuple(everything), "combined": (COMBINED,)}
     chosen: set[Structure] = set()
     for word in words or [""]:
         structure = structure_named(word)
         group = (structure,) if structure else groups.get(_letters_and_digits(word))
         if group is None:
-            raise InputError("unknown_organ", name=word, choices=", ".join([*groups, *BY_NAME]))
+            raise InputError("unknown_organ", name=word, choices=", ".join([*groups, *EXPORTABLE]))
         chosen.update(group)
-    return tuple(structure for structure in ALL_STRUCTURES if structure in chosen)
+    return tuple(structure for structure in EXPORTABLE.values() if structure in chosen)
 
 
 def structures_by_id(names: Iterable[str]) -> dict[str, Structure]:

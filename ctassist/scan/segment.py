@@ -41,6 +41,8 @@ class Segment:
     roi_type: RoiType = RoiType.ORGAN
     unreviewed: bool = False
     """It is the network's output as it came, and so is no truth to train on."""
+    doubts: tuple[str, ...] = ()
+    """Their keys, for files that hold no description."""
     tracking_uid: str | None = None
     depth: np.ndarray | None = field(default=None, repr=False)
     """Places an RTSTRUCT's contours between pixels, where it crosses 0. It is positive exactly inside the mask, and
@@ -66,4 +68,6 @@ class Segment:
         tags = {"TerminologyEntry": self.terminology.entry, "DICOM.SegmentAlgorithmType": str(self.algorithm)}
         if self.algorithm != Algorithm.MANUAL:
             tags["DICOM.SegmentAlgorithmName"] = "CTAssist"
+        if self.doubts:
+            tags["CTAssist.Doubts"] = " ".join(self.doubts)
         return tags | self.provenance

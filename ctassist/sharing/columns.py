@@ -25,7 +25,8 @@ FIGURES = {
 CATEGORIES = {f"{category}{modifier}" for category in nodule.Category for modifier in ("", "S")}
 WORDS: Mapping[str, Collection[str]] = {
     "outcome": {"done", "incomplete", "refused", "failed"},
-    "status": {"draft", "reviewed", "unreviewed", "candidate"},
+    "status": {"draft", "reviewed", "unreviewed", "candidate", optic.WITHHELD},
+    "drawn_from": set(optic.Origin),
     "side": set(nodule.Side),
     "lobe": set(nodule.Lobe),
     "type": set(nodule.NoduleType),
@@ -67,6 +68,6 @@ def weights_hashes(text: str) -> str:
 def _safe_name(name: str, names: Mapping[str, str]) -> str:
     if name in names:
         return names[name]
-    if OWN_NAME.fullmatch(name) or name in {structure.name for structure in optic.ALL_STRUCTURES}:
+    if OWN_NAME.fullmatch(name) or name in optic.EXPORTABLE:
         return name
     return "Prior nodule" if name.startswith("Prior ") else ""

@@ -11,7 +11,7 @@ from ctassist.io import LabelledMask, read_image_header, read_segments, write_se
 from ctassist.nodule.export import read_folder as nodule_folder
 from ctassist.nodule.export.style import nodule_segment
 from ctassist.optic.export import read_folder as optic_folder
-from ctassist.optic.structures import BY_NAME
+from ctassist.optic.structures import EXPORTABLE
 from ctassist.scan import Segment
 from ctassist.scan.segment import Algorithm
 from ctassist.sharing.columns import weights_hashes
@@ -48,7 +48,7 @@ def copy_optic_masks(folder: Path, target: Path) -> Names:
         _write(path, target, organs)
     for name, file in optic_folder.PRVS.items():
         for old in read_segments(folder / file)[:1] if (folder / file).is_file() else ():
-            organ = BY_NAME[name]
+            organ = EXPORTABLE[name]
             prv = Segment(f"{name}_PRV", organ.colour, organ.prv_terminology, old.mask, Algorithm.MANUAL)
             _write(folder / file, target, {1: (old, prv)})
     return {}

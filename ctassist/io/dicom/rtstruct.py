@@ -13,7 +13,7 @@ from ctassist.files import exporting, require_replaceable
 from ctassist.io.dicom import objects
 from ctassist.io.dicom.characters import Verbatim, keep_bytes, readable
 from ctassist.io.dicom.headers import DAMAGE, quietly
-from ctassist.io.dicom.identity import EVEN_IF_EMPTY, item, one_line, valid_copy
+from ctassist.io.dicom.identity import EVEN_IF_EMPTY, cut, item, one_line, valid_copy
 from ctassist.io.dicom.objects import coded
 from ctassist.io.dicom.polygons import trace
 from ctassist.io.dicom.source import SourceSeries
@@ -36,11 +36,19 @@ EQUIPMENT = ("Manufacturer", "ManufacturerModelName", "SoftwareVersions", "Stati
 
 
 def write_structure_set(
-    path: Path, ct: Scan | Slices | SourceSeries, segments: Sequence[Segment], title: str, add_to: Path | None = None
+    path: Path,
+    ct: Scan | Slices | SourceSeries,
+    segments: Sequence[Segment],
+    title: str,
+    add_to: Path | None = None,
+    *,
+    label: str = "CTAssist",
+    description: str = "",
 ) -> list[str]:
     """Writes an unapproved structure set, or an extended copy of `add_to`. Returns the names that the segments got.
 
-    Masks for a `Scan` lie on its grid, and masks for `Slices` on their pixels.
+    Masks for a `Scan` lie on its grid, and masks for `Slices` on their pixels. An empty one gives an ROI without
+    contours. `label` and `description` are for a new set: a copy keeps its own.
     """
     source = SourceSeries.of(ct)
     source.require_other_than(path, add_to)
@@ -49,6 +57,10 @@ def write_structure_set(
     frame_uid = objects.required(source.header, "FrameOfReferenceUID")
     with quietly():
         data = _new_set(source) if add_to is None else _copy_of(add_to, source, frame_uid)
+        if add_to is None:
+            data.StructureSetLabel = one_line(label, LABEL_LENGTH)
+            if description:
+                data.StructureSetDescription = cut(description, objects.MAX_SHORT_TEXT)
         data.SeriesInstanceUID, data.ApprovalStatus = objects.new_uid(), "UNAPPROVED"
         data.SeriesDescription = one_line(title)
         data.StructureSetDate, data.StructureSetTime = data.SeriesDate, data.SeriesTime = objects.date_and_time()
@@ -87,7 +99,6 @@ def _new_set(source: SourceSeries) -> Dataset:
             SeriesNumber=1,
             InstanceNumber=1,
             OperatorsName=None,
-            StructureSetLabel="CTAssist",
             ReferencedFrameOfReferenceSequence=[
                 item(FrameOfReferenceUID=data.FrameOfReferenceUID, RTReferencedStudySequence=[study])
             ],
@@ -180,8 +191,10 @@ def _add_roi(data: Dataset, segment: Segment, source: SourceSeries) -> str:
     data.StructureSetROISequence.append(roi)
 
     colour = [round(255 * part) for part in segment.colour]
-    contours = _contours(segment, source)
-    data.ROIContourSequence.append(item(ReferencedROINumber=number, ROIDisplayColor=colour, ContourSequence=contours))
+    outline, contours = item(ReferencedROINumber=number, ROIDisplayColor=colour), _contours(segment, source)
+    if contours:  # DICOM allows an ROI without this sequence, but not with an empty one.
+        outline.ContourSequence = contours
+    data.ROIContourSequence.append(outline)
 
     terms = segment.terminology
     kind = coded(terms.type)

@@ -22,6 +22,7 @@ from ctassist.optic.export.read_folder import (
     RTSTRUCT,
     SEG,
     TABLE,
+    UNION,
     read_contours,
     results_folder,
     results_state_of,
@@ -164,7 +165,7 @@ def _organs(found: OpticContours) -> tuple[dict[Structure, Segment], dict[str, s
     organs, holes = {}, {}
     for contour in found.structures:
         if contour.mask.count:
-            organs[contour.structure] = organ_segment(contour, found.weights)
+            organs[contour.structure] = organ_segment(contour)
     for inner, segment in organs.items():
         for outer in organs:
             if outer.name in inner.touches and 0 < organs[outer].mask.shared_with(segment.mask) == segment.mask.count:
@@ -187,4 +188,6 @@ def _write_masks(folder: Path, found: OpticContours, organs: dict[Structure, Seg
         write_seg_nrrd(folder / MODELLED, grid, labelled, [structure.name for structure in modelled])
     # PRVs overlap, so each has its own file.
     for name, prv in found.prvs.items():
-        write_seg_nrrd(folder / PRVS[name], grid, {1: prv_segment(prv, found.weights)}, [prv.key])
+        write_seg_nrrd(folder / PRVS[name], grid, {1: replace(prv_segment(prv), name=prv.name.strip())}, [prv.key])
+    if found.combined and found.combined.mask.count:
+        write_seg_nrrd(folder / UNION, grid, {1: organ_segment(found.combined)}, [found.combined.structure.name])

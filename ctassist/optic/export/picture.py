@@ -1,13 +1,15 @@
-"""Pictures of the optic pathway: axial planes through it, and a sagittal one through the chiasm."""
+"""Pictures of the contours: axial planes through them, and a sagittal one through the chiasm."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ctassist.io.picture import TILE, WARNING, WHITE, caption, plane_tile
-from ctassist.optic.review.descriptions import cautions
+from ctassist.optic.doubts import DOUBTS
+from ctassist.optic.review.descriptions import cautions, origin_text
+from ctassist.optic.review.record import Origin
 from ctassist.optic.review.structure_set import OpticContours
-from ctassist.optic.structures import CHIASM, LENS, PATHWAY, SOFT_WINDOW_HU
+from ctassist.optic.structures import CHIASM, COCHLEA, COMBINED, HIPPOCAMPUS, LENS, PATHWAY, SOFT_WINDOW_HU
 from ctassist.scan import Mask
 
 AXIAL_TILES = 3
@@ -17,11 +19,18 @@ REFERENCE = (255, 70, 70)
 
 
 def report_lines(found: OpticContours) -> list[str]:
-    """Returns a line for each structure, and an indented one for each reason to look at it closely."""
-    lines = []
-    for contour in found.structures:
-        lines.append(f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3, confidence {contour.confidence:.2f}")
-        lines += [f"  Review: {text}" for text in cautions(contour)]
+    """Returns what is missing, then a line for each structure and an indented one for each reason to look closely."""
+    lines = found.shortfalls()
+    for contour in found.with_union:
+        if contour.missing:
+            continue
+        figures = f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3, confidence {contour.confidence:.2f}"
+        origin = "" if contour.drawn_from is Origin.CT else origin_text(contour)
+        lines.append(f"{figures}. {origin}" if origin else figures)
+        # The combined pathway's other doubts stand with its parts.
+        own = [DOUBTS[doubt] for doubt in contour.doubts if doubt == "incomplete"]
+        texts = own if contour.structure is COMBINED else cautions(contour)
+        lines += [f"  Review: {text}" for text in texts]
     return lines
 
 
@@ -43,7 +52,11 @@ def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.nda
     # The eyes are much larger than the rest, and would decide every plane.
     small = [points for structure, points in points_mm.items() if structure in PATHWAY or structure.organ is LENS]
     heights_mm = _fullest_heights_mm(np.concatenate(small or [everything])[:, 2])
-    planes = [("axial", np.array([*centre_mm[:2], height])) for height in heights_mm]
+    for organ in (COCHLEA, HIPPOCAMPUS):  # They lie below the pathway, so each pair gets a plane.
+        pair = [points[:, 2] for structure, points in points_mm.items() if structure.organ is organ]
+        if pair and small:
+            heights_mm.append(float(np.quantile(np.concatenate(pair), 0.5, method="nearest")))
+    planes = [("axial", np.array([*centre_mm[:2], height])) for height in sorted(heights_mm)]
     across_mm = points_mm[CHIASM][:, 0].mean() if CHIASM in points_mm else centre_mm[0]
     planes.append(("sagittal", np.array([across_mm, *centre_mm[1:]])))
     return np.hstack([plane_tile(scan, plane, point, width_mm, SOFT_WINDOW_HU, outlines) for plane, point in planes])
@@ -51,10 +64,10 @@ def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.nda
 
 def optic_picture(found: OpticContours, heading: str) -> np.ndarray:
     """Returns the planes under a heading and `report_lines`."""
-    width, rows = (AXIAL_TILES + 1) * TILE, []
+    tiles, shortfalls, rows = optic_tiles(found), found.shortfalls(), []
     for line in [heading, *report_lines(found)]:
-        rows.append(caption([line], width, WARNING if line.startswith(" ") else WHITE))
-    return np.vstack([*rows, optic_tiles(found)])
+        rows.append(caption([line], tiles.shape[1], WARNING if line.startswith(" ") or line in shortfalls else WHITE))
+    return np.vstack([*rows, tiles])
 
 
 def _fullest_heights_mm(heights_mm: np.ndarray) -> list[float]:

@@ -19,12 +19,13 @@ from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.prv import layout_of
 from ctassist.optic.review.record import FORMAT_VERSION, PrvRecord, Record, StructureRecord
 from ctassist.optic.review.structure_set import OpticContours
-from ctassist.optic.structures import BY_NAME, PATHWAY, Structure, structures_by_id
+from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, PATHWAY, Structure, structures_by_id
 from ctassist.scan import Grid, Mask, Scan, Slices
 
 MASKS, TABLE, RECORD = "optic.seg.nrrd", "optic.csv", "optic.json"
 MODELLED, SOURCE = "optic-modelled.seg.nrrd", "confidential-optic-source.json"
-PRVS = {name: f"{name}-prv.seg.nrrd" for name in BY_NAME}
+PRVS = {name: f"{name}-prv.seg.nrrd" for name in EXPORTABLE}
+UNION = f"{COMBINED.name}.seg.nrrd"
 PICTURE, RTSTRUCT, SEG = "optic.png", "rtstruct.dcm", "optic-seg.dcm"
 GREY = (0.5, 0.5, 0.5)
 SAVED_BY_SLICER = b"Segmentation_ConversionParameters"
@@ -72,8 +73,10 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
             if whole.count and not _has_written_masks(folder, saved):  # What was erased of a lens is still eye.
                 whole = Mask.of(ndimage.binary_fill_holes(whole.voxels, axes=(1, 2)), whole.start)
             segments[outer] = replace(segments[outer], mask=whole)
-    for name in record.prvs.keys() - segments.keys():  # An empty organ's PRV has no file.
-        prvs[name] = Drawn(prv_name(name, record.prvs[name].margin_mm), BY_NAME[name].colour, Mask.empty())
+    for name in record.prvs:
+        parts = [part.name for part in PATHWAY] if name == COMBINED.name else [name]
+        if segments.keys().isdisjoint(parts):  # An empty organ's PRV has no file.
+            prvs[name] = Drawn(prv_name(name, record.prvs[name].margin_mm), EXPORTABLE[name].colour, Mask.empty())
     return _placed(OpticContours(scan, record, replace(drawing, segments=segments, prvs=prvs)))
 
 
@@ -158,7 +161,7 @@ def _inspect_earlier(folder: Path) -> tuple[ResultsState, bool]:
 LAYOUT = Layout(
     record=RECORD,
     masks=(MASKS, *PRVS.values()),
-    exports=(TABLE, PICTURE, RTSTRUCT, SEG),
+    exports=(TABLE, PICTURE, RTSTRUCT, SEG, UNION),
     source=SOURCE,
     archive_prefix="signed-optic",
     require_known=_require_known,
@@ -218,6 +221,7 @@ def _read_without_record(folder: Path, grid: Grid) -> tuple[Record, Drawing]:
                 gaps_mm=(gap_mm,) if gap_mm else (),
                 confidence=float(row["confidence"]),
                 doubts=tuple(row["doubts"].split()),
+                weights=weights,
             )
             if mask.count and name in drawing.prvs and drawing.prvs[name].mask.count:
                 prvs[name] = PrvRecord(_margin_of(name, mask, drawing.prvs[name], grid))
@@ -225,7 +229,7 @@ def _read_without_record(folder: Path, grid: Grid) -> tuple[Record, Drawing]:
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError("damaged_record", path=str(folder / TABLE)) from error
-    return Record(weights, {}, records, prvs), drawing
+    return Record({}, records, prvs), drawing
 
 
 def _margin_of(name: str, organ: Mask, prv: Drawn, grid: Grid) -> float:

@@ -1,5 +1,6 @@
 """What a planner is asked about before an export."""
 
+from ctassist.optic.doubts import DOUBTS, GRAVE
 from ctassist.optic.review.descriptions import gap_text, prv_text
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.wording import Translate, english
@@ -9,16 +10,29 @@ EMPTY = _("It is empty, and is left out.")
 UNREVIEWED = _("Not reviewed: {names}.")
 
 
-def export_concerns(contours: OpticContours, tr: Translate = english) -> list[str]:
-    """Returns a line for each structure to be exported that is broken or empty, and one for the unreviewed."""
-    lines, unreviewed = [], []
+def alerts(contours: OpticContours, tr: Translate = english) -> list[str]:
+    """Returns what a planner must know first: the shortfalls, then the grave doubts that no review has seen yet."""
+    lines = contours.shortfalls(tr)
     for contour in contours.structures:
-        if contour.structure.name in contours.record.left_out:
+        # That there is no chiasm stands among the shortfalls, unless somebody erased it.
+        grave = [tr(DOUBTS[doubt]) for doubt in GRAVE if doubt in contour.doubts and doubt != "no_chiasm"]
+        if grave and contour.mask.count and not contour.review:
+            lines.append(f"{contour.name}: {' '.join(grave)}")
+    return lines
+
+
+def export_concerns(contours: OpticContours, tr: Translate = english) -> list[str]:
+    """Returns `alerts`, a line for each ticked structure that is broken or empty, and one for the unreviewed."""
+    lines, unreviewed = alerts(contours, tr), []
+    for contour in contours.with_union:
+        if contour.structure.name in contours.record.left_out or contour.missing:
             continue
         if not contour.mask.count:
             lines.append(f"{contour.name}: {tr(EMPTY)}")
             continue
-        if contour.open_gaps_mm:
+        if "incomplete" in contour.doubts:
+            lines.append(f"{contour.name}: {tr(DOUBTS['incomplete'])}")
+        elif contour.open_gaps_mm:
             lines.append(f"{contour.name}: {gap_text(contour, tr)}")
         prv = contours.prvs.get(contour.structure.name)
         if prv and not prv.holds_margin:

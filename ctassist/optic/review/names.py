@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ctassist.errors import InputError
+from ctassist.optic.review.margin import Margin
 from ctassist.optic.structures import Structure, sides_in, structure_named
 
 MAX_LENGTH = 64
@@ -29,14 +30,21 @@ def _contradicts(name: str, structure: Structure) -> bool:
     return wrong_side or structure_named(name) not in (None, structure)
 
 
-def prv_name(organ: str, margin_mm: float) -> str:
-    """Returns TG-263's name for an organ's PRV, with the margin where that is whole and fits in 16 characters."""
+def prv_name(organ: str, margin_mm: Margin) -> str:
+    """Returns TG-263's name for an organ's PRV, with the margin where that is one whole number and fits."""
     root, side = organ, ""
     if organ.endswith(("_L", "_R")):
         root, side = organ[:-2], organ[-2:]
-    if margin_mm == round(margin_mm):
+    if not isinstance(margin_mm, tuple) and margin_mm == round(margin_mm):
         for digits in (f"{round(margin_mm):02}", f"{round(margin_mm)}"):
             name = f"{root}_PRV{digits}{side}"
             if len(name) <= TG263_LENGTH:
                 return name
     return f"{root}_PRV{side}"
+
+
+def partial_name(name: str) -> str:
+    """Adds TG-263's mark of a partial structure. To keep within its length, or DICOM's, the root loses a letter."""
+    root, prv, rest = name.strip().partition("_PRV")
+    is_full = len(name.strip()) in (TG263_LENGTH, MAX_LENGTH)
+    return f"{root[:-1] if is_full else root}~{prv}{rest}"

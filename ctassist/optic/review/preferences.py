@@ -10,11 +10,12 @@ from typing import Any
 
 from ctassist.errors import InputError
 from ctassist.files import exporting
-from ctassist.optic.review.margin import checked_margin
+from ctassist.optic.review.margin import Margin, Rounding, checked_margin, checked_rounding
 from ctassist.optic.review.names import prv_name, require_names
-from ctassist.optic.structures import ALL_STRUCTURES, BY_NAME, Colour, Structure, structure_named
+from ctassist.optic.structures import EXPORTABLE, Colour, Structure, structure_named
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FILE_KEYS = {"format_version", "prv_rounding", "combined", "structures"}
 KEYS = {"name", "colour", "prv_mm", "prv_name"}
 
 
@@ -29,18 +30,21 @@ class Preferences:
 
     names: Mapping[str, str] = field(default_factory=dict)
     colours: Mapping[str, Colour] = field(default_factory=dict)
-    margins_mm: Mapping[str, float] = field(default_factory=dict)
+    margins_mm: Mapping[str, Margin] = field(default_factory=dict)
     prv_names: Mapping[str, str] = field(default_factory=dict)
     """Each goes with the site's margin only, since it may state that margin."""
+    rounding: Rounding = Rounding.OUTWARD
+    combined: bool = False
+    """Whether the whole pathway also comes as one structure."""
 
     def __post_init__(self) -> None:
         for key in (*self.names, *self.colours, *self.margins_mm, *self.prv_names):
-            if key not in BY_NAME:
-                raise InputError("unknown_organ", name=key, choices=", ".join(BY_NAME))
-        for margin_mm in self.margins_mm.values():
-            checked_margin(margin_mm)
-        organs = [(self.name_of(structure), structure) for structure in ALL_STRUCTURES]
-        require_names(organs + [(name, BY_NAME[key]) for key, name in self.prv_names.items()])
+            if key not in EXPORTABLE:
+                raise InputError("unknown_organ", name=key, choices=", ".join(EXPORTABLE))
+        object.__setattr__(self, "margins_mm", {key: checked_margin(mm) for key, mm in self.margins_mm.items()})
+        object.__setattr__(self, "rounding", checked_rounding(self.rounding))
+        organs = [(self.name_of(structure), structure) for structure in EXPORTABLE.values()]
+        require_names(organs + [(name, EXPORTABLE[key]) for key, name in self.prv_names.items()])
 
     def name_of(self, structure: Structure) -> str:
         return self.names.get(structure.name, structure.name)
@@ -48,7 +52,7 @@ class Preferences:
     def colour_of(self, structure: Structure) -> Colour:
         return self.colours.get(structure.name, structure.colour)
 
-    def prv_name_of(self, structure: Structure, margin_mm: float) -> str:
+    def prv_name_of(self, structure: Structure, margin_mm: Margin) -> str:
         if structure.name in self.prv_names and margin_mm == self.margins_mm.get(structure.name):
             return self.prv_names[structure.name]
         return prv_name(structure.name, margin_mm)
@@ -56,14 +60,15 @@ class Preferences:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file that `load_preferences` reads. It replaces no other kind of file."""
         structures = {}
-        for structure in ALL_STRUCTURES:
+        for structure in EXPORTABLE.values():
             structures[structure.name] = {
                 "name": self.name_of(structure),
                 "colour": "#" + bytes(round(255 * part) for part in self.colour_of(structure)).hex(),
                 "prv_mm": self.margins_mm.get(structure.name),
                 "prv_name": self.prv_names.get(structure.name),
             }
-        text = json.dumps({"format_version": FORMAT_VERSION, "structures": structures}, indent=1, ensure_ascii=False)
+        saved = {"format_version": FORMAT_VERSION, "prv_rounding": self.rounding, "combined": self.combined}
+        text = json.dumps(saved | {"structures": structures}, indent=1, ensure_ascii=False)
         with exporting(Path(path), is_ours=lambda file: b'"prv_mm"' in file.read_bytes()) as partial:
             partial.write_text(text, encoding="utf-8")
 
@@ -84,6 +89,14 @@ def load_preferences(source: PreferencesLike) -> Preferences:
         saved = json.loads(path.read_bytes())
         if saved[key] > FORMAT_VERSION:
             raise InputError("newer_format", path=str(path))
+        for key in saved.keys() - FILE_KEYS if saved["format_version"] > 1 else ():
+            raise KeyError(key)
+        key = "prv_rounding"
+        rounding = Rounding(saved.get(key) or Rounding.OUTWARD)
+        key = "combined"
+        combined = saved.get(key, False)
+        if not isinstance(combined, bool):
+            raise TypeError(key)
         key = "structures"
         for key, row in saved["structures"].items():
             structure = structure_named(key)
@@ -94,7 +107,7 @@ def load_preferences(source: PreferencesLike) -> Preferences:
             if row.get("colour") is not None:
                 colours[structure.name] = _colour(row["colour"])
             if row.get("prv_mm") is not None:
-                margins_mm[structure.name] = float(row["prv_mm"])
+                margins_mm[structure.name] = _margin(row["prv_mm"])
             if row.get("prv_name") is not None:
                 prv_names[structure.name] = row["prv_name"].strip()
     except InputError:
@@ -105,7 +118,11 @@ def load_preferences(source: PreferencesLike) -> Preferences:
         raise InputError("bad_preferences", path=str(path), key="a letter that is not UTF-8") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError("bad_preferences", path=str(path), key=key) from error
-    return Preferences(names, colours, margins_mm, prv_names)
+    return Preferences(names, colours, margins_mm, prv_names, rounding, combined)
+
+
+def _margin(value: Any) -> Margin:
+    return checked_margin([float(mm) for mm in value] if isinstance(value, list) else float(value))
 
 
 def _colour(text: Any) -> Colour:

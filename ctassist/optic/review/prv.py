@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ctassist.optic.review.checked import CheckedContour
 from ctassist.optic.review.drawing import Drawn
-from ctassist.optic.review.margin import achieved_mm, expand
+from ctassist.optic.review.margin import Margin, Rounding, achieved_mm, expand, reaches
 from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.record import PrvRecord
 from ctassist.optic.structures import Colour
@@ -21,12 +20,18 @@ class Prv:
     name: str
     colour: Colour = field(repr=False)
     mask: Mask = field(repr=False, compare=False)
-    margin_mm: float
+    margin_mm: Margin
+    rounding: Rounding
     achieved_mm: tuple[float, ...]
     """How far its voxels reach beyond the organ's: left-right, front-back and up-down."""
     kept_as_drawn: bool
     holds_margin: bool
     """False if, as drawn, it lacks part of the organ or of the margin round it."""
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Its organ's."""
+        return self.organ.doubts
 
     @property
     def key(self) -> str:
@@ -45,27 +50,17 @@ def layout_of(grid: Grid) -> Layout:
     return Layout(grid.shape[1:], positions_mm, grid.steps_mm[1:], float(grid.spacing_mm[0]))
 
 
-def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: Layout) -> Prv:
+def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: Layout, rounding: Rounding) -> Prv:
     """Returns the PRV that an export would hold: the drawn one if it was edited, else one built from the organ."""
     mask, kept, holds = drawn.mask, False, True
     is_as_built = drawn.mask.shape_key == saved.shape_key
     if not is_as_built or organ.content_key != saved.organ_key:
-        mask = expand(organ.mask, layout, saved.margin_mm).mask
+        mask = expand(organ.mask, layout, saved.margin_mm, rounding).mask
     if drawn.mask.count and not is_as_built:
-        drawn_holds = _distance_mm(mask - drawn.mask, organ.mask, layout) > saved.margin_mm
+        drawn_holds = not reaches(organ.mask, mask - drawn.mask, layout, saved.margin_mm)
         # Release 0.2.0 stored no keys, and let a PRV fall behind its edited organ until the next export.
         has_fallen_behind = saved.shape_key is None and organ.edited and not drawn_holds
         if not has_fallen_behind:
             mask, kept, holds = drawn.mask, True, drawn_holds
     achieved = achieved_mm(organ.mask, mask, layout)
-    return Prv(organ, drawn.name, drawn.colour, mask, saved.margin_mm, achieved, kept, holds)
-
-
-def _distance_mm(one: Mask, other: Mask, layout: Layout) -> float:
-    """Between the nearest voxel centres."""
-    if not one.count:
-        return np.inf
-    points_mm = []
-    for voxels in (one.indices, other.indices):
-        points_mm.append(layout.positions_mm[voxels[:, 0]] + voxels[:, 1:] @ layout.pixel_steps_mm)
-    return float(KDTree(points_mm[1]).query(points_mm[0])[0].min()) + 0.01
+    return Prv(organ, drawn.name, drawn.colour, mask, saved.margin_mm, rounding, achieved, kept, holds)

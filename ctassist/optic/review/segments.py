@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+from ctassist.optic.doubts import by_seriousness
 from ctassist.optic.review.checked import CheckedContour, State
-from ctassist.optic.review.descriptions import organ_description, prv_description
+from ctassist.optic.review.descriptions import cautions, organ_description, prv_description
 from ctassist.optic.review.drawing import Drawn
 from ctassist.optic.review.margin import achieved_mm, expand
+from ctassist.optic.review.names import partial_name
 from ctassist.optic.review.prv import Prv
+from ctassist.optic.review.record import Origin
 from ctassist.optic.structures import Structure, structure_named
 from ctassist.scan import Mask, Segment
 from ctassist.scan.codes import Terminology
@@ -14,16 +17,39 @@ from ctassist.scan.segment import Algorithm, RoiType
 from ctassist.scan.slices import Layout
 
 
-def organ_segment(contour: CheckedContour, weights: str) -> Segment:
+def export_name(name: str, organ: CheckedContour) -> str:
+    """The name of an organ or of its PRV. That of an incomplete pathway says so, since descriptions go unread."""
+    return partial_name(name) if "incomplete" in organ.doubts else name.strip()
+
+
+def organ_segment(contour: CheckedContour) -> Segment:
+    is_guided = contour.edited or contour.drawn_from is Origin.CLICK
     return Segment(
-        name=contour.name.strip(),
+        name=export_name(contour.name, contour),
         colour=contour.colour,
         terminology=contour.structure.terminology,
         mask=contour.mask,
-        algorithm=Algorithm.SEMIAUTOMATIC if contour.edited else Algorithm.AUTOMATIC,
-        weights=weights,
+        algorithm=Algorithm.SEMIAUTOMATIC if is_guided else Algorithm.AUTOMATIC,
+        weights=contour.weights,
         description=organ_description(contour),
+        doubts=by_seriousness(contour.doubts),
         unreviewed=contour.state == State.AUTOMATIC,
+    )
+
+
+def missing_segment(contour: CheckedContour) -> Segment:
+    """An ROI without contours, which shows in a planning system's list that an organ is missing.
+
+    It has neither the organ's name nor its code: an objective on an empty organ would seem to be met.
+    """
+    return Segment(
+        name=f"NO_{contour.structure.name}",
+        colour=contour.colour,
+        terminology=Terminology(),
+        mask=Mask.empty(),
+        algorithm=Algorithm.AUTOMATIC,
+        description=f"{contour.name}: {' '.join(cautions(contour))}",
+        roi_type=RoiType.UNSTATED,
     )
 
 
@@ -51,17 +77,18 @@ def drawn_prv_segment(drawn: Drawn, organ: Structure) -> Segment:
     )
 
 
-def prv_segment(prv: Prv, weights: str) -> Segment:
+def prv_segment(prv: Prv) -> Segment:
     return replace(
-        drawn_prv_segment(Drawn(prv.name, prv.colour, prv.mask), prv.organ.structure),
+        drawn_prv_segment(Drawn(export_name(prv.name, prv.organ), prv.colour, prv.mask), prv.organ.structure),
         algorithm=Algorithm.SEMIAUTOMATIC if prv.kept_as_drawn else Algorithm.AUTOMATIC,
-        weights=weights,
+        weights=prv.organ.weights,
         description=prv_description(prv),
+        doubts=by_seriousness(prv.doubts),
     )
 
 
-def built_prv_segment(prv: Prv, organ: Mask, layout: Layout, weights: str) -> Segment:
+def built_prv_segment(prv: Prv, organ: Mask, layout: Layout) -> Segment:
     """A PRV built from its organ on the slices that are exported, with its true outline between the pixels."""
-    grown = expand(organ, layout, prv.margin_mm)
+    grown = expand(organ, layout, prv.margin_mm, prv.rounding)
     built = replace(prv, mask=grown.mask, achieved_mm=achieved_mm(organ, grown.mask, layout))
-    return replace(prv_segment(built, weights), depth=grown.depth_mm)
+    return replace(prv_segment(built), depth=grown.depth_mm)

@@ -13,16 +13,18 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.review import segments
-from ctassist.optic.review.checked import CheckedContour, State, check_contours
+from ctassist.optic.review.checked import CheckedContour, State, check_contours, combine
+from ctassist.optic.review.descriptions import shortfalls
 from ctassist.optic.review.drawing import Drawing, Drawn
-from ctassist.optic.review.margin import checked_margin, expand
+from ctassist.optic.review.margin import Margin, MarginLike, checked_margin, checked_rounding, expand
 from ctassist.optic.review.names import MAX_LENGTH, require_names
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.prv import Prv, current_prv, layout_of
-from ctassist.optic.review.record import PrvRecord, Record, Review
-from ctassist.optic.structures import BY_NAME, FIRST_FREE_LABEL, chosen_structures, structure_named
-from ctassist.scan import Grid, Mask, Scan, Segment, Slices
+from ctassist.optic.review.record import CombinedRecord, PrvRecord, Record, Review
+from ctassist.optic.structures import COMBINED, EYE, FIRST_FREE_LABEL, LENS, PATHWAY, chosen_structures, structure_named
+from ctassist.scan import Grid, Scan, Segment, Slices
 from ctassist.scan.slices import Layout
+from ctassist.wording import Translate, english
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from ctassist.io.dicom.source import SourceSeries
 
 PathLike = str | os.PathLike[str]
+Organs = str | Iterable[str]
+NO_CHIASM = "NO CHIASM"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +60,45 @@ class OpticContours:
 
     @cached_property
     def structures(self) -> tuple[CheckedContour, ...]:
-        """In the order of their labels: left nerve, right nerve, chiasm, eyes, lenses."""
-        return check_contours(self.scan, self.record, self.drawing)
+        """Left nerve, right nerve, chiasm, eyes, lenses, brainstem, cochleae, hippocampi. Some may be empty."""
+        return check_contours(self.scan, self.record, self.drawing, self.slices)
+
+    @cached_property
+    def combined(self) -> CheckedContour | None:
+        """The nerves and the chiasm as one structure, if that was asked for."""
+        return combine(self.structures, self.record.combined, self.scan) if self.record.combined else None
+
+    @property
+    def with_union(self) -> tuple[CheckedContour, ...]:
+        """`structures`, and then `combined`."""
+        return (*self.structures, self.combined) if self.combined else self.structures
 
     def __getitem__(self, name: str) -> CheckedContour:
         """Returns a structure by its TG-263 name."""
-        return {contour.structure.name: contour for contour in self.structures}[name]
+        return {contour.structure.name: contour for contour in self.with_union}[name]
 
     @property
     def weights(self) -> str:
         return self.record.weights
+
+    @property
+    def mr_refusal(self) -> str:
+        """Why the MR was not used. Empty if it was, or if none was given."""
+        return self.record.mr_refusal
+
+    @property
+    def missing(self) -> list[CheckedContour]:
+        """The structures that contouring left empty, and that nobody has drawn or left out since."""
+        return [c for c in self.structures if c.missing and c.structure.name not in self.record.left_out]
+
+    @property
+    def withheld(self) -> list[CheckedContour]:
+        """Those of `missing` that a plan is incomplete without. A patient may well have no eye or no lens."""
+        return [c for c in self.missing if c.structure.organ not in (EYE, LENS) and "no_eye" not in c.doubts]
+
+    def shortfalls(self, tr: Translate = english) -> list[str]:
+        """Says what is missing, why, and what to do, and why an MR was refused. It comes first wherever it is shown."""
+        return shortfalls(self.missing, self.record, tr)
 
     @property
     def layout(self) -> Layout:
@@ -77,7 +110,7 @@ class OpticContours:
         return {key: drawn for key, drawn in self.drawing.segments.items() if key not in self.record.structures}
 
     @property
-    def margins_mm(self) -> dict[str, float]:
+    def margins_mm(self) -> dict[str, Margin]:
         """The PRVs' margins, by their organs' TG-263 names."""
         return {name: saved.margin_mm for name, saved in self.record.prvs.items() if name in self.drawing.prvs}
 
@@ -85,10 +118,11 @@ class OpticContours:
     def prvs(self) -> dict[str, Prv]:
         """By their organs' TG-263 names. An empty organ has none."""
         prvs = {}
-        for contour in self.structures:
+        for contour in self.with_union:
             name = contour.structure.name
             if name in self.margins_mm and contour.mask.count:
-                prvs[name] = current_prv(contour, self.record.prvs[name], self.drawing.prvs[name], self.layout)
+                saved, drawn = self.record.prvs[name], self.drawing.prvs[name]
+                prvs[name] = current_prv(contour, saved, drawn, self.layout, self.record.rounding)
         return prvs
 
     @property
@@ -102,20 +136,28 @@ class OpticContours:
         return State.EDITED if is_touched or has_drawn_prv or self.added else State.AUTOMATIC
 
     def with_prvs(
-        self, margin_mm: float | None, organs: str | Iterable[str] = "pathway", preferences: Preferences | None = None
+        self, margin_mm: MarginLike | None, organs: Organs = "pathway", preferences: Preferences | None = None
     ) -> "OpticContours":
-        """Builds PRVs from the organs as they are now, in place of any earlier ones. None removes them."""
+        """Builds PRVs from the organs as they are now, in place of any earlier ones. None removes them.
+
+        The margin is one number, or three: left-right, front-back and up-down. One for the whole pathway is also the
+        combined pathway's.
+        """
         records, drawn = dict(self.record.prvs), dict(self.drawing.prvs)
-        if margin_mm is not None:
-            margin_mm = float(checked_margin(margin_mm))
-        for structure in chosen_structures(organs):
+        margin_mm = None if margin_mm is None else checked_margin(margin_mm)
+        chosen, present = set(chosen_structures(organs)), [contour.structure for contour in self.with_union]
+        if chosen.issuperset(PATHWAY):
+            chosen.add(COMBINED)
+        for structure in filter(chosen.__contains__, present):
             name = structure.name
             earlier, earlier_mm = drawn.pop(name, None), self.margins_mm.get(name)
             records.pop(name, None)
-            if margin_mm is None or name not in self.record.structures:
+            if margin_mm is None:
                 continue
             organ = self[name]
-            mask = expand(organ.mask, self.layout, margin_mm).mask if organ.mask.count else Mask.empty()
+            mask = organ.mask
+            if mask.count:
+                mask = expand(mask, self.layout, margin_mm, self.record.rounding).mask
             records[name] = PrvRecord(margin_mm, mask.shape_key, organ.content_key)
             if earlier and earlier_mm == margin_mm:
                 drawn[name] = replace(earlier, mask=mask)
@@ -124,8 +166,35 @@ class OpticContours:
                     (preferences or Preferences()).prv_name_of(structure, margin_mm), organ.colour, mask
                 )
         result = replace(self, record=replace(self.record, prvs=records), drawing=replace(self.drawing, prvs=drawn))
-        vars(result)["structures"] = self.structures  # No check depends on a PRV, so none is made again.
+        # No check depends on a PRV, so none is made again.
+        vars(result).update(structures=self.structures, combined=self.combined)
         return result
+
+    def with_rounding(self, rounding: str) -> "OpticContours":
+        """Rounds all margins "outward" or to the "nearest" slice from now on. Painted PRVs stay as they are."""
+        result = replace(self, record=replace(self.record, rounding=checked_rounding(rounding)))
+        for name, prv in self.prvs.items():
+            if not prv.kept_as_drawn:
+                result = result.with_prvs(prv.margin_mm, name)
+        return result
+
+    def with_combined(self, is_wanted: bool = True, preferences: Preferences | None = None) -> "OpticContours":
+        """Adds or removes the combined pathway. Its PRV's margin is the site's, or one that its parts share."""
+        if is_wanted == bool(self.record.combined):
+            return self
+        if not is_wanted:
+            without = self.with_prvs(None, COMBINED.name)
+            record = replace(without.record, combined=None, left_out=self.record.left_out - {COMBINED.name})
+            return replace(without, record=record)
+        if not all(part.name in self.record.structures for part in PATHWAY):
+            raise InputError("combined_without_parts")
+        if COMBINED.name in self.added:
+            raise InputError("bad_name", name=self.added[COMBINED.name].name)
+        site = preferences or Preferences()
+        looks = CombinedRecord(site.name_of(COMBINED), site.colour_of(COMBINED))
+        margins_mm = {self.margins_mm.get(part.name) for part in PATHWAY}
+        margin_mm = site.margins_mm.get(COMBINED.name, margins_mm.pop() if len(margins_mm) == 1 else None)
+        return replace(self, record=replace(self.record, combined=looks)).with_prvs(margin_mm, COMBINED.name, site)
 
     def with_prvs_updated(self) -> "OpticContours":
         """Rebuilds the PRVs whose organs were edited, except those kept as drawn. Returns `self` if there are none."""
@@ -137,7 +206,7 @@ class OpticContours:
                 updated = updated.with_prvs(margin_mm, name)
         return updated
 
-    def reviewed_by(self, reviewer: str | None, organs: str | Iterable[str] = "all") -> "OpticContours":
+    def reviewed_by(self, reviewer: str | None, organs: Organs = "all") -> "OpticContours":
         """Marks structures as reviewed, until their next edit. None withdraws the reviews."""
         if reviewer is not None:
             reviewer = " ".join(reviewer.split())
@@ -145,7 +214,8 @@ class OpticContours:
                 raise InputError("no_reviewer")
         now = datetime.now().astimezone().isoformat(timespec="seconds")
         records = dict(self.record.structures)
-        for name in records.keys() & {structure.name for structure in chosen_structures(organs)}:
+        chosen = chosen_structures(organs)
+        for name in records.keys() & {each.name for each in (*chosen, *(PATHWAY if COMBINED in chosen else ()))}:
             review = Review(reviewer, now, self[name].content_key) if reviewer else None
             records[name] = replace(records[name], review=review)
         return replace(self, record=replace(self.record, structures=records))
@@ -154,18 +224,20 @@ class OpticContours:
         """Returns these names, colours and margins as a site's. Other structures keep those of `earlier`."""
         earlier = earlier or Preferences()
         names, colours = dict(earlier.names), dict(earlier.colours)
-        margins_mm = {name: mm for name, mm in earlier.margins_mm.items() if name not in self.record.structures}
+        present = {contour.structure.name for contour in self.with_union}
+        margins_mm = {name: mm for name, mm in earlier.margins_mm.items() if name not in present}
         prv_names = {name: text for name, text in earlier.prv_names.items() if name in margins_mm}
-        for contour in self.structures:
+        for contour in self.with_union:
             names[contour.structure.name], colours[contour.structure.name] = contour.name, contour.colour
         for name, margin_mm in self.margins_mm.items():
             margins_mm[name], prv_names[name] = margin_mm, self.drawing.prvs[name].name
-        return Preferences(names, colours, margins_mm, prv_names)
+        return Preferences(names, colours, margins_mm, prv_names, self.record.rounding, bool(self.combined))
 
     def to_sitk(self) -> "sitk.Image":
         """Returns a label map on the grid of `scan.to_sitk()`.
 
-        The nerves are 1 (left) and 2, the chiasm is 3, the eyes are 4 (left) and 5, and the lenses 7 (left) and 8.
+        The nerves are 1 (left) and 2, the chiasm is 3, the eyes are 4 (left) and 5, the brainstem is 6, the lenses
+        are 7 (left) and 8, the cochleae 9 (left) and 10, and the hippocampi 13 (left) and 14.
         """
         labels = np.zeros(self.scan.grid.shape, np.uint8)
         for contour in self.structures:
@@ -179,13 +251,18 @@ class OpticContours:
     def export_names(self) -> list[str]:
         """Returns the names of `segments`, without building them."""
         organs, added, prvs = self._for_export()
-        parts: list[CheckedContour | Drawn | Prv] = [*organs.values(), *added.values(), *prvs.values()]
-        return [part.name.strip() for part in parts]
+        return [
+            *(segments.export_name(contour.name, contour) for contour in organs.values()),
+            *(own.name.strip() for own in added.values()),
+            *(segments.export_name(prv.name, prv.organ) for prv in prvs.values()),
+        ]
 
     def write_rtstruct(
-        self, path: PathLike, *, prv_mm: float | None = None, add_to: PathLike | None = None
+        self, path: PathLike, *, prv_mm: MarginLike | None = None, add_to: PathLike | None = None
     ) -> list[str]:
         """Writes an RT Structure Set on the CT's own slices.
+
+        Each structure in `missing` gets an ROI without contours, named as in `NO_OpticChiasm`.
 
         Args:
             path: A new file, or an earlier export. Another program's file is refused.
@@ -198,9 +275,18 @@ class OpticContours:
         from ctassist.io.dicom.rtstruct import write_structure_set
 
         source, placed = self._on_source(prv_mm)
-        return write_structure_set(Path(path), source, placed, self._title(), None if add_to is None else Path(add_to))
+        names = write_structure_set(
+            Path(path),
+            source,
+            [*placed, *map(segments.missing_segment, self.missing)],
+            self._title(),
+            None if add_to is None else Path(add_to),
+            label=NO_CHIASM if self._lacks_chiasm() else "CTAssist",
+            description=" ".join(self.shortfalls()),
+        )
+        return names[: len(placed)]
 
-    def write_seg(self, path: PathLike, *, prv_mm: float | None = None) -> None:
+    def write_seg(self, path: PathLike, *, prv_mm: MarginLike | None = None) -> None:
         """Writes the same structures as a DICOM Segmentation."""
         from ctassist.io.dicom.seg import write_seg
 
@@ -211,17 +297,22 @@ class OpticContours:
         from ctassist.io.seg_nrrd import write_seg_nrrd
 
         exported, free_labels, labelled = self.segments(), itertools.count(FIRST_FREE_LABEL), {}
+        labels = {contour.structure.name: contour.structure.label for contour in self.with_union}
         for key, segment in exported.items():
-            labelled[BY_NAME[key].label if key in self.record.structures else next(free_labels)] = segment
+            labelled[labels.get(key) or next(free_labels)] = segment
         write_seg_nrrd(Path(path), grid or self.scan.grid, labelled, list(exported))
 
     def _exported(self) -> list[CheckedContour]:
-        return [c for c in self.structures if c.mask.count and c.structure.name not in self.record.left_out]
+        return [c for c in self.with_union if c.mask.count and c.structure.name not in self.record.left_out]
+
+    def _lacks_chiasm(self) -> bool:
+        return any("no_chiasm" in contour.doubts for contour in self._exported())
 
     def _title(self) -> str:
-        return f"CTAssist optic pathway: {self.state}, unapproved"
+        title = f"CTAssist optic pathway: {self.state}, unapproved"
+        return f"{title}, {NO_CHIASM}" if self._lacks_chiasm() else title
 
-    def _on_source(self, prv_mm: float | None) -> tuple["SourceSeries", list[Segment]]:
+    def _on_source(self, prv_mm: MarginLike | None) -> tuple["SourceSeries", list[Segment]]:
         from ctassist.io.dicom.source import SourceSeries
 
         source = SourceSeries.of(self.source or self.scan)
@@ -247,12 +338,12 @@ class OpticContours:
         def placed(segment: Segment) -> Segment:
             return source.placed([segment])[0] if source else segment
 
-        result = {name: placed(segments.organ_segment(contour, self.weights)) for name, contour in organs.items()}
+        result = {name: placed(segments.organ_segment(contour)) for name, contour in organs.items()}
         result |= {key: placed(segments.added_segment(own)) for key, own in added.items()}
         for name, prv in prvs.items():
             if prv.kept_as_drawn:
-                result[prv.key] = placed(segments.prv_segment(prv, self.weights))
+                result[prv.key] = placed(segments.prv_segment(prv))
             else:
                 layout = source.layout if source else self.layout
-                result[prv.key] = segments.built_prv_segment(prv, result[name].mask, layout, self.weights)
+                result[prv.key] = segments.built_prv_segment(prv, result[name].mask, layout)
         return result

@@ -1,0 +1,139 @@
+"""What the networks found, gathered from the CT's stages and the MR, and how that becomes or changes a result."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ctassist.optic.contouring.result import Outlines
+from ctassist.optic.review.drawing import Drawing, Drawn
+from ctassist.optic.review.preferences import Preferences
+from ctassist.optic.review.record import Origin, Record, StructureRecord, joined_weights
+from ctassist.optic.review.structure_set import OpticContours
+from ctassist.optic.structures import BY_NAME
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.slices import Layout
+
+Patch = tuple[np.ndarray, tuple[int, ...]]
+"""Uncertainty in a box, and the scan's array index of its first voxel."""
+# A structure's uncertainty ends within so many voxels of its mask.
+UNCERTAIN_VOXELS = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    record: StructureRecord
+    mask: Mask
+    modelled: Mask = field(default_factory=Mask.empty)
+
+
+@dataclass
+class Findings:
+    """Each stage adds to it."""
+
+    structures: dict[str, Finding] = field(default_factory=dict)
+    usual: dict[str, list[float]] = field(default_factory=dict)
+    uncertainty: list[Patch] = field(default_factory=list)
+    mr_refusal: str = ""
+    not_shown: tuple[str, ...] = ()
+
+    def add(
+        self, outlines: Outlines, grid: Grid, origin: Origin = Origin.CT, names: Collection[str] | None = None
+    ) -> "Findings":
+        """Takes these of the outlines, or all, in place of any earlier ones."""
+        taken = [contour for contour in outlines.structures if names is None or contour.name in names]
+        for contour in taken:
+            record = StructureRecord(
+                contour.mask.shape_key,
+                tuple(map(float, contour.gaps_mm)),
+                float(contour.confidence),
+                contour.doubts,
+                tuple(tuple(grid.to_index(np.array(point)).round(3).tolist()) for point in contour.least_certain_mm),
+                agreement=contour.agreement,
+                weights=outlines.weights,
+                origin=origin,
+            )
+            self.structures[contour.name] = Finding(record, contour.mask, contour.modelled)
+        if any(contour.mask.count for contour in taken):
+            self.uncertainty.append((outlines.uncertainty, outlines.uncertainty_start))
+        self.usual |= outlines.usual
+        return self
+
+    def add_empty(self, names: Iterable[str], *doubts: str) -> None:
+        for name in names:
+            self.structures[name] = Finding(StructureRecord(Mask.empty().shape_key, (), 0.0, doubts), Mask.empty())
+
+    def note(self, name: str, doubts: Iterable[str] = (), origin: Origin | None = None, weights: str = "") -> None:
+        """Adds to what is recorded of a structure, if it is among the findings."""
+        if name in self.structures:
+            record = self.structures[name].record
+            record = replace(
+                record,
+                doubts=tuple(dict.fromkeys([*record.doubts, *doubts])),
+                origin=origin or record.origin,
+                weights=joined_weights([record.weights, weights]),
+            )
+            self.structures[name] = replace(self.structures[name], record=record)
+
+    def is_filled(self, name: str) -> bool:
+        return name in self.structures and self.structures[name].mask.count > 0
+
+    def as_contours(self, scan: Scan, site: Preferences, slices: Layout | None = None) -> OpticContours:
+        """Returns a new result, with a site's names, colours and PRVs."""
+        nothing = OpticContours(scan, Record({}, {}, rounding=site.rounding), Drawing({}), slices=slices)
+        contours = self.put_into(nothing, self.structures, site)
+        return replace(contours, record=replace(contours.record, mr_refusal=self.mr_refusal, not_shown=self.not_shown))
+
+    def put_into(self, contours: OpticContours, names: Collection[str], site: Preferences) -> OpticContours:
+        """Returns a result with these structures in place of its own, whose names, colours and margins they keep.
+
+        A review stays if the mask is the same. Structures that are new to the result get the site's preferences.
+        """
+        records, drawing = dict(contours.record.structures), contours.drawing
+        segments, modelled = dict(drawing.segments), dict(drawing.modelled)
+        replaced = Mask.union(segments[name].mask for name in names if name in segments)
+        for name in names:
+            found, structure = self.structures[name], BY_NAME[name]
+            records[name] = replace(found.record, review=records[name].review if name in records else None)
+            looks = segments.get(name) or Drawn(site.name_of(structure), site.colour_of(structure), found.mask)
+            segments[name], modelled[name] = replace(looks, mask=found.mask), found.modelled
+        record = replace(
+            contours.record,
+            usual={**contours.record.usual, **self.usual},
+            structures={name: records[name] for name in BY_NAME if name in records},
+        )
+        uncertainty, start = _joined([*_cleared(contours, replaced), *self.uncertainty])
+        result = replace(
+            contours,
+            record=record,
+            drawing=Drawing(segments, drawing.prvs, {name: mask for name, mask in modelled.items() if mask.count}),
+            uncertainty=uncertainty,
+            uncertainty_start=start,
+        ).with_prvs_updated()
+        for name in (records.keys() - contours.record.structures.keys()) & site.margins_mm.keys():
+            result = result.with_prvs(site.margins_mm[name], name, site)
+        return result
+
+
+def _cleared(contours: OpticContours, replaced: Mask) -> list[Patch]:
+    """A result's uncertainty, without that round the masks which are replaced."""
+    if contours.uncertainty is None:
+        return []
+    values = contours.uncertainty.copy()
+    if replaced.count:
+        low = np.subtract(replaced.start, contours.uncertainty_start)
+        high = low + replaced.voxels.shape + UNCERTAIN_VOXELS
+        values[tuple(map(slice, (low - UNCERTAIN_VOXELS).clip(0), high.clip(0)))] = 0
+    return [(values, contours.uncertainty_start)]
+
+
+def _joined(patches: list[Patch]) -> tuple[np.ndarray | None, tuple[int, ...]]:
+    if len(patches) < 2:
+        return patches[0] if patches else (None, (0, 0, 0))
+    low = np.min([start for _, start in patches], 0)
+    high = np.max([np.add(start, values.shape) for values, start in patches], 0)
+    joined = np.zeros(high - low, np.float32)
+    for values, start in patches:
+        part = joined[tuple(map(slice, start - low, start - low + values.shape))]
+        np.maximum(part, values, out=part)
+    return joined, tuple(low.tolist())

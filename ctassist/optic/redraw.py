@@ -1,0 +1,101 @@
+"""Changing a result that exists: the chiasm from a click, or organs from an MR. The rest stays as it is."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ctassist.errors import InputError
+from ctassist.optic.findings import Findings
+from ctassist.optic.request import Mr, Request, checked_point
+from ctassist.optic.review.preferences import Preferences
+from ctassist.optic.review.record import Origin
+from ctassist.optic.review.structure_set import OpticContours
+from ctassist.optic.stages import Host, Stages
+from ctassist.optic.structures import BRAINSTEM, BY_NAME, CHIASM, HIPPOCAMPI, ORBITAL, PATHWAY, Structure
+from ctassist.worker.job import Job, run_job
+
+
+def place_chiasm(
+    contours: OpticContours,
+    chiasm_at: Sequence[float],
+    *,
+    replace_edited: bool = False,
+    weights: str | os.PathLike[str] | None = None,
+    dsrf_only: bool = False,
+) -> OpticContours:
+    """Returns a result with its chiasm drawn anew round a point, in RAS mm. The nerves and the PRVs follow.
+
+    A nerve that somebody edited stays as it is, unless `replace_edited`. So do all other organs and their reviews.
+
+    Example:
+        >>> found = ctassist.optic.place_chiasm(found, (1.5, 12.0, -31.0))
+    """
+    request = Request((), weights=None if weights is None else Path(weights), dsrf_only=dsrf_only)
+    return run_job(placing_chiasm(lambda: contours, chiasm_at, request, replace_edited, Host()))
+
+
+def placing_chiasm(
+    read: Callable[[], OpticContours], chiasm_at: Sequence[float], options: Request, replace_edited: bool, host: Host
+) -> Job[OpticContours]:
+    """The job behind `place_chiasm`. `read` gives the result as it is now, since it may be edited meanwhile."""
+    before = read()
+    if CHIASM.name not in before.record.structures:
+        raise InputError("chiasm_without_pathway")
+    request = replace(options, structures=_present(before, ORBITAL), chiasm_mm=checked_point(chiasm_at))
+    findings = yield from Stages(before.scan, request, None, host).run()
+    findings.note(CHIASM.name, {"mr_mass"}.intersection(before[CHIASM.name].doubts))
+    names = [each.name for each in _present(before, PATHWAY)]
+    return _redrawn(before, read(), findings, names, names if replace_edited else [CHIASM.name], Preferences())
+
+
+def taken_from_mr(contours: OpticContours) -> list[str]:
+    """Names the structures of a result that an MR would replace. A chiasm that was clicked stays, with its nerves."""
+    chiasm = contours.record.structures.get(CHIASM.name)
+    pathway = PATHWAY if chiasm and chiasm.origin is not Origin.CLICK else ()
+    return [each.name for each in _present(contours, (*pathway, BRAINSTEM, *HIPPOCAMPI))]
+
+
+def taking_from_mr(
+    read: Callable[[], OpticContours], mr: Mr, options: Request, replace_edited: bool, site: Preferences, host: Host
+) -> Job[OpticContours]:
+    """Draws `taken_from_mr` anew, and adds `options.structures`. A refusal of the MR is raised, and changes nothing."""
+    before = read()
+    names = taken_from_mr(before)
+    names += [each.name for each in options.structures if each.name not in (*names, *before.drawing.segments)]
+    if not names:
+        raise InputError("nothing_from_mr")
+    wanted = {BY_NAME[name] for name in names}
+    if CHIASM in wanted:  # The eyes are drawn again only for their uncertainty, which lies in the pathway's box.
+        wanted.update(_present(before, ORBITAL))
+    request = replace(options, structures=tuple(each for each in BY_NAME.values() if each in wanted))
+    stages = Stages(before.scan, request, mr, host)
+    findings = yield from stages.run()
+    if stages.mr_refusal:
+        raise stages.mr_refusal
+    now = read()
+    now = replace(now, record=replace(now.record, mr_refusal=""))
+    return _redrawn(before, now, findings, names, names if replace_edited else [], site)
+
+
+def _present(contours: OpticContours, group: Collection[Structure]) -> tuple[Structure, ...]:
+    return tuple(structure for structure in group if structure.name in contours.record.structures)
+
+
+def _redrawn(
+    before: OpticContours,
+    now: OpticContours,
+    findings: Findings,
+    names: list[str],
+    given_up: Collection[str],
+    site: Preferences,
+) -> OpticContours:
+    """Replaces these structures, but for those with edits. Those of `given_up` count only if made while the job ran."""
+    kept = {
+        name
+        for name in now.record.structures
+        if now[name].edited and (name not in given_up or now[name].content_key != before[name].content_key)
+    }
+    if CHIASM.name in kept:  # New nerves would lead to another chiasm.
+        kept.update(part.name for part in PATHWAY)
+    return findings.put_into(now, [name for name in names if name not in kept], site)

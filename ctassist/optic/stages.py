@@ -1,0 +1,188 @@
+"""The stages of the optic job, and which of them draws each structure.
+
+A stage that the scan does not reach costs only its own structures, and a refused MR costs only what the CT lacks.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ctassist.errors import InputError
+from ctassist.optic.contouring.inputs import overview
+from ctassist.optic.contouring.placed import PlacedChiasm
+from ctassist.optic.contouring.pose import Orbits
+from ctassist.optic.contouring.result import REACH_MM, Region
+from ctassist.optic.doubts import BEYOND_THE_SCAN
+from ctassist.optic.findings import Findings
+from ctassist.optic.request import Mr, Request
+from ctassist.optic.review.record import Origin
+from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT, ON_MR, ORBITAL, PATHWAY, RIGHT, SKULL_BASE
+from ctassist.scan import Box, Scan, as_point
+from ctassist.worker.job import Job
+
+if TYPE_CHECKING:
+    from ctassist.optic.mr.job import MrOutlines
+
+
+@dataclass(frozen=True)
+class Host:
+    """What Slicer adds to the job."""
+
+    scan_near: Callable[[Box], Scan] | None = None
+    """Gives a scan that is held under a non-linear transform as it lies near a box of voxels."""
+    on_step: Callable[[int, int], None] = lambda step, steps: None
+    on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None
+
+
+class Stages:
+    """One run. `scan` ends up as it lies near the orbits."""
+
+    def __init__(self, scan: Scan, request: Request, mr: Mr | None, host: Host) -> None:
+        self.scan, self._request, self._host = scan, request, host
+        self._mr = mr if request.names_in((*PATHWAY, *ON_MR)) else None
+        self.mr_refusal: InputError | None = None
+        self._found = Findings()
+        self._refusals: list[InputError] = []
+        self._orbits: Orbits | None = None
+        self._on_mr: MrOutlines | None = None
+
+    def run(self) -> Job[Findings]:
+        """Raises the first stage's refusal if nothing at all could be drawn."""
+        self.scan.require_acquired()
+        has_orbital = bool(self._request.names_in(ORBITAL))
+        stages = {
+            self._find_orbits: has_orbital or self._mr,
+            self._draw_skull_base: self._request.names_in(SKULL_BASE),
+            self._draw_on_mr: self._mr,
+            self._draw_orbital: has_orbital,
+        }
+        needed = [stage for stage in stages if stages[stage]]
+        for number, stage in enumerate(needed, start=1):
+            self._host.on_step(number, len(needed) + 1)
+            yield from stage()
+        if self._refusals and not any(map(self._found.is_filled, self._found.structures)):
+            raise self._refusals[0]
+        self._leave_out_what_is_not_shown()
+        return self._found
+
+    def _find_orbits(self) -> Job[None]:
+        try:
+            orbits = yield "ctassist.optic.contouring.locate:find_orbits", (overview(self.scan), self._request.weights)
+        except InputError as refusal:
+            self._without_orbits(refusal)
+            return
+        if self._host.scan_near:
+            grid = self.scan.grid
+            self.scan = self._host.scan_near(grid.box_around(grid.to_index(orbits.middle_mm), REACH_MM / 2))
+            orbits = orbits.moved(grid, self.scan.grid)
+        self._orbits = orbits
+
+    def _without_orbits(self, refusal: InputError) -> None:
+        if refusal.kind != "no_orbits" or self._request.chiasm_mm:
+            raise refusal
+        if self._request.names_in(ORBITAL):
+            self._refusals.append(refusal)
+            self._found.add_empty(self._request.names_in(ORBITAL), "no_orbits")
+
+    def _draw_skull_base(self) -> Job[None]:
+        from ctassist.optic.skull_base.job import drawing_skull_base
+
+        names = self._request.names_in(SKULL_BASE)
+        try:
+            outlines = yield from drawing_skull_base(self.scan, names, self._request.weights, self._host.scan_near)
+        except InputError as refusal:
+            if refusal.kind not in ("no_skull_base", "missing_slice"):
+                raise
+            self._refusals.append(refusal)
+            self._found.add_empty(names, refusal.kind)
+        else:
+            self._found.add(outlines, self.scan.grid)
+
+    def _draw_on_mr(self) -> Job[None]:
+        from ctassist.optic.mr.job import drawing_on_mr
+
+        assert self._mr
+        names = self._request.names_in((BRAINSTEM, *HIPPOCAMPI))
+        if self._orbits and self._request.names_in(PATHWAY):
+            names += (CHIASM.name,)
+        try:
+            mr_to_ct = yield from self._register(self._mr)
+            self._on_mr = yield from drawing_on_mr(self.scan, self._mr.scan, mr_to_ct, names, self._request.weights)
+        except InputError as refusal:
+            if not refusal.kind.startswith("mr_"):
+                raise
+            self._refusals.append(refusal)
+            self.mr_refusal, self._found.mr_refusal = refusal, str(refusal)
+            self._found.add_empty(self._request.names_in(HIPPOCAMPI))
+            return
+        outlines = self._on_mr.outlines
+        partial = {each.name for each in outlines.structures if not each.mask.count or "mr_ends" in each.doubts}
+        from_ct = set(filter(self._found.is_filled, partial))
+        self._found.add(outlines, self.scan.grid, Origin.MR, set(names) - from_ct)
+        for name in from_ct:
+            self._found.note(name, ["ct_instead"])
+
+    def _register(self, mr: Mr) -> Job[np.ndarray]:
+        from ctassist.optic.mr.registration import registering_mr
+
+        if mr.has_other_id:
+            raise InputError("mr_other_patient")
+        centre_mm = as_point(self._orbits.middle_mm) if self._orbits else None
+        mr_to_ct = yield from registering_mr(self.scan, mr.scan, centre_mm, np.eye(4) if mr.is_placed else None)
+        self._host.on_registered(mr_to_ct)
+        return mr_to_ct
+
+    def _draw_orbital(self) -> Job[None]:
+        """A click beats the MR, and the MR beats the CT."""
+        if not self._orbits:
+            return
+        click_mm, on_mr = self._request.chiasm_mm, self._on_mr
+        placed = PlacedChiasm(np.array(click_mm), "click") if click_mm else on_mr and on_mr.chiasm
+        doubts = list(on_mr.chiasm_doubts) if on_mr else []
+        try:
+            yield from self._outline(placed)
+        except InputError as refusal:
+            if refusal.kind != "chiasm_point" or click_mm:
+                raise
+            placed = None
+            doubts.append("mr_unsure")
+            yield from self._outline(None)
+        if click_mm:
+            self._found.note(CHIASM.name, ["mr_mass"] if on_mr and on_mr.sees_mass else [], Origin.CLICK)
+        elif on_mr:
+            self._found.note(CHIASM.name, doubts, Origin.MR if placed else None, on_mr.outlines.weights)
+
+    def _outline(self, placed: PlacedChiasm | None) -> Job[None]:
+        assert self._orbits
+        request, region = self._request, Region.around(self.scan, self._orbits)
+        # Beside a mass that only the MR shows, the CT's chiasm would lie in it.
+        withhold = placed is None and bool(self._on_mr and self._on_mr.sees_mass)
+        names = request.names_in(ORBITAL)
+        # A nerve must say so if it leads to no chiasm, also when it alone is asked for.
+        drawn = (*names, CHIASM.name) if request.names_in((LEFT, RIGHT)) else names
+        try:
+            outlines = yield (
+                "ctassist.optic.contouring.outline:outline_optic",
+                (region, request.weights, drawn, request.dsrf_only, placed, withhold),
+            )
+        except InputError as refusal:
+            self._without_orbits(refusal)
+            return
+        self._found.add(outlines.checked_against(self.scan), self.scan.grid, names=names)
+        if any(contour.name == CHIASM.name and not contour.mask.count for contour in outlines.structures):
+            for nerve in filter(self._found.is_filled, (LEFT.name, RIGHT.name)):
+                self._found.note(nerve, ["no_chiasm"])
+
+    def _leave_out_what_is_not_shown(self) -> None:
+        found, optional = self._found, self._request.optional
+        for structure in self._request.structures:
+            if structure not in optional or found.is_filled(structure.name):
+                continue
+            doubts = set(found.structures[structure.name].record.doubts)
+            if structure in HIPPOCAMPI and found.mr_refusal:
+                del found.structures[structure.name]
+            elif doubts.intersection(BEYOND_THE_SCAN) or (structure in HIPPOCAMPI and "mr_ends" in doubts):
+                del found.structures[structure.name]
+                found.not_shown += (structure.name,)
