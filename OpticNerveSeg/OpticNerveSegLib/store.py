@@ -97,16 +97,11 @@ def read_run(run: Segmentation) -> OpticContours:
 
 def segment_places(run: Segmentation, record: Record) -> dict[str, tuple[Segmentation, str]]:
     """The node and ID of each organ and of each segment that the user added, by its key in the run's `Drawing`."""
-    places: dict[str, tuple[Segmentation, str]] = {}
-    ids = _segment_ids(run)
-    deleted = record.structures.keys() - ids
-    for segment_id in ids:
-        key = segment_id
-        # An organ that was deleted and drawn anew under its name is that organ.
-        structure = optic.structure_named(run.GetSegmentation().GetSegment(segment_id).GetName())
-        if structure and segment_id not in record.structures and structure.name in deleted - places.keys():
-            key = structure.name
-        places[key] = run, segment_id
+    places = {segment_id: (run, segment_id) for segment_id in _segment_ids(run)}
+    added = {key: run.GetSegmentation().GetSegment(key).GetName() for key in places if key not in record.structures}
+    vacant = [name for name in record.structures if added and not read_mask(ct_of(run), run, name).count]
+    for name, segment_id in optic.drawn_anew(added, vacant).items():
+        places[name] = places.pop(segment_id)
     prv_node = run.GetNodeReference(PRV_ROLE)
     for segment_id in _segment_ids(prv_node):
         if segment_id not in _prv_ids(record).values():

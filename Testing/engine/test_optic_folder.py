@@ -13,19 +13,21 @@ from ctassist.cli import main
 from ctassist.io import ContourFile
 from ctassist.io.label_maps import segment_names
 from ctassist.optic import (
+    Drawing,
     Drawn,
     Preferences,
     Source,
     folder_key,
     folder_state,
+    load_preferences,
     read_contours,
     read_source,
     write_contours,
 )
 from ctassist.optic.export import folder
 from support.dicom import write_series
-from support.optic import NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask
-from support.stored import unpack
+from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
+from support.stored import assert_optic_0_4_0, assert_optic_0_5_0, unpack
 from support.tables import read_csv
 
 
@@ -231,3 +233,31 @@ def test_a_users_segment_stays_theirs_under_the_name_or_label_of_an_organ_that_w
     assert {key: (drawn.name, drawn.mask.count) for key, drawn in opened.added.items()} == {key: ("Brainstem", 240)}
     assert main(["share", str(tmp_path / "results"), "-o", str(tmp_path / "copy")]) == 0
     assert segment_names(next((tmp_path / "copy").rglob("optic.seg.nrrd"))) == NAMES
+
+
+@pytest.mark.parametrize(("release", "check"), [("0.4.0", assert_optic_0_4_0), ("0.5.0", assert_optic_0_5_0)])
+def test_stored_results_and_preferences_open_whole_and_can_be_saved_back(tmp_path, release, check):
+    results = unpack(f"optic-results-{release}.zip", tmp_path) / "results"
+    scan = read_scan(tmp_path / "ct.nrrd")
+    opened, site = read_contours(results, scan), load_preferences(tmp_path / "site.json")
+    check(opened)
+    assert (site.margins_mm, site.rounding) == (opened.margins_mm, opened.record.rounding)
+    write_contours(results, opened, opened_key=folder_key(results))
+    check(read_contours(results, scan))
+
+
+def test_a_stored_plain_label_map_keeps_the_users_segments_apart_from_the_cochleae(tmp_path):
+    results = unpack("optic-results-0.4.0.zip", tmp_path) / "results"
+    scan = read_scan(tmp_path / "ct.nrrd")
+    labels = sitk.GetArrayFromImage(sitk.ReadImage(results / "optic.seg.nrrd"))
+    sitk.WriteImage(scan.grid.to_sitk(labels), results / "optic.seg.nrrd")
+    assert {key: own.mask.count for key, own in read_contours(results, scan).added.items()} == {"9": 672, "10": 32}
+
+
+def test_a_withheld_chiasm_that_another_program_draws_under_its_name_is_the_chiasm(found, tmp_path):
+    withheld = without_chiasm(found.scan).with_prvs(2)
+    write_contours(tmp_path, withheld)
+    own = {**withheld.drawing.segments, "Segment_3": Drawn("Chiasm", (1, 1, 0), box_mask(BOXES["OpticChiasm"]))}
+    replace(withheld.with_prvs(None), drawing=Drawing(own)).write_seg_nrrd(tmp_path / "optic.seg.nrrd")
+    opened = read_contours(tmp_path, found.scan)
+    assert (opened["OpticChiasm"].drawn_from, opened.shortfalls(), len(opened.prvs)) == ("hand", [], 3)

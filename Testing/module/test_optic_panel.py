@@ -30,7 +30,7 @@ from support.optic import (
     without_chiasm,
 )
 from support.scene import load_dicom, load_volume, rigid_transform, save_and_reopen, segment_array, to_world
-from support.stored import unpack
+from support.stored import STORED, assert_optic_0_4_0, assert_optic_0_5_0, unpack
 from support.tables import read_csv
 
 MODULE = "OpticNerveSeg"
@@ -155,7 +155,10 @@ def test_margins_by_axis_their_rounding_and_the_combined_pathway(panel, logic, r
     prvs.widget.collapsed = True
 
 
-def test_a_withheld_chiasm_is_said_first_and_can_be_painted(widget, panel, logic, volume, series, tmp_path):
+@pytest.mark.parametrize("is_new_segment", [False, True])
+def test_a_withheld_chiasm_is_said_first_and_can_be_painted(
+    widget, panel, logic, volume, series, tmp_path, is_new_segment
+):
     from OpticNerveSegLib import store
 
     write_contours(tmp_path, without_chiasm(read_scan(series)).with_prvs(2))
@@ -165,7 +168,8 @@ def test_a_withheld_chiasm_is_said_first_and_can_be_painted(widget, panel, logic
     press_key(widget, "E")
     editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
     assert editor.GetSelectedSegmentID() == "OpticChiasm"
-    paint(panel.run, "OpticChiasm", volume, box_mask(BOXES["OpticChiasm"]).to_array(SHAPE))
+    segment_id = panel.run.GetSegmentation().AddEmptySegment("", "chiasm") if is_new_segment else "OpticChiasm"
+    paint(panel.run, segment_id, volume, box_mask(BOXES["OpticChiasm"]).to_array(SHAPE))
     wait_until(lambda: store.read_run(panel.run).drawing.prvs["OpticChiasm"].mask.count, 10)
     assert "NOT CONTOURED" not in panel.alerts.text and "mass" in panel.alerts.text
     assert logic.exportRtstruct(panel.run, tmp_path / "rt.dcm") == roi_names(tmp_path / "rt.dcm")
@@ -410,3 +414,9 @@ def test_a_folder_that_slicer_saved_opens_with_its_ct(logic, run, tmp_path):
     logic.saveResults(run, tmp_path / "results")
     slicer.mrmlScene.Clear(False)
     assert logic.structureSet(logic.openResults(tmp_path / "results")).state == "reviewed"
+
+
+@pytest.mark.parametrize(("release", "check"), [("0.4.0", assert_optic_0_4_0), ("0.5.0", assert_optic_0_5_0)])
+def test_a_stored_scene_opens_whole(logic, release, check):
+    assert slicer.mrmlScene.ReadFromMRB(str(STORED / f"optic-scene-{release}.mrb"), False)
+    check(logic.structureSet(logic.segmentationNodes(slicer.util.getNode("CT"))[0]))

@@ -44,6 +44,35 @@ def assert_optic_0_3_0(contours):
     }
 
 
+def assert_optic_0_4_0(contours):
+    """The user's own brainstem and cochlea, under the labels 9 and 10, are no contoured organs."""
+    assert [(each.name, each.drawn_from, each.state) for each in contours.structures] == [
+        (name, "ct", "reviewed") for name in ("Optic Nerve L", "OpticNrv_R", "OpticChiasm")
+    ]
+    assert [(own.name, own.mask.count) for own in contours.added.values()] == [("Brainstem", 672), ("Cochlea_L", 32)]
+    assert (contours.margins_mm, contours.record.rounding) == ({"OpticChiasm": 2.5}, "outward")
+    assert {each.weights for each in contours.structures} == {"optic-contours.safetensors 0123456789ab"}
+    assert contours.with_prvs(2.5).prvs["OpticChiasm"].mask.shape_key == contours.prvs["OpticChiasm"].mask.shape_key
+
+
+def assert_optic_0_5_0(contours):
+    """The folder and the scene hold the same contours."""
+    assert {each.name: (each.mask.count, each.drawn_from, each.doubts, each.state) for each in contours.with_union} == {
+        "OpticNrv_L": (192, "ct", ("modelled",), "reviewed"),
+        "OpticNrv_R": (192, "ct", (), "reviewed"),
+        "OpticChiasm": (336, "click", ("mr_mass", "clicked"), "reviewed"),
+        "Brainstem": (672, "mr", ("from_mr",), "automatic"),
+        "Cochlea_R": (0, "ct", ("no_labyrinth",), "automatic"),
+        "Hippocampus_L": (72, "mr", ("from_mr",), "automatic"),
+        "OpticPathway": (720, "click", ("modelled", "mr_mass", "clicked"), "reviewed"),
+    }
+    assert {name: (prv.mask.count, prv.margin_mm, prv.rounding) for name, prv in contours.prvs.items()} == {
+        "Brainstem": (2172, 3, "nearest"),
+        "OpticPathway": (2560, (2, 1, 2.5), "nearest"),
+    }
+    assert ([each.name for each in contours.withheld], contours.record.not_shown) == (["Cochlea_R"], ("Cochlea_L",))
+
+
 def assert_amended_0_4_0(study):
     """The folder and the scene hold the same third round, without its priors."""
     signed = [(review.name, review.conclusions.category) for review in (*study.superseded, study.review)]

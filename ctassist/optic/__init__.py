@@ -78,6 +78,7 @@ _MODULES = {
     "read_mr": "mr.read",
     "Margins": "request",
     "alerts": "review.concerns",
+    "drawn_anew": "review.drawing",
 }
 __all__ = list(_MODULES)
 
@@ -121,6 +122,7 @@ if TYPE_CHECKING:
     from ctassist.optic.review.descriptions import state_text as state_text
     from ctassist.optic.review.drawing import Drawing as Drawing
     from ctassist.optic.review.drawing import Drawn as Drawn
+    from ctassist.optic.review.drawing import drawn_anew as drawn_anew
     from ctassist.optic.review.gaps import pieces_of as pieces_of
     from ctassist.optic.review.margin import MAX_MARGIN_MM as MAX_MARGIN_MM
     from ctassist.optic.review.margin import Margin as Margin

@@ -13,7 +13,7 @@ from ctassist.io import read_image_header, read_segments
 from ctassist.io.results_folder import Json, Layout, ResultsFolder, ResultsState, digest
 from ctassist.io.source_file import Source
 from ctassist.optic.review.checked import State
-from ctassist.optic.review.drawing import Drawing, Drawn
+from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
 from ctassist.optic.review.margin import MAX_MARGIN_MM, achieved_mm
 from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.prv import layout_of
@@ -65,6 +65,10 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
     record = Record.from_json((folder / RECORD).read_bytes(), str(folder / RECORD))
     drawing = _read_drawing(folder, stored_grid(folder) or scan.grid)
     segments, prvs = dict(drawing.segments), dict(drawing.prvs)
+    added = {key: drawn.name for key, drawn in segments.items() if key not in record.structures}
+    vacant = [name for name in record.structures if name not in segments or not segments[name].mask.count]
+    for name, key in drawn_anew(added, vacant).items():
+        segments[name] = segments.pop(key)
     with results_folder(folder).refusing_damage():
         for inner, outer in saved["holes"].items():
             if outer not in segments:
@@ -73,10 +77,10 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
             if whole.count and not _has_written_masks(folder, saved):  # What was erased of a lens is still eye.
                 whole = Mask.of(ndimage.binary_fill_holes(whole.voxels, axes=(1, 2)), whole.start)
             segments[outer] = replace(segments[outer], mask=whole)
-    for name in record.prvs:
-        parts = [part.name for part in PATHWAY] if name == COMBINED.name else [name]
-        if segments.keys().isdisjoint(parts):  # An empty organ's PRV has no file.
-            prvs[name] = Drawn(prv_name(name, record.prvs[name].margin_mm), EXPORTABLE[name].colour, Mask.empty())
+    for name, saved_prv in record.prvs.items():
+        # An empty organ's PRV has no file. Any other was deleted by the user, and stays so.
+        if name not in prvs and saved_prv.shape_key == Mask.empty().shape_key:
+            prvs[name] = Drawn(prv_name(name, saved_prv.margin_mm), EXPORTABLE[name].colour, Mask.empty())
     return _placed(OpticContours(scan, record, replace(drawing, segments=segments, prvs=prvs)))
 
 

@@ -1,9 +1,9 @@
 """The masks as a scene or a results folder holds them now, after any edits."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from ctassist.optic.structures import Colour
+from ctassist.optic.structures import Colour, structure_named
 from ctassist.scan import Mask
 
 
@@ -24,3 +24,21 @@ class Drawing:
     """By their organs' IDs."""
     modelled: Mapping[str, Mask] = field(default_factory=dict)
     """The parts of the automatic masks that rest on the shape model."""
+
+
+def drawn_anew(names: Mapping[str, str], vacant: Collection[str]) -> dict[str, str]:
+    """An organ that was deleted or left empty, and then drawn in a new segment under its name, is that organ.
+
+    Args:
+        names: Those of the segments that the user added, by ID.
+        vacant: The TG-263 names of such organs.
+
+    Returns:
+        The IDs of those segments, by their organs' names.
+    """
+    ids: dict[str, str] = {}
+    for segment_id, name in names.items():
+        structure = structure_named(name)
+        if structure and structure.name in vacant:
+            ids.setdefault(structure.name, segment_id)
+    return ids
