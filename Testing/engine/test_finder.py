@@ -14,6 +14,9 @@ from ctassist.evaluation.finder.cases import Case, Truth, off_centre, thickened
 from ctassist.evaluation.finder.trials import run_trial
 from ctassist.nodule import phantom
 from ctassist.nodule.detection import DEFAULT_THRESHOLD, Candidate, Caution, search, search_chest
+from ctassist.nodule.detection.merging import merged
+from ctassist.nodule.detection.place import placed
+from ctassist.nodule.lungs import find_lungs
 from ctassist.scan import Gap, Scan, ras_to_lps
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
 from ctassist.worker.job import run_job
@@ -156,7 +159,32 @@ def test_a_lesion_is_listed_once_and_hides_no_small_nodule():
 
     mass, again, core = at(0, 0.95, 40), at(6, 0.9, 34), at(-12, 0.9, 18)
     small, at_rim = at(-10, 0.85, 8), at(18, 0.8, 17)
-    assert search.merged([at_rim, small, core, again, mass]) == [mass, small, at_rim]
+    assert merged([at_rim, small, core, again, mass], lung().scan()) == [mass, small, at_rim]
+
+
+def test_a_lobule_is_part_of_its_mass_and_a_neighbour_is_not():
+    lesions = [(30, 0, 0, 0), (10, 15, 0, 0), (8, -21, 0, 0), (12, 0, 21, 0)]
+    scan = lung(64).scan(*(solid(*lesion) for lesion in lesions))
+    mass, _, beside, touching = found = [Candidate(offset(*at), 0.7 + size / 200, size) for size, *at in lesions]
+    assert merged(found, scan) == [mass, touching, beside]
+
+
+@pytest.mark.parametrize(
+    ("centre_mm", "diameter_mm", "kept"),
+    [
+        ((-70, -20, 0), 12, "as it is"),
+        ((-121, 0, 0), 10, "as it is"),  # On the pleura.
+        ((-6, 0, 0), 40, "with a lower score"),  # In the mediastinum.
+        ((0, 85, 0), 20, None),  # In the chest wall.
+        ((20, 0, 0), 10, None),  # An osteophyte.
+    ],
+)
+def test_a_candidate_is_weighed_by_its_place(centre_mm, diameter_mm, kept):
+    chest = phantom.chest()
+    bone = Phantom(chest.grid).mask(ellipsoid((8, 0, 0), (18, 9, 9)))
+    scan = Scan(np.where(bone & (centre_mm[0] > 0), 500, chest.hu), chest.grid)
+    found = placed(Candidate(np.array(centre_mm, float), 0.9, diameter_mm), scan, find_lungs(scan))
+    assert (found and ("as it is" if found.score > 0.899 else "with a lower score")) == kept
 
 
 def abdomen():

@@ -1,7 +1,7 @@
 """The scans that the finder is scored on, each with what readers marked in it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from ctassist.datasets.chests import marks, other_marks_mm
 from ctassist.datasets.crops import Crop
 from ctassist.datasets.index import index_rows
 from ctassist.errors import InputError
+from ctassist.evaluation.nodule.rescans import LOW_DOSE_HU
 from ctassist.io.read import read_scan
 from ctassist.nodule.lungs import lungs_of
 from ctassist.scan import Grid, Reorientation, Scan
@@ -22,6 +23,8 @@ THICK_MM = 5.0
 BLEND_MM = 3.0
 APART_MM = 60.0
 PER_CHEST = 16
+SCANNERS_LEAST_HU, WATER_HU = -1024, 0
+FLOODED_SHARE, FLOODED_NOISE_HU = 0.53, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,20 @@ def thickened(case: Case) -> Case:
     steps = np.array([factor, 1, 1])
     thick = Grid(hu.shape, grid.to_ras((steps - 1) / 2), grid.steps_mm * steps[:, None])
     return Case(case.id, Scan(hu, thick), case.nodules, case.neutral)
+
+
+def at_low_dose(case: Case, rng: np.random.Generator) -> Case:
+    """Adds white noise, and clips it as a scanner does."""
+    hu = case.scan.hu + LOW_DOSE_HU * rng.standard_normal(case.scan.hu.shape, np.float32)
+    hu = np.where(case.scan.hu < SCANNERS_LEAST_HU, case.scan.hu, hu.clip(SCANNERS_LEAST_HU))
+    return replace(case, scan=Scan(hu, case.scan.grid))
+
+
+def in_dense_lung(case: Case, rng: np.random.Generator) -> Case:
+    """Replaces some of a crop's air by water, which takes its lung from about -850 to -400 HU."""
+    hu = case.scan.hu.clip(SCANNERS_LEAST_HU)
+    hu = hu + FLOODED_SHARE * (WATER_HU - hu).clip(0) + rng.normal(0, FLOODED_NOISE_HU, hu.shape)
+    return replace(case, scan=Scan(hu.astype(np.float32), case.scan.grid))
 
 
 def marked_chests(folder: Path, split: str) -> list[Case]:

@@ -1,6 +1,5 @@
 """The job that searches a chest: it finds the lungs, then goes through them level by level and slab by slab."""
 
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,6 +8,8 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.nodule.detection.candidate import Candidate, Caution, Detection
 from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved_grid
+from ctassist.nodule.detection.merging import merged
+from ctassist.nodule.detection.place import placed
 from ctassist.nodule.detection.slab import Slab
 from ctassist.nodule.lungs import FIND_LUNGS, Coverage, Lungs, coarse_scan
 from ctassist.nodule.segmentation.region import require_volume
@@ -20,9 +21,6 @@ SEARCH_SLAB = "ctassist.nodule.detection.slab:search_slab"
 DEFAULT_THRESHOLD = 0.7
 MAX_CANDIDATES = 500
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
-TOUCHING_MM = 2.0
-CORE_SHARE = 0.7
-MIN_SIZE_RATIO = 0.4
 
 
 def search_chest(
@@ -46,7 +44,8 @@ def search_chest(
         raise InputError("no_lungs")
 
     found = yield from _search_levels(source, lungs, weights, progress)
-    candidates = merged([candidate for candidate in found if candidate.score >= threshold])
+    weighed = (placed(candidate, source, lungs) for candidate in found if candidate.score >= threshold)
+    candidates = merged([candidate for candidate in weighed if candidate and candidate.score >= threshold], source)
     applies = {
         Caution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
         Caution.PARTIAL_CHEST: lungs.coverage is not Coverage.WHOLE,
@@ -103,20 +102,3 @@ def _slab(level: int, source: Scan, grid: Grid, own: slice) -> Slab:
     needed = slice(max(int((first - 1) * step), 0), min(int(stop * step) + 2, len(source.hu)))
     part = Scan(source.hu[needed], source.grid.crop((needed, *source.grid.box[1:])))
     return Slab(level, part, grid.crop((slice(first, stop), *grid.box[1:])), slice(own.start - first, own.stop - first))
-
-
-def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Sorts candidates, best first, and drops those that repeat a better one, as two levels often do."""
-    kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda each: -each.score):
-        if not any(_repeats(candidate, better) for better in kept):
-            kept.append(candidate)
-    return kept
-
-
-def _repeats(one: Candidate, other: Candidate) -> bool:
-    """A much smaller one, or one at the other's rim, does not: it may be a nodule beside a vessel or the heart."""
-    smaller_mm, larger_mm = sorted((one.diameter_mm, other.diameter_mm))
-    distance_mm = math.dist(one.centre_mm, other.centre_mm)
-    core_mm = CORE_SHARE * larger_mm / 2 if smaller_mm >= MIN_SIZE_RATIO * larger_mm else 0
-    return bool(distance_mm <= max(smaller_mm / 2 + TOUCHING_MM, core_mm))
