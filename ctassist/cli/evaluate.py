@@ -21,6 +21,11 @@ def add_commands(commands: Commands) -> None:
     add_weights(parser)
     _add_split(parser)
 
+    parser = _add_job(jobs, "lobes", passed=("data", "split", "weights", "chests"))
+    add_chests(parser, "with their lobes labelled")
+    add_weights(parser)
+    _add_split(parser)
+
     parser = _add_job(jobs, "optic", passed=("data", "folds", "with_atlas", "output"))
     parser.add_argument("folds", type=Path, nargs="+", metavar="FOLD", help="a folder from 'train optic --fold'")
     parser.add_argument("--no-atlas", dest="with_atlas", action="store_false", help="skip the slow baseline")

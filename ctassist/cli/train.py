@@ -45,11 +45,11 @@ def add_commands(commands: Commands) -> None:
 
     parser = jobs.add_parser("mr", help="the networks for T1, on images that are generated from label maps")
     add_label_maps(parser, required=True)
-    parser.add_argument("-o", "--output", type=Path, default=Path("runs", "mr"), metavar="FOLDER")
-    parser.add_argument("--steps", type=positive_int, help="the length of each network's schedule")
-    parser.add_argument("--minutes", type=float, help="pause after this long")
-    parser.add_argument("--seed", type=natural, default=0)
-    parser.set_defaults(run=_train_mr)
+    _add_schedule(parser, "mr", source="label_maps")
+
+    parser = jobs.add_parser("lobes", help="the network that suggests a lobe from the lungs' shape")
+    add_data(parser, required=True)
+    _add_schedule(parser, "lobes", source="data")
 
     parser = jobs.add_parser("nodule-type", help="the suggestion of solid, part-solid or ground glass")
     add_data(parser, required=True)
@@ -61,6 +61,15 @@ def add_commands(commands: Commands) -> None:
     add_weights(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: beside your own weights")
     parser.set_defaults(run=_calibrate)
+
+
+def _add_schedule(parser: argparse.ArgumentParser, job: str, source: str) -> None:
+    """For a job that learns from label maps alone. `source` is the option that names their folder."""
+    parser.add_argument("-o", "--output", type=Path, default=Path("runs", job), metavar="FOLDER")
+    parser.add_argument("--steps", type=positive_int, help="the length of each network's schedule")
+    parser.add_argument("--minutes", type=float, help="pause after this long")
+    parser.add_argument("--seed", type=natural, default=0)
+    parser.set_defaults(run=_train_on_maps, source=source)
 
 
 def _add_job(jobs: Commands, job: str, help_text: str) -> argparse.ArgumentParser:
@@ -129,11 +138,11 @@ def _train(options: argparse.Namespace) -> int:
     return 0
 
 
-def _train_mr(options: argparse.Namespace) -> int:
+def _train_on_maps(options: argparse.Namespace) -> int:
     require_training_packages()
-    recipe = pkgutil.resolve_name(JOBS["mr"].recipe)
-    folder = recipe(options.label_maps, options.output, steps=options.steps, minutes=options.minutes, seed=options.seed)
-    print(f"Wrote {folder}." if folder else "Paused. Run the same command to go on.")
+    recipe, maps = pkgutil.resolve_name(JOBS[options.job].recipe), getattr(options, options.source)
+    written = recipe(maps, options.output, steps=options.steps, minutes=options.minutes, seed=options.seed)
+    print(f"Wrote {written}." if written else "Paused. Run the same command to go on.")
     return 0
 
 

@@ -45,6 +45,12 @@ JOBS = {
         (),
         presets=("shipped",),
     ),
+    "lobes": Trainable(
+        "ctassist.training.lungs.recipes:train_lobes",
+        "ctassist.evaluation.lungs.report:evaluate_lobes",
+        (),
+        presets=("shipped",),
+    ),
     "optic": Trainable(
         "ctassist.training.optic.recipes:train_optic",
         "ctassist.evaluation.optic.report:evaluate_optic",

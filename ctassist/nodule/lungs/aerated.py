@@ -15,10 +15,12 @@ AIR_HU, AIR_MARGIN_HU, NOISY_AIR_HU = -1000, 30, -935
 GAS_MARGIN_HU, EMPHYSEMA_MARGIN_HU = 70, 20
 MIN_VESSELS_HU = 10
 MIN_CHANGE_HU = 30
-MIN_WALL_SHARE = 0.8
+MIN_WALL_SHARE, MAX_OPEN_SHARE, MIN_RIB_SHARE = 0.8, 0.05, 0.05
+BONE_HU = 150
 MAX_CROP_MM = 120.0
 EDGE_VOXELS, WALL_VOXELS = 6, 4
-MIN_LUNG_ML, MIN_LUNG_SHARE = 50.0, 0.01
+MIN_LUNG_ML, MIN_LUNG_SHARE, MIN_SMALL_LUNG_ML = 50.0, 0.01, 12.0
+MIN_OTHER_LUNG_SHARE = 0.25
 # Stool looks like dense lung, so more is asked of a piece that has no aerated lung next to it.
 MIN_DENSE_LUNG_ML, MIN_DENSE_LUNG_SHARE = 400.0, 0.05
 MIN_DENSE_CORE_ML, MIN_DENSE_HU = 2.0, -550
@@ -100,13 +102,24 @@ def aerated_lung(hu: np.ndarray, inside: np.ndarray, grid: Grid, air_hu: float) 
     # Thin bridges of half-filled voxels join lung to bowel, and blankets to each other.
     cores = ndimage.label(eroded(aerated))[0]
     least = min(MIN_LUNG_ML * 1000 / grid.voxel_mm3, MIN_LUNG_SHARE * hu.size)
-    lung, boxes = np.zeros(hu.shape, bool), ndimage.find_objects(cores)
-    for index in np.flatnonzero(np.bincount(cores.ravel())[1:] >= least):
+    lung, boxes, sizes = np.zeros(hu.shape, bool), ndimage.find_objects(cores), np.bincount(cores.ravel())[1:]
+    wide = np.flatnonzero(sizes >= min(least, MIN_SMALL_LUNG_ML * 1000 / grid.voxel_mm3))
+    for index in wide[np.argsort(-sizes[wide])]:
         box = grown_box(boxes[index], EDGE_VOXELS + WALL_VOXELS, hu.shape)
         core = cores[box] == index + 1
         # The thin edges of the lung have no core.
         piece = dilated(core, EDGE_VOXELS, within=aerated[box])
-        if not _is_gas(hu[box][core], air_hu) and (is_crop(grid) or not _is_couch(hu[box], core, piece)):
+        above_air_hu = hu[box][core] - air_hu
+        if is_crop(grid):
+            is_lung = sizes[index] >= least and not _is_gas(above_air_hu, may_be_emphysema=True)
+        else:
+            around_hu = _around(hu[box], piece)
+            at_ribs = _has_ribs(around_hu)
+            # A base lies at the ribs, and an infant's lung is like its other. Unlike bowel, neither holds gas.
+            is_likely = at_ribs or 0 < lung.sum() <= piece.sum() / MIN_OTHER_LUNG_SHARE
+            is_lung = sizes[index] >= least or (is_likely and np.quantile(above_air_hu, 0.1) >= BOWEL_MARGIN_HU)
+            is_lung = is_lung and not _is_gas(above_air_hu, at_ribs) and not _is_couch(hu[box], core, around_hu)
+        if is_lung:
             lung[box] |= piece
     return lung
 
@@ -126,22 +139,37 @@ def dense_lung(hu: np.ndarray, inside: np.ndarray, aerated: np.ndarray, grid: Gr
         if (dilated(piece) & aerated[box]).any():
             dense[box] |= piece
         elif piece.sum() >= min(MIN_DENSE_LUNG_ML / voxel_ml, MIN_DENSE_LUNG_SHARE * hu.size):
-            dense[box] |= piece & (is_crop(grid) or not _is_couch(hu[box], core, piece))
+            dense[box] |= piece & (is_crop(grid) or not _is_couch(hu[box], core, _around(hu[box], piece)))
     return dense
 
 
-def _is_gas(core_hu: np.ndarray, air_hu: float) -> bool:
+def _is_gas(above_air_hu: np.ndarray, may_be_emphysema: bool) -> bool:
     """Lung is denser than gas. In emphysema it hardly is, but its vessels skew its values, which noise does not."""
-    dark, median, bright = np.quantile(core_hu, (0.1, 0.5, 0.9))
-    has_vessels = (bright - median) - (median - dark) >= MIN_VESSELS_HU
-    return bool(median < air_hu + (EMPHYSEMA_MARGIN_HU if has_vessels else GAS_MARGIN_HU))
+    dark, median, bright = np.quantile(above_air_hu, (0.1, 0.5, 0.9))
+    has_vessels = may_be_emphysema and (bright - median) - (median - dark) >= MIN_VESSELS_HU
+    return bool(median < (EMPHYSEMA_MARGIN_HU if has_vessels else GAS_MARGIN_HU))
 
 
-def _is_couch(hu: np.ndarray, core: np.ndarray, piece: np.ndarray) -> bool:
-    """A couch or a mattress is alike in all slices, and no chest wall surrounds it."""
-    beyond = ((0, 0), (WALL_VOXELS, WALL_VOXELS), (WALL_VOXELS, WALL_VOXELS))
-    piece, is_tissue = np.pad(piece, beyond), np.pad(hu > AERATED_HU, beyond)
-    if is_tissue[dilated(piece, WALL_VOXELS, IN_PLANE) & ~piece].mean() >= MIN_WALL_SHARE:
+def _is_couch(hu: np.ndarray, core: np.ndarray, around_hu: np.ndarray) -> bool:
+    """No chest wall surrounds a couch or a mattress.
+
+    Nor does one surround a lung that the field of view cuts. But that has tissue or ribs wherever its surroundings
+    show, and differs from slice to slice.
+    """
+    if (around_hu > AERATED_HU).mean() >= MIN_WALL_SHARE:
         return False
-    change = ndimage.convolve1d(hu, [1, -2, 1], axis=0)
-    return bool(np.median(np.abs(change[core])) < MIN_CHANGE_HU)
+    shown = around_hu[around_hu >= PADDING_HU]
+    if (shown <= AERATED_HU).sum() > MAX_OPEN_SHARE * len(shown) and not _has_ribs(shown):
+        return True
+    return bool(np.median(np.abs(ndimage.convolve1d(hu, [1, -2, 1], axis=0)[core])) < MIN_CHANGE_HU)
+
+
+def _around(hu: np.ndarray, piece: np.ndarray) -> np.ndarray:
+    """Returns the values round a piece, within its slices. Beyond the array they are padding."""
+    beyond = ((0, 0), (WALL_VOXELS, WALL_VOXELS), (WALL_VOXELS, WALL_VOXELS))
+    piece = np.pad(piece, beyond)
+    return np.pad(hu, beyond, constant_values=PADDING_HU - 1)[dilated(piece, WALL_VOXELS, IN_PLANE) & ~piece]
+
+
+def _has_ribs(around_hu: np.ndarray) -> bool:
+    return bool((around_hu > BONE_HU).mean() >= MIN_RIB_SHARE)

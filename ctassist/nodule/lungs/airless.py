@@ -6,7 +6,8 @@ ribs behind it, where fluid and collapse collect. A smaller consolidation gives 
 
 import numpy as np
 
-TISSUE_HU, BONE_HU = -160, 150
+from ctassist.nodule.lungs.aerated import BONE_HU
+
 MIN_SIDE_SHARE = 0.25
 """Of the other side's lung."""
 BOTH_SIDES_MM = 240.0

@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ctassist.nodule.lungs import aerated as air
-from ctassist.nodule.lungs.airless import BONE_HU, TISSUE_HU, has_airless_part
+from ctassist.nodule.lungs.airless import has_airless_part
 from ctassist.nodule.lungs.coarse import coarse_scan
 from ctassist.nodule.lungs.morphology import IN_PLANE, after, between, bounds, dilated, eroded, grown_box
 from ctassist.scan import Box, Grid, Scan
@@ -20,6 +20,8 @@ MARGIN_MM = 24.0
 CLOSING_VOXELS = 2
 # An apex or a base that the scan only just misses does not make it a partial chest. The share is for children.
 MAX_CUT_MM2, MAX_CUT_SHARE = 1500.0, 0.15
+MIN_CHEST_SHARE = 0.12
+"""Of the tissue in the slice with most lung. A mere pocket of air is never all of the lungs."""
 # An adult's lungs are over 200 mm tall, and a chest CT runs on for a few cm beyond them.
 MAX_EDGE_MM, MIN_BEYOND_MM = 150.0, 120.0
 
@@ -42,6 +44,8 @@ class Lungs:
     mask: np.ndarray
     """It holds their vessels and lesions, and no trachea, hilum, bowel or chest wall."""
     coverage: Coverage
+    is_cut_at_sides: bool = False
+    """Whether the field of view leaves out lung within the slices."""
     has_dense_part: bool = False
     """Whether some of the lung is widely denser than `AERATED_HU`."""
     has_airless_part: bool = False
@@ -98,8 +102,10 @@ def find_lungs(scan: Scan) -> Lungs:
     coarse = coarse_scan(scan)
     hu, grid = coarse.hu, coarse.grid
     is_crop, air_hu, middle = air.is_crop(grid), air.air_level_hu(hu, grid), _middle_column(hu)
-    inside = air.within_patient(hu, air_hu)
+    # A crop shows no air round the patient, and emphysema must not be taken for that.
+    inside = hu >= air.PADDING_HU
     if not is_crop:
+        inside = air.within_patient(hu, air_hu)
         inside &= ~air.airways(hu, inside, grid, middle, air_hu)
     lung = air.aerated_lung(hu, inside, grid, air_hu)
     if not is_crop and (bowel := air.bowel(hu, lung, air_hu)).any():
@@ -111,20 +117,24 @@ def find_lungs(scan: Scan) -> Lungs:
         return Lungs(grid, lung, Coverage.NONE)
     box = grown_box(bounds(lung), np.ceil(MARGIN_MM / grid.spacing_mm).astype(int), hu.shape)
     if is_crop:
-        mask = _closed(lung[box])
+        mask = _closed(lung[box]) | (sum(between(lung[box], axis).astype(int) for axis in range(3)) >= 2)
     else:
-        mask = _with_lesions(lung[box], hu[box], inside[box], max(middle - box[2].start, 0))
+        mask = with_lesions(lung[box], max(middle - box[2].start, 0))
+        # Bone that reaches in from outside is a rib or an osteophyte. Within the lung it is a calcified nodule.
+        bone = hu[box] > air.BONE_HU
+        mask &= lung[box] | (inside[box] & ~dilated(bone & ~mask, CLOSING_VOXELS, within=bone))
     is_airless = not is_crop and has_airless_part(hu, lung, grid.spacing_mm, middle)
-    return Lungs(grid.crop(box), mask, _coverage(lung, hu, grid), bool(dense.any()), is_airless)
+    is_cut = _is_cut_at_sides(lung, hu, grid)
+    return Lungs(grid.crop(box), mask, _coverage(lung, hu, grid, is_cut), is_cut, bool(dense.any()), is_airless)
 
 
 def _middle_column(hu: np.ndarray) -> int:
     """Returns the column that halves the patient's tissue."""
-    tissue = (hu > TISSUE_HU).sum((0, 1))
+    tissue = (hu > air.DENSE_HU).sum((0, 1))
     return int(np.searchsorted(tissue.cumsum(), tissue.sum() / 2))
 
 
-def _with_lesions(lung: np.ndarray, hu: np.ndarray, inside: np.ndarray, middle: int) -> np.ndarray:
+def with_lesions(lung: np.ndarray, middle: int) -> np.ndarray:
     """Adds vessels and lesions, to each lung apart so that the mediastinum stays out."""
     mask = lung.copy()
     for side, step in ((np.s_[..., middle:], 1), (np.s_[..., :middle], -1)):
@@ -136,9 +146,7 @@ def _with_lesions(lung: np.ndarray, hu: np.ndarray, inside: np.ndarray, middle: 
         # lies between that and the midline.
         enclosed = between(own, 0) & (between(own, 2) | (between(own, 1) & after(own, 2)))
         mask[side][..., ::step] |= enclosed | _closed(own)
-    # Bone that reaches in from outside is a rib or an osteophyte. Within the lung it is a calcified nodule.
-    bone = hu > BONE_HU
-    return mask & (lung | (inside & ~dilated(bone & ~mask, CLOSING_VOXELS, within=bone)))
+    return mask
 
 
 def _closed(lung: np.ndarray) -> np.ndarray:
@@ -148,12 +156,22 @@ def _closed(lung: np.ndarray) -> np.ndarray:
     return eroded(dilated(padded, CLOSING_VOXELS), CLOSING_VOXELS)[inner]
 
 
-def _coverage(lung: np.ndarray, hu: np.ndarray, grid: Grid) -> Coverage:
-    slice_mm, row_mm, column_mm = grid.spacing_mm
-    areas_mm2 = lung.sum(IN_PLANE) * row_mm * column_mm
-    sides_mm2 = (lung & air.rim(hu < air.PADDING_HU)).sum() * slice_mm * row_mm
-    least_mm2 = min(MAX_CUT_MM2, MAX_CUT_SHARE * areas_mm2.max())
-    if max(areas_mm2[0], areas_mm2[-1], sides_mm2) <= least_mm2:
+def _sections_mm2(lung: np.ndarray, grid: Grid) -> tuple[np.ndarray, float]:
+    """Returns the lung's area in each slice, and the largest area that a scan may cut off and still be whole."""
+    areas_mm2 = lung.sum(IN_PLANE) * grid.spacing_mm[1:].prod()
+    return areas_mm2, min(MAX_CUT_MM2, MAX_CUT_SHARE * areas_mm2.max())
+
+
+def _is_cut_at_sides(lung: np.ndarray, hu: np.ndarray, grid: Grid) -> bool:
+    cut_mm2 = (lung & air.rim(hu < air.PADDING_HU)).sum() * grid.spacing_mm[:2].prod()
+    return bool(cut_mm2 > _sections_mm2(lung, grid)[1])
+
+
+def _coverage(lung: np.ndarray, hu: np.ndarray, grid: Grid, is_cut_at_sides: bool) -> Coverage:
+    slice_mm, (areas_mm2, least_mm2) = grid.spacing_mm[0], _sections_mm2(lung, grid)
+    widest = areas_mm2.argmax()
+    fills_chest = lung[widest].sum() >= MIN_CHEST_SHARE * (hu[widest] > air.DENSE_HU).sum()
+    if fills_chest and not is_cut_at_sides and max(areas_mm2[0], areas_mm2[-1]) <= least_mm2:
         return Coverage.WHOLE
     shown_mm = (areas_mm2 > least_mm2).sum() * slice_mm
     beyond_mm = len(lung) * slice_mm - shown_mm

@@ -1,0 +1,121 @@
+"""The lobes, as a network expects them from the lungs' shape. It sees no fissure, so it only suggests."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import softmax
+
+from ctassist.inference import SHIPPED, Runner, cached_model, load_weights
+from ctassist.nodule.lungs.model import Coverage, Lungs
+from ctassist.nodule.lungs.morphology import bounds
+from ctassist.nodule.lungs.names import Lobe
+from ctassist.scan import Grid
+
+JOB = "lobes"
+FIND_LOBES = "ctassist.nodule.lungs.lobes:find_lobes"
+LOBE_LOGITS = "ctassist.nodule.lungs.pipelines:LobeLogits"
+CHANNELS = (Lobe.LUL, Lobe.LLL, Lobe.RUL, Lobe.RML, Lobe.RLL)
+FRAME_SHAPE = (40, 32, 48)
+VOXELS_A_WIDTH = (32, 44)
+"""Along the body and across it: how many of the frame's voxels are as long as both lungs are wide."""
+VOXELS_A_DEPTH = 28
+MIN_HEIGHT_SHARE = 0.25
+"""Of the lungs' width. A thinner slab does not tell at what height it lies."""
+MAX_GAP_SHARE, MIN_SIDE_SHARE = 0.6, 0.2
+MAX_OUTSIDE_MM = 10.0
+MIN_SECOND, MIN_OFFERED = 0.1, 0.8
+"""The probability from which a second lobe is offered, and that which the offered ones must have together."""
+MAX_POINTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Lobes:
+    lungs: Lungs
+    grid: Grid
+    logits: np.ndarray | None
+    """(lobes, *grid.shape), in the order of `CHANNELS`. None if the scan shows too little of the lungs."""
+
+    def at(self, points_mm: np.ndarray) -> tuple[Lobe, ...]:
+        """Suggests the lobe of a RAS point, or of a mask's points (n, 3): the likeliest, and near a fissure a second.
+
+        It gives none outside the lungs, and where it cannot tell.
+        """
+        points_mm = np.reshape(points_mm, (-1, 3))
+        if self.logits is None or not len(points_mm):
+            return ()
+        points_mm = points_mm[:: -(-len(points_mm) // MAX_POINTS)]
+        if self.lungs.distance_at(points_mm).min() > MAX_OUTSIDE_MM:
+            return ()
+        return offered(self.probabilities(points_mm).mean(0))
+
+    def probabilities(self, points_mm: np.ndarray) -> np.ndarray:
+        """Gives each lobe's probability (n, lobes) at RAS points (n, 3)."""
+        assert self.logits is not None
+        index = self.grid.to_index(points_mm).T
+        return softmax([ndimage.map_coordinates(each, index, order=1, mode="nearest") for each in self.logits], 0).T
+
+
+def offered(probabilities: np.ndarray) -> tuple[Lobe, ...]:
+    """Chooses the lobes to offer, given the probability of each."""
+    first, second = np.argsort(-probabilities)[:2]
+    chosen = [first, second] if probabilities[second] >= MIN_SECOND else [first]
+    lobes = tuple(CHANNELS[index] for index in chosen)
+    is_sure = probabilities[chosen].sum() >= MIN_OFFERED and lobes[0].side == lobes[-1].side
+    return lobes if is_sure else ()
+
+
+def find_lobes(lungs: Lungs, weights: Path | None = None) -> Lobes:
+    """Runs the shipped network, or the one in `weights`."""
+    if not shows_lobes(lungs):
+        return Lobes(lungs, lungs.grid, None)
+    path = weights or SHIPPED / f"{JOB}.safetensors"
+    shares, grid = framed(lungs.mask, lungs.grid)
+    (logits,) = cached_model(_load, path, files=[path]).run(shares[None, None])
+    return Lobes(lungs, output_grid(grid), logits[0])
+
+
+def _load(path: Path) -> Runner:
+    return Runner(LOBE_LOGITS, load_weights(path, JOB))
+
+
+def shows_lobes(lungs: Lungs) -> bool:
+    """Whether there are two lungs, from side to side and over enough of their height."""
+    if lungs.coverage is Coverage.NONE or lungs.is_cut_at_sides:
+        return False
+    mask = lungs.mask[bounds(lungs.mask)]
+    height_mm, _, width_mm = lungs.grid.spacing_mm * mask.shape
+    if height_mm < MIN_HEIGHT_SHARE * width_mm or mask.shape[2] < VOXELS_A_WIDTH[1] / 2:
+        return False
+    # One lung alone has no gap near its middle.
+    columns, third = mask.sum((0, 1)), mask.shape[2] // 3
+    gap = third + int(columns[third:-third].argmin())
+    right, left = columns[:gap], columns[gap:]
+    has_gap = columns[gap] <= MAX_GAP_SHARE * min(right.max(), left.max())
+    return bool(has_gap and min(right.sum(), left.sum()) >= MIN_SIDE_SHARE * columns.sum())
+
+
+def framed(mask: np.ndarray, grid: Grid) -> tuple[np.ndarray, Grid]:
+    """Returns the share of lung in each voxel of a frame that the lungs fill, whatever their size, and its grid."""
+    box = bounds(mask)
+    mask, grid = mask[box], grid.crop(box)
+    _, depth_mm, width_mm = grid.spacing_mm * grid.shape
+    steps = np.array([width_mm / VOXELS_A_WIDTH[0], depth_mm / VOXELS_A_DEPTH, width_mm / VOXELS_A_WIDTH[1]])
+    steps /= grid.spacing_mm
+    origin = (np.array(grid.shape) - 1) / 2 - steps * (np.array(FRAME_SHAPE) - 1) / 2
+    slices, rows, columns = map(_overlaps, grid.shape, origin, steps, FRAME_SHAPE)
+    shares = rows @ np.tensordot(slices, mask.astype(np.float32), 1) @ columns.T
+    return shares, Grid(FRAME_SHAPE, grid.to_ras(origin), grid.steps_mm * steps[:, None])
+
+
+def output_grid(frame: Grid) -> Grid:
+    """Returns the grid of the network's output, whose voxels are twice as large as the frame's."""
+    return Grid(tuple(length // 2 for length in frame.shape), frame.to_ras(np.full(3, 0.5)), 2 * frame.steps_mm)
+
+
+def _overlaps(length: int, origin: float, step: float, count: int) -> np.ndarray:
+    """Gives the share (count, length) of each new voxel that each old one fills, along one axis."""
+    new, old = origin + step * np.arange(count)[:, None], np.arange(length)
+    shared = np.minimum(new + step / 2, old + 0.5) - np.maximum(new - step / 2, old - 0.5)
+    return (shared.clip(0) / step).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Training the network that divides the lungs into lobes."""
