@@ -11,6 +11,7 @@ from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.checks import require_undamaged
 from CTAssistLib.sources import dicom_value, slice_thickness_mm
+from CTAssistLib.views import window_of
 from CTAssistLib.volumes import ijk_to_ras, local_grid, transform_between
 from OpticNerveSegLib import display, store
 from OpticNerveSegLib.store import Segmentation, Volume
@@ -51,6 +52,9 @@ def fuse(run: Segmentation, mr: Volume, voxels_to_ct: np.ndarray) -> slicer.vtkM
         slicer.util.updateTransformMatrixFromArray(transform, voxels_to_ct @ np.linalg.inv(ijk_to_ras(local_grid(mr))))
         mr.SetAndObserveTransformNodeID(transform.GetID())
     run.SetNodeReferenceID(display.MR_ROLE, mr.GetID())
+    # A panel takes a volume that was just loaded for the CT, and gives it a window in which an MR is white.
+    if mr.GetDisplayNode() and window_of(mr) == optic.SOFT_WINDOW_HU:
+        mr.GetDisplayNode().SetAutoWindowLevel(True)
     return transform
 
 

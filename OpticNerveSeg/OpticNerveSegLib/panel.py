@@ -143,7 +143,8 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             elif run and store.ct_of(run) is self.ct_selector.currentNode():
                 self.say("")
                 self.present(run)
-                self.mr.show_mr()
+                if self.mr.chosen:
+                    self.mr.show_mr()
             else:  # The user has turned to another patient meanwhile.
                 self.logic.showOnly(self.run, self.review.uncertainty_button.checked)
 

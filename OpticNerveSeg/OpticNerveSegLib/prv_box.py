@@ -81,7 +81,7 @@ class PrvBox:
         self._context = context
         self._is_asking = False
         titles = {
-            "pathway": _("Nerves and chiasm"),
+            "pathway": _("Pathway"),
             "eyes": _("Eyes"),
             "lenses": _("Lenses"),
             "brainstem": _("Brainstem"),

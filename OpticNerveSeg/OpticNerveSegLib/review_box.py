@@ -75,7 +75,7 @@ class ReviewBox:
         if contour is None:
             self.details.text = _("You added this segment. Exports hold it while it is ticked.")
             return
-        texts = optic.cautions(contour, translated)
+        texts, is_clicked = optic.cautions(contour, translated), contour.drawn_from is optic.Origin.CLICK
         if self._is_combined():
             texts = [_("Both nerves and the chiasm as one. It follows their edits, and exports state their doubts.")]
         elif self._contours and contour in self._contours.missing:  # The panel says the rest above the table.
@@ -84,7 +84,7 @@ class ReviewBox:
             texts.insert(0, optic.origin_text(contour, translated))
         if contour.review:
             texts.insert(0, optic.state_text(contour, translated))
-        elif contour.mask.count and not contour.edited and not self._is_combined():
+        elif contour.mask.count and not contour.edited and not self._is_combined() and not is_clicked:
             texts.append(_("Confidence {value}.").format(value=f"{contour.confidence:.2f}"))
             if contour.agreement is not None:
                 texts.append(_("The networks agree at Dice {value}.").format(value=f"{contour.agreement:.2f}"))

@@ -10,7 +10,7 @@ from CTAssistLib.widgets import highlight, read_only_table, set_rows, swatch
 
 NAME, VOLUME, GAP, MODEL, STATUS = range(5)
 SIZE_DOUBTS = {"unusual_volume", "asymmetric", "not_found"}
-ROWS_SHOWN = 7
+ROWS_SHOWN, SMALL_SCREEN_PIXELS = 7, 768
 
 
 class StructureTable:
@@ -51,7 +51,7 @@ class StructureTable:
         if contours:
             rows = {**{contour.structure.name: contour for contour in contours.with_union}, **contours.added}
         self._is_filling, self.keys = True, list(rows)
-        set_rows(self.widget, len(rows), ROWS_SHOWN)
+        set_rows(self.widget, len(rows), self._rows_that_fit())
         for row, (key, entry) in enumerate(rows.items()):
             assert contours
             if isinstance(entry, CheckedContour):
@@ -63,6 +63,10 @@ class StructureTable:
             swatch(item, entry.colour)
             item.setCheckState(qt.Qt.Unchecked if key in contours.record.left_out else qt.Qt.Checked)
         self.select(selected if selected in rows else next(iter(rows), None))
+
+    def _rows_that_fit(self) -> int:
+        spare_pixels = max(self.widget.window().height - SMALL_SCREEN_PIXELS, 0)
+        return int(ROWS_SHOWN + spare_pixels // self.widget.verticalHeader().defaultSectionSize)
 
     def _fill(self, row: int, texts: list[str], marked: list[int]) -> None:
         for column, text in enumerate(texts):

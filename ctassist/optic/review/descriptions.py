@@ -28,12 +28,13 @@ TEXTS = {
     "mr_refused": _("The MR was not used. {reason}"),
     "not_shown": _("The scan does not show {names}."),
 }
-ORIGINS = {
-    Origin.CT: _("{organ} was drawn from the CT."),
-    Origin.CLICK: _("{organ} was placed by a click."),
-    Origin.MR: _("{organ} was taken from an MR."),
-    Origin.HAND: _("{organ} was drawn by hand."),
+CHIASM_ORIGINS = {
+    Origin.CT: _("The chiasm was drawn from the CT."),
+    Origin.CLICK: _("The chiasm was placed by a click."),
+    Origin.MR: _("The chiasm was taken from an MR."),
+    Origin.HAND: _("The chiasm was drawn by hand."),
 }
+OTHER_ORIGINS = {Origin.MR: _("It was taken from an MR."), Origin.HAND: _("It was drawn by hand.")}
 SEEN_ON_MR = ("mr_mass", "mr_unsure", "mr_ends")
 DESCRIPTION_BYTES = 1024 - 80
 """DICOM's short text, less what exports add beside the weights' names."""
@@ -46,12 +47,10 @@ def state_text(contour: CheckedContour, tr: Translate = english) -> str:
 
 
 def origin_text(contour: CheckedContour, tr: Translate = english) -> str:
-    """Empty for an organ that is always drawn from the CT."""
-    organ = CHIASM if contour.structure is COMBINED else contour.structure
-    if not contour.mask.count or "no_chiasm" in contour.doubts:
-        return ""
-    is_stated = organ is CHIASM or contour.drawn_from is not Origin.CT
-    return tr(ORIGINS[contour.drawn_from]).format(organ=organ.name) if is_stated else ""
+    """Says where the chiasm came from, and any other organ unless that is the CT."""
+    texts = CHIASM_ORIGINS if contour.structure in (CHIASM, COMBINED) else OTHER_ORIGINS
+    is_stated = contour.mask.count and "no_chiasm" not in contour.doubts and contour.drawn_from in texts
+    return tr(texts[contour.drawn_from]) if is_stated else ""
 
 
 def gap_text(contour: CheckedContour, tr: Translate = english) -> str:
