@@ -54,6 +54,12 @@ def show_whole(run: Segmentation, contours: OpticContours) -> None:
     views.centre_on(centre_mm, width_mm)
 
 
+def show_in_window(ct: Volume, structure: optic.Structure) -> None:
+    """Switches between the windows for soft tissue and for bone. One that the user has set stays."""
+    if views.window_of(ct) in {each.organ.window_hu for each in optic.ALL_STRUCTURES}:
+        ct.GetDisplayNode().SetWindowLevelMinMax(*structure.organ.window_hu)
+
+
 def middle_mm(mask: Mask, grid: Grid) -> Point:
     """Returns the mask's voxel that is nearest to its centre."""
     points_mm = grid.to_ras(mask.indices)

@@ -125,7 +125,7 @@ class PrvBox:
         self.rounding.show(roundings, contours.record.rounding if contours else optic.Rounding.OUTWARD)
         self.rounding.widget.enabled = self.by_axis_box.enabled = contours is not None
         self.combined_box.checked = bool(contours and contours.record.combined)
-        self.combined_box.enabled = bool(contours and all(s.name in contours.record.structures for s in optic.PATHWAY))
+        self.combined_box.enabled = bool(contours and contours.has_pathway)
         prvs = contours.prvs.values() if contours else []
         set_text(self.achieved, "\n".join(f"{prv.name}: {optic.prv_text(prv, translated)}" for prv in prvs))
         self.save_button.enabled = contours is not None

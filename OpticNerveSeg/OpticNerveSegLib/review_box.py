@@ -64,6 +64,7 @@ class ReviewBox:
         missing = [contour.structure.name for contour in self._contours.withheld] if self._contours else []
         candidates = (key, *missing, self._next_to_review(), *self.table.keys)
         self.table.select(next((each for each in candidates if each in self.table.keys), None))
+        self._show_window()
         self._show_details()
 
     def _show_details(self) -> None:
@@ -95,6 +96,7 @@ class ReviewBox:
         self._show_details()
         if self._contours is None:
             return
+        self._show_window()
         shown = self.selected or self._contours.added.get(self.table.selected or "")
         if shown and shown.mask.count:
             self._context.show_run()
@@ -102,6 +104,11 @@ class ReviewBox:
         elif self.table.selected == optic.CHIASM.name:
             self._context.show_run()
             views.jump_to(display.chiasm_mm(self._contours))
+
+    def _show_window(self) -> None:
+        run = self._context.run()
+        if run and self.selected:
+            display.show_in_window(store.ct_of(run), self.selected.structure)
 
     def _is_combined(self) -> bool:
         return bool(self.selected and self.selected.structure is optic.COMBINED)

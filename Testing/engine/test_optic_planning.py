@@ -66,6 +66,7 @@ def test_a_withheld_chiasm_shows_in_every_part_of_the_structure_set(scan, tmp_pa
     found.write_seg(tmp_path / "seg.dcm")
     data = pydicom.dcmread(tmp_path / "seg.dcm")
     assert [segment.SegmentDescription for segment in data.SegmentSequence] == list(written.values())
+    assert data.ImageComments == found.shortfalls()[0]
     assert data.SeriesDescription.endswith("NO CHIASM") and validator(tmp_path / "seg.dcm") == set()
 
 

@@ -124,6 +124,14 @@ def test_a_slice_missing_at_the_skull_base_costs_only_its_organs(stages):
     assert [each.name for each in found.withheld] == SKULL_BASE and found["OpticChiasm"].mask.count
 
 
+def test_organs_from_different_stages_share_no_voxel(monkeypatch):
+    monkeypatch.setitem(BOXES, "Brainstem", np.s_[1:8, 50:62, 24:42])
+    found = contour_optic(small_head(), organs="pathway,brainstem,hippocampi", mr=MR)
+    masks = [each.mask for each in found.structures]
+    assert Mask.union(masks).count == sum(mask.count for mask in masks) and found.state == "automatic"
+    assert found["OpticChiasm"].mask.count == 336
+
+
 def test_a_click_beats_the_mr_and_the_mr_beats_the_ct(stages):
     stages.empty, stages.mr = MASS, {"sees_mass": True, "chiasm_doubts": ("mr_mass",)}
     from_mr = contour_optic(small_head(), mr=MR)["OpticChiasm"]
@@ -171,7 +179,7 @@ def test_a_refused_mr_leaves_the_cts_result_and_says_so(
 
 def test_the_command_says_that_the_chiasm_is_withheld_until_it_is_placed(stages, series, tmp_path, capsys):
     stages.empty = MASS
-    command = ["optic", str(series), "-o", str(tmp_path), "--overwrite", "--organs", "combined,brainstem"]
+    command = ["optic", str(series), "-o", str(tmp_path), "--overwrite", "--organs", "pathway,brainstem"]
     assert main(command) == 3
     printed = capsys.readouterr()
     assert printed.out.startswith("OpticChiasm: NOT CONTOURED.") and "OpticChiasm: NOT CONTOURED." in printed.err

@@ -288,6 +288,19 @@ def test_keys_step_hide_and_edit(widget, panel, view, run, volume, series):
     assert editor.GetOverwriteMode() == editor.OverwriteNone
 
 
+def test_a_cochlea_is_shown_in_a_bone_window_unless_the_user_has_set_one(panel, volume, series):
+    from OpticNerveSegLib import store
+
+    panel.present(store.add_run(volume, drawn_contours(read_scan(series), ["Brainstem", "Cochlea_L"])))
+    display, widths = volume.GetDisplayNode(), []
+    for row in (1, 0, 1):
+        panel.review.table.widget.selectRow(row)
+        widths.append(display.GetWindow())
+        if len(widths) == 2:
+            display.SetWindow(80)
+    assert widths == [3000, 400, 80] and not panel.chiasm.button.visible
+
+
 def test_an_organ_drawn_anew_under_its_name_is_that_organ(logic, run, volume):
     run.GetSegmentation().RemoveSegment("Lens_L")
     mask = np.zeros(SHAPE, bool)
@@ -398,15 +411,19 @@ def test_choosing_an_mr_registers_it_and_shows_it_over_the_chiasm(panel, logic, 
     rotation, shift_mm = Rotation.from_euler("x", 12, degrees=True).as_matrix(), np.array([40, 0, 200])
     mr = load_volume(second_contrast(scan, centre_mm, rotation, shift_mm), tmp_path / "MR.nrrd")
     mr.SetAndObserveTransformNodeID(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode").GetID())
+    panel.ct_selector.setCurrentNode(mr)  # As when it has just been loaded.
+    panel.ct_selector.setCurrentNode(volume)
     panel.mr.selector.setCurrentNode(mr)
     wait_until(lambda: not logic.pendingJobs)
     assert to_world(mr, centre_mm @ rotation + shift_mm) == pytest.approx(centre_mm, abs=1)
     layers = view.logic.GetSliceCompositeNode()
     assert (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()) == (volume.GetID(), mr.GetID())
-    assert volume.GetTransformNodeID() is None
+    assert volume.GetTransformNodeID() is None and mr.GetDisplayNode().GetAutoWindowLevel()
+    assert panel.mr.use_button.visible and panel.organs.boxes["hippocampi"].checked
 
     panel.ct_selector.setCurrentNode(load_volume(small_head(), tmp_path / "other.nrrd"))
     assert layers.GetForegroundVolumeID() is None and panel.mr.selector.currentNode() is None
+    assert "hippocampi" not in panel.organs.chosen
 
 
 def test_a_folder_that_slicer_saved_opens_with_its_ct(logic, run, tmp_path):

@@ -11,7 +11,7 @@ from ctassist.optic.review.margin import checked_rounding
 from ctassist.optic.review.preferences import Preferences, PreferencesLike, load_preferences
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.stages import Host, Stages
-from ctassist.optic.structures import PATHWAY
+from ctassist.optic.structures import COMBINED, chosen_structures
 from ctassist.scan import Scan
 from ctassist.scan.slices import Layout
 from ctassist.worker.job import Job, run_job
@@ -66,6 +66,8 @@ def contour_optic(
         site = replace(site, rounding=checked_rounding(prv_rounding))
     ct = read_scan(scan)
     found = run_job(drawing_contours(ct, request, site, None if mr is None else mr_for(ct, mr, same_patient)))
+    if any(COMBINED in chosen_structures(group) for group in margins_mm) and found.has_pathway:
+        found = found.with_combined(True, site)
     for group, margin_mm in margins_mm.items():
         found = found.with_prvs(margin_mm, group, site)
     return found
@@ -91,5 +93,5 @@ def drawing_contours(
     """The job behind `contour_optic`. `slices` places each slice, if the scan's grid only approximates that."""
     stages = Stages(scan, request, mr, host or Host())
     findings = yield from stages.run()
-    is_combined = request.combined or (site.combined and all(part.name in findings.structures for part in PATHWAY))
-    return findings.as_contours(stages.scan, site, slices).with_combined(is_combined, site)
+    found = findings.as_contours(stages.scan, site, slices)
+    return found.with_combined((request.combined or site.combined) and found.has_pathway, site)

@@ -10,7 +10,7 @@ from ctassist.optic.review.drawing import Drawing, Drawn
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.record import Origin, Record, StructureRecord, joined_weights
 from ctassist.optic.review.structure_set import OpticContours
-from ctassist.optic.structures import BY_NAME
+from ctassist.optic.structures import BY_NAME, ORBITAL
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.slices import Layout
 
@@ -74,6 +74,16 @@ class Findings:
                 weights=joined_weights([record.weights, weights]),
             )
             self.structures[name] = replace(self.structures[name], record=record)
+
+    def keep_apart(self) -> None:
+        """Gives a voxel that two stages drew to the organ that the table lists first, so that a label map holds all."""
+        taken = Mask.empty()
+        for name in filter(self.is_filled, BY_NAME):
+            found = self.structures[name]
+            if BY_NAME[name] not in ORBITAL:
+                mask = found.mask - taken
+                self.structures[name] = Finding(replace(found.record, shape_key=mask.shape_key), mask, found.modelled)
+            taken |= found.mask
 
     def is_filled(self, name: str) -> bool:
         return name in self.structures and self.structures[name].mask.count > 0

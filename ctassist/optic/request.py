@@ -79,7 +79,9 @@ class Request:
             return {}
         margins = prv_mm if isinstance(prv_mm, Mapping) else {"pathway": prv_mm}
         checked = {organs: checked_margin(margin) for organs, margin in margins.items()}
-        present = {*self.structures, *([COMBINED] if self.combined else [])}
+        present = {*self.structures, *(HIPPOCAMPI if self.optional else ())}
+        if present.issuperset(PATHWAY):
+            present.add(COMBINED)
         for organs in checked:
             if present.isdisjoint(chosen_structures(organs)):
                 raise InputError("prv_without_pathway" if organs == "pathway" else "prv_without_organ", name=organs)

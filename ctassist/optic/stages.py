@@ -65,6 +65,7 @@ class Stages:
         if self._refusals and not any(map(self._found.is_filled, self._found.structures)):
             raise self._refusals[0]
         self._leave_out_what_is_not_shown()
+        self._found.keep_apart()
         return self._found
 
     def _find_orbits(self) -> Job[None]:

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 from ctassist.errors import InputError
 from ctassist.scan.codes import ANATOMICAL_STRUCTURE, LATERALITY, Terminology
 
-SOFT_WINDOW_HU = (-160.0, 240.0)
+SOFT_WINDOW_HU, BONE_WINDOW_HU = (-160.0, 240.0), (-500.0, 2500.0)
 CONTEXT = "CTAssist optic pathway"
 """Slicer's own lists lack the optic nerve and the lens; Resources/Terminology has this list."""
 DOSE_STRUCTURE = Code("130042", "DCM", "RT Dose Calculation Structure")
@@ -28,6 +28,8 @@ class Organ:
     code: Code
     aliases: str
     """A pattern for its names as clinics spell them, in lower case and without side, spaces or punctuation."""
+    window_hu: tuple[float, float] = SOFT_WINDOW_HU
+    """The one in which it can be seen."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ STEM = Organ(
     Code("15926001", "SCT", "Brainstem"),
     "b(?:rain)?stem|hirnstamm|truncus(?:cerebri|encephali)|tronccerebral|tronco(?:encefalico|encefalo|cerebrale?)",
 )
-COCHLEA = Organ("cochlea", Code("80169004", "SCT", "Cochlea"), "[ck]och?lea|cochlee")
+COCHLEA = Organ("cochlea", Code("80169004", "SCT", "Cochlea"), "[ck]och?lea|cochlee", BONE_WINDOW_HU)
 HIPPOCAMPUS = Organ("hippocampus", Code("5366008", "SCT", "Hippocampus"), "h?ipp?o(?:[ck]amp(?:us|e|o))?")
 
 LEFT = Structure("OpticNrv_L", 1, NERVE, (0.13, 0.78, 0.93), "left", "OpticNrv_R", ("OpticChiasm", "Eye_L"))
@@ -100,7 +102,7 @@ ALL_STRUCTURES = (*ORBITAL, *SKULL_BASE, *HIPPOCAMPI)
 """In the order of tables. Where two overlap, as a lens and its eye do, a label map shows the later one."""
 BY_NAME = {structure.name: structure for structure in ALL_STRUCTURES}
 
-# No standard code was found for exactly these parts, and TG-263 lists no name. This one follows its rules.
+# The visual pathway of the standard vocabularies goes on to the cortex, so these parts have a local code.
 NERVES_AND_CHIASM = Organ(
     "pathway",
     Code("OpticPathway", "99CTASSIST", "Optic nerves and chiasm"),

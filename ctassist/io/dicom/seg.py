@@ -14,7 +14,7 @@ import ctassist
 from ctassist.errors import InputError
 from ctassist.io.dicom import objects
 from ctassist.io.dicom.headers import quietly
-from ctassist.io.dicom.identity import item, one_line
+from ctassist.io.dicom.identity import cut, item, one_line
 from ctassist.io.dicom.objects import Series, coded, decimals
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.scan.grid import ras_to_lps
@@ -26,7 +26,7 @@ SERIES_NUMBER = 300
 
 
 def write_seg(
-    path: Path, ct: Scan | Slices | SourceSeries, segments: Sequence[Segment], series: Series | str
+    path: Path, ct: Scan | Slices | SourceSeries, segments: Sequence[Segment], series: Series | str, comments: str = ""
 ) -> Dataset:
     """Writes segments, which may overlap, and returns the object. `series` may be just its description.
 
@@ -52,6 +52,8 @@ def write_seg(
         )
         _refer_to_files(data, source, dict(zip((image.SOPInstanceUID for image in images), used, strict=True)))
     data.update(objects.lossy_compression([source.header]))
+    if comments:
+        data.update(item(ImageComments=cut(comments, objects.MAX_SHORT_TEXT)))
     objects.export(data, source.identity, series, path)
     return data
 

@@ -51,15 +51,16 @@ def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.nda
 
     # The eyes are much larger than the rest, and would decide every plane.
     small = [points for structure, points in points_mm.items() if structure in PATHWAY or structure.organ is LENS]
-    heights_mm = _fullest_heights_mm(np.concatenate(small or [everything])[:, 2])
+    fullest_mm = _fullest_heights_mm(np.concatenate(small or [everything])[:, 2])
+    levels = [(height_mm, SOFT_WINDOW_HU) for height_mm in fullest_mm]
     for organ in (COCHLEA, HIPPOCAMPUS):  # They lie below the pathway, so each pair gets a plane.
         pair = [points[:, 2] for structure, points in points_mm.items() if structure.organ is organ]
-        if pair and small:
-            heights_mm.append(float(np.quantile(np.concatenate(pair), 0.5, method="nearest")))
-    planes = [("axial", np.array([*centre_mm[:2], height])) for height in sorted(heights_mm)]
+        if pair:
+            levels.append((float(np.quantile(np.concatenate(pair), 0.5, method="nearest")), organ.window_hu))
+    planes = [("axial", np.array([*centre_mm[:2], height_mm]), window) for height_mm, window in sorted(levels)]
     across_mm = points_mm[CHIASM][:, 0].mean() if CHIASM in points_mm else centre_mm[0]
-    planes.append(("sagittal", np.array([across_mm, *centre_mm[1:]])))
-    return np.hstack([plane_tile(scan, plane, point, width_mm, SOFT_WINDOW_HU, outlines) for plane, point in planes])
+    planes.append(("sagittal", np.array([across_mm, *centre_mm[1:]]), SOFT_WINDOW_HU))
+    return np.hstack([plane_tile(scan, plane, point, width_mm, window, outlines) for plane, point, window in planes])
 
 
 def optic_picture(found: OpticContours, heading: str) -> np.ndarray:

@@ -82,6 +82,11 @@ class OpticContours:
         return self.record.weights
 
     @property
+    def has_pathway(self) -> bool:
+        """Whether both nerves and the chiasm are among the structures, empty or not."""
+        return all(part.name in self.record.structures for part in PATHWAY)
+
+    @property
     def mr_refusal(self) -> str:
         """Why the MR was not used. Empty if it was, or if none was given."""
         return self.record.mr_refusal
@@ -186,7 +191,7 @@ class OpticContours:
             without = self.with_prvs(None, COMBINED.name)
             record = replace(without.record, combined=None, left_out=self.record.left_out - {COMBINED.name})
             return replace(without, record=record)
-        if not all(part.name in self.record.structures for part in PATHWAY):
+        if not self.has_pathway:
             raise InputError("combined_without_parts")
         if COMBINED.name in self.added:
             raise InputError("bad_name", name=self.added[COMBINED.name].name)
@@ -290,7 +295,7 @@ class OpticContours:
         """Writes the same structures as a DICOM Segmentation."""
         from ctassist.io.dicom.seg import write_seg
 
-        write_seg(Path(path), *self._on_source(prv_mm), self._title())
+        write_seg(Path(path), *self._on_source(prv_mm), self._title(), " ".join(self.shortfalls()))
 
     def write_seg_nrrd(self, path: PathLike, grid: Grid | None = None) -> None:
         """Writes the same structures as Slicer's segmentation file, on the scan's grid unless another is given."""
