@@ -112,10 +112,17 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         self.weights = chosen
         return str(name)
 
-    def _start(self, job: Job[Result], volume: slicer.vtkMRMLScalarVolumeNode | None, on_done: Done[Result]) -> None:
+    def _start(
+        self,
+        job: Job[Result],
+        volume: slicer.vtkMRMLScalarVolumeNode | None,
+        on_done: Done[Result],
+        in_background: bool = False,
+    ) -> None:
         """Starts a job on the worker. It is cancelled if `volume` is removed or gets other voxels.
 
-        Whatever the job refuses before its first call is raised here; later errors go to `on_done`.
+        Whatever the job refuses before its first call is raised here; later errors go to `on_done`. A job
+        `in_background` is none of the `pendingJobs`, so it disables no control.
         """
 
         def advance(reply: object, error: Exception | None) -> None:
@@ -132,7 +139,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
                 finish(None, failure)
 
         def finish(result: Result | None, error: Exception | None) -> None:
-            self.pendingJobs -= 1
+            self.pendingJobs -= 0 if in_background else 1
             self.changed.emit()
             on_done(result, error)
             # A GPU that runs out of memory hands over to the CPU.
@@ -152,7 +159,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         except Exception:
             job.close()
             raise
-        self.pendingJobs += 1
+        self.pendingJobs += 0 if in_background else 1
         self.changed.emit()
 
     def _wait_for(self, job: Job[Result], volume: slicer.vtkMRMLScalarVolumeNode | None) -> Result:

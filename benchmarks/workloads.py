@@ -80,11 +80,14 @@ def lesions_in_scene(lesions: list[tuple[str, Point]]) -> None:
     scene = _start_host()
     import slicer
 
+    from CTAssistLib.checks import note_loaded_volumes
     from LungNoduleSegLib.logic import LungNoduleSegLogic
 
     logic = LungNoduleSegLogic()
     for path, click_mm in [lesions[0], *lesions]:
         volume = scene.load_volume(ctassist.read_scan(path), _new_path("CT.nrrd"))
+        # In Slicer a timer does this as soon as a volume is loaded.
+        note_loaded_volumes()
         with timed(path, 0), suppress(ctassist.NoNoduleError):
             logic.segmentNodule(volume, click_mm)
         slicer.mrmlScene.Clear(False)

@@ -1,6 +1,7 @@
 """The panel's tools for correcting and deleting the selected nodule."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import qt
 from slicer.i18n import tr as _
@@ -149,4 +150,7 @@ def _was_edited(before: SceneNodule | None, now: SceneNodule | None) -> bool:
     """Tells whether the selected nodule was described, painted or measured by hand. Undo must not delete that work."""
     if before is None or now is None or before.segmentId != now.segmentId:
         return False
-    return before.record != now.record or before.mask.shape_key != now.mask.shape_key
+    return (
+        replace(before.record, location=now.record.location) != now.record
+        or before.mask.shape_key != now.mask.shape_key
+    )

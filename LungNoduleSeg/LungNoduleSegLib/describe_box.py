@@ -1,5 +1,6 @@
 """The panel's controls for describing the selected nodule."""
 
+from itertools import zip_longest
 from typing import Any
 
 import qt
@@ -19,6 +20,7 @@ from ctassist.nodule import (
     Setting,
     Side,
 )
+from ctassist.nodule.export.text import open_hints
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Choice, button, check_box, column, hint, row, section, set_text
 from LungNoduleSegLib.choices import category_texts, choices_row, texts_of
@@ -35,6 +37,13 @@ class DescribeBox:
         self.lobe = Choice(lambda value: self._describe(lobe=value))
         self.side = Choice(lambda value: self._describe(side=value, lobe=None))
         self.side.widget.toolTip = _("Overrule the measured side only if it is wrong")
+        self.confirm_buttons = [button("", lambda: self._confirm_lobe(0)), button("", lambda: self._confirm_lobe(1))]
+        self._suggested: tuple[Lobe, ...] = ()
+        self._confirming = column(row(*self.confirm_buttons))
+        self._confirming.toolTip = _(
+            "Suggested from the lungs' shape. Check it against the fissures: after a resection or collapse it is wrong."
+        )
+        self.hints = hint()
         short_names = {
             BenignFeature.CALCIFICATION: _("Calcified"),
             BenignFeature.FAT: _("Fat"),
@@ -58,7 +67,9 @@ class DescribeBox:
         self.widget = section(
             _("Describe the nodule"),
             choices_row(self.type, self.side, self.lobe),
+            self._confirming,
             row(self.spiculated, *self.benign.values()),
+            self.hints,
             self._lung_rads,
             self.comment,
             self.proposal,
@@ -73,7 +84,9 @@ class DescribeBox:
         suggested = translated(TYPES[entry.appearance.suggested_type])
         self.type.show(texts_of(TYPES, _("{type}? Confirm").format(type=suggested)), entry.notes.type)
         self._show_guideline(entry, study)
+        self._suggested = () if entry.notes.lobe else study.suggested_lobes(entry)
         self._show_place(entry)
+        set_text(self.hints, open_hints(study, entry, translated))
         for feature, box in self.benign.items():
             box.checked = feature in entry.notes.benign
         # Setting the same text would move the cursor.
@@ -101,11 +114,18 @@ class DescribeBox:
                 sides[side] = text
         self.side.show(sides, entry.notes.side)
         known_side = entry.notes.side or entry.nodule.side
-        lobes: dict[str | None, str] = {None: _("Lobe not chosen")}
+        lobes: dict[str | None, str] = {None: _unconfirmed_text(self._suggested)}
         for lobe in Lobe:
             if known_side in (None, lobe.side) or lobe == entry.notes.lobe:
                 lobes[lobe] = translated(LOBES[lobe])
         self.lobe.show(lobes, entry.notes.lobe)
+        self._confirming.visible = bool(self._suggested)
+        for confirm, lobe in zip_longest(self.confirm_buttons, self._suggested):
+            confirm.visible = lobe is not None
+            confirm.text = _("Confirm {lobe}").format(lobe=translated(LOBES[lobe]).lower()) if lobe else ""
+
+    def _confirm_lobe(self, index: int) -> None:
+        self._describe(lobe=self._suggested[index])
 
     def _describe(self, **notes: Any) -> None:
         nodule = self._nodule
@@ -120,6 +140,12 @@ class DescribeBox:
         if nodule and nodule.entry and self._feedback.may_edit():
             for kind in nodule.entry.dragged:
                 self._logic.setAxis(nodule, kind, None)
+
+
+def _unconfirmed_text(suggested: tuple[Lobe, ...]) -> str:
+    if len(suggested) > 1:
+        return str(_("{one} or {other}? Confirm").format(one=suggested[0], other=suggested[1]))
+    return str(_("{lobe}? Confirm").format(lobe=suggested[0]) if suggested else _("Lobe not chosen"))
 
 
 def _prior_category_text(entry: Finding, study: Assessment) -> str:

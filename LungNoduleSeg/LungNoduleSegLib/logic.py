@@ -191,6 +191,11 @@ class LungNoduleSegLogic(UpkeepLogic):
         """Sets any of `type`, `lobe`, `side`, `benign`, `comment`, `spiculated`, `form` and the two categories."""
         return self._edit(engine.describe, nodule, **notes)
 
+    def locateNodules(self, volumeNode: Volume) -> Assessment:
+        """Waits for the suggested lobes and the hint at the pleura. Otherwise they follow a click by a moment."""
+        self._wait_for(engine.locate(worksheet_of(volumeNode)), volumeNode)
+        return self.study(volumeNode)
+
     def checkOutline(self, nodule: SceneNodule, checked: bool = True) -> SceneNodule:
         """Notes that the reader has checked the mask, which settles the doubts about its outline until it changes."""
         return self._edit(engine.check_outline, nodule, checked)
@@ -281,18 +286,18 @@ class LungNoduleSegLogic(UpkeepLogic):
 
     def saveResults(self, volumeNode: Volume, folder: PathLike | None = None) -> list[str]:
         """Writes a results folder, by default the one that was opened, with its prior. Returns remarks."""
-        return folders.save_results(worksheet_of(volumeNode), None if folder is None else Path(folder))
+        return folders.save_results(self._to_export(volumeNode), None if folder is None else Path(folder))
 
     def exportCsv(self, volumeNode: Volume, path: PathLike) -> None:
-        exports.write_csv(worksheet_of(volumeNode), Path(path))
+        exports.write_csv(self._to_export(volumeNode), Path(path))
 
     def exportReport(self, volumeNode: Volume, path: PathLike) -> None:
         """Writes a printable HTML page."""
-        exports.write_report(worksheet_of(volumeNode), Path(path))
+        exports.write_report(self._to_export(volumeNode), Path(path))
 
     def exportDicom(self, volumeNode: Volume, folder: PathLike, addToDatabase: bool = True) -> bool:
         """Writes the DICOM objects, none of which may exist yet. Returns whether Slicer's DICOM database took them."""
-        return exports.write_dicom(worksheet_of(volumeNode), Path(folder), addToDatabase)
+        return exports.write_dicom(self._to_export(volumeNode), Path(folder), addToDatabase)
 
     # The views.
 
@@ -318,6 +323,12 @@ class LungNoduleSegLogic(UpkeepLogic):
         if node:
             node.SetDisplayVisibility(False)
             self.update()
+
+    def _to_export(self, volume: Volume) -> SceneWorksheet:
+        """Waits for the suggestions that are on their way. An export alone does not start the worker."""
+        if self._can_locate(volume):
+            self.locateNodules(volume)
+        return worksheet_of(volume)
 
     def _add(self, volume: Volume, request: Request, force: bool) -> Job[SceneNodule]:
         sheet = worksheet_of(volume)

@@ -137,9 +137,10 @@ def _cells(row: Row, study: Assessment) -> dict[int, str]:
     if entry is None:
         return {NAME: row.nodule.name, STATUS: _("Empty")}
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
+    suggested = "/".join(study.suggested_lobes(entry))
     return cells | {
         NAME: entry.name,
-        PLACE: str(entry.notes.lobe or sides[entry.side]),
+        PLACE: str(entry.notes.lobe or (f"{suggested}?" if suggested else sides[entry.side])),
         SIZE: f"{entry.nodule.long_axis_mm:.1f} x {entry.nodule.short_axis_mm:.1f}",
         VOLUME: str(round(entry.nodule.volume_mm3)),
         CATEGORY: study.conclusions.nodules[entry.key].category,

@@ -16,6 +16,13 @@ def add_commands(commands: Commands) -> None:
     _add_split(parser)
     parser.add_argument("--seed", type=natural, default=0, help="of the clicks")
 
+    parser = jobs.add_parser("nodule-ranges")
+    parser.set_defaults(run=_evaluate_ranges)
+    add_data(parser, required=True)
+    add_weights(parser)
+    _add_split(parser)
+    parser.add_argument("--seed", type=natural, default=0, help="of the clicks and the noise")
+
     parser = _add_job(jobs, "nodule-finder", passed=("data", "split", "weights", "output", "chests"))
     add_chests(parser)
     add_weights(parser)
@@ -55,4 +62,11 @@ def _add_split(parser: argparse.ArgumentParser) -> None:
 
 def _evaluate(options: argparse.Namespace) -> int:
     print(evaluate(options.job, options.output, **{name: getattr(options, name) for name in options.passed}))
+    return 0
+
+
+def _evaluate_ranges(options: argparse.Namespace) -> int:
+    from ctassist.evaluation.nodule.ranges import evaluate_ranges
+
+    print(evaluate_ranges(options.data, options.split, options.weights, options.seed))
     return 0

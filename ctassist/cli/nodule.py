@@ -45,7 +45,7 @@ from ctassist.nodule import (
 from ctassist.nodule.export.folder import refresh_prior
 from ctassist.nodule.export.picture import summary
 from ctassist.nodule.export.prior_folder import follow_prior
-from ctassist.nodule.export.text import NOT_READ, alerts, candidate_line, ranges, search_line
+from ctassist.nodule.export.text import NOT_READ, alerts, candidate_line, ranges, search_line, suggestions
 from ctassist.progress import ProgressBar
 from ctassist.worker.job import run_job
 
@@ -107,7 +107,12 @@ def say_study(study: Assessment) -> None:
         kind = TYPES[entry.type].lower() + ("" if entry.notes.type else " (suggested)")
         print(f"{entry.name}: {summary(replace(entry.nodule, side=entry.side))}, {kind}")
         lines = [ranges(study, entry) and f"90% range: {ranges(study, entry).replace('³', '3')}."]
-        lines += [*alerts(study, entry), study.comparison(study.link(entry)), study.rule(entry)]
+        lines += [
+            *alerts(study, entry),
+            suggestions(study, entry),
+            study.comparison(study.link(entry)),
+            study.rule(entry),
+        ]
         for line in filter(None, lines):
             print(f"  {line}")
     for link in study.gone:

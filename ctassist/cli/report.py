@@ -53,7 +53,7 @@ def add_commands(commands: Commands) -> None:
     group = parser.add_argument_group("one nodule")
     group.add_argument("--nodule", type=int, metavar="NUMBER", help="which one; needed if there are several")
     group.add_argument("--type", choices=_values(nodule.NoduleType), help="confirm its type")
-    group.add_argument("--lobe", choices=_values(nodule.Lobe))
+    group.add_argument("--lobe", choices=_values(nodule.Lobe), help="its lobe; a suggested one counts only once given")
     group.add_argument("--side", choices=_values(nodule.Side), help="overrule the measured side")
     group.add_argument("--benign", choices=_values(nodule.BenignFeature), nargs="+")
     group.add_argument("--comment")
@@ -146,6 +146,7 @@ def _run(options: argparse.Namespace) -> int:
             raise InputError("has_nodules", path=str(options.results))
         if options.reviewed_by is not None:
             _sign(sheet, options)
+        run_job(nodule.locate(sheet))
         source = Source(options.input, options.series) if is_new else None
         remarks += nodule.write_results(options.results, sheet, source=source, prior=changed_prior)
     if changed_prior:

@@ -47,6 +47,7 @@ _NAMES = {
     ],
     "measurement.appearance": ["TYPES", "NoduleType"],
     "measurement.axes": ["Axis"],
+    "measurement.hints": ["HINTS", "Hint"],
     "measurement.measure": ["Measurements"],
     "lungs": ["Side"],
     "review.assessment": ["Assessment"],
@@ -96,6 +97,7 @@ _NAMES = {
         "Lobe",
     ],
     "review.key_image": ["LUNG_WINDOW_HU", "ring_radius_mm"],
+    "review.locating": ["locate", "unlocated"],
     "review.records": ["ExamRecord", "NoduleRecord"],
     "review.searching": ["accept", "find", "find_in_both", "find_nodules", "reject", "reopen"],
     "review.signature": ["Review"],
@@ -148,6 +150,7 @@ if TYPE_CHECKING:
     from ctassist.nodule.lungs import Side
     from ctassist.nodule.measurement.appearance import TYPES, NoduleType
     from ctassist.nodule.measurement.axes import Axis
+    from ctassist.nodule.measurement.hints import HINTS, Hint
     from ctassist.nodule.measurement.measure import Measurements
     from ctassist.nodule.review.assessment import Assessment
     from ctassist.nodule.review.candidates import (
@@ -202,6 +205,7 @@ if TYPE_CHECKING:
         Lobe,
     )
     from ctassist.nodule.review.key_image import LUNG_WINDOW_HU, ring_radius_mm
+    from ctassist.nodule.review.locating import locate, unlocated
     from ctassist.nodule.review.records import ExamRecord, NoduleRecord
     from ctassist.nodule.review.searching import accept, find, find_in_both, find_nodules, reject, reopen
     from ctassist.nodule.review.signature import Review

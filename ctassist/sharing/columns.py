@@ -15,6 +15,7 @@ from ctassist.scan import PLANES
 FIGURES = {
     *("volume_mm3", "long_axis_mm", "short_axis_mm", "mean_diameter_mm", "off_axial_long_axis_mm", "solid_part_mm"),
     *("mean_hu", "min_hu", "max_hu", "brock_percent"),
+    *("volume_low_mm3", "volume_high_mm3", "diameter_low_mm", "diameter_high_mm"),
     *(f"{point}_{axis}_mm" for point in ("centre", "click") for axis in "ras"),
     *("prior_mean_diameter_mm", "prior_volume_mm3", "interval_days", "doubling_days", "rounds"),
     *("diameter_change_mm", "volume_change_percent", "solid_part_change_mm", "amendment"),
@@ -29,6 +30,10 @@ WORDS: Mapping[str, Collection[str]] = {
     "drawn_from": set(optic.Origin),
     "side": set(nodule.Side),
     "lobe": set(nodule.Lobe),
+    "suggested_lobe": set(nodule.Lobe),
+    "other_lobe": set(nodule.Lobe),
+    "hints": set(nodule.Hint),
+    "outline_checked": {"yes", "no"},
     "type": set(nodule.NoduleType),
     "suggested_type": set(nodule.NoduleType),
     "marked_as": set(nodule.BenignFeature),

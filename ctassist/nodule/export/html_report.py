@@ -110,6 +110,7 @@ def _nodule(study: Assessment, entry: Finding) -> str:
         figures.insert(1, (link.picture, "Prior scan, axial"))
     facts = [
         ("Marked as", text.marks(entry)),
+        ("To confirm", text.suggestions(study, entry)),
         ("Course", text.course(study, entry)),
         ("Guideline", study.rule(entry) or study.size_band(entry)),
         ("Measured", _measured(entry)),

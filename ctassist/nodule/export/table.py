@@ -17,6 +17,7 @@ COLUMNS = (
     *("doubts", "edited", "weights", "series", "image", "lobe", "type", "suggested_type", "solid_part_mm"),
     *("marked_as", "size_band", "comment", "tracking_uid", "mean_diameter_plane"),
     *("volume_low_mm3", "volume_high_mm3", "diameter_low_mm", "diameter_high_mm", "outline_checked"),
+    *("suggested_lobe", "other_lobe", "hints"),
 )
 """What every table starts with, even one without rows."""
 UNREVIEWED_CANDIDATE = "unreviewed candidate"
@@ -98,10 +99,14 @@ def _advised(study: Assessment, entry: Finding) -> Row:
 
 
 def _described(study: Assessment, entry: Finding) -> Row:
+    lobes = iter(study.suggested_lobes(entry))
     return {
         "series": study.identity.series_number,
         "image": entry.image_number,
         "lobe": entry.notes.lobe,
+        "suggested_lobe": next(lobes, None),
+        "other_lobe": next(lobes, None),
+        "hints": " ".join(study.hints(entry)),
         "type": entry.notes.type,
         "suggested_type": entry.appearance.suggested_type,
         "solid_part_mm": _rounded(entry.solid_part_mm, 1),

@@ -10,9 +10,10 @@ from ctassist.io.picture import NOTICE
 from ctassist.nodule import guidelines
 from ctassist.nodule.follow_up.matches import Match
 from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule.measurement.hints import HINTS, Hint
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.candidates import CandidateEntry
-from ctassist.nodule.review.finding import BENIGN, CONTRADICTION, LOBES, Finding
+from ctassist.nodule.review.finding import BENIGN, CONTRADICTION, LOBES, BenignFeature, Finding
 from ctassist.nodule.segmentation.doubts import DOUBTS, LIMITATIONS
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
@@ -21,6 +22,11 @@ NONE_REPORTED = "The reader reports no lung nodules."
 NONE_LISTED = "No nodules are listed. Signing states that the reader found none."
 NOT_READ = "NOT READ YET: the reader has neither listed a nodule nor signed that there is none."
 UNREVIEWED_HEADING = "Unreviewed candidates (not findings)"
+HINTED = {
+    Hint.CALCIUM: BenignFeature.CALCIFICATION,
+    Hint.FAT: BenignFeature.FAT,
+    Hint.PLEURA: BenignFeature.JUXTAPLEURAL,
+}
 RANGES = _("{mm[0]:.1f} to {mm[1]:.1f} mm, {mm3[0]:.0f} to {mm3[1]:.0f} mm³")
 OPEN_RANGES = _("at least {mm[0]:.1f} mm and {mm3[0]:.0f} mm³")
 
@@ -57,7 +63,11 @@ def finding_lines(study: Assessment, entry: Finding) -> list[str]:
         lines.append(f"{marks(entry)}.")
     if ranges(study, entry):
         lines.append(f"90% range: {ranges(study, entry)}.")
-    lines += [course(study, entry), _assigned(study, entry) if study.review else study.rule(entry)]
+    lines += [
+        suggestions(study, entry),
+        course(study, entry),
+        _assigned(study, entry) if study.review else study.rule(entry),
+    ]
     return [line for line in (*lines, *alerts(study, entry), " ".join(entry.notes.comment.split())) if line]
 
 
@@ -68,6 +78,17 @@ def ranges(study: Assessment, entry: Finding, tr: Translate = english) -> str:
         return ""
     text = tr(RANGES if math.isfinite(now.volume_range_mm3[1]) else OPEN_RANGES)
     return text.format(mm=now.diameter_range_mm, mm3=now.volume_range_mm3)
+
+
+def suggestions(study: Assessment, entry: Finding) -> str:
+    """Words what a draft suggests of a nodule, and the reader has not given."""
+    lobes = "" if entry.notes.lobe else " or ".join(LOBES[lobe].lower() for lobe in study.suggested_lobes(entry))
+    return " ".join(filter(None, (lobes and f"Suggested lobe, not confirmed: {lobes}.", open_hints(study, entry))))
+
+
+def open_hints(study: Assessment, entry: Finding, tr: Translate = english) -> str:
+    """Words the hints at features that the reader has not marked."""
+    return " ".join(tr(HINTS[hint]) for hint in study.hints(entry) if HINTED[hint] not in entry.notes.benign)
 
 
 def course(study: Assessment, entry: Finding) -> str:

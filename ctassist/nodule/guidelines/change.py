@@ -16,7 +16,7 @@ GROWTH_MM = 1.5
 """More than this is growth, as Lung-RADS defines it."""
 UNLIKE_SLICE_RATIO = 1.25
 SMALL_MM, SMALL_REPEAT_RATIO, REPEAT_RATIO = 8, 1.2, 1.15
-"""An unchanged nodule gains more than this in one second scan of twenty, by published limits between two scans."""
+"""Published limits between two scans of an unchanged nodule are 18.5 to 25.6% under 8 mm, and 12.9 to 17.1% above."""
 
 
 class Verdict(StrEnum):

@@ -11,6 +11,8 @@ from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.nodule import guidelines
 from ctassist.nodule.follow_up.matches import STATUSES, FollowUp, Match, MatchStatus, has_same_grounds
 from ctassist.nodule.guidelines import Advice, Change, Conclusions, Exam, ExamInputs, Round, Setting, Timeline
+from ctassist.nodule.lungs import Lobe
+from ctassist.nodule.measurement.hints import Hint
 from ctassist.nodule.review import description, rounds
 from ctassist.nodule.review.candidates import CandidateEntry, CandidateList, CandidateState
 from ctassist.nodule.review.finding import Finding, new_uid, require_choice
@@ -83,6 +85,13 @@ class Assessment:
     def is_unread(self) -> bool:
         """Whether the CT was searched, and no person has listed a nodule or signed that there is none."""
         return self.candidates is not None and not self.entries and self.review is None
+
+    def suggested_lobes(self, entry: Finding) -> tuple[Lobe, ...]:
+        """Gives the lobes that are suggested for a nodule. A signed exam has no suggestions."""
+        return () if self.review else entry.suggested_lobes
+
+    def hints(self, entry: Finding) -> tuple[Hint, ...]:
+        return () if self.review else entry.hints
 
     # Over time.
 

@@ -14,6 +14,7 @@ from ctassist.nodule.lungs import Coverage
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.review.assessment import require_consistent_side
 from ctassist.nodule.review.finding import AxisKind, Finding, member_of, name_of, require_axis, require_choice
+from ctassist.nodule.review.locating import locate
 from ctassist.nodule.review.records import NoduleRecord
 from ctassist.nodule.review.worksheet import ScanWorksheet, Worksheet
 from ctassist.nodule.segmentation.correction import Correction, undoing
@@ -35,7 +36,7 @@ def add_nodule(sheet: Worksheet, outliner: Outliner, request: Request, force: bo
 def add_nodules(
     sheet: ScanWorksheet, outliner: Outliner, requests: Sequence[Request], force: bool = False
 ) -> Job[dict[int, ClickError]]:
-    """Adds a nodule for each request, numbered as the requests are. Returns the refusals by number, from 1."""
+    """Adds a nodule for each request, numbered as those are, and locates it. Returns the refusals by number."""
     refusals, earlier = {}, sheet.last_number
     for number, request in enumerate(requests, start=1):
         sheet.last_number = earlier + number - 1
@@ -43,6 +44,7 @@ def add_nodules(
             yield from add_nodule(sheet, outliner, request, force)
         except ClickError as error:
             refusals[number] = error
+    yield from locate(sheet)
     return refusals
 
 

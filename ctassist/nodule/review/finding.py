@@ -15,6 +15,7 @@ from ctassist.nodule.guidelines import NoduleInputs
 from ctassist.nodule.lungs import Lobe, Side
 from ctassist.nodule.measurement.appearance import Appearance, NoduleType, appearance
 from ctassist.nodule.measurement.axes import Axis, measure_axes
+from ctassist.nodule.measurement.hints import Hint, Location, hints_of
 from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.wording import mark as _
 
@@ -105,6 +106,7 @@ class Finding:
     placed: tuple[Axis, Axis]
     """The lines called long and short. Dragging can make the second the longer."""
     number: int
+    location: Location = field(default_factory=Location)
 
     @classmethod
     def of(
@@ -153,6 +155,15 @@ class Finding:
     @property
     def side(self) -> Side | None:
         return self.notes.side_given(self.nodule.side)
+
+    @property
+    def suggested_lobes(self) -> tuple[Lobe, ...]:
+        """Those that `locate` found, on the nodule's side. Only `notes.lobe` is its lobe."""
+        return self.location.lobes_on(self.notes.side or self.nodule.side)
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return hints_of(self.nodule.contents, self.location)
 
     @property
     def lobe_contradicts_side(self) -> bool:

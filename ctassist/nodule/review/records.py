@@ -21,8 +21,9 @@ from ctassist.nodule.follow_up.stored import (
     follow_up_to_json,
 )
 from ctassist.nodule.guidelines import Conclusions, ExamInputs, NoduleInputs, Round
-from ctassist.nodule.lungs import Side
+from ctassist.nodule.lungs import Lobe, Side
 from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule.measurement.hints import Location
 from ctassist.nodule.measurement.measure import Measurements
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
 from ctassist.nodule.review.finding import Annotations
@@ -50,6 +51,8 @@ class NoduleRecord:
     """The ends of the axes that were placed by hand, as array indices of the CT, in the order of placing."""
     dragged_key: str | None = None
     """The shape of the mask that they were placed on. They stand only while it has that shape."""
+    location: Location = field(default_factory=Location)
+    """Only a suggestion. It is empty until `locate` has run."""
 
     def dragged_on(self, mask: Mask) -> dict[str, tuple[Point, Point]]:
         return dict(self.dragged) if self.dragged and self.dragged_key == mask.shape_key else {}
@@ -79,7 +82,7 @@ def frame_of(grid: Grid) -> list[int]:
 
 
 def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
-    history, notes = record.history, record.notes
+    history, notes, location = record.history, record.notes, record.location
     return {
         "frame": frame_of(grid),
         "number": record.number,
@@ -107,11 +110,12 @@ def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
         },
         "dragged": dict(record.dragged),
         "dragged_key": record.dragged_key,
+        "location": {"lobes": location.lobes, "on_pleura": location.on_pleura, "mask_key": location.mask_key},
     }
 
 
 def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
-    """Reads a nodule's record, and puts its array indices on `grid`. Versions 1 to 4 have no ranges and no check."""
+    """Reads a nodule's record, and puts its array indices on `grid`. Before version 5 it has fewer keys."""
     history = History(
         click_mm=as_point(saved["click_mm"]),
         click=saved["click"] and as_point(saved["click"]),
@@ -129,6 +133,9 @@ def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
     )
     dragged = {kind: _ends(ends) for kind, ends in saved["dragged"].items()}
     record = NoduleRecord(saved["number"], history, _notes_from_json(saved["notes"]), dragged, saved["dragged_key"])
+    if location := saved.get("location"):
+        lobes = tuple(map(Lobe, location["lobes"]))
+        record = replace(record, location=Location(lobes, location["on_pleura"], location["mask_key"]))
     if saved["frame"] == frame_of(grid):
         return record
     if saved["frame"][:3] == frame_of(grid)[:3]:

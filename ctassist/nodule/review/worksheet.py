@@ -13,7 +13,7 @@ from ctassist.io.dicom.study_info import StudyInfo, image_number
 from ctassist.nodule.follow_up.comparison import ComparisonRecord
 from ctassist.nodule.follow_up.matching import is_at
 from ctassist.nodule.guidelines import Setting
-from ctassist.nodule.lungs import Coverage, find_lungs, find_side
+from ctassist.nodule.lungs import Coverage, Lobes, find_lungs, find_side
 from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.measurement.measure import Measurements, measure
 from ctassist.nodule.review.assessing import assess
@@ -38,6 +38,8 @@ class Worksheet(ABC):
         self._places: dict[Point, tuple[object, Place]] = {}
         self._pictures: dict[str, tuple[Finding, float, str]] = {}
         self._coverage: tuple[object, Coverage] | None = None
+        self.lobes: tuple[object, Lobes] | None = None
+        """What `locate` has found, and the state of the CT then."""
 
     @property
     @abstractmethod
@@ -266,7 +268,8 @@ class Worksheet(ABC):
             for kind, ends in record.dragged_on(mask).items():
                 dragged[kind] = Axis.between(*scan.grid.to_ras(np.array(ends)))
             image = self.image_number(scan, dragged.get(AxisKind.LONG, nodule.long_axis).middle_mm)
-            self._findings[key] = state, Finding.of(key, name, nodule, record.notes, image, dragged, record.number)
+            finding = Finding.of(key, name, nodule, record.notes, image, dragged, record.number)
+            self._findings[key] = state, replace(finding, location=record.location)
         return self._findings[key][1]
 
 

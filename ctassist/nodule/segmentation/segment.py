@@ -11,6 +11,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from ctassist.io.read import ScanLike, read_scan
+from ctassist.nodule.lungs import Lobe, find_lobes, lungs_of
+from ctassist.nodule.measurement.contents import Contents, contents
+from ctassist.nodule.measurement.hints import Hint, Location, hints_of, location_of
 from ctassist.nodule.measurement.measure import Measurements, measure
 from ctassist.nodule.segmentation.ct import Ct
 from ctassist.nodule.segmentation.doubts import MASS_MM, Doubt, doubts_of
@@ -84,6 +87,26 @@ class Nodule(Measurements):
             margins = margins.joined(reader_margins(self.volume_mm3))
         return margins and self._range(self.mean_diameter_mm, margins.diameter, 1)
 
+    @property
+    def suggested_lobe(self) -> Lobe | None:
+        """The likeliest lobe, for a reader to confirm. None if the scan shows too little of the lungs to tell."""
+        return next(iter(self.suggested_lobes), None)
+
+    @property
+    def suggested_lobes(self) -> tuple[Lobe, ...]:
+        """The likeliest lobe, and near a fissure the one beyond it. The lungs are found on first use."""
+        return self._location.lobes_on(self.side)
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        """Whether it seems to hold calcium or fat, or to lie on the pleura."""
+        return hints_of(self.contents, self._location)
+
+    @cached_property
+    def contents(self) -> Contents:
+        """In a mass, neither calcium nor fat says that it is benign. An upscaled volume has made-up HU."""
+        return Contents() if self.long_axis_mm > MASS_MM or self.scan.upscaling else contents(self.scan, self.mask)
+
     def to_sitk(self) -> sitk.Image:
         """Gives the mask as 0 and 1, on the grid of `scan.to_sitk()`."""
         return self.scan.grid.to_sitk(self.mask.to_array(self.scan.grid.shape).view(np.uint8))
@@ -91,6 +114,10 @@ class Nodule(Measurements):
     def with_mask(self, mask: Mask) -> "Nodule":
         """Gives the same nodule with another mask, measured anew."""
         return Nodule.of(self.scan, mask, self.history)
+
+    @cached_property
+    def _location(self) -> Location:
+        return location_of(self.scan, self.mask, find_lobes(lungs_of(self.scan)))
 
     @cached_property
     def _margins(self) -> Margins | None:

@@ -1,0 +1,192 @@
+"""The ranges of volume and diameter, and the reader's check of an outline."""
+
+import json
+import math
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ctassist
+from ctassist import nodule as job
+from ctassist.cli import main
+from ctassist.errors import InputError
+from ctassist.nodule.guidelines import Category
+from ctassist.nodule.segmentation import ranges
+from ctassist.nodule.segmentation.model import load_model
+from ctassist.scan import Mask, Scan
+from ctassist.worker.job import run_job
+from support.scans import CENTRE, lung, offset, solid, write_crops
+from support.stored import unpack
+from support.tables import read_csv
+from support.timelines import advised, seen, timeline
+
+RANGE_COLUMNS = ("volume_low_mm3", "volume_high_mm3", "diameter_low_mm", "diameter_high_mm")
+
+
+@pytest.fixture(scope="module")
+def scan():
+    return lung(40).scan(solid(10))
+
+
+@pytest.fixture
+def sheet(scan):
+    return job.segment_all(scan, [job.Request(CENTRE)])[0]
+
+
+def first(sheet):
+    return sheet.finding("Nodule_1").nodule
+
+
+def width(found):
+    low, high = found.volume_range_mm3
+    assert low <= found.volume_mm3 <= high
+    assert found.diameter_range_mm[0] <= found.mean_diameter_mm <= found.diameter_range_mm[1]
+    return high / low
+
+
+def test_the_shipped_ranges_are_those_of_the_shipped_weights():
+    """If not, run `ctassist train nodule-ranges -o ctassist/weights`."""
+    assert ranges.calibration_of(None, load_model().name)
+
+
+def test_the_ranges_hold_a_balls_true_size(sheet):
+    (low_mm3, high_mm3), (low_mm, high_mm) = first(sheet).volume_range_mm3, first(sheet).diameter_range_mm
+    assert 350 < low_mm3 < 524 < high_mm3 < 750 and 8.5 < low_mm < 10 < high_mm < 12
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.floats(0, 1), st.floats(0, 1), st.floats(0.1, 1e6))
+def test_a_less_sure_outline_never_gets_a_narrower_range(one, other, volume_mm3):
+    calibration = ranges.shipped_calibration()
+    unsure, sure = (calibration.margins(dice, volume_mm3).volume for dice in sorted((one, other)))
+    (wide_low, wide_high), (low, high) = (ranges.range_of(volume_mm3, each, 0) for each in (unsure, sure))
+    assert 0 <= wide_low <= low <= volume_mm3 + 0.001 and volume_mm3 - 0.001 <= high <= wide_high
+
+
+def test_a_click_keeps_the_margins_and_an_edge_that_the_reader_sets_widens_them(sheet):
+    outliner, automatic = job.Outliner(), first(sheet)
+    run_job(job.correct(sheet, outliner, "Nodule_1", job.adding(job.click_on(sheet.ct, offset(4, 0, 0), False))))
+    assert first(sheet).edited and width(first(sheet)) == pytest.approx(width(automatic), rel=0.01)
+    run_job(job.correct(sheet, outliner, "Nodule_1", job.adding(job.Loosening(0.2))))
+    assert width(first(sheet)) > 2 > width(automatic)
+    for _ in range(2):
+        run_job(job.undo(sheet, outliner, "Nodule_1"))
+    assert first(sheet).volume_range_mm3 == automatic.volume_range_mm3
+    assert width(automatic.with_mask(Mask.at(automatic.mask.indices[1:]))) > 2
+    job.place_axis(sheet, "Nodule_1", "long", (offset(-5, 0, 0), offset(5, 0, 0)))
+    assert np.ptp(first(sheet).diameter_range_mm) > np.ptp(automatic.diameter_range_mm)
+
+
+def test_a_mask_drawn_by_hand_gets_a_radiologists_range(scan):
+    sheet = job.ScanWorksheet(scan)
+    job.adopt(sheet, Mask.of(scan.hu > -400))
+    assert 2 < width(first(sheet)) < 4
+
+
+def test_a_lesion_that_is_cut_off_has_no_upper_end(scan, tmp_path):
+    box = (slice(15, 32), slice(0, 57), slice(0, 57))
+    cut = Scan(scan.hu[box], scan.grid.crop(box))
+    sheet = job.segment_all(cut, [job.Request(CENTRE)])[0]
+    job.check_outline(sheet, "Nodule_1")
+    assert (first(sheet).doubts, first(sheet).volume_range_mm3[1]) == (("cut_off",), math.inf)
+    job.sign(sheet, "Ann")
+    job.write_results(tmp_path, sheet)
+    assert "Infinity" not in (tmp_path / "nodules.json").read_text()
+    assert "90% range: at least" in job.findings_text(job.read_results(tmp_path, cut).assessment())
+    assert [bool(read_csv(tmp_path / "nodules.csv")[0][name]) for name in RANGE_COLUMNS] == [True, False] * 2
+
+
+def test_own_weights_have_no_range_until_they_are_calibrated(scan, tmp_path, monkeypatch, capsys):
+    weights = unpack("weights-0.2.0.zip", tmp_path) / "nodule-14-inputs.safetensors"
+    assert ctassist.segment_nodule(scan, CENTRE, weights=weights).volume_range_mm3 is None
+    command = ["train", "nodule-ranges", f"--data={write_crops(tmp_path / 'data')}", f"--weights={weights}"]
+    assert main(command) != 0 and "need 40 held-out nodules" in capsys.readouterr().err
+    monkeypatch.setattr("ctassist.evaluation.nodule.calibration.MIN_NODULES", 2)
+    assert main(command) == 0
+    assert width(ctassist.segment_nodule(scan, CENTRE, weights=weights)) > 1
+
+    assert main(["evaluate", *command[1:], "--split=val"]) == 0
+    assert "| A click | 100.0% (2 of 2) |" in capsys.readouterr().out
+
+    path = tmp_path / "nodule-14-inputs-ranges.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"weights_hash": "of earlier weights"}))
+    assert ctassist.segment_nodule(scan, CENTRE, weights=weights).volume_range_mm3 is None
+    path.write_text("{")
+    with pytest.raises(InputError, match="nodule-ranges"):
+        ctassist.segment_nodule(scan, CENTRE, weights=weights)
+    copy = shutil.copy(ranges.SHIPPED_WEIGHTS, tmp_path / "renamed.safetensors")
+    assert ctassist.segment_nodule(scan, CENTRE, weights=copy).volume_range_mm3
+
+
+def test_signed_ranges_outlast_another_calibration(scan, tmp_path, monkeypatch):
+    sheet = job.ScanWorksheet(scan)
+    job.adopt(sheet, Mask.of(scan.hu > -400))
+    job.sign(sheet, "Ann")
+    job.write_results(tmp_path, sheet)
+    monkeypatch.setattr("ctassist.nodule.segmentation.segment.reader_margins", lambda _: ranges.Margins((0, 0), (0, 0)))
+    assert job.findings_text(job.read_results(tmp_path, scan).assessment()) == job.findings_text(sheet.assessment())
+
+
+@pytest.mark.parametrize(("name", "ct"), [("signed-results-0.2.0.zip", "ct"), ("amended-results-0.4.0.zip", "ct.nrrd")])
+def test_a_report_that_was_signed_without_ranges_gets_none(tmp_path, name, ct):
+    study = job.read_results(unpack(name, tmp_path) / "results", ctassist.read_scan(tmp_path / ct)).assessment()
+    assert study.review and "range" not in job.findings_text(study)
+    assert {row.get(column) for row in job.nodule_rows(study) for column in RANGE_COLUMNS} == {None}
+
+
+def test_a_check_settles_the_doubts_until_the_outline_changes(tmp_path):
+    scan, folder = lung(40).scan((solid(8)[0], -810)), tmp_path / "results"
+    sitk.WriteImage(scan.to_sitk(), tmp_path / "ct.nrrd")
+    job.write_results(folder, job.segment_all(scan, [job.Request(CENTRE)], force=True)[0])
+
+    def report(*options):
+        assert main(["report", str(tmp_path / "ct.nrrd"), str(folder), *options]) == 0
+        (row,) = read_csv(folder / "nodules.csv")
+        return "forced" in row["doubts"], row["outline_checked"], job.results_state(folder)
+
+    assert report() == (True, "no", "draft")
+    assert report("--checked") == report() == (False, "yes", "edited")
+    sheet = job.read_results(folder, scan)
+    assert "forced" in first(sheet).with_mask(Mask.at(first(sheet).mask.indices[1:])).doubts
+    run_job(job.correct(sheet, job.Outliner(), "Nodule_1", job.adding(job.Loosening(0.5))))
+    run_job(job.undo(sheet, job.Outliner(), "Nodule_1"))
+    assert "forced" in first(sheet).doubts
+    assert report("--reviewed-by=Ann") == (False, "yes", "reviewed")
+    assert report("--checked", "no") == (True, "no", "edited")
+
+
+def ranged(day, mm, low_mm, high_mm, **others):
+    volumes_mm3 = tuple(math.pi / 6 * each**3 for each in (low_mm, high_mm))
+    return seen(day, mm, diameter_range_mm=(low_mm, high_mm), volume_range_mm3=volumes_mm3, **others)
+
+
+def advice_for(*rounds, setting="screening"):
+    advice = advised(setting, timeline(*rounds)).nodules["n1"]
+    return " ".join(advice.outcomes), " ".join(advice.within_error)
+
+
+def test_a_range_that_crosses_a_step_gives_a_hint_and_leaves_the_category():
+    assert advice_for(ranged(0, 7.5, 7.1, 7.9)) == ("3", "")
+    assert advice_for(ranged(0, 7.0, 6.2, 8.1)) == ("3", "4A")
+    assert advice_for(ranged(0, 5.8, 5, 8.6)) == ("2", "3 4A")
+    assert advice_for(ranged(0, 5.0, 4.8, 5.4), setting="bts") == ("discharge", "ct_3_months_and_1_year")
+
+
+def test_a_wide_range_is_no_sign_of_growth():
+    assert advice_for(ranged(0, 11, 9, 14, category=Category.C2), ranged(365, 11, 9, 14)) == ("2", "")
+    assert advice_for(ranged(0, 10, 9.9, 10.1, category=Category.C2), ranged(365, 11.2, 11.1, 11.3, mm3=560))[1] == "4B"
+
+
+def test_noise_between_two_scans_seldom_raises_a_nodule_on_a_step():
+    """The deviations are those of a simulated second scan: 0.25 mm, and 7% of the volume."""
+    then, results = seen(0, 7.8, category=Category.C3), []
+    for mm, share in np.random.default_rng(0).normal(0, (0.25, 0.07), (200, 2)):
+        now = replace(seen(182, 7.8 + mm), volume_mm3=then.volume_mm3 * math.exp(share))
+        results.append(advised("screening", timeline(then, now)).proposed)
+        assert ("4A" in results[-1]) == (now.mean_diameter_mm >= 8)
+    assert results.count(("4A",)) <= 3 and results.count(("2",)) >= 140

@@ -1,0 +1,30 @@
+"""Suggesting where each nodule lies. It needs the whole lungs, so it is a job of its own that no click waits for."""
+
+from dataclasses import replace
+
+from ctassist.nodule.lungs import coarse_scan
+from ctassist.nodule.measurement.hints import LOBES_IN, location_of
+from ctassist.nodule.review.worksheet import Worksheet
+from ctassist.scan.mask import Mask
+from ctassist.worker.job import Job
+
+
+def locate(sheet: Worksheet) -> Job[None]:
+    """Stores the suggested lobes, and whether it lies on the pleura, for each nodule whose mask is new or changed."""
+    while masks := unlocated(sheet):
+        scan = sheet.ct.whole_scan()
+        state = sheet.ct.key, scan.grid.origin_mm.tobytes(), scan.grid.steps_mm.tobytes()
+        if sheet.lobes and sheet.lobes[0] == state:
+            for key, mask in masks.items():
+                sheet.store_record(key, replace(sheet.record(key), location=location_of(scan, mask, sheet.lobes[1])))
+            return
+        # Anything may change during the wait, so all is read again after it.
+        sheet.lobes = state, (yield LOBES_IN, (coarse_scan(scan),))
+
+
+def unlocated(sheet: Worksheet) -> dict[str, Mask]:
+    """Gives the masks that `locate` has yet to see. A signed exam gets no suggestions."""
+    if sheet.exam().review:
+        return {}
+    records, masks = sheet.records(), sheet.masks()
+    return {key: mask for key, mask in masks.items() if mask.count and mask.shape_key != records[key].location.mask_key}
