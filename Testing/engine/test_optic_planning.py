@@ -183,3 +183,24 @@ def test_a_misspelt_preference_is_refused_by_name(tmp_path, fault):
         load_preferences(tmp_path / "site.json")
     with pytest.raises(InputError, match="outward, nearest"):
         Preferences(rounding="up")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whatever_was_done_to_a_result_it_opens_as_it_was_saved(tmp_path, seed):
+    rng, names = np.random.default_rng(seed), [*NAMES[:3], "Brainstem", "Cochlea_L"]
+    found = drawn_contours(small_head(), names, empty={str(rng.choice(names)): ("not_found",)})
+    steps = [
+        lambda name: found.with_prvs(rng.choice([1, 2.5, 3], 3), rng.choice([name, "pathway", "combined"])),
+        lambda name: found.with_prvs(rng.choice([2, None]), rng.choice([name, "all"])),
+        lambda name: found.with_rounding(rng.choice(["outward", "nearest"])),
+        lambda name: found.with_combined(rng.random() < 0.8),
+        lambda name: found.reviewed_by("Ann", name),
+        lambda name: with_mask(found, name, box_mask(BOXES[name]) - box_mask(np.s_[0:16, 0:64, 0 : rng.integers(90)])),
+    ]
+    for step in rng.choice(steps, 10):
+        found = step(str(rng.choice(names)))
+    write_contours(tmp_path, found)
+    opened = read_contours(tmp_path, found.scan)
+    assert (opened.with_union, opened.prvs, opened.margins_mm) == (found.with_union, found.prvs, found.margins_mm)
+    assert (opened.state, opened.shortfalls()) == (found.state, found.shortfalls())
+    assert all(opened.prvs[name].mask.shape_key == prv.mask.shape_key for name, prv in found.prvs.items())

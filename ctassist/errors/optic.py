@@ -20,7 +20,10 @@ MESSAGES = {
     "needs_mr": _("A CT does not show the hippocampi. They can be contoured only with the patient's T1 MR."),
     "chiasm_without_pathway": _("The chiasm can be placed only if it or a nerve is among the chosen organs."),
     "bad_chiasm_point": _("The chiasm's place must be three numbers: R, A and S in mm."),
-    "chiasm_point": _("That point is too far from the optic nerves to be the chiasm, or lies in bone or air."),
+    "chiasm_point": _(
+        "That point is too far from the optic nerves to be the chiasm, or lies in bone or air. "
+        "A typed point is RAS, not LPS."
+    ),
     "combined_without_parts": _("The combined pathway needs both nerves and the chiasm among the organs."),
     "nothing_from_mr": _("An MR would change none of these structures. A chiasm that was placed by a click stays."),
     "mr_other_patient": _("The MR has another patient ID than the CT."),
