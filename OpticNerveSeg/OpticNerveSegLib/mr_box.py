@@ -103,14 +103,12 @@ class MrBox:
         if run is None or node is None:
             return
         contours = store.read_run(run)
-        is_clicked = optic.CHIASM.name in contours.record.structures.keys() - optic.taken_from_mr(contours)
 
         def done(_result: None, error: Exception | None) -> None:
             if error:
                 self._context.report(error)
             elif run is self._context.run():
-                text = _("The MR is used. The chiasm stays where you clicked.") if is_clicked else _("The MR is used.")
-                self._on_redrawn(text)
+                self._on_redrawn(_what_was_taken(store.read_run(run)))
 
         self._context.logic.startTakingFromMr(
             run,
@@ -127,3 +125,11 @@ class MrBox:
         self._context.show_run()
         self.show_mr()
         views.centre_on(display.chiasm_mm(store.read_run(run)), display.MIN_WIDTH_MM)
+
+
+def _what_was_taken(contours: optic.OpticContours) -> str:
+    names = [each.name for each in contours.structures if each.drawn_from is optic.Origin.MR and each.mask.count]
+    texts = [_("From the MR: {names}.").format(names=", ".join(names)) if names else _("Nothing is from the MR.")]
+    if any(each.drawn_from is optic.Origin.CLICK for each in contours.structures):
+        texts.append(_("The chiasm stays where you clicked."))
+    return " ".join(texts)

@@ -12,11 +12,25 @@ from ctassist import InputError, contour_optic, read_scan, run_batch
 from ctassist.batch import Worklist
 from ctassist.batch.manifest import read_manifest
 from ctassist.cli import main
-from ctassist.optic import ALL_STRUCTURES, folder_key, place_chiasm, read_contours, write_contours
+from ctassist.optic import (
+    ALL_STRUCTURES,
+    HIPPOCAMPI,
+    Host,
+    Mr,
+    Preferences,
+    Request,
+    alerts,
+    folder_key,
+    place_chiasm,
+    read_contours,
+    taking_from_mr,
+    write_contours,
+)
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.mr.job import MrOutlines
 from ctassist.scan import Mask, Scan
+from ctassist.worker.job import run_job
 from support.batches import InProcess
 from support.dicom import write_series
 from support.optic import BOXES, NAMES, box_mask, cut, drawn_outlines, small_head, with_mask
@@ -146,6 +160,7 @@ def test_where_the_mr_falls_short_the_ct_stands_in_except_beside_a_mass(stages):
     found = contour_optic(small_head(), organs="pathway,brainstem", mr=MR)
     assert set(origins(found).values()) == {"ct"}
     assert (found["OpticChiasm"].doubts, found["Brainstem"].doubts) == (("mr_ends", "chiasm"), ("ct_instead",))
+    assert alerts(found) == ["OpticChiasm: The MR does not show all of it clearly, so it was drawn from the CT."]
 
     stages.mr, stages.refusals = {}, {"mr": "chiasm_point"}
     assert contour_optic(small_head(), mr=MR)["OpticChiasm"].doubts == ("mr_unsure", "chiasm")
@@ -225,6 +240,25 @@ def test_placing_the_chiasm_after_reopening_keeps_edits_reviews_and_margins(stag
     again = place_chiasm(with_mask(placed, "OpticChiasm", Mask.empty()), ON_MR, replace_edited=True)
     assert [each.name for each in again.structures if each.edited] == ["Eye_L"] and not again["OpticNrv_R"].review
     assert again["OpticChiasm"].mask.count and tuple(stages.placed.centre_mm) == ON_MR
+
+
+def test_an_mr_that_comes_later_replaces_only_what_nobody_has_edited_or_clicked(stages):
+    def with_mr(found, replace_edited=False):
+        return run_job(taking_from_mr(lambda: found, Mr(MR), Request(HIPPOCAMPI), replace_edited, site, Host()))
+
+    def from_mr(found):
+        return [name for name, origin in origins(found).items() if origin == "mr"]
+
+    site, stages.refusals = Preferences(margins_mm={"Hippocampus_L": 5}), {"on_mr": "mr_not_t1"}
+    found = contour_optic(small_head(), organs="all", mr=MR).reviewed_by("Ann")
+    found = with_mask(found, "Brainstem", cut("Brainstem", slice(54, 55)))
+    with pytest.raises(InputError, match="T1"):
+        with_mr(found)
+    stages.refusals = {}
+    taken = with_mr(found)
+    assert from_mr(taken) == ["OpticChiasm", "Hippocampus_L", "Hippocampus_R"] and taken["Brainstem"].edited
+    assert (taken.shortfalls(), taken.margins_mm, taken["Eye_L"].state) == ([], {"Hippocampus_L": 5}, "reviewed")
+    assert from_mr(with_mr(place_chiasm(found, CLICK), True)) == ["Brainstem", "Hippocampus_L", "Hippocampus_R"]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,8 @@ class Findings:
             self.structures[contour.name] = Finding(record, contour.mask, contour.modelled)
         if any(contour.mask.count for contour in taken):
             self.uncertainty.append((outlines.uncertainty, outlines.uncertainty_start))
-        self.usual |= outlines.usual
+        own = _range_keys(contour.name for contour in taken)
+        self.usual = {**outlines.usual, **{key: limits for key, limits in self.usual.items() if key not in own}}
         return self
 
     def add_empty(self, names: Iterable[str], *doubts: str) -> None:
@@ -107,9 +108,10 @@ class Findings:
             records[name] = replace(found.record, review=records[name].review if name in records else None)
             looks = segments.get(name) or Drawn(site.name_of(structure), site.colour_of(structure), found.mask)
             segments[name], modelled[name] = replace(looks, mask=found.mask), found.modelled
+        own = _range_keys(names)
         record = replace(
             contours.record,
-            usual={**contours.record.usual, **self.usual},
+            usual={**self.usual, **{key: limits for key, limits in contours.record.usual.items() if key not in own}},
             structures={name: records[name] for name in BY_NAME if name in records},
         )
         uncertainty, start = _joined([*_cleared(contours, replaced), *self.uncertainty])
@@ -123,6 +125,11 @@ class Findings:
         for name in (records.keys() - contours.record.structures.keys()) & site.margins_mm.keys():
             result = result.with_prvs(site.margins_mm[name], name, site)
         return result
+
+
+def _range_keys(names: Iterable[str]) -> set[str]:
+    """A range of usual volumes goes with the stage that drew the organ: the MR's brainstem ends elsewhere."""
+    return {f"{BY_NAME[name].organ.key}_mm3" for name in names}
 
 
 def _cleared(contours: OpticContours, replaced: Mask) -> list[Patch]:

@@ -2,11 +2,14 @@
 
 from ctassist.optic.doubts import DOUBTS, GRAVE
 from ctassist.optic.review.descriptions import gap_text, prv_text
+from ctassist.optic.review.record import Origin
 from ctassist.optic.review.structure_set import OpticContours
+from ctassist.optic.structures import CHIASM
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
 
 EMPTY = _("It is empty, and is left out.")
+NOT_ON_MR = {"mr_ends", "mr_unsure"}
 UNREVIEWED = _("Not reviewed: {names}.")
 
 
@@ -14,8 +17,10 @@ def alerts(contours: OpticContours, tr: Translate = english) -> list[str]:
     """Returns what a planner must know first: the shortfalls, then the grave doubts that no review has seen yet."""
     lines = contours.shortfalls(tr)
     for contour in contours.structures:
-        # That there is no chiasm stands among the shortfalls, unless somebody erased it.
+        # The chiasm's own line says that there is none.
         grave = [tr(DOUBTS[doubt]) for doubt in GRAVE if doubt in contour.doubts and doubt != "no_chiasm"]
+        if contour.drawn_from is Origin.CT and contour.structure is CHIASM and NOT_ON_MR & set(contour.doubts):
+            grave.append(tr(DOUBTS["ct_instead"]))
         if grave and contour.mask.count and not contour.review:
             lines.append(f"{contour.name}: {' '.join(grave)}")
     return lines
