@@ -43,6 +43,16 @@ def add_commands(commands: Commands) -> None:
     add_mode(parser)
     add_chests(parser, "to train on as well")
 
+    parser = jobs.add_parser("optic-diseases", help="the networks for sellar masses, thick nerves and removed eyes")
+    add_data(parser, required=True)
+    add_label_maps(parser)
+    parser.add_argument("-o", "--output", type=Path, default=Path("runs", "optic"), metavar="FOLDER")
+    parser.add_argument("--fold", type=int, choices=range(3), help="leave this fold of the data folder out")
+    parser.add_argument("--steps", type=positive_int, help="the length of each round's schedule")
+    parser.add_argument("--minutes", type=float, help="pause after this long")
+    parser.add_argument("--seed", type=natural, default=0)
+    parser.set_defaults(run=_train_diseases)
+
     parser = jobs.add_parser("mr", help="the networks for T1, on images that are generated from label maps")
     add_label_maps(parser, required=True)
     _add_schedule(parser, "mr", source="label_maps")
@@ -135,6 +145,16 @@ def _train(options: argparse.Namespace) -> int:
         list_data(run, print)
     else:
         train(run, print)
+    return 0
+
+
+def _train_diseases(options: argparse.Namespace) -> int:
+    require_training_packages()
+    from ctassist.training.optic.disease_recipes import train_diseases
+
+    given = {name: getattr(options, name) for name in ("label_maps", "fold", "steps", "minutes", "seed")}
+    weights = train_diseases(options.data, options.output, **given)
+    print(f"Wrote {weights}." if weights else "Paused. Run the same command to go on.")
     return 0
 
 

@@ -12,6 +12,7 @@ from ctassist.evaluation.optic import variations
 from ctassist.evaluation.optic.atlas import atlas_labels
 from ctassist.evaluation.optic.cases import Case, Scores, is_one_piece, means, score, score_labels
 from ctassist.evaluation.optic.checks import checks_table, scored_pathway
+from ctassist.evaluation.optic.hard_cases import hard_case_tables
 from ctassist.evaluation.optic.robustness import robustness_tables
 from ctassist.io.picture import caption, write_picture
 from ctassist.optic import contour_optic
@@ -57,7 +58,9 @@ def evaluate_optic(data: Path, folds: Sequence[Path], with_atlas: bool, output: 
     parts = [_summary(groups), _per_case(cases), _eyes(cases), checks, _second_observers(data, cases)]
     seen = sum(case.head.id in load_model(case.weights).finder_patients for case in cases)
     parts.append(f"The orbit finder was trained on {seen} of these {len(cases)} patients.")
-    return "\n\n".join([*parts, *robustness_tables(data, cases)])
+    seen = sum(case.head.id in load_model(case.weights).sella_patients for case in cases)
+    parts.append(f"The sella's network was trained on {seen} of them.")
+    return "\n\n".join([*parts, *hard_case_tables(cases), *robustness_tables(data, cases)])
 
 
 def held_out_cases(heads: list[Head], folds: Sequence[Path], dsrf_only: bool = False) -> list[Case]:

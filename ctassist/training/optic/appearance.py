@@ -22,8 +22,6 @@ def vary_appearance(image: np.ndarray, organs: np.ndarray, rng: np.random.Genera
         _draw_vessels(image, organs, rng)
     if rng.random() < 0.4:
         _spread_bone(image, rng)
-    if rng.random() < 0.1:
-        image += streaks(image.shape, rng)
     return _vary_scanner(image, rng)
 
 

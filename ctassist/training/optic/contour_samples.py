@@ -52,7 +52,8 @@ class _Side:
 
 
 class ContourSampler:
-    def __init__(self, heads: list[Head]) -> None:
+    def __init__(self, heads: list[Head], diseased: bool = False) -> None:
+        self._diseased = diseased
         self.head_count = len(heads)
         self._sides = []
         for head in heads:
@@ -66,8 +67,8 @@ class ContourSampler:
 
     def batch(self, rng: np.random.Generator, size: int) -> list[np.ndarray]:
         """Returns windows, each organ's share of each voxel, and where that is known."""
-        samples = [_sample(self._sides[index], rng) for index in rng.choice(len(self._odds), size, p=self._odds)]
-        return stacked(samples)
+        chosen = rng.choice(len(self._odds), size, p=self._odds)
+        return stacked([_sample(self._sides[index], self._diseased, rng) for index in chosen])
 
 
 def _odds(head: Head) -> float:
@@ -91,7 +92,7 @@ def _target(head: Head, side: Structure) -> Volume:
     return Volume(torch.from_numpy(np.stack([nerve, chiasm, eye + lens, lens])), head.scan.grid.crop(box))
 
 
-def _sample(source: _Side, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _sample(source: _Side, diseased: bool, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     grid = source.image.grid
     knots_mm = _knots(source, rng)
     # The partial scans all end at the nerves. Ending the others anywhere keeps that from being a cue.
@@ -103,7 +104,7 @@ def _sample(source: _Side, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     points_mm = _between(knots_mm)
     image = source.image.at(points_mm - beyond * grid.steps_mm[0].astype(np.float32))[0]
     target = source.target.at(points_mm)
-    if source.labelled[ORGANS.index("eye")]:
+    if diseased and source.labelled[ORGANS.index("eye")]:
         image, target = with_diseases(image, target, rng)
     image = vary_appearance(image, target.max(0), rng)
     return image[None], target, (beyond[..., 0] < 0.3) & source.labelled[:, None, None, None]

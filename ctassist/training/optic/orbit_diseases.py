@@ -5,9 +5,9 @@ from scipy import ndimage
 
 from ctassist.optic.contouring.inputs import normalise
 from ctassist.optic.contouring.window import ORGANS
-from ctassist.training.optic.appearance import VOXEL_MM
+from ctassist.training.optic.appearance import VOXEL_MM, streaks
 
-THICKENED_SHARE, REMOVED_SHARE = 0.22, 0.14
+THICKENED_SHARE, REMOVED_SHARE = 0.35, 0.27
 NERVE, EYE, LENS = map(ORGANS.index, ("nerve", "eye", "lens"))
 BONE = 0.75
 
@@ -18,6 +18,8 @@ def with_diseases(image: np.ndarray, target: np.ndarray, rng: np.random.Generato
         _thicken_nerve(image, target, rng)
     elif chance > 1 - REMOVED_SHARE and (target[EYE] > 0.5).any():
         _remove_eye(image, target, rng)
+    if rng.random() < 0.2:  # Streaks must pass for neither.
+        image += streaks(image.shape, rng)
     return image, target
 
 
@@ -30,7 +32,7 @@ def _thicken_nerve(image: np.ndarray, target: np.ndarray, rng: np.random.Generat
     nerve = target[NERVE] > 0.5
     first = np.flatnonzero(nerve.any((0, 2)))[0]
     along = (np.arange(nerve.shape[1])[:, None] - first - rng.uniform(6, 20)) / rng.uniform(7, 18)
-    extra_mm = rng.uniform(1.2, 4.5) * np.exp(-(np.abs(along) ** rng.uniform(2, 6)))
+    extra_mm = rng.uniform(1.4, 4.5) * np.exp(-(np.abs(along) ** rng.uniform(2, 6)))
     outside_mm = ndimage.distance_transform_edt(~nerve, VOXEL_MM * (rng.uniform(0.6, 1), 1, 1))
     room = (1 - target[EYE]) * ~ndimage.maximum_filter(image > BONE, (1, 1, 3))
     share = (extra_mm - outside_mm + 0.5).clip(0, 1) * extra_mm.clip(0, 1) * room
@@ -49,7 +51,7 @@ def _remove_eye(image: np.ndarray, target: np.ndarray, rng: np.random.Generator)
     globe = ndimage.gaussian_filter(target[EYE], (0.5, 1.2, 1.2), radius=2)
     gone = (globe * rng.uniform(1.5, 4)).clip(0, 1) * (1 - target[NERVE])
     patches = ndimage.gaussian_filter(rng.standard_normal(image.shape, np.float32), (0.7, 2, 2), radius=3)
-    filling_hu = rng.choice((rng.uniform(-110, -30), rng.uniform(50, 110), -1000), p=(0.5, 0.35, 0.15))
+    filling_hu = rng.choice((rng.uniform(-110, -30), rng.uniform(45, 100), -1000), p=(0.35, 0.55, 0.1))
     _blend(image, gone, filling_hu + patches / patches.std() * rng.uniform(0, 30))
     if rng.random() < 0.4:
         offsets_mm = (np.moveaxis(np.indices(image.shape), 0, -1) - ndimage.center_of_mass(globe)) * VOXEL_MM

@@ -52,8 +52,8 @@ FROZEN_BACKBONE_SHARE, FINDER_FINE_TUNING_RATE = 0.1, 1.4e-3
 CONTOUR_BATCH = 4
 FIRST_STEPS, SECOND_STEPS = 1200, 600
 FIRST_RATE, SECOND_RATE = 1e-2, 5e-3
-# Fewer heads or steps than this fine-tune at a lower rate, so that the network keeps more of what it knew.
-FULL_RATE_HEADS, FULL_RATE_STEPS = 15, 600
+# Fewer heads than this fine-tune at a lower rate, so that the network keeps more of what it knew.
+FULL_RATE_HEADS = 15
 FIRST_ROUND = "first-round"
 
 
@@ -178,11 +178,7 @@ def _train_contourer(
     start = starting_point(network, earlier.path, earlier.job) if earlier else {}
     if start_from == folder / FIRST_ROUND:
         start = {}  # Both rounds together are one training from scratch.
-    rate = (
-        SECOND_RATE * min(sampler.head_count / FULL_RATE_HEADS, steps / FULL_RATE_STEPS, 1)
-        if start_from
-        else FIRST_RATE
-    )
+    rate = SECOND_RATE * min(sampler.head_count / FULL_RATE_HEADS, 1) if start_from else FIRST_RATE
     plan = Plan(
         job=job,
         settings=run.settings | start | {"network": asdict(config), "steps": steps},

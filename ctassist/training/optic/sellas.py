@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.datasets.heads import Head
+from ctassist.datasets.label_maps import LabelMap
 from ctassist.optic.contouring.inputs import HU_RANGE, fine_field, in_hu
 from ctassist.optic.contouring.pose import Orbits, head_axes
 from ctassist.optic.structures import CHIASM
-from ctassist.scan.grid import Grid, Reorientation
 from ctassist.scan.section import resample
 from ctassist.training.optic.sella_samples import Sella
 
@@ -25,10 +25,9 @@ def real_sella(head: Head) -> Sella:
     return Sella.of(in_hu(field.values), share, field.grid, head_axes(head.orbits, grid.to_ras(chiasm.indices.mean(0))))
 
 
-def generated_sellas(labels: np.ndarray, grid: Grid, count: int, rng: np.random.Generator) -> list[Sella]:
+def generated_sellas(label_map: LabelMap, count: int, rng: np.random.Generator) -> list[Sella]:
     """Returns CTs of a 1 mm label map, each with its own contrast and slices. A map without a chiasm gives none."""
-    turn = Reorientation.towards(grid)
-    labels, grid = turn.array(labels), turn.grid(grid)
+    labels, grid = label_map.labels, label_map.grid
     if not (labels == CHIASM_LABEL).any():
         return []
     centre = np.argwhere(labels == CHIASM_LABEL).mean(0)

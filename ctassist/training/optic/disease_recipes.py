@@ -1,7 +1,6 @@
 """`ctassist train optic-sella`: the network that looks for a sellar mass, and for the chiasm beside it."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,11 +8,11 @@ import numpy as np
 import torch
 
 from ctassist.datasets.heads import load_heads
+from ctassist.datasets.label_maps import label_map_files, load_label_map
 from ctassist.networks.unet import UNet, UNetConfig
 from ctassist.optic.contouring.model import SELLA_JOB, SELLA_PIPELINE
 from ctassist.optic.contouring.sella import OUTPUTS
 from ctassist.optic.structures import CHIASM
-from ctassist.scan.grid import Grid
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, train
 from ctassist.training.muon import Muon
 from ctassist.training.optic.losses import sella_loss
@@ -30,11 +29,10 @@ GENERATED_ROUND = "generated-round"
 def train_sella(
     data: Path,
     folder: Path,
-    label_maps: Iterable[tuple[np.ndarray, Grid]],
     *,
+    label_maps: Path | None = None,
     fold: int | None = None,
     steps: int | None = None,
-    batch: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
 ) -> Path | None:
@@ -44,7 +42,8 @@ def train_sella(
     """
     deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
     rng = np.random.default_rng(seed)
-    generated = [sella for labels, grid in label_maps for sella in generated_sellas(labels, grid, SCANS_PER_MAP, rng)]
+    files = sorted(label_map_files(label_maps, "train") + label_map_files(label_maps, "val")) if label_maps else []
+    generated = [sella for file in files for sella in generated_sellas(load_label_map(file), SCANS_PER_MAP, rng)]
     heads = [head for head in load_heads(data) if head.mask(CHIASM).count and not head.is_held_out(fold)]
 
     def run(sampler: SellaSampler, length: int, rate: float, output: Path, start: Path | None) -> Path | None:
@@ -54,11 +53,11 @@ def train_sella(
         patients = {"patients": sorted(head.id for head in heads), **data_settings(data)} if output == folder else {}
         plan = Plan(
             job=SELLA_JOB,
-            settings={"network": asdict(NETWORK), "steps": length, "batch": batch or BATCH, "seed": seed, **patients},
+            settings={"network": asdict(NETWORK), "steps": length, "batch": BATCH, "seed": seed, **patients},
             steps=length,
             seed=2 * seed + bool(start),
             learning_rate=cosine(rate, length, warm_up=30),
-            batch=lambda _, rng: sampler.batch(rng, batch or BATCH),
+            batch=lambda _, rng: sampler.batch(rng, BATCH),
             loss=sella_loss,
             pipelines=(SELLA_PIPELINE,),
             optimiser=lambda network: Muon(network, weight_decay=0.05),
