@@ -65,6 +65,8 @@ def with_adenoma(head: Head, lift_mm: float, kind: str, rng: np.random.Generator
     texture = ndimage.gaussian_filter(rng.standard_normal(hu.shape), (0, 0.6, 0.6))
     inside_hu = np.median(hu[brain]) + MASS_HU[kind] + 1.3 * noise_hu * texture / texture.std()
     is_mass = (radius < 1) & (moved != CHIASM.label)
+    if rng.random() < 0.5:  # It leaves the skull as it is.
+        is_mass &= (hu < BONE_HU) & (hu > -150)
     share = ndimage.gaussian_filter(is_mass.astype(np.float32), (0.35, 0.6, 0.6))
     changed = _changed(head, box, moved_hu + share * (inside_hu - moved_hu), np.where(is_mass, 0, moved))
     return Diseased(changed, Mask.of(is_mass, tuple(part.start for part in box)))

@@ -19,6 +19,8 @@ ORBIT_PIPELINE = "ctassist.optic.contouring.pipelines:OrbitProbability"
 SIDE_PIPELINE = "ctassist.optic.contouring.pipelines:SideContours"
 SLICE_PIPELINE = "ctassist.optic.contouring.pipelines:SliceContours"
 FINDER_BATCH = 4
+HELPERS = (SELLA_JOB, "skull-base-", "mr-")
+"""How the files of networks that are trained apart start. A folder may hold these alone."""
 
 
 class Contourer:
@@ -38,7 +40,9 @@ class OpticModel:
     """The orbit finder, the contouring networks of a folder, and what was fitted to the training contours."""
 
     def __init__(self, folder: Path, dsrf_only: bool) -> None:
-        orbits, contours = _load(folder, ORBITS_JOB), contouring_weights(folder)
+        stems = [path.stem for path in folder.glob("*.safetensors")]
+        pathway = SHIPPED if stems and all(stem.startswith(HELPERS) for stem in stems) else folder
+        orbits, contours = _load(pathway, ORBITS_JOB), contouring_weights(pathway)
         sellas = [_load(each, SELLA_JOB) for each in (folder, SHIPPED) if weights_file(each, SELLA_JOB).exists()][:1]
         if dsrf_only:
             contours = [weights for weights in contours if is_dsrf(weights)]
@@ -106,7 +110,7 @@ def load_model(weights: Path | None = None, dsrf_only: bool = False) -> OpticMod
     """
     folder = weights or SHIPPED
     if folder.is_file():
-        if folder.stem not in JOBS:
+        if folder.stem not in JOBS and not folder.stem.startswith(HELPERS):
             raise unusable(folder, "not_optic")
         folder = folder.parent
     return cached_model(OpticModel, folder, dsrf_only, files=[weights_file(folder, job) for job in JOBS])
