@@ -144,7 +144,6 @@ def test_the_shape_model_yields_to_a_thickened_nerve():
     assert drafts[LEFT].mask.count * THICK.voxel_mm3 == pytest.approx(
         field.values.sum() * field.grid.voxel_mm3, rel=0.2
     )
-    assert (drafts[LEFT].doubts, drafts[RIGHT].doubts) == (("thickened",), ())
 
 
 def test_nerves_that_are_lost_at_the_canal_do_not_pull_the_chiasm_forward():

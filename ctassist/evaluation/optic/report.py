@@ -58,8 +58,8 @@ def evaluate_optic(data: Path, folds: Sequence[Path], with_atlas: bool, output: 
     parts = [_summary(groups), _per_case(cases), _eyes(cases), checks, _second_observers(data, cases)]
     seen = sum(case.head.id in load_model(case.weights).finder_patients for case in cases)
     parts.append(f"The orbit finder was trained on {seen} of these {len(cases)} patients.")
-    seen = sum(case.head.id in load_model(case.weights).sella_patients for case in cases)
-    parts.append(f"The sella's network was trained on {seen} of them.")
+    seen = sum(case.head.id in load_model(case.weights).disease_patients for case in cases)
+    parts.append(f"The networks for diseases were trained on {seen} of them.")
     return "\n\n".join([*parts, *hard_case_tables(cases), *robustness_tables(data, cases)])
 
 

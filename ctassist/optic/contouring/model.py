@@ -1,4 +1,4 @@
-"""The optic networks, loaded once: the orbit finder, DSRF, the U-Net that gives a second opinion, and the sella's."""
+"""The optic networks, loaded once: the orbit finder, DSRF, the U-Net of the second opinion, and two for diseases."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +12,16 @@ from ctassist.inference import SHIPPED, Runner, Weights, cached_model, describe_
 from ctassist.inference.weights import unusable
 from ctassist.optic.contouring.shape_model import ShapeModel
 
-ORBITS_JOB, SELLA_JOB, DSRF_JOB, UNET_JOB = JOBS = ("optic-orbits", "optic-sella", "optic-dsrf", "optic-contours")
+ORBITS_JOB, DSRF_JOB, UNET_JOB = "optic-orbits", "optic-dsrf", "optic-contours"
 """Until CTAssist 0.3.0 the last was the only contouring network, and could be a DSRF too."""
+SELLA_JOB, ORBIT_DISEASE_JOB = DISEASE_JOBS = ("optic-sella", "optic-orbit-diseases")
+JOBS = (ORBITS_JOB, DSRF_JOB, UNET_JOB, *DISEASE_JOBS)
 SELLA_PIPELINE = "ctassist.optic.contouring.pipelines:SellaContours"
 ORBIT_PIPELINE = "ctassist.optic.contouring.pipelines:OrbitProbability"
 SIDE_PIPELINE = "ctassist.optic.contouring.pipelines:SideContours"
 SLICE_PIPELINE = "ctassist.optic.contouring.pipelines:SliceContours"
 FINDER_BATCH = 4
-HELPERS = (SELLA_JOB, "skull-base-", "mr-")
+HELPERS = (*DISEASE_JOBS, "skull-base-", "mr-")
 """How the files of networks that are trained apart start. A folder may hold these alone."""
 
 
@@ -27,7 +29,7 @@ class Contourer:
     """One contouring network."""
 
     def __init__(self, weights: Weights) -> None:
-        self.is_slicewise = "shape_model" not in weights.settings
+        self.is_slicewise = weights.job != ORBIT_DISEASE_JOB and "shape_model" not in weights.settings
         """Whether the weights are from CTAssist 0.2.0."""
         self._runner = Runner(SLICE_PIPELINE if self.is_slicewise else SIDE_PIPELINE, weights)
 
@@ -43,15 +45,15 @@ class OpticModel:
         stems = [path.stem for path in folder.glob("*.safetensors")]
         pathway = SHIPPED if stems and all(stem.startswith(HELPERS) for stem in stems) else folder
         orbits, contours = _load(pathway, ORBITS_JOB), contouring_weights(pathway)
-        sellas = [_load(each, SELLA_JOB) for each in (folder, SHIPPED) if weights_file(each, SELLA_JOB).exists()][:1]
+        sella, diseases = (_load(folder if job in stems else SHIPPED, job) for job in DISEASE_JOBS)
         if dsrf_only:
             contours = [weights for weights in contours if is_dsrf(weights)]
             if not contours:
                 raise unusable(folder, "no_dsrf")
-        self.name = "; ".join(weights.name for weights in (orbits, *contours, *sellas))
+        self.name = "; ".join(weights.name for weights in (orbits, *contours, sella, diseases))
         try:
             self.finder_patients: set[str] = set(orbits.settings["patients"])
-            self.sella_patients: set[str] = set().union(*(each.settings["patients"] for each in sellas))
+            self.disease_patients: set[str] = {*sella.settings["patients"], *diseases.settings["patients"]}
             self.patients: set[str] = set().union(*(weights.settings["patients"] for weights in contours))
             """Those whom a contouring network has seen."""
             self.usual: dict[str, list[float]] = contours[0].settings["usual"]
@@ -59,7 +61,8 @@ class OpticModel:
         except (KeyError, TypeError, ValueError) as error:
             raise unusable(contours[0].path, "damaged") from error
         self._finder = Runner(ORBIT_PIPELINE, orbits)
-        self._sellas = [Runner(SELLA_PIPELINE, each) for each in sellas]
+        self._sella = Runner(SELLA_PIPELINE, sella)
+        self.orbit_diseases = Contourer(diseases)
         self.contourers = tuple(map(Contourer, contours))
         """DSRF first, and the quickest last."""
 
@@ -74,7 +77,7 @@ class OpticModel:
 
     def sella(self, windows: np.ndarray) -> np.ndarray:
         """Returns each voxel's probability of lying in a mass, and in the chiasm."""
-        return self._sellas[0].map(windows, batch=1)[0] if self._sellas else np.zeros_like(windows).repeat(2, 1)
+        return self._sella.map(windows, batch=1)[0]
 
 
 def is_dsrf(weights: Weights) -> bool:

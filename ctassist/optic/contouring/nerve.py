@@ -26,9 +26,8 @@ MIN_SEEN_SHARE = 0.35
 SEEN_ERROR_MM, END_ERROR_MM, UNSEEN_ERROR_MM = 0.4, 1.0, 8.0
 # The model's say in the outline and in the cross-section of a row that is seen.
 TUBE_WEIGHT, CALIBRE_WEIGHT = 0.5, 0.5
-# Between these multiples of the model's cross-section, it loses that say. A nerve that stays above them is thickened.
+# Between these multiples of the model's cross-section, it loses that say.
 YIELDING = (1.3, 1.9)
-MIN_THICKENED_ROWS = 5
 SMOOTHING_ROWS = 2
 WRAPPING_ROWS = 3
 # A shorter stretch is less than a slice is thick, and is not reported.
@@ -58,10 +57,6 @@ class _Sections:
     def model_share(self) -> np.ndarray:
         """1 where the shape model has its usual say, and 0 where the network sees a far thicker nerve."""
         return np.interp(self.area_mm2 / self.calibre_mm2.clip(self.calibre_mm2.mean()), YIELDING, (1, 0))
-
-    @property
-    def is_thickened(self) -> bool:
-        return bool(ndimage.minimum_filter1d(self.model_share == 0, MIN_THICKENED_ROWS, mode="constant").any())
 
 
 def draw_nerve(organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, shape: ShapeModel, grid: Grid) -> Draft:
@@ -103,8 +98,7 @@ def draw_nerve(organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, 
     voxels = (in_box(Field(score, window), grid, box) > 1) | on_line
     labels, _ = ndimage.label(voxels & ~eye.within(box) & ~behind.within(box))
     mask = Mask.of(np.isin(labels, labels[on_line]) & (labels > 0), start_of(box))
-    draft = Draft(mask, in_box(nerve, grid, box), box, *_modelled(mask, grid, window, sections.rows[~sections.seen]))
-    return draft.doubted("thickened") if sections.is_thickened else draft
+    return Draft(mask, in_box(nerve, grid, box), box, *_modelled(mask, grid, window, sections.rows[~sections.seen]))
 
 
 def _places_mm(window: Grid) -> np.ndarray:

@@ -13,6 +13,7 @@ from ctassist.optic.contouring.chiasm import expected_centre
 from ctassist.optic.contouring.inputs import Field, fine_field
 from ctassist.optic.contouring.masks import NOTHING, Draft, combined_uncertainty, inside
 from ctassist.optic.contouring.model import OpticModel, load_model
+from ctassist.optic.contouring.orbit_diseases import with_orbit_diseases
 from ctassist.optic.contouring.pathway import Evidence, draw_structures
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits, head_axes
@@ -50,12 +51,13 @@ def outline_optic(
         _require_soft_tissue(hu, region.grid, chiasm.centre_mm)
     size, image, pose = _size_and_pose(model, turn.array(hu), turn.grid(region.grid), region.orbits)
     opinions, grid = _opinions(model, image, pose), at_adult_size(region.grid, size)
-    sides = averaged(opinions)
+    sides, thickened = with_orbit_diseases(averaged(opinions), model.orbit_diseases, image, pose)
     expected_mm = expected_centre(sides, pose, model.shape)
     evidence = Evidence(sides, pose, look_at_sella(model, image, expected_mm, head_axes(pose.orbits, expected_mm)))
     drafts = draw_structures(evidence, model.shape, grid, chiasm and chiasm.at_adult_size(size), withhold_chiasm)
     if all(drafts[nerve].modelled.count >= MAX_MODELLED_SHARE * drafts[nerve].mask.count for nerve in SIDES):
         raise InputError("no_orbits")
+    drafts |= {nerve: drafts[nerve].doubted("thickened") for nerve in thickened}
     drafts |= _without_false_eyes(drafts, hu, grid)
 
     masks = {structure: inside(draft.mask, grid) for structure, draft in drafts.items()}

@@ -8,7 +8,7 @@ from ctassist.networks.dsrf import DSRF, DSRFConfig, StackDSRF
 from ctassist.networks.unet import UNet, UNetConfig
 from ctassist.optic.contouring import sella
 from ctassist.optic.contouring.inputs import COARSE
-from ctassist.optic.contouring.model import DSRF_JOB, ORBITS_JOB, UNET_JOB
+from ctassist.optic.contouring.model import DSRF_JOB, ORBITS_JOB, SELLA_JOB, UNET_JOB
 from ctassist.optic.contouring.slicewise import SLICEWISE_CONFIG, WINDOW
 from ctassist.optic.contouring.window import SHAPE
 
@@ -65,7 +65,7 @@ class SellaContours(Pipeline):
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        return []
+        return [shipped_config(SELLA_JOB)]
 
 
 class SliceContours(Pipeline):

@@ -1,32 +1,66 @@
-"""`ctassist train optic-sella`: the network that looks for a sellar mass, and for the chiasm beside it."""
+"""`ctassist train optic-diseases`: the networks that look for a sellar mass, a thickened nerve or a removed eye.
+
+They are kept apart from DSRF and its U-Net, which draw healthy nerves too thick once they have seen thickened ones.
+"""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from ctassist.datasets.heads import load_heads
+from ctassist.datasets.heads import Head, load_heads
 from ctassist.datasets.label_maps import label_map_files, load_label_map
+from ctassist.inference import SHIPPED, load_weights
 from ctassist.networks.unet import UNet, UNetConfig
-from ctassist.optic.contouring.model import SELLA_JOB, SELLA_PIPELINE
+from ctassist.optic.contouring.model import (
+    ORBIT_DISEASE_JOB,
+    SELLA_JOB,
+    SELLA_PIPELINE,
+    SIDE_PIPELINE,
+    UNET_JOB,
+    weights_file,
+)
 from ctassist.optic.contouring.sella import OUTPUTS
+from ctassist.optic.contouring.window import ORGANS
 from ctassist.optic.structures import CHIASM
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, train
 from ctassist.training.muon import Muon
-from ctassist.training.optic.losses import sella_loss
+from ctassist.training.optic.contour_samples import ContourSampler
+from ctassist.training.optic.losses import contour_loss, sella_loss
+from ctassist.training.optic.self_training import completed
 from ctassist.training.optic.sella_samples import SellaSampler
 from ctassist.training.optic.sellas import generated_sellas, real_sella
 
-NETWORK = UNetConfig(len(OUTPUTS), (16, 32, 48))
-GENERATED_STEPS, STEPS, BATCH = 700, 1400, 6
-GENERATED_RATE, RATE = 1e-2, 7e-3
+SELLA_NETWORK = UNetConfig(len(OUTPUTS), (16, 32, 48))
+GENERATED_STEPS, GENERATED_RATE = 700, 1e-2
+SELLA_STEPS, SELLA_BATCH, SELLA_RATE = 1400, 6, 7e-3
+ORBIT_STEPS, ORBIT_BATCH, ORBIT_RATE = 500, 4, 5e-3
 SCANS_PER_MAP = 5
 GENERATED_ROUND = "generated-round"
 
 
-def train_sella(
+@dataclass(frozen=True)
+class _Run:
+    folder: Path
+    heads: list[Head]
+    data: dict[str, str]
+    steps: int | None
+    seed: int
+    deadline: float
+
+    @property
+    def minutes_left(self) -> float:
+        return (self.deadline - time.monotonic()) / 60
+
+    def settings(self, network: UNetConfig, heads: list[Head], steps: int) -> dict[str, Any]:
+        patients = sorted(head.id for head in heads)
+        return {"network": asdict(network), "steps": steps, "seed": self.seed, "patients": patients, **self.data}
+
+
+def train_diseases(
     data: Path,
     folder: Path,
     *,
@@ -36,41 +70,70 @@ def train_sella(
     minutes: float | None = None,
     seed: int = 0,
 ) -> Path | None:
-    """Trains on generated heads, then on those and every patient outside `fold`. All of them must be healthy.
+    """Generates diseases in the patients outside `fold`, who must be healthy, and trains on those.
 
-    Returns the weights file, or None if `minutes` ran out first.
+    Returns `folder`, or None if `minutes` ran out first.
     """
     deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    rng = np.random.default_rng(seed)
+    heads = [head for head in load_heads(data) if not head.is_held_out(fold)]
+    run = _Run(folder, heads, data_settings(data), steps, seed, deadline)
+    return folder if _train_sella(run, label_maps) and _train_orbits(run) else None
+
+
+def _train_sella(run: _Run, label_maps: Path | None) -> Path | None:
+    """Starts on heads that are generated from the label maps, and goes on with those and the real ones."""
+    rng = np.random.default_rng(run.seed)
     files = sorted(label_map_files(label_maps, "train") + label_map_files(label_maps, "val")) if label_maps else []
     generated = [sella for file in files for sella in generated_sellas(load_label_map(file), SCANS_PER_MAP, rng)]
-    heads = [head for head in load_heads(data) if head.mask(CHIASM).count and not head.is_held_out(fold)]
 
-    def run(sampler: SellaSampler, length: int, rate: float, output: Path, start: Path | None) -> Path | None:
-        torch.manual_seed(seed)
-        network = UNet(NETWORK)
+    def one_round(heads: list[Head], steps: int, rate: float, folder: Path, start: Path | None) -> Path | None:
+        torch.manual_seed(run.seed)
+        network, sampler = UNet(SELLA_NETWORK), SellaSampler([real_sella(head) for head in heads], generated)
         starting_point(network, start, SELLA_JOB)
-        patients = {"patients": sorted(head.id for head in heads), **data_settings(data)} if output == folder else {}
         plan = Plan(
             job=SELLA_JOB,
-            settings={"network": asdict(NETWORK), "steps": length, "batch": BATCH, "seed": seed, **patients},
-            steps=length,
-            seed=2 * seed + bool(start),
-            learning_rate=cosine(rate, length, warm_up=30),
-            batch=lambda _, rng: sampler.batch(rng, BATCH),
+            settings=run.settings(SELLA_NETWORK, heads, steps),
+            steps=steps,
+            seed=2 * run.seed + bool(start),
+            learning_rate=cosine(rate, steps, warm_up=30),
+            batch=lambda _, rng: sampler.batch(rng, SELLA_BATCH),
             loss=sella_loss,
             pipelines=(SELLA_PIPELINE,),
             optimiser=lambda network: Muon(network, weight_decay=0.05),
             frozen_norm_share=0.15,
             can_replay=True,
         )
-        return train(network, plan, output, (deadline - time.monotonic()) / 60)
+        return train(network, plan, folder, run.minutes_left)
 
     first = None
     if generated:
-        first = run(
-            SellaSampler([], generated), steps or GENERATED_STEPS, GENERATED_RATE, folder / GENERATED_ROUND, None
-        )
+        first = one_round([], run.steps or GENERATED_STEPS, GENERATED_RATE, run.folder / GENERATED_ROUND, None)
         if first is None:
             return None
-    return run(SellaSampler([real_sella(head) for head in heads], generated), steps or STEPS, RATE, folder, first)
+    heads = [head for head in run.heads if head.mask(CHIASM).count]
+    return one_round(heads, run.steps or SELLA_STEPS, SELLA_RATE, run.folder, first)
+
+
+def _train_orbits(run: _Run) -> Path | None:
+    """Goes on from the U-Net of `ctassist train optic` in the same folder, or else from the shipped one."""
+    teacher = run.folder if weights_file(run.folder, UNET_JOB).exists() else SHIPPED
+    earlier = load_weights(weights_file(teacher, UNET_JOB), UNET_JOB)
+    config, steps = UNetConfig(**earlier.settings["network"]), run.steps or ORBIT_STEPS
+    network = UNet(config)
+    starting_point(network, earlier.path, UNET_JOB)
+    sampler = ContourSampler([completed(head, ORGANS, teacher) for head in run.heads], diseased=True)
+    settings = run.settings(config, run.heads, steps)
+    plan = Plan(
+        job=ORBIT_DISEASE_JOB,
+        settings=settings | {"patients": sorted({*settings["patients"], *earlier.settings["patients"]})},
+        steps=steps,
+        seed=run.seed,
+        learning_rate=cosine(ORBIT_RATE, steps, warm_up=30),
+        batch=lambda _, rng: sampler.batch(rng, ORBIT_BATCH),
+        loss=contour_loss,
+        pipelines=(SIDE_PIPELINE,),
+        optimiser=lambda network: Muon(network, weight_decay=0.05),
+        frozen_norm_share=0.1,
+        can_replay=True,
+    )
+    return train(network, plan, run.folder, run.minutes_left)
