@@ -54,11 +54,12 @@ def with_adenoma(head: Head, lift_mm: float, kind: str, rng: np.random.Generator
     outwards = from_floor_mm / distance_mm[..., None]
     push_mm = lift_mm * rising * outwards[..., 2].clip(0)
     is_skull = ndimage.maximum_filter((hu > BONE_HU) | (hu < -150), (1, 3, 3))
+    is_skull &= (from_floor_mm[..., 2] < FOSSA_DEPTH_MM - 3) | (distance_mm > 22)  # Arteries are as bright, and move.
     moves = (outwards * (0.35, 0.35, 1) * push_mm[..., None]) @ np.linalg.inv(grid.steps_mm)
     sources = np.indices(hu.shape) - np.moveaxis(moves, -1, 0)
     is_still = is_skull | ndimage.map_coordinates(is_skull, sources, order=0, mode="nearest")
     moved_hu = np.where(is_still, hu, ndimage.map_coordinates(hu, sources, order=1, mode="nearest"))
-    moved = np.where(is_skull, labels, ndimage.map_coordinates(labels, sources, order=0, mode="nearest"))
+    moved = ndimage.map_coordinates(labels, sources, order=0, mode="nearest")
 
     brain = (radius > 1.2) & (radius < 2) & (hu > 0) & (hu < 80)
     noise_hu = np.std((hu - ndimage.uniform_filter(hu, (1, 3, 3)))[ndimage.binary_erosion(brain)])

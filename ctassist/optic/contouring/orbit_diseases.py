@@ -8,8 +8,8 @@ from ctassist.optic.contouring.model import Contourer
 from ctassist.optic.contouring.predict import VIEWS, Pose, Sides, predict_sides
 from ctassist.optic.structures import Structure
 
-# A nerve is thickened if this much is seen round the healthy one, leaving out a rim of one pixel.
-MIN_SHEATH_MM3 = 120.0
+# A nerve is thickened if it is this thick along such a stretch. Healthy ones reach 15 to 30 mm2.
+THICKENED_MM2, STRETCH_ROWS = 40.0, 7
 MIN_EYE_SHARE = 0.5
 
 
@@ -19,9 +19,7 @@ def with_orbit_diseases(sides: Sides, network: Contourer, image: Field, pose: Po
     A healthy orbit comes back as it is.
     """
     glance = predict_sides(network, image, pose, VIEWS[:1])
-    thickened = {
-        nerve for nerve in sides if _sheath_mm3(glance[nerve]["nerve"], sides[nerve]["nerve"]) > MIN_SHEATH_MM3
-    }
+    thickened = {nerve for nerve in sides if _section_mm2(glance[nerve]["nerve"]) > THICKENED_MM2}
     closer = predict_sides(network, image, pose) if thickened else {}
     changed = {nerve: dict(organs) for nerve, organs in sides.items()}
     for nerve, organs in changed.items():
@@ -33,9 +31,10 @@ def with_orbit_diseases(sides: Sides, network: Contourer, image: Field, pose: Po
     return changed, thickened
 
 
-def _sheath_mm3(diseased: Field, healthy: Field) -> float:
-    near = ndimage.maximum_filter(healthy.on(diseased.grid) > 0.3, (1, 3, 3))
-    return float(((diseased.values > 0.5) & ~near).sum() * diseased.grid.voxel_mm3)
+def _section_mm2(nerve: Field) -> float:
+    """Returns the largest cross-section that the nerve keeps up along a stretch."""
+    areas_mm2 = (nerve.values * (nerve.values > 0.2)).sum((0, 2)) * nerve.grid.spacing_mm[::2].prod()
+    return float(ndimage.minimum_filter1d(areas_mm2, STRETCH_ROWS).max())
 
 
 def _seen_mm3(probability: Field) -> float:

@@ -70,7 +70,7 @@ def outline_optic(
     for structure in wanted:
         draft, mask = drafts[structure], masks[structure]
         # DSRF and the U-Net have no say in a chiasm that was placed, or found beside a mass.
-        is_theirs = structure is not CHIASM or not (chiasm or evidence.sella.has_mass)
+        is_theirs = structure is not CHIASM or not (chiasm or "sellar_mass" in draft.doubts)
         agreed = agreement(opinions, structure) if is_theirs else None
         doubts = [*draft.doubts, *sizes[structure.name]]
         doubts += checks.density_doubts(structure, hu[mask.box][mask.voxels])

@@ -20,7 +20,8 @@ from ctassist.scan import Grid
 
 # A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
 EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
-MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.45, 0.6
+MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.38, 0.65
+MIN_MASS_MM3 = (200.0, 1500.0)
 MAX_SPREAD_MM = 2.5
 # From a healthy chiasm's centre: to where the nerves leave their canals, and the farthest that a chiasm is pushed.
 CANALS_MM, MAX_PUSH_MM, MAX_SIDEWAYS_MM = 10.0, 30.0, 15.0
@@ -43,14 +44,15 @@ def draw_structures(
     """Draws the chiasm and the eyes, then each nerve between them. Only a lens and its eye overlap."""
     healthy = chiasms.draw_healthy(evidence.sides, evidence.pose, shape, grid)
     healthy_mm, backwards = _centre_mm(healthy, grid), evidence.pose.axes[1]
-    mass = evidence.sella.mass if evidence.sella.has_mass else None
+    mass = _seen_mass(evidence.sella, healthy)
     if placed:
-        mass = placed.mass or mass
-        chiasm = _placed(placed, healthy, mass, evidence, shape, grid)
+        chiasm = _placed(placed, healthy, placed.mass or mass, evidence, shape, grid)
     else:
-        chiasm = _withheld(healthy) if withhold_chiasm else _found(healthy, evidence, shape, grid)
-    if evidence.sella.has_mass:
+        chiasm = _withheld(healthy) if withhold_chiasm else _found(healthy, mass, evidence, shape, grid)
+    if mass:
         chiasm = chiasm.doubted("sellar_mass")
+    if placed and placed.mass:
+        mass = placed.mass
 
     centre_mm = _centre_mm(chiasm, grid) if chiasm.mask.count else healthy_mm
     is_reached = chiasm.mask.count > 0 and np.linalg.norm(centre_mm - healthy_mm) < SAME_PLACE_MM
@@ -72,10 +74,20 @@ def draw_structures(
     return drafts
 
 
-def _found(healthy: Draft, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Draft:
+def _seen_mass(sella: Sella, healthy: Draft) -> Field | None:
+    """Returns the mass, if there is one.
+
+    A wide cistern can pass for a small cyst. So it takes more where the chiasm is clearly in its place, or where
+    the scan ends in the sella.
+    """
+    min_mm3 = np.interp(1 if sella.is_cut_off else healthy.confidence, (0.5, CLEAR_CONFIDENCE), MIN_MASS_MM3)
+    return sella.mass if sella.mass_mm3 > min_mm3 else None
+
+
+def _found(healthy: Draft, mass: Field | None, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Draft:
     """Returns the chiasm that the CT shows, which may be none."""
     sella = evidence.sella
-    if not sella.has_mass:
+    if not mass:
         return healthy if healthy.confidence >= MIN_CONFIDENCE else _withheld(healthy)
     chiasm = chiasms.draw_at(sella.chiasm_mm, [sella.chiasm], sella.mass, evidence.pose.axes, shape, grid)
     if chiasm.confidence < MIN_CONFIDENCE_BESIDE_MASS or sella.spread_mm > MAX_SPREAD_MM or sella.is_cut_off:

@@ -1,7 +1,6 @@
 """The window on the sella and the cistern above it, where a network looks for a mass and the chiasm beside it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -21,8 +20,6 @@ BRAIN_HU = (-25, 95)
 FAINT_HU = 25
 # Shifts in planes, rows and columns, and whether the view is mirrored.
 VIEWS = ((0, 0, 0, False), (1, 1, 0, True), (2, 3, 1, False), (3, 2, 1, True))
-# Where the scan ends in the sella, the pituitary itself can pass for a small mass.
-MIN_MASS_MM3, MIN_CUT_OFF_MASS_MM3 = 400.0, 1500.0
 # A scan must go on this far above a mass, or the chiasm may lie beyond its end.
 HEADROOM_MM = 5.0
 
@@ -38,13 +35,9 @@ class Sella:
     is_cut_off: bool = False
     """Whether the scan ends in the mass or just above it."""
 
-    @cached_property
+    @property
     def mass_mm3(self) -> float:
         return float(largest_piece(self.mass.values > 0.5).sum() * self.mass.grid.voxel_mm3)
-
-    @property
-    def has_mass(self) -> bool:
-        return self.mass_mm3 > (MIN_CUT_OFF_MASS_MM3 if self.is_cut_off else MIN_MASS_MM3)
 
     @property
     def chiasm_mm(self) -> np.ndarray:
