@@ -3,11 +3,17 @@
 import numpy as np
 import pytest
 
+from ctassist.datasets.heads import load_heads
 from ctassist.evaluation.optic import diseases
 from ctassist.evaluation.optic.cases import score
 from ctassist.optic import contour_optic
 from ctassist.optic.structures import CHIASM, LEFT, PATHWAY
 from ctassist.scan import Scan
+
+
+@pytest.fixture(scope="module")
+def head(data):
+    return next(head for head in load_heads(data) if head.id == "0522c0659")
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,9 @@ from ctassist.optic.contouring.window import ORGANS
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE
 from ctassist.training.muon import Muon
 from ctassist.training.optic import contour_samples
+from ctassist.training.optic.disease_recipes import train_diseases
 from ctassist.training.optic.losses import contour_loss
+from ctassist.training.optic.masses import grow_mass
 from ctassist.training.optic.recipes import CONTOURERS, train_optic
 from ctassist.training.optic.self_training import completed
 from ctassist.training.optic.shapes import fit_shape_model
@@ -125,3 +127,19 @@ def test_a_site_evaluates_on_its_own_heads_with_or_without_a_chiasm(head, tmp_pa
     left, right, chiasm = report.split("| a | ")[1].split(" |")[0].split(" / ")
     assert min(float(left), float(right)) > 0.8 and (chiasm != "-") == with_chiasm
     assert "| Noise |" in report and "| DSRF alone |" in report and "trunk" not in report
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_generated_mass_moves_the_chiasm_off_its_place_or_engulfs_it(seed):
+    places_mm = (np.indices((24, 40, 40)).T * (2, 1.3, 1.3) - (16, 26, 26)).T.astype(np.float32)
+    mass = grow_mass(places_mm, np.random.default_rng(seed))
+    centre = np.unravel_index(np.linalg.norm(mass.sources_mm, axis=0).argmin(), mass.depth_mm.shape)
+    is_engulfed = mass.sources_mm is places_mm
+    assert np.linalg.norm(mass.sources_mm[:, *centre]) < 2.5
+    assert mass.depth_mm[centre] > 0 if is_engulfed else -8 < mass.depth_mm[centre] < 1.5
+
+
+def test_the_networks_for_diseases_train_alone_and_join_the_shipped_ones(site, tmp_path):
+    assert train_diseases(site, tmp_path, steps=1) == tmp_path
+    own, shipped = (set(load_model(folder).name.split("; ")) for folder in (tmp_path, None))
+    assert {name.split(".")[0] for name in own - shipped} == {"optic-sella", "optic-orbit-diseases"}
