@@ -53,7 +53,7 @@ def test_a_childs_head_is_drawn_as_well_and_at_its_own_size(head, healthy):
     small = diseases.resized(head, 0.7)
     found = contour_optic(small.scan)
     for structure in PATHWAY:
-        assert dice(found, small, structure) > dice(healthy, head, structure) - 0.07
+        assert dice(found, small, structure) > 0.9 * dice(healthy, head, structure)
         assert "small_head" in found[structure.name].doubts and "unusual_volume" not in found[structure.name].doubts
     assert found[CHIASM.name].volume_mm3 < 0.5 * healthy[CHIASM.name].volume_mm3
 

@@ -21,7 +21,7 @@ from ctassist.scan import Grid
 # A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
 EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
 MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.38, 0.65
-MIN_MASS_MM3 = (200.0, 1500.0)
+MIN_MASS_MM3 = (400.0, 1500.0)
 MAX_SPREAD_MM = 2.5
 # From a healthy chiasm's centre: to where the nerves leave their canals, and the farthest that a chiasm is pushed.
 CANALS_MM, MAX_PUSH_MM, MAX_SIDEWAYS_MM = 10.0, 30.0, 15.0

@@ -13,6 +13,7 @@ import torch
 
 from ctassist.datasets.heads import Head, load_heads
 from ctassist.datasets.label_maps import label_map_files, load_label_map
+from ctassist.errors import InputError
 from ctassist.inference import SHIPPED, load_weights
 from ctassist.networks.unet import UNet, UNetConfig
 from ctassist.optic.contouring.model import (
@@ -76,6 +77,8 @@ def train_diseases(
     """
     deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
     heads = [head for head in load_heads(data) if not head.is_held_out(fold)]
+    if not any(head.mask(CHIASM).count for head in heads):
+        raise InputError("no_data", path=str(data / "optic"), split="train")
     run = _Run(folder, heads, data_settings(data), steps, seed, deadline)
     return folder if _train_sella(run, label_maps) and _train_orbits(run) else None
 
