@@ -10,10 +10,11 @@ from scipy import ndimage
 import ctassist
 from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
-from ctassist.evaluation.finder.cases import Case, Truth, off_centre, thickened
+from ctassist.evaluation.finder.cases import Case, Truth, as_cropped, in_dense_lung, off_centre, thickened
 from ctassist.evaluation.finder.trials import run_trial
 from ctassist.nodule import phantom
 from ctassist.nodule.detection import DEFAULT_THRESHOLD, Candidate, Caution, search, search_chest
+from ctassist.nodule.detection.levels import aerated
 from ctassist.nodule.detection.merging import merged
 from ctassist.nodule.detection.place import placed
 from ctassist.nodule.lungs import find_lungs
@@ -40,7 +41,7 @@ def test_a_whole_chest_gives_its_nodule_first_and_little_else(chest):
     best, *others = detection.candidates
     assert CHEST_NODULE.holds(best.centre_mm)
     assert 16 < best.diameter_mm < 32
-    assert len(others) <= 6
+    assert len(others) <= 2
     assert not any(CHEST_NODULE.holds(other.centre_mm) for other in others)
     assert [each.score for each in others] == sorted((each.score for each in others), reverse=True)
     assert not detection.cautions
@@ -140,12 +141,23 @@ def flooded(chest, part, lung_hu):
 BACK, LEFT, WHOLE = np.s_[:, 150:], np.s_[:, :, 190:], np.s_[:]
 
 
-@pytest.mark.parametrize(("part", "lung_hu"), [(BACK, -370), (LEFT, -300), (WHOLE, -350), (BACK, -220)])
+@pytest.mark.parametrize(("part", "lung_hu"), [(BACK, -370), (LEFT, -300), (WHOLE, -250), (BACK, -200)])
 def test_dense_lung_is_searched_with_a_caution(chest, part, lung_hu):
     scan = flooded(chest, part, lung_hu)
     detection = detect(scan)
     assert any(CHEST_NODULE.holds(each.centre_mm) for each in detection.candidates)
     assert Caution.DENSE_LUNG in detection.cautions
+
+
+def test_small_nodules_are_found_in_dense_lung(data):
+    rng = np.random.default_rng(1)
+    trials = [run_trial(in_dense_lung(as_cropped(crop), rng), None) for crop in load_crops(data, "val")[::8]]
+    assert np.mean([trial.found(DEFAULT_THRESHOLD) for trial in trials]) >= 0.85
+
+
+def test_wide_ground_glass_is_not_darkened_as_dense_lung_is():
+    scan = lung(80, (2, 1.5, 1.5)).scan((ball(CENTRE, 35), -500))
+    assert aerated(scan, find_lungs(scan).background) is scan
 
 
 @pytest.mark.parametrize("part", [BACK, LEFT])

@@ -13,6 +13,8 @@ CELL_MARGIN = 7
 """The proposer sees this many voxels on each side of a cell."""
 PATCH_SHAPE = (16, 28, 28)
 """What the classifier sees."""
+DENSE_FROM_HU, DENSE_AT_HU, HEALTHY_HU = -630, -540, -800
+MAX_GAIN = 4.0
 
 
 def cubic_grid(grid: Grid, voxel_mm: float) -> Grid:
@@ -26,6 +28,17 @@ def resampled(scan: Scan, grid: Grid) -> Scan:
     """Returns a scan on a grid with the same axes, clipped first so that bone and padding do not spread."""
     steps = grid.spacing_mm / scan.grid.spacing_mm
     return Scan(resample_block(scan.hu.clip(*HU_RANGE), scan.grid.to_index(grid.origin_mm), steps, grid.shape), grid)
+
+
+def aerated(image: Scan, background: Scan | None) -> Scan:
+    """Darkens dense lung, as if air replaced its water, so that nodules stand out as they do in healthy lung."""
+    if background is None or background.hu.max() <= DENSE_FROM_HU:
+        return image
+    wanted_hu = np.interp(background.hu, (DENSE_FROM_HU, DENSE_AT_HU), (DENSE_FROM_HU, HEALTHY_HU))
+    gain = np.where(background.hu > DENSE_FROM_HU, wanted_hu / background.hu, 1).clip(1, MAX_GAIN)
+    origin, steps = background.grid.to_index(image.grid.origin_mm), image.grid.spacing_mm / background.grid.spacing_mm
+    hu = image.hu + np.minimum(image.hu, 0) * (resample_block(gain, origin, steps, image.grid.shape) - 1)
+    return Scan(hu.clip(*HU_RANGE), image.grid)
 
 
 def halved_grid(grid: Grid) -> Grid:

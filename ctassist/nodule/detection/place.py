@@ -13,7 +13,7 @@ from ctassist.scan import Scan
 AROUND_MM, MIN_LUNG_AROUND = 2.0, 0.15
 BONE_HU = 200
 """Or blood with contrast agent. No tumour is as dense."""
-FREE_MM, MM_A_LOGIT, MAX_LOGITS = 3.0, 2.5, 2.0
+FREE_MM, MM_A_LOGIT, MAX_LOGITS = 3.0, 2.5, 3.0
 _STEPS = np.array([step for step in product(range(-2, 3), repeat=3) if any(step)])
 DIRECTIONS = _STEPS / np.linalg.norm(_STEPS, axis=1, keepdims=True)
 

@@ -18,7 +18,7 @@ from ctassist.worker.job import Job
 
 FINDER_NAME = "ctassist.nodule.detection.model:finder_name"
 SEARCH_SLAB = "ctassist.nodule.detection.slab:search_slab"
-DEFAULT_THRESHOLD = 0.7
+DEFAULT_THRESHOLD = 0.75
 MAX_CANDIDATES = 500
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ctassist.nodule.detection.candidate import Candidate
-from ctassist.nodule.detection.levels import VOXELS_MM, halved, resampled
+from ctassist.nodule.detection.levels import VOXELS_MM, aerated, halved, resampled
 from ctassist.nodule.detection.model import MIRRORINGS, FinderModel, load_finder
 from ctassist.nodule.lungs import Lungs
 from ctassist.scan import Box, Grid, Scan
@@ -37,6 +37,7 @@ def search_slab(slab: Slab, lungs: Lungs, weights: Path | None) -> tuple[list[Ca
     """Returns a slab's candidates, however weak, and its own slices at the next level."""
     model, image = load_finder(weights), resampled(slab.source, slab.grid)
     next_level = halved(image.hu[slab.own])
+    image = aerated(image, lungs.background)
     box = lungs.box_in(slab.grid.crop((slab.own, *slab.grid.box[1:])), REACHES_MM[slab.level])
     if box is None:
         return [], next_level

@@ -130,7 +130,8 @@ def dense_lung(hu: np.ndarray, inside: np.ndarray, aerated: np.ndarray, grid: Gr
     # Each border of lung or skin has a layer of half-filled voxels, which has no core.
     cores = ndimage.label(eroded(left_out, 2))[0]
     dense, boxes, voxel_ml = np.zeros(hu.shape, bool), ndimage.find_objects(cores), grid.voxel_mm3 / 1000
-    for index in np.flatnonzero(np.bincount(cores.ravel())[1:] * voxel_ml >= MIN_DENSE_CORE_ML):
+    least = min(MIN_DENSE_CORE_ML / voxel_ml, MIN_LUNG_SHARE * hu.size)
+    for index in np.flatnonzero(np.bincount(cores.ravel())[1:] >= least):
         box = grown_box(boxes[index], EDGE_VOXELS + WALL_VOXELS, hu.shape)
         core = cores[box] == index + 1
         if np.median(hu[box][core]) < MIN_DENSE_HU:

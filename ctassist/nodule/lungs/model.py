@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from ctassist.nodule.lungs import aerated as air
 from ctassist.nodule.lungs.airless import has_airless_part
 from ctassist.nodule.lungs.coarse import coarse_scan
+from ctassist.nodule.lungs.density import background
 from ctassist.nodule.lungs.morphology import IN_PLANE, after, between, bounds, dilated, eroded, grown_box
 from ctassist.scan import Box, Grid, Scan
 
@@ -50,6 +51,8 @@ class Lungs:
     """Whether some of the lung is widely denser than `AERATED_HU`."""
     has_airless_part: bool = False
     """Whether the chest has room where lung should be, and none is."""
+    background: Scan | None = None
+    """The lung's mean attenuation round each place, if it is known."""
 
     def holds(self, points_mm: np.ndarray) -> np.ndarray:
         """Tells which RAS points (n, 3) lie in the lungs."""
@@ -125,7 +128,8 @@ def find_lungs(scan: Scan) -> Lungs:
         mask &= lung[box] | (inside[box] & ~dilated(bone & ~mask, CLOSING_VOXELS, within=bone))
     is_airless = not is_crop and has_airless_part(hu, lung, grid.spacing_mm, middle)
     is_cut = _is_cut_at_sides(lung, hu, grid)
-    return Lungs(grid.crop(box), mask, _coverage(lung, hu, grid, is_cut), is_cut, bool(dense.any()), is_airless)
+    coverage, around = _coverage(lung, hu, grid, is_cut), background(hu[box], eroded(lung[box]), grid.crop(box))
+    return Lungs(grid.crop(box), mask, coverage, is_cut, bool(dense.any()), is_airless, around)
 
 
 def _middle_column(hu: np.ndarray) -> int:

@@ -7,15 +7,12 @@ import numpy as np
 from ctassist.nodule.detection.levels import VOXELS_MM
 from ctassist.nodule.detection.model import FinderModel
 from ctassist.nodule.detection.slab import REACHES_MM, proposals
-from ctassist.nodule.segmentation.inputs import HU_RANGE
-from ctassist.scan import PATIENT_AXES, Scan
+from ctassist.scan import PATIENT_AXES
 from ctassist.training.finder.examples import Example, Image
-from ctassist.training.finder.patches import noisy
 from ctassist.training.finder.samples import CROP_SHARES
 
 RANDOM_PER_CHEST, RANDOM_PER_CROP = 4000, 6
-MINED_PER_CHEST, MINED_PER_CROP, MINED_CROPS = 900, 6, 800
-LOW_DOSE_HU = 60
+MINED_PER_CHEST, MINED_PER_CROP = 1200, 8
 MIN_MINED_SCORE = 0.003
 EASY_WEIGHT = 0.03
 # Beyond a crop's end a vessel seems to stop, or a nodule may lie that the crop does not mark.
@@ -34,20 +31,13 @@ def random_places(images: Sequence[Image], rng: np.random.Generator) -> list[Exa
     return places
 
 
-def hard_places(
-    images: Sequence[Image], model: FinderModel, classified: bool, rng: np.random.Generator
-) -> list[Example]:
-    """Gives the proposer's mistakes. With `classified`, those that also fool the classifier weigh more.
-
-    It searches every chest and some of the crops, half of them with the noise of a low dose.
-    """
-    places, crops = [], sum(not image.chest for image in images)
+def hard_places(images: Sequence[Image], model: FinderModel, classified: bool) -> list[Example]:
+    """Gives the proposer's mistakes. With `classified`, those that also fool the classifier weigh more."""
+    places = []
     for image in images:
-        if not image.chest and rng.random() * crops > MINED_CROPS:
-            continue
-        voxels, noise_hu = image.levels(), rng.choice((0, LOW_DOSE_HU))
+        voxels = image.levels()
         for level in _levels(image):
-            scan = Scan(noisy(voxels[level].hu, level, noise_hu, rng).clip(*HU_RANGE), voxels[level].grid)
+            scan = voxels[level]
             box = image.lungs.box_in(scan.grid, REACHES_MM[level]) if image.lungs else None
             found = proposals(model, scan, box or scan.grid.box, level, image.lungs, MIN_MINED_SCORE)
             points_mm = scan.grid.to_ras(found) @ PATIENT_AXES.T

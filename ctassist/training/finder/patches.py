@@ -12,9 +12,7 @@ from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.training.finder.examples import Example
 
 TILT_RADIANS = 0.15
-THICK_SHARE, NOISY_SHARE, FLOODED_SHARE = 0.15, 0.4, 0.22
-MAX_NOISE_HU = 100
-FLOODED_RANGE = (0.2, 0.72)
+THICK_SHARE = 0.15
 THICKEST_MM = (5.0, 8.0, 10.0, 10.0)
 
 
@@ -59,14 +57,13 @@ def _offsets(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def vary_scanner(hu: np.ndarray, level: int, rng: np.random.Generator) -> np.ndarray:
-    """Gives a patch other slices, another kernel, dose, contrast and calibration, and denser lung."""
+    """Gives a patch other slices, another kernel, dose, contrast and calibration."""
     voxel_mm = VOXELS_MM[level]
-    if rng.random() < FLOODED_SHARE:
-        hu = _flooded(hu, rng)
     if rng.random() < THICK_SHARE:
         hu = _thickened(hu, rng.uniform(2, THICKEST_MM[level]) / voxel_mm, rng)
-    if rng.random() < NOISY_SHARE:
-        hu = noisy(hu, level, rng.uniform(0, MAX_NOISE_HU), rng)
+    if rng.random() < 0.3:
+        noise = rng.standard_normal(hu.shape, np.float32) * np.float32(rng.uniform(0, 60) / voxel_mm**1.5)
+        hu = hu + _thickened(noise, rng.uniform(1, 2.5), rng)
     if rng.random() < 0.5:
         rows, columns = (_blur(length) for length in hu.shape[1:])
         hu = hu + np.float32(rng.uniform(-0.9, 1.2) / voxel_mm) * (hu - rows @ hu @ columns.T)
@@ -75,19 +72,6 @@ def vary_scanner(hu: np.ndarray, level: int, rng: np.random.Generator) -> np.nda
         hu = hu + np.float32(rng.uniform(-0.8, 0.8)) * (hu - 45).clip(0, 175)
         hu = hu + np.float32(rng.uniform(-0.08, 0.16)) * (40 - hu).clip(0)
     return (hu + np.float32(rng.normal(0, 12))).clip(*HU_RANGE)
-
-
-def noisy(hu: np.ndarray, level: int, noise_hu: float, rng: np.random.Generator) -> np.ndarray:
-    """Adds noise, of which `noise_hu` is the spread at the finest level."""
-    noise = rng.standard_normal(hu.shape, np.float32) * np.float32(noise_hu / VOXELS_MM[level] ** 1.5)
-    return hu + _thickened(noise, rng.uniform(1, 2.5), rng)
-
-
-def _flooded(hu: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Replaces some of the air by water, as oedema or infection does, and more of it towards one side."""
-    slope = np.float32([*rng.normal(0, 0.003, 3), rng.uniform(*FLOODED_RANGE)])
-    share = (_offsets(hu.shape) @ slope).reshape(hu.shape).clip(0, 0.8)
-    return hu + share * (np.float32(rng.uniform(-20, 30)) - hu).clip(0)
 
 
 @cache

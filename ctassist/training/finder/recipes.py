@@ -24,8 +24,6 @@ from ctassist.training.loop import Plan, cosine, data_settings, starting_point, 
 from ctassist.training.muon import Muon
 
 BATCH = 40
-STEPS_A_LESION = 4
-"""A short run does not see many generated lesions, and need not wait for them."""
 WEIGHT_DECAY = 0.1
 
 
@@ -43,7 +41,7 @@ ROUNDS = (
     Round("classifier", 3500, 4e-3),
     Round("classifier", 5000, 2.5e-3),
 )
-FINE_TUNING_ROUNDS = (Round("proposer", 400, 2e-3), Round("classifier", 1000, 1e-3))
+FINE_TUNING_ROUNDS = (Round("proposer", 500, 2.5e-3), Round("classifier", 1300, 1.2e-3))
 
 
 def train_finder(
@@ -69,9 +67,7 @@ def train_finder(
     if result.exists():
         raise InputError("exists", path=str(result))
     crops, whole = load_crops(data, "train"), load_chests(chests or data / "chests", "train")
-    rounds = FINE_TUNING_ROUNDS if start_from else ROUNDS
-    lesions = min(LESIONS_PER_LEVEL, steps or sum(each.steps for each in rounds) // STEPS_A_LESION)
-    sampler = FinderSampler(crops, whole, lesions, seed)
+    sampler = FinderSampler(crops, whole, min(LESIONS_PER_LEVEL, steps or LESIONS_PER_LEVEL), seed)
     config = FinderConfig()
     settings = {"network": asdict(config), "preset": preset, "seed": seed, "nodules": len(crops), "chests": len(whole)}
     settings |= data_settings(data)
@@ -79,17 +75,15 @@ def train_finder(
     network = Finder(config)
     latest = start_from / result.name if start_from and start_from.is_dir() else start_from
     settings |= starting_point(network, start_from, JOB)
+    rounds = FINE_TUNING_ROUNDS if start_from else ROUNDS
     for number, each in enumerate(rounds, 1):
         path = folder / f"round-{number}" / result.name
         if not path.is_file():
             starting_point(network, latest, JOB)
-            rng = np.random.default_rng([seed, number])
+            places = random_places(sampler.images, np.random.default_rng(seed))
             if latest:
                 is_trained = bool(start_from) or any(one.network == "classifier" for one in rounds[: number - 1])
-                classified = is_trained and each.network == "classifier"
-                places = hard_places(sampler.images, FinderModel(latest), classified, rng)
-            else:
-                places = random_places(sampler.images, rng)
+                places = hard_places(sampler.images, FinderModel(latest), is_trained and each.network == "classifier")
             sampler.use_empty_places(places)
             plan = _plan(each, sampler, steps or each.steps, batch or BATCH, settings | {"round": number})
             if not train(network, plan, path.parent, (deadline - time.monotonic()) / 60):
