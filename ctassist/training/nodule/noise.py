@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 TEXTURES = 48
 TEXTURE_SHAPE = (24, 64, 64)
@@ -26,7 +26,7 @@ def streaked_noise(shape: tuple[int, ...], rng: np.random.Generator, grain: floa
 
 def any_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Returns noise of a random texture, for a training window. Its spread is 1, or less if its grain is coarse."""
-    if rng.random() < 0.35:
+    if rng.random() < 0.3:
         return rng.standard_normal(shape, np.float32)
     texture = _texture(int(rng.integers(TEXTURES)))
     for axis, (count, size) in enumerate(zip(shape, TEXTURE_SHAPE, strict=True)):
@@ -38,7 +38,10 @@ def any_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 def _texture(number: int) -> np.ndarray:
     rng = np.random.default_rng(number)
     grain = rng.uniform(0.3, 1.1)
-    noise = streaked_noise(TEXTURE_SHAPE, rng, grain, streaks=rng.uniform(0, 0.8) * (number % 2))
+    if number % 3:
+        noise = streaked_noise(TEXTURE_SHAPE, rng, grain, streaks=rng.uniform(0, 0.8) * (number % 2))
+    else:  # Iterative reconstruction leaves blotches.
+        noise = ndimage.gaussian_filter(rng.standard_normal(TEXTURE_SHAPE, np.float32), grain, mode="wrap", axes=(1, 2))
     # Slices that overlap share some of their noise.
     noise += np.float32(rng.choice((0, 0, 0.3, 0.8))) * np.roll(noise, 1, 0)
     return noise * np.float32(min(1, 0.7 / grain) / noise.std())

@@ -90,12 +90,16 @@ def _click_loss(output: Tensor, channels: Tensor, target: Tensor, on_lesion: Ten
     entropy = cross_entropy(logits, target, reduction="none").sum((1, 2)) / (2 * area + 30)
     outline = ((dice + entropy.log1p()) * on_lesion).sum() / on_lesion.sum()
 
+    # Growth is judged between two scans, so the two views of a slice must agree even where the readers do not.
+    views = probability[on_lesion > 0]
+    scatter = (views[::2] - views[1::2].flip(1, 2)).square().sum((1, 2)) / (2 * area[on_lesion > 0][::2] + 10)
+
     # Presence is only ever read on the clicked slice, so it is learnt within about 3 mm of it.
     near_click = channels[:, CLICK_BLOB].amax((1, 2)) > 1
     # A diameter gives the answer away, and from deep inside a mass nobody could tell it from the liver.
     judged = (near_click & (channels[:, DIAMETER_LINE].amax((1, 2)) == 0) & (mask.mean((1, 2)) < 0.7)).float()
     presence = cross_entropy(presence_logits(channels, output), on_lesion, reduction="none")
-    return outline + 0.3 * (presence * judged).sum() / judged.sum()
+    return outline + scatter.mean() + 0.3 * (presence * judged).sum() / judged.sum().clamp(min=1)
 
 
 def _paper_plan(crops: list[Crop], steps: int | None, batch_size: int, seed: int) -> Plan:

@@ -17,8 +17,8 @@ from ctassist.training.nodule.sources import Source
 GENERATED_LESIONS, NORMAL_BLOCKS = 1600, 900
 CORRECTED_SHARE = 0.36
 DIAMETER_SHARE = 0.16
-NEIGHBOUR_SHARE = 0.12
-SLICES_PER_CLICK = 2
+NEIGHBOUR_SHARE = 0.15
+CLICK_JITTER_MM = 0.6
 ON_LESION = {"centre": 0.5, "inner": 0.22, "any": 0.12, "near": 0.16}
 OFF_LESION = {"clear": 0.24, "vessel": 0.14, "section": 0.32, "dense": 0.18, "bulge": 0.12}
 OFF_LESION_IN_WIDE_WINDOW = {"clear": 0.15, "vessel": 0.08, "section": 0.07, "dense": 0.35, "bulge": 0.35}
@@ -35,7 +35,7 @@ class _Recipe:
     zoomed_share: float
 
 
-RECIPES = {WINDOW_SIZES[0]: _Recipe(0.6, 12, 7, 0.2, 0.08), WINDOW_SIZES[1]: _Recipe(0.4, 6, 4, 0.66, 0.08)}
+RECIPES = {WINDOW_SIZES[0]: _Recipe(0.7, 12, 7, 0.2, 0.14), WINDOW_SIZES[1]: _Recipe(0.3, 6, 4, 0.66, 0.08)}
 
 
 class _Pool:
@@ -60,7 +60,7 @@ class ClickSampler:
         real = [sources.from_crop(crop, corrected, rng) for crop in crops]
         halved = [sources.zoomed(source, rng.uniform(1.7, 2.1)) for source in real if source.extent >= 7]
         halved = [source for source in halved if source.extent]
-        reduced = [sources.zoomed(source, rng.uniform(1.15, 1.5)) for source in real if source.extent >= 26]
+        reduced = [sources.zoomed(source, rng.uniform(1.1, 1.55)) for source in real if source.extent >= 18]
         generated, normal = [], []
         if chests:
             models = shape_models(crops)
@@ -71,7 +71,7 @@ class ClickSampler:
 
         self._neighbours = [source for source in real if source.extent >= 5] or real
         self._positives, self._negatives = {}, {}
-        for (size, recipe), coarse in zip(RECIPES.items(), (halved, reduced), strict=True):
+        for (size, recipe), coarse in zip(RECIPES.items(), (halved + reduced, reduced), strict=True):
             share = recipe.generated_share
             groups = ((1 - share - recipe.zoomed_share, real), (recipe.zoomed_share, coarse), (share, generated))
             self._positives[size] = _Pool([(part, found, _suitability(found, size)) for part, found in groups])
@@ -181,6 +181,7 @@ def _neighbour(
 
 
 def _positive(source: Source, size: int, neighbours: list[Source], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """One slice, twice. The second is turned by half a turn, and has another dose and a slightly different click."""
     source, prompt = _prompted(source, rng)
     largest = 1.3 if source.is_real else 1.15
     if source.is_real and size > WINDOW_SIZES[0]:
@@ -190,7 +191,9 @@ def _positive(source: Source, size: int, neighbours: list[Source], rng: np.rando
     mask = target > 0.5
     if source.is_real and source.zoom == 1 and mask.any():
         image = augment.vary_nodule(image, mask, spacing_mm, rng)
-    if source.zoom < 2.2 and mask.any() and rng.random() < NEIGHBOUR_SHARE:
+    # A click beside the lesion could lie in the neighbour.
+    is_inside = mask[tuple(np.rint(prompt.click).clip(0, np.subtract(mask.shape, 1)).astype(int))]
+    if source.zoom < 2.2 and is_inside and rng.random() < NEIGHBOUR_SHARE:
         image = augment.add_neighbour(image, mask, spacing_mm, _neighbour(neighbours, spacing_mm, rng), rng)
 
     area = mask.sum((1, 2))
@@ -202,11 +205,14 @@ def _positive(source: Source, size: int, neighbours: list[Source], rng: np.rando
     if not source.is_real:
         # Presence is learnt at the click, which is a small part of a large lesion.
         odds[int(np.clip(np.rint(prompt.click[0]), 0, len(odds) - 1))] += 0.25
-    slices = rng.choice(len(area), SLICES_PER_CLICK, p=odds / odds.sum())
-    channels = network_input(
-        augment.vary_reconstruction(image, source.zoom, rng), spacing_mm, source.zoom, prompt, slices
+    slices = rng.choice(len(area), 1, p=odds / odds.sum())
+    jitter = rng.normal(0, CLICK_JITTER_MM / spacing_mm) * (len(prompt.diameter) == 0)
+    first, second = (
+        network_input(augment.vary_reconstruction(image, source.zoom, rng), spacing_mm, source.zoom, each, slices)
+        for each in (prompt, replace(prompt, click=prompt.click + jitter))
     )
-    return channels, target[slices], np.ones(len(slices)), np.full(len(slices), area.sum() / max(inside.sum(), 1))
+    channels, targets = (np.concatenate([a, b[..., ::-1, ::-1]]) for a, b in ((first, second), [target[slices]] * 2))
+    return channels, targets, np.ones(2), np.full(2, area.sum() / max(inside.sum(), 1))
 
 
 def _negative(source: Source, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
