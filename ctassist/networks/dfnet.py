@@ -1,7 +1,7 @@
 """DFNet: a U-Net with space-to-depth downsampling (SPDD) and dual-path fusion of its skips (DPFM)."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +50,21 @@ class SPDD(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():
+            return self._without_shuffling(x)
         return self.mix(self.sharpen(nn.functional.pixel_unshuffle(x, 2)))
+
+    def _without_shuffling(self, x: Tensor) -> Tensor:
+        """Gives the same from four strided convolutions. Space to depth takes ONNX Runtime an eighth of its time."""
+        norm, _, (conv, mixed_norm, _) = self.mix
+        phases = []
+        for phase, (row, column) in enumerate(product(range(2), repeat=2)):
+            padded = nn.functional.pad(x, (2 - column, 1 + column, 2 - row, 1 + row))
+            sharp = nn.functional.conv2d(padded, self.sharpen.weight[phase::4], None, 2, 0, 2, x.shape[1])
+            statistics = (each[phase::4] for each in (norm.running_mean, norm.running_var, norm.weight, norm.bias))
+            phases.append(nn.functional.batch_norm(sharp, *statistics, eps=norm.eps).relu())
+        weight = torch.cat([conv.weight[:, phase::4] for phase in range(4)], 1)
+        return mixed_norm(nn.functional.conv2d(torch.cat(phases, 1), weight)).relu()
 
 
 class DPFM(nn.Module):
