@@ -10,6 +10,8 @@ import ctassist
 from ctassist.cli import main
 from ctassist.datasets.chests import Chest
 from ctassist.datasets.crops import load_crops
+from ctassist.evaluation.nodule.rescans import second_scan
+from ctassist.evaluation.nodule.robustness import with_twin
 from ctassist.inference.weights import SHIPPED, load_weights
 from ctassist.metrics import dice
 from ctassist.networks.dfnet import DFNetConfig
@@ -71,7 +73,21 @@ def test_evaluation_writes_each_case(crops_folder, tmp_path):
     rows = list(csv.DictReader((tmp_path / "cases.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert [row["id"] for row in rows] == ["n3", "n4"]
     assert all(float(row["dice"]) > 0.8 for row in rows)
-    assert "2 nodules of 2 patients" in (tmp_path / "report.md").read_text()
+    report = (tmp_path / "report.md").read_text()
+    assert "2 nodules of 2 patients" in report
+    noisy = next(line for line in report.splitlines() if "120 HU, streaked" in line).split("|")
+    assert float(noisy[2]) > 0.8
+
+
+def test_a_second_scan_keeps_the_volume_and_a_twin_its_gap(crops_folder):
+    crop = load_crops(crops_folder, "train")[2]
+    again = second_scan(crop, 0)
+    assert not np.array_equal(again.mask, crop.mask)
+    assert (again.hu > -410).sum() == pytest.approx((crop.hu > -410).sum(), rel=0.05)
+    assert dice(again.hu > -410, again.mask) > 0.9
+    pair = with_twin(crop, 2.0)
+    assert pair.distance_mm(pair.mask)[pair.others].min() - crop.spacing_mm[1] == pytest.approx(2, abs=0.4)
+    assert np.array_equal(pair.hu[pair.others], crop.hu[crop.mask])
 
 
 def test_a_missing_folder_or_split_is_named(crops_folder, tmp_path, capsys):
@@ -84,11 +100,15 @@ def test_a_missing_folder_or_split_is_named(crops_folder, tmp_path, capsys):
 
 def test_training_targets_lie_on_the_lesion(crops_folder):
     sampler, rng = ClickSampler(load_crops(crops_folder, "train"), []), np.random.default_rng(0)
+    medians = []
     for _ in range(10):
         channels, target, on_nodule, _ = sampler.batch(rng)
-        own_slice = channels[:, 3]
-        assert np.median(own_slice[target > 0.5]) > 0
+        medians += [np.median(each[3][mask]) for each, mask in zip(channels, target > 0.5, strict=True) if mask.any()]
         assert not target[on_nodule == 0].any()
+        views = target[on_nodule == 1]
+        assert np.array_equal(views[::2], views[1::2, ::-1, ::-1])
+    # A few are given a cavity, or are turned into ground glass.
+    assert np.quantile(medians, 0.2) > 0
 
 
 def test_the_shipped_weights_come_from_the_shipped_recipe():

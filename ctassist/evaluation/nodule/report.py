@@ -21,6 +21,7 @@ from ctassist.evaluation.nodule.large_lesions import (
     run_large_trial,
     summary_table,
 )
+from ctassist.evaluation.nodule.robustness import low_dose_table, neighbour_table, second_scan_table
 from ctassist.evaluation.nodule.trials import SMALL_MM, Trial, run_trial
 from ctassist.evaluation.nodule.types import type_table
 from ctassist.evaluation.nodule.whole_series import run_series_trial
@@ -68,6 +69,8 @@ def evaluate_nodule(
             elsewhere.setdefault(f"Crops: {tissue}", []).append(nodule)
     parts += [_headline(trials), _by_group(trials), _per_slice(pair for pair in slices if pair[1].any())]
     parts += [_corrections(trials), type_table(trials, crops_folder(data), split), _agreement(trials)]
+    parts += [low_dose_table(trials, weights, seed), second_scan_table(trials, weights, seed)]
+    parts.append(neighbour_table(crops, weights, seed))
     lesions = _large_lesions(data, find_chests(data, chests, split), crops, split, seed)
     large = [run_large_trial(lesion, weights, seed) for lesion in lesions]
     if large:

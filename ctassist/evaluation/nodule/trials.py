@@ -52,6 +52,10 @@ class Trial:
         return float(np.mean([dice(r if mask is None else mask, o) for r, o in zip(readers, others, strict=True)]))
 
 
+def mask_in(crop: Crop, nodule: Nodule | None) -> np.ndarray:
+    return nodule.mask.to_array(crop.hu.shape) if nodule else np.zeros_like(crop.mask)
+
+
 def click_at(scan: Scan, index: np.ndarray, weights: Path | None, force: bool = False) -> Nodule | None:
     try:
         return segment_nodule(scan, as_point(scan.grid.to_ras(index)), force=force, weights=weights)
@@ -72,7 +76,7 @@ def drag_across(scan: Scan, truth: Mask, weights: Path | None, seed: int) -> Nod
 def corrected_dice(crop: Crop, first: Nodule | None, weights: Path | None) -> tuple[float, ...]:
     """After each correction, made on the largest error. None is taken back, even if it does harm."""
     scan, scores = crop.scan, []
-    mask = first.mask.to_array(crop.hu.shape) if first else np.zeros_like(crop.mask)
+    mask = mask_in(crop, first)
     points: dict[bool, list[Point]] = {True: [], False: []}
     for _ in range(CORRECTIONS):
         error = worst_error(mask, crop.mask, crop.spacing_mm)
@@ -89,10 +93,6 @@ def corrected_dice(crop: Crop, first: Nodule | None, weights: Path | None) -> tu
 
 def run_trial(crop: Crop, weights: Path | None, seed: int) -> Trial:
     scan = crop.scan
-
-    def mask_of(nodule: Nodule | None) -> np.ndarray:
-        return nodule.mask.to_array(crop.hu.shape) if nodule else np.zeros_like(crop.mask)
-
     click = clicks.inside(crop, seed)
     nodule = click_at(scan, click, weights)
     again = click_at(scan, clicks.another_inside(crop, seed), weights)
@@ -100,11 +100,11 @@ def run_trial(crop: Crop, weights: Path | None, seed: int) -> Trial:
     return Trial(
         crop=crop,
         nodule=nodule,
-        mask=mask_of(nodule),
+        mask=mask_in(crop, nodule),
         grown=grow_region(crop.hu, crop.spacing_mm, click),
         corrected=corrected_dice(crop, nodule, weights),
-        dice_from_diameter=dice(mask_of(drag_across(scan, Mask.of(crop.mask), weights, seed)), crop.mask),
-        click_agreement=dice(mask_of(nodule), mask_of(again)),
-        dice_from_beside=None if beside is None else dice(mask_of(click_at(scan, beside, weights)), crop.mask),
+        dice_from_diameter=dice(mask_in(crop, drag_across(scan, Mask.of(crop.mask), weights, seed)), crop.mask),
+        click_agreement=dice(mask_in(crop, nodule), mask_in(crop, again)),
+        dice_from_beside=None if beside is None else dice(mask_in(crop, click_at(scan, beside, weights)), crop.mask),
         elsewhere={tissue: click_at(scan, index, weights) for tissue, index in clicks.elsewhere(crop, seed).items()},
     )
