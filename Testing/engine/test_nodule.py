@@ -6,8 +6,11 @@ import pytest
 import ctassist
 from ctassist import InputError, NoNoduleError, segment_nodule
 from ctassist.metrics import dice
+from ctassist.nodule.measurement.appearance import appearance
+from ctassist.nodule.segmentation.model import load_model
 from ctassist.scan.phantom import ball, ellipsoid, tube
 from ctassist.scan.scan import Scan
+from ctassist.training.nodule.noise import streaked_noise
 from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, solid, stored_as
 
 
@@ -108,6 +111,60 @@ def test_segmenting_anyway_is_marked():
     assert "forced" in nodule.doubts
     assert nodule.centre_mm == pytest.approx(CENTRE, abs=2)
     assert "forced" in segment_nodule(lung().scan((tube(CENTRE, (1, 0.5, 0.1), 3), 30)), CENTRE, force=True).doubts
+
+
+@pytest.mark.parametrize("spacing_mm", [(1.25, 0.7, 0.7), (0.4, 0.35, 0.35), (3, 1.2, 1.2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_forced_mask_holds_the_click_and_does_not_jump_to_a_vessel(spacing_mm, seed):
+    rng = np.random.default_rng(seed)
+    phantom, vessel = lung(30, spacing_mm), tube(offset(4.5, 0, 0), (0, *rng.normal(size=2)), 3)
+    scan, click = phantom.scan((vessel, 30)), offset(*rng.uniform(-0.5, 0.5, 3))
+    for options in ({}, {"looseness": -1}, {"exclude": [offset(-6, 0, 0)]}):
+        nodule = segment_nodule(scan, click, force=True, **options)
+        assert "forced" in nodule.doubts
+        assert array_of(nodule)[tuple(np.rint(scan.grid.to_index(np.array(click))).astype(int))]
+        assert np.linalg.norm(np.subtract(nodule.centre_mm, click)) < 3
+
+
+def at_low_dose(scan, streaked):
+    rng, shape = np.random.default_rng(0), scan.hu.shape
+    noise = streaked_noise(shape, rng, 0.6, 0.4) if streaked else rng.standard_normal(shape)
+    return Scan((scan.hu + 120 * noise).astype(np.int16), scan.grid)
+
+
+@pytest.mark.parametrize("streaked", [False, True])
+@pytest.mark.parametrize(
+    ("layers", "kind"),
+    [
+        ([solid(6)], "solid"),
+        ([(ball(CENTRE, 16), -550), solid(7)], "part-solid"),
+        ([(ball(CENTRE, 12), -620)], "ground-glass"),
+    ],
+)
+def test_a_low_dose_changes_neither_outline_nor_type(layers, kind, streaked):
+    phantom = lung()
+    nodule = segment_nodule(at_low_dose(phantom.scan(*layers), streaked), CENTRE)
+    assert dice(array_of(nodule), phantom.mask(layers[0][0])) > 0.82
+    assert appearance(nodule.scan, nodule.mask).suggested_type == kind
+
+
+@pytest.mark.parametrize("streaked", [False, True])
+@pytest.mark.parametrize(
+    "layers", [[], [wall(-8)], [(tube(CENTRE, (1, 0.5, 0.1), 3), 30)]], ids=["lung", "wall", "vessel"]
+)
+def test_no_nodule_is_seen_in_noise(layers, streaked):
+    with pytest.raises(NoNoduleError):
+        segment_nodule(at_low_dose(lung().scan(*layers), streaked), CENTRE)
+
+
+@pytest.mark.parametrize(("diameter_mm", "most_slices"), [(6, 10), (12, 16), (22, 36)])
+def test_a_plain_nodule_is_outlined_once(diameter_mm, most_slices, monkeypatch):
+    """The network is most of a click's time."""
+    model, batches = load_model(), []
+    predict = model.predict
+    monkeypatch.setattr(model, "predict", lambda channels: batches.append(len(channels)) or predict(channels))
+    assert score(lung(), [solid(diameter_mm)], offset(0.15 * diameter_mm, 0, 0.1 * diameter_mm))[1] > 0.85
+    assert sum(batches) <= most_slices
 
 
 def test_doubts():

@@ -6,6 +6,7 @@ import pytest
 from ctassist.errors import ClickError
 from ctassist.nodule.segmentation.correction import Loosening, adding, undoing
 from ctassist.nodule.segmentation.ct import Ct
+from ctassist.nodule.segmentation.necks import parted
 from ctassist.nodule.segmentation.outliner import AlreadyListedError, Outliner, Request
 from ctassist.scan import Mask
 from ctassist.worker.job import run_job
@@ -26,7 +27,7 @@ def pair(listed_mm, other_mm, gap_mm, hu):
     return Ct.of(PHANTOM.scan(other, listed)), mask, offset(*place), Mask.of(PHANTOM.mask(other[0])) - mask
 
 
-# Without a neighbour, the network outlines both as one, or the larger in place of the one that was clicked.
+# Without a neighbour, the network may outline both as one, or the larger in place of the one clicked.
 PAIRS = [(26, 16, -2, -500), (12, 9, -2, 30), (12, 9, -2, -500), (26, 5, 0.5, 30), (26, 5, 0.5, -500)]
 
 
@@ -36,6 +37,26 @@ def test_a_lesion_that_touches_a_listed_nodule_gets_its_own_outline(sizes):
     mask, _history = run_job(Outliner().segment(ct, Request(centre), False, lambda: {"first": listed}))
     assert dice(mask, truth) > 0.8
     assert not mask.shared_with(listed)
+
+
+@pytest.mark.parametrize(
+    "sizes", [(8, 8, 2, 30), (6, 6, 4, -500), (24, 8, 10, 30), (8, 8, 0, 30), (24, 8, 0, 30), (22, 20, -1, 30)]
+)
+def test_two_lesions_stay_two_at_a_first_click(sizes):
+    ct, first, centre, second = pair(*sizes)
+    for click, truth in ((offset(0, 0, 0), first), (centre, second)):
+        assert dice(run_job(Outliner().segment(ct, Request(click), False))[0], truth) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_mask_is_parted_at_a_neck_and_not_at_a_lobe(seed):
+    direction = np.random.default_rng(seed).normal(size=3)
+    direction /= np.linalg.norm(direction)
+    first, touching, lobe = (PHANTOM.mask(solid(14, *(mm * direction))[0]) for mm in (0, 13.5, 8))
+    assert parted(first | lobe, PHANTOM.grid.spacing_mm) is None
+    parts = parted(first | touching, PHANTOM.grid.spacing_mm)
+    assert np.array_equal(parts > 0, first | touching)
+    assert dice(Mask.of(parts == np.median(parts[first])), Mask.of(first)) > 0.97
 
 
 @pytest.mark.parametrize("way", ["click", "drag"])

@@ -8,15 +8,17 @@ from scipy import ndimage
 
 from ctassist.nodule.segmentation.correction import ProbabilityMap
 from ctassist.nodule.segmentation.inputs import normalise
-from ctassist.nodule.segmentation.window import Window, touches_side
+from ctassist.nodule.segmentation.window import AERATED, FACES, Window, touches_side
+from ctassist.scan.grid import Box
 
 LUNG = float(normalise(np.array(-500)))
-AERATED = float(normalise(np.array(-720)))
 LUNG_SECTION_MM = 45.0
 MIN_TISSUE_SHARE = 0.35
 WITHIN_LUNG = 0.5
 # The faintest real ground glass is about 100 HU denser than the lung round it.
 MIN_CONTRAST = float(np.ptp(normalise(np.array([0, 40]))))
+# A lesion ends about where this share of its contrast is left.
+FADED = 0.35
 SHELL_MM = 3.0
 TUBE_LENGTH_MM = 15.0
 TUBE_ELONGATION = 3.0
@@ -34,24 +36,38 @@ class Lesion:
     inside: np.ndarray
     probability: np.ndarray
 
+    @classmethod
+    def extruded(cls, window: Window, section: np.ndarray) -> "Lesion":
+        """A guess without the network: the clicked slice's section, as far up and down as the CT stays dense in it."""
+        column, clicked = window.image[:, section].mean(1), window.clicked
+        lung = np.minimum(np.sort(window.image[clicked], None)[section.size // 5], column[clicked])
+        level = lung + FADED * (column[clicked] - lung)
+        dense = column >= level
+        longest_mm = 2 * np.sqrt(section.sum() / np.pi) * window.spacing_mm[1]
+        dense &= np.abs(np.arange(len(column)) - clicked) * window.spacing_mm[0] <= longest_mm
+        runs = np.cumsum(~dense)
+        inside = (dense & (runs == runs[clicked]))[:, None, None] & section & (window.image >= level)
+        inside[clicked] = section
+        return cls(window, inside, inside)
+
     @cached_property
     def voxels(self) -> np.ndarray:
-        return np.argwhere(self.inside)
+        return np.column_stack(np.unravel_index(np.flatnonzero(self.inside), self.inside.shape))
 
-    @property
+    @cached_property
     def centre(self) -> np.ndarray:
         return np.round(self.window.origin + self.window.steps * self.voxels.mean(0), 1)
 
-    @property
+    @cached_property
     def reach_mm(self) -> np.ndarray:
         """How far it reaches from its centre, along each axis."""
         return np.abs(self.voxels - self.voxels.mean(0)).max(0) * self.window.spacing_mm
 
-    @property
+    @cached_property
     def extent_mm(self) -> float:
         return float(((np.ptp(self.voxels, axis=0) + 1) * self.window.spacing_mm).max())
 
-    @property
+    @cached_property
     def overflows(self) -> bool:
         """Whether it reaches an edge of the window beyond which the scan goes on."""
         below, above = self.window.ends_inside_scan
@@ -59,7 +75,8 @@ class Lesion:
 
     @property
     def at_image_edge(self) -> bool:
-        return bool((self.inside & ndimage.binary_dilation(~self.window.in_scan)).any())
+        in_scan = self.window.in_scan
+        return not in_scan.all() and bool((self.inside.any(0) & ndimage.binary_dilation(~in_scan)).any())
 
     @property
     def lung_contact(self) -> float:
@@ -112,7 +129,9 @@ class Lesion:
     @cached_property
     def _shell(self) -> np.ndarray:
         margin = np.ceil(SHELL_MM / self.window.spacing_mm).astype(int)
-        return ndimage.maximum_filter(self.inside, 2 * margin + 1) & ~self.inside
+        shell, box = np.zeros_like(self.inside), self._box(margin)
+        shell[box] = ndimage.maximum_filter(self.inside[box], 2 * margin + 1)
+        return shell & ~self.inside
 
     @cached_property
     def _lung_around(self) -> np.ndarray:
@@ -121,7 +140,12 @@ class Lesion:
 
     @cached_property
     def _margin(self) -> np.ndarray:
-        return ndimage.binary_dilation(self.inside, iterations=MARGIN_VOXELS) & ~self.inside
+        grown, box = np.zeros_like(self.inside), self._box(MARGIN_VOXELS)
+        grown[box] = ndimage.binary_dilation(self.inside[box], FACES, MARGIN_VOXELS)
+        return grown & ~self.inside
+
+    def _box(self, margin: np.ndarray | int) -> Box:
+        return tuple(map(slice, np.maximum(self.voxels.min(0) - margin, 0), self.voxels.max(0) + margin + 1))
 
     @cached_property
     def own_probability(self) -> np.ndarray:

@@ -29,9 +29,13 @@ def without(region: Region, hidden: Sequence[Mask]) -> Region:
     """Paints nodules over with lung, and with them the half-filled voxels at their border."""
     if not hidden:
         return region
-    box = tuple(slice(first, first + size) for first, size in zip(region.start, region.hu.shape, strict=True))
-    covered = ndimage.binary_dilation(Mask.union(hidden).within(box))
-    return replace(region, hu=np.where(covered, LUNG_HU, region.hu))
+    return replace(region, hu=painted_over(region.hu, Mask.union(hidden), region.start))
+
+
+def painted_over(hu: np.ndarray, hidden: Mask, start: tuple[int, ...] = (0, 0, 0)) -> np.ndarray:
+    """As `without`, for an array whose first voxel has the index `start`."""
+    box = tuple(slice(first, first + size) for first, size in zip(start, hu.shape, strict=True))
+    return np.where(ndimage.binary_dilation(hidden.within(box)), LUNG_HU, hu)
 
 
 def stands_apart(outlined: Mask, listed: Mask, grid: Grid) -> bool:

@@ -40,19 +40,27 @@ def outline_nodule(
     if len(prompt.diameter):
         candidate = search.across(replace(prompt, include=np.empty((0, 3)), exclude=np.empty((0, 3))))
     else:
-        candidate = _at_click(search, prompt.click, force)
+        search, candidate = _at_click(search, prompt.click, force)
+    is_forced = not (len(prompt.diameter) or candidate.is_lesion)
+    if is_forced:
+        prompt = replace(prompt, include=np.vstack([prompt.include, prompt.click]))
     parts = search.corrected(candidate.lesion, prompt) if clicks else [candidate.lesion]
     if len(prompt.diameter):
         parts[0] = stretched_to_diameter(parts[0])
 
-    probability = _union([part.on_scan() for part in parts])
+    maps = [part.on_scan() for part in parts]
+    if is_forced:
+        # The window's voxels need not be the scan's.
+        voxel = np.rint(prompt.click).clip(0, np.subtract(grid.shape, 1)).astype(int)
+        maps.append(ProbabilityMap(np.ones((1, 1, 1), np.float32), tuple(voxel.tolist())))
+    probability = _union(maps)
     corners = np.array([probability.start, np.add(probability.start, probability.values.shape) - 1])
     start = np.rint(region.grid.to_index(grid.to_ras(corners)).min(0)).astype(int) + region.start
     stored = ProbabilityMap(upright.undo(probability.values), tuple(start.tolist()))
     expected_dice = round(min(lesion.expected_dice for lesion in (candidate.lesion, *parts)), 4)
     calibration = calibration_of(weights, model.name)
     is_unsure = expected_dice < (calibration or shipped_calibration()).sure_dice
-    doubts = _doubts(candidate, parts, is_drawn=len(prompt.diameter) > 0, is_unsure=is_unsure)
+    doubts = _doubts(candidate, parts, is_forced, is_unsure)
     margins = calibration.margins(expected_dice, stored.mask.count * grid.voxel_mm3) if calibration else None
     return Outline(stored, doubts, model.name, expected_dice, margins)
 
@@ -90,13 +98,15 @@ def _prompt(region: Region, clicks: Sequence[Click]) -> Prompt:
     return Prompt(region.click_mm, points_mm(True), points_mm(False), diameter_mm)
 
 
-def _at_click(search: Search, click: np.ndarray, force: bool) -> Candidate:
+def _at_click(search: Search, click: np.ndarray, force: bool) -> tuple[Search, Candidate]:
+    """Gives the lesion, and the search in which to correct it. A forced one holds the click."""
     candidate = search.at(click)
-    if candidate and candidate.is_lesion:
-        return candidate
+    if candidate and (candidate.is_lesion or (force and candidate.click_distance_mm == 0)):
+        return search, candidate
     if not force:
         raise NoNoduleError("no_nodule")
-    return candidate if candidate and candidate.is_at_click else search.best_guess(click)
+    alone = search.alone_at(click)
+    return alone, alone.best_guess(click)
 
 
 def _union(maps: list[ProbabilityMap]) -> ProbabilityMap:
@@ -109,8 +119,7 @@ def _union(maps: list[ProbabilityMap]) -> ProbabilityMap:
     return ProbabilityMap(values, tuple(low.tolist()))
 
 
-def _doubts(candidate: Candidate, parts: list[Lesion], is_drawn: bool, is_unsure: bool) -> tuple[str, ...]:
-    is_forced = not (is_drawn or candidate.is_lesion)
+def _doubts(candidate: Candidate, parts: list[Lesion], is_forced: bool, is_unsure: bool) -> tuple[str, ...]:
     applies = {
         Doubt.FORCED: is_forced,
         Doubt.MAY_BE_NORMAL: not is_forced and candidate.presence < SURE_PRESENCE,

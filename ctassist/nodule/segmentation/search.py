@@ -1,6 +1,7 @@
 """From an imprecise click to a lesion: choose a scale from a coarse look, then recentre until the outline settles."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -8,30 +9,32 @@ from scipy.special import expit
 from ctassist.nodule.segmentation.inputs import WINDOW_SIZES, Prompt
 from ctassist.nodule.segmentation.lesion import Lesion
 from ctassist.nodule.segmentation.model import NoduleModel
-from ctassist.nodule.segmentation.window import DEPTH, Scale, Window
+from ctassist.nodule.segmentation.neighbours import painted_over
+from ctassist.nodule.segmentation.window import DEPTH, FILL, SNAP_MM, Scale, Window, touches_side
 
 SMALL, LARGE = WINDOW_SIZES
 # A lesion's mask comes from the first of these that holds it.
 SCALES = (
-    Scale(SMALL, slice_mm=0.6, flips=2),
-    Scale(LARGE, slice_mm=0.8),
-    *(Scale(LARGE, zoom) for zoom in (1.2, 1.45)),
-    *(Scale(LARGE, zoom, flips=2) for zoom in (1.75, 2.1, 2.5, 3.0, 3.6, 4.3, 5.2, 6.2, 7.0)),
+    Scale(SMALL, slice_mm=0.6, fill=0.33),
+    *(Scale(SMALL, zoom) for zoom in (1.0, 1.1, 1.3, 1.55)),
+    *(Scale(LARGE, zoom) for zoom in (1.2, 1.45, 1.75, 2.1, 2.5, 3.0, 3.6, 4.3, 5.2, 6.2, 7.0)),
 )
 # These only find a lesion's centre and size, so their slices are thick.
 SCOUTS = (
-    Scale(SMALL, slice_mm=1.4),
-    Scale(SMALL, 2.0, slice_mm=2.2),
-    *(Scale(LARGE, zoom, slice_mm=2.2) for zoom in (2.2, 3.5, 5.5)),
+    Scale(SMALL, slice_mm=1.4, is_scout=True),
+    Scale(SMALL, 2.0, slice_mm=2.2, is_scout=True),
+    *(Scale(LARGE, zoom, slice_mm=2.2, is_scout=True) for zoom in (2.2, 3.5, 5.5)),
 )
 FIRST_WIDE_SCOUT = 2
-# The share of a window's width that a lesion may fill.
-FILL = 0.76
 MAX_LOOKS = 8
-SETTLED_MM = 0.3
-SETTLED_SHARE = 0.12
+SCOUTED_MM = 1.5
+# A lesion is outlined again if its centre lies further from the window's: in mm, and as a share of its reach.
+SETTLED_MM = 0.8
+SETTLED_SHARE = 0.2
 
 MAX_CLICK_DISTANCE_MM = 3.5
+# A click this close to an outline is as good as in it.
+BESIDE_MM = 1.5
 MIN_PRESENCE = 0.65
 MIN_LUNG_CONTACT = 0.12
 # A piece of chest wall that the edge of the image cuts off looks like a lesion.
@@ -51,6 +54,16 @@ class TooNarrowError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
+class Guess:
+    """Where to look next."""
+
+    centre: np.ndarray
+    scale: Scale
+    depth_mm: float = 0.0
+    """How far the lesion is expected to reach above and below the centre."""
+
+
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """What the network outlines at a click, whether or not it takes that for a lesion."""
 
@@ -63,7 +76,7 @@ class Candidate:
     def is_at_click(self) -> bool:
         return self.click_distance_mm <= MAX_CLICK_DISTANCE_MM
 
-    @property
+    @cached_property
     def is_lesion(self) -> bool:
         lesion = self.lesion
         if not self.is_at_click or lesion.is_tube or lesion.is_dome or lesion.is_lung:
@@ -89,14 +102,14 @@ class Search:
 
     def at(self, click: np.ndarray) -> Candidate | None:
         """Returns the likeliest lesion at a click, or None if the network outlines nothing there."""
-        near = self._follow(click, self._first_scout(click))
+        near = self._follow(click, self._first_guess(click))
         if near and near.is_lesion and near.click_distance_mm == 0:
             return near
         # Deep inside a mass or its cavity, a narrow window shows only what looks like chest wall or air.
         candidates = [near] if near else []
         wide = {scout: expit(self._window(click, scout).presence()) for scout in SCOUTS[FIRST_WIDE_SCOUT:]}
         for scout in sorted(wide, key=lambda scout: -wide[scout]):
-            mass = self._follow(click, scout) if wide[scout] >= MIN_WIDE_PRESENCE else None
+            mass = self._follow(click, Guess(click, scout)) if wide[scout] >= MIN_WIDE_PRESENCE else None
             if mass and mass.lesion.extent_mm >= MASS_MM and mass.click_distance_mm <= mass.lesion.window.spacing_mm[1]:
                 if mass.is_lesion:
                     return mass
@@ -111,10 +124,18 @@ class Search:
         presence = expit(self._window(lesion.centre, lesion.window.scale).presence())
         return Candidate(lesion, float(presence), 0.0)
 
-    def best_guess(self, click: np.ndarray) -> Candidate:
-        """For where the network outlines nothing and the user insists."""
+    def alone_at(self, click: np.ndarray) -> "Search":
+        """Returns a search in which what draws the network away from a click, such as a vessel, is painted over."""
         window = self._window(click, SCALES[0])
-        return Candidate(Lesion(window, *window.outline(final=True, lenient=True)), 0.0, 0.0)
+        nearest = Lesion(window, *window.outline(SCOUTED_MM))
+        if not nearest.inside.any() or nearest.distance_mm(click) <= BESIDE_MM:
+            return self
+        return replace(self, hu=painted_over(self.hu, nearest.on_scan().loosened(1)), _windows={})
+
+    def best_guess(self, click: np.ndarray) -> Candidate:
+        """For where the network sees no lesion and the user insists. It holds the click."""
+        window = self._new_window(Prompt(click, include=click[None]), SCALES[0])
+        return Candidate(Lesion(window, *window.outline(insist_mm=0)), 0.0, 0.0)
 
     def corrected(self, first: Lesion, prompt: Prompt) -> list[Lesion]:
         """Returns `first` outlined again with corrections, and then each other part that an include point lies in."""
@@ -134,30 +155,47 @@ class Search:
     def _prompted(self, prompt: Prompt, reach_mm: float, smallest: Scale = SCALES[0]) -> Lesion:
         """Outlines from a diameter or with corrections, in a window that reaches this far from the prompt's click."""
         first = max(self._fitting(reach_mm), SCALES.index(smallest))
-        for scale in SCALES[first : first + 3]:
+        for scale in SCALES[first : first + 5]:
             window = self._new_window(prompt, scale)
-            lesion = Lesion(window, *window.outline(final=True))
+            lesion = Lesion(window, *window.outline(0.6 * reach_mm))
             if not lesion.inside.any():
-                return Lesion(window, *window.outline(final=True, lenient=True))
+                return Lesion(window, *window.outline(insist_mm=SNAP_MM))
             if not lesion.overflows:
                 break
         return lesion
 
-    def _first_scout(self, click: np.ndarray) -> Scale:
-        """The narrowest, unless a coarser look shows a lesion that would overflow it."""
-        coarse = self._window(click, SCOUTS[1])
-        reach_mm = np.abs(np.argwhere(coarse.section()) - coarse.prompt.click[1:]).max(initial=0) * coarse.spacing_mm[1]
-        is_wide = reach_mm > FILL * SCOUTS[0].half_width_mm(self.spacing_mm)
-        return SCOUTS[1] if is_wide and expit(coarse.presence()) >= MIN_SCOUT_PRESENCE else SCOUTS[0]
+    def _first_guess(self, click: np.ndarray) -> Guess:
+        """From the clicked slice alone. Unless the lesion lies in open lung, it may be part of a wider one."""
+        fine = self._window(click, SCALES[0])
+        section = fine.section()
+        is_whole = section[fine.pixel] and not touches_side(section)
+        if not (is_whole and fine.is_mostly_air):
+            coarse = self._window(click, SCOUTS[1])
+            offsets = np.argwhere(coarse.section()) - coarse.prompt.click[1:]
+            reach_mm = np.abs(offsets).max(initial=0) * coarse.spacing_mm[1]
+            is_wide = reach_mm > FILL * fine.scale.half_width_mm(self.spacing_mm)
+            if is_wide and expit(coarse.presence()) >= MIN_SCOUT_PRESENCE:
+                return Guess(click, SCOUTS[1], 0.5 * reach_mm)
+        if not is_whole:
+            return Guess(click, SCOUTS[0], SCOUTED_MM)
+        lesion = Lesion.extruded(fine, section)
+        return Guess(lesion.centre, self._fitting_scale(lesion), lesion.reach_mm[0])
 
-    def _follow(self, click: np.ndarray, scout: Scale) -> Candidate | None:
+    def _follow(self, click: np.ndarray, guess: Guess) -> Candidate | None:
         """Outlining again from the lesion's own centre makes the result independent of the click."""
-        point, scale, tried = click, scout, set()
+        tried, was_held, may_go_back = set(), False, True
         for looks_left in reversed(range(MAX_LOOKS)):
-            window = self._window(point, scale)
-            lesion = Lesion(window, *window.outline(final=False))
+            scale = guess.scale if looks_left or guess.scale in SCALES else SCALES[-1]
+            window = self._window(guess.centre, scale)
+            lesion = Lesion(window, *window.outline(guess.depth_mm))
             if not lesion.inside.any():
                 return None
+            # The centre of two lesions that a scout saw as one can lie in the one that was not clicked.
+            away_mm = lesion.distance_mm(click)
+            if was_held and away_mm > BESIDE_MM * scale.zoom and may_go_back and looks_left and scale in SCALES:
+                guess, may_go_back = Guess(click, scale), False
+                continue
+            was_held |= away_mm == 0
             tried.add(scale)
             if lesion.overflows:
                 # Only a lesion is worth a wider look; the chest wall overflows every window.
@@ -165,18 +203,16 @@ class Search:
                     return None
                 fitting = self._wider(scale, may_scout=looks_left > 2)
             else:
-                fitting = SCALES[self._fitting((lesion.reach_mm / (DEPTH, 1, 1)).max())]
-            moved_mm = np.linalg.norm((lesion.centre - point) * self.spacing_mm)
-            is_centred = moved_mm < max(SETTLED_MM, SETTLED_SHARE * lesion.reach_mm.max())
+                fitting = self._fitting_scale(lesion)
+            allowed_mm = np.maximum(max(SETTLED_MM, SETTLED_SHARE * lesion.reach_mm.max()), window.spacing_mm / 2)
+            is_centred = np.linalg.norm((lesion.centre - guess.centre) * self.spacing_mm / allowed_mm) < 1
             if is_centred and self._suits(scale, fitting, lesion, tried):
                 break
-            point, scale = lesion.centre, fitting
-        window = self._window(point, scale if scale in SCALES else SCALES[-1])
-        lesion = Lesion(window, *window.outline(final=True))
-        if not lesion.inside.any():
-            return None
-        presence = expit((self._window(click, window.scale).presence() + window.presence()) / 2)
-        return Candidate(lesion, float(presence), lesion.distance_mm(click))
+            guess = Guess(lesion.centre, fitting, lesion.reach_mm[0])
+        # A lesion of an ordinary size is judged at the click in the first look, which is at hand.
+        at_click = self._window(click, SCALES[0] if scale.size == SMALL else scale)
+        presence = expit((at_click.presence() + window.presence()) / 2)
+        return Candidate(lesion, float(presence), away_mm)
 
     @staticmethod
     def _suits(scale: Scale, fitting: Scale, lesion: Lesion, tried: set[Scale]) -> bool:
@@ -185,9 +221,7 @@ class Search:
             return False
         if lesion.overflows:
             return scale == SCALES[-1]
-        return fitting in tried or abs(SCALES.index(scale) - SCALES.index(fitting)) <= (
-            1 if fitting != SCALES[0] else 0
-        )
+        return fitting in tried or abs(SCALES.index(scale) - SCALES.index(fitting)) <= 1
 
     def _wider(self, scale: Scale, may_scout: bool) -> Scale:
         wanted_mm = 1.3 * scale.half_width_mm(self.spacing_mm)
@@ -196,10 +230,13 @@ class Search:
                 return scout
         return SCALES[self._fitting(FILL * wanted_mm)]
 
+    def _fitting_scale(self, lesion: Lesion) -> Scale:
+        return SCALES[self._fitting((lesion.reach_mm / (DEPTH, 1, 1)).max())]
+
     def _fitting(self, reach_mm: float) -> int:
         """The index of the first of SCALES that holds a lesion of this reach."""
         for index, scale in enumerate(SCALES):
-            if reach_mm <= FILL * scale.half_width_mm(self.spacing_mm):
+            if reach_mm <= scale.fill * scale.half_width_mm(self.spacing_mm):
                 return index
         return len(SCALES) - 1
 

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.nodule.segmentation.correction import ProbabilityMap
-from ctassist.nodule.segmentation.inputs import CLICK_SIGMA_MM, CONTEXT_MM, Prompt, network_input
+from ctassist.nodule.segmentation.inputs import CLICK_SIGMA_MM, CONTEXT_MM, Prompt, network_input, normalise
 from ctassist.nodule.segmentation.model import NoduleModel
+from ctassist.nodule.segmentation.necks import parted
 from ctassist.nodule.segmentation.resampling import resample_block, resample_hu
 
 # Pixels in this range, that of the training scans, are used as they are. Others are resampled.
@@ -15,11 +16,15 @@ NATIVE_PIXEL_MM = (0.45, 1.0)
 USUAL_PIXEL_MM = 0.7
 # A window is this many times as deep as it is wide.
 DEPTH = 1.3
+FILL = 0.76
 # A click may miss its lesion by this much.
 SNAP_MM = 4.0
-FIRST_SLICES_MM = 2.5
-# Whether the slices are reversed, and which of their axes are.
-FLIPS = ((False, ()), (True, (-1,)), (False, (-2, -1)), (True, (-2,)))
+# No probability is lower, so that the user can insist where the network is quite sure that there is nothing.
+FLOOR = 1e-20
+# Slices are mirrored in these ways in turn, so that the network's leanings cancel in the volume at no cost.
+MIRRORS = (np.s_[..., :, :], np.s_[..., ::-1, ::-1], np.s_[..., :, ::-1], np.s_[..., ::-1, :])
+AERATED = float(normalise(np.array(-720)))
+FACES = ndimage.generate_binary_structure(3, 1)
 IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
@@ -31,8 +36,10 @@ class Scale:
     zoom: float = 1.0
     slice_mm: float = 1.2
     """Thinner slices than this, at the apparent size, are merged."""
-    flips: int = 1
-    """How many flipped copies the final mask is averaged over."""
+    fill: float = FILL
+    """The share of the window's width that a lesion may fill."""
+    is_scout: bool = False
+    """A scout only finds a lesion's centre and size. It stops as soon as the lesion is seen to overflow it."""
 
     def steps(self, spacing_mm: np.ndarray) -> np.ndarray:
         """Returns the scan's voxels for each of the window's."""
@@ -80,59 +87,66 @@ class Window:
         places = self.origin[1:, None] + self.steps[1:, None] * np.arange(scale.size)
         rows, columns = (places > -0.5) & (places < self._scan_shape[1:, None] - 0.5)
         self.in_scan = rows[:, None] & columns
-        y, x = np.indices(self.in_scan.shape)
+        y, x = np.indices(self.in_scan.shape, sparse=True)
         self._across_mm = np.hypot(y - self.prompt.click[1], x - self.prompt.click[2]) * self._apparent_mm[1:].mean()
-        self._clicked = int(np.flatnonzero(heights == middle)[0])
+        self.clicked = int(np.flatnonzero(heights == middle)[0])
+        self.pixel = tuple(np.rint(self.prompt.click[1:]).astype(int))
         included = np.rint(self.prompt.include).astype(int)
         self._included = included[((included >= 0) & (included < self.image.shape)).all(1)]
-        self._probability = np.zeros((len(FLIPS), *self.image.shape), np.float32)
-        self._presence = np.zeros((len(FLIPS), len(heights)))
-        self._known = np.zeros(self._presence.shape, bool)
+        self._probability = np.zeros(self.image.shape, np.float32)
+        self._presence = np.zeros(len(heights))
+        self._known = np.zeros(len(heights), bool)
+
+    @property
+    def is_mostly_air(self) -> bool:
+        """Whether most of the clicked slice is aerated lung."""
+        return bool((self.image[self.clicked] < AERATED).mean() > 0.5)
 
     def presence(self) -> float:
         """Returns the logit that the click is on a lesion."""
-        self._evaluate(np.array([self._clicked]), self.scale.flips)
-        return float(self._presence[: self.scale.flips, self._clicked].mean())
+        self._evaluate(np.array([self.clicked]))
+        return float(self._presence[self.clicked])
 
     def section(self) -> np.ndarray:
         """Returns the lesion in the clicked slice alone."""
-        self._evaluate(np.array([self._clicked]), 1)
-        return self._piece(self._probability[0, self._clicked][None], self._clicked)[0]
+        self._evaluate(np.array([self.clicked]))
+        return self._piece(self._probability[self.clicked][None], self.clicked)[0]
 
-    def outline(self, final: bool, lenient: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def outline(self, depth_mm: float = 0.0, insist_mm: float | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns the lesion at the click, and the probabilities, both of the window's shape.
 
-        Unless it is `final`, one pass is made, which ends as soon as the lesion is seen to overflow.
-        `lenient` takes the likeliest place near the click for certain, so that there always is a lesion.
+        The first call to the network takes the slices to `depth_mm` from the click, and one more. Others follow until
+        the lesion ends. With `insist_mm`, the likeliest place that near the click is taken for certain.
         """
-        flips, peak = self.scale.flips if final else 1, 1.0
-        if lenient:
-            self._evaluate(np.array([self._clicked]), flips)
-            near = (self._across_mm <= SNAP_MM) & self.in_scan
-            peak = float(self._probability[:flips, self._clicked].mean(0)[near].max())
+        peak = 1.0
+        if insist_mm is not None:
+            self._evaluate(np.array([self.clicked]))
+            near = self._across_mm <= max(insist_mm, self._across_mm[self.pixel])
+            peak = float(self._probability[self.clicked][near].max(initial=FLOOR))
         lesion, probability = np.zeros(self.image.shape, bool), np.zeros(self.image.shape, np.float32)
         index = np.arange(len(self.image))
         done = np.zeros(len(index), bool)
-        new = np.abs(index - self._clicked) <= max(1, round(FIRST_SLICES_MM / self._apparent_mm[0]))
-        new |= self._known[0] & (flips > 1)
+        new = np.abs(index - self.prompt.click[0]) <= depth_mm / self.spacing_mm[0] + 1
         new[self._included[:, 0]] = True
         while new.any():
-            self._evaluate(index[new], flips)
+            self._evaluate(index[new])
             done |= new
             first, last = index[done][[0, -1]]
             seen = slice(first, last + 1)
-            probability[seen] = np.minimum(self._probability[:flips, seen].mean(0) / peak, 1)
+            probability[seen] = np.minimum(self._probability[seen] / peak, 1)
             lesion[seen] = self._piece(probability[seen], first)
-            if not final and touches_side(lesion):
+            if self.scale.is_scout and touches_side(lesion):
                 break
-            new = ndimage.binary_dilation(lesion.any((1, 2)))
+            new = np.convolve(lesion.any((1, 2)), np.ones(3))[1:-1] > 0
             # A lesion that is still wide at the last slice goes on for a good part of its radius.
             for end, direction in ((first, -1), (last, 1)):
                 radius_mm = np.sqrt(lesion[end].sum() / np.pi) * self.spacing_mm[1]
                 beyond = direction * (index - end)
                 new |= (beyond > 0) & (beyond <= np.ceil(0.6 * radius_mm / self.spacing_mm[0]))
             new &= ~done
-        return lesion, probability
+        # A diameter says itself how far the lesion goes.
+        parts = None if len(self.prompt.diameter) else parted(lesion, self.spacing_mm)
+        return lesion if parts is None else self._chosen(parts, 0), probability
 
     def to_scan(self, probability: np.ndarray) -> ProbabilityMap:
         """Resamples values of the window onto the scan's voxels."""
@@ -149,45 +163,41 @@ class Window:
         on_scan = resample_block(values, (low - origin) / self.steps, 1 / self.steps, tuple(high - low))
         return ProbabilityMap(on_scan, tuple(low.tolist()))
 
-    def _evaluate(self, slices: np.ndarray, flips: int) -> None:
-        """Runs the network on those of these slices, in that many flipped copies, that it has not seen."""
-        upturned = self.prompt.moved(lambda points: points * (-1, 1, 1) + (len(self.image) - 1, 0, 0))
-        wanted, batches = [], []
-        for flip, (reverse, axes) in enumerate(FLIPS[:flips]):
-            new = slices[~self._known[flip, slices]]
-            if not len(new):
-                continue
-            if reverse:
-                image, prompt, indices = self.image[::-1], upturned, len(self.image) - 1 - new
-            else:
-                image, prompt, indices = self.image, self.prompt, new
-            batches.append(np.flip(network_input(image, self._apparent_mm, self.scale.zoom, prompt, indices), axes))
-            wanted += [(flip, index) for index in new]
-        if not batches:
+    def _evaluate(self, slices: np.ndarray) -> None:
+        """Runs the network on those of these slices that it has not seen."""
+        slices = slices[~self._known[slices]]
+        if not len(slices):
             return
-        for (flip, index), probability, presence in zip(
-            wanted, *self._model.predict(np.concatenate(batches)), strict=True
-        ):
-            # The floor keeps a likeliest place where the network is quite sure that there is none.
-            self._probability[flip, index] = np.flip(np.maximum(probability, 1e-20), FLIPS[flip][1]) * self.in_scan
-            self._presence[flip, index], self._known[flip, index] = presence, True
+        channels = network_input(self.image, self._apparent_mm, self.scale.zoom, self.prompt, slices)
+        mirrors = [MIRRORS[(index - self.clicked) % len(MIRRORS)] for index in slices]
+        shown = np.stack([each[mirror] for each, mirror in zip(channels, mirrors, strict=True)])
+        probabilities, self._presence[slices] = self._model.predict(shown)
+        for index, probability, mirror in zip(slices, probabilities, mirrors, strict=True):
+            self._probability[index] = np.maximum(probability[mirror], FLOOR) * self.in_scan
+        self._known[slices] = True
 
     def _piece(self, probability: np.ndarray, first: int) -> np.ndarray:
-        """The connected piece with the most weight near the click, and any that the user included, with cavities."""
-        outside = ndimage.label(np.pad(probability <= 0.5, ((0, 0), (1, 1), (1, 1)), constant_values=True), IN_SLICE)[0]
-        labels, count = ndimage.label((outside != outside[:, :1, :1])[:, 1:-1, 1:-1])
-        # A click is anywhere within its slice's thickness.
-        slices_away = np.maximum(np.abs(first + np.arange(len(labels)) - self.prompt.click[0]) - 0.5, 0)
-        distance_mm = np.hypot(slices_away[:, None, None] * self._apparent_mm[0], self._across_mm)
-        near = distance_mm <= SNAP_MM
-        scores = np.bincount(labels[near], np.exp(-((distance_mm[near] / CLICK_SIGMA_MM) ** 2)), count + 1)
-        scores[0] = 0
-        chosen = np.zeros(count + 1, bool)
-        chosen[scores.argmax()] = True
+        """The lesion in slices from `first` on, with its cavities."""
+        unlikely = np.ones(np.add(probability.shape, (0, 2, 2)), bool)
+        unlikely[:, 1:-1, 1:-1] = probability <= 0.5
+        outside = ndimage.label(unlikely, IN_SLICE)[0]
+        return self._chosen(ndimage.label((outside != outside[:, :1, :1])[:, 1:-1, 1:-1], FACES)[0], first)
+
+    def _chosen(self, labels: np.ndarray, first: int) -> np.ndarray:
+        """The piece that holds the click, or else has the most weight near it, and any that the user included."""
+        chosen = np.zeros(labels.max() + 1, bool)
+        chosen[labels[self.clicked - first][self.pixel] or self._nearest(labels, first)] = True
         included = self._included - (first, 0, 0)
         chosen[labels[tuple(included[(included[:, 0] >= 0) & (included[:, 0] < len(labels))].T)]] = True
         chosen[0] = False
         return chosen[labels]
+
+    def _nearest(self, labels: np.ndarray, first: int) -> int:
+        # A click is anywhere within its slice's thickness.
+        slices_away = np.maximum(np.abs(first + np.arange(len(labels)) - self.prompt.click[0]) - 0.5, 0)
+        distance_mm = np.hypot(slices_away[:, None, None] * self._apparent_mm[0], self._across_mm)
+        near = (distance_mm <= SNAP_MM) & (labels > 0)
+        return int(np.bincount(labels[near], np.exp(-((distance_mm[near] / CLICK_SIGMA_MM) ** 2)), 1).argmax())
 
 
 def touches_side(lesion: np.ndarray) -> bool:
