@@ -107,8 +107,9 @@ def test_training_targets_lie_on_the_lesion(crops_folder):
         assert not target[on_nodule == 0].any()
         views = target[on_nodule == 1]
         assert np.array_equal(views[::2], views[1::2, ::-1, ::-1])
-    # A few are given a cavity, or are turned into ground glass.
-    assert np.quantile(medians, 0.2) > 0
+    assert np.median(medians) > 0
+    # Lung is at -0.77. End slices are half filled, and a few lesions are given a cavity.
+    assert np.quantile(medians, 0.1) > -0.4
 
 
 def test_the_shipped_weights_come_from_the_shipped_recipe():
