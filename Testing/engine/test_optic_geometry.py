@@ -122,6 +122,14 @@ def test_a_chiasm_that_is_unclear_beside_a_mass_is_withheld_though_its_usual_pla
     assert (chiasm.mask.count, set(chiasm.doubts)) == (0, {"sellar_mass", "chiasm_not_seen"})
 
 
+def test_a_faint_mass_withholds_the_chiasm_only_if_it_may_cover_it():
+    for lift_mm, doubts in ((12, {"sellar_mass", "chiasm_not_seen"}), (-2, set())):
+        sella = lifted(lift_mm)
+        sella.mass.values[:] *= 0.4
+        chiasm = drawn(seen(), sella=sella)[CHIASM]
+        assert set(chiasm.doubts) == doubts and bool(chiasm.mask.count) != bool(doubts)
+
+
 def test_a_placed_chiasm_is_doubted_inside_a_mass_or_off_a_clear_one_and_refused_far_away():
     def doubts(moved_mm, sella=None):
         return drawn(seen(), sella=sella, placed=PlacedChiasm(CHIASM_MM + moved_mm, "click"))[CHIASM].doubts

@@ -20,6 +20,7 @@ TEMPLATE_WEIGHT = 1.0
 EXCESS_VOLUME_WEIGHT = 0.5
 # Where the place is given, or the chiasm lies on a mass: the say of what is seen against the template's 1.
 PINNED_WEIGHT, FREE_WEIGHT = 0.5, 2.0
+HALF_THICKNESS_MM = 1.0
 
 
 def draw_healthy(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draft:
@@ -59,7 +60,11 @@ def draw_at(
     usual = in_box(template, grid, box)
     score = usual + probability * (PINNED_WEIGHT * (usual > 0.02) if is_pinned else FREE_WEIGHT)
     if mass is not None:
-        score *= (1 - 2 * in_box(mass, grid, box)).clip(0)
+        in_mass = in_box(mass, grid, box)
+        if is_pinned:  # Whoever placed it knows the mass's top better than the CT shows it.
+            heights_mm = (grid.crop(box).to_ras(np.moveaxis(np.indices(score.shape), 0, -1)) - centre_mm) @ axes[0]
+            in_mass *= heights_mm < -HALF_THICKNESS_MM
+        score *= (1 - 1.3 * in_mass).clip(0)
     centre = Mask.at(np.rint(grid.to_index(centre_mm[None])).astype(int))
     if is_pinned:
         score[centre.within(box)] = score.max() + 1e-3

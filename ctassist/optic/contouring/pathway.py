@@ -21,7 +21,7 @@ from ctassist.scan import Grid
 # A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
 EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
 MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.38, 0.65
-MIN_MASS_MM3 = (400.0, 1500.0)
+MAX_MASS_SHARE = 0.15
 MAX_SPREAD_MM = 2.5
 # From a healthy chiasm's centre: to where the nerves leave their canals, and the farthest that a chiasm is pushed.
 CANALS_MM, MAX_PUSH_MM, MAX_SIDEWAYS_MM = 10.0, 30.0, 15.0
@@ -44,11 +44,13 @@ def draw_structures(
     """Draws the chiasm and the eyes, then each nerve between them. Only a lens and its eye overlap."""
     healthy = chiasms.draw_healthy(evidence.sides, evidence.pose, shape, grid)
     healthy_mm, backwards = _centre_mm(healthy, grid), evidence.pose.axes[1]
-    mass = _seen_mass(evidence.sella, healthy)
+    sella = evidence.sella
+    # Where the scan ends in it, the cistern itself can pass for a small cyst.
+    mass = sella.mass if sella.has_clear_mass or (_may_cover(sella, healthy, grid) and not sella.is_cut_off) else None
     if placed:
         chiasm = _placed(placed, healthy, placed.mass or mass, evidence, shape, grid)
     else:
-        chiasm = _withheld(healthy) if withhold_chiasm else _found(healthy, mass, evidence, shape, grid)
+        chiasm = _withheld(healthy) if withhold_chiasm else _found(healthy, evidence, shape, grid)
     if mass:
         chiasm = chiasm.doubted("sellar_mass")
     if placed and placed.mass:
@@ -74,21 +76,17 @@ def draw_structures(
     return drafts
 
 
-def _seen_mass(sella: Sella, healthy: Draft) -> Field | None:
-    """Returns the mass, if there is one.
-
-    A wide cistern can pass for a small cyst. So it takes more where the chiasm is clearly in its place, or where
-    the scan ends in the sella.
-    """
-    min_mm3 = np.interp(1 if sella.is_cut_off else healthy.confidence, (0.5, CLEAR_CONFIDENCE), MIN_MASS_MM3)
-    return sella.mass if sella.mass_mm3 > min_mm3 else None
+def _may_cover(sella: Sella, healthy: Draft, grid: Grid) -> bool:
+    """Tells whether a faint or small mass may lie where a healthy chiasm would."""
+    return bool(sella.mass.at(grid.to_ras(healthy.mask.indices)).mean() > MAX_MASS_SHARE)
 
 
-def _found(healthy: Draft, mass: Field | None, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Draft:
+def _found(healthy: Draft, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Draft:
     """Returns the chiasm that the CT shows, which may be none."""
     sella = evidence.sella
-    if not mass:
-        return healthy if healthy.confidence >= MIN_CONFIDENCE else _withheld(healthy)
+    if not sella.has_clear_mass:
+        is_seen = healthy.confidence >= MIN_CONFIDENCE and not _may_cover(sella, healthy, grid)
+        return healthy if is_seen else _withheld(healthy)
     chiasm = chiasms.draw_at(sella.chiasm_mm, [sella.chiasm], sella.mass, evidence.pose.axes, shape, grid)
     if chiasm.confidence < MIN_CONFIDENCE_BESIDE_MASS or sella.spread_mm > MAX_SPREAD_MM or sella.is_cut_off:
         return _withheld(chiasm)

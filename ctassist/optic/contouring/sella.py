@@ -20,6 +20,8 @@ BRAIN_HU = (-25, 95)
 FAINT_HU = 25
 # Shifts in planes, rows and columns, and whether the view is mirrored.
 VIEWS = ((0, 0, 0, False), (1, 1, 0, True), (2, 3, 1, False), (3, 2, 1, True))
+# A wide cistern or an empty sella can pass for a smaller mass than this.
+CLEAR_MASS_MM3 = 1500.0
 # A scan must go on this far above a mass, or the chiasm may lie beyond its end.
 HEADROOM_MM = 5.0
 
@@ -36,8 +38,8 @@ class Sella:
     """Whether the scan ends in the mass or just above it."""
 
     @property
-    def mass_mm3(self) -> float:
-        return float(largest_piece(self.mass.values > 0.5).sum() * self.mass.grid.voxel_mm3)
+    def has_clear_mass(self) -> bool:
+        return bool(largest_piece(self.mass.values > 0.5).sum() * self.mass.grid.voxel_mm3 > CLEAR_MASS_MM3)
 
     @property
     def chiasm_mm(self) -> np.ndarray:
