@@ -84,7 +84,7 @@ def test_a_suggested_lobe_counts_only_once_it_is_confirmed(chest_series):
     job.describe_exam(sheet, **PATIENT)
     (row,) = job.nodule_rows(sheet.assessment())
     assert sheet.finding("Nodule_1").nodule.suggested_lobe == row["suggested_lobe"] == "LLL"
-    assert (row["lobe"], row["brock_percent"]) == (None, None)
+    assert (row["lobe"], row["brock_percent"], row["hints"]) == (None, None, "pleura")
     assert "Suggested lobe, not confirmed: left lower lobe" in job.findings_text(sheet.assessment())
     job.sign(sheet, "Ann")
     assert "lobe" not in job.findings_text(sheet.assessment())

@@ -15,6 +15,7 @@ from ctassist.scan.scan import Scan
 
 MARGIN_MM = 6.0
 CALCIUM_HU, CALCIUM_BLUR_MM, CALCIUM_DEVIATIONS = 160, 0.7, 1.5
+CALCIUM_PEAK_HU = 280
 FAT_HU, FAT_BLUR_MM, FAT_DEVIATIONS = (-150, -40), 1.0, 3.0
 TISSUE_HU = 30
 HALO_MM = 3.0
@@ -48,8 +49,8 @@ def _has_calcium(hu: np.ndarray, inside: np.ndarray, spacing_mm: np.ndarray) -> 
     dense = smooth > CALCIUM_HU + CALCIUM_DEVIATIONS * noise_hu + RINGING * _undershoot_hu(smooth, inside, spacing_mm)
     # A rib or a vertebra that the outline touches lies mostly outside it.
     labels, count = ndimage.label(dense)
-    within = np.bincount(labels[inside], minlength=count + 1)[1:]
-    return bool((2 * within > np.bincount(labels.ravel())[1:]).any())
+    within, peaks = (np.bincount(labels[part], minlength=count + 1)[1:] for part in (inside, hu >= CALCIUM_PEAK_HU))
+    return bool(((2 * within > np.bincount(labels.ravel())[1:]) & (peaks > 0)).any())
 
 
 def _has_fat(hu: np.ndarray, inside: np.ndarray, spacing_mm: np.ndarray) -> bool:
