@@ -22,6 +22,7 @@ from ctassist.evaluation.nodule.large_lesions import outside_lesions
 Point = list[float]
 NODULE_RADIUS_MM = 4.0
 LUNG_HU = (-930, -700)
+CHIASM_LABEL, FREESURFER_CHIASM = 3, 85
 
 
 class Inputs:
@@ -55,6 +56,15 @@ class Inputs:
         index = [int(each) for each in np.unravel_index(depth.argmax(), depth.shape)]
         left, posterior, superior = mask.TransformIndexToPhysicalPoint(index[::-1])
         return self.data / "outside" / "R01-001_ct.nrrd", [-left, -posterior, superior]
+
+    def t1_at_head(self) -> Path:
+        """Writes another person's T1, moved so that its chiasm lies at the head's. It serves only for timing."""
+        t1 = sitk.ReadImage(self.data / "mr" / "mne_t1.nrrd")
+        own = _middle_mm(self.data / "mr" / "mne_labels.nrrd", FREESURFER_CHIASM)
+        heads = _middle_mm(self.data / "optic" / "0522c0002_labels.nrrd", CHIASM_LABEL)
+        t1.SetOrigin((t1.GetOrigin() + heads - own).tolist())
+        sitk.WriteImage(t1, self.folder / "t1.nrrd")
+        return self.folder / "t1.nrrd"
 
     def test_nodules(self, count: int | None) -> list[Crop]:
         """Returns the test nodules, or a seeded sample of them."""
@@ -139,3 +149,10 @@ class Inputs:
             (folder / f"p{number}.nrrd").write_bytes(scan)
             (folder / f"p{number}.mrk.json").write_text(json.dumps({"markups": [markups]}), encoding="utf-8")
         return folder
+
+
+def _middle_mm(label_map: Path, label: int) -> np.ndarray:
+    """In LPS."""
+    labels = sitk.ReadImage(label_map)
+    index = np.argwhere(sitk.GetArrayViewFromImage(labels) == label).mean(0)
+    return np.array(labels.TransformContinuousIndexToPhysicalPoint(index[::-1].tolist()))

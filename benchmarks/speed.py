@@ -36,6 +36,7 @@ HEADINGS = {
     "rival": ["What", "SAM 2.1 tiny", "CTAssist", "Ratio"],
     "find": ["What", "Searching", "Reading it with SimpleITK", "Ratio", "Target"],
     "head": COMPARED,
+    "organs": ["What", "Without", "With", "Ratio", "Target"],
     "upscale": COMPARED,
     "commands": COMPARED,
     "features": COMPARED,
@@ -110,6 +111,15 @@ class Bench:
         earlier, now = (seconds["head"] for seconds in self._both("head", self.inputs.head_series))
         yield _faster("`contour_optic` on a whole head", earlier, now, "3")
         yield _baseline("multi-atlas registration", baselines.atlas_seconds(self.inputs.data), earlier, now)
+
+    def organs(self) -> Iterator[Row]:
+        seconds = self.now.workload("organs", self.inputs.head_series, self.inputs.t1_at_head(), self.repeats)[0]
+        for name, less, more, target in (
+            ("All organs of a head, against the pathway alone", "pathway", "all", "at most 3"),
+            ("The pathway with an MR, less its registration", "pathway", "pathway with MR", "at most 5"),
+            ("All organs with an MR, less its registration", "all", "all with MR", "at most 5"),
+        ):
+            yield name, _seconds(seconds[less]), _seconds(seconds[more]), f"{seconds[more] / seconds[less]:.2f}", target
 
     def upscale(self) -> Iterator[Row]:
         inputs = self.inputs

@@ -8,8 +8,10 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -106,6 +108,25 @@ def head(series: str, repeats: int) -> None:
     for _ in range(repeats + 1):
         with timed("head"):
             ctassist.contour_optic(scan)
+
+
+def organs(series: str, t1: str, repeats: int) -> None:
+    """Only this checkout runs it. The MR is in place already, and its registration is left out."""
+    from ctassist.optic.mr import registration
+    from ctassist.optic.mr.read import read_mr
+
+    scan, mr = ctassist.read_scan(series), read_mr(t1)
+    with patch.object(registration, "register_mr", return_value=np.eye(4)):
+        for _ in range(repeats + 1):
+            for chosen, given in product(("pathway", "all"), (None, mr)):
+                with timed(f"{chosen} with MR" if given else chosen):
+                    found = ctassist.contour_optic(scan, organs=chosen, mr=given)
+                # What is refused or left out would be quick for the wrong reason.
+                drawn = {each.name: each.drawn_from for each in found.structures if each.mask.count}
+                assert drawn["OpticChiasm"] == ("mr" if given else "ct"), found.mr_refusal
+                assert chosen == "pathway" or {"Brainstem", "Cochlea_L", "Hippocampus_L" if given else "Eye_L"} <= {
+                    *drawn
+                }
 
 
 def upscale(cases: dict[str, tuple[str, int, str]], repeats: int) -> None:
