@@ -27,6 +27,14 @@ def test_masks(crops):
     assert np.median(scores[:, 1]) <= 0.15
     assert found.count(None) <= 0.01 * len(crops)
 
+    outlined = [
+        (nodule, crop.mask.sum() * crop.spacing_mm.prod()) for nodule, crop in zip(found, crops, strict=True) if nodule
+    ]
+    assert (
+        0.85 <= np.mean([each.volume_range_mm3[0] <= mm3 <= each.volume_range_mm3[1] for each, mm3 in outlined]) <= 0.95
+    )
+    assert np.mean([each.doubtful for each, _ in outlined]) <= 0.2
+
 
 def test_other_clicks_on_a_sample(crops):
     trials = [run_trial(crop, None, seed=0) for crop in crops[::8]]

@@ -15,7 +15,7 @@ from ctassist.nodule.review.records import exam_from_json, nodule_from_json
 from support import rounds
 from support.candidates import states
 from support.scans import CENTRE, lung, offset, solid
-from support.stored import NODULES_0_3_0, assert_amended_0_4_0, assert_optic_0_3_0, unpack
+from support.stored import NODULES_0_3_0, assert_amended_0_4_0, assert_checked_0_5_0, assert_optic_0_3_0, unpack
 from support.tables import read_csv
 
 SIGNED = {"status": "reviewed", "reviewer": "Ann Müller"}
@@ -184,3 +184,8 @@ def test_a_growing_nodule_that_0_3_0_stepped_down_shows_as_signed_and_is_put_rig
 def test_amended_results_keep_their_rounds_and_both_signatures(tmp_path):
     results = unpack("amended-results-0.4.0.zip", tmp_path) / "results"
     assert_amended_0_4_0(nodule.read_results(results, ctassist.read_scan(tmp_path / "ct.nrrd")).assessment())
+
+
+def test_checked_results_keep_their_ranges_and_suggestions(tmp_path):
+    results = unpack("checked-results-0.5.0.zip", tmp_path) / "results"
+    assert_checked_0_5_0(nodule.read_results(results, ctassist.read_scan(tmp_path / "ct.nrrd")).assessment())

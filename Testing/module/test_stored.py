@@ -11,7 +11,7 @@ from support.candidates import states
 from support.desktop import settle
 from support.scans import offset
 from support.scene import mask_of, save_and_reopen, segment_array
-from support.stored import NODULES_0_3_0, STORED, assert_amended_0_4_0, assert_optic_0_3_0
+from support.stored import NODULES_0_3_0, STORED, assert_amended_0_4_0, assert_checked_0_5_0, assert_optic_0_3_0
 from support.tables import read_csv
 
 
@@ -144,3 +144,7 @@ def test_a_scene_in_which_0_3_0_stepped_a_growing_nodule_down_shows_as_signed(pa
 
 def test_an_amended_scene_keeps_its_rounds_and_both_signatures(logic):
     assert_amended_0_4_0(logic.study(open_scene("amended-scene-0.4.0.mrb")))
+
+
+def test_a_checked_scene_keeps_its_ranges_and_suggestions(logic):
+    assert_checked_0_5_0(logic.study(open_scene("checked-scene-0.5.0.mrb")))

@@ -1,5 +1,6 @@
 """The files in Testing/stored, which earlier releases wrote."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -85,3 +86,17 @@ def assert_amended_0_4_0(study):
             (-182, 10.6, "4A"),
         ]
         assert (missed.name, [each.in_retrospect for each in missed.rounds]) == ("Nodule 3", [True, False, False])
+
+
+def assert_checked_0_5_0(study):
+    """The folder and the scene hold the same nodules. The amendment has its ranges from the stored margins."""
+    assert study.review.name == "Ann Müller"
+    assert [(entry.nodule.doubts, entry.nodule.checked) for entry in study.entries] == [
+        ((), False),
+        (("tiny",), True),
+        (("cut_off",), False),
+    ]
+    assert [study.round_of(entry).volume_range_mm3 for entry in study.entries] == [(313, 492), (6, 59), (364, math.inf)]
+    draft, located = study.amendment, study.amendment.entries[0]
+    assert (draft.round_of(located).diameter_range_mm, draft.suggested_lobes(located)) == ((8, 10.1), ("LLL", "LUL"))
+    assert (draft.hints(located), study.hints(located)) == (("pleura",), ())
