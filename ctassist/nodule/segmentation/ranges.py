@@ -17,8 +17,8 @@ from ctassist.inference.weights import SHIPPED
 
 FORMAT_VERSION = 1
 SHIPPED_WEIGHTS = SHIPPED / "nodule.safetensors"
-# At a given expected Dice, larger lesions are further off. Chosen on the training nodules.
-SIZE_POWER = 0.25
+# At a given expected Dice, larger lesions are further off. Chosen on the training and val nodules.
+SIZE_POWER = 0.15
 # No outline is as sure, or as unsure, as a network's probabilities can make it seem.
 EXPECTED_DICE_LIMITS = (0.6, 0.97)
 
