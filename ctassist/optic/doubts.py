@@ -28,6 +28,7 @@ DOUBTS = {
     "mr_ends": _("The MR ends at this structure, or does not cover it, so part of it may be missing."),
     "mr_unsure": _("The MR does not show it clearly enough to contour it there."),
     "ct_instead": _("The MR does not show all of it clearly, so it was drawn from the CT."),
+    "brainstem_mass": _("The CT shows a mass or a strong streak in or against it. The contour may not follow it."),
     "thickened": _("The nerve is thickened, as by a tumour of its sheath. The contour may be too narrow."),
     "unusual_density": _("Its inside is not as dense as vitreous. It may be an implant, or no eye at all."),
     "disagreement": _("The two networks draw it differently, so it may be misplaced."),

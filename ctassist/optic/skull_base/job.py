@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ctassist.optic.contouring.inputs import overview
 from ctassist.optic.contouring.result import Outlines
-from ctassist.optic.skull_base.outline import Region, region_box
+from ctassist.optic.skull_base.region import Region, region_box
 from ctassist.scan import Box, Scan
 from ctassist.worker.job import Job
 

@@ -28,6 +28,7 @@ from ctassist.scan.grid import PATIENT_AXES
 SEARCH_STEP_MM = 54.0
 CANDIDATES = 2
 REFINEMENTS = 3
+AIR = -0.99
 MIN_CELLS = 12
 AGREEING_MM = 8.0
 MIN_SUPPORT = 0.5
@@ -60,7 +61,7 @@ def sightings(overview: Field, finder: Network) -> list[Sighting]:
     """Looks along the body, and then closely at the likeliest places, each time in the frame that was last found."""
     field = finder_field(overview)
     first = [_look(field, [frame], finder) for frame in _along_body(field)]
-    found = []
+    found: list[Sighting] = []
     for sighting in sorted(filter(None, first), key=lambda sighting: -sighting.cells)[:CANDIDATES]:
         if any(np.linalg.norm(other.frame.to_place(sighting.frame.origin_mm)) < SEARCH_STEP_MM / 2 for other in found):
             continue
@@ -91,11 +92,12 @@ def _along_body(field: Field) -> list[Frame]:
 def _look(field: Field, views: list[Frame], finder: Network) -> Sighting | None:
     """Fits one frame to the finder's answers in windows that lie as `views` say. None if there are too few."""
     windows = [FINDER.grid(view) for view in views]
-    answers = finder([finder_channels(field.on(window), in_scan(window, field.grid)) for window in windows])
+    shown = [finder_channels(field.on(window), in_scan(window, field.grid)) for window in windows]
     places, points_mm, chances = [], [], []
-    for view, window, answer in zip(views, windows, answers, strict=True):
+    for view, window, channels, answer in zip(views, windows, shown, finder(shown), strict=True):
         cells = finder_cells(window)
-        held = in_scan(cells, field.grid)
+        # Air may be the padding of a tilted scan, which says nothing either way.
+        held = in_scan(cells, field.grid) & (channels[0, ::2, ::2, ::2] > AIR)
         # In a mirrored view, what looks left is right.
         places.append(answer[1:, held].T * [1, 1, -np.sign(np.linalg.det(view.axes))] + FINDER.centre)
         points_mm.append(cells.to_ras(np.argwhere(held)))

@@ -1,16 +1,15 @@
 """The second stage: from the region round the skull base to checked masks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring.checks import least_certain_mm
-from ctassist.optic.contouring.inputs import Field, as_trained
+from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.masks import (
     NOTHING,
     Draft,
@@ -22,99 +21,87 @@ from ctassist.optic.contouring.masks import (
 )
 from ctassist.optic.contouring.result import Contour, Outlines
 from ctassist.optic.skull_base.frame import Frame
+from ctassist.optic.skull_base.lesions import MIN_LESION_MM3, lesion_mm3
 from ctassist.optic.skull_base.model import EAR_JOB, STEM_JOB, Network, load_model
 from ctassist.optic.skull_base.predict import Seen, see_brainstem, see_cochlea, shows_cochlea
-from ctassist.optic.skull_base.windows import EAR, ear_frame, in_scan, reaches_edge
-from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA, SKULL_BASE, Structure
-from ctassist.scan import Grid, Mask, Reorientation, Scan
-from ctassist.scan.grid import Box, as_point
+from ctassist.optic.skull_base.region import Region, within
+from ctassist.optic.skull_base.windows import BRAIN_HU, EAR, ear_frame
+from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA, Structure
+from ctassist.scan import Grid, Mask
+from ctassist.scan.grid import as_point
 
-REGION_MM = ((-53, 47), (-24, 45), (-60, 60))
-"""Holds every window, in the head's frame."""
-SMALL_HEAD = 0.85
 STEM_LEVEL, COCHLEA_LEVEL = 0.5, 0.42
 MIN_STEM_MM3 = 300.0
-MIN_CONFIDENCE = {"brainstem": 0.85, "cochlea": 0.6}
-# Below this the network does not tell the brainstem from what lies round it.
-WITHHELD_CONFIDENCE = 0.6
+MIN_CONFIDENCE = {"brainstem": 0.83, "cochlea": 0.5}
+# Below this a network does not tell the organ from what lies round it, or thick slices pass it by.
+WITHHELD_CONFIDENCE = {"brainstem": 0.6, "cochlea": 0.25}
+END_MM = {"brainstem": 5.0, "cochlea": 1.0}
+"""A brainstem that is drawn this near to the end of the scan may go on beyond it."""
 COCHLEA_REACH_MM = 4.0
-STEM_LINE = np.linspace((-30, 14, 0), (22, 8, 0), 12)
+STEM_LINE = np.linspace((-26, 12, 0), (18, 8, 0), 12)
 """Places that lie in every brainstem."""
 # The bone round a cochlea is denser than this. A scan is clipped if much of it lies at one lower value.
 CAPSULE_HU, CLIPPED_WITHIN_HU, CLIPPED_SHARE = 1300.0, 25.0, 0.04
 
 
-@dataclass(frozen=True, eq=False)
-class Region:
-    hu: np.ndarray
-    grid: Grid
-    start: tuple[int, ...]
-    """The scan's array index of `hu[0, 0, 0]`."""
-    frame: Frame
-
-    @classmethod
-    def around(cls, scan: Scan, frame: Frame) -> "Region":
-        box = region_box(scan.grid, frame)
-        return cls(scan.hu[box], scan.grid.crop(box), start_of(box), frame)
-
-
-def region_box(grid: Grid, frame: Frame) -> Box:
-    return _within(box_of(frame.to_ras(np.array(list(product(*REGION_MM)))), grid, 0), grid)
+class _Answer(NamedTuple):
+    draft: Draft | None
+    doubts: tuple[str, ...] = ()
+    """Without a draft, they say why there is none."""
 
 
 def outline_skull_base(region: Region, weights: Path | None, names: Sequence[str]) -> Outlines:
     """Draws and checks the structures that `names` lists. None of them depends on which others are asked for."""
-    model, frame, grid = load_model(weights), region.frame, region.grid
-    turn = Reorientation.towards(grid)
-    image = as_trained(turn.array(region.hu), turn.grid(grid))
-    drafts = {BRAINSTEM: _brainstem(model[STEM_JOB], image, frame, grid)}
+    model, head_size = load_model(weights), region.head_size
+    answers = {BRAINSTEM: _brainstem(model[STEM_JOB], region)}
     for cochlea in (LEFT_COCHLEA, RIGHT_COCHLEA):
-        drafts[cochlea] = _cochlea(model[EAR_JOB], image, ear_frame(frame, cochlea), grid)
-    found = {structure: draft for structure, draft in drafts.items() if isinstance(draft, Draft)}
-    if not found:
+        answers[cochlea] = _cochlea(model[EAR_JOB], region, ear_frame(region.frame, cochlea))
+    if not any(answer.draft for answer in answers.values()):
         raise InputError("no_skull_base")
 
-    usual = _usual(model[STEM_JOB].usual | model[EAR_JOB].usual, frame)
-    wanted = [structure for structure in SKULL_BASE if structure.name in names]
-    contours = tuple(_contour(structure, drafts[structure], region, usual) for structure in wanted)
-    uncertainty, start = combined_uncertainty([found[each] for each in wanted if each in found], grid)
+    # A small head's organs may be as much smaller as it is. They need not be: a cochlea is full-grown at birth.
+    adults = model[STEM_JOB].usual | model[EAR_JOB].usual
+    usual = {key: [low * head_size**3, high] for key, (low, high) in adults.items()}
+    wanted = {structure: answer for structure, answer in answers.items() if structure.name in names}
+    contours = tuple(_contour(structure, answer, region, usual) for structure, answer in wanted.items())
+    uncertainty, start = combined_uncertainty([answer.draft for answer in wanted.values() if answer.draft], region.grid)
     weights_name = "; ".join(network.name for network in model.values())
-    return Outlines(contours, uncertainty, tuple((start + region.start).tolist()), weights_name, usual)
+    return Outlines(contours, uncertainty, tuple((start + region.start).tolist()), weights_name, usual, head_size)
 
 
-def _brainstem(network: Network, image: Field, frame: Frame, grid: Grid) -> Draft | str:
-    """Returns the brainstem, or the doubt that says why there is none."""
-    seen = see_brainstem(network, image, frame)
+def _brainstem(network: Network, region: Region) -> _Answer:
+    seen, frame = see_brainstem(network, region), region.frame
     if seen.volume_mm3 >= MIN_STEM_MM3 * frame.size**3:
-        draft = _draft(seen, grid, STEM_LEVEL)
-        if draft.confidence >= WITHHELD_CONFIDENCE:
-            return draft
-    held = [grid.contains(index) for index in grid.to_index(frame.to_ras(STEM_LINE))]
-    return "not_found" if np.mean(held) > 0.2 else "outside_scan"
+        draft = _draft(seen, region.grid, STEM_LEVEL)
+        is_brain = BRAIN_HU[0] < np.median(seen.hu[seen.probability.values > 0.5]) < BRAIN_HU[1]
+        if is_brain and draft.confidence >= WITHHELD_CONFIDENCE["brainstem"]:
+            return _Answer(draft, ("brainstem_mass",) if lesion_mm3(seen) > MIN_LESION_MM3 * frame.size**3 else ())
+    held = region.holds(frame.to_ras(STEM_LINE))
+    return _Answer(None, ("not_found" if np.mean(held) > 0.2 else "outside_scan",))
 
 
-def _cochlea(network: Network, image: Field, ear: Frame, grid: Grid) -> Draft | str:
-    """Returns the cochlea, or the doubt that says why there is none."""
+def _cochlea(network: Network, region: Region, ear: Frame) -> _Answer:
     round_it = ear.to_ras(COCHLEA_REACH_MM * np.vstack([np.eye(3), -np.eye(3)]))
-    held = [grid.contains(index) for index in grid.to_index(round_it)]
+    held = region.holds(round_it)
     if not any(held):
-        return "outside_scan"
-    if _is_clipped(image, EAR.grid(ear)):
-        return "no_bone_detail"
-    seen = see_cochlea(network, image, ear)
+        return _Answer(None, ("outside_scan",))
+    if _is_clipped(region, EAR.grid(ear)):
+        return _Answer(None, ("no_bone_detail",))
+    seen = see_cochlea(network, region, ear)
     if shows_cochlea(seen, ear):
-        return _draft(seen, grid, COCHLEA_LEVEL)
-    return "no_labyrinth" if all(held) else "outside_scan"
+        draft = _draft(seen, region.grid, COCHLEA_LEVEL)
+        return _Answer(draft) if draft.confidence >= WITHHELD_CONFIDENCE["cochlea"] else _Answer(None, ("not_found",))
+    return _Answer(None, ("no_labyrinth" if all(held) else "outside_scan",))
 
 
-def _is_clipped(image: Field, window: Grid) -> bool:
-    hu = image.on(window)[in_scan(window, image.grid)]
-    return bool(hu.max() < CAPSULE_HU and np.mean(hu > hu.max() - CLIPPED_WITHIN_HU) > CLIPPED_SHARE)
+def _is_clipped(region: Region, window: Grid) -> bool:
+    hu = region.image.on(window)[region.held_in(window)]
+    return bool(hu.size and hu.max() < CAPSULE_HU and np.mean(hu > hu.max() - CLIPPED_WITHIN_HU) > CLIPPED_SHARE)
 
 
 def _draft(seen: Seen, grid: Grid, level: float) -> Draft:
     """Draws one piece without holes. Thick slices may pass beside a small organ's peak, so the level can be lower."""
-    box = _within(box_of(seen.points_mm, grid, 3.0), grid)
+    box = within(box_of(seen.points_mm, grid, 3.0), grid)
     values = in_box(seen.probability, grid, box)
     if not seen.held.all():  # The zeros beyond the scan must not thin its last slice.
         values /= np.maximum(in_box(Field(seen.held.astype(np.float32), seen.probability.grid), grid, box), 0.25)
@@ -122,31 +109,19 @@ def _draft(seen: Seen, grid: Grid, level: float) -> Draft:
     return Draft(Mask.of(ndimage.binary_fill_holes(voxels), start_of(box)), values, box)
 
 
-def _within(box: Box, grid: Grid) -> Box:
-    """Returns the part of a box that lies in the grid, or else the nearest voxels."""
-    starts = np.clip(start_of(box), 0, np.array(grid.shape) - 1)
-    stops = np.clip([part.stop for part in box], starts + 1, grid.shape)
-    return tuple(map(slice, starts.tolist(), stops.tolist()))
-
-
-def _usual(adults: dict[str, list[float]], frame: Frame) -> dict[str, list[float]]:
-    """A small head's organs may be as much smaller as it is. They need not be: a cochlea is full-grown at birth."""
-    share = frame.size**3 if frame.size < SMALL_HEAD else 1
-    return {key: [low * share, high] for key, (low, high) in adults.items()}
-
-
-def _contour(structure: Structure, draft: Draft | str, region: Region, usual: dict[str, list[float]]) -> Contour:
-    if isinstance(draft, str):
-        return Contour(structure.name, NOTHING, 0.0, (), 0.0, (draft,), ())
+def _contour(structure: Structure, answer: _Answer, region: Region, usual: dict[str, list[float]]) -> Contour:
+    draft, doubts = answer
+    if draft is None:
+        return Contour(structure.name, NOTHING, 0.0, (), 0.0, doubts, ())
     key, grid = structure.organ.key, region.grid
-    volume_mm3, (low, high) = draft.mask.count * grid.voxel_mm3, usual[f"{key}_mm3"]
-    # The region ends near an organ only where the scan does.
-    is_cut = reaches_edge(draft.mask, grid)
+    volume_mm3, (low, high) = draft.mask.count * grid.voxel_mm3, usual.get(f"{key}_mm3", (0, np.inf))
+    is_cut = region.ends_near(draft.mask, END_MM[key])
+    is_cut |= structure is BRAINSTEM and not region.holds(region.frame.to_ras(STEM_LINE)).all()
     applies = {
         "unusual_volume": volume_mm3 > high or (volume_mm3 < low and not is_cut),
         "scan_ends": is_cut,
         "unsure": draft.confidence < MIN_CONFIDENCE[key],
-        "small_head": region.frame.size < SMALL_HEAD,
+        "small_head": region.head_size < 1,
     }
     return Contour(
         name=structure.name,
@@ -154,6 +129,6 @@ def _contour(structure: Structure, draft: Draft | str, region: Region, usual: di
         volume_mm3=volume_mm3,
         gaps_mm=(),
         confidence=draft.confidence,
-        doubts=tuple(doubt for doubt in applies if applies[doubt]),
+        doubts=(*doubts, *(doubt for doubt in applies if applies[doubt])),
         least_certain_mm=tuple(map(as_point, least_certain_mm(draft, grid))),
     )

@@ -1,6 +1,7 @@
 """Runs the networks of the brainstem and the cochlea, and averages their views."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.masks import largest_piece
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.model import Network
-from ctassist.optic.skull_base.windows import EAR, STEM, ear_channels, in_scan, soft_tissue, stem_channels
+from ctassist.optic.skull_base.region import Region
+from ctassist.optic.skull_base.windows import EAR, STEM, ear_channels, soft_tissue, stem_channels
 from ctassist.scan.grid import Box, Grid
 
 # Shifts in planes, rows and columns. Whole steps let the views be averaged without interpolation.
@@ -25,10 +27,11 @@ class Seen:
 
     probability: Field
     """0 beyond the scan."""
+    hu: np.ndarray
     held: np.ndarray
     """The window's voxels that the scan holds."""
 
-    @property
+    @cached_property
     def points_mm(self) -> np.ndarray:
         """The voxels of its largest likely piece."""
         return self.probability.grid.to_ras(np.argwhere(largest_piece(self.probability.values > 0.5)))
@@ -38,34 +41,36 @@ class Seen:
         return len(self.points_mm) * self.probability.grid.voxel_mm3
 
 
-def see_brainstem(network: Network, image: Field, frame: Frame) -> Seen:
+def see_brainstem(network: Network, region: Region) -> Seen:
     """Averages a view and a mirrored one."""
-    grid, boxes = _views(STEM.grid(frame), STEM_VIEWS)
-    held = in_scan(grid, image.grid)
-    channels = stem_channels(Field(soft_tissue(image.values), image.grid).on(grid), held)
-    plain, mirrored = network([channels[(..., *boxes[0])], channels[(..., *boxes[1])][..., ::-1]])
-    return _averaged([plain, mirrored[..., ::-1]], boxes, grid, held)
+    grid, boxes = _views(STEM.grid(region.frame), STEM_VIEWS)
+    held = region.held_in(grid)
+    hu = Field(soft_tissue(region.image.values), region.image.grid).on(grid)
+    channels = stem_channels(hu, held)
+    plain, mirrored = network([_cut(channels, boxes[0]), _cut(channels, boxes[1])[..., ::-1]])
+    return Seen(_averaged([plain, mirrored[..., ::-1]], boxes, grid, held), hu, held)
 
 
-def see_cochlea(network: Network, image: Field, ear: Frame) -> Seen:
+def see_cochlea(network: Network, region: Region, ear: Frame) -> Seen:
     """Looks for the cochlea round its usual place, then draws it in the middle of the window."""
     for place in EAR_SEARCH_MM:
-        first = _see_ear(network, image, replace(ear, origin_mm=ear.to_ras(np.array(place))), EAR_VIEWS[:1])
+        first = _see_ear(network, region, replace(ear, origin_mm=ear.to_ras(np.array(place))), EAR_VIEWS[:1])
         if shows_cochlea(first, ear):
             ear = replace(ear, origin_mm=first.points_mm.mean(0))
             break
-    return _see_ear(network, image, ear, EAR_VIEWS)
+    return _see_ear(network, region, ear, EAR_VIEWS)
 
 
 def shows_cochlea(seen: Seen, ear: Frame) -> bool:
     return seen.volume_mm3 >= MIN_COCHLEA_MM3 * ear.size**3
 
 
-def _see_ear(network: Network, image: Field, ear: Frame, views: tuple[tuple[int, int, int], ...]) -> Seen:
+def _see_ear(network: Network, region: Region, ear: Frame, views: tuple[tuple[int, int, int], ...]) -> Seen:
     grid, boxes = _views(EAR.grid(ear), views)
-    held = in_scan(grid, image.grid)
-    channels = ear_channels(image.on(grid), held)
-    return _averaged(list(network([channels[(..., *box)] for box in boxes])), boxes, grid, held)
+    hu, held = region.image.on(grid), region.held_in(grid)
+    channels = ear_channels(hu, held)
+    answers = list(network([_cut(channels, box) for box in boxes]))
+    return Seen(_averaged(answers, boxes, grid, held), hu, held)
 
 
 def _views(window: Grid, shifts: tuple[tuple[int, int, int], ...]) -> tuple[Grid, list[Box]]:
@@ -75,9 +80,13 @@ def _views(window: Grid, shifts: tuple[tuple[int, int, int], ...]) -> tuple[Grid
     return grid, [tuple(map(slice, shift, np.add(shift, window.shape))) for shift in shifts]
 
 
-def _averaged(answers: list[np.ndarray], boxes: list[Box], grid: Grid, held: np.ndarray) -> Seen:
+def _cut(channels: np.ndarray, box: Box) -> np.ndarray:
+    return channels[(slice(None), *box)]
+
+
+def _averaged(answers: list[np.ndarray], boxes: list[Box], grid: Grid, held: np.ndarray) -> Field:
     total, count = np.zeros(grid.shape, np.float32), np.zeros(grid.shape, np.float32)
     for box, answer in zip(boxes, answers, strict=True):
         total[box] += answer
         count[box] += 1
-    return Seen(Field(total * held / np.maximum(count, 1), grid), held)
+    return Field(total * held / np.maximum(count, 1), grid)

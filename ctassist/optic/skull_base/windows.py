@@ -7,7 +7,7 @@ import numpy as np
 from ctassist.optic.contouring.inputs import HU_RANGE, Field
 from ctassist.optic.skull_base.frame import EAR_MM, Frame
 from ctassist.optic.structures import LEFT_COCHLEA, Structure
-from ctassist.scan import Grid, Mask
+from ctassist.scan import Grid
 
 BRAIN_HU = (-40.0, 120.0)
 """Holds the brain on a scanner that is far off its calibration."""
@@ -93,7 +93,3 @@ def stem_channels(hu: np.ndarray, held: np.ndarray) -> np.ndarray:
 
 def ear_channels(hu: np.ndarray, held: np.ndarray) -> np.ndarray:
     return np.stack([(hu.clip(*BONE_HU) - 500) / 700 * held, held], dtype=np.float32)
-
-
-def reaches_edge(mask: Mask, grid: Grid) -> bool:
-    return any(part.start <= 0 or part.stop >= length for part, length in zip(mask.box, grid.shape, strict=True))

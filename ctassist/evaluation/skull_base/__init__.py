@@ -1,0 +1,1 @@
+"""The report on the brainstem and the cochleae."""
