@@ -37,6 +37,10 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("folds", type=Path, nargs="+", metavar="FOLD", help="a folder from 'train optic --fold'")
     parser.add_argument("--no-atlas", dest="with_atlas", action="store_false", help="skip the slow baseline")
 
+    parser = _add_job(jobs, "skull-base", passed=("data", "folds", "with_variations"))
+    parser.add_argument("folds", type=Path, nargs="+", metavar="FOLD", help="a folder from 'train skull-base'")
+    parser.add_argument("--no-variations", dest="with_variations", action="store_false", help="skip the varied scans")
+
     parser = _add_job(jobs, "mr", passed=("data", "label_maps", "weights", "seed"))
     add_label_maps(parser)
     add_weights(parser, "FOLDER")

@@ -35,7 +35,12 @@ def add_commands(commands: Commands) -> None:
 
     parser = _add_job(jobs, "optic", "the networks that find the orbits and contour the optic pathway")
     _add_names(parser, "left, right, chiasm, another structure")
-    parser.add_argument("--fold", type=int, choices=range(3), help="leave this fold of the data folder out")
+    _add_fold(parser)
+
+    parser = _add_job(jobs, "skull-base", "the networks that contour the brainstem and the cochleae on CT")
+    _add_names(parser, "Brainstem, Cochlea_L, Cochlea_R")
+    _add_fold(parser)
+    add_chests(parser, "in which to learn what is no skull base")
 
     parser = _add_job(jobs, "upscale", "a network for thinner slices or finer pixels")
     help_text = "the network behind --slice-mm or --pixel-mm, in place of a scale's"
@@ -106,6 +111,10 @@ def _add_job(jobs: Commands, job: str, help_text: str) -> argparse.ArgumentParse
     return parser
 
 
+def _add_fold(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fold", type=int, choices=range(3), help="leave this fold of the data folder out")
+
+
 def _add_names(parser: argparse.ArgumentParser, targets: str) -> None:
     help_text = f"take this name or label value for {targets} or none"
     parser.add_argument("--name", type=_name, action="append", metavar="NAME=STRUCTURE", help=help_text)
@@ -115,7 +124,7 @@ def _name(text: str) -> tuple[str, str]:
     name, _, target = text.rpartition("=")
     structure = target_of(target)
     if not name or not structure:
-        raise argparse.ArgumentTypeError(f"'{text}' must be a name, =, and left, right, chiasm, nodule or none")
+        raise argparse.ArgumentTypeError(f"'{text}' must be a name, =, and a structure's name, nodule or none")
     return name, structure
 
 

@@ -12,6 +12,7 @@ from scipy import stats
 import ctassist
 from ctassist.datasets.crops import load_crops
 from ctassist.datasets.heads import Head, load_heads
+from ctassist.datasets.skull_base import load_skull_bases
 from ctassist.datasets.slices import HU_RANGE, load_slices, load_thin_crops
 from ctassist.errors import InputError
 from ctassist.evaluation.finder.cases import as_cropped
@@ -19,6 +20,7 @@ from ctassist.evaluation.finder.trials import run_trial
 from ctassist.evaluation.markdown import table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at
+from ctassist.evaluation.skull_base.scores import against_observers, contoured
 from ctassist.evaluation.superres.trials import restored, whole_voxels
 from ctassist.files import replacing
 from ctassist.inference.weights import SHIPPED, Weights, load_weights
@@ -142,6 +144,14 @@ def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
         return np.zeros_like(head.labels)
 
 
+def _skull_base_scores(data: Path, weights: Path, _mode: Mode | Network | None, fold: int | None) -> Iterator[Score]:
+    for case in load_skull_bases(data):
+        if case.is_held_out(fold):
+            shipped, new = (against_observers(case, contoured(case.scan, chosen)) for chosen in (None, weights))
+            for one, other in zip(shipped, new, strict=True):
+                yield Score(case.patient, f"Dice, {one.structure.name}", one.dice, other.dice)
+
+
 def _upscale_scores(data: Path, weights: Path, trained: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
     assert trained
     mode = trained if isinstance(trained, Mode) else Mode(2, trained.through_plane)
@@ -162,5 +172,6 @@ SCORERS = {
     "nodule": _nodule_scores,
     "nodule-finder": _finder_scores,
     "optic": _optic_scores,
+    "skull-base": _skull_base_scores,
     "upscale": _upscale_scores,
 }

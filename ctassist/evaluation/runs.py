@@ -57,6 +57,12 @@ JOBS = {
         ("fusion", "dense_aspp", "sge", "hybrid_pooling", "deep_supervision", "feedback_passes"),
         presets=("shipped", "paper", "dsrf"),
     ),
+    "skull-base": Trainable(
+        "ctassist.training.skull_base.recipes:train_skull_base",
+        "ctassist.evaluation.skull_base.report:evaluate_skull_base",
+        (),
+        presets=("shipped",),
+    ),
     "mr": Trainable(
         "ctassist.training.mr.recipes:train_mr",
         "ctassist.evaluation.mr.report:evaluate_mr",
@@ -88,7 +94,7 @@ class TrainingRun:
     mode: Mode | Network | None = None
     """For upscaling."""
     fold: int | None = None
-    """For the optic job on the data folder."""
+    """For the optic and skull-base jobs on the data folder."""
     recipe_options: Mapping[str, object] = field(default_factory=dict)
     """What only the recipe needs, such as `steps`, `minutes` and `batch`."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from ctassist.io import sitk_path
 from ctassist.io.label_maps import pieces
 from ctassist.io.table import Row
 from ctassist.nodule.segmentation.window import NATIVE_PIXEL_MM
-from ctassist.optic.structures import BY_NAME, CHIASM, LEFT, PATHWAY, RIGHT
+from ctassist.optic.structures import BRAINSTEM, BY_NAME, CHIASM, LEFT, LEFT_COCHLEA, PATHWAY, RIGHT, RIGHT_COCHLEA
 from ctassist.scan import Box, Grid, Mask, Reorientation, Scan
 from ctassist.superres.task import slice_axis_first
 
@@ -23,17 +24,18 @@ HEAD_REACH_MM = 125.0
 HEAD_CENTRE_BEHIND_NERVES_MM = 45.0
 NECK_BELOW_HEAD_MM = 50.0
 NERVE_MM3 = (100.0, 3000.0)
+ORGAN_MM3 = {"brainstem": (2000.0, 60000.0), "cochlea": (10.0, 1500.0)}
 NODULE_MARGIN_MM, NODULE_PIXELS, NODULE_MM = 10.0, 64, (2.5, 45.0)
 MAX_READERS = 8
 MIN_CHEST_MM = 150.0
-STORED_AS_IMAGES = ("optic", "chests")
+STORED_AS_IMAGES = ("optic", "skull_base", "chests")
 SLICES_PER_SCAN, BLOCK_SLICES, MIN_BLOCK_SLICES, MIN_PIXELS = 6, 24, 12, 160
 
 
 @dataclass(frozen=True)
 class Sample:
     part: str
-    """The data folder's 'optic', 'chests', 'nodules' or 'slices'."""
+    """The data folder's 'optic', 'skull_base', 'chests', 'nodules' or 'slices'."""
     suffix: str
     """What follows the scan's name in its ID."""
     row: Row
@@ -54,15 +56,7 @@ class Sample:
 
 def head_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
     """Cuts out a head, and takes some slices further down, from which the first stage learns what is no orbit."""
-    reorientation = Reorientation.towards(scan.grid)
-    labels, grid = np.zeros(scan.grid.shape, np.uint8), reorientation.grid(scan.grid)
-    drawn = [(BY_NAME[outline.structure], outline.mask) for outline in outlines]
-    # Where they overlap, a lens covers its eye, and the pathway covers both.
-    for structure, mask in sorted(drawn, key=lambda pair: (pair[0] in PATHWAY, pair[0].label)):
-        scan.require_slices(mask.box[0].start - 1, mask.box[0].stop)
-        labels[mask.box][mask.voxels] = structure.label
-    hu, labels = reorientation.array(scan.hu), reorientation.array(labels)
-    points_mm = {structure.name: scan.grid.to_ras(mask.indices) for structure, mask in drawn}
+    hu, labels, grid, points_mm = _labelled(scan, outlines)
     _require_anatomy(points_mm, grid.voxel_mm3)
 
     nerves_mm = np.concatenate([points_mm[LEFT.name], points_mm[RIGHT.name]]).mean(0)
@@ -78,6 +72,35 @@ def head_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
     if len(below):
         samples.append(_slices(_spread(below), grid, contiguous=False))
     return samples
+
+
+def skull_base_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
+    """Cuts out a head round its brainstem and cochleae."""
+    hu, labels, grid, points_mm = _labelled(scan, outlines)
+    for name, points in points_mm.items():
+        low, high = ORGAN_MM3[BY_NAME[name].organ.key]
+        if not low < len(points) * grid.voxel_mm3 < high:
+            raise InputError("odd_organ", name=name, low=f"{low / 1000:g}", high=f"{high / 1000:g}")
+    from_left = [each.name for each in (LEFT_COCHLEA, BRAINSTEM, RIGHT_COCHLEA) if each.name in points_mm]
+    for one, other in pairwise(from_left):
+        if points_mm[one][:, 0].mean() > points_mm[other][:, 0].mean():
+            raise InputError("swapped_cochleae")
+    centre_mm = np.mean([points.mean(0) for points in points_mm.values()], 0)
+    box = grid.box_around(grid.to_index(centre_mm), HEAD_REACH_MM)
+    arrays = {"_ct": _whole_hu(hu[box]), "_own": labels[box]}
+    return [Sample("skull_base", "", {"coverage": "complete"}, arrays, grid.crop(box))]
+
+
+def _labelled(scan: Scan, outlines: list[Outline]) -> tuple[np.ndarray, np.ndarray, Grid, dict[str, np.ndarray]]:
+    """Returns the HU, the label map and their grid as in an ordinary axial CT, and each structure's points."""
+    reorientation, labels = Reorientation.towards(scan.grid), np.zeros(scan.grid.shape, np.uint8)
+    drawn = [(BY_NAME[outline.structure], outline.mask) for outline in outlines]
+    # Where they overlap, a lens covers its eye, and the pathway covers both.
+    for structure, mask in sorted(drawn, key=lambda pair: (pair[0] in PATHWAY, pair[0].label)):
+        scan.require_slices(mask.box[0].start - 1, mask.box[0].stop)
+        labels[mask.box][mask.voxels] = structure.label
+    points_mm = {structure.name: scan.grid.to_ras(mask.indices) for structure, mask in drawn}
+    return reorientation.array(scan.hu), reorientation.array(labels), reorientation.grid(scan.grid), points_mm
 
 
 def _require_anatomy(points_mm: Mapping[str, np.ndarray], voxel_mm3: float) -> None:

@@ -8,7 +8,7 @@ from ctassist.datasets.site import convert
 from ctassist.datasets.site.naming import NODULE
 from ctassist.datasets.site.subject import Outline, Subject
 from ctassist.errors import InputError
-from ctassist.optic.structures import BY_NAME, LEFT, PATHWAY, RIGHT
+from ctassist.optic.structures import BY_NAME, HIPPOCAMPI, LEFT, ORBITAL, PATHWAY, RIGHT, SKULL_BASE, Structure
 from ctassist.scan import Scan
 
 Converter = Callable[[Scan, list[Outline]], list[convert.Sample]]
@@ -34,33 +34,69 @@ def _choose_nodules(subject: Subject) -> None:
 
 
 def _choose_head(subject: Subject) -> None:
-    """Of several structure sets with nerves, takes the approved or else the newest. A tie is left for the user."""
-    with_nerves = {contour.file for contour in subject.contours if contour.structure in (LEFT.name, RIGHT.name)}
-    ranks = {file: (file in with_nerves, *rank) for file, rank in subject.structure_sets.items()}
+    counts = _in_one_set(subject, (LEFT, RIGHT))
+    if not counts[LEFT.name] or not counts[RIGHT.name]:
+        raise InputError("only_unreviewed" if subject.unreviewed_files else "lacks_nerves")
+    _require_once(counts, PATHWAY)
+    # Eyes and lenses are optional, so two of one cost only that organ.
+    subject.other_names += [contour.name for contour in subject.contours if counts[contour.structure] > 1]
+    subject.contours = [contour for contour in subject.contours if counts[contour.structure] == 1]
+
+
+def _choose_skull_base(subject: Subject) -> None:
+    counts = _in_one_set(subject, SKULL_BASE)
+    if not counts:
+        raise InputError("only_unreviewed" if subject.unreviewed_files else "nothing_drawn")
+    _require_once(counts, SKULL_BASE)
+
+
+def _in_one_set(subject: Subject, needed: tuple[Structure, ...]) -> Counter[str]:
+    """Of several structure sets with a needed structure, keeps the approved or else the newest. Counts what is left.
+
+    A tie is left for the user.
+    """
+    useful = {contour.file for contour in subject.contours if BY_NAME[contour.structure] in needed}
+    ranks = {file: (file in useful, *rank) for file, rank in subject.structure_sets.items()}
     files = {contour.file for contour in subject.contours} & ranks.keys()
     best = max((ranks[file] for file in files), default=None)
     subject.superseded_files += sorted(file for file in files if ranks[file] != best)
     subject.contours = [contour for contour in subject.contours if contour.file not in subject.superseded_files]
+    return Counter(contour.structure for contour in subject.contours)
 
-    counts = Counter(contour.structure for contour in subject.contours)
-    if not counts[LEFT.name] or not counts[RIGHT.name]:
-        raise InputError("only_unreviewed" if subject.unreviewed_files else "lacks_nerves")
-    for name, count in counts.items():
-        if count > 1 and BY_NAME[name] in PATHWAY:
-            raise InputError("drawn_twice", name=name)
-    # Eyes and lenses are optional, so two of one cost only that organ.
-    subject.other_names += [contour.name for contour in subject.contours if counts[contour.structure] > 1]
-    subject.contours = [contour for contour in subject.contours if counts[contour.structure] == 1]
+
+def _require_once(counts: Counter[str], structures: tuple[Structure, ...]) -> None:
+    for structure in structures:
+        if counts[structure.name] > 1:
+            raise InputError("drawn_twice", name=structure.name)
+
+
+def _names(structures: tuple[Structure, ...]) -> tuple[str, ...]:
+    return tuple(structure.name for structure in structures)
+
+
+def _values(structures: tuple[Structure, ...]) -> dict[str, str]:
+    return {str(structure.label): structure.name for structure in structures}
 
 
 _NODULES = Needs(convert.nodule_samples, (NODULE,), {"1": NODULE}, _choose_nodules, convert.chest_samples)
 NEEDS = {
     ("nodule", False): _NODULES,
     ("nodule-finder", False): _NODULES,
-    ("optic", False): Needs(
-        convert.head_samples, tuple(BY_NAME), {str(each.label): each.name for each in PATHWAY}, _choose_head
+    ("optic", False): Needs(convert.head_samples, _names(ORBITAL), _values(PATHWAY), _choose_head),
+    ("skull-base", False): Needs(
+        convert.skull_base_samples,
+        _names(SKULL_BASE),
+        _values(SKULL_BASE),
+        _choose_skull_base,
+        folder="skull-base-data",
     ),
     ("upscale", False): Needs(convert.slice_samples),
     ("upscale", True): Needs(convert.thin_block_samples, folder="thin-data"),
 }
 """By job, and by whether it works between slices."""
+LEARNT_ELSEWHERE = {
+    **dict.fromkeys(_names(ORBITAL), "`ctassist train optic` learns from it"),
+    **dict.fromkeys(_names(SKULL_BASE), "`ctassist train skull-base` learns from it"),
+    **dict.fromkeys(_names(HIPPOCAMPI), "a hippocampus is drawn on MR, and is not learnt from contours on a CT"),
+}
+"""What to tell of a contour that is an organ, but not of this job."""
