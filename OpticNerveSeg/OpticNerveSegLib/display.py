@@ -1,5 +1,7 @@
 """What the views show of a run."""
 
+from collections.abc import Collection
+
 import numpy as np
 import slicer
 
@@ -40,18 +42,28 @@ def show_over_ct(volume: Volume | None, opacity: float) -> None:
 
 
 def show_whole(run: Segmentation, contours: OpticContours) -> None:
-    """Centres and zooms the slice views and the 3D view on all the structures, in a slice that holds the pathway."""
-    masks = [contour.mask for contour in contours.structures]
-    points_mm = contours.scan.grid.to_ras(Mask.union(masks).indices)
-    if not len(points_mm):
+    """Aims the 3D view at all the structures, and the slice views at the orbits, in a slice through the pathway."""
+
+    def union(group: Collection[optic.Structure]) -> Mask:
+        return Mask.union(contour.mask for contour in contours.structures if contour.structure in group)
+
+    grid, everything = contours.scan.grid, union(optic.ALL_STRUCTURES)
+    if not everything.count:
         return
-    centre_mm = (points_mm.min(0) + points_mm.max(0)) / 2
-    width_mm = max(MIN_WIDTH_MM, np.ptp(points_mm, axis=0).max() + 2 * BORDER_MM)
+    centre_mm, width_mm = _frame_mm(everything, grid)
     views.show_in_3d(run, centre_mm, 1.3 * width_mm)
-    pathway = Mask.union([contour.mask for contour in contours.structures if contour.structure in optic.PATHWAY])
+    pathway = union(optic.PATHWAY)
     if pathway.count:
-        centre_mm[2] = middle_mm(pathway, contours.scan.grid)[2]
+        centre_mm, width_mm = _frame_mm(union(optic.ORBITAL), grid)
+        centre_mm[2] = middle_mm(pathway, grid)[2]
     views.centre_on(centre_mm, width_mm)
+
+
+def _frame_mm(mask: Mask, grid: Grid) -> tuple[np.ndarray, float]:
+    """Returns the centre and the width of a view that holds a mask."""
+    points_mm = grid.to_ras(mask.indices)
+    width_mm = max(MIN_WIDTH_MM, np.ptp(points_mm, axis=0).max() + 2 * BORDER_MM)
+    return (points_mm.min(0) + points_mm.max(0)) / 2, width_mm
 
 
 def show_in_window(ct: Volume, structure: optic.Structure) -> None:

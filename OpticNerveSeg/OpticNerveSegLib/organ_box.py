@@ -26,7 +26,6 @@ class OrganBox:
         for box in (*self.boxes.values(), self.second_opinion_box):
             box.checked = True
         self.boxes["hippocampi"].checked = self.boxes["hippocampi"].enabled = False
-        self.boxes["brainstem"].checked = self.boxes["cochleae"].checked = False
         self.layout = row(*self.boxes.values())
 
     @property

@@ -50,7 +50,7 @@ def head(one_head):
 
 @pytest.fixture(scope="module")
 def found(head):
-    return contour_optic(head.scan, organs="all")
+    return contour_optic(head.scan, organs="pathway,eyes,lenses")
 
 
 def labels_of(found):
@@ -95,7 +95,7 @@ def test_without_dicom_there_is_a_message_and_a_segmentation(head, data, tmp_pat
 @pytest.mark.parametrize("name", variations.VARIATIONS)
 def test_other_scanners_and_poses(head, name):
     varied = variations.VARIATIONS[name](head)
-    found = contour_optic(varied.scan, organs="all")
+    found = contour_optic(varied.scan, organs="pathway,eyes,lenses")
     assert is_one_piece(found)
     assert (overlaps(varied.labels_on(labels_of(found), head.scan.grid), head.labels) > (0.55, 0.6, 0.5)).all()
 
@@ -166,7 +166,7 @@ def test_the_last_digit_of_a_spacing_does_not_change_what_the_orbit_finder_sees(
 def test_a_canal_that_bone_hides_is_crossed_and_marked(head):
     grid, hu = head.scan.grid, head.scan.hu.copy()
     hu[grid.box_around(grid.to_index(head.landmarks_mm[0, 1:].mean(0)), 8)] = 800
-    found = contour_optic(Scan(hu, grid), organs="all")
+    found = contour_optic(Scan(hu, grid), organs="pathway,eyes,lenses")
     assert is_one_piece(found)
     assert "modelled" in found[LEFT.name].doubts
     assert sum(found[LEFT.name].gaps_mm) > 8 > sum(found[RIGHT.name].gaps_mm)
@@ -201,7 +201,7 @@ def test_slicewise_weights_draw_the_pathway_and_the_shipped_ones_the_eyes(head, 
     labels = Field(np.isin(head.labels, (1, 2)) - (head.labels == 3).astype(np.float32), head.scan.grid)
     monkeypatch.setattr(network, "probabilities", read_labels)
     monkeypatch.setattr(slicewise, "_predict", lambda network, _, *rest: predict(network, labels, *rest))
-    theirs = contour_optic(head.scan, organs="all", weights=tmp_path)
+    theirs = contour_optic(head.scan, organs="pathway,eyes,lenses", weights=tmp_path)
     assert (overlaps(labels_of(theirs), head.labels) > 0.8).all()
     assert theirs["Eye_L"].mask.shape_key == found["Eye_L"].mask.shape_key
 

@@ -13,7 +13,6 @@ from ctassist.batch import Worklist
 from ctassist.batch.manifest import read_manifest
 from ctassist.cli import main
 from ctassist.optic import (
-    ALL_STRUCTURES,
     HIPPOCAMPI,
     Host,
     Mr,
@@ -89,7 +88,6 @@ def stages(monkeypatch):
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
     monkeypatch.setattr("ctassist.batch.optic_case.mr_weights_name", lambda settings: "mr 0123456789ab")
     monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
-    monkeypatch.setattr("ctassist.optic.request.SHIPPED", ALL_STRUCTURES)
     return state
 
 

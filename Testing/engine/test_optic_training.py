@@ -107,7 +107,9 @@ def test_fine_tuning_resumes_keeps_the_eyes_and_remembers_who_was_seen(site, hea
     ]
     assert train_optic(site, tmp_path, **options) == tmp_path
 
-    before, after = (contour_optic(head.scan, organs="all", weights=weights) for weights in (None, tmp_path))
+    before, after = (
+        contour_optic(head.scan, organs="pathway,eyes,lenses", weights=weights) for weights in (None, tmp_path)
+    )
     assert after[LEFT.name].confidence > before[LEFT.name].confidence
     assert after[LEFT_EYE.name].volume_mm3 == pytest.approx(before[LEFT_EYE.name].volume_mm3, rel=0.15)
     assert load_model(tmp_path).patients == load_model().patients | {"a"}

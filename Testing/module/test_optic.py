@@ -48,7 +48,7 @@ def test_from_the_button_to_a_valid_structure_set(
     assert panel.progress.visible and panel.cancel_button.visible and not panel.contour_button.enabled
     wait_until(lambda: not panel.logic.pendingJobs)
     node = panel.run
-    assert panel.review.table.keys == NAMES
+    assert panel.review.table.keys == [*NAMES, "Brainstem", "Cochlea_L", "Cochlea_R"] and not panel.alerts.visible
     for label, name in enumerate(NAMES[:3], start=1):
         assert dice(segment_array(node, name, volume), head_labels == label) > 0.6
     assert min(view.node.GetFieldOfView()[:2]) < 130

@@ -334,7 +334,8 @@ def test_the_site_saves_its_preferences_once(panel, logic, run, volume, tmp_path
     panel.contour_button.click()
     panel.prvs.defaults_button.click()
     panel.contour_button.click()
-    assert asked == [(["pathway", "eyes", "lenses"], path, False) for path in (tmp_path / "site.json", None)]
+    organs = ["pathway", "eyes", "lenses", "brainstem", "cochleae"]
+    assert asked == [(organs, path, False) for path in (tmp_path / "site.json", None)]
 
 
 @pytest.mark.parametrize("is_tilted", [False, True])

@@ -52,7 +52,17 @@ NOTICES = ("chiasm", "clicked", "from_mr")
 BEYOND_THE_SCAN = ("no_orbits", "no_skull_base", "outside_scan")
 GRAVE = tuple(DOUBTS)[: tuple(DOUBTS).index("not_found")]
 """These open an ROI's description, of which a planning system may show only the start."""
-LASTING = ("no_chiasm", "incomplete", "sellar_mass", "mr_mass", "no_eye", "scan_ends", "mr_ends", "thickened")
+LASTING = (
+    "no_chiasm",
+    "incomplete",
+    "sellar_mass",
+    "mr_mass",
+    "brainstem_mass",
+    "no_eye",
+    "scan_ends",
+    "mr_ends",
+    "thickened",
+)
 """A review answers the other doubts, but cannot change these facts."""
 
 

@@ -8,11 +8,9 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.review.margin import Margin, MarginLike, checked_margin
-from ctassist.optic.structures import COMBINED, HIPPOCAMPI, ORBITAL, PATHWAY, Structure, chosen_structures
+from ctassist.optic.structures import ALL_STRUCTURES, COMBINED, HIPPOCAMPI, PATHWAY, Structure, chosen_structures
 from ctassist.scan import Point, Scan, as_point
 
-SHIPPED = ORBITAL
-"""The structures whose networks have weights."""
 Organs = str | Iterable[str]
 Margins = MarginLike | Mapping[str, MarginLike]
 """The pathway's margin, or margins by organs."""
@@ -56,7 +54,7 @@ class Request:
             raise InputError("needs_mr")
         if COMBINED in named:
             words.append("pathway")
-        allowed = [each for each in SHIPPED if has_mr or each not in HIPPOCAMPI]
+        allowed = [each for each in ALL_STRUCTURES if has_mr or each not in HIPPOCAMPI]
         structures = tuple(each for each in chosen_structures(words, allowed) if each is not COMBINED)
         if chiasm_at is not None and set(PATHWAY).isdisjoint(structures):
             raise InputError("chiasm_without_pathway")

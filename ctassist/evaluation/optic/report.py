@@ -70,7 +70,10 @@ def held_out_cases(heads: list[Head], folds: Sequence[Path], dsrf_only: bool = F
         unseen_by = [fold for fold in folds if head.id not in load_model(fold).patients]
         if not unseen_by:
             continue
-        found, scores = contour_optic(head.scan, organs="all", weights=unseen_by[0], dsrf_only=dsrf_only), {}
+        found, scores = (
+            contour_optic(head.scan, organs="pathway,eyes,lenses", weights=unseen_by[0], dsrf_only=dsrf_only),
+            {},
+        )
         for structure in ORBITAL:
             if head.mask(structure).count:
                 scores[structure] = score(found[structure.name].mask, head.mask(structure), head.scan.grid)

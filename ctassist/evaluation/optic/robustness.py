@@ -95,6 +95,6 @@ def _abdomen(data: Path) -> Scan:
 
 def _contour(scan: Scan, weights: Path) -> OpticContours | None:
     try:
-        return contour_optic(scan, organs="all", weights=weights)
+        return contour_optic(scan, organs="pathway,eyes,lenses", weights=weights)
     except InputError:
         return None
