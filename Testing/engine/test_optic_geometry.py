@@ -96,11 +96,11 @@ def test_a_chiasm_that_is_not_seen_at_the_nerves_is_withheld(astray_mm):
         assert 5 < THICK.to_ras(drafts[nerve].mask.indices)[:, 1].min() - CHIASM_MM[1] < 13
 
 
-def lifted(lift_mm, peak=0.9, **doubts):
+def lifted(lift_mm, peak=0.9, slid_mm=0, **doubts):
     """What the sella's network might see: a ball, with the chiasm on top of it."""
     window = sella_window(CHIASM_MM, PATIENT_AXES)
     offsets_mm = window.to_ras(np.moveaxis(np.indices(window.shape), 0, -1)) - CHIASM_MM - (0, 0, lift_mm)
-    mass = soft(np.linalg.norm(offsets_mm - (0, 0, -14), axis=-1) - 12)
+    mass = soft(np.linalg.norm(offsets_mm - (0, slid_mm, -14), axis=-1) - 12)
     chiasm = peak * soft(4 * np.linalg.norm(offsets_mm / (8, 7, 2.5), axis=-1) - 4)
     return Sella(Field(mass, window), Field(chiasm, window), **doubts)
 
@@ -116,7 +116,7 @@ def test_a_chiasm_on_a_mass_is_drawn_there_and_the_nerves_climb_to_it():
     assert drafts[LEFT].modelled.count and drafts[LEFT].gaps_mm[-1] > 10
 
 
-@pytest.mark.parametrize("unclear", [{"peak": 0.15}, {"spread_mm": 6}, {"is_cut_off": True}], ids=str)
+@pytest.mark.parametrize("unclear", [{"peak": 0.15}, {"slid_mm": 7}, {"spread_mm": 6}, {"is_cut_off": True}], ids=str)
 def test_a_chiasm_that_is_unclear_beside_a_mass_is_withheld_though_its_usual_place_looks_right(unclear):
     chiasm = drawn(seen(), sella=lifted(12, **unclear))[CHIASM]
     assert (chiasm.mask.count, set(chiasm.doubts)) == (0, {"sellar_mass", "chiasm_not_seen"})

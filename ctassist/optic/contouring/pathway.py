@@ -22,7 +22,8 @@ from ctassist.scan import Grid
 EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
 MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.38, 0.65
 MAX_MASS_SHARE = 0.15
-MAX_SPREAD_MM = 2.5
+# CT shows a mass, but not how far down its slope the chiasm has slid.
+MAX_SPREAD_MM, MAX_OFF_SUMMIT_MM = 2.5, 5.0
 # From a healthy chiasm's centre: to where the nerves leave their canals, and the farthest that a chiasm is pushed.
 CANALS_MM, MAX_PUSH_MM, MAX_SIDEWAYS_MM = 10.0, 30.0, 15.0
 # A chiasm that is placed this near to the networks' own is reached by the nerves as they see them.
@@ -88,7 +89,8 @@ def _found(healthy: Draft, evidence: Evidence, shape: ShapeModel, grid: Grid) ->
         is_seen = healthy.confidence >= MIN_CONFIDENCE and not _may_cover(sella, healthy, grid)
         return healthy if is_seen else _withheld(healthy)
     chiasm = chiasms.draw_at(sella.chiasm_mm, [sella.chiasm], sella.mass, evidence.pose.axes, shape, grid)
-    if chiasm.confidence < MIN_CONFIDENCE_BESIDE_MASS or sella.spread_mm > MAX_SPREAD_MM or sella.is_cut_off:
+    is_placed = sella.spread_mm < MAX_SPREAD_MM and sella.off_summit_mm < MAX_OFF_SUMMIT_MM
+    if chiasm.confidence < MIN_CONFIDENCE_BESIDE_MASS or not is_placed or sella.is_cut_off:
         return _withheld(chiasm)
     return chiasm.doubted("chiasm_on_mass")
 

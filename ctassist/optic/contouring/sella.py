@@ -45,6 +45,12 @@ class Sella:
     def chiasm_mm(self) -> np.ndarray:
         return _centre_mm(self.chiasm.values, self.chiasm.grid)
 
+    @property
+    def off_summit_mm(self) -> float:
+        """How far the chiasm lies in front of the mass's centre, behind it or beside it."""
+        offset_mm = self.chiasm_mm - _centre_mm(self.mass.values, self.mass.grid)
+        return float(np.linalg.norm(self.mass.grid.directions[1:] @ offset_mm))
+
 
 def look_at_sella(model: OpticModel, image: Field, chiasm_mm: np.ndarray, axes: np.ndarray) -> Sella:
     """`chiasm_mm` is where the nerves lead."""
