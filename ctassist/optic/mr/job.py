@@ -13,7 +13,7 @@ from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.result import Outlines
 from ctassist.optic.mr import windows
 from ctassist.optic.mr.chiasm import Sella, read_sella
-from ctassist.optic.mr.locate import locate
+from ctassist.optic.mr.locate import locate, size_of
 from ctassist.optic.mr.model import load_model
 from ctassist.optic.mr.organs import drawn, usual_mm3
 from ctassist.optic.mr.read import require_mr
@@ -61,27 +61,27 @@ def outline_on_mr(
     require_mr(mr)
     _require_thin(float(mr.grid.spacing_mm.max()))
     model = load_model(weights)
-    location = locate(mr, model)
-    ratio = grey_to_white(mr, location.pose)
+    pose = locate(mr, model)
+    ratio = grey_to_white(mr, pose)
     if ratio is None or ratio >= MAX_GREY_TO_WHITE:
         raise InputError("mr_no_brain" if ratio is None else "mr_not_t1")
 
     sella, chiasm_doubts, contours, drafts = None, (), [], []
     for structure in (structure for structure in ON_MR if structure.name in names):
         window = {CHIASM: windows.SELLA, BRAINSTEM: windows.BRAINSTEM}.get(structure, windows.HIPPOCAMPUS)
-        view = view_of(mr, window, location.pose @ MIRROR if structure is LEFT_HIPPOCAMPUS else location.pose, model)
+        view = view_of(mr, window, pose @ MIRROR if structure is LEFT_HIPPOCAMPUS else pose, model)
         _require_thin(view.thickness_mm)
         if structure is CHIASM:
             sella = read_sella(view)
             chiasm_doubts = _chiasm_doubts(sella, view)
             continue
-        contour, draft = drawn(structure, view, mr_to_ct, grid, location.size)
+        contour, draft = drawn(structure, view, mr_to_ct, grid, size_of(pose))
         if draft:
             drafts.append(draft)
             contour = replace(contour, doubts=contour.doubts + _thickness_doubts(view))
         contours.append(contour)
     uncertainty, start = combined_uncertainty(drafts, grid)
-    outlines = Outlines(tuple(contours), uncertainty, tuple(start.tolist()), model.name, usual_mm3(location.size))
+    outlines = Outlines(tuple(contours), uncertainty, tuple(start.tolist()), model.name, usual_mm3(size_of(pose)))
     return MrOutlines(_placed(sella, mr_to_ct), chiasm_doubts, bool(sella and sella.mass), outlines)
 
 

@@ -1,6 +1,4 @@
-"""How the head lies in an MR, how large it is, and whether the MR is a T1."""
-
-from dataclasses import dataclass
+"""How the head lies in an MR, and how large it is."""
 
 import numpy as np
 
@@ -19,40 +17,32 @@ LOOKS, SETTLED_MM, UNSETTLED_MM = 8, 0.7, 3.0
 MIN_BRAIN_CELLS = 150
 NEAR_MM = 45.0
 """The cells count less the farther they lie from the organs."""
-MIN_T1 = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Location:
-    pose: np.ndarray
-    t1: float
-    """The probability that the MR is a T1."""
-
-    @property
-    def size(self) -> float:
-        return float(np.cbrt(np.linalg.det(self.pose)))
-
-
-def locate(mr: Scan, model: Model) -> Location:
-    """Looks at the head again and again, each time as the last look found it to lie."""
+def locate(mr: Scan, model: Model) -> np.ndarray:
+    """Returns the pose. It looks again and again, each time as the last look found the head to lie."""
     coarse = averaged(mr.hu, mr.grid, VOXEL_MM)
     pose = affine(FIRST_SIZE * np.eye(3), middle_of_head_mm(coarse))
     for _ in range(LOOKS):
-        location, step_mm = _look(coarse, pose, model)
-        pose = location.pose
+        pose, step_mm = _look(coarse, pose, model)
         if step_mm < SETTLED_MM:
             break
-    if step_mm > UNSETTLED_MM or not SIZES[0] <= location.size <= SIZES[1]:
+    if step_mm > UNSETTLED_MM or not SIZES[0] <= size_of(pose) <= SIZES[1]:
         raise InputError("mr_no_brain")
-    return location
+    return pose
 
 
-def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[Location, float]:
+def size_of(pose: np.ndarray) -> float:
+    """Returns the head's size against the atlas's."""
+    return float(np.cbrt(np.linalg.det(pose)))
+
+
+def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[np.ndarray, float]:
     window = normalised(seen_on(coarse, moved_grid(HEAD, pose)))
     # The mirror image gives a second opinion, and the same answer for left and right.
-    shifts_mm, brain, t1 = model.locator.run(np.stack([window, window[..., ::-1]])[:, None])
+    shifts_mm, brain = model.locator.run(np.stack([window, window[..., ::-1]])[:, None])
     shifts_mm[1, 0] *= -1
-    shifts_mm, brain, t1 = ((pair[0] + pair[1][..., ::-1]) / 2 for pair in (shifts_mm, brain, t1))
+    shifts_mm, brain = ((pair[0] + pair[1][..., ::-1]) / 2 for pair in (shifts_mm, brain))
     is_brain = brain > 0.5
     if is_brain.sum() < MIN_BRAIN_CELLS:
         raise InputError("mr_no_brain")
@@ -61,4 +51,4 @@ def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[Location, floa
     weights = brain[is_brain] * np.exp(-np.square(atlas_mm / NEAR_MM).sum(1) / 2)
     change = similarity(atlas_mm, cells_mm, weights)
     step_mm = np.average(np.linalg.norm(moved(atlas_mm, change) - atlas_mm, axis=1), weights=weights)
-    return Location(pose @ change, float(t1[is_brain].mean())), float(step_mm)
+    return pose @ change, float(step_mm)

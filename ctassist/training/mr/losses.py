@@ -19,7 +19,7 @@ def outline_loss(logits: Tensor, _windows: Tensor, targets: Tensor, counts: Tens
 
 
 def locator_loss(output: Tensor, _windows: Tensor, targets: Tensor) -> Tensor:
-    """The shifts and the sequence count only within the brain."""
+    """The shifts count only within the brain. So does telling a T1, which is only a side task for the training."""
     brain = targets[:, 3]
     distance = torch.sqrt((output[:, :3] - targets[:, :3]).square().sum(1) + 0.003)
     sequence = cross_entropy(output[:, 4], targets[:, 4], reduction="none")
