@@ -12,10 +12,10 @@ from ctassist.evaluation.mr.scans import generated_mr, head_grid, placed
 from ctassist.io.images.files import read_image
 from ctassist.metrics import dice, surface_dice
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.mr.job import ON_MR, outline_on_mr
+from ctassist.optic.mr.job import outline_on_mr
 from ctassist.optic.mr.read import read_mr
 from ctassist.optic.mr.windows import points_of
-from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT_HIPPOCAMPUS, RIGHT_HIPPOCAMPUS
+from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT_HIPPOCAMPUS, ON_MR, RIGHT_HIPPOCAMPUS
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.training.mr.anatomy import Head, Tissue, prepared
 from ctassist.training.mr.mass import Mass

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from ctassist.evaluation.mr.cases import (
 from ctassist.evaluation.mr.pairs import Trial, generated_trials, real_trials
 from ctassist.evaluation.mr.scans import head_grid, noisy, on_grid, random_pose, shaded, slab, thickened
 from ctassist.optic.mr.windows import affine
-from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI
+from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, ON_MR, Structure
 from ctassist.training.mr.anatomy import Head, prepared
 from ctassist.training.mr.contrast import OTHER_SEQUENCES
 from ctassist.training.mr.mass import KINDS
@@ -36,15 +36,17 @@ def evaluate_mr(data: Path, label_maps: Path | None = None, weights: Path | None
     """Reports on the data folder's real scans and, with `label_maps`, on heads generated from the left-out maps."""
     rng, real = np.random.default_rng(seed), real_case(data)
     sections = {
-        "The real T1": organs_table((name, score(case, weights)) for name, case in copies_of(real, rng)),
-        "Masses put into the real T1": masses_table([real, real], weights, rng),
+        "The real T1": organs_table(copies_of(real, rng), weights),
+        "Masses put into the real T1": masses_table(with_masses([real], rng), weights),
     }
     trials = list(real_trials(data, REGISTRATIONS, rng))
     if label_maps:
         heads = [prepared(load_label_map(file)) for file in label_map_files(label_maps, "val")]
         cases = [generated_case(head, rng) for head in heads * 2]
-        sections["Generated heads, by slice thickness"] = organs_table(by_thickness(cases, weights))
-        sections["Masses put into generated heads"] = masses_table(cases[: len(heads)], weights, rng)
+        sections["Generated heads, by slice thickness"] = organs_table(by_thickness(cases, (1, 3, 4, 5)), weights)
+        sections["Masses put into generated heads"] = masses_table(with_masses(cases[: len(heads)], rng), weights)
+        diseased = [with_sellar_mass(case, 10, kind, False, rng) for case, kind in zip(cases, cycle(KINDS))]
+        sections["Masses, by slice thickness"] = masses_table(by_thickness(diseased, (1, 3, 5)), weights)
         sections["Other sequences, generated"] = _sequences_table(heads, weights, rng)
         trials += generated_trials(heads, rng)
     sections["Registration"] = _registration_table(trials)
@@ -67,19 +69,16 @@ def copies_of(case: Case, rng: np.random.Generator) -> Iterator[tuple[str, Case]
     yield "5 mm slices", replace(case, mr=thickened(mr, 2, 5))
 
 
-def by_thickness(cases: Sequence[Case], weights: Path | None) -> Iterator[tuple[str, Score]]:
-    """Thick slices are put back on the thin grid, so that those beyond the limit are not refused."""
-    for factor, (place, case) in product((1, 2, 3, 4, 5), enumerate(cases)):
+def by_thickness(cases: Sequence[Case], factors: Sequence[int]) -> Iterator[tuple[str, Case]]:
+    for factor, (place, case) in product(factors, enumerate(cases)):
+        # Thick slices are put back on the thin grid, so that those beyond the limit are not refused.
         mr = on_grid(thickened(case.mr, 2 - place % 3, factor), case.mr.grid)
-        yield f"{factor * case.mr.grid.spacing_mm[0]:.1f} mm", score(replace(case, mr=mr), weights)
+        yield f"{factor * case.mr.grid.spacing_mm[0]:.1f} mm", replace(case, mr=mr)
 
 
-def organs_table(scores: Iterable[tuple[str, Score]]) -> str:
-    groups = defaultdict(list)
-    for name, each in scores:
-        groups[name].append(each)
+def organs_table(cases: Iterable[tuple[str, Case]], weights: Path | None) -> str:
     rows = []
-    for name, group in groups.items():
+    for name, group in _scores(cases, weights, ON_MR).items():
         errors_mm = [each.error_mm for each in group if each.error_mm is not None]
         organs = ([BRAINSTEM.name], [FREESURFER_BRAINSTEM], [structure.name for structure in HIPPOCAMPI])
         notes = Counter(note for each in group for note in {each.refusal, *each.doubts} if note)
@@ -97,23 +96,35 @@ def organs_table(scores: Iterable[tuple[str, Score]]) -> str:
     return table(header, rows) + "\n\nOrgans give Dice / surface Dice at 1 mm / at 2 mm. An empty one counts as 0."
 
 
-def masses_table(cases: Sequence[Case], weights: Path | None, rng: np.random.Generator) -> str:
+def with_masses(cases: Sequence[Case], rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
+    for is_ball, kind, case, lift_mm in product((False, True), KINDS, cases, LIFTS_MM):
+        yield f"{'Ball' if is_ball else 'As in training'}, {kind}", with_sellar_mass(case, lift_mm, kind, is_ball, rng)
+
+
+def masses_table(cases: Iterable[tuple[str, Case]], weights: Path | None) -> str:
     rows = []
-    for is_ball, kind in product((False, True), KINDS):
-        diseased = (with_sellar_mass(case, lift_mm, kind, is_ball, rng) for case, lift_mm in product(cases, LIFTS_MM))
-        scores = [score(case, weights, [CHIASM.name]) for case in diseased]
+    for name, scores in _scores(cases, weights, [CHIASM]).items():
         errors_mm = [each.error_mm for each in scores if each.error_mm is not None]
         near = sum(error_mm <= NEAR_MM for error_mm in errors_mm)
         counts = [len(scores), sum(each.sees_mass for each in scores), near, len(scores) - len(errors_mm)]
         wrong = [len(errors_mm) - near, sum(each.is_in_mass for each in scores)]
-        rows.append([f"{'Ball' if is_ball else 'As in training'}, {kind}", *counts, *wrong, mean(errors_mm, 1)])
+        rows.append([name, *counts, *wrong, mean(errors_mm, 1)])
     return table(["Mass", "n", "Mass seen", "Within 4 mm", "Withheld", "Farther", "In the mass", "Mean, mm"], rows)
+
+
+def _scores(
+    cases: Iterable[tuple[str, Case]], weights: Path | None, structures: Sequence[Structure]
+) -> dict[str, list[Score]]:
+    groups = defaultdict(list)
+    for name, case in cases:
+        groups[name].append(score(case, weights, [structure.name for structure in structures]))
+    return groups
 
 
 def _sequences_table(heads: Sequence[Head], weights: Path | None, rng: np.random.Generator) -> str:
     rows = []
     for sequence in OTHER_SEQUENCES:
-        scores = [score(generated_case(head, rng, sequence, 2), weights, [CHIASM.name]) for head in [*heads] * 3]
+        scores = [score(generated_case(head, rng, sequence, 2), weights, [CHIASM.name]) for head in [*heads] * 2]
         rows.append([sequence.upper(), len(scores), _counted(Counter(each.refusal or "taken" for each in scores))])
     return table(["Sequence", "n", "Answers"], rows)
 

@@ -11,9 +11,10 @@ from ctassist.optic.mr.windows import SELLA, points_of
 
 MIN_MASS_MM3 = 900.0
 """In the atlas, as the other sizes are. A large healthy gland is smaller."""
-MIN_CHIASM_MM3 = 40.0
-MIN_CONFIDENCE = 0.5
-MAX_DISAGREEMENT_MM = 2.0
+MIN_CHIASM_MM3 = 60.0
+MIN_CONFIDENCE, MIN_CONFIDENCE_ON_MASS = 0.45, 0.35
+"""Stretched over a mass, it is thinner than a voxel, and so has lower probabilities however well it is seen."""
+MAX_DISAGREEMENT_MM = 2.5
 MIDLINE_MM = 3.0
 USUAL_REACH_MM = 6.0
 
@@ -36,16 +37,16 @@ def read_sella(view: View) -> Sella:
     chiasm = np.where(in_mass, 0, chiasm)
     voxels = chiasm > chiasm.max() / 2
     confidence = float(np.square(chiasm).sum() / (chiasm.sum() + 1e-6))
-    is_seen = confidence >= MIN_CONFIDENCE and chiasm[voxels].sum() * SELLA.grid.voxel_mm3 >= MIN_CHIASM_MM3
-    centre = None
-    if is_seen:
-        first, second = (SELLA.grid.to_ras(middle_of(opinion)) for opinion in view.opinions["chiasm"])
-        centre = middle_of(chiasm)
-        is_seen = (
-            np.linalg.norm(first - second) <= MAX_DISAGREEMENT_MM and not in_mass[tuple(np.rint(centre).astype(int))]
-        )
+    centre = middle_of(chiasm)
+    first, second = (SELLA.grid.to_ras(middle_of(opinion)) for opinion in view.opinions["chiasm"])
+    is_seen = (
+        confidence >= (MIN_CONFIDENCE_ON_MASS if has_mass else MIN_CONFIDENCE)
+        and chiasm[voxels].sum() * SELLA.grid.voxel_mm3 >= MIN_CHIASM_MM3
+        and np.linalg.norm(first - second) <= MAX_DISAGREEMENT_MM
+        and not in_mass[tuple(np.rint(centre).astype(int))]
+    )
     is_cut = view.is_cut(voxels if is_seen else _where_it_would_be(in_mass))
-    centre_mm = view.grid.to_ras(centre) if centre is not None and is_seen and not is_cut else None
+    centre_mm = view.grid.to_ras(centre) if is_seen and not is_cut else None
     return Sella(centre_mm, Field(chiasm, view.grid), mass if has_mass else None, confidence, is_cut)
 
 

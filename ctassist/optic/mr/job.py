@@ -20,12 +20,11 @@ from ctassist.optic.mr.read import require_mr
 from ctassist.optic.mr.sequence import MAX_GREY_TO_WHITE, grey_to_white
 from ctassist.optic.mr.views import View, view_of
 from ctassist.optic.mr.windows import MIRROR, moved, moved_grid
-from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT_HIPPOCAMPUS
+from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT_HIPPOCAMPUS, ON_MR
 from ctassist.scan import Grid, Scan
 from ctassist.worker.job import Job
 
-ON_MR = (CHIASM, BRAINSTEM, *HIPPOCAMPI)
-THIN_MM, MAX_THICKNESS_MM = 2.05, 3.05
+THIN_MM, MAX_THICKNESS_MM = 2.05, 3.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +86,7 @@ def outline_on_mr(
 
 def _require_thin(thickness_mm: float) -> None:
     if thickness_mm > MAX_THICKNESS_MM:
-        raise InputError("mr_too_thick", thickness_mm=f"{thickness_mm:.3g}", limit_mm=round(MAX_THICKNESS_MM))
+        raise InputError("mr_too_thick", thickness_mm=f"{thickness_mm:.3g}", limit_mm=MAX_THICKNESS_MM)
 
 
 def _thickness_doubts(view: View) -> tuple[str, ...]:

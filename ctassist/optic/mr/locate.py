@@ -12,8 +12,10 @@ from ctassist.scan import Scan
 VOXEL_MM = 3.5
 FIRST_SIZE, SIZES = 0.9, (0.55, 1.35)
 """Against the atlas."""
-LOOKS, SETTLED_MM, UNSETTLED_MM = 8, 0.7, 3.0
-"""How far the last look moves the brain, on average."""
+LOOKS, SETTLED_MM = 8, 0.7
+"""The last look is one that moves the brain less than this."""
+MAX_MISFIT_MM = 5.5
+"""How far the cells then still lie from their places in the atlas. In a brain it is about half of this."""
 MIN_BRAIN_CELLS = 150
 NEAR_MM = 45.0
 """The cells count less the farther they lie from the organs."""
@@ -24,10 +26,10 @@ def locate(mr: Scan, model: Model) -> np.ndarray:
     coarse = averaged(mr.hu, mr.grid, VOXEL_MM)
     pose = affine(FIRST_SIZE * np.eye(3), middle_of_head_mm(coarse))
     for _ in range(LOOKS):
-        pose, step_mm = _look(coarse, pose, model)
+        pose, step_mm, misfit_mm = _look(coarse, pose, model)
         if step_mm < SETTLED_MM:
             break
-    if step_mm > UNSETTLED_MM or not SIZES[0] <= size_of(pose) <= SIZES[1]:
+    if misfit_mm > MAX_MISFIT_MM or not SIZES[0] <= size_of(pose) <= SIZES[1]:
         raise InputError("mr_no_brain")
     return pose
 
@@ -37,7 +39,8 @@ def size_of(pose: np.ndarray) -> float:
     return float(np.cbrt(np.linalg.det(pose)))
 
 
-def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[np.ndarray, float]:
+def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[np.ndarray, float, float]:
+    """Returns the better pose, how far it moves the brain, and the misfit before that."""
     window = normalised(seen_on(coarse, moved_grid(HEAD, pose)))
     # The mirror image gives a second opinion, and the same answer for left and right.
     shifts_mm, brain = model.locator.run(np.stack([window, window[..., ::-1]])[:, None])
@@ -51,4 +54,4 @@ def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[np.ndarray, fl
     weights = brain[is_brain] * np.exp(-np.square(atlas_mm / NEAR_MM).sum(1) / 2)
     change = similarity(atlas_mm, cells_mm, weights)
     step_mm = np.average(np.linalg.norm(moved(atlas_mm, change) - atlas_mm, axis=1), weights=weights)
-    return pose @ change, float(step_mm)
+    return pose @ change, float(step_mm), float(np.linalg.norm(atlas_mm - cells_mm, axis=1).mean())

@@ -9,16 +9,17 @@ from ctassist.optic.contouring.masks import FAINT, Draft, box_of, in_box, inside
 from ctassist.optic.contouring.result import Contour
 from ctassist.optic.mr.views import View
 from ctassist.optic.mr.windows import moved_grid
-from ctassist.optic.structures import Structure
+from ctassist.optic.structures import BRAINSTEM, Structure
 from ctassist.scan import Grid, Mask
 from ctassist.scan.grid import as_point
 
 USUAL_MM3 = {"brainstem": (19_000, 33_000), "hippocampus": (2200, 5500)}
 """For a head of the atlas's size. They enclose the sound label maps."""
-SURE = {"brainstem": 0.9, "hippocampus": 0.8}
+SURE = {"brainstem": 0.88, "hippocampus": 0.8}
 SHOWN = {"brainstem": 0.8, "hippocampus": 0.65}
 """With less confidence than this, nothing is drawn."""
 MIN_SHARE_OF_USUAL = 0.25
+CLEFT_VOXELS = 5
 CORE_VOXELS = np.s_[12:-12, 14:-14, 14:-14]
 """Where each organ lies in its window."""
 
@@ -41,6 +42,10 @@ def drawn(
         doubt = "mr_ends" if view.is_blank[CORE_VOXELS].any() else "mr_unsure"
         return Contour(structure.name, Mask.empty(), 0.0, (), confidence, (doubt,), ()), None
 
+    if structure is BRAINSTEM:
+        # Planners draw across the aqueduct, and the cleft between the peduncles.
+        values = ndimage.grey_closing(values, (1, 1, CLEFT_VOXELS))
+        voxels = largest_piece(values > 0.5)
     window = moved_grid(view.grid, mr_to_ct)
     near = ndimage.maximum_filter(voxels, 3)
     box = box_of(window.to_ras(np.argwhere(near & (values > FAINT))), grid, 1)
