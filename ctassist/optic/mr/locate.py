@@ -45,7 +45,8 @@ def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[np.ndarray, fl
     # The mirror image gives a second opinion, and the same answer for left and right.
     shifts_mm, brain = model.locator.run(np.stack([window, window[..., ::-1]])[:, None])
     shifts_mm[1, 0] *= -1
-    shifts_mm, brain = ((pair[0] + pair[1][..., ::-1]) / 2 for pair in (shifts_mm, brain))
+    distances_mm = np.linalg.norm(shifts_mm, axis=1)
+    shifts_mm, brain, distances_mm = ((pair[0] + pair[1][..., ::-1]) / 2 for pair in (shifts_mm, brain, distances_mm))
     is_brain = brain > 0.5
     if is_brain.sum() < MIN_BRAIN_CELLS:
         raise InputError("mr_no_brain")
@@ -54,4 +55,4 @@ def _look(coarse: Field, pose: np.ndarray, model: Model) -> tuple[np.ndarray, fl
     weights = brain[is_brain] * np.exp(-np.square(atlas_mm / NEAR_MM).sum(1) / 2)
     change = similarity(atlas_mm, cells_mm, weights)
     step_mm = np.average(np.linalg.norm(moved(atlas_mm, change) - atlas_mm, axis=1), weights=weights)
-    return pose @ change, float(step_mm), float(np.linalg.norm(atlas_mm - cells_mm, axis=1).mean())
+    return pose @ change, float(step_mm), float(distances_mm[is_brain].mean())
