@@ -28,7 +28,9 @@ def is_on_pleura(scan: Scan, mask: Mask, lungs: Lungs) -> bool | None:
     # Smoothing keeps low-dose noise from bridging a thin layer of lung.
     solid = ndimage.gaussian_filter(scan.hu[box].astype(np.float32), 0.5 / spacing_mm) > SOLID_HU
     joined = dilated(lesion, int(margin.max()), within=solid & near) & ~lesion
-    wall = ~lungs.holds(scan.grid.crop(box).to_ras(np.argwhere(joined)))
+    # The coarse grid stops short of the scan's last slices, and what lies there is no wall for that reason.
+    index = lungs.grid.to_index(scan.grid.crop(box).to_ras(np.argwhere(joined)))
+    wall = ~lungs.holds(lungs.grid.to_ras(index.clip(0, np.subtract(lungs.grid.shape, 1))))
     if wall.sum() * scan.grid.voxel_mm3 >= MIN_CONTACT_MM3:
         return True
     is_cut = any(part.start == 0 or part.stop == size for part, size in zip(mask.box, scan.grid.shape, strict=True))
