@@ -43,5 +43,7 @@ def _axis_weights(length: int, origin: float, step: float, count: int) -> tuple[
 
 
 def _weighted(block: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
-    sections = (weights[0] @ block.reshape(len(block), -1)).reshape(-1, *block.shape[1:])
-    return weights[1] @ sections @ weights[2].T
+    # The products within slices cost most, so they are done while the slices are fewer.
+    if len(weights[0]) > len(block):
+        return np.tensordot(weights[0], weights[1] @ block @ weights[2].T, 1)
+    return weights[1] @ np.tensordot(weights[0], block, 1) @ weights[2].T
