@@ -36,7 +36,7 @@ OPTIC = [
     ["export"],
     ["contour", "redraw"],
     ["stages"],
-    ["findings", "request"],
+    ["findings", "request", "uneven"],
     ["review"],
     ["mr", "skull_base"],
     ["contouring"],

@@ -252,7 +252,7 @@ class OpticNerveSegLogic(WorkerLogic):
         return Request.of(organs, has_mr=has_mr, chiasm_at=chiasm_at, weights=self.weights, dsrf_only=dsrf_only)
 
     def _host(self, volume: Volume, on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None) -> optic.Host:
-        return optic.Host(partial(scan_near, volume), self.progressed.emit, on_registered)
+        return optic.Host(partial(scan_near, volume), self.progressed.emit, on_registered, store.unbent_slices(volume))
 
     def _contouring(
         self,

@@ -19,7 +19,9 @@ from OpticNerveSegLib.store import Segmentation, Volume
 
 def registering(run: Segmentation, mr: Volume) -> Job[slicer.vtkMRMLLinearTransformNode]:
     contours, placed = store.read_run(run), as_input(mr, store.ct_of(run)).scan
-    matrix = yield from optic.registering_mr(contours.scan, placed, display.chiasm_mm(contours))
+    uneven = optic.UnevenScan.of(contours.scan, store.unbent_slices(store.ct_of(run)))
+    ct = uneven.even_scan if uneven else contours.scan
+    matrix = yield from optic.registering_mr(ct, placed, display.chiasm_mm(contours))
     return fuse(run, mr, matrix @ ijk_to_ras(placed.grid))
 
 

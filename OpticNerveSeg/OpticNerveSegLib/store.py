@@ -10,9 +10,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist import optic
+from ctassist.errors import InputError
 from ctassist.optic import CheckedContour, Drawing, Drawn, OpticContours, PrvRecord, Record
 from ctassist.scan import Mask, Segment
 from ctassist.scan.segment import UNREVIEWED
+from ctassist.scan.slices import Layout
 from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
 from CTAssistLib.volumes import add_volume, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import Pair
@@ -93,6 +95,16 @@ def read_run(run: Segmentation) -> OpticContours:
     organs = Mask.union([drawn.mask for key, drawn in segments.items() if key in record.structures])
     scan = scan_near(volume, organs.box if organs.count else local_grid(volume).box)
     return OpticContours(scan, record, Drawing(segments, prvs, modelled), slices=world_slices(volume, rigid_only=False))
+
+
+def unbent_slices(volume: Volume) -> Layout | None:
+    """Where each slice lies. None if a transform bends them, so that they have no one place."""
+    try:
+        return world_slices(volume, rigid_only=True)
+    except InputError as refusal:
+        if refusal.kind != "warped":
+            raise
+        return None
 
 
 def segment_places(run: Segmentation, record: Record) -> dict[str, tuple[Segmentation, str]]:

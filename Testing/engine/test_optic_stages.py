@@ -19,6 +19,7 @@ from ctassist.optic import (
     Preferences,
     Request,
     alerts,
+    drawing_contours,
     folder_key,
     place_chiasm,
     read_contours,
@@ -28,7 +29,8 @@ from ctassist.optic import (
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.mr.job import MrOutlines
-from ctassist.scan import Mask, Scan
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.slices import Layout
 from ctassist.worker.job import run_job
 from support.batches import InProcess
 from support.dicom import write_series
@@ -257,6 +259,37 @@ def test_an_mr_that_comes_later_replaces_only_what_nobody_has_edited_or_clicked(
     assert from_mr(taken) == ["OpticChiasm", "Hippocampus_L", "Hippocampus_R"] and taken["Brainstem"].edited
     assert (taken.shortfalls(), taken.margins_mm, taken["Eye_L"].state) == ([], {"Hippocampus_L": 5}, "reviewed")
     assert from_mr(with_mr(place_chiasm(found, CLICK), True)) == ["Brainstem", "Hippocampus_L", "Hippocampus_R"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_click_and_an_mr_find_their_own_slices_in_an_uneven_series(stages, monkeypatch, seed):
+    rng, head = np.random.default_rng(seed), small_head()
+    heights_mm = np.cumsum(np.where(np.arange(16) < rng.integers(5, 11), *rng.permutation([2, 5])))
+    along = rng.choice([-1, 1]) * np.array([0, rng.uniform(-0.3, 0.3), 1])
+    slices = Layout((64, 60), head.grid.origin_mm + np.outer(heights_mm, along), head.grid.steps_mm[1:], 2)
+    scan = Scan(
+        head.hu, Grid(head.grid.shape, slices.positions_mm[0], np.vstack([slices.step_mm, *head.grid.steps_mm[1:]]))
+    )
+    point_mm = slices.positions_mm[8] + np.array([48, 30]) @ slices.pixel_steps_mm
+
+    def outline_on_mr(grid, *_):
+        first, last = (round(grid.to_index(slices.positions_mm[k])[0]) for k in (2, 6))
+        outlines = drawn_outlines(grid, ["Brainstem"])
+        brainstem = replace(outlines.structures[0], mask=box_mask(np.s_[first - 1 : last + 2, 54:62, 24:36]))
+        return MrOutlines(PlacedChiasm(point_mm, "mr"), (), False, replace(outlines, structures=(brainstem,)))
+
+    def register_mr(ct, *_):
+        assert ct.hu[tuple(np.rint(ct.grid.to_index(point_mm)).astype(int))] == pytest.approx(head.hu[8, 48, 30], abs=9)
+        return np.eye(4)
+
+    monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
+    monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
+    request = Request.of("pathway,brainstem", has_mr=True)
+    found = run_job(drawing_contours(scan, request, Preferences(), Mr(MR), Host(slices=slices), slices))
+    assert found["Brainstem"].mask.box[0] == slice(2, 7)
+    assert scan.grid.to_index(stages.placed.centre_mm) == pytest.approx((8, 48, 30))
+    place_chiasm(found, point_mm - slices.positions_mm[8] + slices.positions_mm[7])
+    assert scan.grid.to_index(stages.placed.centre_mm) == pytest.approx((7, 48, 30))
 
 
 @pytest.mark.parametrize(

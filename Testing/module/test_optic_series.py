@@ -31,6 +31,7 @@ def test_the_results_open_again_on_the_series_own_slices(logic, tmp_path, uneven
         image.ImagePositionPatient[2] += 0.75 * max(k - 9, 0) * uneven
     series = write_images(tmp_path / "ct", images)
     run = store.add_run(regularise(load_dicom(series)), drawn_contours(head))
+    assert store.unbent_slices(store.ct_of(run)).is_even != uneven
     expected = centres_and_volumes(store.read_run(run))
     folders.save_results(run, tmp_path / "results")
 

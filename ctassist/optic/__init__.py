@@ -79,6 +79,7 @@ _MODULES = {
     "Margins": "request",
     "alerts": "review.concerns",
     "drawn_anew": "review.drawing",
+    "UnevenScan": "uneven",
 }
 __all__ = list(_MODULES)
 
@@ -157,5 +158,6 @@ if TYPE_CHECKING:
     from ctassist.optic.structures import Structure as Structure
     from ctassist.optic.structures import chosen_structures as chosen_structures
     from ctassist.optic.structures import structure_named as structure_named
+    from ctassist.optic.uneven import UnevenScan as UnevenScan
 else:
     __getattr__ = lazy_exports(__name__, _MODULES)

@@ -32,7 +32,7 @@ def place_chiasm(
         >>> found = ctassist.optic.place_chiasm(found, (1.5, 12.0, -31.0))
     """
     request = Request((), weights=None if weights is None else Path(weights), dsrf_only=dsrf_only)
-    return run_job(placing_chiasm(lambda: contours, chiasm_at, request, replace_edited, Host()))
+    return run_job(placing_chiasm(lambda: contours, chiasm_at, request, replace_edited, Host(slices=contours.slices)))
 
 
 def placing_chiasm(

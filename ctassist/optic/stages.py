@@ -19,7 +19,9 @@ from ctassist.optic.findings import Findings
 from ctassist.optic.request import Mr, Request
 from ctassist.optic.review.record import Origin
 from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT, ON_MR, ORBITAL, PATHWAY, RIGHT, SKULL_BASE
+from ctassist.optic.uneven import UnevenScan
 from ctassist.scan import Box, Scan, as_point
+from ctassist.scan.slices import Layout
 from ctassist.worker.job import Job
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ class Host:
     """Gives a scan that is held under a non-linear transform as it lies near a box of voxels."""
     on_step: Callable[[int, int], None] = lambda step, steps: None
     on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None
+    slices: Layout | None = None
+    """Where each slice lies, if no transform bends them."""
 
 
 class Stages:
@@ -108,9 +112,11 @@ class Stages:
         names = self._request.names_in((BRAINSTEM, *HIPPOCAMPI))
         if self._orbits and self._request.names_in(PATHWAY):
             names += (CHIASM.name,)
+        uneven = UnevenScan.of(self.scan, self._host.slices)
+        ct = uneven.even_scan if uneven else self.scan
         try:
-            mr_to_ct = yield from self._register(self._mr)
-            self._on_mr = yield from drawing_on_mr(self.scan, self._mr.scan, mr_to_ct, names, self._request.weights)
+            mr_to_ct = yield from self._register(ct, self._mr)
+            seen = yield from drawing_on_mr(ct, self._mr.scan, mr_to_ct, names, self._request.weights)
         except InputError as refusal:
             if not refusal.kind.startswith("mr_"):
                 raise
@@ -118,6 +124,7 @@ class Stages:
             self.mr_refusal, self._found.mr_refusal = refusal, str(refusal)
             self._found.add_empty(self._request.names_in(HIPPOCAMPI))
             return
+        self._on_mr = uneven.on_own_slices(seen) if uneven else seen
         outlines = self._on_mr.outlines
         partial = {each.name for each in outlines.structures if not each.mask.count or "mr_ends" in each.doubts}
         from_ct = set(filter(self._found.is_filled, partial))
@@ -125,13 +132,13 @@ class Stages:
         for name in from_ct:
             self._found.note(name, ["ct_instead"])
 
-    def _register(self, mr: Mr) -> Job[np.ndarray]:
+    def _register(self, ct: Scan, mr: Mr) -> Job[np.ndarray]:
         from ctassist.optic.mr.registration import registering_mr
 
         if mr.has_other_id:
             raise InputError("mr_other_patient")
         centre_mm = as_point(self._orbits.middle_mm) if self._orbits else None
-        mr_to_ct = yield from registering_mr(self.scan, mr.scan, centre_mm, np.eye(4) if mr.is_placed else None)
+        mr_to_ct = yield from registering_mr(ct, mr.scan, centre_mm, np.eye(4) if mr.is_placed else None)
         self._host.on_registered(mr_to_ct)
         return mr_to_ct
 
@@ -140,7 +147,7 @@ class Stages:
         if not self._orbits:
             return
         click_mm, on_mr = self._request.chiasm_mm, self._on_mr
-        placed = PlacedChiasm(np.array(click_mm), "click") if click_mm else on_mr and on_mr.chiasm
+        placed = self._clicked(np.array(click_mm)) if click_mm else on_mr and on_mr.chiasm
         doubts = list(on_mr.chiasm_doubts) if on_mr else []
         try:
             yield from self._outline(placed)
@@ -154,6 +161,12 @@ class Stages:
             self._found.note(CHIASM.name, ["mr_mass"] if on_mr and on_mr.sees_mass else [], Origin.CLICK)
         elif on_mr:
             self._found.note(CHIASM.name, doubts, Origin.MR if placed else None, on_mr.outlines.weights)
+
+    def _clicked(self, point_mm: np.ndarray) -> PlacedChiasm:
+        uneven, on_mr = UnevenScan.of(self.scan, self._host.slices), self._on_mr and self._on_mr.chiasm
+        return PlacedChiasm(
+            uneven.on_grid(point_mm) if uneven else point_mm, "click", mass=on_mr.mass if on_mr else None
+        )
 
     def _outline(self, placed: PlacedChiasm | None) -> Job[None]:
         assert self._orbits
