@@ -17,8 +17,14 @@ from OpticNerveSegLib.organ_box import OrganBox
 
 
 def replaces_edits(contours: OpticContours, names: Iterable[str]) -> bool:
-    """Asks whether those of these structures that were edited are to be drawn anew too."""
-    edited = ", ".join(contours[name].name for name in names if contours[name].edited and contours[name].mask.count)
+    """Asks whether those of these structures that were edited or deleted are to be drawn anew too.
+
+    A chiasm is erased to make way for a better one, but a nerve or another organ because it is not wanted.
+    """
+    own = [contours[name] for name in names]
+    edited = ", ".join(
+        each.name for each in own if each.edited and (each.mask.count or each.structure is not optic.CHIASM)
+    )
     question = _("You have edited {names}. Draw that anew too, and lose the edits? With No, it stays as it is.")
     return not edited or dialogs.yes_or_no(question.format(names=edited))
 

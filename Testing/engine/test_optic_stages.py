@@ -29,7 +29,8 @@ from ctassist.optic import (
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.mr.job import MrOutlines
-from ctassist.scan import Grid, Mask, Scan
+from ctassist.optic.skull_base.frame import Frame
+from ctassist.scan import PATIENT_AXES, Grid, Mask, Scan
 from ctassist.scan.slices import Layout
 from ctassist.worker.job import run_job
 from support.batches import InProcess
@@ -51,7 +52,7 @@ def series(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def stages(monkeypatch):
     """A test sets `refusals` by stage, the doubts of `empty` structures, and what else the MR shows."""
-    state = SimpleNamespace(refusals={}, empty={}, mr={}, empty_on_mr={}, placed=None)
+    state = SimpleNamespace(refusals={}, empty={}, mr={}, empty_on_mr={}, placed=None, ears_mm=-10)
 
     def refuse(stage):
         if stage in state.refusals:
@@ -73,6 +74,10 @@ def stages(monkeypatch):
         refuse("skull_base")
         return drawn_outlines(scan.grid, names, state.empty)
 
+    def find_skull_base(*_):
+        refuse("skull_base")
+        return Frame(np.array([0, -33, state.ears_mm]), PATIENT_AXES)
+
     def register_mr(*_):
         refuse("registration")
         return np.eye(4)
@@ -86,6 +91,7 @@ def stages(monkeypatch):
     monkeypatch.setattr("ctassist.optic.contouring.locate.find_orbits", find_orbits)
     monkeypatch.setattr("ctassist.optic.contouring.outline.outline_optic", outline_optic)
     monkeypatch.setattr("ctassist.optic.skull_base.job.drawing_skull_base", drawing_skull_base)
+    monkeypatch.setattr("ctassist.optic.skull_base.locate.find_skull_base", find_skull_base)
     monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
     monkeypatch.setattr("ctassist.batch.optic_case.mr_weights_name", lambda settings: "mr 0123456789ab")
@@ -132,6 +138,51 @@ def test_a_scan_without_orbits_gives_the_skull_base_and_a_chest_is_refused(stage
             contour_optic(small_head(), organs=organs, mr=MR)
 
 
+def test_a_pathway_that_lies_in_the_scan_is_missing_if_the_orbits_are_not_recognised(stages, series, tmp_path):
+    stages.refusals["orbits"], stages.ears_mm = "no_orbits", -30
+    assert main(["optic", str(series), "-o", str(tmp_path), "--organs=all"]) == 3
+    data = pydicom.dcmread(tmp_path / "rtstruct.dcm")
+    assert data.StructureSetLabel == "NO CHIASM"
+    assert {"NO_OpticChiasm", "NO_OpticNrv_L"} < {roi.ROIName for roi in data.StructureSetROISequence}
+    assert "not recognised" in data.StructureSetDescription and "click" not in data.StructureSetDescription
+
+
+def test_a_mass_is_told_of_whichever_scan_and_organs_are_chosen(stages, monkeypatch):
+    def with_mass(grid, names, empty=None):
+        outlines = boxes(grid, names, empty)
+        masses = {"Brainstem": ("brainstem_mass",), "OpticChiasm": ("sellar_mass",)} if empty is stages.empty else {}
+        return replace(outlines, structures=[replace(c, doubts=masses.get(c.name, ())) for c in outlines.structures])
+
+    boxes = drawn_outlines
+    monkeypatch.setitem(globals(), "drawn_outlines", with_mass)
+    assert contour_optic(small_head(), organs="OpticNrv_R", prv_mm=2).prvs["OpticNrv_R"].doubts == ("sellar_mass",)
+    assert contour_optic(small_head(), organs="brainstem", mr=MR)["Brainstem"].doubts == ("brainstem_mass", "from_mr")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_organs_own_margin_holds_against_its_groups(order):
+    margins_mm = dict([("OpticChiasm", 5), ("OpticPathway", 4), ("pathway", 3), ("all", 1)][::order])
+    found = contour_optic(small_head(), organs="pathway,eyes", prv_mm=margins_mm)
+    assert [found.margins_mm[name] for name in ("OpticChiasm", "OpticPathway", "OpticNrv_L", "Eye_L")] == [5, 4, 3, 1]
+
+
+def test_a_withheld_chiasm_keeps_the_sites_names_until_it_is_placed(stages, tmp_path):
+    stages.empty = MASS
+    site = Preferences(*({"OpticChiasm": each} for each in ("Chiasma", (1.0, 0.0, 0.0), 2, "Chiasma+2")))
+    write_contours(tmp_path, contour_optic(small_head(), preferences=site))
+    placed = place_chiasm(read_contours(tmp_path, small_head()), CLICK)
+    assert placed.export_names()[2:] == ["Chiasma", "Chiasma+2"] and placed["OpticChiasm"].colour == (1, 0, 0)
+
+
+def test_what_a_second_mr_shows_is_no_longer_said_to_be_beyond_the_scan(stages):
+    stages.empty_on_mr = {each.name: ("mr_ends",) for each in HIPPOCAMPI}
+    found = contour_optic(small_head(), organs="all", mr=MR)
+    assert found.shortfalls() == ["The scan does not show Hippocampus_L, Hippocampus_R."]
+    stages.empty_on_mr = {}
+    taken = run_job(taking_from_mr(lambda: found, Mr(MR), Request(HIPPOCAMPI), False, Preferences(), Host()))
+    assert taken["Hippocampus_L"].mask.count and not taken.shortfalls()
+
+
 def test_a_slice_missing_at_the_skull_base_costs_only_its_organs(stages):
     stages.refusals["skull_base"] = "missing_slice"
     found = contour_optic(small_head(), organs="all")
@@ -167,7 +218,8 @@ def test_where_the_mr_falls_short_the_ct_stands_in_except_beside_a_mass(stages):
 
     stages.mr = {"chiasm": None, "chiasm_doubts": ("mr_mass", "mr_unsure"), "sees_mass": True}
     assert "with a click on the MR" in contour_optic(small_head(), mr=MR).shortfalls()[0]
-    assert contour_optic(small_head(), organs="OpticNrv_R", mr=MR)["OpticNrv_R"].doubts == ("no_chiasm",)
+    nerve = contour_optic(small_head(), organs="OpticNrv_R", mr=MR)["OpticNrv_R"]
+    assert nerve.doubts == ("no_chiasm", "sellar_mass", "mr_mass")
 
 
 @pytest.mark.parametrize(

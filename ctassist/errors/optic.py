@@ -4,7 +4,8 @@ from ctassist.wording import mark as _
 
 MESSAGES = {
     "no_orbits": _(
-        "Both orbits must be in the scan, and were not found. It is not of the head, or stops short of them."
+        "Both orbits must be in the scan, and were not found. It is not of the head, stops short of them, "
+        "or has strong streaks there."
     ),
     "no_skull_base": _(
         "The skull base was not found, so the brainstem and cochleae cannot be contoured. "

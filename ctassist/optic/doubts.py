@@ -15,6 +15,9 @@ DOUBTS = {
     "chiasm_on_mass": _("It is drawn along the mass's surface, where the CT does not show it. Check it on an MR."),
     "no_eye": _("No eye was seen in this orbit. It may have been removed."),
     "no_orbits": _("The orbits were not found. The scan may stop short of them."),
+    "orbits_unclear": _(
+        "The scan reaches the chiasm, but the orbits were not recognised: they may be streaked or cut."
+    ),
     "no_skull_base": _("The skull base was not found. The scan may stop short of the ears."),
     "outside_scan": _("It lies beyond the end of the scan. Contour it on a scan that covers it."),
     "missing_slice": _("A slice of the scan is missing near it."),

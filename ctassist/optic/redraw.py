@@ -74,7 +74,8 @@ def taking_from_mr(
     if stages.mr_refusal:
         raise stages.mr_refusal
     now = read()
-    now = replace(now, record=replace(now.record, mr_refusal=""))
+    not_shown = tuple(name for name in now.record.not_shown if name not in names)
+    now = replace(now, record=replace(now.record, mr_refusal="", not_shown=not_shown))
     return _redrawn(before, now, findings, names, names if replace_edited else [], site)
 
 

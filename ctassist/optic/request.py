@@ -72,7 +72,10 @@ class Request:
         return tuple(structure.name for structure in group if structure in self.structures)
 
     def checked_margins(self, prv_mm: Margins | None) -> dict[str, Margin]:
-        """Returns the margins by organs, and refuses one for organs that are not to be contoured."""
+        """Returns the margins by organs, and refuses one for organs that are not to be contoured.
+
+        The largest groups come first, so that an organ's own margin holds against its group's.
+        """
         if prv_mm is None:
             return {}
         margins = prv_mm if isinstance(prv_mm, Mapping) else {"pathway": prv_mm}
@@ -83,7 +86,7 @@ class Request:
         for organs in checked:
             if present.isdisjoint(chosen_structures(organs)):
                 raise InputError("prv_without_pathway" if organs == "pathway" else "prv_without_organ", name=organs)
-        return checked
+        return dict(sorted(checked.items(), key=lambda entry: -len(chosen_structures(entry[0]))))
 
 
 def checked_point(point: Sequence[float]) -> Point:

@@ -27,6 +27,10 @@ from ctassist.worker.job import Job
 if TYPE_CHECKING:
     from ctassist.optic.mr.job import MrOutlines
 
+ABOVE_CHIASM = np.array([33.0, -16.0, 0.0])
+"""A place in the skull base's frame."""
+AIR_HU = -900
+
 
 @dataclass(frozen=True)
 class Host:
@@ -68,6 +72,8 @@ class Stages:
             yield from stage()
         if self._refusals and not any(map(self._found.is_filled, self._found.structures)):
             raise self._refusals[0]
+        if any("no_orbits" in each.record.doubts for each in self._found.structures.values()):
+            yield from self._check_reach()
         self._leave_out_what_is_not_shown()
         self._found.keep_apart()
         return self._found
@@ -90,6 +96,21 @@ class Stages:
         if self._request.names_in(ORBITAL):
             self._refusals.append(refusal)
             self._found.add_empty(self._request.names_in(ORBITAL), "no_orbits")
+
+    def _check_reach(self) -> Job[None]:
+        """A pathway that lies in the scan is missing, not beyond it, however the orbits were lost."""
+        try:
+            frame = yield (
+                "ctassist.optic.skull_base.locate:find_skull_base",
+                (overview(self.scan), self._request.weights),
+            )
+        except InputError as refusal:
+            if refusal.kind != "no_skull_base":
+                raise
+            return
+        index = self.scan.grid.to_index(frame.to_ras(ABOVE_CHIASM))
+        if self.scan.grid.contains(index) and self.scan.hu[tuple(np.ceil(index - 0.5).clip(0).astype(int))] > AIR_HU:
+            self._found.add_empty(self._request.names_in(ORBITAL), "orbits_unclear")
 
     def _draw_skull_base(self) -> Job[None]:
         from ctassist.optic.skull_base.job import drawing_skull_base
@@ -128,7 +149,10 @@ class Stages:
         outlines = self._on_mr.outlines
         partial = {each.name for each in outlines.structures if not each.mask.count or "mr_ends" in each.doubts}
         from_ct = set(filter(self._found.is_filled, partial))
+        on_ct = self._found.structures.get(BRAINSTEM.name)
         self._found.add(outlines, self.scan.grid, Origin.MR, set(names) - from_ct)
+        if on_ct:  # The MR's network knows no such mass either.
+            self._found.note(BRAINSTEM.name, {"brainstem_mass"}.intersection(on_ct.record.doubts))
         for name in from_ct:
             self._found.note(name, ["ct_instead"])
 
@@ -185,9 +209,13 @@ class Stages:
             self._without_orbits(refusal)
             return
         self._found.add(outlines.checked_against(self.scan), self.scan.grid, names=names)
-        if any(contour.name == CHIASM.name and not contour.mask.count for contour in outlines.structures):
+        for chiasm in (contour for contour in outlines.structures if contour.name == CHIASM.name):
+            doubts = [] if chiasm.mask.count else ["no_chiasm"]
+            if CHIASM.name not in names:  # Nothing else would tell of the mass that the nerves run over.
+                doubts += {"sellar_mass"}.intersection(chiasm.doubts)
+                doubts += ["mr_mass"] if self._on_mr and self._on_mr.sees_mass else []
             for nerve in filter(self._found.is_filled, (LEFT.name, RIGHT.name)):
-                self._found.note(nerve, ["no_chiasm"])
+                self._found.note(nerve, doubts)
 
     def _leave_out_what_is_not_shown(self) -> None:
         found, optional = self._found, self._request.optional

@@ -94,6 +94,7 @@ def write_contours(
         "scan": found.scan.content_key,
         "grid": {"shape": grid.shape, "origin_mm": grid.origin_mm.tolist(), "steps_mm": grid.steps_mm.tolist()},
         "holes": holes,
+        "empty": _empty_looks(found),
         "state": found.state,
     }
     made_from = (*ends_of(found.source or found.scan), *([add_to] if add_to else []))
@@ -172,6 +173,15 @@ def _organs(found: OpticContours) -> tuple[dict[Structure, Segment], dict[str, s
                 organs[outer] = replace(organs[outer], mask=organs[outer].mask - segment.mask)
                 holes[inner.name] = outer.name
     return organs, holes
+
+
+def _empty_looks(found: OpticContours) -> dict[str, dict[str, object]]:
+    """The names and colours of what contouring left empty, and of its PRVs. No mask's file has them."""
+    looks: dict[str, dict[str, object]] = {}
+    for contour in (contour for contour in found.with_union if contour.missing):
+        prv = found.drawing.prvs.get(contour.structure.name)
+        looks[contour.structure.name] = {"name": contour.name, "colour": contour.colour, "prv_name": prv and prv.name}
+    return looks
 
 
 def _write_masks(folder: Path, found: OpticContours, organs: dict[Structure, Segment], grid: Grid) -> None:

@@ -70,6 +70,12 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
     for name, key in drawn_anew(added, vacant).items():
         segments[name] = segments.pop(key)
     with results_folder(folder).refusing_damage():
+        for name, looks in saved.get("empty", {}).items():
+            empty = Drawn(looks["name"], tuple(looks["colour"]), Mask.empty())
+            if name in record.structures:
+                segments.setdefault(name, empty)
+            if looks["prv_name"]:
+                prvs.setdefault(name, replace(empty, name=looks["prv_name"]))
         for inner, outer in saved["holes"].items():
             if outer not in segments:
                 continue

@@ -78,7 +78,7 @@ def cautions(contour: CheckedContour, tr: Translate = english) -> list[str]:
         return list(sentences.values())
     reasons = [text for doubt, text in sentences.items() if doubt != "not_found"]
     advice = "missing_other"
-    if contour.structure is CHIASM:
+    if contour.structure is CHIASM and "orbits_unclear" not in sentences:  # A click and an MR need the orbits.
         advice = "missing_after_mr" if sentences.keys() & SEEN_ON_MR else "missing_chiasm"
     return [tr(TEXTS["missing"]), *reasons, *([] if sentences.keys() & BEYOND_THE_SCAN else [tr(TEXTS[advice])])]
 

@@ -21,7 +21,16 @@ from ctassist.optic.review.names import MAX_LENGTH, require_names
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.prv import Prv, current_prv, layout_of
 from ctassist.optic.review.record import CombinedRecord, PrvRecord, Record, Review
-from ctassist.optic.structures import COMBINED, EYE, FIRST_FREE_LABEL, LENS, PATHWAY, chosen_structures, structure_named
+from ctassist.optic.structures import (
+    CHIASM,
+    COMBINED,
+    EYE,
+    FIRST_FREE_LABEL,
+    LENS,
+    PATHWAY,
+    chosen_structures,
+    structure_named,
+)
 from ctassist.scan import Grid, Scan, Segment, Slices
 from ctassist.scan.slices import Layout
 from ctassist.wording import Translate, english
@@ -311,7 +320,8 @@ class OpticContours:
         return [c for c in self.with_union if c.mask.count and c.structure.name not in self.record.left_out]
 
     def _lacks_chiasm(self) -> bool:
-        return any("no_chiasm" in contour.doubts for contour in self._exported())
+        is_missing = any(contour.structure is CHIASM for contour in self.missing)
+        return is_missing or any("no_chiasm" in contour.doubts for contour in self._exported())
 
     def _title(self) -> str:
         title = f"CTAssist optic pathway: {self.state}, unapproved"
