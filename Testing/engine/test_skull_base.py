@@ -109,6 +109,12 @@ def test_another_protocol_pose_or_size_gives_the_same_organs(head, variation):
     assert doubts == ({"small_head"} if "size" in variation else set())
 
 
+@pytest.mark.parametrize("offset_hu", [-100, 120])
+def test_shifted_hu_are_corrected_for_and_said(head, offset_hu):
+    found = drawn(Scan(head.scan.hu + offset_hu, head.scan.grid))[BRAINSTEM]
+    assert found.doubts == ("hu_offset",) and overlap(found.mask, own(head, BRAINSTEM)) > 0.93
+
+
 def test_a_scan_that_ends_below_the_orbits_gives_what_it_shows(head):
     stop = max(own(head, ear).box[0].stop for ear in EARS) + 2
     found = ctassist.contour_optic(slices(head.scan, 0, stop), organs=NAMES)

@@ -47,7 +47,11 @@ def hu_offset(hu: np.ndarray, grid: Grid, orbits: Orbits) -> float:
     """Returns how much too high the HU are, judged by the brain behind the orbits. It is 0 if they are plausible."""
     heights, depths, sides = np.meshgrid(np.arange(0, 31, 5), np.arange(35, 71, 5), np.arange(-40, 41, 5))
     points_mm = orbits.middle_mm + np.stack([heights, depths, sides], -1) @ slice_axes(grid, orbits.leftwards)
-    values = Field(hu, grid).at(points_mm)
+    return brain_offset_hu(Field(hu, grid).at(points_mm))
+
+
+def brain_offset_hu(values: np.ndarray) -> float:
+    """Returns how much too high these HU of the brain are, and 0 if they are plausible."""
     tissue = values[(values > TISSUE_HU[0]) & (values < TISSUE_HU[1])]
     level_hu = float(np.median(tissue)) if tissue.size else BRAIN_HU
     return 0.0 if USUAL_BRAIN_HU[0] < level_hu < USUAL_BRAIN_HU[1] else level_hu - BRAIN_HU

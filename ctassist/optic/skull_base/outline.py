@@ -1,6 +1,7 @@
 """The second stage: from the region round the skull base to checked masks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.errors import InputError
+from ctassist.optic.contouring.calibration import brain_offset_hu
 from ctassist.optic.contouring.checks import least_certain_mm
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.masks import (
@@ -58,6 +60,8 @@ def outline_skull_base(region: Region, weights: Path | None, names: Sequence[str
         answers[cochlea] = _cochlea(model[EAR_JOB], region, ear_frame(region.frame, cochlea))
     if not any(answer.draft for answer in answers.values()):
         raise InputError("no_skull_base")
+    if not answers[BRAINSTEM].draft:  # A cochlea shows that this is a head, so it may be the HU that are wrong.
+        answers[BRAINSTEM] = _recalibrated_brainstem(model[STEM_JOB], region) or answers[BRAINSTEM]
 
     # A small head's organs may be as much smaller as it is. They need not be: a cochlea is full-grown at birth.
     adults = model[STEM_JOB].usual | model[EAR_JOB].usual
@@ -78,6 +82,16 @@ def _brainstem(network: Network, region: Region) -> _Answer:
             return _Answer(draft, ("brainstem_mass",) if lesion_mm3(seen) > MIN_LESION_MM3 * frame.size**3 else ())
     held = region.holds(frame.to_ras(STEM_LINE))
     return _Answer(None, ("not_found" if np.mean(held) > 0.2 else "outside_scan",))
+
+
+def _recalibrated_brainstem(network: Network, region: Region) -> _Answer | None:
+    """None if the brain's HU are plausible as they are."""
+    points_mm = region.frame.to_ras(STEM_LINE)
+    offset_hu = brain_offset_hu(region.image.at(points_mm)[region.holds(points_mm)])
+    if not offset_hu:
+        return None
+    draft, doubts = _brainstem(network, replace(region, hu=region.hu - np.float32(offset_hu)))
+    return _Answer(draft, (*doubts, "hu_offset")) if draft else None
 
 
 def _cochlea(network: Network, region: Region, ear: Frame) -> _Answer:
