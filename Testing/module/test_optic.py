@@ -144,6 +144,14 @@ def test_one_click_places_the_chiasm_and_keeps_the_rest(widget, panel, logic, vi
     assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
 
 
+def test_a_deleted_nerve_comes_back_only_if_the_planner_agrees(panel, expected):
+    from OpticNerveSegLib.chiasm_tool import replaces_edits
+
+    assert replaces_edits(with_mask(expected, "OpticChiasm", Mask.empty()), NAMES[:3])
+    answers.append(False)
+    assert not replaces_edits(with_mask(expected, "OpticNrv_L", Mask.empty()), NAMES[:3])
+
+
 def test_a_refused_or_cancelled_run_adds_nothing(panel, tmp_path):
     load_volume(phantom.chest(), tmp_path / "chest.nrrd")
     assert press_contour(panel) is None
