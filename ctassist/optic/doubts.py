@@ -7,7 +7,7 @@ from ctassist.wording import mark as _
 DOUBTS = {
     "no_chiasm": _("THERE IS NO CHIASM CONTOUR: the pathway behind the nerves is unprotected."),
     "incomplete": _("It is incomplete: one of its parts has no contour."),
-    "sellar_mass": _("The CT shows a mass in or above the sella, which can lift and stretch the chiasm."),
+    "sellar_mass": _("The CT seems to show a mass in or above the sella, which can lift and stretch the chiasm."),
     "mr_mass": _("The MR shows a mass in or above the sella. The chiasm runs along its surface."),
     "chiasm_not_seen": _("The CT does not show where the chiasm is."),
     "in_mass": _("It was placed inside what looks like a mass. Check that it is not the tumour."),
