@@ -26,6 +26,7 @@ from ctassist.optic import (
     taking_from_mr,
     write_contours,
 )
+from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.mr.job import MrOutlines
@@ -204,6 +205,9 @@ def test_a_click_beats_the_mr_and_the_mr_beats_the_ct(stages):
     assert from_mr.weights.endswith("; mr 0123456789ab")
     clicked = contour_optic(small_head(), mr=MR, chiasm_at=CLICK)["OpticChiasm"]
     assert (tuple(stages.placed.centre_mm), clicked.doubts) == (CLICK, ("mr_mass", "clicked"))
+    stages.mr["chiasm"] = PlacedChiasm(np.array(ON_MR), "mr", mass=Field(MR.hu, MR.grid))
+    contour_optic(small_head(), mr=MR, chiasm_at=CLICK)
+    assert stages.placed.mass is stages.mr["chiasm"].mass
 
 
 def test_where_the_mr_falls_short_the_ct_stands_in_except_beside_a_mass(stages):

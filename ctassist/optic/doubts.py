@@ -13,7 +13,7 @@ DOUBTS = {
     "in_mass": _("It was placed inside what looks like a mass. Check that it is not the tumour."),
     "off_ct_chiasm": _("It was placed over 6 mm from where the CT shows it. Check the place."),
     "chiasm_on_mass": _("It is drawn along the mass's surface, where the CT does not show it. Check it on an MR."),
-    "no_eye": _("No eye was seen in this orbit. It may have been removed."),
+    "no_eye": _("No eye was seen in this orbit. It may have been removed, or lie beyond the scan."),
     "no_orbits": _("The orbits were not found. The scan may stop short of them."),
     "orbits_unclear": _(
         "The scan reaches the chiasm, but the orbits were not recognised: they may be streaked or cut."

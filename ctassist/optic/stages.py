@@ -171,7 +171,9 @@ class Stages:
         if not self._orbits:
             return
         click_mm, on_mr = self._request.chiasm_mm, self._on_mr
-        placed = self._clicked(np.array(click_mm)) if click_mm else on_mr and on_mr.chiasm
+        placed = on_mr.chiasm if on_mr else None
+        if click_mm:
+            placed = self._clicked(np.array(click_mm), placed)
         doubts = list(on_mr.chiasm_doubts) if on_mr else []
         try:
             yield from self._outline(placed)
@@ -186,11 +188,10 @@ class Stages:
         elif on_mr:
             self._found.note(CHIASM.name, doubts, Origin.MR if placed else None, on_mr.outlines.weights)
 
-    def _clicked(self, point_mm: np.ndarray) -> PlacedChiasm:
-        uneven, on_mr = UnevenScan.of(self.scan, self._host.slices), self._on_mr and self._on_mr.chiasm
-        return PlacedChiasm(
-            uneven.on_grid(point_mm) if uneven else point_mm, "click", mass=on_mr.mass if on_mr else None
-        )
+    def _clicked(self, point_mm: np.ndarray, on_mr: PlacedChiasm | None) -> PlacedChiasm:
+        uneven = UnevenScan.of(self.scan, self._host.slices)
+        centre_mm = uneven.on_grid(point_mm) if uneven else point_mm
+        return PlacedChiasm(centre_mm, "click", mass=on_mr.mass if on_mr else None)
 
     def _outline(self, placed: PlacedChiasm | None) -> Job[None]:
         assert self._orbits
