@@ -56,7 +56,7 @@ def test_a_withheld_chiasm_shows_in_every_part_of_the_structure_set(scan, tmp_pa
     assert all(text.startswith("THERE IS NO CHIASM CONTOUR") for text in written.values())
     data = pydicom.dcmread(tmp_path / "rt.dcm")
     for text in (marker, data.StructureSetDescription, export_concerns(found)[0], report_lines(found)[0]):
-        assert text.startswith("OpticChiasm: NOT CONTOURED. The CT shows a mass") and "with a click" in text
+        assert text.startswith("OpticChiasm: NOT CONTOURED. The CT seems to show a mass") and "with a click" in text
     assert data.StructureSetLabel == "NO CHIASM" and data.SeriesDescription.endswith("NO CHIASM")
     assert "ContourSequence" not in data.ROIContourSequence[-1]
     assert data.RTROIObservationsSequence[-1].RTROIIdentificationCodeSequence[0].CodeMeaning == "Tissue"
@@ -94,7 +94,7 @@ def test_a_withheld_chiasm_is_stored_and_can_be_painted_after_reopening(scan, tm
     assert alerts(painted) == [f"OpticChiasm: {DOUBTS['sellar_mass']}"]
     written = descriptions(painted, tmp_path)
     assert list(written)[2:4] == ["OpticChiasm", "OpticPathway"] and list(written)[-1] == "OpticPathway_PRV"
-    assert written["OpticChiasm_PRV2"].startswith("The CT shows a mass") and "by hand" in written["OpticChiasm"]
+    assert written["OpticChiasm_PRV2"].startswith("The CT seems to show a mass") and "by hand" in written["OpticChiasm"]
     short = with_mask(painted, "OpticChiasm", cut("OpticChiasm", slice(46, 49)))
     assert short["OpticNrv_R"].doubts == ("edited_gap",) and short.combined.open_gaps_mm
 
