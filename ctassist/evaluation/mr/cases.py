@@ -24,6 +24,7 @@ from ctassist.training.mr.samples import with_mass
 MASS_REACH_MM = 48.0
 BALL_DEPTH_MM = 9.0
 BALL_SIGNAL = {"solid": 0.75, "enhancing": 1.7, "cystic": 0.3}
+ALL_NAMES = tuple(structure.name for structure in ON_MR)
 FREESURFER_BRAINSTEM = "FreeSurfer's brainstem"
 
 
@@ -114,7 +115,7 @@ def with_sellar_mass(case: Case, lift_mm: float, kind: str, is_ball: bool, rng: 
     return replace(case, mr=Scan(whole, case.mr.grid), chiasm_mm=chiasm_mm, outside_mass_mm=Field(outside_mm, grid))
 
 
-def score(case: Case, weights: Path | None, names: Sequence[str] = tuple(each.name for each in ON_MR)) -> Score:
+def score(case: Case, weights: Path | None, names: Sequence[str] = ALL_NAMES) -> Score:
     try:
         found = outline_on_mr(case.grid, case.mr, case.mr_to_ct, names, weights)
     except InputError as refusal:

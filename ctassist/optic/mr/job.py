@@ -65,7 +65,8 @@ def outline_on_mr(
     if ratio is None or ratio >= MAX_GREY_TO_WHITE:
         raise InputError("mr_no_brain" if ratio is None else "mr_not_t1")
 
-    sella, chiasm_doubts, contours, drafts = None, (), [], []
+    chiasm_doubts: tuple[str, ...] = ()
+    sella, contours, drafts = None, [], []
     for structure in (structure for structure in ON_MR if structure.name in names):
         window = {CHIASM: windows.SELLA, BRAINSTEM: windows.BRAINSTEM}.get(structure, windows.HIPPOCAMPUS)
         view = view_of(mr, window, pose @ MIRROR if structure is LEFT_HIPPOCAMPUS else pose, model)

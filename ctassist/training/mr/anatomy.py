@@ -162,7 +162,7 @@ def prepared(label_map: LabelMap) -> Head:
     points_mm = grid.to_ras(indices)
     tissues[tuple(indices[(np.abs(points_mm[:, 0]) < 7) & (points_mm[:, 1] > 13)].T)] = Tissue.HYPOTHALAMUS
     tissues[tuple(indices[is_midbrain(points_mm)].T)] = Tissue.MIDBRAIN
-    has_hippocampi = min(np.count_nonzero(labels == side) for side in LABELS[Tissue.HIPPOCAMPUS]) >= MIN_HIPPOCAMPUS_MM3
+    has_hippocampi = min(int(np.sum(labels == side)) for side in LABELS[Tissue.HIPPOCAMPUS]) >= MIN_HIPPOCAMPUS_MM3
     return Head(label_map.number, tissues, grid, grid.to_ras(np.argwhere(tissues == Tissue.CHIASM)), has_hippocampi)
 
 

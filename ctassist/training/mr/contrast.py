@@ -93,6 +93,6 @@ def _set_brain(signal: np.ndarray, grey: float, fluid: float, rng: np.random.Gen
         (Tissue.CSF_BY_CORTEX, grey, 0),
         (Tissue.CSF_NEAR_CORTEX, grey, 1),
         (Tissue.VENTRICLE_RIM, 1, 0.5),
-        (Tissue.TEMPORAL_HORN, rng.uniform(*sorted((grey, 1))), 0.3),
+        (Tissue.TEMPORAL_HORN, rng.uniform(min(grey, 1), max(grey, 1)), 0.3),
     ):
         signal[:, tissue] = fluid + (filling - fluid) * np.clip(youth - delay - np.array([0, 0.4]), 0, 1)

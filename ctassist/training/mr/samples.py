@@ -172,7 +172,7 @@ def _locator_sample(head: Head, rng: np.random.Generator) -> list[np.ndarray]:
     if rng.random() < 0.5:
         normal = rng.normal(np.eye(3)[rng.choice(3, p=(0.15, 0.2, 0.65))], 0.12)
         for side in (-1, 1):
-            beyond = beyond_plane(points_mm - np.float32([0, 10, 0]), side * normal, rng.uniform(12, 90))
+            beyond = beyond_plane(points_mm - np.array([0, 10, 0], np.float32), side * normal, rng.uniform(12, 90))
             signal[beyond], brain[beyond] = np.nan, 0
     if rng.random() < 0.04:  # Something that is no head.
         signal = np.abs(smooth_noise(HEAD, rng.uniform(8, 50), rng) + rng.uniform(0, 3)) * (signal > 0.2)
@@ -184,7 +184,7 @@ def _locator_sample(head: Head, rng: np.random.Generator) -> list[np.ndarray]:
 
 def _any_of(heads: Sequence[Head], rng: np.random.Generator) -> Head:
     """Returns one of the heads, or its mirror image."""
-    head = heads[rng.integers(len(heads))]
+    head = heads[int(rng.integers(len(heads)))]
     if rng.random() < 0.5:
         return head
     return replace(head, grid=moved_grid(head.grid, MIRROR), chiasm_mm=moved(head.chiasm_mm, MIRROR))
