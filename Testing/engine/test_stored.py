@@ -128,7 +128,9 @@ def test_optic_weights_give_their_stored_result(tmp_path):
 
     model = load_model(unpack("weights-0.2.0.zip", tmp_path))
     channels = np.sin(np.arange(7 * 64 * 64, dtype=np.float32)).reshape(1, 7, 64, 64)
-    assert model.name == "optic-orbits.safetensors 17629665ce33; optic-contours.safetensors 0d15ee5691df"
+    names = model.name.split("; ")
+    assert names[:2] == ["optic-orbits.safetensors 17629665ce33", "optic-contours.safetensors 0d15ee5691df"]
+    assert [name.partition(".")[0] for name in names[2:]] == ["optic-sella", "optic-orbit-diseases"]
     assert model.orbits(channels[:, :3]).mean() == pytest.approx(0.49496, abs=1e-4)
     assert model.contourers[0].probabilities(channels).mean((0, 2, 3)) == pytest.approx(
         [0.45337, 0.44519, 0.51540], abs=1e-4
