@@ -121,6 +121,31 @@ def test_a_part_of_a_chest_is_not_whole(coarse, part, coverage):
     assert find_lungs(slices(coarse, part)).coverage == coverage
 
 
+@pytest.mark.parametrize("fill_hu", [-1024, -1000, 0])
+@pytest.mark.parametrize("part", [np.s_[:60], np.s_[90:], np.s_[:, :, :28], np.s_[:, 88:]], ids=str)
+def test_lung_that_a_blank_part_replaces_is_missing(coarse, part, fill_hu):
+    """As after resampling onto the larger grid of another scan."""
+    hu = coarse.hu.copy()
+    hu[part] = fill_hu
+    lungs = find_lungs(Scan(hu, coarse.grid))
+    assert lungs.coverage is Coverage.PARTIAL and litres(lungs) > 1
+
+
+@pytest.mark.parametrize("fill_hu", [-1024, -1000, 0])
+def test_a_blank_frame_round_a_whole_chest_changes_nothing(coarse, fill_hu):
+    hu, grid = np.pad(coarse.hu, 6, constant_values=fill_hu), coarse.grid
+    framed = Scan(hu, Grid(hu.shape, grid.to_ras(np.full(3, -6)), grid.steps_mm))
+    assert find_lungs(framed).coverage is Coverage.WHOLE
+
+
+@pytest.mark.parametrize("columns", [slice(0, 55), slice(55, 110)], ids=["right", "left"])
+def test_one_lung_is_whole_only_if_the_scan_shows_that_there_is_no_other(trunk, columns):
+    box = (*trunk.grid.box[:2], columns)
+    assert find_lungs(Scan(trunk.hu[box], trunk.grid.crop(box))).coverage is Coverage.PARTIAL
+    without = [layer for number, layer in enumerate(layers()) if number != (5 if columns.start else 4)]
+    assert find_lungs(Phantom(trunk.grid).scan(*without)).coverage is Coverage.WHOLE
+
+
 def test_a_head_has_lungs_only_at_their_apices(head_series):
     head = coarse_scan(ctassist.read_scan(head_series))
     lungs = find_lungs(head)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.special import softmax
 
 from ctassist.inference import SHIPPED, Runner, cached_model, load_weights
-from ctassist.nodule.lungs.model import Coverage, Lungs
+from ctassist.nodule.lungs.model import Coverage, Lungs, has_two_lungs
 from ctassist.nodule.lungs.morphology import bounds
 from ctassist.nodule.lungs.names import Lobe
 from ctassist.scan import Grid
@@ -23,7 +23,6 @@ VOXELS_A_WIDTH = (32, 44)
 VOXELS_A_DEPTH = 28
 MIN_HEIGHT_SHARE = 0.25
 """Of the lungs' width. A thinner slab does not tell at what height it lies."""
-MAX_GAP_SHARE, MIN_SIDE_SHARE = 0.6, 0.2
 MAX_OUTSIDE_MM = 10.0
 MIN_SECOND, MIN_OFFERED = 0.1, 0.8
 """The probability from which a second lobe is offered, and that which the offered ones must have together."""
@@ -88,12 +87,7 @@ def shows_lobes(lungs: Lungs) -> bool:
     height_mm, _, width_mm = lungs.grid.spacing_mm * mask.shape
     if height_mm < MIN_HEIGHT_SHARE * width_mm or mask.shape[2] < VOXELS_A_WIDTH[1] / 2:
         return False
-    # One lung alone has no gap near its middle.
-    columns, third = mask.sum((0, 1)), mask.shape[2] // 3
-    gap = third + int(columns[third:-third].argmin())
-    right, left = columns[:gap], columns[gap:]
-    has_gap = columns[gap] <= MAX_GAP_SHARE * min(right.max(), left.max())
-    return bool(has_gap and min(right.sum(), left.sum()) >= MIN_SIDE_SHARE * columns.sum())
+    return has_two_lungs(mask)
 
 
 def framed(mask: np.ndarray, grid: Grid) -> tuple[np.ndarray, Grid]:

@@ -11,9 +11,11 @@ from scipy.spatial import KDTree
 
 from ctassist.nodule.lungs import aerated as air
 from ctassist.nodule.lungs.airless import has_airless_part
+from ctassist.nodule.lungs.blank import blank_part
 from ctassist.nodule.lungs.coarse import coarse_scan
 from ctassist.nodule.lungs.density import background
 from ctassist.nodule.lungs.morphology import IN_PLANE, after, between, bounds, dilated, eroded, grown_box
+from ctassist.nodule.lungs.side import WHOLE_CHEST_MM
 from ctassist.scan import Box, Grid, Scan
 
 FIND_LUNGS = "ctassist.nodule.lungs.model:find_lungs"
@@ -25,6 +27,7 @@ MIN_CHEST_SHARE = 0.12
 """Of the tissue in the slice with most lung. A mere pocket of air is never all of the lungs."""
 # An adult's lungs are over 200 mm tall, and a chest CT runs on for a few cm beyond them.
 MAX_EDGE_MM, MIN_BEYOND_MM = 150.0, 120.0
+MAX_GAP_SHARE, MIN_SIDE_SHARE = 0.6, 0.2
 
 
 class Coverage(StrEnum):
@@ -103,7 +106,9 @@ def lungs_of(scan: Scan) -> Lungs:
 def find_lungs(scan: Scan) -> Lungs:
     """Finds the lungs in a scan, or in its `coarse_scan`. Without any, the mask is empty."""
     coarse = coarse_scan(scan)
-    hu, grid = coarse.hu, coarse.grid
+    blank, grid = blank_part(coarse.hu), coarse.grid
+    # Lung that meets a filling of air would be taken for the air round the patient.
+    hu = np.where(blank & (coarse.hu < air.NOISY_AIR_HU), np.minimum(coarse.hu, air.PADDING_HU - 1), coarse.hu)
     is_crop, air_hu, middle = air.is_crop(grid), air.air_level_hu(hu, grid), _middle_column(hu)
     # A crop shows no air round the patient, and emphysema must not be taken for that.
     inside = hu >= air.PADDING_HU
@@ -127,8 +132,9 @@ def find_lungs(scan: Scan) -> Lungs:
         bone = hu[box] > air.BONE_HU
         mask &= lung[box] | (inside[box] & ~dilated(bone & ~mask, CLOSING_VOXELS, within=bone))
     is_airless = not is_crop and has_airless_part(hu, lung, grid.spacing_mm, middle)
-    is_cut = _is_cut_at_sides(lung, hu, grid)
-    coverage, around = _coverage(lung, hu, grid, is_cut), background(hu[box], eroded(lung[box]), grid.crop(box))
+    is_cut = _is_cut_at_sides(lung, hu, blank, grid) or (not is_crop and _leaves_out_a_lung(mask, hu[box[0]], grid))
+    coverage = _coverage(lung, hu, blank, grid, is_cut)
+    around = background(hu[box], eroded(lung[box]), grid.crop(box))
     return Lungs(grid.crop(box), mask, coverage, is_cut, bool(dense.any()), is_airless, around)
 
 
@@ -166,17 +172,38 @@ def _sections_mm2(lung: np.ndarray, grid: Grid) -> tuple[np.ndarray, float]:
     return areas_mm2, min(MAX_CUT_MM2, MAX_CUT_SHARE * areas_mm2.max())
 
 
-def _is_cut_at_sides(lung: np.ndarray, hu: np.ndarray, grid: Grid) -> bool:
-    cut_mm2 = (lung & air.rim(hu < air.PADDING_HU)).sum() * grid.spacing_mm[:2].prod()
-    return bool(cut_mm2 > _sections_mm2(lung, grid)[1])
+def _is_cut_at_sides(lung: np.ndarray, hu: np.ndarray, blank: np.ndarray, grid: Grid) -> bool:
+    # The voxels next to a blank part are half filled by it.
+    edge = air.rim(hu < air.PADDING_HU) | dilated(blank & (hu >= air.PADDING_HU), 2, IN_PLANE)
+    return bool((lung & edge).sum() * grid.spacing_mm[:2].prod() > _sections_mm2(lung, grid)[1])
 
 
-def _coverage(lung: np.ndarray, hu: np.ndarray, grid: Grid, is_cut_at_sides: bool) -> Coverage:
+def _leaves_out_a_lung(mask: np.ndarray, hu: np.ndarray, grid: Grid) -> bool:
+    """Whether there is one lung because the view shows half of the chest, and not because the other was removed."""
+    section = hu[mask.sum(IN_PLANE).argmax()]
+    return (section > air.DENSE_HU).any(0).sum() * grid.spacing_mm[2] < WHOLE_CHEST_MM and not has_two_lungs(mask)
+
+
+def has_two_lungs(mask: np.ndarray) -> bool:
+    """One lung alone has no gap near its middle."""
+    columns = mask[bounds(mask)].sum((0, 1))
+    third = len(columns) // 3
+    if not third:
+        return False
+    gap = third + int(columns[third:-third].argmin())
+    right, left = columns[:gap], columns[gap:]
+    has_gap = columns[gap] <= MAX_GAP_SHARE * min(right.max(), left.max())
+    return bool(has_gap and min(right.sum(), left.sum()) >= MIN_SIDE_SHARE * columns.sum())
+
+
+def _coverage(lung: np.ndarray, hu: np.ndarray, blank: np.ndarray, grid: Grid, is_cut_at_sides: bool) -> Coverage:
     slice_mm, (areas_mm2, least_mm2) = grid.spacing_mm[0], _sections_mm2(lung, grid)
     widest = areas_mm2.argmax()
     fills_chest = lung[widest].sum() >= MIN_CHEST_SHARE * (hu[widest] > air.DENSE_HU).sum()
-    if fills_chest and not is_cut_at_sides and max(areas_mm2[0], areas_mm2[-1]) <= least_mm2:
+    beyond = np.pad(blank, ((1, 1), (0, 0), (0, 0)), constant_values=True)
+    cut_mm2 = max((lung & next_slice).sum() for next_slice in (beyond[:-2], beyond[2:])) * grid.spacing_mm[1:].prod()
+    if fills_chest and not is_cut_at_sides and cut_mm2 <= least_mm2:
         return Coverage.WHOLE
     shown_mm = (areas_mm2 > least_mm2).sum() * slice_mm
-    beyond_mm = len(lung) * slice_mm - shown_mm
+    beyond_mm = (~blank).any(IN_PLANE).sum() * slice_mm - shown_mm
     return Coverage.EDGE if shown_mm < MAX_EDGE_MM and beyond_mm > MIN_BEYOND_MM else Coverage.PARTIAL
