@@ -73,6 +73,7 @@ def test_the_hint_at_the_pleura_follows_the_mask_and_is_no_work_of_the_readers(t
     sheet = job.read_results(tmp_path, scan)
     assert sheet.finding(key).hints == sheet.finding(key).nodule.hints == ("pleura",) and not job.unlocated(sheet)
     sheet.store_mask(key, Mask.of(rounds.PHANTOM.mask(ball((0, 10, 0), 9))))
+    assert job.nodule_rows(sheet.assessment())[0]["hints"] == ""
     run_job(job.locate(sheet))
     assert (sheet.finding(key).hints, sheet.finding(key).nodule.suggested_lobe) == ((), None)
 

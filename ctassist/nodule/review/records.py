@@ -57,6 +57,10 @@ class NoduleRecord:
     def dragged_on(self, mask: Mask) -> dict[str, tuple[Point, Point]]:
         return dict(self.dragged) if self.dragged and self.dragged_key == mask.shape_key else {}
 
+    def location_of(self, mask: Mask) -> Location:
+        """What was suggested for another mask says nothing of this one."""
+        return self.location if self.location.mask_key == mask.shape_key else Location()
+
 
 @dataclass(frozen=True)
 class ExamRecord:

@@ -269,7 +269,7 @@ class Worksheet(ABC):
                 dragged[kind] = Axis.between(*scan.grid.to_ras(np.array(ends)))
             image = self.image_number(scan, dragged.get(AxisKind.LONG, nodule.long_axis).middle_mm)
             finding = Finding.of(key, name, nodule, record.notes, image, dragged, record.number)
-            self._findings[key] = state, replace(finding, location=record.location)
+            self._findings[key] = state, replace(finding, location=record.location_of(mask))
         return self._findings[key][1]
 
 
