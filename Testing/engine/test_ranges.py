@@ -14,8 +14,12 @@ from hypothesis import strategies as st
 import ctassist
 from ctassist import nodule as job
 from ctassist.cli import main
+from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
+from ctassist.evaluation.finder.cases import Case, thickened
+from ctassist.evaluation.nodule.trials import click_at
 from ctassist.nodule.guidelines import Category
+from ctassist.nodule.measurement.measure import measure
 from ctassist.nodule.segmentation import ranges
 from ctassist.nodule.segmentation.model import load_model
 from ctassist.scan import Mask, Scan
@@ -88,6 +92,18 @@ def test_a_mask_drawn_by_hand_gets_a_radiologists_range(scan):
     assert 2 < width(first(sheet)) < 4
 
 
+def test_the_ranges_hold_on_thick_slices(data):
+    held = []
+    for crop in load_crops(data, "test")[::4]:
+        truth = measure(crop.scan, Mask.of(crop.mask))
+        thick = thickened(Case(crop.id, crop.scan, [], [])).scan
+        found = click_at(thick, thick.grid.to_index(np.array(truth.centre_mm)), None)
+        if found:
+            (low_mm3, high_mm3), (low_mm, high_mm) = found.volume_range_mm3, found.diameter_range_mm
+            held.append((low_mm3 <= truth.volume_mm3 <= high_mm3, low_mm <= truth.mean_diameter_mm <= high_mm))
+    assert len(held) > 35 and np.mean(held, 0).min() >= 0.8
+
+
 def test_a_lesion_that_is_cut_off_has_no_upper_end(scan, tmp_path):
     box = (slice(15, 32), slice(0, 57), slice(0, 57))
     cut = Scan(scan.hu[box], scan.grid.crop(box))
@@ -99,6 +115,19 @@ def test_a_lesion_that_is_cut_off_has_no_upper_end(scan, tmp_path):
     assert "Infinity" not in (tmp_path / "nodules.json").read_text()
     assert "90% range: at least" in job.findings_text(job.read_results(tmp_path, cut).assessment())
     assert [bool(read_csv(tmp_path / "nodules.csv")[0][name]) for name in RANGE_COLUMNS] == [True, False] * 2
+
+
+@pytest.mark.parametrize("fill_hu", [-3024, -1024, -1000])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_lesion_that_a_blank_part_cuts_is_cut_off(scan, axis, fill_hu):
+    """As by the round field of view of a cardiac CT, or after resampling onto a larger grid."""
+    for from_centre_mm, is_cut in ((2, True), (11, False)):
+        hu = scan.hu.copy()
+        hu.swapaxes(0, axis)[scan.grid.shape[axis] // 2 + round(from_centre_mm / scan.grid.spacing_mm[axis]) :] = (
+            fill_hu
+        )
+        found = ctassist.segment_nodule(Scan(hu, scan.grid), CENTRE)
+        assert ("cut_off" in found.doubts) == (found.volume_range_mm3[1] == math.inf) == is_cut
 
 
 def test_own_weights_have_no_range_until_they_are_calibrated(scan, tmp_path, monkeypatch, capsys):

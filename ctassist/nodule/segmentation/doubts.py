@@ -3,6 +3,7 @@
 import math
 from enum import StrEnum
 
+from ctassist.nodule.lungs.blank import meets_blank_part
 from ctassist.nodule.measurement.measure import Measurements
 from ctassist.nodule.segmentation.history import History
 from ctassist.scan.mask import Mask
@@ -57,7 +58,7 @@ def doubts_of(scan: Scan, mask: Mask, measured: Measurements, history: History) 
     # An outline that overflowed the network's view was cut along its longest side. Painting can move that side.
     if history.span_mm and not math.isclose(span_mm(scan, mask), history.span_mm, rel_tol=SAME_SPAN):
         doubts.discard(Doubt.CUT_OFF)
-    if _touches_edge(scan, mask):
+    if _touches_edge(scan, mask) or meets_blank_part(scan.hu, mask):
         doubts.add(Doubt.CUT_OFF)
     if history.is_checked(mask):
         doubts &= LIMITATIONS

@@ -21,6 +21,8 @@ SHIPPED_WEIGHTS = SHIPPED / "nodule.safetensors"
 SIZE_POWER = 0.15
 # No outline is as sure, or as unsure, as a network's probabilities can make it seem.
 EXPECTED_DICE_LIMITS = (0.6, 0.97)
+# Chosen on the val nodules, averaged into slices of 3.75, 5 and 7.5 mm.
+USUAL_SLICE_MM, FADING_SHARE = 2.0, 0.5
 
 Pair = tuple[float, float]
 
@@ -39,6 +41,13 @@ class Margins:
         """Gives the narrowest margins that hold both."""
         volume, diameter = (*self.volume, *other.volume), (*self.diameter, *other.diameter)
         return Margins((min(volume), max(volume)), (min(diameter), max(diameter)))
+
+    def on_thick_slices(self, slice_mm: float, volume_mm3: float) -> "Margins":
+        """Allows for slices thicker than any that calibrated it. They add to a nodule's height, and fade its rim."""
+        excess = math.log1p((slice_mm - USUAL_SLICE_MM) / ball_mm(volume_mm3))
+        return Margins(
+            (self.volume[0] - excess, self.volume[1]), (self.diameter[0], self.diameter[1] + FADING_SHARE * excess)
+        )
 
     def stored(self) -> dict[str, Pair]:
         return {"volume": self.volume, "diameter": self.diameter}

@@ -22,7 +22,7 @@ from ctassist.nodule.segmentation.outliner import Outliner, Request
 from ctassist.nodule.segmentation.ranges import Margins, Pair, range_of, reader_margins
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
-from ctassist.scan.scan import Scan
+from ctassist.scan.scan import THICK_SLICE_MM, Scan
 from ctassist.worker.job import run_job
 
 
@@ -84,7 +84,7 @@ class Nodule(Measurements):
         """The same for the mean diameter."""
         margins = self._margins
         if margins and self.has_placed_axes:
-            margins = margins.joined(reader_margins(self.volume_mm3))
+            margins = margins.joined(self._for_slices(reader_margins(self.volume_mm3)))
         return margins and self._range(self.mean_diameter_mm, margins.diameter, 1)
 
     @property
@@ -125,10 +125,14 @@ class Nodule(Measurements):
             return None
         own, readers = self.history.margins, reader_margins(self.volume_mm3)
         if self.history.has_readers_edge(self.mask):
-            return own.joined(readers) if own else readers
+            return self._for_slices(own.joined(readers) if own else readers)
         # Hardly any mass was among the nodules that calibrated the network, and no forced outline.
         is_unusual = self.long_axis_mm > MASS_MM or Doubt.FORCED in self.history.first_doubts
-        return own.joined(readers) if own and is_unusual else own
+        return own and self._for_slices(own.joined(readers) if is_unusual else own)
+
+    def _for_slices(self, margins: Margins) -> Margins:
+        slice_mm = self.scan.coarsest_mm(self.mask.box)
+        return margins.on_thick_slices(slice_mm, self.volume_mm3) if slice_mm > THICK_SLICE_MM else margins
 
     def _range(self, measured: float, margins: Pair, places: int) -> Pair:
         low, high = range_of(measured, margins, places)
