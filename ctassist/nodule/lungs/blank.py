@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ctassist.nodule.lungs.aerated import AERATED_HU, NOISY_AIR_HU
+from ctassist.nodule.lungs.aerated import NOISY_AIR_HU
 from ctassist.nodule.lungs.morphology import dilated, eroded, grown_box
 from ctassist.scan import Mask
 
@@ -30,6 +30,6 @@ def meets_blank_part(hu: np.ndarray, mask: Mask) -> bool:
 
 
 def _fillings(hu: np.ndarray) -> np.ndarray:
-    """Lists the values of the corners that are flat. No program fills with that of lung."""
+    """Lists the values of the corners that are flat. Programs fill with air, less than that, or zero."""
     corners, inwards = hu[_CORNERS], hu[np.ix_([0, -1], *([1 % n, -2 % n] for n in hu.shape[1:]))]
-    return np.unique(corners[(corners == inwards) & ((corners < NOISY_AIR_HU) | (corners > AERATED_HU))])
+    return np.unique(corners[(corners == inwards) & ((corners < NOISY_AIR_HU) | (corners == 0))])
