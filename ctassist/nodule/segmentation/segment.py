@@ -77,7 +77,7 @@ class Nodule(Measurements):
         None on an upscaled volume, and for the outline of weights that were not calibrated.
         """
         margins = self._margins
-        return margins and self._range(self.volume_mm3, margins.volume, 0)
+        return self._range(self.volume_mm3, margins.volume, 0) if margins else None
 
     @property
     def diameter_range_mm(self) -> Pair | None:
@@ -85,7 +85,7 @@ class Nodule(Measurements):
         margins = self._margins
         if margins and self.has_placed_axes:
             margins = margins.joined(self._for_slices(reader_margins(self.volume_mm3)))
-        return margins and self._range(self.mean_diameter_mm, margins.diameter, 1)
+        return self._range(self.mean_diameter_mm, margins.diameter, 1) if margins else None
 
     @property
     def suggested_lobe(self) -> Lobe | None:
@@ -128,7 +128,7 @@ class Nodule(Measurements):
             return self._for_slices(own.joined(readers) if own else readers)
         # Hardly any mass was among the nodules that calibrated the network, and no forced outline.
         is_unusual = self.long_axis_mm > MASS_MM or Doubt.FORCED in self.history.first_doubts
-        return own and self._for_slices(own.joined(readers) if is_unusual else own)
+        return self._for_slices(own.joined(readers) if is_unusual else own) if own else None
 
     def _for_slices(self, margins: Margins) -> Margins:
         slice_mm = self.scan.coarsest_mm(self.mask.box)
