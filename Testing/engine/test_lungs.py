@@ -68,6 +68,13 @@ def test_lesions_and_vessels_are_in_and_trachea_stomach_and_couch_are_out(trunk)
     assert lungs.distance_at(np.array([LEFT, (-142, 0, 20)])) == pytest.approx([0, 21], abs=3)
 
 
+def test_a_hole_in_the_chest_wall_loses_no_slice_of_lung(trunk):
+    hole = Phantom(trunk.grid).mask(ellipsoid((-70, 85, 30), (12, 40, 12)))
+    lungs = find_lungs(Scan(np.where(hole, -1000, trunk.hu), trunk.grid))
+    assert litres(lungs) == pytest.approx(litres(find_lungs(trunk)), rel=0.02)
+    assert lungs.holds(np.array([(-70, 0, 30)])).all()
+
+
 def test_the_order_of_the_voxels_changes_nothing(trunk):
     expected = find_lungs(trunk)
     for order, flips in ORIENTATIONS[::11]:

@@ -114,8 +114,13 @@ def find_lungs(scan: Scan) -> Lungs:
     inside = hu >= air.PADDING_HU
     if not is_crop:
         inside = air.within_patient(hu, air_hu)
+        outside = ~inside & (hu >= air.PADDING_HU)
         inside &= ~air.airways(hu, inside, grid, middle, air_hu)
     lung = air.aerated_lung(hu, inside, grid, air_hu)
+    # Where a wound opens the chest wall, a slice's lung joins the air outside. But lung lies above and below it.
+    if not is_crop and (opened := outside & between(lung, 0)).any():
+        inside |= opened
+        lung |= opened
     if not is_crop and (bowel := air.bowel(hu, lung, air_hu)).any():
         inside &= ~bowel
         lung = air.aerated_lung(hu, inside, grid, air_hu)
