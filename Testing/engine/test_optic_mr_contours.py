@@ -53,6 +53,11 @@ def test_a_lifted_chiasm_is_found_on_top_of_the_mass(case, kind, lift_mm):
     assert not found.is_in_mass
 
 
+def test_a_large_bright_mass_does_not_pass_for_another_sequence(case):
+    found = score(with_sellar_mass(case, 15, "enhancing", True, np.random.default_rng(0)), None, CHIASM)
+    assert (found.refusal, found.sees_mass, found.is_in_mass) == (None, True, False)
+
+
 def test_a_chiasm_within_a_mass_is_withheld(case):
     box = case.mr.grid.box_around(case.mr.grid.to_index(case.chiasm_mm), 15)
     signal, offsets = case.mr.hu.copy(), np.indices(case.mr.hu[box].shape) - 14.5

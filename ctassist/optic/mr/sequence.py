@@ -8,8 +8,8 @@ from scipy import ndimage
 from ctassist.optic.mr.windows import moved
 from ctassist.scan import Scan
 
-GREY_MM = ((24, 17, -2), (24, 13, -4))
-"""The right amygdala and the hippocampus's head, in the atlas."""
+GREY_MM = ((24, 15, -3), (27, 3, -4), (27, -4, 0))
+"""The right amygdala and hippocampus, in the atlas. Most of it lies beyond the reach of a large sellar mass."""
 WHITE_MM = ((38, 15, -5), (41, 4, -2), (31, -9, 11), (6, 0, -2), (6, 0, -9))
 """The temporal stem, the internal capsule and the brainstem. They lie on both sides of the grey, so shading cancels."""
 AROUND_MM = np.array(list(product((-3, -1.5, 0, 1.5, 3), repeat=3)))
