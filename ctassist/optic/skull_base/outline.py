@@ -33,7 +33,8 @@ from ctassist.scan import Grid, Mask
 from ctassist.scan.grid import as_point
 
 STEM_LEVEL, COCHLEA_LEVEL = 0.5, 0.42
-MIN_STEM_MM3 = 300.0
+MIN_STEM_MM3 = 1000.0
+"""Less may be the top of the spinal cord, in a scan of the neck."""
 MIN_CONFIDENCE = {"brainstem": 0.83, "cochlea": 0.5}
 # Below this a network does not tell the organ from what lies round it, or thick slices pass it by.
 WITHHELD_CONFIDENCE = {"brainstem": 0.6, "cochlea": 0.25}
