@@ -24,7 +24,9 @@ def report_lines(found: OpticContours) -> list[str]:
     for contour in found.with_union:
         if contour.missing:
             continue
-        figures = f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3, confidence {contour.confidence:.2f}"
+        figures = f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3"
+        if contour.drawn_from is not Origin.CLICK:
+            figures += f", confidence {contour.confidence:.2f}"
         origin = "" if contour.drawn_from is Origin.CT else origin_text(contour)
         lines.append(f"{figures}. {origin}" if origin else figures)
         # The combined pathway's other doubts stand with its parts.
