@@ -5,7 +5,8 @@ import pytest
 
 from ctassist.datasets.crops import load_crops
 from ctassist.evaluation.nodule import clicks
-from ctassist.evaluation.nodule.trials import click_at, run_trial
+from ctassist.evaluation.nodule.rescans import low_dose
+from ctassist.evaluation.nodule.trials import click_at, mask_in, run_trial
 from ctassist.evaluation.nodule.whole_series import run_series_trial
 from ctassist.metrics import dice
 
@@ -22,7 +23,7 @@ def test_masks(crops):
         for nodule, crop in zip(found, crops, strict=True)
     ]
     scores = np.array([(dice(m, c.mask), abs(m.sum() / c.mask.sum() - 1)) for m, c in zip(masks, crops, strict=True)])
-    assert scores[:, 0].mean() >= 0.81
+    assert scores[:, 0].mean() >= 0.84
     assert np.mean(scores[:, 0] < 0.5) <= 0.03
     assert np.median(scores[:, 1]) <= 0.15
     assert found.count(None) <= 0.01 * len(crops)
@@ -34,6 +35,13 @@ def test_masks(crops):
         0.85 <= np.mean([each.volume_range_mm3[0] <= mm3 <= each.volume_range_mm3[1] for each, mm3 in outlined]) <= 0.95
     )
     assert np.mean([each.doubtful for each, _ in outlined]) <= 0.2
+
+
+def test_a_low_dose_costs_little(crops):
+    def score(crop):
+        return dice(mask_in(crop, click_at(crop.scan, clicks.inside(crop, seed=0), None)), crop.mask)
+
+    assert np.mean([score(crop) - score(low_dose(crop, seed=0)) for crop in crops[::6]]) <= 0.035
 
 
 def test_other_clicks_on_a_sample(crops):

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.special import expit
 
 from ctassist import segment_nodule
 from ctassist.metrics import dice
+from ctassist.nodule.segmentation.correction import ProbabilityMap
+from ctassist.nodule.segmentation.partial_volume import with_partial_volume
 from ctassist.nodule.segmentation.resampling import resample_block
 from ctassist.scan.phantom import ball, ellipsoid
 from support.scans import CENTRE, array_of, lung, offset, solid
@@ -68,3 +71,11 @@ def test_a_resampled_block_lies_where_it_was_asked_for(seed):
     ramp = np.moveaxis(np.indices((40, 40, 40)), 0, -1) @ slopes
     expected = (origin + steps * np.moveaxis(np.indices((5, 6, 7)), 0, -1)) @ slopes
     assert resample_block(ramp, origin, steps, (5, 6, 7)) == pytest.approx(expected, abs=0.1 * np.abs(slopes).sum())
+
+
+def test_a_mask_keeps_its_volume_wherever_the_voxels_fall():
+    rng, voxels = np.random.default_rng(0), np.moveaxis(np.indices((13, 13, 13)), 0, -1)
+    balls = [expit(5 * (2.5 - np.linalg.norm(voxels - 6 - rng.random(3), axis=-1))) for _ in range(20)]
+    maps = [ProbabilityMap(values, (0, 0, 0)) for values in balls]
+    assert np.ptp([each.mask.count for each in maps]) > 4
+    assert np.ptp([with_partial_volume(each).mask.count for each in maps]) <= 2

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from ctassist.nodule.measurement.size import THIN_SLICE_MM
 from ctassist.nodule.segmentation.correction import ProbabilityMap
 from ctassist.nodule.segmentation.inputs import normalise
+from ctassist.nodule.segmentation.partial_volume import with_partial_volume
 from ctassist.nodule.segmentation.window import AERATED, FACES, Window, touches_side
 from ctassist.scan.grid import Box
 
@@ -20,7 +22,6 @@ MIN_CONTRAST = float(np.ptp(normalise(np.array([0, 40]))))
 # A lesion ends about where this share of its contrast is left.
 FADED = 0.35
 SHELL_MM = 3.0
-TUBE_LENGTH_MM = 15.0
 TUBE_ELONGATION = 3.0
 DOME_MM, CUT_DOME_MM = 50.0, 110.0
 DOME_FLATNESS = 0.42
@@ -83,15 +84,14 @@ class Lesion:
         """The share of its surroundings that is lung. What lies beyond the slices' edges is not."""
         return len(self._lung_around) / max(int(self._shell.sum()), 1)
 
-    @property
-    def is_tube(self) -> bool:
-        """Whether it is long and thin, as a vessel is."""
+    def is_tube(self, shortest_mm: float) -> bool:
+        """Whether it is at least that long, and thin, as a vessel is."""
         spacing_mm = self.window.spacing_mm
         offsets_mm = (self.voxels - self.voxels.mean(0)) * spacing_mm
         spread = offsets_mm.T @ offsets_mm / len(offsets_mm) + np.eye(3) * spacing_mm.min() ** 2 / 12
         # An ellipsoid's axes are this many of its standard deviations.
         _, width_mm, length_mm = np.sqrt(20 * np.linalg.eigvalsh(spread))
-        return bool(length_mm > max(TUBE_LENGTH_MM, TUBE_ELONGATION * width_mm))
+        return bool(length_mm > max(shortest_mm, TUBE_ELONGATION * width_mm))
 
     @property
     def is_lung(self) -> bool:
@@ -124,7 +124,9 @@ class Lesion:
         return float(np.linalg.norm(np.maximum(offsets - 0.5, 0) * self.window.spacing_mm, axis=1).min())
 
     def on_scan(self) -> ProbabilityMap:
-        return self.window.to_scan(self.own_probability)
+        found = self.window.to_scan(self.own_probability)
+        slice_mm = self.window.spacing_mm[0] / self.window.steps[0]
+        return with_partial_volume(found) if slice_mm <= THIN_SLICE_MM else found
 
     @cached_property
     def _shell(self) -> np.ndarray:

@@ -31,11 +31,15 @@ SCOUTED_MM = 1.5
 # A lesion is outlined again if its centre lies further from the window's: in mm, and as a share of its reach.
 SETTLED_MM = 0.8
 SETTLED_SHARE = 0.2
+SETTLED_VOXELS = 0.5
 
 MAX_CLICK_DISTANCE_MM = 3.5
 # A click this close to an outline is as good as in it.
 BESIDE_MM = 1.5
-MIN_PRESENCE = 0.65
+MIN_PRESENCE = 0.4
+TUBE_LENGTH_MM = 15.0
+# More is asked of what the click has missed, which may be a vessel beside what the user means.
+MIN_MISSED_PRESENCE = 0.7
 MIN_LUNG_CONTACT = 0.12
 # A piece of chest wall that the edge of the image cuts off looks like a lesion.
 MIN_CUT_LUNG_CONTACT = 0.65
@@ -78,14 +82,20 @@ class Candidate:
 
     @cached_property
     def is_lesion(self) -> bool:
-        lesion = self.lesion
-        if not self.is_at_click or lesion.is_tube or lesion.is_dome or lesion.is_lung:
+        lesion, is_missed = self.lesion, self.click_distance_mm > BESIDE_MM
+        if (
+            not self.is_at_click
+            or lesion.is_tube(0 if is_missed else TUBE_LENGTH_MM)
+            or lesion.is_dome
+            or lesion.is_lung
+        ):
             return False
         if lesion.at_image_edge and lesion.lung_contact < MIN_CUT_LUNG_CONTACT:
             return False
         if lesion.extent_mm >= MASS_MM:
             return self.presence >= MIN_MASS_PRESENCE and lesion.lung_contact >= MIN_MASS_LUNG_CONTACT
-        return self.presence >= MIN_PRESENCE and lesion.lung_contact >= MIN_LUNG_CONTACT
+        least = MIN_MISSED_PRESENCE if is_missed else MIN_PRESENCE
+        return self.presence >= least and lesion.lung_contact >= MIN_LUNG_CONTACT
 
 
 @dataclass(frozen=True)
@@ -127,10 +137,13 @@ class Search:
     def alone_at(self, click: np.ndarray) -> "Search":
         """Returns a search in which what draws the network away from a click, such as a vessel, is painted over."""
         window = self._window(click, SCALES[0])
-        nearest = Lesion(window, *window.outline(SCOUTED_MM))
+        nearest = Lesion(window, *window.outline(SCOUTED_MM, insist_mm=SNAP_MM))
         if not nearest.inside.any() or nearest.distance_mm(click) <= BESIDE_MM:
             return self
-        return replace(self, hu=painted_over(self.hu, nearest.on_scan().loosened(1)), _windows={})
+        painted = painted_over(self.hu, nearest.on_scan().loosened(1))
+        # What is no denser than the clicked place stays as it is.
+        clicked_hu = self.hu[tuple(np.rint(click).clip(0, np.subtract(self.hu.shape, 1)).astype(int))]
+        return replace(self, hu=np.maximum(painted, np.minimum(self.hu, clicked_hu)), _windows={})
 
     def best_guess(self, click: np.ndarray) -> Candidate:
         """For where the network sees no lesion and the user insists. It holds the click."""
@@ -204,7 +217,9 @@ class Search:
                 fitting = self._wider(scale, may_scout=looks_left > 2)
             else:
                 fitting = self._fitting_scale(lesion)
-            allowed_mm = np.maximum(max(SETTLED_MM, SETTLED_SHARE * lesion.reach_mm.max()), window.spacing_mm / 2)
+            allowed_mm = np.maximum(
+                max(SETTLED_MM, SETTLED_SHARE * lesion.reach_mm.max()), SETTLED_VOXELS * window.spacing_mm
+            )
             is_centred = np.linalg.norm((lesion.centre - guess.centre) * self.spacing_mm / allowed_mm) < 1
             if is_centred and self._suits(scale, fitting, lesion, tried):
                 break
