@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ctassist.nodule.lungs.morphology import IN_PLANE, dilated, eroded, grown_box, pieces_in_plane
+from ctassist.nodule.lungs.morphology import IN_PLANE, between, dilated, eroded, grown_box, pieces_in_plane
 from ctassist.scan import Grid
 
 AERATED_HU = -400
@@ -77,6 +77,12 @@ def airways(hu: np.ndarray, inside: np.ndarray, grid: Grid, middle: int, air_hu:
             found[box] |= tube
     # The half-filled voxels of the wall go too.
     return dilated(found, within=hu >= LUMEN_HU)
+
+
+def behind_open_wall(lung: np.ndarray, outside: np.ndarray, grid: Grid) -> np.ndarray:
+    """Marks lung that a wound joins to the air `outside`. It has lung above and below, and is wider than an airway."""
+    found = outside & between(lung, 0)
+    return found & (found.sum(IN_PLANE, keepdims=True) * grid.spacing_mm[1:].prod() > MAX_AIRWAY_MM2)
 
 
 def bowel(hu: np.ndarray, lung: np.ndarray, air_hu: float) -> np.ndarray:

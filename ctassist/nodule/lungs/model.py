@@ -117,8 +117,8 @@ def find_lungs(scan: Scan) -> Lungs:
         outside = ~inside & (hu >= air.PADDING_HU)
         inside &= ~air.airways(hu, inside, grid, middle, air_hu)
     lung = air.aerated_lung(hu, inside, grid, air_hu)
-    # Where a wound opens the chest wall, a slice's lung joins the air outside. But lung lies above and below it.
-    if not is_crop and (opened := outside & between(lung, 0)).any():
+    if not is_crop:
+        opened = air.behind_open_wall(lung, outside, grid)
         inside |= opened
         lung |= opened
     if not is_crop and (bowel := air.bowel(hu, lung, air_hu)).any():
