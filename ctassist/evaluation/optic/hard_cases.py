@@ -13,6 +13,7 @@ from ctassist.evaluation.optic.cases import Case, score
 from ctassist.optic import OpticContours, contour_optic
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE, PATHWAY, Structure
 from ctassist.scan import Grid, Mask
+from ctassist.scan.grid import Point, as_point
 
 LIFTS_MM = ((5, 10), (10, 15))
 NEAR_MM, CLICK_ERROR_MM = 4.0, 1.0
@@ -45,7 +46,7 @@ def hard_case_tables(cases: list[Case]) -> list[str]:
     return [_masses(whole, rng), _changed_heads(whole, rng), _orbits(whole, rng)] if whole else []
 
 
-def _contour(head: Head, case: Case, chiasm_at: np.ndarray | None = None) -> OpticContours | None:
+def _contour(head: Head, case: Case, chiasm_at: Point | None = None) -> OpticContours | None:
     try:
         return contour_optic(head.scan, organs="pathway,eyes", weights=case.weights, chiasm_at=chiasm_at)
     except InputError:
@@ -61,8 +62,8 @@ def _dice(found: OpticContours | None, head: Head, structure: Structure) -> floa
     return score(found[structure.name].mask, head.mask(structure), head.scan.grid).dice if found else 0.0
 
 
-def _click(head: Head, rng: np.random.Generator) -> np.ndarray:
-    return _centre_mm(head.mask(CHIASM), head.scan.grid) + rng.normal(0, CLICK_ERROR_MM, 3)
+def _click(head: Head, rng: np.random.Generator) -> Point:
+    return as_point(_centre_mm(head.mask(CHIASM), head.scan.grid) + rng.normal(0, CLICK_ERROR_MM, 3))
 
 
 def _masses(cases: list[Case], rng: np.random.Generator) -> str:

@@ -68,7 +68,7 @@ def draw_at(
     centre = Mask.at(np.rint(grid.to_index(centre_mm[None])).astype(int))
     if is_pinned:
         score[centre.within(box)] = score.max() + 1e-3
-    count = min(round(shape.chiasm_mm3 / grid.voxel_mm3), np.count_nonzero(score) // 2)
+    count = min(round(shape.chiasm_mm3 / grid.voxel_mm3), int(np.count_nonzero(score)) // 2)
     mask = Mask.of(_best_piece(score, count), start_of(box)) if count else NOTHING
     if is_pinned and not mask.shared_with(centre):
         nearest = mask.indices[np.linalg.norm(grid.to_ras(mask.indices) - centre_mm, axis=1).argmin()]

@@ -10,6 +10,7 @@ from ctassist.optic.contouring.window import ORGANS
 from ctassist.training.optic.orbit_samples import UNKNOWN
 
 DICE_WEIGHTS = {"nerve": 0.5, "chiasm": 0.4, "eye": 0.25, "lens": 0.2}
+_ORGAN_WEIGHTS = tuple(DICE_WEIGHTS[organ] for organ in ORGANS)
 ENTROPY_WEIGHT = 20
 SELLA_DICE_WEIGHTS = {"mass": 0.4, "chiasm": 0.6}
 SELLA_ENTROPY_WEIGHT = 6
@@ -42,7 +43,7 @@ def _mask_loss(
     logits: Tensor,
     target: Tensor,
     known: Tensor,
-    dice_weights: tuple[float, ...] = tuple(DICE_WEIGHTS[organ] for organ in ORGANS),
+    dice_weights: tuple[float, ...] = _ORGAN_WEIGHTS,
     entropy_weight: float = ENTROPY_WEIGHT,
 ) -> Tensor:
     """Adds Dice over the batch for each output, and cross entropy, where the truth is known."""
