@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.datasets.heads import Head
-from ctassist.metrics import dice, surface_distances_mm
+from ctassist.metrics import dice, surface_dice, surface_distances_mm
 from ctassist.optic import OpticContours
 from ctassist.optic.structures import LEFT_EYE, PATHWAY, RIGHT_EYE, Structure
 from ctassist.scan import Grid, Mask
@@ -21,6 +21,8 @@ class Score:
     hd95_mm: float
     volume_bias: float
     too_high_mm: float
+    surface_dice_1mm: float
+    surface_dice_2mm: float
 
 
 Scores = dict[Structure, Score]
@@ -41,7 +43,8 @@ def score(found: Mask, truth: Mask, grid: Grid) -> Score:
     if found.count:
         too_high_mm = (found.indices.mean(0) - truth.indices.mean(0)) @ grid.steps_mm[:, 2]
     distances_mm = surface_distances_mm(ours, theirs, grid.spacing_mm)
-    return Score(dice(ours, theirs), *distances_mm, found.count / truth.count - 1, too_high_mm)
+    near, far = (surface_dice(ours, theirs, grid.spacing_mm, tolerance_mm) for tolerance_mm in (1, 2))
+    return Score(dice(ours, theirs), *distances_mm, found.count / truth.count - 1, too_high_mm, near, far)
 
 
 def score_labels(labels: np.ndarray, head: Head) -> Scores:

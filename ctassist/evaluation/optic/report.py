@@ -55,7 +55,7 @@ def evaluate_optic(data: Path, folds: Sequence[Path], with_atlas: bool, output: 
     if output:
         _write_gallery(output / "cases.png", cases)
     checks = checks_table([each for case in cases for each in scored_pathway(case.found, case.scores)])
-    parts = [_summary(groups), _per_case(cases), _eyes(cases), checks, _second_observers(data, cases)]
+    parts = [_summary(groups), _by_organ(cases), _per_case(cases), _eyes(cases), checks, _second_observers(data, cases)]
     seen = sum(case.head.id in load_model(case.weights).finder_patients for case in cases)
     parts.append(f"The orbit finder was trained on {seen} of these {len(cases)} patients.")
     seen = sum(case.head.id in load_model(case.weights).disease_patients for case in cases)
@@ -97,6 +97,15 @@ def _summary(groups: dict[str, list[Scores]]) -> str:
             errors_mm = [abs(each[CHIASM].too_high_mm) for each in scores if CHIASM in each]
             rows.append((name, *_cells(scores, ".3f"), mean(errors_mm, 1)))
     return table(["Mean", *COLUMNS, "Chiasm height error, mm"], rows)
+
+
+def _by_organ(cases: list[Case]) -> str:
+    rows = []
+    for name, structures in {"Nerves": (LEFT, RIGHT), "Chiasm": (CHIASM,), "Eyes": EYES, "Lenses": LENSES}.items():
+        scores = [case.scores[each] for case in cases for each in structures if each in case.scores]
+        figures = ("dice", "surface_dice_1mm", "surface_dice_2mm")
+        rows.append([name, str(len(scores)), *(mean([getattr(each, key) for each in scores], 3) for key in figures)])
+    return table(["Organ", "Contours", "Dice", "Surface Dice, 1 mm", "2 mm"], rows)
 
 
 def _per_case(cases: list[Case]) -> str:
