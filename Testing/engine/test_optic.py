@@ -222,7 +222,7 @@ def test_scans_without_orbits_are_refused(head, chest_series, dicom_cases):
         dicom_cases / "fractional_slope",
         variations.cut_below_orbits(head, 15),
     ):
-        with pytest.raises(InputError, match="not of the head, or stops short"):
+        with pytest.raises(InputError, match="not of the head, stops short"):
             contour_optic(source)
     with pytest.raises(InputError, match="modality is MR"):
         contour_optic(dicom_cases / "mr_refuse")
