@@ -146,7 +146,8 @@ def test_a_generated_lesion_is_where_its_label_says(chest, kind, seed):
     hu, mask = add_lesion(block, kind, 30, [], rng)
     added, was_lung = hu - block.hu, block.hu < -700
     assert 0.2 < mask.sum() * block.spacing_mm.prod() / (np.pi / 6 * 30**3) < 1.8
-    assert added[mask & was_lung].mean() > (400 if kind is LesionKind.MASS else 60)
+    # The median, since some masses are hollow.
+    assert np.median(added[mask & was_lung]) > (400 if kind is LesionKind.MASS else 60)
     far = ndimage.distance_transform_edt(~mask, block.spacing_mm) > 12
     assert np.abs(added[far]).mean() < 5
     assert block.lung_depth_mm[mask].min() > -12
