@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,13 +57,15 @@ class SPDD(nn.Module):
 
     def _without_shuffling(self, x: Tensor) -> Tensor:
         """Gives the same from four strided convolutions. Space to depth takes ONNX Runtime an eighth of its time."""
-        norm, _, (conv, mixed_norm, _) = self.mix
+        layers: Any = self.mix
+        norm, _, (conv, mixed_norm, _) = layers
         phases = []
         for phase, (row, column) in enumerate(product(range(2), repeat=2)):
             padded = nn.functional.pad(x, (2 - column, 1 + column, 2 - row, 1 + row))
             sharp = nn.functional.conv2d(padded, self.sharpen.weight[phase::4], None, 2, 0, 2, x.shape[1])
-            statistics = (each[phase::4] for each in (norm.running_mean, norm.running_var, norm.weight, norm.bias))
-            phases.append(nn.functional.batch_norm(sharp, *statistics, eps=norm.eps).relu())
+            mean, variance = norm.running_mean[phase::4], norm.running_var[phase::4]
+            gain, bias = norm.weight[phase::4], norm.bias[phase::4]
+            phases.append(nn.functional.batch_norm(sharp, mean, variance, gain, bias, eps=norm.eps).relu())
         weight = torch.cat([conv.weight[:, phase::4] for phase in range(4)], 1)
         return mixed_norm(nn.functional.conv2d(torch.cat(phases, 1), weight)).relu()
 
