@@ -48,12 +48,12 @@ def test_nodes_and_database_series_with_a_worker_killed_on_the_way(volume, two_n
 
     from CTAssistLib.batch import run_batch, start_batch
 
-    named = load_dicom(write_series(tmp_path / "dicom", two_nodules, SeriesInstanceUID="1.2.3"))
+    named = load_dicom(write_series(tmp_path / "dicom", two_nodules, SeriesInstanceUID="1.2.51"))
     named.SetName("Müller, chest")
     volume.SetAndObserveTransformNodeID(rigid_transform().GetID())
     points = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
     points.AddControlPointWorld(to_world(volume, CENTRE))
-    cases = [(volume, points), (named, CENTRE), ("1.2.3", [CENTRE]), ("1.2.4", [CENTRE])]
+    cases = [(volume, points), (named, CENTRE), ("1.2.51", [CENTRE]), ("1.2.4", [CENTRE])]
 
     def kill_second(done, *_):
         if done == 1:

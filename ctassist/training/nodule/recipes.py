@@ -24,8 +24,8 @@ from ctassist.training.nodule.samples import GENERATED_LESIONS, ClickSampler
 NETWORKS = {"shipped": DFNetConfig(CHANNELS, 2, (16, 32, 48, 64, 96)), "paper": DFNetConfig()}
 SHIPPED_STEPS, FINE_TUNING_STEPS = 28_000, 3_000
 SHIPPED_BATCH = 31
-# The loss leaves masks 7% too small on val. It sees logits lowered by this, so that those of inference are higher.
-LOGIT_MARGIN = 0.2
+# The loss sees logits raised by this, so that masks are a little tighter. Wider ones give a ball too long an axis.
+LOGIT_MARGIN = 0.1
 PAPER_BATCH = 32
 PAPER_EPOCHS = 60
 PAPER_RATE = 1e-3
@@ -84,7 +84,7 @@ def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: 
 
 
 def _click_loss(output: Tensor, channels: Tensor, target: Tensor, on_lesion: Tensor, area: Tensor) -> Tensor:
-    logits = output[:, 0] - LOGIT_MARGIN
+    logits = output[:, 0] + LOGIT_MARGIN
     probability, mask = logits.sigmoid(), (target > 0.5).float()
     # Errors count relative to the whole lesion's size, as in 3D Dice, also on its empty and end slices.
     wrong = (probability * (1 - mask) + (1 - probability) * mask).sum((1, 2))
