@@ -164,7 +164,8 @@ def _measured(entry: Finding) -> Row:
     return {
         "name": entry.name,
         "side": entry.side,
-        "volume_mm3": round(found.volume_mm3),
+        # Rounded twice, so that float noise in the spacing does not tip an exact half.
+        "volume_mm3": round(round(found.volume_mm3, 2)),
         "long_axis_mm": round(found.long_axis_mm, 1),
         "short_axis_mm": round(found.short_axis_mm, 1),
         "mean_diameter_mm": round(found.mean_diameter_mm, 1),
