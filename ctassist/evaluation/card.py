@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import stats
 
 import ctassist
 from ctassist.datasets.crops import load_crops
@@ -24,7 +23,7 @@ from ctassist.evaluation.skull_base.scores import against_observers, contoured
 from ctassist.evaluation.superres.trials import restored, whole_voxels
 from ctassist.files import replacing
 from ctassist.inference.weights import SHIPPED, Weights, load_weights
-from ctassist.metrics import dice, psnr
+from ctassist.metrics import MIN_FOR_INTERVAL, dice, mean_interval, psnr
 from ctassist.nodule.detection import DEFAULT_THRESHOLD
 from ctassist.optic.contour import contour_optic
 from ctassist.optic.structures import CHIASM, PATHWAY
@@ -32,12 +31,11 @@ from ctassist.progress import ProgressBar
 from ctassist.superres.mode import Mode, Network
 from ctassist.superres.task import MIN_THICK_SLICES
 
-MIN_PATIENTS = 5
 HOW_TO_READ = (
     "Each patient counts once, and a refusal scores 0. The interval is a bootstrap over patients, given from "
-    f"{MIN_PATIENTS} up. Use the new weights only if it lies above zero. If these patients are from the public data "
-    "that the shipped weights learnt from, the shipped weights have seen them, as have weights started from those. "
-    "Contours that began as CTAssist's own favour the shipped weights too."
+    f"{MIN_FOR_INTERVAL} up. Use the new weights only if it lies above zero. If these patients are from the public "
+    "data that the shipped weights learnt from, the shipped weights have seen them, as have weights started from "
+    "those. Contours that began as CTAssist's own favour the shipped weights too."
 )
 OTHER_START = "**The starting weights are not the shipped ones. If they learnt from these patients, New is too high.**"
 
@@ -96,10 +94,8 @@ def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
             if score.measure == measure:
                 by_patient[score.patient].append((score.shipped, score.new))
         shipped, new = np.array([np.mean(pairs, 0) for pairs in by_patient.values()]).T
-        interval = "too few patients"
-        if len(new) >= MIN_PATIENTS:
-            drawn = stats.bootstrap([new - shipped], np.mean, method="percentile", rng=np.random.default_rng(0))
-            interval = "{:+.3f} to {:+.3f}".format(*drawn.confidence_interval)
+        limits = mean_interval(new - shipped)
+        interval = "{:+.3f} to {:+.3f}".format(*limits) if limits else "too few patients"
         yield measure, f"{shipped.mean():.3f}", f"{new.mean():.3f}", f"{(new - shipped).mean():+.3f}", interval
 
 

@@ -1,28 +1,22 @@
 """A contoured patient, and how the contours agree with the expert's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from ctassist.datasets.heads import Head
-from ctassist.metrics import dice, surface_dice, surface_distances_mm
 from ctassist.optic import OpticContours
 from ctassist.optic.structures import LEFT_EYE, PATHWAY, RIGHT_EYE, Structure
 from ctassist.scan import Grid, Mask
+from ctassist.scan.agreement import Agreement, agreement
 
 
 @dataclass(frozen=True)
-class Score:
-    dice: float
-    assd_mm: float
-    hd95_mm: float
-    volume_bias: float
+class Score(Agreement):
     too_high_mm: float
-    surface_dice_1mm: float
-    surface_dice_2mm: float
 
 
 Scores = dict[Structure, Score]
@@ -37,14 +31,10 @@ class Case:
 
 
 def score(found: Mask, truth: Mask, grid: Grid) -> Score:
-    box = (found | truth).box
-    ours, theirs = found.within(box), truth.within(box)
     too_high_mm = np.inf
     if found.count:
         too_high_mm = (found.indices.mean(0) - truth.indices.mean(0)) @ grid.steps_mm[:, 2]
-    distances_mm = surface_distances_mm(ours, theirs, grid.spacing_mm)
-    near, far = (surface_dice(ours, theirs, grid.spacing_mm, tolerance_mm) for tolerance_mm in (1, 2))
-    return Score(dice(ours, theirs), *distances_mm, found.count / truth.count - 1, too_high_mm, near, far)
+    return Score(**asdict(agreement(found, truth, grid)), too_high_mm=too_high_mm)
 
 
 def score_labels(labels: np.ndarray, head: Head) -> Scores:

@@ -104,8 +104,9 @@ def _by_organ(cases: list[Case]) -> str:
     for name, structures in {"Nerves": (LEFT, RIGHT), "Chiasm": (CHIASM,), "Eyes": EYES, "Lenses": LENSES}.items():
         scores = [case.scores[each] for case in cases for each in structures if each in case.scores]
         figures = ("dice", "surface_dice_1mm", "surface_dice_2mm")
-        rows.append([name, str(len(scores)), *(mean([getattr(each, key) for each in scores], 3) for key in figures)])
-    return table(["Organ", "Contours", "Dice", "Surface Dice, 1 mm", "2 mm"], rows)
+        cells = [mean([getattr(each, key) for each in scores], 3) for key in figures]
+        rows.append([name, str(len(scores)), *cells, mean([each.added_path_mm for each in scores], 0)])
+    return table(["Organ", "Contours", "Dice", "Surface Dice, 1 mm", "2 mm", "Added path, mm"], rows)
 
 
 def _per_case(cases: list[Case]) -> str:

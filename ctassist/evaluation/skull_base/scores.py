@@ -9,10 +9,10 @@ import numpy as np
 
 from ctassist.datasets.skull_base import SkullBase
 from ctassist.errors import InputError
-from ctassist.metrics import dice, surface_dice
 from ctassist.optic.contour import contour_optic
 from ctassist.optic.structures import SKULL_BASE, Structure
 from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.agreement import agreement
 
 Found = dict[Structure, tuple[Mask, tuple[str, ...]]]
 """Each structure's mask and doubts."""
@@ -59,18 +59,14 @@ def between_observers(case: SkullBase) -> Iterator[Score]:
 def _figures(found: Mask, truth: Mask, grid: Grid) -> tuple[float, ...]:
     if not found.count:
         return 0.0, 0.0, 0.0, *[np.nan] * 4
-    # The margin is lacking only where the scan ends. That cut is no surface.
-    box = tuple(
-        slice(max(part.start - 1, 0), min(part.stop + 1, length))
-        for part, length in zip((found | truth).box, grid.shape, strict=True)
-    )
-    ours, theirs = found.within(box), truth.within(box)
+    agreed = agreement(found, truth, grid)
     ours_mm, theirs_mm = grid.to_ras(found.indices), grid.to_ras(truth.indices)
     return (
-        dice(ours, theirs),
-        *(surface_dice(ours, theirs, grid.spacing_mm, mm, is_cut=True) for mm in (1, 2)),
+        agreed.dice,
+        agreed.surface_dice_1mm,
+        agreed.surface_dice_2mm,
         float(np.linalg.norm(ours_mm.mean(0) - theirs_mm.mean(0))),
-        found.count / truth.count,
+        1 + agreed.volume_bias,
         ours_mm[:, 2].max() - theirs_mm[:, 2].max() if truth.box[0].stop < grid.shape[0] else np.nan,
         ours_mm[:, 2].min() - theirs_mm[:, 2].min() if truth.box[0].start > 0 else np.nan,
     )
