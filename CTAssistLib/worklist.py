@@ -10,19 +10,26 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist.batch import ReviewState, Worklist, WorklistCase, batch_of
+from ctassist.batch.record import RECORD
+from ctassist.batch.worklist import require_job
 from ctassist.errors import InputError
+from ctassist.files import modified
 from ctassist.io.results_folder import skipping_if_locked
 from ctassist.worker.child import WorkerError
 from CTAssistLib import dialogs, widgets
 from CTAssistLib.batch import listed_as
+from CTAssistLib.batch_box import BatchBox, BatchOptions
+from CTAssistLib.case_table import CaseTable
 from CTAssistLib.sharing import share_button, share_folder
 from CTAssistLib.volumes import add_scan
+
+WATCH_MS = 2000
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
 class WorklistBox:
-    """Embed `widget`, and call `refresh` whenever the panel refreshes.
+    """Embed `widget`, call `refresh` whenever the panel refreshes, and `close` when it closes.
 
     Args:
         job: 'nodule' or 'optic'.
@@ -30,6 +37,7 @@ class WorklistBox:
         save_results: Writes a CT's results, as they are now, into a folder.
         report: Shows an error.
         nodes_of: Gives a CT's result nodes, which leave the scene with it.
+        options: Gives the panel's options for a new batch.
     """
 
     def __init__(
@@ -39,6 +47,7 @@ class WorklistBox:
         save_results: Callable[[Path, Volume], object],
         report: Callable[[Exception], None],
         nodes_of: Callable[[Volume], Iterable[slicer.vtkMRMLNode | None]] = lambda volume: (),
+        options: Callable[[], BatchOptions] = lambda: BatchOptions({}, ""),
     ) -> None:
         self._job, self._open_results, self._save_results = job, open_results, save_results
         self._report, self._nodes_of = report, nodes_of
@@ -46,38 +55,53 @@ class WorklistBox:
         self.case_id: str | None = None
         """The case that is open, or that was open last."""
         self.volume: Volume | None = None
-        self._is_own_volume = self._is_busy = False
+        self._case_folder: Path | None = None
+        self._is_own_volume = self._is_busy = self._is_behind = False
         self._remarks: list[str] = []
+        self._finished: Path | None = None
+        self._record_seen: object = None
+        self._watcher = qt.QTimer()
+        self._watcher.connect("timeout()", self.watch)
 
+        self.batches = BatchBox(job, options, self._batch_finished)
         self.batch_button = widgets.tool_button(_("Open batch"), "open", self._choose_batch)
+        self.finished_button = widgets.button(_("Go to the new batch's worklist"), self._open_finished)
         self.save_button = widgets.tool_button(_("Save"), "save", self.save)
         self.next_button = widgets.tool_button(_("Save and next"), "next", self.save_and_next)
         self.share_button = share_button(self.share, _("Share batch"))
-        self.table = widgets.read_only_table([_("Case"), _("State"), _("Remarks")])
-        # Fitting the columns after every cell would take minutes for thousands of cases.
-        self.table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Interactive)
-        self.table.horizontalHeader().setStretchLastSection(True)
-        self.table.toolTip = _("Double-click a case to open it.")
-        self.table.connect("cellDoubleClicked(int,int)", lambda row, _column: self._open_row(row))
+        self.cases = CaseTable(job, self.open_case)
+        self.table = self.cases.table
         self.summary = widgets.hint()
-        buttons = widgets.row(self.batch_button, self.save_button, self.next_button)
-        self.widget = widgets.section(_("Worklist"), buttons, self.table, self.summary, self.share_button)
+        self._case_buttons = widgets.column(widgets.row(self.save_button, self.next_button, self.share_button))
+        self.widget = widgets.section(
+            _("Batches and worklist"),
+            widgets.row(self.batches.new_button, self.batch_button),
+            self.batches.widget,
+            self.finished_button,
+            self.cases.widget,
+            self._case_buttons,
+            self.summary,
+        )
         self._show_cases()
 
     def open_batch(self, folder: Path) -> None:
         """Lists a batch's cases. Opens the one whose folder this is, or else the first that is not signed off."""
         with self._working():
-            worklist = Worklist(batch_of(folder) or folder)
-            if worklist.job != self._job:
-                raise InputError("batch_of_other_module", path=str(folder))
-            if not self._may_leave_case():
+            batch = batch_of(folder) or folder
+            require_job(batch, self._job)
+            self.widget.collapsed = False
+            if self.batches.offer_to_resume(batch):
                 return
-            self._close_case()
-            self.worklist, self.case_id, self.widget.collapsed = worklist, None, False
-            with skipping_if_locked():
-                self._remarks = worklist.write_back()
-            chosen = [case for case in worklist.cases if case.folder == folder.absolute()]
-            self._open(chosen[0] if chosen else worklist.next_case())
+            worklist = Worklist(batch)
+            if self._may_leave_case():
+                self.batches.forget()
+                self._list(worklist)
+                chosen = [case for case in worklist.cases if case.folder == folder.absolute()]
+                self._open(chosen[0] if chosen else worklist.next_case())
+
+    def holds(self, volume: Volume | None) -> bool:
+        """Tells whether a CT is the case that is open."""
+        return volume is not None and volume is self.volume
 
     def open_case(self, case_id: str) -> None:
         """Opens a case in place of the one that is open, which is not saved."""
@@ -90,11 +114,35 @@ class WorklistBox:
         with self._working():
             self._save()
 
-    def save_and_next(self) -> None:
+    def save_and_next(self) -> bool:
+        """Saves the open case, and opens the next that needs a reader. Returns whether a case was saved."""
+        is_saved = False
         with self._working():
-            self._save()
+            is_saved = self._save()
             if self.worklist:
                 self._open(self.worklist.next_case(self.case_id))
+        return is_saved
+
+    def watch(self) -> None:
+        """Takes in what another program has added to the batch. The open case stays as it is."""
+        if self.worklist is None or self._is_busy:
+            return
+        # While a run is unfinished, or the drive is away, the list stays as it was.
+        with contextlib.suppress(InputError, OSError):
+            seen = modified(self.worklist.folder / RECORD)
+            if self._is_behind:
+                self._write_back()
+            elif seen != self._record_seen:
+                self.worklist.reload()
+            else:
+                return
+            self._record_seen = seen
+            self._show_cases()
+
+    def close(self) -> None:
+        self._watcher.stop()
+        self.cases.close()
+        self.batches.close()
 
     def share(self) -> None:
         """Makes a copy of the whole batch, as it was last saved, without the patients' details."""
@@ -106,7 +154,10 @@ class WorklistBox:
         if self.volume is not None and self.volume.GetScene() is None:
             self.volume = None
         is_idle = not self._is_busy
-        self.batch_button.enabled = self.table.enabled = is_idle
+        self.batch_button.enabled = self.table.enabled = self.finished_button.enabled = is_idle
+        self.finished_button.visible = self._finished is not None
+        self._case_buttons.visible = self.worklist is not None
+        self.next_button.text = _("Open next") if self.volume is None else _("Save and next")
         self.save_button.enabled = is_idle and self.volume is not None
         self.next_button.enabled = self.share_button.enabled = is_idle and self.worklist is not None
         self.summary.text = self._summary()
@@ -129,26 +180,64 @@ class WorklistBox:
         if folder:
             self.open_batch(folder)
 
-    def _open_row(self, row: int) -> None:
-        if self.worklist:
-            self.open_case(self.worklist.cases[row].id)
+    def _batch_finished(self, folder: Path) -> None:
+        """Opens its first case only in an empty scene: the user may be reading another patient by now."""
+        if self.worklist and self.worklist.folder.resolve() == folder:
+            self.watch()
+        elif self.volume is not None or self._is_busy:
+            self._finished = folder
+            self.refresh()
+        else:
+            with self._working():
+                self._list(worklist := Worklist(folder))
+                if self.widget.visible and not slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+                    self._open(worklist.next_case())
+
+    def _open_finished(self) -> None:
+        if self._finished:
+            self.open_batch(self._finished)
+
+    def _list(self, worklist: Worklist) -> None:
+        self._close_case()
+        self.worklist, self.case_id, self.widget.collapsed = worklist, None, False
+        self._finished = None
+        self.cases.filter.text = ""
+        self._watcher.start(WATCH_MS)
+        with skipping_if_locked():
+            self._write_back()
 
     def _may_leave_case(self) -> bool:
         if self.volume is None or not self._is_own_volume:
             return True
-        return dialogs.confirm(_("Close {case}? Changes since it was last saved are lost.").format(case=self.case_id))
+        question = _("Close {case}? Changes since it was last saved are lost.")
+        return dialogs.confirm(question.format(case=self.cases.name_of(self.case_id)))
 
-    def _save(self) -> None:
-        if self.worklist and self.case_id and self.volume is not None:
-            self._save_results(self.worklist.case(self.case_id).folder, self.volume)
-            self._remarks = self.worklist.write_back()
+    def _save(self) -> bool:
+        if self.worklist is None or self._case_folder is None or self.volume is None:
+            return False
+        self._save_results(self._case_folder, self.volume)
+        self._write_back()
+        return True
+
+    def _write_back(self) -> None:
+        """A listener may be adding a case just now, or a batch be running. Then `watch` tries again."""
+        assert self.worklist
+        try:
+            self._remarks += self.worklist.write_back()
+            self._is_behind = False
+        except InputError as error:
+            if error.kind not in ("busy", "unfinished_batch"):
+                raise
+            self._is_behind = True
+            with contextlib.suppress(InputError):
+                self.worklist.reload()
 
     def _open(self, case: WorklistCase | None) -> None:
         """If the case cannot be opened, none is open, so that nothing is saved over its results."""
         if case is None:
             return
         self._close_case()
-        self.case_id, self._is_own_volume = case.id, case.scan_path is not None
+        self.case_id, self._case_folder, self._is_own_volume = case.id, case.folder, case.scan_path is not None
         self.volume = add_scan(case.read_scan(), case.id) if self._is_own_volume else _volume_in_scene(case)
         try:
             self._open_results(case.folder, self.volume)
@@ -166,33 +255,12 @@ class WorklistBox:
                 slicer.mrmlScene.RemoveNode(node)
 
     def _show_cases(self) -> None:
-        states = {
-            ReviewState.DRAFT: _("To review"),
-            ReviewState.EDITED: _("Edited"),
-            ReviewState.REVIEWED: _("Signed off"),
-            None: _("No result"),
-        }
-        amended = {ReviewState.EDITED: _("Being amended"), ReviewState.REVIEWED: _("Amended")}
-        cases = self.worklist.cases if self.worklist else []
-        widgets.set_rows(self.table, len(cases))
-        self.table.visible = bool(cases)
-        for row, case in enumerate(cases):
-            remarks = "\n".join(filter(None, [case.outcome.search, *case.outcome.doubts, case.outcome.message]))
-            state = (states | amended if case.outcome.is_amendment else states)[case.state]
-            for column, text in enumerate([case.id, state, remarks.partition("\n")[0]]):
-                item = qt.QTableWidgetItem(text)
-                if (case.outcome.doubts or case.outcome.unreviewed_candidates) and column == 1:
-                    widgets.highlight(item)
-                self.table.setItem(row, column, item)
-            if case.id == self.case_id:
-                self.table.selectRow(row)
-        for column in (0, 1):
-            self.table.resizeColumnToContents(column)
+        self.cases.show(self.worklist.cases if self.worklist else [], self.case_id)
         self.refresh()
 
     def _summary(self) -> str:
         if self.worklist is None:
-            return str(_("Open the output folder of a batch to review its cases one after another."))
+            return str(_("A batch runs on many scans. Its worklist then takes you through them one after another."))
         cases = self.worklist.cases
         signed = sum(case.state is ReviewState.REVIEWED for case in cases)
         texts = [_("{signed} of {total} cases are signed off.").format(signed=signed, total=len(cases))]

@@ -53,6 +53,11 @@ class Choice:
             BOTH: Spacing(slice_mm, pixel_mm),
         }[index]
 
+    @property
+    def words(self) -> str:
+        lengths = [box.text for box in (self.slice_box, self.pixel_box) if box.isVisibleTo(self._boxes)]
+        return ", ".join([self.selector.currentText, *lengths])
+
     def _length_box(self, prefix: str, mm: float, step_mm: float) -> qt.QDoubleSpinBox:
         box = qt.QDoubleSpinBox()
         box.prefix, box.suffix, box.decimals, box.singleStep = prefix, _(" mm"), 3, step_mm

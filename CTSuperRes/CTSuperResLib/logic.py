@@ -137,13 +137,17 @@ def _add_result(scan: Scan, weights: str, source: Volume, request: Request) -> V
     # Not translated: a file that Slicer saves under this name is known by it as upscaled.
     result = add_volume(scan.hu, scan.grid, f"{source.GetName()} CTAssist AI-upscaled {request.tag}", source)
     result.SetAttribute(UPSCALING_ATTRIBUTE, str(scan.upscaling))
+    tie_to_original(result, source, weights)
+    return result
+
+
+def tie_to_original(result: Volume, source: Volume, weights: str) -> None:
     result.SetAttribute(WEIGHTS_ATTRIBUTE, weights)
     result.SetNodeReferenceID(UPSCALED_FROM_ROLE, source.GetID())
     window_hu = window_of(source)
     if window_hu:
         result.GetDisplayNode().SetAutoWindowLevel(False)
         result.GetDisplayNode().SetWindowLevelMinMax(*window_hu)
-    return result
 
 
 def _task(volume: Volume, request: Request, box: Box) -> Task:

@@ -1,5 +1,6 @@
 """The module's panel, in the order of the work: choose, preview, upscale, compare."""
 
+from dataclasses import asdict
 from enum import IntEnum
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ctassist.scan import Point, Scan
 from ctassist.superres import Preview, Task
 from ctassist.superres.preview import WINDOW_HU
 from CTAssistLib import dialogs, views
+from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.database import add_to_database
 from CTAssistLib.messages import describe_error
 from CTAssistLib.panel import ModulePanel
@@ -29,6 +31,7 @@ from CTAssistLib.widgets import (
     row,
     tool_button,
 )
+from CTSuperResLib.batch_list import BatchList
 from CTSuperResLib.choice import Choice
 from CTSuperResLib.estimate import Estimate, describe_result
 from CTSuperResLib.logic import CTSuperResLogic, Volume
@@ -58,6 +61,8 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self._add_settings()
         self._add_actions()
         self._add_comparison()
+        self.batch_list = BatchList(self._batch_options, self._show_pair, self.attempt)
+        self.layout.addWidget(self.batch_list.widget)
         self.finish()
         logic.progressed.connect(self._show_time_left)
 
@@ -122,6 +127,7 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self.wipe.stop()
 
     def close(self) -> None:
+        self.batch_list.close()
         self._roi_observer.removeObservers()
         self.roi_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._settings_changed)
         self.roi_selector.setMRMLScene(None)
@@ -231,6 +237,22 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self.wipe.start(source, result)
         views.fit_views(point_mm)
         self._show_wipe()
+
+    def _batch_options(self) -> BatchOptions:
+        is_dicom = self.output_selector.currentIndex == Output.DICOM
+        values = asdict(self.choice.request) | {
+            "format": "dicom" if is_dicom else "nrrd",
+            "weights": self.logic.weights,
+        }
+        words = _("{make}, of each whole scan, as {output}.")
+        output = _("a DICOM series") if is_dicom else _("a NRRD file")
+        return BatchOptions(values, words.format(make=self.choice.words, output=output))
+
+    def _show_pair(self, source: Volume, result: Volume) -> None:
+        self.ct_selector.setCurrentNode(source)
+        self.show_ct(source)
+        self._show_result(source, result, None)
+        self.refresh()
 
     def _toggle_wipe(self) -> None:
         volume = self.ct_selector.currentNode()

@@ -13,6 +13,7 @@ from ctassist.errors import InputError, NoNoduleError
 from ctassist.nodule import LUNG_WINDOW_HU, Request, holds_results, phantom
 from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
+from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.picker import Picker
 from CTAssistLib.views import fit_views, set_default_window
@@ -61,7 +62,9 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         later_steps = [self.describe.widget, self.follow_up.widget, self.advice.widget]
         self._steps = [self.candidates.widget, *later_steps, self.sign_off.widget]
         self._later_steps = column(*later_steps)
-        self.worklist = WorklistBox("nodule", self._open_case, self._save_case, self.report, self._nodes_of)
+        self.worklist = WorklistBox(
+            "nodule", self._open_case, self._save_case, self.report, self._nodes_of, self._batch_options
+        )
 
         top = row()
         top.addWidget(self.add_button, 3)
@@ -95,6 +98,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def close(self) -> None:
         self.follow_up.close()
+        self.worklist.close()
         self.logic.signedAxisDragged.disconnect(self._signed_axis_dragged)
         super().close()
 
@@ -114,7 +118,6 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.adopt.show(volume)
         self.advice.show(volume, self._study)
         self.sign_off.show(volume, self._study)
-        self.worklist.widget.visible = self.worklist.worklist is not None
         self.worklist.refresh()
 
     def show_ct(self, volume: Volume | None) -> None:
@@ -326,6 +329,10 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
                 raise
             volume = self.logic.openResults(folder, path)
         self._turn_to(volume)
+
+    def _batch_options(self) -> BatchOptions:
+        words = _("Each chest is searched for nodules. The points of a markups file beside a scan are outlined too.")
+        return BatchOptions({"find": True, "weights": self.logic.weights}, words)
 
     def _open_case(self, folder: Path, volume: Volume) -> None:
         """Opens a case of a batch. If every click was refused, its folder holds no results yet."""

@@ -10,8 +10,10 @@ from ctassist import optic
 from ctassist.batch import batch_of
 from ctassist.errors import InputError
 from ctassist.optic import phantom
+from ctassist.optic.review.margin import margin_text
 from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
+from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.messages import translated
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import set_default_window
@@ -47,7 +49,9 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self.run_selector.connect("activated(int)", lambda index: self._choose(self._runs[index]))
         self.review, self.exports = ReviewBox(context, self.outlines_button), ExportBox(context)
         self.mr, self.prvs = MrBox(context, self.organs, self._redrawn), PrvBox(context)
-        self.worklist = WorklistBox("optic", self._open_case, self._save_case, self.report, self._nodes_of)
+        self.worklist = WorklistBox(
+            "optic", self._open_case, self._save_case, self.report, self._nodes_of, self._batch_options
+        )
 
         first_row = row()
         first_row.addWidget(self.contour_button, 1)
@@ -92,7 +96,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             self.review.show(contours)
             self.chiasm.show(contours, can_run and is_idle)
             # The worklist's own Save also brings the batch's table up to date.
-            self.exports.show(can_save=volume is not self.worklist.volume)
+            self.exports.show(can_save=not self.worklist.holds(volume))
             self.worklist.refresh()
             self.mr.show(volume, can_run and is_idle)
             self.organs.show(has_mr=self.mr.chosen is not None)
@@ -108,6 +112,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
 
     def close(self) -> None:
         self.mr.close()
+        self.worklist.close()
         super().close()
 
     def open_results(self, folder: Path, volume: Volume | None = None) -> None:
@@ -172,6 +177,28 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             self.worklist.open_batch(folder)
         else:
             self._open_folder(folder)
+
+    def _batch_options(self) -> BatchOptions:
+        """The ticked organs, and the PRVs and site preferences as the panel shows them. A batch from here has no MR."""
+        groups, site = [group for group in self.organs.chosen if group != "hippocampi"], site_preferences()
+        values: dict[str, object] = {
+            "weights": self.logic.weights,
+            "dsrf_only": self.organs.dsrf_only,
+            "preferences": site,
+        }
+        # Like the Contour button, "all" leaves out what a scan does not reach.
+        organs = ["all"] if len(groups) == len(self.organs.boxes) else list(groups)
+        words = [_("Organs: {names}.").format(names=", ".join(map(self.prvs.title_of, groups)))]
+        if site:
+            words.append(_("Names, colours and margins: {file}.").format(file=site.name))
+        if self.run:
+            record, margins_mm = store.read_record(self.run), self.prvs.margins_mm(groups)
+            values |= {"prv_mm": margins_mm or None, "prv_rounding": record.rounding}
+            organs += ["combined"] * bool(record.combined)
+            for group, margin_mm in margins_mm.items():
+                text = _("PRVs of {organs}: {margin} mm.")
+                words.append(text.format(organs=self.prvs.title_of(group), margin=margin_text(margin_mm)))
+        return BatchOptions(values | {"organs": ",".join(organs)}, " ".join(words))
 
     def _open_case(self, folder: Path, volume: Volume) -> None:
         self.ct_selector.setCurrentNode(volume)

@@ -131,6 +131,14 @@ class PrvBox:
         self.save_button.enabled = contours is not None
         self._show_site()
 
+    def title_of(self, group: str) -> str:
+        return str(self.rows[group].box.text)
+
+    def margins_mm(self, groups: list[str]) -> dict[str, Margin]:
+        """Returns the margins that are ticked, of these groups."""
+        ticked = {group: self.rows[group].margin_mm for group in groups}
+        return {group: optic.checked_margin(margin_mm) for group, margin_mm in ticked.items() if margin_mm}
+
     def _show_site(self) -> None:
         path = site_preferences()
         self.defaults_button.enabled = path is not None

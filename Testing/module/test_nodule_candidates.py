@@ -198,9 +198,9 @@ def test_the_worklist_opens_a_case_on_its_candidates(widget, panel, tmp_path, mo
     (tmp_path / "cohort").mkdir()
     sitk.WriteImage(two_nodules().to_sitk(), "cohort/a.nrrd")
     panel.worklist.open_batch(ctassist.run_batch("nodule", "cohort", "out", find=True).folder)
-    assert "3 unreviewed" in panel.worklist.table.item(0, 2).text()
+    assert panel.worklist.table.item(0, 4).text() == "Candidates to review: 3"
     press(widget, "C", "A", "C", "D")
     panel.worklist.save()
     assert [row["name"] for row in read_csv(tmp_path / "out/results.csv")] == ["Nodule 1", "Candidate 3"]
-    assert panel.worklist.table.item(0, 1).text() == "Edited"
+    assert panel.worklist.table.item(0, 2).text() == "Edited"
     panel.worklist.worklist = None

@@ -21,6 +21,7 @@ from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.results_folder import PRIOR
 from ctassist.io.table import Row
+from ctassist.optic import DOUBTS, NOTICES
 from ctassist.scan import Scan
 
 FIGURE_HEADINGS = (
@@ -36,6 +37,7 @@ FIGURE_HEADINGS = (
     "amendment",
 )
 NOT_MEASURED = "The masks were changed, and are not measured yet. Open the case, or run the batch again."
+OF_EVERY_CASE = tuple(DOUBTS[notice] for notice in NOTICES)
 UNREADABLE = "Its results were changed, and cannot be read. Opening the case says why."
 
 
@@ -57,6 +59,24 @@ class WorklistCase:
         return self.outcome.review if has_results else None
 
     @property
+    def category(self) -> str:
+        """The exam's Lung-RADS category. It is empty while a candidate is unreviewed, which could raise it."""
+        return "" if self.outcome.unreviewed_candidates else self._highest("exam_category")
+
+    @property
+    def nodule_category(self) -> str:
+        """Its most suspicious nodule's category, which an exam's category 0 does not tell."""
+        return self._highest("category")
+
+    @property
+    def message(self) -> str:
+        """The outcome's message, without what it says of every case."""
+        message = self.outcome.message
+        for notice in OF_EVERY_CASE:
+            message = message.replace(notice, "")
+        return " ".join(message.split())
+
+    @property
     def scan_path(self) -> Path | None:
         """None if the batch took it from Slicer's scene, where it had no file."""
         return self.link.scan_path
@@ -65,6 +85,9 @@ class WorklistCase:
         if self.scan_path is None:
             raise InputError("scan_in_scene")
         return read_scan(self.scan_path, self.link.series or None)
+
+    def _highest(self, column: str) -> str:
+        return max((str(row[column]) for row in self.outcome.rows if row.get(column)), default="")
 
 
 class Worklist:
@@ -94,7 +117,8 @@ class Worklist:
 
         That is one with results that are not signed off, or whose prior was changed after they were.
         """
-        start = [case.id for case in self.cases].index(after) + 1 if after else 0
+        ids = [case.id for case in self.cases]
+        start = ids.index(after) + 1 if after in ids else 0
         for case in self.cases[start:] + self.cases[:start]:
             if (
                 case.id != after
@@ -103,6 +127,10 @@ class Worklist:
             ):
                 return case
         return None
+
+    def reload(self) -> None:
+        """Takes in the cases that were added or changed since. It writes nothing."""
+        self._read()
 
     def write_back(self) -> list[str]:
         """Brings each case's exports, `cases` and the summaries up to date with the cases' masks. Returns remarks.
@@ -128,22 +156,43 @@ class Worklist:
         review.withdraw_outdated(case.folder)
 
     def _read(self) -> tuple[Record, tuple[Outcome, ...]]:
-        record = read_record(self.folder)
-        if record is None:
-            raise InputError("not_a_batch", path=str(self.folder))
-        if record.outcomes is None:
-            raise InputError("unfinished_batch", path=str(self.folder))
+        record, outcomes = _finished(self.folder)
         review = JOBS[JobName(record.settings["job"])].review
         if review is None:
             raise InputError("nothing_to_review", path=str(self.folder))
-        links = {link.id: link for link in read_links(self.folder)}
-        outcomes = tuple(_as_now(outcome, self.folder / CASES / outcome.id, review) for outcome in record.outcomes)
-        self.cases = [
-            WorklistCase(outcome, self.folder / CASES / outcome.id, links.get(outcome.id, Link(outcome.id, "", "", "")))
-            for outcome in outcomes
-            if outcome.status is not Status.SKIPPED
-        ]
+        outcomes = tuple(_as_now(outcome, self.folder / CASES / outcome.id, review) for outcome in outcomes)
+        self.cases = _listed(self.folder, outcomes)
         return record, outcomes
+
+
+def cases_as_made(folder: Path) -> list[WorklistCase]:
+    """Lists a batch's cases as its record has them. That is all there is to know of upscaled scans."""
+    return _listed(folder, _finished(folder)[1])
+
+
+def require_job(folder: Path, job: str) -> None:
+    """Refuses a batch of another job."""
+    record = read_record(folder)
+    if record and record.settings["job"] != job:
+        raise InputError("batch_of_other_module", path=str(folder))
+
+
+def _finished(folder: Path) -> tuple[Record, tuple[Outcome, ...]]:
+    record = read_record(folder)
+    if record is None:
+        raise InputError("not_a_batch", path=str(folder))
+    if record.outcomes is None:
+        raise InputError("unfinished_batch", path=str(folder))
+    return record, record.outcomes
+
+
+def _listed(folder: Path, outcomes: tuple[Outcome, ...]) -> list[WorklistCase]:
+    links = {link.id: link for link in read_links(folder)} if outcomes else {}
+    return [
+        WorklistCase(outcome, folder / CASES / outcome.id, links.get(outcome.id, Link(outcome.id, "", "", "")))
+        for outcome in outcomes
+        if outcome.status is not Status.SKIPPED
+    ]
 
 
 def batch_of(folder: Path) -> Path | None:
