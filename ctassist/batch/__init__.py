@@ -19,6 +19,7 @@ _MODULES = {
     "absolute": "settings",
     "Progress": "steps",
     "batch_steps": "steps",
+    "transfer_alerts": "transfers",
     "batch_of": "worklist",
     "update_batch_of": "worklist",
     "Worklist": "worklist",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from ctassist.batch.settings import absolute as absolute
     from ctassist.batch.steps import Progress as Progress
     from ctassist.batch.steps import batch_steps as batch_steps
+    from ctassist.batch.transfers import transfer_alerts as transfer_alerts
     from ctassist.batch.worklist import Worklist as Worklist
     from ctassist.batch.worklist import WorklistCase as WorklistCase
     from ctassist.batch.worklist import batch_of as batch_of

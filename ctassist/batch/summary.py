@@ -1,6 +1,6 @@
 """The results table and the contact sheet. They hold no name, record number or path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from ctassist.batch.case_folder import CASES, OVERLAY, follow_review, is_record,
 from ctassist.batch.notes import KEY, read_notes, with_notes
 from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status, is_withheld
 from ctassist.batch.record import Record, write_record
+from ctassist.batch.transfers import Transfer, read_transfers, transfer_alerts
 from ctassist.files import keep_copy, remove, replacing
 from ctassist.io import html
 from ctassist.io.picture import NOTICE
@@ -35,11 +36,12 @@ def write_summary(result: BatchResult, record: Record) -> BatchResult:
 def _write_table(result: BatchResult, record: Record) -> list[str]:
     """Columns that someone added to the table stay in it. A table that was edited is also copied to replaced/."""
     output, remarks = result.folder, []
-    columns = (*dict.fromkeys(column for row in result.rows for column in row if column != KEY), KEY)
+    own_rows = _with_transfers(result, read_transfers(output))
+    columns = (*dict.fromkeys(column for row in own_rows for column in row if column != KEY), KEY)
     earlier = output / (TABLE if (output / TABLE).exists() else EARLIER_TABLE)
     noted = [earlier, output / UNPLACED_NOTES] if record.table_columns else []
     notes = read_notes(noted, {*columns, *record.table_columns})
-    rows, unplaced = with_notes(result.rows, notes)
+    rows, unplaced = with_notes(own_rows, notes)
     if earlier.exists() and digest(earlier) != record.table_sha256:
         remarks.append(f"The earlier {TABLE}, with any edits, is kept as {keep_copy(earlier, stem=Path(TABLE).stem)}.")
     if notes.may_be_garbled:
@@ -54,6 +56,13 @@ def _write_table(result: BatchResult, record: Record) -> list[str]:
     write_record(output, replace(record, outcomes=outcomes, table_sha256=digest(output / TABLE), table_columns=columns))
     remove(output / EARLIER_TABLE)
     return remarks
+
+
+def _with_transfers(result: BatchResult, transfers: Mapping[str, Transfer]) -> list[Row]:
+    if not transfers:
+        return result.rows
+    texts = {outcome.id: transfers.get(outcome.id, Transfer()).describe(outcome) for outcome in result.outcomes}
+    return [{**row, "transfer": texts[str(row["case"])]} for row in result.rows]
 
 
 def _replace_table(path: Path, rows: list[Row], columns: tuple[str, ...] = ()) -> None:
@@ -71,14 +80,15 @@ def _record_digests(output: Path, outcome: Outcome) -> dict[str, str]:
 def _sheet(result: BatchResult) -> Iterator[str]:
     yield html.text("p", f"DRAFT: the pictures show results that nobody has reviewed. {NOTICE}", "alert")
     yield html.text("p", f"{result} Doubtful cases come first, then those without a result.")
-    for outcome in sorted(result.outcomes, key=_urgency):
+    alerts = transfer_alerts(result.folder, result.outcomes)
+    for outcome in sorted(result.outcomes, key=lambda outcome: (outcome.id not in alerts, _urgency(outcome))):
         is_done = outcome.status is Status.DONE
         heading = outcome.id if is_done else f"{outcome.id}: {outcome.status}"
         if outcome.review is not ReviewState.DRAFT:
             heading += f" ({outcome.review})"
         yield html.section(
             html.text("h2", heading),
-            *(html.text("p", doubt, "alert") for doubt in outcome.doubts),
+            *(html.text("p", doubt, "alert") for doubt in (*alerts.get(outcome.id, ()), *outcome.doubts)),
             html.text("p", outcome.search, "alert" if outcome.unreviewed_candidates else "small"),
             html.text("p", outcome.message, "small" if outcome.status in (Status.DONE, Status.SKIPPED) else "alert"),
             html.pictures(_overlays(result.folder, outcome), "wide"),

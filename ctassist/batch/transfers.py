@@ -1,0 +1,84 @@
+"""transfers.json: how each case came over the network, and where its results went. It holds no patient's details."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ctassist.batch.outcome import Outcome
+from ctassist.errors import InputError
+from ctassist.files import replacing
+
+TRANSFERS = "transfers.json"
+FORMAT_VERSION = 1
+LATE = (
+    "Images of this series came after the case was edited or reviewed, and are NOT part of it. "
+    "To run it with them, move its folder out of cases/ and send the series again."
+)
+OUTDATED = "An earlier draft went to {to} at {time}, and no longer holds. Delete it there."
+
+
+@dataclass(frozen=True)
+class Sent:
+    """Results that a destination has acknowledged."""
+
+    to: str
+    time: str
+    objects: str
+    """A hash of their SOP Instance UIDs."""
+    draft: str
+    """The `Outcome.key` of the draft that they are, or were made from."""
+
+
+@dataclass(frozen=True)
+class Transfer:
+    series: str = ""
+    """The name of its folder among the received images. Empty for a case that was read from files."""
+    shortfall: str = ""
+    """Why its series may be incomplete."""
+    has_late_images: bool = False
+    forwards_draft: bool = False
+    """It came while the listener had a destination."""
+    sent: tuple[Sent, ...] = ()
+    failure: str = ""
+    """Why the last send failed."""
+
+    def alerts(self, outcome: Outcome) -> tuple[str, ...]:
+        """Words what a person must know or do."""
+        outdated = [OUTDATED.format(to=each.to, time=each.time) for each in self.sent if each.draft != outcome.key]
+        return tuple(filter(None, (self.shortfall, LATE if self.has_late_images else "", self.failure, *outdated)))
+
+    def describe(self, outcome: Outcome) -> str:
+        """Words the alerts, and the last send."""
+        sent = [f"Sent to {each.to} at {each.time}." for each in self.sent if each.draft == outcome.key]
+        return " ".join([*self.alerts(outcome), *sent[-1:]])
+
+
+def read_transfers(output: Path) -> dict[str, Transfer]:
+    """Returns the transfers of a batch by case ID. A case that was neither received nor sent has none."""
+    try:
+        stored = json.loads((output / TRANSFERS).read_bytes())
+        if stored["format_version"] <= FORMAT_VERSION:
+            return {
+                case_id: Transfer(**own | {"sent": tuple(Sent(**each) for each in own["sent"])})
+                for case_id, own in stored["cases"].items()
+            }
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError("damaged_record", path=str(output / TRANSFERS)) from error
+    raise InputError("newer_format", path=str(output / TRANSFERS))
+
+
+def write_transfers(output: Path, transfers: Mapping[str, Transfer]) -> None:
+    """The caller holds the batch's folder."""
+    stored = {"format_version": FORMAT_VERSION, "cases": {case_id: asdict(own) for case_id, own in transfers.items()}}
+    with replacing(output / TRANSFERS) as partial:
+        partial.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+
+
+def transfer_alerts(output: Path, outcomes: Iterable[Outcome]) -> dict[str, tuple[str, ...]]:
+    """Returns the alerts of the cases that have any, by case ID."""
+    transfers = read_transfers(output)
+    alerts = {outcome.id: transfers.get(outcome.id, Transfer()).alerts(outcome) for outcome in outcomes}
+    return {case_id: own for case_id, own in alerts.items() if own}
