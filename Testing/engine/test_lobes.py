@@ -1,9 +1,11 @@
 """The suggested lobes, with the shipped weights. docs/accuracy-finding.md has the figures."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import ctassist
 from ctassist.cli import main
@@ -11,8 +13,8 @@ from ctassist.datasets import samples
 from ctassist.datasets.lobes import grid_of, load_lobe_maps
 from ctassist.inference import load_weights
 from ctassist.nodule import phantom
-from ctassist.nodule.lungs import Coverage, Lobe, Lungs, coarse_scan, find_lobes, find_lungs
-from ctassist.nodule.lungs.lobes import offered
+from ctassist.nodule.lungs import Coverage, Lobe, Lungs, coarse_scan, find_lobes, find_lungs, lobes_of
+from ctassist.nodule.lungs.lobes import CHANNELS, offered
 from ctassist.scan import Grid, Scan
 from ctassist.training.lungs.shapes import as_found
 from support.scans import CENTRE, lung
@@ -39,6 +41,42 @@ def test_two_lobes_are_offered_on_the_way_across_a_fissure(chest):
     lobes = lobes_in(chest)
     forwards = [lobes.at(np.add(samples.CHEST_CLICK_MM, (-15, mm, 0))) for mm in range(0, 110, 2)]
     assert list(dict.fromkeys(forwards)) == [("LLL",), ("LLL", "LUL"), ("LUL", "LLL"), ("LUL",)]
+
+
+def with_vessels(mask, clear, rng):
+    """Lungs with specks for vessels, but for the part that is `clear`."""
+    specks = (rng.random(mask.shape) < 0.15) & ~clear
+    hu = rng.normal(-850, 10, mask.shape) + specks * rng.exponential(120, mask.shape)
+    return Lungs(grid_of(mask), mask, Coverage.WHOLE, hu=hu)
+
+
+@pytest.mark.parametrize(("index", "forwards", "fissure_hu"), [(0, 13, 0), (1, -9, 60)])
+def test_displaced_fissures_are_followed_and_the_usual_lobe_is_offered_second(data, index, forwards, fissure_hu):
+    usual, rng = load_lobe_maps(data, "val")[index], np.random.default_rng(index)
+    mask = as_found(usual)
+    filled = usual[tuple(ndimage.distance_transform_edt(usual == 0, return_distances=False, return_indices=True))]
+    moved = ndimage.shift(filled, (0, -forwards, 0), order=0, mode="nearest")
+    moved = np.where((moved > 2) == (filled > 2), moved, filled)
+    lungs = with_vessels(mask, ndimage.morphological_gradient(moved, 3) > 0, rng)
+    lungs.hu[moved != np.roll(moved, 1, axis=1)] += fissure_hu
+    lobes, by_shape = find_lobes(lungs), find_lobes(replace(lungs, hu=None))
+    voxels = rng.choice(np.argwhere(mask & (moved != filled)), 100)
+    truths, points_mm = [CHANNELS[label - 1] for label in moved[tuple(voxels.T)]], lungs.grid.to_ras(voxels)
+    answers = [(truth, lobes.at(point), by_shape.at(point)) for truth, point in zip(truths, points_mm, strict=True)]
+    assert np.mean([shape[:1] == (truth,) for truth, _, shape in answers]) < 0.4
+    assert np.mean([both[:1] == (truth,) for truth, both, _ in answers]) > 0.8
+    assert all(shape[0] in both for _, both, shape in answers if both and len(shape) == 1)
+
+
+def test_no_fissure_is_seen_where_vessels_are_everywhere_or_nowhere(data):
+    mask = as_found(load_lobe_maps(data, "val")[2])
+    for clear in (~mask, mask):
+        assert not find_lobes(with_vessels(mask, clear, np.random.default_rng(0))).fissures
+
+
+def test_a_real_chest_shows_its_fissures_and_is_looked_at_once(chest):
+    assert len(lobes_of(chest).fissures) == 3
+    assert lobes_of(chest) is lobes_of(chest)
 
 
 def test_a_childs_lobes_are_an_adults(chest):

@@ -1,7 +1,7 @@
 """The one model of the lungs: where they are, how much of them a scan shows, and their sides and lobes."""
 
 from ctassist.nodule.lungs.coarse import coarse_scan
-from ctassist.nodule.lungs.lobes import FIND_LOBES, Lobes, find_lobes
+from ctassist.nodule.lungs.lobes import FIND_LOBES, Lobes, find_lobes, lobes_of
 from ctassist.nodule.lungs.model import FIND_LUNGS, Coverage, Lungs, find_lungs, lungs_of
 from ctassist.nodule.lungs.names import Lobe, Side
 from ctassist.nodule.lungs.pleura import is_on_pleura
@@ -20,5 +20,6 @@ __all__ = [
     "find_lungs",
     "find_side",
     "is_on_pleura",
+    "lobes_of",
     "lungs_of",
 ]

@@ -1,17 +1,19 @@
-"""The lobes, as a network expects them from the lungs' shape. It sees no fissure, so it only suggests."""
+"""The lobes: a network expects them from the lungs' shape, and the fissures that the scan shows correct it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from ctassist.inference import SHIPPED, Runner, cached_model, load_weights
-from ctassist.nodule.lungs.model import Coverage, Lungs, has_two_lungs
+from ctassist.nodule.lungs.fissures import Fissure, clearness, expected_fissure, likely_fissures
+from ctassist.nodule.lungs.model import Coverage, Lungs, has_two_lungs, lungs_of
 from ctassist.nodule.lungs.morphology import bounds
 from ctassist.nodule.lungs.names import Lobe
-from ctassist.scan import Grid
+from ctassist.scan import Grid, Scan
 
 JOB = "lobes"
 FIND_LOBES = "ctassist.nodule.lungs.lobes:find_lobes"
@@ -27,6 +29,15 @@ MAX_OUTSIDE_MM = 10.0
 MIN_SECOND, MIN_OFFERED = 0.1, 0.8
 """The probability from which a second lobe is offered, and that which the offered ones must have together."""
 MAX_POINTS = 500
+LEFT_OBLIQUE, RIGHT_OBLIQUE, HORIZONTAL = ((0,), (1,)), ((2, 3), (4,)), ((2,), (3,))
+"""The `CHANNELS` above each fissure, and those below."""
+FISSURE_SHARE = 0.8
+"""How much a seen fissure counts against the shape. Where the two disagree, both lobes are still offered."""
+FISSURE_BLUR_MM = 2.0
+BAND_MM = 8.0
+OBLIQUES_TRIED = 3
+
+Parting = tuple[tuple[int, ...], tuple[int, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,8 @@ class Lobes:
     grid: Grid
     logits: np.ndarray | None
     """(lobes, *grid.shape), in the order of `CHANNELS`. None if the scan shows too little of the lungs."""
+    fissures: dict[Parting, Fissure] = field(default_factory=dict)
+    """Those that were seen."""
 
     def at(self, points_mm: np.ndarray) -> tuple[Lobe, ...]:
         """Suggests the lobe of a RAS point, or of a mask's points (n, 3): the likeliest, and near a fissure a second.
@@ -53,7 +66,14 @@ class Lobes:
         """Gives each lobe's probability (n, lobes) at RAS points (n, 3)."""
         assert self.logits is not None
         index = self.grid.to_index(points_mm).T
-        return softmax([ndimage.map_coordinates(each, index, order=1, mode="nearest") for each in self.logits], 0).T
+        logits = np.array([ndimage.map_coordinates(each, index, float, 1, "nearest") for each in self.logits])
+        shares = softmax(logits, 0)
+        for (above, below), fissure in self.fissures.items():
+            total, seen = shares[[*above, *below]].sum(0), expit(fissure.height_mm(points_mm) / FISSURE_BLUR_MM)
+            for channels, share in (([*above], seen), ([*below], 1 - seen)):
+                by_fissure = total * share * softmax(logits[channels], 0)
+                shares[channels] += FISSURE_SHARE * (by_fissure - shares[channels])
+        return shares.T
 
 
 def offered(probabilities: np.ndarray) -> tuple[Lobe, ...]:
@@ -65,6 +85,16 @@ def offered(probabilities: np.ndarray) -> tuple[Lobe, ...]:
     return lobes if is_sure else ()
 
 
+_found: WeakKeyDictionary[Scan, Lobes] = WeakKeyDictionary()
+
+
+def lobes_of(scan: Scan) -> Lobes:
+    """As `find_lobes`, but only once for as long as the scan lives."""
+    if scan not in _found:
+        _found[scan] = find_lobes(lungs_of(scan))
+    return _found[scan]
+
+
 def find_lobes(lungs: Lungs, weights: Path | None = None) -> Lobes:
     """Runs the shipped network, or the one in `weights`."""
     if not shows_lobes(lungs):
@@ -72,7 +102,38 @@ def find_lobes(lungs: Lungs, weights: Path | None = None) -> Lobes:
     path = weights or SHIPPED / f"{JOB}.safetensors"
     shares, grid = framed(lungs.mask, lungs.grid)
     (logits,) = cached_model(_load, path, files=[path]).run(shares[None, None])
-    return Lobes(lungs, output_grid(grid), logits[0])
+    by_shape = Lobes(lungs, output_grid(grid), logits[0])
+    return by_shape if lungs.hu is None else replace(by_shape, fissures=_seen_fissures(by_shape, lungs.hu))
+
+
+def _seen_fissures(by_shape: Lobes, hu: np.ndarray) -> dict[Parting, Fissure]:
+    lungs = by_shape.lungs
+    clear = clearness(Scan(hu, lungs.grid), lungs.mask)
+    inside = lungs.mask[::2, ::2, ::2]
+    points_mm = lungs.grid.to_ras(2 * np.argwhere(inside))
+    shares = by_shape.probabilities(points_mm)
+
+    def likely(parting: Parting, allowed: np.ndarray, count: int = 1) -> list[Fissure]:
+        """Looks among the `allowed` points, of which each stands for eight voxels."""
+        above, below = (shares[:, channels].sum(1) for channels in parting)
+        own = above + below > 0.5
+        expected = expected_fissure(points_mm[own], above[own] / (above + below)[own])
+        left_out = np.zeros(inside.shape, bool)
+        left_out[inside] = ~allowed
+        left_out = left_out[np.ix_(*(np.arange(length) // 2 for length in hu.shape))]
+        shown = replace(clear, hu=np.where(left_out, np.nan, clear.hu))
+        return likely_fissures(expected, shown, count) if expected else []
+
+    is_left = shares[:, :2].sum(1) > 0.5
+    # The oblique fissure could follow the horizontal one's band, so the best pair of them is taken.
+    pairs = [
+        [oblique, *likely(HORIZONTAL, ~is_left & (oblique.height_mm(points_mm) > BAND_MM))]
+        for oblique in likely(RIGHT_OBLIQUE, ~is_left, OBLIQUES_TRIED)
+    ]
+    right = max(pairs, key=lambda pair: sum(fissure.score for fissure in pair), default=[])
+    found = dict(zip((RIGHT_OBLIQUE, HORIZONTAL), right, strict=False))
+    found.update(zip([LEFT_OBLIQUE], likely(LEFT_OBLIQUE, is_left), strict=False))
+    return {parting: fissure for parting, fissure in found.items() if fissure.is_seen}
 
 
 def _load(path: Path) -> Runner:

@@ -56,6 +56,8 @@ class Lungs:
     """Whether the chest has room where lung should be, and none is."""
     background: Scan | None = None
     """The lung's mean attenuation round each place, if it is known."""
+    hu: np.ndarray | None = None
+    """The CT on `grid`, if it is known."""
 
     def holds(self, points_mm: np.ndarray) -> np.ndarray:
         """Tells which RAS points (n, 3) lie in the lungs."""
@@ -140,7 +142,7 @@ def find_lungs(scan: Scan) -> Lungs:
     is_cut = _is_cut_at_sides(lung, hu, blank, grid) or (not is_crop and _leaves_out_a_lung(mask, hu[box[0]], grid))
     coverage = _coverage(lung, hu, blank, grid, is_cut)
     around = background(hu[box], eroded(lung[box]), grid.crop(box))
-    return Lungs(grid.crop(box), mask, coverage, is_cut, bool(dense.any()), is_airless, around)
+    return Lungs(grid.crop(box), mask, coverage, is_cut, bool(dense.any()), is_airless, around, hu[box].copy())
 
 
 def _middle_column(hu: np.ndarray) -> int:
