@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -7,15 +8,18 @@ import torch
 
 import ctassist
 from ctassist.cli import main
-from ctassist.datasets.chests import load_chests
+from ctassist.datasets.chests import Chest, load_chests
 from ctassist.datasets.crops import load_crops
 from ctassist.inference.weights import SHIPPED, load_weights
 from ctassist.nodule.detection import search_chest
 from ctassist.nodule.detection.levels import PATCH_SHAPE, VOXELS_MM, cut
+from ctassist.nodule.detection.model import load_finder
+from ctassist.nodule.detection.slab import REACHES_MM
+from ctassist.scan import PATIENT_AXES
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
 from ctassist.training.finder import recipes
 from ctassist.training.finder.examples import Example, Image
-from ctassist.training.finder.mining import random_places
+from ctassist.training.finder.mining import places_elsewhere, random_places
 from ctassist.training.finder.patches import cut_patch
 from ctassist.training.finder.samples import FinderSampler
 from ctassist.worker.job import run_job
@@ -103,6 +107,47 @@ def test_a_paused_run_ends_as_an_unbroken_one(folder, tmp_path, capsys):
     )
     torch.testing.assert_close(paused.tensors, whole.tensors)
     assert train("whole") == 1
+
+
+def test_an_unmarked_scan_gives_mistakes_only_away_from_the_lungs():
+    phantom = Phantom(centred_grid((0, 0, 0), (100, 110, 260), (4, 3, 3)))
+    layers = [(ball((0, 0, 0), 1000), 30), (ellipsoid((75, 0, 0), (45, 45, 45)), -850), (ball((75, 0, 0), 18), 30)]
+    hu = phantom.scan(*layers, (ball((-80, 0, 0), 60), -1000), (ball((-80, 0, 0), 18), 30)).hu
+    image = Image.of_chest(Chest("", hu, phantom.grid.spacing_mm, np.empty((0, 3), int)))
+    places = places_elsewhere([image], load_finder(), classified=True)
+    assert all(image.lungs.distance_at(one.centre_mm[None] @ PATIENT_AXES) > REACHES_MM[one.level] for one in places)
+    worst = max(places, key=lambda place: place.weight)
+    np.testing.assert_allclose(phantom.grid.to_ras(worst.centre_mm / image.spacing_mm), (-80, 0, 0), atol=5)
+
+
+def test_no_fold_learns_from_a_patient_that_it_is_scored_on(folder, tmp_path, monkeypatch, capsys):
+    chests, seen = tmp_path / "chests", []
+    chests.mkdir()
+    for path in (folder / "chests").glob("c*"):
+        for name in "ab":
+            shutil.copy(path, chests / f"{name}{path.name[1:]}")
+    (chests / "index.csv").write_text("id,patient,split\na,p0,train\nb,p1,train\n")
+
+    def spy(crops, whole, *others):
+        seen.append([crop.patient for crop in crops] + [chest.id for chest in whole])
+        return FinderSampler(crops, whole, *others)
+
+    monkeypatch.setattr(recipes, "FinderSampler", spy)
+    monkeypatch.setattr(recipes, "BASE_ROUNDS", recipes.BASE_ROUNDS[:1])
+    monkeypatch.setattr(recipes, "FOLD_ROUNDS", recipes.FOLD_ROUNDS[:1])
+    shared = ["nodule-finder", "--data", str(folder), "--chests", str(chests)]
+    train = ["train", *shared, "-o", str(tmp_path), "--steps=1", "--batch=4"]
+    assert main([*train, "--fold=0", "--start-from", str(SHIPPED)]) == 1
+    assert main([*train, "--fold=0"]) == main([*train, "--fold=1"]) == 0
+    assert seen == [["p2"], ["p1", "p2", "b"], ["p0", "p2", "a"]]
+
+    evaluate = ["evaluate", *shared, "--split=val", "--folds", str(tmp_path)]
+    assert main(evaluate) == 0
+    report = capsys.readouterr().out
+    assert "| a | 0 |" in report
+    assert "| b | 1 |" in report
+    shutil.copy(SHIPPED / recipes.FILE, tmp_path / "fold-1")
+    assert main(evaluate) == 1
 
 
 def test_the_report_counts_found_and_false_candidates(folder, tmp_path, capsys):

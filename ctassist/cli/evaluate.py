@@ -23,9 +23,11 @@ def add_commands(commands: Commands) -> None:
     _add_split(parser)
     parser.add_argument("--seed", type=natural, default=0, help="of the clicks and the noise")
 
-    parser = _add_job(jobs, "nodule-finder", passed=("data", "split", "weights", "output", "chests"))
+    parser = _add_job(jobs, "nodule-finder", passed=("data", "split", "weights", "output", "chests", "folds"))
     add_chests(parser)
-    add_weights(parser)
+    models = parser.add_mutually_exclusive_group()
+    add_weights(models)
+    models.add_argument("--folds", type=Path, metavar="FOLDER", help="cross-validate what 'train --fold' wrote there")
     _add_split(parser)
 
     parser = _add_job(jobs, "lobes", passed=("data", "split", "weights", "chests"))

@@ -19,6 +19,7 @@ from ctassist.scan import PATIENT_AXES, Grid, Reorientation, Scan
 
 COARSE_MM = 3.0
 MIN_LUNG_DEPTH_MM = 20.0
+FOLDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,25 @@ def load_chests(folder: Path, split: str) -> list[Chest]:
     """Leaves out a scan that shows too little lung to hold a mass."""
     chests = (_load(folder, row["id"]) for row in index_rows(folder, split))
     return [chest for chest in chests if chest.lung_depth_mm.max() >= MIN_LUNG_DEPTH_MM]
+
+
+def other_scans(folder: Path) -> list[Chest]:
+    """Returns the split `other`, which may be empty: scans of any part of the body, in which nothing is marked."""
+    return [_load(folder, row["id"]) for row in rows_if_any(folder, "other")]
+
+
+def rows_if_any(folder: Path, split: str) -> list[dict[str, str]]:
+    try:
+        return index_rows(folder, split)
+    except InputError:
+        return []
+
+
+def left_out(folder: Path, fold: int) -> dict[str, str]:
+    """Returns the training chests that a fold leaves out, each as its id and its patient."""
+    patients = {row["id"]: row.get("patient") or row["id"] for row in index_rows(folder, "train")}
+    chosen = sorted(set(patients.values()))[fold::FOLDS]
+    return {name: patient for name, patient in patients.items() if patient in chosen}
 
 
 def _load(folder: Path, name: str) -> Chest:

@@ -27,6 +27,7 @@ MESSAGES = {
     "swapped_sides": _("Its {name} lies on the patient's right."),
     "odd_chiasm": _("Its chiasm does not lie behind both nerves. Check what the labels mean."),
     "fold_on_own": _("--fold is for the data folder. Your own patients are split without it."),
+    "fold_and_start": _("The finder's folds start from scratch, since other weights may have seen their chests."),
     "no_textures": _("{path} lacks texture ratings of all three types."),
     "odd_pixels": _("Training needs axial pixels of {low} to {high} mm."),
     "unfit_slices": _("Training needs a regular, untilted series of at least {pixels} pixels a side."),

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ctassist.datasets.chests import marks, other_marks_mm
+from ctassist.datasets.chests import marks, other_marks_mm, rows_if_any
 from ctassist.datasets.crops import Crop
-from ctassist.datasets.index import index_rows
-from ctassist.errors import InputError
 from ctassist.evaluation.nodule.rescans import LOW_DOSE_HU
 from ctassist.io.read import read_scan
+from ctassist.metrics import is_hit
 from ctassist.nodule.lungs import lungs_of
 from ctassist.scan import Grid, Reorientation, Scan
 
@@ -36,7 +35,7 @@ class Truth:
     crop: Crop | None = None
 
     def holds(self, point_mm: np.ndarray) -> bool:
-        return bool(np.linalg.norm(point_mm - self.centre_mm) <= self.diameter_mm / 2)
+        return is_hit(point_mm, self.centre_mm, self.diameter_mm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +91,7 @@ def in_dense_lung(case: Case, rng: np.random.Generator) -> Case:
 
 def marked_chests(folder: Path, split: str) -> list[Case]:
     """Returns a split's chests that have a table of nodules, which may be none."""
-    try:
-        names = [row["id"] for row in index_rows(folder, split)]
-    except InputError:
-        return []
+    names = [row["id"] for row in rows_if_any(folder, split)]
     return [_chest(folder, name, split) for name in names if (folder / f"{name}_nodules.csv").is_file()]
 
 

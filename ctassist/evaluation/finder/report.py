@@ -16,6 +16,7 @@ from ctassist.evaluation.finder.cases import (
     off_centre,
     thickened,
 )
+from ctassist.evaluation.finder.folds import cross_validate
 from ctassist.evaluation.finder.gallery import write_gallery
 from ctassist.evaluation.finder.trials import Trial, run_trial
 from ctassist.evaluation.markdown import mean, share, table
@@ -26,11 +27,15 @@ THRESHOLDS = sorted({0.3, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, DEFAULT_THR
 FOUND_GROUPS = GROUPS | {"8 mm and over": lambda crop: crop.diameter_mm >= 8}
 
 
-def evaluate_finder(data: Path, split: str, weights: Path | None, output: Path | None, chests: Path | None) -> str:
+def evaluate_finder(
+    data: Path, split: str, weights: Path | None, output: Path | None, chests: Path | None, folds: Path | None = None
+) -> str:
     def run(cases: Iterable[Case]) -> list[Trial]:
         return [run_trial(case, weights) for case in cases]
 
     rng, folder = np.random.default_rng(0), chests or data / "chests"
+    if folds:
+        return cross_validate(data, split, folds, folder)
     crops, whole = load_crops(data, split), marked_chests(folder, split)
     cropped = [as_cropped(crop) for crop in crops]
     by_view = {"As cropped": run(cropped), "Off centre": run(off_centre(crop, rng) for crop in crops)}

@@ -47,7 +47,7 @@ class Image:
 
     @classmethod
     def of_chest(cls, chest: Chest) -> "Image":
-        mask = np.zeros(chest.hu.shape, bool)
+        mask = np.zeros(chest.nodules.max(0, initial=0) + 1, bool)
         mask[tuple(chest.nodules.T)] = True
         pieces = ndimage.label(mask, np.ones((3, 3, 3)))[0][tuple(chest.nodules.T)]
         balls = [_ball(chest.nodules[pieces == piece] * chest.spacing_mm) for piece in np.unique(pieces)]
@@ -116,6 +116,8 @@ class Example:
     target: float = 0.0
     weight: float = 1.0
     inset: Inset | None = None
+    is_elsewhere: bool = False
+    """Whether it lies too far from the lungs to be searched, unless their mask is wrong."""
 
 
 def real_nodules(crop: Crop, image: Image) -> list[Example]:

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +12,19 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import smooth_l1_loss
 
-from ctassist.datasets.chests import load_chests
-from ctassist.datasets.crops import load_crops
+from ctassist.datasets.chests import FOLDS, Chest, left_out, load_chests, other_scans
+from ctassist.datasets.crops import Crop, load_crops
 from ctassist.errors import InputError
 from ctassist.networks.finder import Finder, FinderConfig
 from ctassist.nodule.detection.model import CLASSIFIED_PATCHES, JOB, PROPOSED_CELLS, FinderModel
 from ctassist.nodule.detection.pipelines import normalised
-from ctassist.training.finder.mining import hard_places, random_places
+from ctassist.training.finder.examples import Image
+from ctassist.training.finder.mining import hard_places, places_elsewhere, random_places
 from ctassist.training.finder.samples import LESIONS_PER_LEVEL, FinderSampler
 from ctassist.training.loop import Plan, cosine, data_settings, starting_point, train
 from ctassist.training.muon import Muon
 
+FILE = f"{JOB}.safetensors"
 BATCH = 40
 WEIGHT_DECAY = 0.1
 
@@ -42,6 +44,25 @@ ROUNDS = (
     Round("classifier", 5000, 2.5e-3),
 )
 FINE_TUNING_ROUNDS = (Round("proposer", 500, 2.5e-3), Round("classifier", 1300, 1.2e-3))
+BASE_ROUNDS = (
+    Round("proposer", 400, 8e-3),
+    Round("proposer", 700, 6e-3),
+    Round("classifier", 500, 5e-3),
+    Round("classifier", 1500, 4e-3),
+)
+FOLD_ROUNDS = (Round("proposer", 600, 4e-3), Round("classifier", 400, 3e-3), Round("classifier", 800, 2e-3))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Rounds on one set of patients. They are written to `folder`, and those that are there already are kept."""
+
+    folder: Path
+    rounds: Sequence[Round]
+    crops: list[Crop]
+    chests: list[Chest]
+    lesions_per_level: int = 0
+    settings: dict = field(default_factory=dict)
 
 
 def train_finder(
@@ -50,6 +71,7 @@ def train_finder(
     *,
     chests: Path | None = None,
     start_from: Path | None = None,
+    fold: int | None = None,
     preset: str = "shipped",
     steps: int | None = None,
     batch: int | None = None,
@@ -60,36 +82,64 @@ def train_finder(
     """Trains on the train split's crops and chests. Returns the weights file, or None if `minutes` ran out first.
 
     Every nodule in the chests must be marked. `steps` counts for each round. There is one `preset`, and no part to
-    train `without`.
+    train `without`. The folds of one `folder` share their first rounds.
     """
     deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    result = folder / f"{JOB}.safetensors"
+    if start_from and fold is not None:
+        raise InputError("fold_and_start")
+    chests = chests or data / "chests"
+    result = (folder if fold is None else folder / f"fold-{fold}") / FILE
     if result.exists():
         raise InputError("exists", path=str(result))
-    crops, whole = load_crops(data, "train"), load_chests(chests or data / "chests", "train")
-    sampler = FinderSampler(crops, whole, min(LESIONS_PER_LEVEL, steps or LESIONS_PER_LEVEL), seed)
-    config = FinderConfig()
-    settings = {"network": asdict(config), "preset": preset, "seed": seed, "nodules": len(crops), "chests": len(whole)}
-    settings |= data_settings(data)
+    crops, whole = load_crops(data, "train"), load_chests(chests, "train")
+    if fold is None:
+        stages = [Stage(folder, FINE_TUNING_ROUNDS if start_from else ROUNDS, crops, whole, LESIONS_PER_LEVEL)]
+    else:
+        stages = _fold_stages(folder, crops, whole, [left_out(chests, each) for each in range(FOLDS)], fold)
+    others = [Image.of_chest(scan) for scan in other_scans(chests)]
     torch.manual_seed(seed)
-    network = Finder(config)
-    latest = start_from / result.name if start_from and start_from.is_dir() else start_from
-    settings |= starting_point(network, start_from, JOB)
-    rounds = FINE_TUNING_ROUNDS if start_from else ROUNDS
-    for number, each in enumerate(rounds, 1):
-        path = folder / f"round-{number}" / result.name
-        if not path.is_file():
-            starting_point(network, latest, JOB)
-            places = random_places(sampler.images, np.random.default_rng(seed))
-            if latest:
-                is_trained = bool(start_from) or any(one.network == "classifier" for one in rounds[: number - 1])
-                places = hard_places(sampler.images, FinderModel(latest), is_trained and each.network == "classifier")
-            sampler.use_empty_places(places)
-            plan = _plan(each, sampler, steps or each.steps, batch or BATCH, settings | {"round": number})
-            if not train(network, plan, path.parent, (deadline - time.monotonic()) / 60):
-                return None
-        latest = path
+    network = Finder(FinderConfig())
+    shared = {"network": asdict(FinderConfig()), "preset": preset, "seed": seed} | data_settings(data)
+    shared |= starting_point(network, start_from, JOB)
+    latest = start_from / FILE if start_from and start_from.is_dir() else start_from
+    number, can_classify = 0, bool(start_from)
+    for stage in stages:
+        settings = shared | {"nodules": len(stage.crops), "chests": len(stage.chests)} | stage.settings
+        lesions, sampler = min(stage.lesions_per_level, steps or stage.lesions_per_level), None
+        for each in stage.rounds:
+            number += 1
+            path = stage.folder / f"round-{number}" / FILE
+            if not path.is_file():
+                sampler = sampler or FinderSampler(stage.crops, stage.chests, lesions, seed)
+                starting_point(network, latest, JOB)
+                _mine(sampler, others, latest, can_classify and each.network == "classifier", seed)
+                plan = _plan(each, sampler, steps or each.steps, batch or BATCH, settings | {"round": number})
+                if not train(network, plan, path.parent, (deadline - time.monotonic()) / 60):
+                    return None
+            latest, can_classify = path, can_classify or each.network == "classifier"
     return Path(shutil.copyfile(path, result))
+
+
+def _fold_stages(
+    folder: Path, crops: list[Crop], chests: list[Chest], folds: Sequence[dict[str, str]], fold: int
+) -> list[Stage]:
+    """First the crops of patients without a chest, and then every patient but the fold's own."""
+    with_chest = {patient for each in folds for patient in each.values()}
+    base = Stage(folder / "base", BASE_ROUNDS, [crop for crop in crops if crop.patient not in with_chest], [])
+    own_crops = [crop for crop in crops if crop.patient not in folds[fold].values()]
+    own_chests = [chest for chest in chests if chest.id not in folds[fold]]
+    lesions = max(LESIONS_PER_LEVEL // FOLDS, 1)
+    return [base, Stage(folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, lesions, {"fold": fold})]
+
+
+def _mine(sampler: FinderSampler, others: list[Image], weights: Path | None, classified: bool, seed: int) -> None:
+    if weights is None:
+        sampler.use_empty_places(random_places(sampler.images, np.random.default_rng(seed)))
+        return
+    model, whole = FinderModel(weights), [image for image in sampler.images if image.chest] + others
+    sampler.use_empty_places(
+        hard_places(sampler.images, model, classified) + places_elsewhere(whole, model, classified)
+    )
 
 
 def _plan(each: Round, sampler: FinderSampler, steps: int, size: int, settings: dict) -> Plan:

@@ -27,6 +27,8 @@ NODULE_ODDS = ((0.8, 0.13, 0.07), (0.5, 0.25, 0.25), (0.2, 0.25, 0.55), (0.0, 0.
 """For each level: real, pasted and generated."""
 CROP_SHARES = (0.4, 0.2, 0.0, 0.0)
 """For each level, how many of the places without a nodule come from crops."""
+ELSEWHERE_SHARES = (0.0, 0.05, 0.12, 0.12)
+"""And how many from the head, the neck and the abdomen."""
 LESIONS_PER_LEVEL = 1000
 SCAN_END_SHARE = 0.1
 CELLS = (2, 4, 4)
@@ -62,21 +64,25 @@ class FinderSampler:
         for level, (low, high) in enumerate(DIAMETERS_MM):
             fitting = [crop for crop in agreed if low / 2.2 <= crop.diameter_mm <= high] or agreed[:1]
             pasted, generated = [], []
-            for index in range(lesions_per_level):
+            for index in range(lesions_per_level if chests else 0):
                 image = chest_images[index % len(chest_images)]
                 pasted.append(pasted_nodule(image, level, fitting, rng))
                 generated.append(generated_lesion(image, level, shapes, rng))
             own = [nodule for nodule in real if nodule.level == level]
             self._nodules.append([Pool(own), Pool(pasted), Pool(generated)])
         self._empty: list[list[Pool]] = []
+        # Crops are too small to show the coarse levels what is no mass.
+        odds = np.array(LEVEL_ODDS) * [bool(chests or share) for share in CROP_SHARES]
+        self._level_odds = odds / odds.sum()
 
     def use_empty_places(self, places: Sequence[Example]) -> None:
         """Sets the places without a nodule that batches draw from."""
         self._empty = []
         for level in range(len(VOXELS_MM)):
             own = [place for place in places if place.level == level]
-            in_crops, in_chests = [one for one in own if not one.image.chest], [one for one in own if one.image.chest]
-            self._empty.append([Pool(in_crops), Pool(in_chests)])
+            in_crops = [one for one in own if not one.image.chest]
+            in_chests = [one for one in own if one.image.chest and not one.is_elsewhere]
+            self._empty.append([Pool(in_crops), Pool(in_chests), Pool([one for one in own if one.is_elsewhere])])
 
     def proposer_batch(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Gives patches, their levels, and for each cell its target (-1 if unknown) and the offset to the nodule."""
@@ -108,10 +114,11 @@ class FinderSampler:
         return [np.array(column) for column in zip(*rows, strict=True)]
 
     def _draw(self, is_nodule: bool, rng: np.random.Generator) -> Example:
-        level = int(rng.choice(len(LEVEL_ODDS), p=LEVEL_ODDS))
+        level = int(rng.choice(len(LEVEL_ODDS), p=self._level_odds))
         if is_nodule:
             return _from_pools(self._nodules[level], NODULE_ODDS[level], rng)
-        return _from_pools(self._empty[level], (CROP_SHARES[level], 1 - CROP_SHARES[level]), rng)
+        crops, elsewhere = CROP_SHARES[level], ELSEWHERE_SHARES[level]
+        return _from_pools(self._empty[level], (crops, 1 - crops - elsewhere, elsewhere), rng)
 
     def _patch(
         self, example: Example, shift: np.ndarray, shape: tuple[int, ...], rng: np.random.Generator
