@@ -9,11 +9,12 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MODULES = ["LungNoduleSeg", "OpticNerveSeg", "CTSuperRes"]
+UNUSED_IN_SLICER = ("cli", "evaluation", "training", "datasets", "transfer")
 ENGINE = [
     ["cli"],
     ["evaluation"],
     ["training"],
-    ["datasets", "sharing"],
+    ["datasets", "sharing", "transfer"],
     ["batch"],
     ["nodule", "optic", "superres"],
     ["io", "inference"],
@@ -101,5 +102,5 @@ def test_the_engine_needs_no_slicer():
 def test_the_slicer_side_imports_no_training_and_no_other_module(folder):
     others = {f"{module}Lib" for module in MODULES if module != folder}
     for path, name in imports(ROOT / folder):
-        assert name[0] not in {"torch", *others}, path
-        assert name[:2] not in [["ctassist", part] for part in ("cli", "evaluation", "training", "datasets")], path
+        assert name[0] not in {"torch", "pynetdicom", *others}, path
+        assert name[:2] not in [["ctassist", part] for part in UNUSED_IN_SLICER], path

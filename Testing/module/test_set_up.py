@@ -122,6 +122,7 @@ def test_another_build_of_a_package_counts_as_installed(dependencies, monkeypatc
 def test_slicer_gets_all_that_the_engine_requires(dependencies):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     required = {each.name.lower(): str(each.specifier) for each in map(Requirement, project["dependencies"])}
+    del required["pynetdicom"]  # Only the commands listen and send use it.
     assert {name: required[name] for name in required.keys() - dependencies.BUNDLED} == dependencies.REQUIREMENTS
 
 

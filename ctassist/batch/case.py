@@ -28,6 +28,8 @@ class Case:
     """It was not meant as a case, for the reason in `refusal`."""
     is_found: bool = False
     """It was found in a folder tree, and nobody listed it as a scan."""
+    skips_other_regions: bool = False
+    """Nobody chose it for this job, so it is no fault if it shows another part of the body."""
     scan: Scan | None = field(default=None, repr=False)
     """The voxels of a volume in Slicer's scene, once its turn has come."""
 

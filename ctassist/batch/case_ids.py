@@ -60,7 +60,7 @@ def read_links(output: Path) -> list[Link]:
 def write_links(output: Path, links: list[Link]) -> None:
     rows = ({"case": link.id, "path": link.path, "series": link.series, "listed_as": link.listed_as} for link in links)
     with replacing(output / LINKS) as partial:
-        write_csv(partial, rows)
+        write_csv(partial, rows, LINK_HEADINGS)
 
 
 def relisted(links: list[Link], cases: list[Case]) -> list[Link]:

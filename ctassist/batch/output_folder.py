@@ -13,15 +13,19 @@ from ctassist.batch.case_ids import LINKS, Link, assign_ids, first_format_ids, r
 from ctassist.batch.record import RECORD, Record, read_record, write_record
 from ctassist.batch.settings import Settings
 from ctassist.batch.summary import EARLIER_TABLE, SHEET, TABLE, UNPLACED_NOTES
+from ctassist.batch.transfers import TRANSFERS, read_transfers
 from ctassist.errors import InputError
 from ctassist.files import REPLACED, move, refusing_write_errors, remove
 
 LOCK = ".lock"
+RECEIVED = "confidential-received"
+"""The images that a listener has received."""
 
 
-def require_own(output: Path, job: str, inputs: list[Path]) -> None:
+def require_own(output: Path, job: str, inputs: list[Path], for_listener: bool = False) -> None:
     """Refuses a folder in which a batch would replace an input, or anything that no batch wrote."""
     ours = [output / name for name in (TABLE, EARLIER_TABLE, UNPLACED_NOTES, SHEET, RECORD, LINKS, CASES, REPLACED)]
+    ours.append(output / TRANSFERS)
     for path in inputs:
         real = Path(os.path.realpath(path))
         if real == output or (real.is_relative_to(output) and any(real.is_relative_to(own) for own in ours)):
@@ -33,14 +37,20 @@ def require_own(output: Path, job: str, inputs: list[Path]) -> None:
                 raise InputError("not_ours", path=str(path))
     elif record.settings["job"] != job:
         raise InputError("other_job", path=str(output))
+    # A batch lists only the cases that it was given, and a listener's images may have been deleted.
+    is_listeners = (output / RECEIVED).exists() or any(each.series for each in read_transfers(output).values())
+    if is_listeners and not for_listener:
+        raise InputError("folder_of_listener", path=str(output))
+    if for_listener and record and not is_listeners:
+        raise InputError("folder_of_batch", path=str(output))
 
 
 @contextmanager
-def holding(output: Path) -> Iterator[None]:
+def holding(output: Path, wait_s: float = 0) -> Iterator[None]:
     """Keeps a second batch out of a folder. The system releases the lock when its process ends."""
     import filelock  # Slicer lacks it until CTAssist is set up.
 
-    lock = filelock.FileLock(output / LOCK, timeout=0)
+    lock = filelock.FileLock(output / LOCK, timeout=wait_s)
     with refusing_write_errors(output / LOCK):
         output.mkdir(parents=True, exist_ok=True)
         try:

@@ -35,6 +35,7 @@ RUNTIMES = ("onnxruntime", "torch")
 DAMAGED = ("not_found", "unreadable", "damaged_record", "not_optic_results")
 """The refusals which say that a case's results are lost."""
 OLDER_WORK = "Kept as it was reviewed or edited, although its input, the settings or CTAssist have changed since."
+OTHER_REGION = ("no_lungs", "no_orbits", "no_skull_base")
 HEADER_ONLY = (".mhd", ".nhdr", ".hdr")
 
 Input = Scan | Slices | Path
@@ -84,7 +85,7 @@ def run_case(case: Case, settings: Settings, output: Path) -> Answer:
 
 
 def without_results(case: Case, error: Exception) -> Outcome:
-    if case.is_skipped:
+    if case.is_skipped or (case.skips_other_regions and isinstance(error, InputError) and error.kind in OTHER_REGION):
         status = Status.SKIPPED
     elif isinstance(error, InputError) and error.kind != "out_of_memory":
         status = Status.REFUSED

@@ -1,5 +1,6 @@
 """A batch as a job. It yields calls for a worker, so that Slicer and the command line can both drive it."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +58,9 @@ def batch_steps(
             if answers:
                 outcome, partial = next(answers)
             else:
-                outcome, partial = yield from _run_in_worker(case, index, settings, output, loaded_scan)
+                outcome, partial = yield from run_in_worker(
+                    case, settings, output, functools.partial(loaded_scan, index)
+                )
             if partial:
                 remarks.append((yield "ctassist.batch.case_folder:commit", (output, outcome.id, partial)))
             elif not outcome.reused:
@@ -69,12 +72,12 @@ def batch_steps(
         return (yield "ctassist.batch.summary:write_summary", (result, record))
 
 
-def _run_in_worker(
-    case: Case, index: int, settings: Settings, output: Path, loaded_scan: Callable[[int], Scan | None]
+def run_in_worker(
+    case: Case, settings: Settings, output: Path, loaded_scan: Callable[[], Scan | None] = lambda: None
 ) -> Job[Answer]:
     """Whatever goes wrong costs only this case, unless the disk is full."""
     try:
-        case = case if case.refusal else replace(case, scan=loaded_scan(index))
+        case = case if case.refusal else replace(case, scan=loaded_scan())
     except InputError as error:
         return without_results(case, error), None
     try:

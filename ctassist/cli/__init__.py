@@ -21,6 +21,8 @@ COMMANDS = {
     "optic": ("optic", "contour the optic pathway, the brainstem and other organs of the head"),
     "upscale": ("upscale", "make pixels finer, or slices thinner"),
     "batch": ("batch", "run a job over a folder tree or a table; the same command resumes it"),
+    "listen": ("listen", "receive CT series by DICOM, and run a job on each"),
+    "send": ("send", "send a structure set, or signed nodule results, by DICOM"),
     "share": ("share", "copy results for passing on, without the patient's details"),
     "train": ("train", "train on your own contours; the same command resumes it"),
     "evaluate": ("evaluate", "score weights on held-out patients"),

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from ctassist.batch import JobName, Status, VolumeFormat, run_batch
 from ctassist.batch.jobs import JOBS
@@ -19,19 +20,27 @@ def add_commands(commands: Commands) -> None:
     batch.set_defaults(run=_run)
     jobs = batch.add_subparsers(dest="job", required=True)
 
-    parser = _add_job(jobs, JobName.NODULE, "outline and measure the nodules at each case's clicks, or find them")
-    add_weights(parser)
-    add_find(parser)
-    parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
+    _add_job(jobs, JobName.NODULE, "outline and measure the nodules at each case's clicks, or find them")
+    _add_job(jobs, JobName.OPTIC, "contour the optic pathway of each head")
+    _add_job(jobs, JobName.UPSCALE, "upscale each scan")
 
-    parser = _add_job(jobs, JobName.OPTIC, "contour the optic pathway of each head")
-    add_weights(parser, "FOLDER")
-    add_optic_options(parser)
 
-    parser = _add_job(jobs, JobName.UPSCALE, "upscale each scan")
-    add_weights(parser)
-    add_spacing(parser)
-    parser.add_argument("--format", choices=[choice.value for choice in VolumeFormat], default=VolumeFormat.NRRD)
+def add_job_options(parser: argparse.ArgumentParser, job: JobName) -> None:
+    """Adds the options that change a job's results."""
+    add_weights(parser, "FOLDER" if job is JobName.OPTIC else "FILE")
+    if job is JobName.NODULE:
+        add_find(parser)
+        parser.add_argument("--force", action="store_true", help="segment even where the network sees no nodule")
+    elif job is JobName.OPTIC:
+        add_optic_options(parser)
+    else:
+        add_spacing(parser)
+        parser.add_argument("--format", choices=[choice.value for choice in VolumeFormat], default=VolumeFormat.NRRD)
+
+
+def job_options(options: argparse.Namespace) -> dict[str, Any]:
+    """Returns those options by their Python names."""
+    return {name: getattr(options, OPTION_OF.get(name, name)) for name in ("weights", *JOBS[options.job].options)}
 
 
 def _add_job(jobs: Commands, job: JobName, help_text: str) -> argparse.ArgumentParser:
@@ -42,12 +51,12 @@ def _add_job(jobs: Commands, job: JobName, help_text: str) -> argparse.ArgumentP
         "--keep-folder-names", action="store_true", help="name the cases after their paths: only for anonymous cohorts"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the cases over this dask scheduler's workers")
+    add_job_options(parser, job)
     return parser
 
 
 def _run(options: argparse.Namespace) -> int:
-    names = ("scheduler", "weights", "keep_folder_names", *JOBS[options.job].options)
-    given = {name: getattr(options, OPTION_OF.get(name, name)) for name in names}
+    given = job_options(options) | {name: getattr(options, name) for name in ("scheduler", "keep_folder_names")}
     result = run_batch(options.job, options.cases, options.output, **given)
     for outcome in result.outcomes:
         if outcome.status not in (Status.DONE, Status.SKIPPED):

@@ -1,6 +1,6 @@
 """Refusals. Each carries a kind and values, so that a user interface can word and translate it."""
 
-from ctassist.errors import batch, mr, networks, nodule, optic, reading, training, upscaling, writing
+from ctassist.errors import batch, mr, networks, nodule, optic, reading, training, transfer, upscaling, writing
 from ctassist.wording import Translate, english
 
 MESSAGES = {
@@ -12,6 +12,7 @@ MESSAGES = {
     **mr.MESSAGES,
     **upscaling.MESSAGES,
     **batch.MESSAGES,
+    **transfer.MESSAGES,
     **training.MESSAGES,
 }
 

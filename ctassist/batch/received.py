@@ -1,0 +1,130 @@
+"""A batch that grows by one received series at a time. It is always finished, so its worklist always opens.
+
+Each function holds the folder only while it writes, and starts from what is there, since reviewers write to it too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ctassist.batch import case_folder
+from ctassist.batch.case import Case
+from ctassist.batch.case_folder import CASES
+from ctassist.batch.case_ids import LINKS, Link, assign_ids, read_links, write_links
+from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
+from ctassist.batch.output_folder import holding
+from ctassist.batch.record import Record, read_record, write_record
+from ctassist.batch.run_case import Answer, new_record
+from ctassist.batch.settings import Settings
+from ctassist.batch.summary import write_summary
+from ctassist.batch.transfers import Transfer, read_transfers, write_transfers
+from ctassist.errors import InputError
+from ctassist.files import remove
+
+WAIT_S = 30
+"""For a reviewer's save to end."""
+MAY_BE_INCOMPLETE = "Its series may be incomplete."
+
+
+def begin_receiving(output: Path, settings: Settings) -> None:
+    """Readies a new folder, or the one that an earlier listener left."""
+    record = new_record(settings)
+    with holding(output, WAIT_S):
+        earlier = read_record(output) or record
+        if earlier.outcomes and not (output / LINKS).exists():
+            raise InputError("no_links", path=str(output / LINKS))
+        read_transfers(output)  # A damaged one is refused now, not with the first series.
+        case_folder.clear_partials(output)
+        kept = replace(record, table_sha256=earlier.table_sha256, table_columns=earlier.table_columns)
+        write_record(output, replace(kept, outcomes=earlier.outcomes or ()))
+        if not (output / LINKS).exists():
+            write_links(output, [])
+
+
+def number_cases(output: Path, listed: list[Case]) -> list[Case]:
+    """Gives each case the ID that it had, or reserves the next."""
+    with holding(output, WAIT_S):
+        links = read_links(output)
+        cases, known = assign_ids(listed, links, keep_folder_names=False), {link.id for link in links}
+        write_links(output, links + [Link.of(case) for case in cases if case.id not in known])
+    return cases
+
+
+def add_series(
+    output: Path, arrival: Transfer, cases: Sequence[Case], answers: Sequence[Answer]
+) -> tuple[list[Outcome], set[Path | None]]:
+    """Puts a series' cases in the place of those that it gave before. What someone has worked on stays, with its CT.
+
+    Returns the outcomes of the series' cases, and the folders of their scans.
+    """
+    with holding(output, WAIT_S):
+        record, transfers = _record(output), read_transfers(output)
+        outcomes = {outcome.id: outcome for outcome in record.outcomes or ()}
+        links = {link.id: link for link in read_links(output)}
+        for case, (outcome, partial) in zip(cases, answers, strict=True):
+            earlier, link = transfers.get(case.id, arrival), Link.of(case)
+            is_worked_on = _holds_work(output, case.id)
+            if is_worked_on and not outcome.reused:
+                transfers[case.id] = replace(earlier, has_late_images=links[case.id].path != link.path)
+                outcomes.setdefault(case.id, outcome)
+                if partial:
+                    remove(partial)
+                continue
+            if partial:
+                case_folder.commit(output, case.id, partial)
+            elif not outcome.reused:
+                case_folder.retire(output, case.id)
+            # Work refers to the files that it was done on.
+            if not (is_worked_on and Path(links[case.id].path).is_dir()):
+                links[case.id] = link
+            outcomes[case.id] = _as_listed(outcome, arrival)
+            shortfall = "" if outcome.status is Status.SKIPPED else arrival.shortfall
+            failure = earlier.failure if outcome.reused else ""
+            transfers[case.id] = replace(arrival, shortfall=shortfall, sent=earlier.sent, failure=failure)
+
+        own = [case_id for case_id in outcomes if transfers.get(case_id, Transfer()).series == arrival.series]
+        for case_id in set(own) - {case.id for case in cases}:
+            if _holds_work(output, case_id):
+                transfers[case_id] = replace(transfers[case_id], has_late_images=True)
+            elif case_folder.retire(output, case_id) or transfers[case_id].sent:
+                outcomes[case_id] = Outcome(case_id, Status.SKIPPED, str(InputError("no_longer_a_scan")))
+                transfers[case_id] = replace(transfers[case_id], shortfall="", failure="")
+            else:
+                del outcomes[case_id], transfers[case_id]
+                own.remove(case_id)
+
+        write_links(output, list(links.values()))
+        write_transfers(output, transfers)
+        # The worklist needs no more than this, so a table that is open in a spreadsheet holds up no case.
+        write_record(output, replace(record, outcomes=tuple(outcomes.values())))
+    return [outcomes[case_id] for case_id in own], {links[case_id].scan_path for case_id in own}
+
+
+def refresh_summary(output: Path) -> tuple[str, ...]:
+    """Writes results.csv and the contact sheet anew, unless a batch is under way that will. Returns remarks."""
+    with holding(output, WAIT_S):
+        record = _record(output)
+        return () if record.outcomes is None else write_summary(BatchResult(output, record.outcomes), record).remarks
+
+
+def _record(output: Path) -> Record:
+    record = read_record(output)
+    if record is None:
+        raise InputError("not_a_batch", path=str(output))
+    return record
+
+
+def _holds_work(output: Path, case_id: str) -> bool:
+    folder = output / CASES / case_id
+    return folder.is_dir() and case_folder.holds_work(case_folder.digests(folder), case_folder.read_outcome(folder))
+
+
+def _as_listed(outcome: Outcome, arrival: Transfer) -> Outcome:
+    """Returns what batch.json holds. The case's own record has no shortfall, which a whole resend takes back."""
+    outcome = replace(outcome, files={name: key for name, key in outcome.files.items() if case_folder.is_record(name)})
+    if not (arrival.shortfall and outcome.key and outcome.review is ReviewState.DRAFT):
+        return outcome
+    marks = {"outcome": Status.INCOMPLETE.value, "message": MAY_BE_INCOMPLETE}
+    rows = tuple({**row, **marks} for row in outcome.rows)
+    message = f"{MAY_BE_INCOMPLETE} {outcome.message}".strip()
+    return replace(outcome, status=Status.INCOMPLETE, message=message, rows=rows)

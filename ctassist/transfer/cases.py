@@ -1,0 +1,105 @@
+"""From a series that has arrived to cases of the batch."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ctassist.batch.case import Case
+from ctassist.batch.outcome import Outcome
+from ctassist.batch.settings import Settings
+from ctassist.batch.steps import run_in_worker
+from ctassist.batch.transfers import Transfer
+from ctassist.errors import InputError
+from ctassist.io.dicom.headers import parsing, read_header, text_of
+from ctassist.io.dicom.image import read_images
+from ctassist.io.tree import ScanSource, find_scans
+from ctassist.scan import Slices
+from ctassist.scan.scan import find_gaps
+from ctassist.transfer.inbox import Arrival, fill_newest
+from ctassist.worker.child import WorkerError
+from ctassist.worker.job import Job
+
+MIN_SLICES = 5
+MIN_AXIAL_COSINE = 0.7
+PROJECTIONS = {"MIP", "MINIP", "MIN IP", "MAX IP", "MAXIMUM", "MINIMUM", "VRT"}
+"""Values of Image Type."""
+NO_SCAN = ("no_slices", "no_ct_slices", "no_series", "not_ct", "captures", "left_out", "other_unit", "not_a_volume")
+INCOMPLETE = "THE SERIES MAY BE INCOMPLETE: {cause}. Check its slices, or send it again."
+
+
+def series_steps(
+    arrival: Arrival, settings: Settings, output: Path, forwards_draft: bool
+) -> Job[tuple[list[Outcome], set[Path | None]]]:
+    """Runs the job on a series. Returns what `add_series` does."""
+    try:
+        cases, has_gaps = yield "ctassist.transfer.cases:find_cases", (arrival,)
+    except WorkerError:
+        unreadable = InputError("unreadable", path=str(arrival.versions[0]))
+        cases, has_gaps = [_case(arrival, 0, ScanSource(arrival.versions[0]), unreadable)], False
+    shortfall = _shortfall(arrival, has_gaps)
+    # Part of a head may well lack its orbits, and must not be passed over as another region.
+    cases = [replace(case, skips_other_regions=not shortfall) for case in cases]
+    cases = yield "ctassist.batch.received:number_cases", (output, cases)
+    answers = []
+    for case in cases:
+        answers.append((yield from run_in_worker(case, settings, output)))
+    transfer = Transfer(arrival.series, shortfall, forwards_draft=forwards_draft)
+    return (yield "ctassist.batch.received:add_series", (output, transfer, cases, answers))
+
+
+def find_cases(arrival: Arrival) -> tuple[list[Case], bool]:
+    """Returns a case for each scan of a series, or one that says why it has none; and whether slices are missing."""
+    fill_newest(arrival.versions)
+    folder = arrival.versions[0]
+    if _is_ours(folder):
+        return [_case(arrival, 0, ScanSource(folder), InputError("own_results"), is_skipped=True)], False
+    sources = find_scans(folder) or [ScanSource(folder, refusal=InputError("no_ct_slices"))]
+    cases, has_gaps = [], False
+    for index, source in enumerate(sources):
+        try:
+            slices = source.open()
+            assert isinstance(slices, Slices)
+        except InputError as refusal:
+            cases.append(_case(arrival, index, source, refusal, is_skipped=refusal.kind in NO_SCAN))
+            continue
+        has_gaps |= bool(find_gaps(slices.heights_mm, np.arange(slices.shape[0])))
+        unsuited = _why_unsuited(slices)
+        is_only_a_start = unsuited and unsuited.kind == "few_slices" and _shortfall(arrival, False)
+        cases.append(_case(arrival, index, source, unsuited, is_skipped=bool(unsuited and not is_only_a_start)))
+    return cases, has_gaps
+
+
+def _case(
+    arrival: Arrival, index: int, source: ScanSource, refusal: InputError | None, is_skipped: bool = False
+) -> Case:
+    return Case(source, f"{arrival.series}, scan {index + 1}", "", refusal=refusal, is_skipped=is_skipped)
+
+
+def _is_ours(folder: Path) -> bool:
+    """An archive sends on what we sent to it. Its copy keeps our name in the data set, but not in the file meta."""
+    file = min(folder.glob("[!.]*"))
+    try:
+        with parsing(file):
+            return text_of(read_header(file), "ManufacturerModelName") == "CTAssist"
+    except InputError:
+        return False
+
+
+def _why_unsuited(slices: Slices) -> InputError | None:
+    """Each series of an exam comes by itself. Only those that a person would have chosen get a draft."""
+    if slices.upscaling:
+        return InputError("own_results")
+    image_type = set(read_images(slices.files[0])[0].image_type)
+    is_reformat = abs(slices.normal[2]) < MIN_AXIAL_COSINE and not image_type.isdisjoint({"DERIVED", "REFORMATTED"})
+    if is_reformat or image_type & PROJECTIONS:
+        return InputError("reformat")
+    return InputError("few_slices", limit=MIN_SLICES) if slices.shape[0] < MIN_SLICES else None
+
+
+def _shortfall(arrival: Arrival, has_gaps: bool) -> str:
+    if arrival.refused_images:
+        return INCOMPLETE.format(cause=f"{arrival.refused_images} of its images had to be refused")
+    if arrival.was_broken_off:
+        return INCOMPLETE.format(cause="its transfer broke off, or held an unreadable image")
+    return INCOMPLETE.format(cause="there are gaps between its slices") if has_gaps else ""

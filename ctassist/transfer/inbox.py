@@ -1,0 +1,302 @@
+"""The received images on disk, and when a series has arrived.
+
+    SERIES/arriving/IMAGE.dcm   acknowledged, and not part of a case yet
+    SERIES/1/, SERIES/2/        the whole series, each time that it went quiet. A case's CT thus never changes.
+    SERIES/refused/IMAGE        an image that a limit kept out, until it comes after all
+    SERIES/unreleased           an association wrote to it, and has not ended properly
+    SERIES/finished             nothing is left to do
+
+SERIES and IMAGE are hashes, so no name comes from a sender. All that a restart needs is in these files.
+"""
+
+import os
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ctassist.files import PARTIAL, move, remove, replacing
+
+ARRIVING, REFUSED, UNRELEASED, FINISHED = "arriving", "refused", "unreleased", "finished"
+PRIVATE = 0o770
+"""Closed to other accounts, whatever the umask. The group is how reviewers are let in."""
+MB = 2**20
+MAX_WAITING_SERIES = 1000
+MAX_SERIES_IMAGES = 10_000
+
+Buffer = bytes | memoryview
+
+
+@dataclass(frozen=True)
+class Limits:
+    image_mb: int = 1024
+    series_mb: int = 4096
+    images_per_minute: int = 30_000
+    free_mb: int = 2048
+
+
+class LimitError(Exception):
+    """An image was kept out. The text is for its sender, and fits the 64 characters of an Error Comment."""
+
+
+@dataclass(eq=False)
+class Delivery:
+    """What one association has brought."""
+
+    is_open: Callable[[], bool]
+    last: float = 0.0
+    started: dict[str, float] = field(default_factory=dict)
+    """When it first sent an image of each series."""
+    has_lost_image: bool = False
+    """It brought something unreadable, which may belong to any of its series."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A series that has gone quiet."""
+
+    series: str
+    versions: tuple[Path, ...]
+    """The newest first."""
+    was_broken_off: bool
+    refused_images: int
+
+
+@dataclass
+class _Waiting:
+    last: float
+    images: dict[str, tuple[Path, int]] | None = None
+    """The newest file of each, and its size. They are listed when an image comes."""
+    size: int = 0
+    unreleased: dict[Delivery, float] = field(default_factory=dict)
+    """Those that wrote to it and have not been released, and when they last did."""
+
+
+class Inbox:
+    """Any thread may store. One takes a series, makes its cases, and then finishes it or puts it back."""
+
+    def __init__(self, folder: Path, limits: Limits, clock: Callable[[], float] = time.monotonic) -> None:
+        self.folder, self.limits, self._clock = folder, limits, clock
+        self._lock = threading.Lock()
+        self._deliveries: list[Delivery] = []
+        self._in_hand = ""
+        self._allowance, self._allowance_at = float(limits.images_per_minute), clock()
+        for leftover in folder.glob(f"{PARTIAL}*"):
+            remove(leftover)
+        unfinished = [path for path in self._folders() if not (path / FINISHED).exists()]
+        # The quiet time starts anew, since a sender may be about to send the rest.
+        self._waiting = {path.name: _Waiting(clock()) for path in sorted(unfinished, key=os.path.getmtime)}
+
+    def begin(self, is_open: Callable[[], bool]) -> Delivery:
+        with self._lock:
+            self._deliveries = [*(each for each in self._deliveries if each.is_open()), Delivery(is_open)]
+            return self._deliveries[-1]
+
+    def store(self, delivery: Delivery, series: str, image: str, content: Sequence[Buffer]) -> None:
+        """Returns once the disk has the image. One that is here already is not written again."""
+        folder, name, size = self.folder / series, f"{image}.dcm", sum(map(len, content))
+        with self._lock:
+            waiting, images = self._note(delivery, series)
+            earlier, earlier_size = images.get(name, (None, 0))
+        if earlier and earlier_size == size and _holds(earlier, content):
+            return
+        try:
+            with self._lock:
+                self._require_room(size, waiting.size - earlier_size + size, len(images) + (earlier is None))
+                is_first = delivery not in waiting.unreleased
+                waiting.unreleased[delivery] = self._clock()
+                if is_first:
+                    (folder / ARRIVING).mkdir(parents=True, exist_ok=True)
+                    (folder / UNRELEASED).touch()
+            if is_first:
+                _flush_folder(folder)
+                _flush_folder(self.folder)
+            self._write(folder / ARRIVING / name, content)
+        except (LimitError, OSError):
+            self._note_refusal(folder, image)
+            raise
+        with self._lock:
+            waiting.size += size - images.get(name, (None, 0))[1]
+            images[name] = folder / ARRIVING / name, size
+            (folder / REFUSED / image).unlink(missing_ok=True)
+
+    def release(self, delivery: Delivery) -> None:
+        """The sender has sent all that it meant to. That makes good the attempts that had stopped before this one."""
+        with self._lock:
+            for series in list(delivery.started):
+                self._release(delivery, series)
+
+    def take(self, quiet_s: float) -> Arrival | None:
+        """Returns the first series that is quiet. An open association is waited for, until it has moved on."""
+        with self._lock:
+            self._deliveries = [each for each in self._deliveries if each.is_open()]
+            for series, waiting in self._waiting.items():
+                senders = [each for each in self._deliveries if series in each.started]
+                if all(time >= waiting.last + quiet_s for time in (self._clock(), *(each.last for each in senders))):
+                    for delivery in senders:
+                        self._release(delivery, series)
+                    self._waiting[series] = _Waiting(self._clock())  # Should the rest fail, it waits behind the others.
+                    arrival = self._arrival(series)
+                    del self._waiting[series]
+                    self._in_hand = series
+                    return arrival
+            return None
+
+    def finish(self, arrival: Arrival, in_use: Collection[Path | None], again_at_restart: bool = False) -> None:
+        """Removes the earlier versions that no case refers to."""
+        for version in arrival.versions[1:]:
+            if version not in in_use:
+                self._discard(version)
+        folder = self.folder / arrival.series
+        with self._lock:
+            self._in_hand = ""
+            if arrival.series in self._waiting or again_at_restart:
+                return
+            if not arrival.versions:
+                remove(folder)
+            elif folder.is_dir():
+                (folder / FINISHED).touch()
+
+    def put_back(self, arrival: Arrival, wait_s: float) -> None:
+        with self._lock:
+            self._in_hand = ""
+            self._waiting.setdefault(arrival.series, _Waiting(self._clock() + wait_s))
+
+    def is_busy(self, series: str) -> bool:
+        """Tells whether a series' cases are about to be made anew."""
+        with self._lock:
+            return series in self._waiting or series == self._in_hand
+
+    def expire(self, age_s: float, kept: Callable[[str], bool]) -> int:
+        """Deletes the series that were last touched longer ago than this. Returns how many."""
+        old = [path for path in self._folders() if time.time() - path.stat().st_mtime > age_s and not kept(path.name)]
+        count = 0
+        for folder in old:
+            aside = self._partial()
+            with self._lock:
+                if folder.name not in self._waiting:
+                    move(folder, aside)
+                    count += 1
+            remove(aside)
+        return count
+
+    def _folders(self) -> list[Path]:
+        return [path for path in self.folder.glob("[0-9a-f]*") if path.is_dir()]
+
+    def _partial(self) -> Path:
+        return self.folder / f"{PARTIAL}{uuid.uuid4().hex[:12]}"
+
+    def _note(self, delivery: Delivery, series: str) -> tuple[_Waiting, dict[str, tuple[Path, int]]]:
+        if series not in self._waiting and len(self._waiting) >= MAX_WAITING_SERIES:
+            raise LimitError(f"{MAX_WAITING_SERIES} series are waiting already")
+        now, folder = self._clock(), self.folder / series
+        waiting = self._waiting.setdefault(series, _Waiting(now))
+        waiting.last = delivery.last = now
+        delivery.started.setdefault(series, now)
+        if waiting.images is None:
+            (folder / FINISHED).unlink(missing_ok=True)
+            parts = (*reversed(_versions(folder)), folder / ARRIVING)
+            waiting.images = {file.name: (file, file.stat().st_size) for part in parts for file in _images_in(part)}
+            waiting.size = sum(size for _, size in waiting.images.values())
+        return waiting, waiting.images
+
+    def _require_room(self, size: int, series_size: int, series_images: int) -> None:
+        limits, now = self.limits, self._clock()
+        if size > limits.image_mb * MB:
+            raise LimitError(f"The image is larger than the limit of {limits.image_mb} MB")
+        if series_size > limits.series_mb * MB:
+            raise LimitError(f"The series is larger than the limit of {limits.series_mb} MB")
+        if series_images > MAX_SERIES_IMAGES:
+            raise LimitError(f"The series has more than the limit of {MAX_SERIES_IMAGES} images")
+        if shutil.disk_usage(self.folder).free - size < limits.free_mb * MB:
+            raise LimitError(f"Less than {limits.free_mb} MB of disk would be free")
+        earned = (now - self._allowance_at) * limits.images_per_minute / 60
+        self._allowance, self._allowance_at = min(self._allowance + earned, limits.images_per_minute), now
+        if self._allowance < 1:
+            raise LimitError(f"More than the limit of {limits.images_per_minute} images a minute")
+        self._allowance -= 1
+
+    def _write(self, path: Path, content: Sequence[Buffer]) -> None:
+        partial = self._partial()
+        try:
+            with partial.open("xb") as file:
+                file.writelines(content)
+                file.flush()
+                os.fsync(file.fileno())
+            move(partial, path)
+        except BaseException:
+            remove(partial)
+            raise
+        _flush_folder(path.parent)
+
+    def _note_refusal(self, folder: Path, image: str) -> None:
+        with suppress(OSError):  # The disk may be full. The sender is told in any case.
+            (folder / REFUSED).mkdir(parents=True, exist_ok=True)
+            if len(os.listdir(folder / REFUSED)) < MAX_SERIES_IMAGES:  # noqa: PTH208
+                (folder / REFUSED / image).touch()
+
+    def _release(self, delivery: Delivery, series: str) -> None:
+        started, waiting = delivery.started.pop(series), self._waiting[series]
+        if delivery.has_lost_image:
+            return
+        others = waiting.unreleased.items()
+        waiting.unreleased = {other: last for other, last in others if other is not delivery and last > started}
+        if not waiting.unreleased:
+            (self.folder / series / UNRELEASED).unlink(missing_ok=True)
+
+    def _arrival(self, series: str) -> Arrival:
+        folder = self.folder / series
+        versions = _versions(folder)
+        if _images_in(folder / ARRIVING):
+            versions.insert(0, folder / str(int(versions[0].name) + 1 if versions else 1))
+            move(folder / ARRIVING, versions[0])
+        refused = len(list((folder / REFUSED).glob("*")))
+        return Arrival(series, tuple(versions), (folder / UNRELEASED).exists(), refused)
+
+    def _discard(self, folder: Path) -> None:
+        """Half a version must never be left to fill a later one."""
+        aside = self._partial()
+        with self._lock:
+            move(folder, aside)
+        remove(aside)
+
+
+def fill_newest(versions: Sequence[Path]) -> None:
+    """Gives the newest version of a series the images that were not sent again."""
+    for version in versions[1:]:
+        for file in _images_in(version):
+            if not (versions[0] / file.name).exists():
+                with replacing(versions[0] / file.name) as partial:
+                    shutil.copyfile(file, partial)
+    _flush_folder(versions[0])
+
+
+def _versions(folder: Path) -> list[Path]:
+    numbered = [path for path in folder.glob("[1-9]*") if path.name.isdecimal()]
+    return sorted(numbered, key=lambda path: int(path.name), reverse=True)
+
+
+def _images_in(folder: Path) -> list[Path]:
+    return list(folder.glob("[0-9a-f]*.dcm"))
+
+
+def _holds(path: Path, content: Sequence[Buffer]) -> bool:
+    try:
+        with path.open("rb") as file:
+            return all(file.read(len(part)) == bytes(part) for part in content)
+    except OSError:
+        return False
+
+
+def _flush_folder(folder: Path) -> None:
+    """Waits until the disk has a folder's names. Windows has no way to, and NTFS journals them."""
+    if os.name != "nt":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

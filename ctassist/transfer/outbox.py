@@ -1,0 +1,154 @@
+"""Sending the cases of a batch. What is still to go is worked out from their folders and transfers.json."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from pynetdicom.association import Association
+
+from ctassist.batch.case_folder import CASES, read_outcome
+from ctassist.batch.output_folder import holding
+from ctassist.batch.received import WAIT_S
+from ctassist.batch.settings import JobName
+from ctassist.batch.transfers import Sent, Transfer, read_transfers, write_transfers
+from ctassist.errors import InputError
+from ctassist.files import modified
+from ctassist.io.results_folder import ResultsState
+from ctassist.transfer import connections
+from ctassist.transfer.log import Log, without_details
+from ctassist.transfer.parcel import Parcel, read_parcel, results_of
+from ctassist.transfer.peers import Destination
+from ctassist.transfer.sender import send_objects
+
+POLL_S = 1.0
+FIRST_RETRY_S, LAST_RETRY_S = 5, 600
+NOT_SENT = "NOT SENT. {}"
+
+
+def send_case(
+    output: Path,
+    case_id: str,
+    job: JobName,
+    to: Destination,
+    is_wanted: Callable[[Parcel], bool] = lambda parcel: True,
+    on_connect: Callable[[Association], None] = lambda association: None,
+) -> bool:
+    """Sends a case's results if they are wanted, and records how that went. Returns whether it sent them."""
+    folder = output / CASES / case_id
+    # In this order, a draft that is replaced meanwhile is at worst reported as outdated when it is not.
+    made, parcel = read_outcome(folder), read_parcel(folder, job)
+    if not is_wanted(parcel):
+        return False
+    try:
+        send_objects(parcel.objects, to, on_connect)
+    except InputError as error:
+        note_failure(output, case_id, NOT_SENT.format(error))
+        raise
+    sent = Sent(str(to), datetime.now().astimezone().isoformat(" ", "seconds"), parcel.key, made.key if made else "")
+    _change(output, case_id, lambda transfer: replace(transfer, sent=(*transfer.sent, sent), failure=""))
+    return True
+
+
+def note_failure(output: Path, case_id: str, failure: str) -> None:
+    _change(output, case_id, lambda transfer: replace(transfer, failure=failure))
+
+
+def _change(output: Path, case_id: str, change: Callable[[Transfer], Transfer]) -> None:
+    with holding(output, WAIT_S):
+        transfers = read_transfers(output)
+        earlier = transfers.get(case_id, Transfer())
+        if change(earlier) != earlier:
+            write_transfers(output, transfers | {case_id: change(earlier)})
+
+
+def is_due(parcel: Parcel, transfer: Transfer) -> bool:
+    """Tells what a listener sends by itself. Edits wait for their review, and so does a draft of a doubtful series."""
+    if any(sent.objects == parcel.key for sent in transfer.sent):
+        return False
+    is_sound_draft = parcel.state is ResultsState.DRAFT and transfer.forwards_draft and not transfer.shortfall
+    return is_sound_draft or parcel.state is ResultsState.REVIEWED
+
+
+class Outbox:
+    """Sends a listener's cases as they fall due, in a thread of its own, so that neither holds up the other."""
+
+    def __init__(
+        self,
+        output: Path,
+        job: JobName,
+        to: Destination,
+        is_busy: Callable[[str], bool],
+        on_change: Callable[[], None],
+        log: Log,
+    ) -> None:
+        self._output, self._job, self._to = output, job, to
+        self._is_busy, self._on_change, self._log = is_busy, on_change, log
+        self._seen: dict[str, object] = {}
+        """How each case was when nothing was left to do for it."""
+        self._retries: dict[str, tuple[float, float]] = {}
+        """When each is next tried, and how long it has to wait for that."""
+        self._association: Association | None = None
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> "Outbox":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join(POLL_S)  # A send that is under way may just end.
+        if self._association:
+            connections.cut(self._association)
+        self._thread.join(POLL_S)
+
+    def send_due(self, now: float) -> None:
+        for case_id, transfer in read_transfers(self._output).items():
+            if self._stopped.is_set() or now < self._retries.get(case_id, (now, 0))[0]:
+                continue
+            results = results_of(self._output / CASES / case_id, self._job)
+            stamp = modified(results.path / results.layout.record), transfer
+            if self._seen.get(case_id) == stamp or not stamp[0] or self._is_busy(transfer.series):
+                continue
+            try:
+                self._send(case_id)
+            except Exception as error:
+                wait_s = min(max(2 * self._retries.get(case_id, (0, 0))[1], FIRST_RETRY_S), LAST_RETRY_S)
+                self._retries[case_id] = now + wait_s, wait_s
+                self._log(f"{case_id}: not sent. {without_details(error)} The next try is in {wait_s} s.")
+            else:
+                self._seen[case_id] = stamp
+                self._retries.pop(case_id, None)
+            if read_transfers(self._output).get(case_id) != transfer:
+                self._on_change()
+
+    def _send(self, case_id: str) -> None:
+        def is_wanted(parcel: Parcel) -> bool:
+            # Earlier sends of this round took time, in which the case may have been made anew.
+            transfer = read_transfers(self._output)[case_id]
+            return not self._is_busy(transfer.series) and is_due(parcel, transfer)
+
+        try:
+            if send_case(self._output, case_id, self._job, self._to, is_wanted, self._note_connection):
+                self._log(f"{case_id}: sent to {self._to}.")
+        except InputError as error:
+            if error.kind in ("no_objects_to_send", "changed_not_sent"):
+                note_failure(self._output, case_id, NOT_SENT.format(error))
+            if error.kind != "unsigned_not_sent":
+                raise
+
+    def _note_connection(self, association: Association) -> None:
+        self._association = association
+
+    def _run(self) -> None:
+        wait_s = 0.0
+        while not self._stopped.wait(wait_s):
+            try:
+                self.send_due(time.monotonic())
+                wait_s = POLL_S
+            except Exception as error:
+                self._log(f"Nothing can be sent. {without_details(error)}")
+                wait_s = connections.IDLE_S
