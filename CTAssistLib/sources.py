@@ -30,7 +30,10 @@ FILES_ATTRIBUTE = "CTAssist.DicomFiles"
 """The files of a series that the DICOM database cannot hold: they lie in a zip archive, or have no UIDs."""
 UPSCALING_ATTRIBUTE = "CTAssist.Upscaling"
 UPSCALED_FROM_ROLE = "CTAssist.UpscaledFrom"
-KEPT_IN_SCENE = ("PatientName", "PatientID", "StudyDate", "AccessionNumber", "Modality", "SeriesNumber")
+KEPT_IN_SCENE = (
+    *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientAge", "PatientSex"),
+    *("StudyDate", "AccessionNumber", "Modality", "SeriesNumber"),
+)
 # Slicer may round rescaled values.
 TOLERANCE_HU = 1.01
 
@@ -139,6 +142,12 @@ def dicom_value(volume: slicer.vtkMRMLScalarVolumeNode | None, keyword: str, ind
         value = _file_value(files[index], keyword, modified(files[index]))
     else:
         value = instance_value(uids[index], keyword) if uids else ""
+    if value:
+        return value
+    # The hierarchy files patients by their ID alone, so it may hold another's details where this header has none.
+    file = file_of_instance(uids[index]) if uids else None
+    if file and file.exists():
+        return ""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
     while not value and item and item != hierarchy.GetSceneItemID():

@@ -34,6 +34,7 @@ MESSAGES = {
     "needs_category": _(
         "A Lung-RADS category is still missing. Confirm each nodule's type, or give your own category for: {names}."
     ),
+    "needs_child_category": _("Lung-RADS is for adults. Choose no guideline, or give your own category for the exam."),
     "needs_exam_category": _(
         "The exam has no Lung-RADS category, since a nodule of the prior lies outside this scan. Give your own."
     ),
@@ -75,8 +76,12 @@ MESSAGES = {
         "'{status}' does not fit this nodule. One in this scan can be matched, new or outside-prior; "
         "one in the prior scan can be resolved or outside-current."
     ),
-    "other_patient": _("The two scans have different patient IDs. Confirm that they are of one patient."),
+    "other_patient": _(
+        "The two scans have different patient IDs, names, birth dates or sexes. Confirm that they are of one patient."
+    ),
     "other_anatomy": _("The lungs of the two scans do not look like one patient's. Confirm that they are."),
+    "prior_not_a_chest": _("That series does not show the chest, so it is no longer offered as a prior."),
+    "prior_results_unopened": _("The prior's results could not be opened. {problem}"),
     "needs_interval": _("The study dates are missing or equal. Give the interval in days."),
     "bad_interval": _("The interval must be 1 to {limit} days."),
     "prior_is_later": _("The prior scan ({prior}) is later than this one ({current}). Swap them."),

@@ -1,13 +1,13 @@
-"""Whose scan it is, and of when. It holds no patient name."""
+"""Whose scan it is, and of when."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ctassist.io.dicom.headers import headers_of, quietly
 from ctassist.io.dicom.image import read_images
+from ctassist.io.dicom.patient import Patient
 from ctassist.scan import Scan
 
 
@@ -21,6 +21,7 @@ class StudyInfo:
     """As 2026-01-31."""
     series_number: str = ""
     kernel: str = ""
+    patient: Patient = field(default_factory=Patient, repr=False)
 
     @classmethod
     def of(cls, scan: Scan) -> "StudyInfo":
@@ -39,11 +40,11 @@ class StudyInfo:
             found = value(keyword)
             return "" if found is None else str(found).strip()
 
-        try:
-            day = date.fromisoformat(text("StudyDate").replace(".", "")).isoformat()
-        except ValueError:
-            day = ""
-        return cls(text("PatientID"), text("AccessionNumber"), day, text("SeriesNumber"), text("ConvolutionKernel"))
+        patient = Patient.read(text)
+        day = patient.seen_on.isoformat() if patient.seen_on else ""
+        return cls(
+            text("PatientID"), text("AccessionNumber"), day, text("SeriesNumber"), text("ConvolutionKernel"), patient
+        )
 
 
 def image_number(scan: Scan, point_mm: np.ndarray) -> str:

@@ -10,7 +10,8 @@ MAX_INTERVAL_DAYS = 36500
 
 def days_apart(current: StudyInfo, prior: StudyInfo, same_patient: bool) -> int:
     """Gives the days between the studies, or 0 if a date is missing. Refuses a wrong patient or a wrong order."""
-    if current.patient_id and prior.patient_id and current.patient_id != prior.patient_id and not same_patient:
+    has_other_id = current.patient_id and prior.patient_id and current.patient_id != prior.patient_id
+    if (has_other_id or current.patient.contradicts(prior.patient)) and not same_patient:
         raise InputError("other_patient")
     days = 0
     if current.study_date and prior.study_date:

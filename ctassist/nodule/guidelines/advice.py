@@ -29,6 +29,7 @@ NO_NODULES: dict[Setting, Outcome] = {
 class Withheld(StrEnum):
     """Why a nodule gets no proposal."""
 
+    CHILD = auto()
     UPSCALED = auto()
     CUT_OFF = auto()
     TYPE_UNCONFIRMED = auto()
@@ -82,7 +83,7 @@ class Advice:
     def proposed(self) -> tuple[Outcome, ...]:
         """What the most suspicious nodule gives. Several if that depends on a choice, and none if one is undecided."""
         exam = self.exam
-        if exam.setting is None or exam.has_unreviewed or exam.is_unread:
+        if exam.setting is None or exam.has_unreviewed or exam.is_unread or exam.is_child:
             return ()
         if exam.setting == Setting.SCREENING and exam.lacks_lung:
             return (Category.C0,)
@@ -201,6 +202,8 @@ def _propose(exam: Exam, nodule: Timeline) -> Proposal:
 
 def _why_withheld(exam: Exam, nodule: Timeline) -> Withheld | None:
     is_screening = exam.setting == Setting.SCREENING
+    if exam.is_child:
+        return Withheld.CHILD
     if nodule.upscaled:
         return Withheld.UPSCALED
     if nodule.calcified_or_fat:

@@ -53,6 +53,7 @@ TEXTS = {
     "on": _("on {latest}"),
     "between": _("between {earliest} and {latest}"),
     "significant": _("Other significant finding: {text}"),
+    "child": _("By the scan's header the patient is under 18, and {guideline} is for adults."),
     "too_young": _("The Fleischner guideline is for patients of 35 or older."),
 }
 
@@ -80,7 +81,9 @@ def impression(advice: Advice, tr: Translate = english, with_hints: bool = True)
     lines.append(_due(advice, tr))
     if inputs.significant_finding:
         lines.append(tr(TEXTS["significant"]).format(text=inputs.significant_finding))
-    if advice.setting == Setting.INCIDENTAL and (inputs.age_years or fleischner.MIN_AGE) < fleischner.MIN_AGE:
+    if advice.setting and advice.exam.is_child:
+        lines.append(tr(TEXTS["child"]).format(guideline=SETTINGS[advice.setting]))
+    elif advice.setting == Setting.INCIDENTAL and (inputs.age_years or fleischner.MIN_AGE) < fleischner.MIN_AGE:
         lines.append(tr(TEXTS["too_young"]))
     return [line for line in lines if line]
 
@@ -150,7 +153,7 @@ def _result(advice: Advice, tr: Translate, with_hints: bool) -> str:
         return f"{heading}: {management}."
     if not advice.needs_reader:
         return ""
-    if with_hints:
+    if with_hints and not advice.exam.is_child:
         return _why_open(advice, heading, tr)
     return f"{heading}: {listed(advice.proposed, tr) or tr(TEXTS['no_recommendation'])}."
 

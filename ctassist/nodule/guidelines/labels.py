@@ -126,6 +126,7 @@ NOTES = {
     Note.NOT_COMPARED: _("It could not be compared with the prior scan."),
 }
 WITHHELD = {
+    Withheld.CHILD: _("the guideline is for adults"),
     Withheld.UPSCALED: _("the volume is AI-upscaled"),
     Withheld.CUT_OFF: _("the nodule may reach beyond what was outlined"),
     Withheld.TYPE_UNCONFIRMED: _("the nodule's type is not confirmed"),

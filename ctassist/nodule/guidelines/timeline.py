@@ -103,3 +103,5 @@ class Exam:
     """A candidate of the search is neither accepted nor rejected."""
     is_unread: bool = False
     """Only a search has found no nodule."""
+    is_child: bool = False
+    """The guidelines are all for adults, so nothing is proposed."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.nodule.follow_up.numbering import lifelong_numbers
+from ctassist.nodule.guidelines.inputs import Sex
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.candidates import CandidateList
 from ctassist.nodule.review.finding import Finding
@@ -27,13 +28,21 @@ def assess(
         identity, entries, exam.setting, follow_up, None, exam.inputs, candidates, lacks_lung, exam.superseded
     )
     if exam.review is None:
-        return _numbered(facts)
+        return _numbered(_with_header(facts))
     review = exam.review if exam.review.old_record is None else completed(exam.review, facts)
-    draft = _numbered(replace(facts, superseded=(*exam.superseded, _without_pictures(review))))
+    draft = _numbered(replace(_with_header(facts), superseded=(*exam.superseded, _without_pictures(review))))
     if review.content_key not in facts.content_keys():
         return draft
     reported = _in_order(entries if review.uid else as_reported(entries))
     return replace(facts, entries=reported, follow_up=review.follow_up, review=review, amendment=draft)
+
+
+def _with_header(draft: Assessment) -> Assessment:
+    """Fills in the age and sex that the reader has not given. Signing stores them, so a signed exam needs no header."""
+    inputs, patient = draft.inputs, draft.identity.patient
+    age_years = inputs.age_years or (None if patient.may_be_child else patient.age_years)
+    sex = inputs.sex or (Sex(patient.sex) if patient.sex else None)
+    return replace(draft, inputs=replace(inputs, age_years=age_years, sex=sex))
 
 
 def _numbered(draft: Assessment) -> Assessment:

@@ -54,7 +54,7 @@ class Assessment:
     review: Review | None = None
     """None for a draft."""
     inputs: ExamInputs = field(default_factory=ExamInputs)
-    """What the reader says of the patient and the exam."""
+    """What the reader says of the patient and the exam. A draft has the header's age and sex where those lack."""
     candidates: CandidateList | None = None
     """None if the CT was not searched."""
     lacks_lung: bool = False
@@ -144,6 +144,11 @@ class Assessment:
 
     # What follows.
 
+    @property
+    def is_child(self) -> bool:
+        """Whether the header says so, and the reader has given no age."""
+        return self.inputs.age_years is None and self.identity.patient.may_be_child
+
     @cached_property
     def advice(self) -> Advice:
         """What the chosen guideline proposes by today's rules. A report prints `conclusions`, and never this."""
@@ -164,6 +169,7 @@ class Assessment:
             unaccounted=tuple(unaccounted),
             has_unreviewed=bool(self.unreviewed),
             is_unread=self.is_unread,
+            is_child=self.is_child,
         )
         return guidelines.advise(exam)
 
@@ -200,6 +206,8 @@ class Assessment:
         )
         advice = replace(self, review=review).advice
         if self.setting == Setting.SCREENING and advice.needs_reader:
+            if self.is_child:
+                raise InputError("needs_child_category")
             names = ", ".join(self.entry(key).name for key in self.without_category)
             raise InputError("needs_category", names=names) if names else InputError("needs_exam_category")
         return replace(self, review=replace(review, conclusions=guidelines.conclude(advice)))

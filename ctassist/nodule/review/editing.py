@@ -172,12 +172,13 @@ def sign(sheet: Worksheet, name: str, organisation: str = "") -> None:
         raise InputError("no_lungs_to_sign")
     if sheet.coverage() == Coverage.EDGE and not (study.entries or study.gone):
         raise InputError("not_a_chest")
-    review = (study.amendment or study).reviewed_by(name, organisation).review
+    draft = study.amendment or study
+    review = draft.reviewed_by(name, organisation).review
     assert review
     if study.review and (study.review.signer, study.review.conclusions) == (review.signer, review.conclusions):
         return
     amend(sheet)
-    sheet.change_exam(review=review)
+    sheet.change_exam(review=review, inputs=draft.inputs)
 
 
 def amend(sheet: Worksheet) -> None:
