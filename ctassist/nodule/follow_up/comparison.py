@@ -56,6 +56,8 @@ class ComparisonRecord:
     """By the centre of the prior's nodule, since its key may go to another if those results are made anew."""
     anatomy_differs: bool = False
     answers: tuple[Answer, ...] = ()
+    rejected_before: tuple[int, ...] = ()
+    """As `FollowUp.rejected_before`."""
 
     def follow_up(self, keys: Sequence[str]) -> FollowUp:
         """Gives the answers that stand for these nodules of this scan, and a proposal for all others."""
@@ -67,7 +69,13 @@ class ComparisonRecord:
         order = [*((key, None) for key in keys), *((None, key) for key in self.nodules)]
         links.sort(key=lambda link: order.index((link.current, None) if link.current else (None, link.prior)))
         return FollowUp(
-            self.prior_key, self.prior_date, self.interval_days, tuple(links), self.anatomy_differs, self.last_number
+            self.prior_key,
+            self.prior_date,
+            self.interval_days,
+            tuple(links),
+            self.anatomy_differs,
+            self.last_number,
+            self.rejected_before,
         )
 
     def answering(self, link: Match, keys: Sequence[str]) -> "ComparisonRecord":

@@ -81,6 +81,8 @@ class FollowUp:
     """The two scans did not look like one patient's, and were compared on the reader's word."""
     last_number: int = 0
     """The highest number that a nodule of any earlier round has had."""
+    rejected_before: tuple[int, ...] = ()
+    """The numbers of this scan's candidates that comparing rejected, as the prior's reader had."""
 
     def link_of(self, key: str) -> Match | None:
         """Finds the match of a nodule of this scan."""

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy import fft, ndimage
 
 from ctassist.errors import InputError
+from ctassist.nodule.follow_up.alignment import Alignment
 from ctassist.nodule.lungs import lungs_of
 from ctassist.scan.grid import PATIENT_AXES, Grid, Point, as_point, lps_to_ras
 from ctassist.scan.scan import Scan
@@ -47,26 +48,36 @@ class Registration:
         return self.vessel_correlation is not None and self.vessel_correlation < MIN_SAME_PATIENT_CORRELATION
 
 
-class _Displacements:
-    """Maps points between the two scans. `field` (3, ...) lies on `grid`, and points from the current to the prior."""
+@dataclass(frozen=True)
+class _Fit:
+    moves: Alignment
+    unsure_outside: bool
+    vessel_correlation: float | None
 
-    def __init__(self, field: np.ndarray, grid: Grid) -> None:
-        self.field, self.grid = field, grid
 
-    def to_prior(self, points_mm: np.ndarray) -> np.ndarray:
-        index = np.moveaxis(self.grid.to_index(points_mm), -1, 0)
-        shifts = [ndimage.map_coordinates(part, index, order=1, mode="nearest") for part in self.field]
-        return points_mm + np.stack(shifts, -1)
+_last_fit: dict[object, _Fit] = {}
+"""A reader compares one pair again after each nodule that they add, and scrolls through it."""
 
-    def to_current(self, points_mm: np.ndarray) -> np.ndarray:
-        guess = points_mm - self.field.mean((1, 2, 3))
-        for _ in range(12):
-            guess = guess + 0.7 * (points_mm - self.to_prior(guess))
-        return guess
+
+def align(current: Scan, prior: Scan) -> Alignment:
+    return _fit(current, prior).moves
 
 
 def register(current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list[Point]) -> Registration:
     """Finds where `current_mm` lie in the prior scan, and `prior_mm` in the current one."""
+    fit = _fit(current, prior)
+    moves, unsure_outside = fit.moves, fit.unsure_outside
+    in_prior = [_refined(current, prior, mm, moves.to_prior(_lattice(mm)), unsure_outside) for mm in current_mm]
+    in_current = [_refined(prior, current, mm, moves.to_current(_lattice(mm)), unsure_outside) for mm in prior_mm]
+    return Registration(in_prior, in_current, fit.vessel_correlation)
+
+
+def _fit(current: Scan, prior: Scan) -> _Fit:
+    key = tuple(
+        (each.content_key, each.grid.origin_mm.tobytes(), each.grid.steps_mm.tobytes()) for each in (current, prior)
+    )
+    if key in _last_fit:
+        return _last_fit[key]
     height_mm = min(np.abs(scan.grid.steps_mm[:, 2]) @ scan.grid.shape for scan in (current, prior))
     if height_mm < MIN_HEIGHT_MM:
         raise InputError("too_short", mm=f"{MIN_HEIGHT_MM:g}")
@@ -79,12 +90,12 @@ def register(current: Scan, prior: Scan, current_mm: list[Point], prior_mm: list
 
     # Nothing near a point that lies outside can confirm that it does, and a thin slab fits in many places.
     unsure_outside = bool(height_mm < SURE_HEIGHT_MM or _agreement(current, prior, moves) < MIN_AGREEMENT)
-    in_prior = [_refined(current, prior, mm, moves.to_prior(_lattice(mm)), unsure_outside) for mm in current_mm]
-    in_current = [_refined(prior, current, mm, moves.to_current(_lattice(mm)), unsure_outside) for mm in prior_mm]
-    return Registration(in_prior, in_current, _vessel_correlation(current, prior, moves))
+    _last_fit.clear()
+    _last_fit[key] = _Fit(moves, unsure_outside, _vessel_correlation(current, prior, moves))
+    return _last_fit[key]
 
 
-def _agreement(current: Scan, prior: Scan, moves: _Displacements) -> float:
+def _agreement(current: Scan, prior: Scan, moves: Alignment) -> float:
     """Gives the share of the scans' overlap that is air in both, or tissue in both."""
     points_mm = moves.grid.to_ras(np.moveaxis(np.indices(moves.grid.shape), 0, -1)[::2, ::2, ::2])
     ours, theirs = _nearest(current, points_mm), _nearest(prior, moves.to_prior(points_mm))
@@ -98,7 +109,7 @@ def _nearest(scan: Scan, points_mm: np.ndarray) -> np.ndarray:
     return ndimage.map_coordinates(scan.hu, index, float, order=0, cval=np.nan)
 
 
-def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements) -> float | None:
+def _vessel_correlation(current: Scan, prior: Scan, moves: Alignment) -> float | None:
     """Matches the vessels at places deep in the lungs, where no wall can make two patients look alike."""
     lungs = lungs_of(current)
     sparse = np.pad(lungs.mask[::2, ::2, ::2], 1)
@@ -115,7 +126,7 @@ def _vessel_correlation(current: Scan, prior: Scan, moves: _Displacements) -> fl
     return float(np.median(correlations)) if len(correlations) >= MIN_PROBES else None
 
 
-def _register(current: Scan, prior: Scan) -> _Displacements:
+def _register(current: Scan, prior: Scan) -> Alignment:
     """Registers by translation, then rigidly, then by demons."""
     (fixed, fixed_known), (moving, moving_known) = _coarse(current), _coarse(prior)
     small = [sitk.BinShrink(image, [min(2, n) for n in image.GetSize()]) for image in (fixed, moving)]
@@ -140,7 +151,7 @@ def _register(current: Scan, prior: Scan) -> _Displacements:
     whole = sitk.CompositeTransform([transform, sitk.DisplacementFieldTransform(field)])
     geometry = fixed.GetSize(), fixed.GetOrigin(), fixed.GetSpacing(), fixed.GetDirection()
     total = sitk.GetArrayFromImage(sitk.TransformToDisplacementField(whole, sitk.sitkVectorFloat32, *geometry))
-    return _Displacements(np.moveaxis(lps_to_ras(total), -1, 0), Grid.of(fixed))
+    return Alignment(np.moveaxis(lps_to_ras(total), -1, 0), Grid.of(fixed))
 
 
 def _coarse(scan: Scan) -> tuple[sitk.Image, sitk.Image]:

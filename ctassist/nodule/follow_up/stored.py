@@ -22,6 +22,7 @@ def comparison_to_json(record: ComparisonRecord) -> Json:
         "in_prior": {key: _place_to_json(place) for key, place in record.in_prior.items()},
         "in_current": [{"centre_mm": mm, **_place_to_json(place)} for mm, place in record.in_current.items()],
         "answers": [_answer_to_json(answer) for answer in record.answers],
+        "rejected_before": list(record.rejected_before),
     }
 
 
@@ -36,6 +37,7 @@ def comparison_from_json(saved: Json) -> ComparisonRecord:
         in_prior={key: _place_from_json(own) for key, own in saved["in_prior"].items()},
         in_current={as_point(own["centre_mm"]): _place_from_json(own) for own in saved["in_current"]},
         answers=tuple(map(_answer_from_json, saved["answers"])),
+        rejected_before=tuple(saved.get("rejected_before", ())),
     )
 
 
@@ -48,6 +50,7 @@ def follow_up_to_json(follow_up: FollowUp) -> Json:
         "anatomy_differs": follow_up.anatomy_differs,
         "last_number": follow_up.last_number,
         "links": [_link_to_json(link) for link in follow_up.links],
+        "rejected_before": list(follow_up.rejected_before),
     }
 
 
@@ -59,6 +62,7 @@ def follow_up_from_json(saved: Json) -> FollowUp:
         anatomy_differs=saved["anatomy_differs"],
         last_number=saved["last_number"],
         links=tuple(map(_link_from_json, saved["links"])),
+        rejected_before=tuple(saved.get("rejected_before", ())),
     )
 
 

@@ -15,6 +15,7 @@ from ctassist.nodule.follow_up.earlier import EarlierNodule
 from ctassist.nodule.follow_up.interval import checked_interval, days_apart, interval_days
 from ctassist.nodule.follow_up.matches import Match, MatchStatus
 from ctassist.nodule.follow_up.matching import reach_mm
+from ctassist.nodule.review import rejected_before
 from ctassist.nodule.review.candidates import CandidateState
 from ctassist.nodule.review.editing import amend, describe, list_nodule, require_finding
 from ctassist.nodule.review.finding import Annotations, Finding
@@ -32,6 +33,7 @@ if TYPE_CHECKING:  # Its libraries are slow to import, and only a comparison nee
     from ctassist.nodule.follow_up.registration import Registration
 
 REGISTER = "ctassist.nodule.follow_up.registration:register"
+ALIGN = "ctassist.nodule.follow_up.registration:align"
 
 
 def compare(
@@ -47,24 +49,27 @@ def compare(
     A counterpart that was not listed yet is added to its worksheet. If that is the prior's, and it has been signed
     or is `read_only`, the counterpart is measured into the comparison instead. Without `days`, the study dates give
     the interval. Scans whose patient IDs or anatomy differ are refused, unless `same_patient` is set. A worksheet
-    without a guideline takes the prior's when it is first compared.
+    without a guideline takes the prior's when it is first compared. A draft's candidates are rejected if the prior's
+    reader rejected them, and they look as they did.
     """
     scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
     require_pair(sheet, prior, same_patient)
     entries, then = sheet.findings(), prior.assessment()
     days = interval_days(sheet.identity, then.identity, days, same_patient)
-    if not entries and not then.entries and not then.follow_up:
+    if not (entries or sheet.search() or then.entries or then.follow_up or then.review):
         raise InputError("nothing_to_compare")
     current_mm = [entry.nodule.centre_mm for entry in entries]
     prior_mm = [entry.nodule.centre_mm for entry in then.entries]
     prior_mm += [nodule.centre_mm for nodule in out_of_view(then).values()]
-    registration: Registration = yield REGISTER, (scan, prior_scan, current_mm, prior_mm)
+    searched = sheet.candidates() if rejected_before.rejected_by_reader(then) else None
+    candidates = {each.number: each.centre_mm for each in searched.entries} if searched else {}
+    registration: Registration = yield REGISTER, (scan, prior_scan, [*current_mm, *candidates.values()], prior_mm)
     if registration.anatomy_differs and not same_patient:
         raise InputError("other_anatomy")
 
     earlier = _earlier(sheet, prior)
     in_prior, in_current = {}, {}
-    for entry, place in zip(entries, registration.in_prior, strict=True):
+    for entry, place in zip(entries, registration.in_prior[: len(entries)], strict=True):
         seen = earlier.in_prior[entry.key].seen if entry.key in earlier.in_prior else None
         in_prior[entry.key] = Counterplace(place.point_mm, place.inside, place.unsure, seen=seen)
     for centre_mm, place in zip(prior_mm, registration.in_current, strict=True):
@@ -86,11 +91,21 @@ def compare(
     for entry in entries:
         in_prior[entry.key] = _with_picture(in_prior[entry.key], prior_scan, entry)
 
-    answers = _earlier(sheet, prior).answers
+    earlier = _earlier(sheet, prior)
+    if not _is_compared_with(sheet, prior):
+        _reopen_taken_over(sheet)
+    places = {}
+    for number, place in zip(candidates, registration.in_prior[len(entries) :], strict=True):
+        # The reader may have reopened one that was taken over.
+        if number not in earlier.rejected_before and not registration.anatomy_differs:
+            places[number] = Counterplace(place.point_mm, place.inside, place.unsure)
+    unchanged = rejected_before.unchanged(sheet, then, places)
     if sheet.exam().comparison is None and sheet.exam().setting is None:
         sheet.change_exam(setting=then.setting)
     sheet.store_prior(prior)
-    _store(sheet, replace(facts, in_prior=in_prior, answers=answers))
+    taken_over = (*earlier.rejected_before, *unchanged)
+    _store(sheet, replace(facts, in_prior=in_prior, answers=earlier.answers, rejected_before=taken_over))
+    rejected_before.set_rejected(sheet, unchanged, True)
 
 
 def measure_in_retrospect(
@@ -197,6 +212,7 @@ def set_interval(sheet: Worksheet, days: float) -> None:
 
 
 def remove_comparison(sheet: Worksheet) -> None:
+    _reopen_taken_over(sheet)
     sheet.store_prior(None)
     _store(sheet, None)
 
@@ -210,10 +226,23 @@ def _comparison(sheet: Worksheet) -> ComparisonRecord:
 
 def _earlier(sheet: Worksheet, prior: Worksheet) -> ComparisonRecord:
     """Gives the stored comparison if it is with this prior's scan, and otherwise an empty one."""
-    stored, scan = sheet.exam().comparison, prior.ct.whole_scan()
-    if stored and (sheet.prior() is prior or scan.with_key(stored.prior_key).content_key == stored.prior_key):
+    stored = sheet.exam().comparison
+    if stored and _is_compared_with(sheet, prior):
         return stored
-    return ComparisonRecord(scan.content_key, "", 0)
+    return ComparisonRecord(prior.ct.whole_scan().content_key, "", 0)
+
+
+def _is_compared_with(sheet: Worksheet, prior: Worksheet) -> bool:
+    stored = sheet.exam().comparison
+    if stored is None:
+        return False
+    return sheet.prior() is prior or prior.ct.whole_scan().with_key(stored.prior_key).content_key == stored.prior_key
+
+
+def _reopen_taken_over(sheet: Worksheet) -> None:
+    """Rejections that rest on a prior go with it."""
+    stored = sheet.exam().comparison
+    rejected_before.set_rejected(sheet, stored.rejected_before if stored else (), False)
 
 
 def _store(sheet: Worksheet, comparison: ComparisonRecord | None) -> None:
