@@ -15,6 +15,7 @@ from slicer.i18n import tr as _
 
 from ctassist.scan import Point, as_point
 from CTAssistLib.signals import Signal
+from CTAssistLib.slab import seen_at
 
 # Above the views' own handlers, which have 0.
 PRIORITY = 2.0
@@ -130,7 +131,8 @@ class Picker:
         if self._pressed is None:
             return False
         ends = self._drag(view)
-        picked = partial(self.dragged.emit, *ends) if ends else partial(self.clicked.emit, self._pressed[1])
+        points_mm = seen_at(view.mrmlSliceNode(), *(ends or [self._pressed[1]]))
+        picked = partial((self.dragged if ends else self.clicked).emit, *points_mm)
         self._pressed = None
         self._finish_later(picked)
         return True

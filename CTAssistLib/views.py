@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
 import numpy as np
+import qt
 import slicer
+from slicer.i18n import tr as _
 
 from CTAssistLib.segments import read_mask
 from CTAssistLib.transforms import straighten
@@ -107,6 +111,12 @@ def set_default_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu:
     display = volume.GetDisplayNode() if volume else None
     if display and (display.GetAutoWindowLevel() or display.GetAttribute(WINDOW_ATTRIBUTE) != str(window_hu)):
         display.SetAttribute(WINDOW_ATTRIBUTE, str(window_hu))
+        set_window(volume, window_hu)
+
+
+def set_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu: tuple[float, float]) -> None:
+    display = volume.GetDisplayNode() if volume else None
+    if display:
         display.SetAutoWindowLevel(False)
         display.SetWindowLevelMinMax(*window_hu)
 
@@ -114,6 +124,7 @@ def set_default_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu:
 def open_segment_editor(
     volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
 ) -> None:
+    """Opens a segment with the brush in hand, under a button that leads back to the module that is shown."""
     mask = read_mask(volume, node, segment_id)
     straighten(volume, node, mask.box if mask.count else local_grid(volume).box)
     # Segment Editor is set up first: entered with nothing chosen, it picks a segmentation itself.
@@ -124,4 +135,29 @@ def open_segment_editor(
     module.editor.setCurrentSegmentID(segment_id)
     # This clears its history, so that Undo takes back only what is done from now on.
     module.editor.setUndoEnabled(True)
+    _way_back(module).lead_to(slicer.util.selectedModule())
     slicer.util.selectModule("SegmentEditor")
+    module.editor.setActiveEffectByName("Paint")
+
+
+class _WayBack:
+    """A button at the top of Segment Editor."""
+
+    def __init__(self, layout: qt.QBoxLayout) -> None:
+        self._module = ""
+        self._button = qt.QPushButton(_("Done: back to CTAssist"))
+        self._button.styleSheet = "QPushButton { font-weight: bold; padding: 6px; }"
+        self._button.connect("clicked()", self._go)
+        layout.insertWidget(0, self._button)
+
+    def lead_to(self, module: str) -> None:
+        self._module, self._button.visible = module, True
+
+    def _go(self) -> None:
+        self._button.visible = False
+        slicer.util.selectModule(self._module)
+
+
+@cache
+def _way_back(editor_module: Any) -> _WayBack:
+    return _WayBack(editor_module.layout)

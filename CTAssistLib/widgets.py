@@ -224,6 +224,12 @@ def highlight(item: qt.QTableWidgetItem) -> None:
     item.setForeground(qt.QBrush(qt.QColor(0, 0, 0)))
 
 
+def emphasise(item: qt.QTableWidgetItem) -> None:
+    font = item.font()
+    font.setBold(True)
+    item.setFont(font)
+
+
 def node_selector(class_name: str, none_text: str | None = None) -> "slicer.qMRMLNodeComboBox":
     selector = slicer.qMRMLNodeComboBox()
     selector.nodeTypes = [class_name]

@@ -19,6 +19,7 @@ if is_supported():
     from LungNoduleSegLib.LungNoduleEffect import register_effect
     from LungNoduleSegLib.panel import Panel
     from LungNoduleSegLib.self_test import run_self_test
+    from LungNoduleSegLib.signature_guard import guard_signatures
 else:
     from CTAssistLib.version import TooOldWidget as PanelWidget
 
@@ -39,6 +40,7 @@ class LungNoduleSeg(ScriptedLoadableModule):
         )
         if is_supported():
             slicer.app.connect("startupCompleted()", register_effect)
+            slicer.app.connect("startupCompleted()", guard_signatures)
 
 
 class LungNoduleSegWidget(PanelWidget):

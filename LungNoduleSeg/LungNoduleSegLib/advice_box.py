@@ -15,7 +15,8 @@ from ctassist.nodule import (
 )
 from ctassist.nodule.guidelines.inputs import MAX_AGE, MAX_TEXT, MIN_AGE
 from CTAssistLib.messages import translated
-from CTAssistLib.widgets import Choice, column, hint, label, row, section, set_text
+from CTAssistLib.widgets import Choice, button, column, hint, label, row, section, set_text
+from LungNoduleSegLib import usual
 from LungNoduleSegLib.choices import category_texts, choices_row, texts_of
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
@@ -30,7 +31,8 @@ class AdviceBox:
     def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback) -> None:
         self._logic, self._feedback = logic, feedback
         self._volume: Volume | None = None
-        self.setting = Choice(lambda value: feedback.edit(lambda: logic.setSetting(self._volume, value)))
+        self.setting = Choice(self._choose_guideline)
+        self.usual_button = button("", lambda: self._choose_guideline(usual.guideline()))
         self.risk = Choice(lambda value: self._describe(risk=value))
         self.category = Choice(lambda value: self._describe(category=value))
         self.age = qt.QSpinBox()
@@ -52,26 +54,34 @@ class AdviceBox:
         self._brock.toolTip = _("With all four, and each nodule's lobe, the report gives the Brock risk")
         first = choices_row(self.setting, self.risk, self.category)
         self.widget = section(
-            "", first, self._brock, row(self.recommendation, self.significant), self.rule, self.impression
+            "",
+            first,
+            self.usual_button,
+            self._brock,
+            row(self.recommendation, self.significant),
+            self.rule,
+            self.impression,
         )
 
     def show(self, volume: Volume | None, study: Assessment) -> None:
         self._volume, self.widget.visible = volume, volume is not None
-        category = study.conclusions.category
-        self.widget.text = (
-            _("Recommend: Lung-RADS {category}").format(category=category) if category else _("Recommend")
-        )
+        # A CT without results gets the usual guideline with its first edit. Stored results are only offered it.
+        last = usual.guideline()
+        setting = study.setting if self._logic.segmentationNode(volume) else last
+        self.usual_button.visible = bool(last and not setting and not study.review)
+        self.usual_button.text = _("Use {guideline}, as last time").format(guideline=SETTINGS.get(last or ""))
+        self.widget.text = _heading(study, setting)
         settings = {
             Setting.INCIDENTAL: _("Incidental: {guideline}").format(guideline=SETTINGS[Setting.INCIDENTAL]),
             Setting.SCREENING: _("Screening: {guideline}").format(guideline=SETTINGS[Setting.SCREENING]),
             Setting.BTS: SETTINGS[Setting.BTS],
         }
-        self.setting.show(texts_of(settings, _("Choose a guideline")), study.setting)
-        self.risk.widget.visible = study.setting == Setting.INCIDENTAL
-        self.category.widget.visible = study.setting == Setting.SCREENING
+        self.setting.show(texts_of(settings, _("Choose a guideline")), setting)
+        self.risk.widget.visible = setting == Setting.INCIDENTAL
+        self.category.widget.visible = setting == Setting.SCREENING
         # A text that is in the report stays in view, whatever the guideline.
-        self.significant.visible = study.setting == Setting.SCREENING or bool(study.inputs.significant_finding)
-        self._brock.visible = study.setting in (Setting.SCREENING, Setting.BTS)
+        self.significant.visible = setting == Setting.SCREENING or bool(study.inputs.significant_finding)
+        self._brock.visible = setting in (Setting.SCREENING, Setting.BTS)
         self._show_inputs(study.inputs)
         self.impression.text = "\n".join(study.impression(translated))
 
@@ -108,3 +118,16 @@ class AdviceBox:
 
     def _describe(self, **inputs: Any) -> None:
         self._feedback.edit(lambda: self._logic.describeExam(self._volume, **inputs))
+
+    def _choose_guideline(self, setting: str | None) -> None:
+        def choose() -> None:
+            usual.remember_guideline(setting)
+            self._logic.setSetting(self._volume, setting)
+
+        self._feedback.edit(choose)
+
+
+def _heading(study: Assessment, setting: str | None) -> str:
+    if study.conclusions.category:
+        return str(_("Recommend: Lung-RADS {category}").format(category=study.conclusions.category))
+    return str(_("Recommend, by {guideline}").format(guideline=SETTINGS[setting]) if setting else _("Recommend"))

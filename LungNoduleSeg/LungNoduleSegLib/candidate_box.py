@@ -18,7 +18,7 @@ from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
 NAME, SIDE, SIZE, SCORE, STATE = range(5)
-ROWS_SHOWN = 3
+ROWS_SHOWN = 8
 
 
 class CandidateBox:
@@ -33,6 +33,8 @@ class CandidateBox:
         """Emits the new nodule."""
         self.decided = Signal()
         """Emits a function that takes the decision back."""
+        self.selected_anew = Signal()
+        """Emitted when the views have gone to a candidate, or away from it."""
         self.turning = Signal()
         """Emits the CT to work on, and its prior or None."""
         self._logic, self._feedback, self._chosen_prior = logic, feedback, chosen_prior
@@ -149,6 +151,7 @@ class CandidateBox:
         self.reopen_button.enabled = is_idle and entry is not None and entry.state is not CandidateState.UNREVIEWED
         # A nodule has its outline.
         show_ring(entry if is_open else None)
+        self.selected_anew.emit()
 
     def _find(self) -> None:
         volume, prior = self._volume, self._chosen_prior() or self._logic.priorNode(self._volume)
@@ -166,6 +169,7 @@ class CandidateBox:
                 self._feedback.report(error)
 
         def start() -> None:
+            self._feedback.begin()
             self._feedback.say(_("Searching both CTs...") if prior else _("Searching the chest..."))
             self._logic.startFinding(volume, done, prior)
 

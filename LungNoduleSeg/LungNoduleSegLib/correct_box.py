@@ -25,7 +25,6 @@ class CorrectBox:
         logic: LungNoduleSegLogic,
         feedback: Feedback,
         pick: Callable[[qt.QAbstractButton], None],
-        outlines_button: qt.QToolButton,
     ) -> None:
         """`pick` is called with Include or Exclude when it is pressed."""
         self.restored = Signal()
@@ -56,9 +55,9 @@ class CorrectBox:
         self.slider.toolTip = _("Tighter (-) or looser (+)")
         looseness = row(qt.QLabel(_("Tight")))
         looseness.addWidget(self.slider, 1)
-        add_parts(looseness, qt.QLabel(_("Loose")), self.undo_button, outlines_button)
-        self.checked_box = check_box(_("I have checked the outline on every slice"), self._check)
-        self.checked_box.toolTip = _("This settles the doubts about the outline, until it changes")
+        add_parts(looseness, qt.QLabel(_("Loose")), self.undo_button)
+        self.checked_box = check_box(_("It is a nodule, and its outline is right on every slice"), self._check)
+        self.checked_box.toolTip = _("This settles its doubts, until the outline changes")
         self.widget = column(
             self.checked_box,
             row(self.include_button, self.exclude_button, self.edit_button, self.delete_button),
@@ -78,7 +77,7 @@ class CorrectBox:
         has_steps = can_run and nodule is not None and can_undo(worksheet_of(volume), nodule.segmentId)
         self.undo_button.enabled = has_steps or bool(self._undoable)
         self._show_check(volume, nodule.measurements if nodule else None)
-        # Hide and Undo serve the candidates too.
+        # Undo serves the candidates too.
         self.widget.visible = nodule is not None or bool(self._undoable) or has_candidates
         if not self._logic.pendingJobs:
             self.slider.blockSignals(True)
@@ -129,14 +128,14 @@ class CorrectBox:
 
     def _edit(self) -> None:
         nodule = self._nodule
-        if nodule and self._feedback.may_edit():
+        if nodule and self._feedback.may_amend():
             self.forget_undoable()
             self.editing.emit()
             open_segment_editor(nodule.volumeNode, nodule.segmentationNode, nodule.segmentId)
 
     def _delete(self) -> None:
         nodule = self._nodule
-        if nodule and self._feedback.may_edit():
+        if nodule and self._feedback.may_amend():
             self.remember(lambda: self.restored.emit(self._logic.restoreNodule(nodule.volumeNode)))
             self._logic.removeNodule(nodule)
             self._feedback.say(_("Deleted {name}. Undo brings it back.").format(name=nodule.name))

@@ -137,7 +137,7 @@ class DescribeBox:
 
     def _reset_axes(self) -> None:
         nodule = self._nodule
-        if nodule and nodule.entry and self._feedback.may_edit():
+        if nodule and nodule.entry and self._feedback.may_amend():
             for kind in nodule.entry.dragged:
                 self._logic.setAxis(nodule, kind, None)
 

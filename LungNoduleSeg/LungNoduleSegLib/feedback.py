@@ -10,10 +10,17 @@ class Feedback:
     report: Callable[[Exception], None]
     attempt: Callable[[Callable[[], object]], None]
     """Runs an action, and reports its refusal."""
-    may_edit: Callable[[], bool]
+    may_amend: Callable[[], bool]
     """Asks whether to amend the chosen CT's report, if that is signed, and starts the amendment."""
+    begin: Callable[[], None]
+    """Gives the reader's usual guideline to the chosen CT, if that has no results yet."""
 
     def edit(self, action: Callable[[], object]) -> None:
         """Attempts an action that changes the chosen CT's results."""
-        if self.may_edit():
-            self.attempt(action)
+
+        def run() -> None:
+            self.begin()
+            action()
+
+        if self.may_amend():
+            self.attempt(run)

@@ -189,6 +189,7 @@ class FollowUpBox:
                 self._reveal()
 
         def start() -> None:
+            self._feedback.begin()
             try:
                 self._logic.startComparing(volume, prior, self.interval.value or None, same_patient, done)
                 self._feedback.say(_("Registering the two scans..."))
@@ -226,7 +227,7 @@ class FollowUpBox:
         has_answers = study.follow_up and any(link.confirmed for link in study.follow_up.links)
         if has_answers and not study.review and not confirm(_("Remove the comparison, with all that you confirmed?")):
             return
-        if self._feedback.may_edit():
+        if self._feedback.may_amend():
             self._logic.removeComparison(self._volume)
             self.left_side_by_side.emit()
 

@@ -17,6 +17,7 @@ from ctassist.nodule import (
     adding,
     click_on,
 )
+from ctassist.nodule.review.confirming import Suggestion, confirm_suggestion
 from ctassist.scan import Scan
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done
@@ -191,6 +192,10 @@ class LungNoduleSegLogic(UpkeepLogic):
         """Sets any of `type`, `lobe`, `side`, `benign`, `comment`, `spiculated`, `form` and the two categories."""
         return self._edit(engine.describe, nodule, **notes)
 
+    def confirmSuggestion(self, volumeNode: Volume, nodule: SceneNodule | None, suggestion: Suggestion) -> Assessment:
+        """Settles a nodule's suggested type, lobe and match. `nodule` is None for one that only the prior has."""
+        return self._edit_exam(confirm_suggestion, volumeNode, nodule.segmentId if nodule else None, suggestion)
+
     def locateNodules(self, volumeNode: Volume) -> Assessment:
         """Waits for the suggested lobes and the hint at the pleura. Otherwise they follow a click by a moment."""
         self._wait_for(engine.locate(worksheet_of(volumeNode)), volumeNode)
@@ -206,7 +211,17 @@ class LungNoduleSegLogic(UpkeepLogic):
 
     def setSetting(self, volumeNode: Volume, setting: str | None) -> Assessment:
         """Chooses the guideline: 'incidental' for Fleischner, 'screening' for Lung-RADS, 'bts', or None."""
+        worksheet_of(volumeNode).has_presumed_setting = False
         return self._edit_exam(engine.set_setting, volumeNode, setting)
+
+    def presumeSetting(self, volumeNode: Volume, setting: str) -> None:
+        """Gives a guideline to a CT that has no results yet. A prior's guideline replaces it on comparing."""
+        if find_segmentation(volumeNode) is None:
+            sheet = worksheet_of(volumeNode)
+            # A volume that is no CT is refused before it gets results.
+            sheet.coverage()
+            self.setSetting(volumeNode, setting)
+            sheet.has_presumed_setting = True
 
     def describeExam(self, volumeNode: Volume, **inputs: Any) -> Assessment:
         """Sets any fields of `ctassist.nodule.ExamInputs`, such as `risk`, `age_years` or `recommendation`."""
@@ -374,6 +389,9 @@ class LungNoduleSegLogic(UpkeepLogic):
             if any(sheet.exam().review or each.now.category or len(each.rounds) > 1 for each in lost):
                 raise InputError("open_prior_results")
         yield from engine.compare(sheet, worksheet_of(prior), self._outliner(), days, same_patient)
+        priors_setting = worksheet_of(prior).exam().setting
+        if sheet.has_presumed_setting and priors_setting and not (sheet.exam().review or sheet.exam().superseded):
+            engine.set_setting(sheet, priors_setting)
         self._update_scene()
         return sheet.assessment()
 

@@ -2,80 +2,84 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.batch import batch_of
-from ctassist.errors import InputError, NoNoduleError
-from ctassist.nodule import LUNG_WINDOW_HU, Request, holds_results, phantom
+from ctassist.nodule import LUNG_WINDOW_HU, phantom
+from ctassist.nodule.review.confirming import Question
 from ctassist.scan import Point, Scan
-from CTAssistLib import dialogs
-from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.panel import ModulePanel
-from CTAssistLib.picker import Picker
 from CTAssistLib.views import fit_views, set_default_window
 from CTAssistLib.volumes import add_volume
-from CTAssistLib.widgets import add_parts, button, column, main_button, row, shortcut, tool_button
-from CTAssistLib.worklist import WorklistBox
-from LungNoduleSegLib import side_by_side
+from CTAssistLib.widgets import add_parts, column, row
+from LungNoduleSegLib import side_by_side, usual
 from LungNoduleSegLib.adopt_box import AdoptBox
 from LungNoduleSegLib.advice_box import AdviceBox
-from LungNoduleSegLib.axis_lines import lines_of
 from LungNoduleSegLib.candidate_box import CandidateBox
 from LungNoduleSegLib.candidate_ring import find_ring
+from LungNoduleSegLib.confirm_box import ConfirmBox
 from LungNoduleSegLib.correct_box import CorrectBox
 from LungNoduleSegLib.describe_box import DescribeBox
 from LungNoduleSegLib.feedback import Feedback
-from LungNoduleSegLib.folders import tie_to_folder
+from LungNoduleSegLib.finish_box import FinishBox
 from LungNoduleSegLib.follow_up_box import FollowUpBox
 from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.opening import Opening, nodes_of
+from LungNoduleSegLib.pointer import Pointer
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.sign_off_box import SignOffBox
-from LungNoduleSegLib.table import NoduleTable
+from LungNoduleSegLib.signature_guard import guard_signatures, wants_to_amend
+from LungNoduleSegLib.signing import Signing, Step
+from LungNoduleSegLib.table import ROWS_SHOWN, NoduleTable
+from LungNoduleSegLib.view_box import ViewBox
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
+
+ROWS_BESIDE_CANDIDATES, ROWS_BESIDE_A_STEP = 2, 4
+ANSWERED_IN = {Question.OUTLINE: Step.CORRECT, Question.TYPE: Step.DESCRIBE, Question.LOBE: Step.DESCRIBE}
+"""The other questions are about the match."""
 
 
 class Panel(ModulePanel[LungNoduleSegLogic]):
     def __init__(self, logic: LungNoduleSegLogic) -> None:
         super().__init__(logic)
-        feedback = Feedback(self.say, self.report, self.attempt, lambda: self._may_edit(self.ct_selector.currentNode()))
+        feedback = Feedback(self.say, self.report, self.attempt, lambda: self._may_amend(self._ct()), self._begin)
         self._study, self._can_run = logic.study(None), False
-        self._picker = Picker(side_by_side.is_prior_view)
-        self._tool: qt.QAbstractButton | None = None
-        self._refused: Request | None = None
-
-        self.add_button = main_button(_("Add nodule"), lambda: self._toggle_tool(self.add_button), "N")
-        self.add_button.checkable = True
-        self.open_button = tool_button(_("Open results"), "open", self._open, tip=_("A results folder, or a batch"))
-        self.force_button = button(_("Segment anyway"), self._force)
+        self.pointer = Pointer(logic, feedback, self._ct, self.widget)
+        self.add_button, self.force_button = self.pointer.add_button, self.pointer.force_button
+        opening = Opening(logic, feedback, self._turn_to)
+        self.open_button, self.worklist = opening.button, opening.worklist
+        self.view_tools = ViewBox(lambda: [self._ct(), logic.priorNode(self._ct())], self.outlines_button)
         self.table = NoduleTable()
-        self.correct = CorrectBox(logic, feedback, self._toggle_tool, self.outlines_button)
+        self.confirm = ConfirmBox(logic, feedback, self.table)
+        self.correct = CorrectBox(logic, feedback, self.pointer.toggle)
         self.adopt = AdoptBox(logic, feedback)
         self.describe = DescribeBox(logic, feedback)
         self.follow_up = FollowUpBox(logic, feedback)
         self.advice = AdviceBox(logic, feedback)
-        self.sign_off = SignOffBox(logic, feedback)
+        self._signing = Signing(logic, feedback, self._prior_waits)
+        self.sign_off = SignOffBox(logic, feedback, self._signing)
+        self.finishing = FinishBox(logic, feedback, self.sign_off, self.worklist)
         self.candidates = CandidateBox(logic, feedback, self.follow_up.prior_selector.currentNode)
-        later_steps = [self.describe.widget, self.follow_up.widget, self.advice.widget]
-        self._steps = [self.candidates.widget, *later_steps, self.sign_off.widget]
-        self._later_steps = column(*later_steps)
-        self.worklist = WorklistBox(
-            "nodule", self._open_case, self._save_case, self.report, self._nodes_of, self._batch_options
-        )
+        self._sections = {
+            Step.DESCRIBE: self.describe.widget,
+            Step.COMPARE: self.follow_up.widget,
+            Step.RECOMMEND: self.advice.widget,
+            Step.SIGN: self.sign_off.widget,
+        }
+        self._steps = [self.candidates.widget, *self._sections.values()]
+        self._later_steps = column(*self._sections.values(), self.finishing.widget)
 
         top = row()
         top.addWidget(self.add_button, 3)
         top.addWidget(self.candidates.find_button, 1)
         top.addWidget(self.cancel_button, 1)
         top.addWidget(self.open_button, 1)
-        add_parts(self.layout, top, self.progress, self.status, self.force_button, self.candidates.widget)
-        add_parts(self.layout, self.table.widget, self.correct.widget, self.adopt.widget)
-        add_parts(self.layout, self._later_steps, self.sign_off.widget, self.worklist.widget)
-        self._escape = shortcut(self.widget, "Esc", self._picker.stop)
-        self._escape.enabled = False
+        add_parts(self.layout, top, self.view_tools.widget, self.progress, self.status, self.force_button)
+        add_parts(self.layout, self.candidates.widget, self.table.widget, self.correct.widget, self.confirm.widget)
+        add_parts(self.layout, self.adopt.widget, self._later_steps, self.worklist.widget)
+        guard_signatures()
         self._connect()
         self.finish()
 
@@ -83,17 +87,18 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         return phantom.chest(), phantom.NODULE_CENTRE_MM
 
     def result_nodes(self) -> list[slicer.vtkMRMLDisplayableNode]:
-        volume = self.ct_selector.currentNode()
-        return [*self._nodes_of(volume), *self._nodes_of(self.logic.priorNode(volume)), find_ring()]
+        volume = self._ct()
+        return [*nodes_of(volume), *nodes_of(self.logic.priorNode(volume)), find_ring()]
 
     def exit(self) -> None:
-        self._picker.stop()
+        self.pointer.picker.stop()
         self.candidates.deselect()
 
     def leave(self) -> None:
         """Slicer also calls this before it quits, and then stores the layout for its next start."""
         if side_by_side.is_shown():
-            self.show_ct(self.ct_selector.currentNode())
+            self.show_ct(self._ct())
+        self.view_tools.show_slices()
         super().leave()
 
     def close(self) -> None:
@@ -105,7 +110,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
     def show(self, volume: Volume | None, can_run: bool) -> None:
         self._can_run = can_run
         self.add_button.enabled = can_run
-        self.force_button.visible = self._refused is not None
+        self.view_tools.show(volume)
         # Should the records be unreadable, nothing of the CT before may stay in view.
         self._study, nodules = self.logic.study(None), []
         with self.reporting():
@@ -118,6 +123,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.adopt.show(volume)
         self.advice.show(volume, self._study)
         self.sign_off.show(volume, self._study)
+        self.finishing.show(volume, self._study)
         self.worklist.refresh()
 
     def show_ct(self, volume: Volume | None) -> None:
@@ -127,65 +133,88 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def say(self, text: str) -> None:
         super().say(text)
-        self._refused = None
-        self.force_button.visible = False
+        self.pointer.forget_refusal()
 
     def _connect(self) -> None:
-        self._picker.clicked.connect(self._clicked)
-        self._picker.dragged.connect(lambda *ends_mm: self._segment(Request(diameter_mm=ends_mm)))
-        self._picker.stopped.connect(self._tool_stopped)
+        self.pointer.taken_up.connect(self._tool_taken_up)
+        self.pointer.adding.connect(self.correct.forget_undoable)
+        self.pointer.added.connect(self._present)
+        self.pointer.corrected.connect(self._corrected)
         self.table.selected_anew.connect(self._show_selection)
         self.table.chosen.connect(self._look_at_selection)
         self.correct.restored.connect(self._present)
-        self.correct.editing.connect(lambda: self.show_ct(self.ct_selector.currentNode()))
+        self.correct.editing.connect(lambda: self.show_ct(self._ct()))
         self.candidates.looking.connect(self._prepare_views)
         self.candidates.accepted.connect(self._present)
         self.candidates.decided.connect(self.correct.remember)
         self.candidates.turning.connect(self._turn_within_pair)
         self.adopt.adopted.connect(self._present)
         self.follow_up.left_side_by_side.connect(self._show_alone)
-        self.sign_off.undecided.connect(self._show_undecided)
-        self.sign_off.unconfirmed.connect(self._show_unconfirmed)
+        self.candidates.selected_anew.connect(self._show_suggestion)
+        self.confirm.asking.connect(lambda question: self._go_to(ANSWERED_IN.get(question, Step.COMPARE)))
+        self.confirm.finished.connect(lambda: self._go_to(Step.COMPARE if self._prior_waits() else Step.RECOMMEND))
+        self._signing.sent_back.connect(self._sent_back)
+        self.finishing.turning.connect(self._turn_to)
+        self.finishing.finished.connect(self._close_later_steps)
         self.logic.signedAxisDragged.connect(self._signed_axis_dragged)
         self.sample_button.connect("clicked()", self._load_sample_prior)
         for step in self._steps:
             step.connect("contentsCollapsed(bool)", partial(self._close_other_steps, step))
-        self._picker.pressed_prior.connect(lambda: self.say(_("That view shows the prior. Click in the current CT.")))
         self.ct_box.ct_changed.connect(self._end_side_by_side_of_other_ct)
 
-    def _may_edit(self, volume: Volume | None) -> bool:
+    def _ct(self) -> Volume | None:
+        return self.ct_selector.currentNode()
+
+    def _may_amend(self, volume: Volume | None) -> bool:
         """Asks before a signed report is changed, and starts its amendment."""
         review = worksheet_of(volume).exam().review if self.logic.segmentationNode(volume) else None
         if review is None:
             return True
-        question = _("{name} signed this report on {time}. Amend it? The signed version is kept.")
-        if dialogs.confirm(question.format(name=review.name, time=review.minute)):
+        if wants_to_amend(review):
             self.logic.amend(volume)
             return True
         # The control that was touched goes back.
         self.refresh()
         return False
 
+    def _begin(self) -> None:
+        setting = usual.guideline()
+        if setting:
+            self.logic.presumeSetting(self._ct(), setting)
+
     def _signed_axis_dragged(self, volume: Volume, place: Callable[[], None]) -> None:
         def ask() -> None:
-            if self._may_edit(volume):
+            if self._may_amend(volume):
                 place()
 
         # The view is still handling the mouse.
         qt.QTimer.singleShot(0, ask)
 
-    def _show_undecided(self, key: str | None) -> None:
-        """Opens the step in which a nodule, or else the exam, gets its category."""
+    def _prior_waits(self) -> bool:
+        """Whether a prior is on offer and not compared, although it or this CT has nodules."""
+        prior = self.follow_up.prior_selector.currentNode()
+        has_nodules = self._study.entries or self.logic.study(prior).entries
+        return bool(prior and prior is not self._ct() and has_nodules and self._study.follow_up is None)
+
+    def _go_to(self, step: Step, key: str | None = None) -> None:
+        """Opens a step, for a nodule or else for the selected one."""
         for nodule in self.table.nodules:
             if nodule.segmentId == key:
                 self._present(nodule)
-        (self.describe if key else self.advice).widget.collapsed = False
+        if step is Step.CORRECT:
+            self._show_alone()
+            return
+        self._sections[step].collapsed = False
+        if step is Step.COMPARE:
+            self.follow_up.show_side_by_side()
+        elif step is Step.SIGN:
+            self.sign_off.name.setFocus()
 
-    def _show_unconfirmed(self) -> None:
-        self.follow_up.widget.collapsed = False
-        waiting = [index for index, each in enumerate(self.table.rows) if not (each.link and each.link.confirmed)]
-        self.table.view.selectRow(waiting[0])
-        self.follow_up.show_side_by_side()
+    def _sent_back(self, step: Step, key: str | None) -> None:
+        waiting = [each for each in self.table.rows if not (each.link and each.link.confirmed)]
+        if step is Step.COMPARE and waiting:
+            self.table.choose(waiting[0])
+        self._go_to(step, key)
 
     def _load_sample_prior(self) -> None:
         scan = phantom.prior_chest()
@@ -199,39 +228,56 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
                     other.collapsed = True
         self._make_room()
 
+    def _close_later_steps(self) -> None:
+        for section in self._sections.values():
+            section.collapsed = True
+
     def _make_room(self) -> None:
-        """Puts away the steps that come after the candidates while those are gone through, to fit a small screen."""
-        is_reviewing = self.candidates.is_reviewing
-        self._later_steps.visible = self.more.visible = not is_reviewing
-        self.table.set_short(is_reviewing)
+        """Puts away what the open step does not need, to fit a small screen."""
+        is_reviewing, is_in_step = self.candidates.is_reviewing, any(not step.collapsed for step in self._steps)
+        self._later_steps.visible = not is_reviewing
+        self.more.visible = has_room = self._ct() is None or not is_in_step
+        self.worklist.widget.visible = has_room or self.worklist.worklist is not None
+        self.table.limit_rows(
+            ROWS_BESIDE_CANDIDATES if is_reviewing else ROWS_BESIDE_A_STEP if is_in_step else ROWS_SHOWN
+        )
 
     def _end_side_by_side_of_other_ct(self) -> None:
-        volume = self.ct_selector.currentNode()
+        volume = self._ct()
         if side_by_side.is_shown() and not side_by_side.is_shown_for(volume) and not self.ct_box.is_loading_scene:
             self.show_ct(volume)
 
     def _show_selection(self) -> None:
-        volume, nodule = self.ct_selector.currentNode(), self.table.selected
+        volume, nodule = self._ct(), self.table.selected
         candidates = self._study.candidates
         self.correct.show(volume, nodule, self._can_run, has_candidates=bool(candidates and candidates.entries))
         self.describe.show(nodule, self._study)
         self.advice.show_rule(nodule, self._study)
         self.follow_up.show(volume, self._study, self.table.row, self._can_run)
+        self._show_suggestion()
+
+    def _show_suggestion(self) -> None:
+        self.confirm.show(self._ct(), self._study, is_on_candidate=self.candidates.selected is not None)
+        # The one gives way to the other, so that the panel fits a small screen.
+        self.finishing.widget.visible = self._ct() is not None and not self.confirm.has_work
 
     def _look_at_selection(self) -> None:
         self.candidates.deselect()
-        wants_prior = side_by_side.is_shown() or self.table.selected is None
+        self.view_tools.show_slices()
+        link = self.table.row.link
+        wants_prior = side_by_side.is_shown() or self.table.selected is None or (link and not link.confirmed)
         if not (wants_prior and self.follow_up.show_side_by_side()):
             self._show_alone()
 
     def _show_alone(self) -> None:
-        self.show_ct(self.ct_selector.currentNode())
+        self.view_tools.show_slices()
+        self.show_ct(self._ct())
         if self.table.selected:
             self.logic.jumpToNodule(self.table.selected)
 
     def _prepare_views(self) -> None:
-        self._picker.stop()
-        self.show_ct(self.ct_selector.currentNode())
+        self.pointer.picker.stop()
+        self.show_ct(self._ct())
         self._unhide()
 
     def _unhide(self) -> None:
@@ -245,6 +291,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
 
     def _present(self, nodule: SceneNodule) -> None:
         self._unhide()
+        self.view_tools.show_slices()
         self.candidates.deselect()
         self.table.select(nodule)
         if side_by_side.is_shown():
@@ -252,104 +299,15 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         else:
             self.logic.jumpToNodule(nodule)
 
-    def _toggle_tool(self, tool: qt.QAbstractButton) -> None:
-        wanted = tool.checked
-        self._picker.stop()
-        if not (wanted and self._may_edit(self.ct_selector.currentNode())):
-            tool.checked = False
-            return
+    def _tool_taken_up(self, tool: qt.QAbstractButton) -> None:
+        if tool is not self.add_button:
+            self.view_tools.show_slices()
         # The pointer may already be on the place, so the views must not move.
-        if not side_by_side.is_shown_for(self.ct_selector.currentNode()):
-            self.show_ct(self.ct_selector.currentNode())
-        self._tool, tool.checked, self._escape.enabled = tool, True, True
-        self._picker.start(takes_drags=tool is self.add_button)
-        if tool is self.add_button:
-            self.say(_("Click the nodule, or drag across its longest diameter. Esc cancels."))
-        else:
-            self.say(_("Click the place in a slice view. Esc cancels."))
+        if not side_by_side.is_shown_for(self._ct()):
+            self.show_ct(self._ct())
 
-    def _tool_stopped(self) -> None:
-        for tool in (self.add_button, self.correct.include_button, self.correct.exclude_button):
-            tool.checked = False
-        self._escape.enabled = False
-        self.say("")
-
-    def _clicked(self, point_mm: Point) -> None:
-        if self._tool is self.add_button:
-            self._segment(Request(point_mm))
-        else:
-            self.correct.click_at(point_mm, include=self._tool is self.correct.include_button)
-
-    def _force(self) -> None:
-        if self._refused:
-            self._segment(self._refused, force=True)
-
-    def _segment(self, request: Request, force: bool = False) -> None:
-        volume = self.ct_selector.currentNode()
-        if not self._may_edit(volume):
-            return
-        listed = {nodule.segmentId for nodule in self.table.nodules}
-
-        def done(nodule: SceneNodule | None, error: Exception | None) -> None:
-            is_current = volume is self.ct_selector.currentNode()
-            if error:
-                self.report(error)
-                if isinstance(error, NoNoduleError) and is_current:
-                    self._refused, self.force_button.visible = request, True
-            elif nodule and is_current:
-                self.say(
-                    _("That is {name}, already listed.").format(name=nodule.name) if nodule.segmentId in listed else ""
-                )
-                self._present(nodule)
-            else:
-                self.logic.hideNodulesOf(volume)
-
-        self.correct.forget_undoable()
-        with self.reporting():
-            self.logic.startNodule(volume, request.click_mm, done, force, request.diameter_mm)
-            self.say(_("Segmenting..."))
-
-    def _open(self) -> None:
-        folder = dialogs.choose_folder(self.widget, _("Open a results folder or a batch"))
-        if folder and batch_of(folder):
-            self.say("")
-            self.worklist.open_batch(folder)
-            self.refresh()
-        elif folder:
-            self.attempt(lambda: self._open_folder(folder))
-
-    def _open_folder(self, folder: Path) -> None:
-        try:
-            volume = self.logic.openResults(folder)
-        except InputError as error:
-            if error.kind != "which_ct":
-                raise
-            path = dialogs.open_path(self.widget, _("Choose the CT of these results, or one of its DICOM files"))
-            if path is None:
-                raise
-            volume = self.logic.openResults(folder, path)
-        self._turn_to(volume)
-
-    def _batch_options(self) -> BatchOptions:
-        words = _("Each chest is searched for nodules. The points of a markups file beside a scan are outlined too.")
-        return BatchOptions({"find": True, "weights": self.logic.weights}, words)
-
-    def _open_case(self, folder: Path, volume: Volume) -> None:
-        """Opens a case of a batch. If every click was refused, its folder holds no results yet."""
-        if holds_results(folder):
-            self.logic.openResults(folder, volume)
-        else:
-            tie_to_folder(worksheet_of(volume), folder)
-        self._turn_to(volume)
-
-    def _save_case(self, folder: Path, volume: Volume) -> None:
-        """Saves a case of a batch, unless it has no results and the reader has added none."""
-        if self.logic.segmentationNode(volume):
-            self.say(" ".join(self.logic.saveResults(volume, folder)))
-
-    def _nodes_of(self, volume: Volume | None) -> list[slicer.vtkMRMLDisplayableNode]:
-        node = self.logic.segmentationNode(volume)
-        return [*lines_of(node), node] if node else []
+    def _corrected(self, point_mm: Point, tool: qt.QAbstractButton) -> None:
+        self.correct.click_at(point_mm, include=tool is self.correct.include_button)
 
     def _turn_to(self, volume: Volume) -> None:
         self.ct_selector.setCurrentNode(volume)

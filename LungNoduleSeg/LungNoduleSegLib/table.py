@@ -10,17 +10,18 @@ from ctassist.nodule import (
     Assessment,
     Finding,
     Match,
+    NoduleType,
     Setting,
     Side,
 )
 from ctassist.nodule.export.text import doubts, ranges
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
-from CTAssistLib.widgets import column, highlight, hint, read_only_table, set_rows, set_text, swatch, warning
+from CTAssistLib.widgets import column, emphasise, highlight, hint, read_only_table, set_rows, set_text, swatch, warning
 from LungNoduleSegLib.scene_nodule import SceneNodule
 
-NAME, PLACE, SIZE, VOLUME, PRIOR, CATEGORY, STATUS = range(7)
-ROWS_SHOWN, FEW_ROWS_SHOWN = 5, 2
+NAME, PLACE, TYPE, SIZE, VOLUME, PRIOR, CATEGORY, STATUS = range(8)
+ROWS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class NoduleTable:
         self._is_filling = False
         self._rows_shown = ROWS_SHOWN
         self.view = read_only_table(
-            [_("Nodule"), _("Place"), _("Size, mm"), _("mm³"), _("Prior"), _("Cat."), _("Status")]
+            [_("Nodule"), _("Place"), _("Type"), _("mm"), _("mm³"), _("Prior"), _("Cat."), _("Status")]
         )
+        self.view.horizontalHeaderItem(SIZE).setToolTip(_("Mean diameter"))
+        self.view.horizontalHeaderItem(PRIOR).setToolTip(_("The change in mean diameter since the last scan"))
         self.view.horizontalHeader().stretchLastSection = True
         self.doubts, self.details = warning(), hint()
         self.widget = column(self.view, self.doubts, self.details)
@@ -84,12 +87,18 @@ class NoduleTable:
         self.widget.visible = bool(self.rows)
         self._select(before)
 
-    def set_short(self, is_short: bool) -> None:
-        self._rows_shown = FEW_ROWS_SHOWN if is_short else ROWS_SHOWN
+    def limit_rows(self, count: int) -> None:
+        """Makes the table no taller than this. Further rows scroll."""
+        self._rows_shown = count
         set_rows(self.view, len(self.rows), limit=self._rows_shown)
 
     def select(self, nodule: SceneNodule | None) -> None:
         self._select(Row(nodule))
+
+    def choose(self, wanted: Row) -> None:
+        """Selects a row as a click on it does, so that the views follow."""
+        self._select(wanted)
+        self.chosen.emit()
 
     def _select(self, wanted: Row) -> None:
         """Selects the row of the same nodule, or else the first."""
@@ -120,8 +129,13 @@ class NoduleTable:
             )
         if row.nodule and row.nodule.entry and doubts(study, row.nodule.entry):
             highlight(items[STATUS])
+        change = study.change(row.nodule.entry) if row.nodule and row.nodule.entry else None
         if not (row.link and row.link.confirmed):
             highlight(items[PRIOR])
+        elif row.nodule and row.nodule.entry and study.timeline(row.nodule.entry).suggests_growth:
+            emphasise(items[PRIOR])
+        if change:
+            items[PRIOR].setToolTip(change.text(translated))
         for place, item in items.items():
             self.view.setItem(index, place, item)
 
@@ -137,11 +151,15 @@ def _cells(row: Row, study: Assessment) -> dict[int, str]:
     if entry is None:
         return {NAME: row.nodule.name, STATUS: _("Empty")}
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
-    suggested = "/".join(study.suggested_lobes(entry))
+    suggested, change = "/".join(study.suggested_lobes(entry)), study.change(entry)
+    if change:
+        cells[PRIOR] = _("{mm:+z.1f} mm").format(mm=change.diameter_mm)
+    types = {NoduleType.SOLID: _("Solid"), NoduleType.PART_SOLID: _("Part-solid"), NoduleType.GROUND_GLASS: _("GGN")}
     return cells | {
         NAME: entry.name,
         PLACE: str(entry.notes.lobe or (f"{suggested}?" if suggested else sides[entry.side])),
-        SIZE: f"{entry.nodule.long_axis_mm:.1f} x {entry.nodule.short_axis_mm:.1f}",
+        TYPE: types[entry.type] + ("" if entry.notes.type else "?"),
+        SIZE: str(study.round_of(entry).mean_diameter_mm),
         VOLUME: str(round(entry.nodule.volume_mm3)),
         CATEGORY: study.conclusions.nodules[entry.key].category,
         STATUS: _status(row.nodule, study),
@@ -163,12 +181,13 @@ def _status(nodule: SceneNodule, study: Assessment) -> str:
 
 def _details(entry: Finding, study: Assessment) -> str:
     found = entry.nodule
-    means = {
-        "axial": _("Mean diameter {mm} mm."),
-        "coronal": _("Mean diameter {mm} mm, coronal."),
-        "sagittal": _("Mean diameter {mm} mm, sagittal."),
+    size = study.round_of(entry).size
+    axes = {
+        "axial": _("{long} x {short} mm."),
+        "coronal": _("{long} x {short} mm, coronal."),
+        "sagittal": _("{long} x {short} mm, sagittal."),
     }
-    parts = [means[found.size.plane].format(mm=found.mean_diameter_mm)]
+    parts = [axes[size.plane].format(long=size.long_mm, short=size.short_mm)]
     if ranges(study, entry):
         parts.append(_("90% range: {ranges}.").format(ranges=ranges(study, entry, translated)))
     elif not (study.review or found.scan.upscaling):

@@ -20,6 +20,7 @@ from LungNoduleSegLib.worksheet import (
     Segmentation,
     Volume,
     all_segmentations,
+    find_segmentation,
     forget_removed_cts,
     worksheet_of,
 )
@@ -57,6 +58,10 @@ class UpkeepLogic(OutliningLogic):
         """
         self._update_scene()
         self.changed.emit()
+
+    def isLocating(self, volumeNode: Volume | None) -> bool:
+        """Tells whether a suggested lobe is still on its way."""
+        return find_segmentation(volumeNode) is not None and self._can_locate(volumeNode)
 
     def close(self) -> None:
         """Ends the worker process and stops following edits."""

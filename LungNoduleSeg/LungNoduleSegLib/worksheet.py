@@ -58,6 +58,8 @@ class SceneWorksheet(Worksheet):
         """The results folder that it was opened from or saved to, and when its record last changed."""
         self.saved_prior: tuple[Path, object] | None = None
         """The same of that folder's prior/, if it was written from here."""
+        self.has_presumed_setting = False
+        """Whether its guideline is only the reader's usual one, which gives way to the prior's."""
         self.deleted: list[DeletedNodule] = []
         self._ct: tuple[object, Ct] | None = None
         self._masks: dict[str, tuple[object, Mask]] = {}

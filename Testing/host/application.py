@@ -88,6 +88,7 @@ def start(folder, version=(5, 12)):
     # These go through the main window.
     slicer.util.confirmOkCancelDisplay = slicer.util.confirmYesNoDisplay = _confirm
     slicer.util.selectModule = selected_modules.append
+    slicer.util.selectedModule = lambda: selected_modules[-1] if selected_modules else ""
     slicer.util.getModuleWidget = _module_widget
 
     # CTK's Base/ctkAppLauncher.cpp runs the interpreter as its child, which outlives a killed launcher.

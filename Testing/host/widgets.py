@@ -10,8 +10,11 @@ from PySide6.QtWidgets import (
     QStyle,
     QStyleOptionButton,
     QStylePainter,
+    QVBoxLayout,
     QWidget,
 )
+
+from host.pythonqt import wrap
 
 
 def _setting(kind, name):
@@ -213,6 +216,9 @@ class SegmentEditor:
         assert self._node.GetSegmentationNode(), "the real widget needs the segmentation first"
         self._node.SetAndObserveSourceVolumeNode(node)
 
+    def setActiveEffectByName(self, name):
+        self._node.SetActiveEffectName(name)
+
     def setCurrentSegmentID(self, segment_id):
         self._node.SetSelectedSegmentID(segment_id)
 
@@ -220,10 +226,11 @@ class SegmentEditor:
 class SegmentEditorModuleWidget:
     """Modules/Scripted/SegmentEditor/SegmentEditor.py."""
 
-    __slots__ = ("editor", "parameterSetNode")
+    __slots__ = ("editor", "layout", "parameterSetNode", "parent")
 
     def __init__(self):
-        self.editor = SegmentEditor()
+        self.editor, self.parent = SegmentEditor(), QWidget()
+        self.layout = wrap(QVBoxLayout(self.parent))
 
     def selectParameterNode(self):
         node = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import slicer
+from PySide6.QtCore import QSettings
 
 from host import application
 from support.desktop import main_window
@@ -51,6 +52,7 @@ def clean_scene(module, monkeypatch):
     monkeypatch.setattr(sys, "excepthook", lambda _type, error, _traceback: errors.append(error))
     yield errors
     application.answers.clear()
+    QSettings().remove("CTAssist/Reader")
     slicer.mrmlScene.Clear(False)
     slicer.app.processEvents()
     if errors:

@@ -267,7 +267,7 @@ def test_a_nodule_that_arrives_after_a_change_of_ct_is_not_drawn_over_the_other(
     panel, logic, volume, two_nodules, tmp_path
 ):
     other = load_volume(two_nodules, tmp_path / "other.nrrd")
-    panel._picker.dragged.emit(offset(-5, 0, 0), offset(5, 0, 0))
+    panel.pointer.picker.dragged.emit(offset(-5, 0, 0), offset(5, 0, 0))
     panel.ct_selector.setCurrentNode(other)
     wait_until(lambda: not logic.pendingJobs)
     assert not logic.segmentationNode(volume).GetDisplayVisibility()

@@ -18,6 +18,7 @@ from CTAssistLib.dependencies import SetUpError
 from CTAssistLib.messages import describe_error, translated
 from CTAssistLib.picker import point_under_mouse
 from CTAssistLib.segments import labelmap_of
+from CTAssistLib.slab import seen_at
 from CTAssistLib.widgets import ICONS, label
 from LungNoduleSegLib.LungNoduleEffect import new_effect
 from LungNoduleSegLib.outlining import OutliningLogic
@@ -76,7 +77,8 @@ class SegmentEditorLungNoduleEffect(AbstractScriptedSegmentEditorEffect):
             return False
         if callerInteractor.GetShiftKey() or callerInteractor.GetControlKey() or callerInteractor.GetAltKey():
             return False
-        self._segment(point_under_mouse(viewWidget.mrmlSliceNode(), callerInteractor))
+        view = viewWidget.mrmlSliceNode()
+        self._segment(*seen_at(view, point_under_mouse(view, callerInteractor)))
         return True
 
     def _target(self) -> Target:

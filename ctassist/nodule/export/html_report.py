@@ -1,5 +1,6 @@
 """The nodule report, as a page: the impression, a table of all nodules, and then each with its pictures."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,12 +14,34 @@ from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.finding import Finding
 from ctassist.nodule.review.key_image import candidate_tile, finding_tiles
 
+PLAIN_STYLE = """
+h2 { font-size: large } p { margin: 3px 0 } th { color: #555; font-weight: normal; text-align: left }
+th, td { padding: 2px 12px 2px 0 } .strong { font-weight: bold } .small, .figure { color: #555 }
+.alert { background: #fff3e0; font-weight: bold }
+"""
+PLAIN_MARKUP = {
+    r'<div class="pictures">(.*?)</div>': r"<table><tr>\1</tr></table>",
+    r"<figure [^>]*>(<img [^>]*)>": r'<td class="figure">\1 width="150"><br>',
+    r"</figure>": "</td>",
+    r"<section>": "<hr>",
+}
+"""Users' text is escaped, so none of it can match."""
+
 
 def write_report(path: Path, study: Assessment, header: ReportHeader | None = None) -> None:
     """Writes the report. `header` names the patient, so it comes apart from the study, which goes into summaries."""
     header = header or ReportHeader()
     head = _running_head(study, header)
     html.write_page(path, "Lung nodule report", _parts(study, header), head, reviewed=study.review is not None)
+
+
+def preview_page(study: Assessment, header: ReportHeader) -> str:
+    """Gives the same report for a viewer that knows little CSS, such as Qt's. That draws no growth plot."""
+    page = "".join([_running_head(study, header), *_parts(study, header)])
+    page = re.sub(r"<svg.*?</svg>", "", page, flags=re.DOTALL)
+    for markup, plain in PLAIN_MARKUP.items():
+        page = re.sub(markup, plain, page)
+    return f"<style>{PLAIN_STYLE}</style>{page}"
 
 
 def _running_head(study: Assessment, header: ReportHeader) -> str:

@@ -1,0 +1,79 @@
+"""The panel's one key for agreeing with what is suggested of the selected nodule."""
+
+from slicer.i18n import tr as _
+
+from ctassist.nodule import Assessment
+from ctassist.nodule.review.confirming import QUESTIONS, Suggestion, suggestion_for
+from CTAssistLib.messages import translated
+from CTAssistLib.signals import Signal
+from CTAssistLib.widgets import WARNING_STYLE, column, label, row, tool_button
+from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.table import NoduleTable, Row
+from LungNoduleSegLib.worksheet import Volume
+
+
+class ConfirmBox:
+    """It confirms only what its text has shown, and stays on a nodule that leaves a question."""
+
+    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, table: NoduleTable) -> None:
+        self.asking = Signal()
+        """Emits the `Question` that the selected nodule leaves."""
+        self.finished = Signal()
+        """Emitted when no nodule is left to confirm."""
+        self._logic, self._feedback, self._table = logic, feedback, table
+        self._volume: Volume | None = None
+        self._study = logic.study(None)
+        self.has_work = False
+        """Whether any nodule waits for the reader."""
+        self.text = label()
+        tip = _("Agree with this, and go to the next nodule")
+        self.button = tool_button(_("Confirm"), "check", self._confirm, "Space", tip=tip)
+        parts = row()
+        parts.addWidget(self.text, 5)
+        parts.addWidget(self.button, 2)
+        self.widget = column(parts)
+
+    def show(self, volume: Volume | None, study: Assessment, is_on_candidate: bool) -> None:
+        """While the views show a candidate, the reader does not see the selected nodule."""
+        self._volume, self._study = volume, study
+        suggestion, is_locating = self._suggestion(self._table.row), self._logic.isLocating(volume)
+        self.has_work = self._next_row() is not None
+        self.widget.visible = self.has_work and not is_on_candidate
+        self.button.enabled = not (self._logic.pendingJobs or is_locating)
+        words = suggestion.in_words(translated)
+        texts = [f"{words[0].upper()}{words[1:]}?"] if words else []
+        if suggestion.question:
+            texts.append(translated(QUESTIONS[suggestion.question]))
+        elif is_locating:
+            texts.append(_("Finding the lobe..."))
+        self.text.text = " ".join(texts) or _("Confirmed. Another nodule waits.")
+        self.text.styleSheet = WARNING_STYLE if suggestion.question else ""
+        self.button.text = _("Confirm (Space)") if suggestion.settles else _("Go on (Space)")
+
+    def _suggestion(self, of: Row) -> Suggestion:
+        entry = of.nodule.entry if of.nodule else None
+        return suggestion_for(self._study, entry, of.link)
+
+    def _next_row(self) -> Row | None:
+        """Finds the next row that waits for the reader, going round from the selected one."""
+        rows, keys = self._table.rows, [each.key for each in self._table.rows]
+        after = keys.index(self._table.row.key) + 1 if self._table.row.key in keys else 0
+        return next((each for each in rows[after:] + rows[:after] if self._suggestion(each).is_pending), None)
+
+    def _confirm(self) -> None:
+        self._feedback.attempt(self._go_on)
+
+    def _go_on(self) -> None:
+        selected = self._table.row
+        suggestion = self._suggestion(selected)
+        if suggestion.settles:
+            self._logic.confirmSuggestion(self._volume, selected.nodule, suggestion)
+        if suggestion.question:
+            self.asking.emit(suggestion.question)
+            return
+        following = self._next_row()
+        if following:
+            self._table.choose(following)
+        else:
+            self.finished.emit()

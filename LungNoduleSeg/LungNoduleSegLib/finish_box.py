@@ -1,0 +1,141 @@
+"""The panel's one button that signs a case, exports it and opens the next."""
+
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from ctassist.nodule import Assessment
+from CTAssistLib import dialogs
+from CTAssistLib.database import has_database
+from CTAssistLib.signals import Signal
+from CTAssistLib.sources import acquired, describe_patient, dicom_files, dicom_value, identity_of
+from CTAssistLib.widgets import column, main_button, row, shortcut, tool_button
+from CTAssistLib.worklist import WorklistBox
+from LungNoduleSegLib.export_names import new_folder_in
+from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.folders import folder_of
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.preview import ReportPreview
+from LungNoduleSegLib.sign_off_box import SignOffBox
+from LungNoduleSegLib.worksheet import Volume, worksheet_of
+
+REST_MS = 1000
+"""The button rests this long on the next case, which a double click would otherwise sign unread."""
+
+
+class FinishBox:
+    """Each step runs only if the one before it has worked, and pressing again takes up where it stopped."""
+
+    def __init__(
+        self, logic: LungNoduleSegLogic, feedback: Feedback, sign_off: SignOffBox, worklist: WorklistBox
+    ) -> None:
+        self.turning = Signal()
+        """Emits the next CT to read, where there is no worklist."""
+        self.finished = Signal()
+        """Emitted when a case is signed, and about to be exported."""
+        self._logic, self._feedback, self._sign_off, self._worklist = logic, feedback, sign_off, worklist
+        self._volume: Volume | None = None
+        self._study = logic.study(None)
+        self._is_busy = False
+        # Not kept in the settings: a folder's name may be a patient's.
+        self._results_parent: Path | None = None
+        self._resting = qt.QTimer()
+        self._resting.setSingleShot(True)
+        self._resting.connect("timeout()", self._show_button)
+
+        self.preview_button = tool_button(_("Preview"), "report", lambda: feedback.attempt(self._preview), "P")
+        self.button = main_button("", lambda: feedback.attempt(self._finish))
+        self.button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        self.button.toolTip = _("Ctrl+Enter. A CT from DICOM is exported into the DICOM database.")
+        shortcut(self.button, "Ctrl+Return", lambda: self.button.click()).autoRepeat = False
+        parts = row()
+        parts.addWidget(self.preview_button, 1)
+        parts.addWidget(self.button, 3)
+        self.widget = column(parts)
+        self.preview = ReportPreview(self.widget)
+        sign_off.name.connect("textChanged(QString)", lambda: self._show_button())
+
+    def show(self, volume: Volume | None, study: Assessment) -> None:
+        self._volume, self._study = volume, study
+        self._show_button()
+
+    def _show_button(self) -> None:
+        """Says in whose name it signs: the last reader at this computer may have been another."""
+        study, name = self._study, " ".join(self._sign_off.name.text.split()).replace("&", "&&")
+        if study.review:
+            text = _("Export, next")
+        elif study.entries or study.unreviewed:
+            text = _("Sign as {name}, export, next") if name else _("Sign, export, next")
+        else:
+            text = _("No nodules: sign as {name}, export, next") if name else _("No nodules: sign, export, next")
+        self.button.text = text.format(name=name)
+        self.button.enabled = not (self._logic.pendingJobs or study.unreviewed or self._is_busy or self._resting.active)
+
+    def _preview(self) -> None:
+        self.preview.show(self._volume, self._logic.study(self._volume))
+
+    def _finish(self) -> None:
+        volume = self._volume
+        self._is_busy = True
+        self._show_button()
+        try:
+            if self._study.review or self._sign_off.sign():
+                self.finished.emit()
+                self._hand_in(volume)
+        finally:
+            self._is_busy = False
+            if self._volume is not volume:
+                self._resting.start(REST_MS)
+            self._show_button()
+
+    def _hand_in(self, volume: Volume) -> None:
+        category = self._logic.study(volume).conclusions.category
+        signed = _("{patient}: signed as Lung-RADS {category}.") if category else _("{patient}: signed.")
+        texts = [signed.format(patient=describe_patient(volume), category=category)]
+        is_archived = has_database() and bool(dicom_files(volume))
+        if is_archived:
+            self._logic.exportToDatabase(volume)
+            texts.append(_("It is in the DICOM database."))
+        if self._worklist.holds(volume):
+            self._go_on_in_worklist(volume, texts)
+            return
+        folder = folder_of(worksheet_of(volume)) or (None if is_archived else self._new_folder(volume))
+        if folder:
+            texts += [_("Saved {path}.").format(path=folder), *self._logic.saveResults(volume, folder)]
+        elif not is_archived:
+            self._feedback.say(" ".join([*texts, _("It is NOT exported, since no folder was chosen.")]))
+            return
+        following = next_unread(self._logic, volume)
+        if following:
+            self.turning.emit(following)
+        self._feedback.say(" ".join(texts if following else [*texts, _("Load the next CT.")]))
+
+    def _go_on_in_worklist(self, volume: Volume, texts: list[str]) -> None:
+        """The worklist reports what fails: saving this case, or opening the next."""
+        if self._worklist.save_and_next() and self._worklist.volume is not None:
+            ending = _("Saved. No other case waits.") if self._worklist.holds(volume) else _("Saved.")
+            self._feedback.say(" ".join([*texts, ending]))
+
+    def _new_folder(self, volume: Volume) -> Path | None:
+        """A CT that is in no database needs a place for its results. That is asked once."""
+        if not (self._results_parent and self._results_parent.is_dir()):
+            title = _("Where to make a results folder for each CT that is not from the DICOM database")
+            self._results_parent = dialogs.choose_folder(self.widget, title)
+        return new_folder_in(self._results_parent, volume) if self._results_parent else None
+
+
+def next_unread(logic: LungNoduleSegLogic, done: Volume) -> Volume | None:
+    """Finds another patient's latest CT among those that are loaded, unless that day's exam is signed."""
+    by_patient: dict[str, list[Volume]] = {}
+    for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+        if dicom_value(volume, "Modality") == "CT" and acquired(volume) is volume:
+            by_patient.setdefault(identity_of(volume).patient_id, []).append(volume)
+    for patient_id, volumes in by_patient.items():
+        last_day = max(identity_of(volume).study_date for volume in volumes)
+        latest = [volume for volume in volumes if identity_of(volume).study_date == last_day]
+        is_other = patient_id not in ("", identity_of(done).patient_id)
+        if is_other and not any(logic.study(volume).review for volume in latest):
+            return latest[0]
+    return None

@@ -1,0 +1,113 @@
+"""Signing from the panel. What the reader may have overlooked is asked first."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from slicer.i18n import tr as _
+
+from ctassist.errors import InputError
+from ctassist.nodule import TYPES, Assessment, Setting
+from ctassist.nodule.export.text import doubts
+from ctassist.nodule.review.confirming import has_doubtful_outline
+from ctassist.nodule.review.signature import checked_signer
+from CTAssistLib import dialogs
+from CTAssistLib.messages import translated
+from CTAssistLib.signals import Signal
+from LungNoduleSegLib import usual
+from LungNoduleSegLib.feedback import Feedback
+from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.worksheet import Volume
+
+
+class Step(Enum):
+    """Where in the panel the reader has to go on."""
+
+    CORRECT = auto()
+    DESCRIBE = auto()
+    COMPARE = auto()
+    RECOMMEND = auto()
+    SIGN = auto()
+
+
+class Signing:
+    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, prior_waits: Callable[[], bool]) -> None:
+        """`prior_waits` tells whether there is a prior that ought to be compared, and has not been."""
+        self.sent_back = Signal()
+        """Emits the `Step` that has to come before signing, and the key of its nodule or None."""
+        self._logic, self._feedback, self._prior_waits = logic, feedback, prior_waits
+
+    def sign(self, volume: Volume, name: str, organisation: str) -> bool:
+        """Returns whether the exam is signed now."""
+        had_guideline = self._logic.study(volume).setting is not None
+        self._feedback.begin()
+        study = self._logic.study(volume)
+        if study.lacks_lung and not had_guideline:
+            return self._show_guideline()
+        try:
+            study.require_decided()
+            signer = checked_signer(name, organisation)
+            if not (self._outlines_stand(study) and self._comparison_stands() and self._advice_stands(volume, study)):
+                return False
+            self._logic.markReviewed(volume, *signer)
+        except InputError as error:
+            self._send_back(error, study)
+            raise
+        usual.remember_signer(*signer)
+        return True
+
+    def _send_back(self, error: InputError, study: Assessment) -> None:
+        if error.kind in ("unconfirmed_links", "not_compared"):
+            self.sent_back.emit(Step.COMPARE, None)
+        elif error.kind == "bad_reviewer":
+            self.sent_back.emit(Step.SIGN, None)
+        elif error.kind in ("needs_category", "needs_exam_category"):
+            key = next(iter(study.without_category), None)
+            self.sent_back.emit(Step.DESCRIBE if key else Step.RECOMMEND, key)
+
+    def _outlines_stand(self, study: Assessment) -> bool:
+        """A signed report shows no doubt about an outline, so none may vanish unseen."""
+        doubtful = [entry for entry in study.entries if has_doubtful_outline(entry)]
+        if not doubtful:
+            return True
+        lines = [f"{entry.name}: {' '.join(map(translated, doubts(study, entry)))}" for entry in doubtful]
+        question = _("Signing states that these are nodules, and that their outlines are right. Sign?")
+        return self._agrees("\n\n".join([question, *lines]), Step.CORRECT, doubtful[0].key)
+
+    def _comparison_stands(self) -> bool:
+        question = _("This patient has a prior CT, which you have not compared. Sign without it?")
+        return not self._prior_waits() or self._agrees(question, Step.COMPARE)
+
+    def _advice_stands(self, volume: Volume, study: Assessment) -> bool:
+        if study.setting is None and usual.guideline():
+            return self._agrees(_("No guideline is chosen for this exam. Sign without one?"), Step.RECOMMEND)
+        if not (study.entries and study.advice.needs_reader):
+            return True
+        if self._offer_types(volume, study):
+            return False
+        question = _("The guideline gives no single recommendation, and you have typed none. Sign without one?")
+        return study.setting == Setting.SCREENING or self._agrees(question, Step.RECOMMEND)
+
+    def _offer_types(self, volume: Volume, study: Assessment) -> bool:
+        """Asks about the types that keep the guideline from answering. The reader sees its answer before signing."""
+        unconfirmed = [entry for entry in study.entries if entry.key in study.without_category and not entry.notes.type]
+        if not unconfirmed:
+            return False
+        types = "\n".join(f"{entry.name}: {translated(TYPES[entry.type])}" for entry in unconfirmed)
+        question = _("The guideline cannot be applied until each type is confirmed. Are these right?")
+        if self._agrees(f"{question}\n\n{types}", Step.DESCRIBE, unconfirmed[0].key):
+            for nodule in self._logic.nodules(volume):
+                if nodule.entry and nodule.segmentId in [entry.key for entry in unconfirmed]:
+                    self._logic.describe(nodule, type=nodule.entry.type)
+            self._show_guideline()
+        return True
+
+    def _show_guideline(self) -> bool:
+        self.sent_back.emit(Step.RECOMMEND, None)
+        self._feedback.say(_("Not signed yet. Check what the guideline gives, then sign."))
+        return False
+
+    def _agrees(self, question: str, step: Step, key: str | None = None) -> bool:
+        if dialogs.confirm(question):
+            return True
+        self.sent_back.emit(step, key)
+        return False
