@@ -237,7 +237,7 @@ def test_a_study_without_nodules_is_the_readers_statement(nodule, tmp_path, vali
     study = exam().reviewed_by("Ann")
     assert findings_text(study).splitlines() == [
         "IMPRESSION",
-        "The reader reports no lung nodules.",
+        "No lung nodules.",
         "Lung-RADS v2022 category 1: Screening CT in 12 months.",
     ]
     write_dicom(tmp_path, study, nodule.scan, {})

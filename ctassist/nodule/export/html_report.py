@@ -101,7 +101,7 @@ def _row(study: Assessment, entry: Finding) -> dict[str, str]:
         "Nodule": entry.name + (" (doubtful)" if study.review is None and text.alerts(study, entry) else ""),
         "Site": entry.notes.lobe or text.site(entry),
         "Image": f"{study.identity.series_number or '?'}/{entry.image_number}" if entry.image_number else "",
-        "Type": text.nodule_type(entry),
+        "Type": text.nodule_type(study, entry),
         "Axes, mm": text.axes(now.size),
         "Mean, mm": str(now.mean_diameter_mm),
         "Solid part": text.solid_part(study, entry),
@@ -140,8 +140,9 @@ def _nodule(study: Assessment, entry: Finding) -> str:
         ("90% range", text.ranges(study, entry)),
         ("Comment", entry.notes.comment),
     ]
+    what = ", ".join(filter(None, (text.nodule_type(study, entry), text.site(entry))))
     return html.section(
-        html.text("h2", f"{entry.name}: {text.nodule_type(entry).lower()}, {text.site(entry).lower()}"),
+        html.text("h2", f"{entry.name}: {what.lower()}"),
         *(html.text("p", alert, "alert") for alert in text.alerts(study, entry)),
         html.pictures(figures, "tile"),
         html.facts(facts),

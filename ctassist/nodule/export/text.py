@@ -14,11 +14,11 @@ from ctassist.nodule.measurement.hints import HINTS, Hint
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.candidates import CandidateEntry
 from ctassist.nodule.review.finding import BENIGN, CONTRADICTION, LOBES, BenignFeature, Finding
-from ctassist.nodule.segmentation.doubts import DOUBTS, LIMITATIONS
+from ctassist.nodule.segmentation.doubts import DOUBTS, LIMITATIONS, Doubt
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
 
-NONE_REPORTED = "The reader reports no lung nodules."
+NONE_REPORTED = "No lung nodules."
 NONE_LISTED = "No nodules are listed. Signing states that the reader found none."
 NOT_READ = "NOT READ YET: the reader has neither listed a nodule nor signed that there is none."
 UNREVIEWED_HEADING = "Unreviewed candidates (not findings)"
@@ -26,6 +26,10 @@ HINTED = {
     Hint.CALCIUM: BenignFeature.CALCIFICATION,
     Hint.FAT: BenignFeature.FAT,
     Hint.PLEURA: BenignFeature.JUXTAPLEURAL,
+}
+SIGNED_DOUBTS: dict[str, str] = {
+    Doubt.CUT_OFF: _("The lesion was not outlined whole, and may be larger."),
+    Doubt.UPSCALED: _("This volume is AI-upscaled and not for measurement."),
 }
 RANGES = _("{mm[0]:.1f} to {mm[1]:.1f} mm, {mm3[0]:.0f} to {mm3[1]:.0f} mm³")
 OPEN_RANGES = _("at least {mm[0]:.1f} mm and {mm3[0]:.0f} mm³")
@@ -58,10 +62,10 @@ def finding_lines(study: Assessment, entry: Finding) -> list[str]:
     if solid_part(study, entry):
         sizes.append(f"solid part {solid_part(study, entry)}")
     place = site(entry).lower() + (f" ({image(study, entry)})" if entry.image_number else "")
-    lines = [f"{entry.name}: {nodule_type(entry).lower()}, {place}, {', '.join(sizes)}."]
+    lines = [f"{entry.name}: {', '.join(filter(None, (nodule_type(study, entry).lower(), place, *sizes)))}."]
     if marks(entry):
         lines.append(f"{marks(entry)}.")
-    if ranges(study, entry):
+    if ranges(study, entry) and not study.review:
         lines.append(f"90% range: {ranges(study, entry)}.")
     lines += [
         suggestions(study, entry),
@@ -123,7 +127,8 @@ def gone_line(study: Assessment, link: Match) -> str:
 
 def doubts(study: Assessment, entry: Finding) -> list[str]:
     """Words a nodule's doubts. By signing, the reader has settled those about its outline."""
-    lines = [DOUBTS[doubt] for doubt in entry.nodule.doubts if study.review is None or doubt in LIMITATIONS]
+    texts = DOUBTS | SIGNED_DOUBTS if study.review else DOUBTS
+    lines = [texts[doubt] for doubt in entry.nodule.doubts if study.review is None or doubt in LIMITATIONS]
     if entry.lobe_contradicts_side:
         lines.append(CONTRADICTION)
     return lines
@@ -143,8 +148,11 @@ def image(study: Assessment, entry: Finding) -> str:
     return f"series {study.identity.series_number or '?'}, image {entry.image_number}" if entry.image_number else ""
 
 
-def nodule_type(entry: Finding) -> str:
-    return TYPES[entry.type] if entry.notes.type else f"{TYPES[entry.type]} (suggested, not confirmed)"
+def nodule_type(study: Assessment, entry: Finding) -> str:
+    """Words the type. It is '' if the reader signed without confirming one."""
+    if entry.notes.type:
+        return TYPES[entry.type]
+    return "" if study.review else f"{TYPES[entry.type]} (suggested, not confirmed)"
 
 
 def axes(size: guidelines.Size, unit: str = "") -> str:

@@ -1,5 +1,7 @@
 """Wording an exam's impression: the nodule that leads, what has changed, the category and the next scan."""
 
+from functools import partial
+
 from ctassist.nodule.guidelines import fleischner
 from ctassist.nodule.guidelines.advice import Advice
 from ctassist.nodule.guidelines.course_text import cautions, course
@@ -31,7 +33,6 @@ TEXTS = {
     "resolved": _("Resolved: {names}."),
     "lacks_lung": _("Part of the lungs lies outside the scan."),
     "exam": _("{guideline} category {category}"),
-    "exam_chosen": _("set by the reader"),
     "exam_proposed": _("set by the reader (proposed: {outcomes})"),
     "exam_open": _("{guideline}: no proposal for the exam, since there is none for {names}."),
     "choice": _("{guideline}: {outcomes}. The reader has to decide for {names}."),
@@ -45,6 +46,7 @@ TEXTS = {
     "nodule_too": _("{name} is category {category}: {management}"),
     "refer": _("Refer for evaluation of the airway"),
     "own": _("Recommendation by the reader: {text}"),
+    "recommendation": _("Recommendation: {text}"),
     "proposed": _("Proposed: {text}"),
     "from_first": _("{management}, counted from the first scan"),
     "due": _("The next CT is due {when}."),
@@ -73,9 +75,9 @@ def recommendation(advice: Advice, tr: Translate = english) -> str:
 def impression(advice: Advice, tr: Translate = english, with_hints: bool = True) -> list[str]:
     """Words the impression. The hints say what was proposed where the reader overrode it, and why nothing is."""
     inputs = advice.inputs
-    lines = [*_findings(advice, tr), _result(advice, tr, with_hints)]
+    lines = [*_findings(advice, tr, with_hints), _result(advice, tr, with_hints)]
     if inputs.recommendation:
-        lines.append(tr(TEXTS["own"]).format(text=inputs.recommendation))
+        lines.append(tr(TEXTS["own" if with_hints else "recommendation"]).format(text=inputs.recommendation))
         if with_hints and _management(advice, tr):
             lines.append(tr(TEXTS["proposed"]).format(text=f"{_management(advice, tr)}."))
     lines.append(_due(advice, tr))
@@ -88,19 +90,20 @@ def impression(advice: Advice, tr: Translate = english, with_hints: bool = True)
     return [line for line in lines if line]
 
 
-def _findings(advice: Advice, tr: Translate) -> list[str]:
+def _findings(advice: Advice, tr: Translate, with_hints: bool) -> list[str]:
     """Words the nodule that leads, and every other that has grown, is new or has resolved."""
     exam, lines, others = advice.exam, [], []
+    describe = partial(_describe, tr=tr, with_hints=with_hints)
     if exam.nodules:
         template, first = _first_nodule(advice)
         others = [nodule for nodule in exam.nodules if nodule is not first]
-        opening = tr(TEXTS[template]).format(count=len(exam.nodules), name=first.name, description=_describe(first, tr))
+        opening = tr(TEXTS[template]).format(count=len(exam.nodules), name=first.name, description=describe(first))
         lines.append(" ".join(filter(None, (opening, course(first, tr), cautions(first, tr)))))
     for nodule in others:
         if nodule.suggests_growth:
-            words = {"name": nodule.name, "description": _describe(nodule, tr), "course": course(nodule, tr)}
+            words = {"name": nodule.name, "description": describe(nodule), "course": course(nodule, tr)}
             lines.append(tr(TEXTS["also_grown"]).format(**words))
-    new = [f"{nodule.name} ({_describe(nodule, tr)})" for nodule in others if nodule.now.is_new]
+    new = [f"{nodule.name} ({describe(nodule)})" for nodule in others if nodule.now.is_new]
     if new:
         lines.append(tr(TEXTS["new"]).format(names=", ".join(new)))
     if exam.resolved:
@@ -121,10 +124,11 @@ def _first_nodule(advice: Advice) -> tuple[str, Timeline]:
     return "sets_category" if sets_category else "guides", leading.timeline
 
 
-def _describe(nodule: Timeline, tr: Translate) -> str:
+def _describe(nodule: Timeline, tr: Translate, with_hints: bool) -> str:
     now = nodule.now
     kind = tr(TYPES[now.type])
-    parts = [kind if nodule.type_confirmed else tr(TEXTS["suggested"]).format(type=kind)]
+    suggested = tr(TEXTS["suggested"]).format(type=kind) if with_hints else ""
+    parts = [kind if nodule.type_confirmed else suggested]
     if nodule.inputs.form:
         parts = [tr(FORMS[nodule.inputs.form]).lower()]
     if nodule.calcified_or_fat:
@@ -145,9 +149,9 @@ def _result(advice: Advice, tr: Translate, with_hints: bool) -> str:
     management = "" if inputs.recommendation else _management(advice, tr)
     if advice.category:
         heading = tr(TEXTS["exam"]).format(guideline=heading, category=exam_category(advice))
-        if inputs.category:
+        if inputs.category and with_hints:
             proposed = listed(advice.proposed, tr) or tr(TEXTS["none"])
-            heading += ", " + tr(TEXTS["exam_proposed" if with_hints else "exam_chosen"]).format(outcomes=proposed)
+            heading += ", " + tr(TEXTS["exam_proposed"]).format(outcomes=proposed)
         return f"{heading}: {management}." if management else f"{heading}."
     if management:
         return f"{heading}: {management}."

@@ -41,6 +41,13 @@ TEXTS = {
     "unsure": _("The two scans differ round this nodule, so the registration may be wrong."),
     "anatomy_differs": _("The anatomy of the two scans differs: check that they are of one patient."),
 }
+SIGNED_WARNINGS = {
+    "open": _("Its rounds before the prior scan are unknown."),
+    "unlisted": _("The prior scan seems to have a nodule here, which was not measured."),
+    "unsure": _("The two scans differ round this nodule, which limits the comparison."),
+    "anatomy_differs": _("The anatomy of the two scans differs, which limits the comparison."),
+}
+"""A signed report states these, and asks nothing of its reader."""
 
 
 @dataclass(frozen=True)
@@ -305,7 +312,8 @@ class Assessment:
             "unsure": link.unsure,
             "unlisted": link.unlisted,
         }
-        return [tr(TEXTS[name]) for name, holds in applies.items() if holds]
+        texts = TEXTS | SIGNED_WARNINGS if self.review else TEXTS
+        return [tr(texts[name]) for name, holds in applies.items() if holds]
 
     def _match(self, link: Match, tr: Translate) -> list[str]:
         if not link.confirmed:
