@@ -41,7 +41,7 @@ class DescribeBox:
         self._suggested: tuple[Lobe, ...] = ()
         self._confirming = column(row(*self.confirm_buttons))
         self._confirming.toolTip = _(
-            "Suggested from the lungs' shape. Check it against the fissures: after a resection or collapse it is wrong."
+            "Suggested from the lungs' shape and fissures. Check it: after a resection or collapse it can be wrong."
         )
         self.hints = hint()
         short_names = {

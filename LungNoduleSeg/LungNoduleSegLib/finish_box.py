@@ -8,9 +8,8 @@ from slicer.i18n import tr as _
 
 from ctassist.nodule import Assessment
 from CTAssistLib import dialogs
-from CTAssistLib.database import has_database
 from CTAssistLib.signals import Signal
-from CTAssistLib.sources import acquired, describe_patient, dicom_files, dicom_value, identity_of
+from CTAssistLib.sources import acquired, describe_patient, dicom_value, identity_of
 from CTAssistLib.widgets import column, main_button, row, shortcut, tool_button
 from CTAssistLib.worklist import WorklistBox
 from LungNoduleSegLib.export_names import new_folder_in
@@ -94,10 +93,7 @@ class FinishBox:
         category = self._logic.study(volume).conclusions.category
         signed = _("{patient}: signed as Lung-RADS {category}.") if category else _("{patient}: signed.")
         texts = [signed.format(patient=describe_patient(volume), category=category)]
-        is_archived = has_database() and bool(dicom_files(volume))
-        if is_archived:
-            self._logic.exportToDatabase(volume)
-            texts.append(_("It is in the DICOM database."))
+        is_archived = False
         if self._worklist.holds(volume):
             self._go_on_in_worklist(volume, texts)
             return

@@ -98,7 +98,9 @@ def open_hints(study: Assessment, entry: Finding, tr: Translate = english) -> st
 def course(study: Assessment, entry: Finding) -> str:
     """Words a nodule's growth over all its rounds, or else how far it has been compared."""
     link, growth = study.link(entry), study.conclusions.nodules[entry.key].growth
-    return " ".join([growth, *study.match_warnings(link)]) if link and growth else study.comparison(link)
+    if not growth:
+        return study.comparison(link)
+    return " ".join([growth, *study.match_warnings(link)]) if link else growth
 
 
 def candidate_line(study: Assessment, candidate: CandidateEntry) -> str:
@@ -169,7 +171,7 @@ def solid_part(study: Assessment, entry: Finding) -> str:
 def brock_inputs(study: Assessment) -> str:
     """Words what the Brock risks take from the patient. It is '' if no nodule has one."""
     inputs = study.inputs
-    if all(own.brock_percent is None for own in study.conclusions.nodules.values()):
+    if inputs.age_years is None or all(own.brock_percent is None for own in study.conclusions.nodules.values()):
         return ""
     count = guidelines.nodule_count(map(study.timeline, study.entries))
     return (
