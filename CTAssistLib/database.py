@@ -1,12 +1,15 @@
 """Slicer's DICOM database. A fresh installation has none, and then it holds nothing and takes nothing."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import ctk
 import slicer
 from pydicom.tag import Tag
+
+_patient_ids: dict[str, dict[str, str]] = {}
+"""For each database's file, each patient's ID by the number of their row."""
 
 
 def has_database() -> bool:
@@ -44,12 +47,54 @@ def add_to_database(paths: Iterable[str | os.PathLike[str]], copy: bool = True) 
     return True
 
 
+def series_of_study(uid: str, modality: str) -> list[str]:
+    """The UIDs of a study's series of one modality."""
+    series = slicer.dicomDatabase.seriesForStudy(uid) if has_database() else ()
+    return [each for each in series if slicer.dicomDatabase.fieldForSeries("Modality", each) == modality]
+
+
+def series_value(uid: str, keyword: str) -> str:
+    """An attribute of one of a series' instances, or empty text."""
+    instances = slicer.dicomDatabase.instancesForSeries(uid, 1) if has_database() else ()
+    return instance_value(instances[0], keyword) if instances else ""
+
+
 def reports_of_study(uid: str) -> Iterator[Path]:
     """The files of a study's structured reports."""
-    for series in slicer.dicomDatabase.seriesForStudy(uid) if has_database() else ():
-        files = files_of_series(series)
-        if files and slicer.dicomDatabase.fileValue(str(files[0]), _address("Modality")) == "SR":
-            yield from files
+    for series in series_of_study(uid, "SR"):
+        yield from files_of_series(series)
+
+
+def database_state() -> object:
+    """Changes when the database gains or loses anything, or another is opened."""
+    if not has_database():
+        return None
+    file = Path(slicer.dicomDatabase.databaseFilename)
+    return file, file.stat().st_mtime_ns if file.is_file() else 0, slicer.dicomDatabase.seriesCount()
+
+
+def studies_under_id(patient_id: str) -> Generator[None, None, list[str]]:
+    """Returns the UIDs of the studies that are filed under a patient ID, whatever the name.
+
+    CTK can be asked only for one patient at a time, so this yields after each one that it has not met before.
+    """
+    if not has_database():
+        return []
+    database = slicer.dicomDatabase
+    rows, known = database.patients(), _patient_ids.setdefault(database.databaseFilename, {})
+    # A row's number is never given out again, unless the whole database is made anew.
+    newest = next(reversed(known), None)
+    if newest and known[newest] != _patient_id(newest):
+        known.clear()
+    for row in rows:
+        if row not in known:
+            known[row] = _patient_id(row)
+            yield
+    return [study for row in rows if known.get(row) == patient_id for study in database.studiesForPatient(row)]
+
+
+def _patient_id(row: str) -> str:
+    return str(slicer.dicomDatabase.fieldForPatient("PatientID", row)).strip()
 
 
 def _address(keyword: str) -> str:

@@ -53,6 +53,7 @@ def clean_scene(module, monkeypatch):
     yield errors
     application.answers.clear()
     QSettings().remove("CTAssist/Reader")
+    application.indexed_files.clear()
     slicer.mrmlScene.Clear(False)
     slicer.app.processEvents()
     if errors:

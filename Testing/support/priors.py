@@ -41,5 +41,5 @@ def index(folder):
     """Puts a folder's files into the host's DICOM database, without loading them."""
     from CTAssistLib.database import add_to_database
 
-    add_to_database(path for path in folder.rglob("*") if path.is_file())
+    add_to_database([path for path in folder.rglob("*") if path.is_file()], copy=False)
     return folder

@@ -48,8 +48,8 @@ def out_of_view(study: Assessment) -> dict[str, EarlierNodule]:
 def last_number(study: Assessment) -> int:
     """Gives the highest number that a nodule of this exam or of an earlier one has had in a report."""
     numbers = [0, *(entry.number for entry in study.entries)]
-    for review in study.superseded:
-        numbers += review.numbers
+    for review in (*study.superseded, study.review):
+        numbers += review.numbers if review else ()
     for follow_up in (study.follow_up, (study.amendment or study).follow_up):
         numbers.append(follow_up.last_number if follow_up else 0)
     return max(numbers)
