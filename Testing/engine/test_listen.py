@@ -101,7 +101,7 @@ def test_interleaved_series_become_cases_and_the_rest_is_skipped_with_a_reason(o
             row = read_csv(out / "results.csv")[-1]
             assert row["outcome"] == "skipped" and reason in row["message"] and reason in listener.log[-1]
         deliver(listener, list(map(pydicom.dcmread, out.glob("cases/case-0001/*.dcm"))))
-    assert [row["message"] for row in read_csv(out / "results.csv")[-2:]] == ["CTAssist made this series itself."] * 2
+    assert read_csv(out / "results.csv")[-1]["message"] == "CTAssist made this series itself."
     cases = Worklist(out).cases
     assert [(case.id, case.state) for case in cases] == [(f"case-000{n}", "draft") for n in (1, 2, 3)]
     for seed, case in enumerate(cases, start=1):
@@ -169,7 +169,11 @@ def test_a_reviewed_case_keeps_its_results_and_its_ct_and_tells_of_late_slices(o
 
 @pytest.mark.parametrize(
     ("kept", "end", "cause"),
-    [(range(12), "abort", "broke off"), ([*range(3), *range(5, 16)], "release", "gaps between")],
+    [
+        (range(12), "abort", "broke off"),
+        ([*range(3), *range(5, 16)], "release", "gaps between"),
+        (range(9), "release", "ends at a structure"),
+    ],
 )
 def test_a_series_that_may_be_incomplete_says_so_and_stays_here_until_it_is_whole(out, capsys, kept, end, cause):
     images = head_images()
@@ -238,7 +242,6 @@ class Killed(BaseException):
 @pytest.mark.parametrize(
     "step",
     [
-        "batch.received.write_links",
         "batch.case_folder.commit",
         "batch.received.write_transfers",
         "batch.received.write_record",

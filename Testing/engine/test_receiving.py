@@ -9,6 +9,7 @@ import re
 import socket
 import stat
 import struct
+import threading
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -112,7 +113,7 @@ def test_no_name_comes_from_a_sender_and_no_log_holds_what_it_sent(tmp_path, cap
         assert statuses(send(inbox.port, images, title="../%s{0}")) == [0xA900] * 4 + [0] * 3
         assert wait_until(lambda: inbox.take(0)).was_broken_off
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
-    assert all(re.fullmatch(r"[0-9a-f]{24}(\.dcm)?|arriving|unreleased|1", p.name) for p in tmp_path.glob("in/**/*"))
+    assert all(re.fullmatch(r"[0-9a-f]{24}(\.dcm)?|arriving|unreleased|\d+", p.name) for p in tmp_path.glob("in/**/*"))
     said = " ".join([*inbox.log, caplog.text, *capfd.readouterr()])
     assert "malformed" in said and not re.search(r"ller|4711|1\.2\.", said)
 
@@ -200,6 +201,16 @@ def test_with_tls_only_a_caller_with_a_trusted_certificate_gets_in(tmp_path):
         assert not stored(tmp_path)
         assert statuses(send(inbox.port, images, tls_args=(client_tls(scanner, None, ours), HOST))) == [0]
     assert "failed in its TLS handshake" in inbox.log[0] and len(stored(tmp_path)) == 1
+
+
+def test_an_idle_association_is_released_and_its_series_counts_as_whole(tmp_path):
+    images = head_images()[:1]
+    with receiver_in(tmp_path) as inbox:
+        association = associate(inbox.port, images)
+        assert association.send_c_store(images[0]).Status == 0 and inbox.take(1e-6) is None
+        (ours,) = (each for each in threading.enumerate() if each.name.startswith("Acceptor") and each.is_established)
+        ours.network_timeout = 0.01
+        assert not wait_until(lambda: inbox.take(1e-6)).was_broken_off and association.is_released
 
 
 class Desk:

@@ -6,22 +6,27 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from ctassist.batch import Settings, optic_case
 from ctassist.errors import InputError
+from ctassist.optic import OpticContours, Preferences
+from ctassist.optic.findings import Findings
 from ctassist.transfer import listener, outbox
 from ctassist.transfer.inbox import Limits
 from ctassist.transfer.peers import Destination
 from ctassist.transfer.receiver import Access
 from support.batches import InProcess
 from support.dicom import ct_images
-from support.optic import NAMES, drawn_contours, small_head
+from support.optic import NAMES, drawn_outlines, small_head
 
 HOST = "127.0.0.1"
+BLANK = np.zeros((8, 8, 3), np.uint8)
 NO_RESERVE = Limits(free_mb=0)
 
 
@@ -93,12 +98,21 @@ def draw_boxes(monkeypatch):
 
     def contour(scan, **options):
         scans.append(scan)
-        if len(scan.hu) < 10:
+        if len(scan.hu) < 9:
             raise InputError("no_orbits")
-        return drawn_contours(scan, NAMES[:3])
+        outlines = drawn_outlines(scan.grid, NAMES[:3])
+        if len(scan.hu) == 9:  # The boxes reach its last slice.
+            outlines = replace(
+                outlines, structures=[replace(one, doubts=("scan_ends",)) for one in outlines.structures]
+            )
+        return Findings().add(outlines, scan.grid).as_contours(scan, Preferences())
 
     monkeypatch.setattr(optic_case, "contour_optic", contour)
     monkeypatch.setattr("ctassist.optic.contouring.model.load_model", lambda *_: SimpleNamespace(name="boxes"))
+    # The SEG and the pictures would take most of the time.
+    monkeypatch.setattr(OpticContours, "write_seg", lambda *_: None)
+    monkeypatch.setattr(optic_case, "optic_tiles", lambda *_: BLANK)
+    monkeypatch.setattr("ctassist.optic.export.folder.optic_picture", lambda *_: BLANK)
     monkeypatch.setattr(listener, "Caller", InProcess)
     monkeypatch.setattr(outbox, "POLL_S", 0.05)
     monkeypatch.setattr(outbox, "FIRST_RETRY_S", 0.05)

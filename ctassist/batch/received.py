@@ -44,6 +44,7 @@ def begin_receiving(output: Path, settings: Settings) -> None:
 def number_cases(output: Path, listed: list[Case]) -> list[Case]:
     """Gives each case the ID that it had, or reserves the next."""
     with holding(output, WAIT_S):
+        case_folder.clear_partials(output)  # Of a series that had to wait.
         links = read_links(output)
         cases, known = assign_ids(listed, links, keep_folder_names=False), {link.id for link in links}
         write_links(output, links + [Link.of(case) for case in cases if case.id not in known])

@@ -44,6 +44,9 @@ def series_steps(
     answers = []
     for case in cases:
         answers.append((yield from run_in_worker(case, settings, output)))
+    # A sender that paused between two associations shows in nothing else.
+    if not shortfall and any(_is_cut_off(outcome) for outcome, _ in answers):
+        shortfall = INCOMPLETE.format(cause="it ends at a structure")
     transfer = Transfer(arrival.series, shortfall, forwards_draft=forwards_draft)
     return (yield "ctassist.batch.received:add_series", (output, transfer, cases, answers))
 
@@ -95,6 +98,10 @@ def _why_unsuited(slices: Slices) -> InputError | None:
     if is_reformat or image_type & PROJECTIONS:
         return InputError("reformat")
     return InputError("few_slices", limit=MIN_SLICES) if slices.shape[0] < MIN_SLICES else None
+
+
+def _is_cut_off(outcome: Outcome) -> bool:
+    return any("scan_ends" in str(row.get("doubts", "")).split() for row in outcome.rows)
 
 
 def _shortfall(arrival: Arrival, has_gaps: bool) -> str:

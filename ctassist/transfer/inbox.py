@@ -1,7 +1,7 @@
 """The received images on disk, and when a series has arrived.
 
     SERIES/arriving/IMAGE.dcm   acknowledged, and not part of a case yet
-    SERIES/1/, SERIES/2/        the whole series, each time that it went quiet. A case's CT thus never changes.
+    SERIES/NUMBER/IMAGE.dcm     the whole series, each time that it went quiet. A case's CT thus never changes.
     SERIES/refused/IMAGE        an image that a limit kept out, until it comes after all
     SERIES/unreleased           an association wrote to it, and has not ended properly
     SERIES/finished             nothing is left to do
@@ -252,7 +252,9 @@ class Inbox:
         folder = self.folder / series
         versions = _versions(folder)
         if _images_in(folder / ARRIVING):
-            versions.insert(0, folder / str(int(versions[0].name) + 1 if versions else 1))
+            # The time keeps a series that was deleted and sent again from taking its earlier path.
+            number = max([int(time.time()), *(int(version.name) + 1 for version in versions)])
+            versions.insert(0, folder / str(number))
             move(folder / ARRIVING, versions[0])
         refused = len(list((folder / REFUSED).glob("*")))
         return Arrival(series, tuple(versions), (folder / UNRELEASED).exists(), refused)

@@ -64,12 +64,10 @@ def _change(output: Path, case_id: str, change: Callable[[Transfer], Transfer]) 
             write_transfers(output, transfers | {case_id: change(earlier)})
 
 
-def is_due(parcel: Parcel, transfer: Transfer) -> bool:
+def is_forwarded(state: ResultsState, transfer: Transfer) -> bool:
     """Tells what a listener sends by itself. Edits wait for their review, and so does a draft of a doubtful series."""
-    if any(sent.objects == parcel.key for sent in transfer.sent):
-        return False
-    is_sound_draft = parcel.state is ResultsState.DRAFT and transfer.forwards_draft and not transfer.shortfall
-    return is_sound_draft or parcel.state is ResultsState.REVIEWED
+    is_sound_draft = state is ResultsState.DRAFT and transfer.forwards_draft and not transfer.shortfall
+    return is_sound_draft or state is ResultsState.REVIEWED
 
 
 class Outbox:
@@ -114,7 +112,8 @@ class Outbox:
             if self._seen.get(case_id) == stamp or not stamp[0] or self._is_busy(transfer.series):
                 continue
             try:
-                self._send(case_id)
+                if is_forwarded(results.state(), transfer):
+                    self._send(case_id)
             except Exception as error:
                 wait_s = min(max(2 * self._retries.get(case_id, (0, 0))[1], FIRST_RETRY_S), LAST_RETRY_S)
                 self._retries[case_id] = now + wait_s, wait_s
@@ -129,13 +128,15 @@ class Outbox:
         def is_wanted(parcel: Parcel) -> bool:
             # Earlier sends of this round took time, in which the case may have been made anew.
             transfer = read_transfers(self._output)[case_id]
-            return not self._is_busy(transfer.series) and is_due(parcel, transfer)
+            is_new = all(sent.objects != parcel.key for sent in transfer.sent)
+            return is_new and is_forwarded(parcel.state, transfer) and not self._is_busy(transfer.series)
 
         try:
             if send_case(self._output, case_id, self._job, self._to, is_wanted, self._note_connection):
                 self._log(f"{case_id}: sent to {self._to}.")
         except InputError as error:
-            if error.kind in ("no_objects_to_send", "changed_not_sent"):
+            # The first time, someone may just have been saving it.
+            if error.kind in ("no_objects_to_send", "changed_not_sent") and case_id in self._retries:
                 note_failure(self._output, case_id, NOT_SENT.format(error))
             if error.kind != "unsigned_not_sent":
                 raise
