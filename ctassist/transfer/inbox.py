@@ -116,7 +116,7 @@ class Inbox:
                 _flush_folder(folder)
                 _flush_folder(self.folder)
             self._write(folder / ARRIVING / name, content)
-        except (LimitError, OSError):
+        except Exception:
             self._note_refusal(folder, image)
             raise
         with self._lock:
