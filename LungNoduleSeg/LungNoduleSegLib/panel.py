@@ -91,6 +91,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         return [*nodes_of(volume), *nodes_of(self.logic.priorNode(volume)), find_ring()]
 
     def exit(self) -> None:
+        self.view_tools.show_slices()
         self.pointer.picker.stop()
         self.candidates.deselect()
 
@@ -98,7 +99,6 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         """Slicer also calls this before it quits, and then stores the layout for its next start."""
         if side_by_side.is_shown():
             self.show_ct(self._ct())
-        self.view_tools.show_slices()
         super().leave()
 
     def close(self) -> None:

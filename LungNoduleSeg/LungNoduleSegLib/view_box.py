@@ -32,7 +32,7 @@ class ViewBox:
 
     def show_slices(self) -> None:
         """Ends the slab, which hides a nodule's type and the fit of its outline."""
-        slab.show(None)
+        slab.hide()
         self.slab_button.checked = False
 
     def _set_window(self, window_hu: tuple[float, float]) -> None:
@@ -42,4 +42,7 @@ class ViewBox:
             views.set_window(volume, window_hu)
 
     def _toggle_slab(self) -> None:
-        slab.show(SLAB_MM if self.slab_button.checked else None)
+        if self.slab_button.checked:
+            slab.show(SLAB_MM)
+        else:
+            slab.hide()
