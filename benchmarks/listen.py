@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
+import psutil  # type: ignore[import-untyped]
 import pydicom
 from pydicom.uid import generate_uid
 
@@ -73,7 +73,9 @@ def measure(folder: Path, count: int) -> list[tuple[str, ...]]:
     )
     sent.mkdir()
     theirs.mkdir()
-    usual, tuned, megabytes = [], [], []
+    usual: list[list[float]] = []
+    tuned: list[list[float]] = []
+    megabytes = []
     with private_network() as network, (folder / "log").open("wb") as log:
         command = ("-m", "ctassist", "listen", "optic", "-o", output, "--port", OURS, "--quiet-seconds", 0.2)
         listener = psutil.Process(network.start(sys.executable, *command, stdout=log).pid)

@@ -145,6 +145,7 @@ class _Receiver:
         answer = Dataset()
         try:
             stream = event.request.DataSet  # type: ignore[union-attr]
+            assert stream is not None
             series, image = _identify(event, stream)
             with stream.getbuffer() as content:
                 self._inbox.store(delivery, series, image, (PREAMBLE + encode_file_meta(event.file_meta), content))
@@ -177,7 +178,7 @@ def _identify(event: evt.Event, stream: BytesIO) -> tuple[str, str]:
             syntax.is_implicit_VR,
             syntax.is_little_endian,
             stop_when=lambda tag, vr, length: tag > IDENTITY_TAGS[-1],
-            specific_tags=IDENTITY_TAGS,
+            specific_tags=[*IDENTITY_TAGS],
         )
         sop_class, image, patient, study, series = (text_of(header, keyword) for keyword in IDENTITY)
     except Exception:  # pydicom has no one error for a damaged data set, and its text can quote a value.
