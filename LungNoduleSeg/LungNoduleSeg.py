@@ -14,7 +14,9 @@ if (_ROOT / "CTAssistLib").is_dir() and str(_ROOT) not in sys.path:
 from CTAssistLib.version import _, is_supported, translate  # noqa: E402
 
 if is_supported():
+    from CTAssistLib.dicom_plugin import register
     from CTAssistLib.panel import PanelWidget
+    from LungNoduleSegLib.dicom_plugin import NodulePlugin
     from LungNoduleSegLib.logic import LungNoduleSegLogic
     from LungNoduleSegLib.LungNoduleEffect import register_effect
     from LungNoduleSegLib.panel import Panel
@@ -41,6 +43,7 @@ class LungNoduleSeg(ScriptedLoadableModule):
         if is_supported():
             slicer.app.connect("startupCompleted()", register_effect)
             slicer.app.connect("startupCompleted()", guard_signatures)
+            register(NodulePlugin)
 
 
 class LungNoduleSegWidget(PanelWidget):

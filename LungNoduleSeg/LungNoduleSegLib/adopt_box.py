@@ -1,14 +1,28 @@
-"""The panel's offer to list a segment that was drawn by hand. It shows only while there is one."""
+"""The panel's offers of what else there is on this CT: a report in the DICOM database, and segments in no report.
+
+Each part shows only while there is something to offer.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import slicer
 from slicer.i18n import tr as _
 
+from ctassist.nodule.export.report_files import is_nodule_seg
+from CTAssistLib.database import file_of_instance
 from CTAssistLib.signals import Signal
-from CTAssistLib.widgets import Choice, column, hint, row, tool_button
+from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
+from CTAssistLib.widgets import Choice, column, hint, row, set_text, tool_button, warning
+from LungNoduleSegLib import archive, folders
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE, FIRST_RECORD_TAG
+from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.worksheet import Segmentation, Volume, worksheet_of
+
+Offer = tuple[str, str, Callable[[], SceneNodule]]
+"""A segment's key among all offers, its name, and what adopts it."""
 
 
 class AdoptBox:
@@ -17,37 +31,80 @@ class AdoptBox:
         """Emits the new nodule."""
         self._logic, self._feedback = logic, feedback
         self._volume: Volume | None = None
-        self._segments: dict[str | None, tuple[Segmentation, str]] = {}
+        self._offers: dict[str | None, Callable[[], SceneNodule]] = {}
         self._chosen: str | None = None
+        self.remarks, self.archived = warning(), warning()
+        self.restore_button = tool_button(_("Open it"), "open", self._restore)
+        self.restore_row = column(row(self.archived, self.restore_button))
         self.choice = Choice(self._choose)
         self.adopt_button = tool_button(_("Adopt as a nodule"), "add", self._adopt)
-        self.widget = column(
+        self.segments = column(
             hint(_("Other segments on this CT, which are in no report:")), row(self.choice.widget, self.adopt_button)
         )
+        self.widget = column(self.remarks, self.restore_row, self.segments)
 
     def show(self, volume: Volume | None) -> None:
-        self._volume, self._segments = volume, {}
-        names: dict[str | None, str] = {}
-        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-            if volume is None or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()) is not volume:
-                continue
-            for key in node.GetSegmentation().GetSegmentIDs():
-                segment = node.GetSegmentation().GetSegment(key)
-                if not segment.HasTag(FIRST_RECORD_TAG) and not self._is_listed(node, key):
-                    self._segments[f"{node.GetID()} {key}"] = node, key
-                    names[f"{node.GetID()} {key}"] = segment.GetName()
-        if self._chosen not in self._segments:
-            self._chosen = next(iter(self._segments), None)
-        self.choice.show(names, self._chosen)
-        self.widget.visible = bool(self._segments)
+        self._volume = volume
+        offers = [*self._in_scene(volume), *self._in_database(volume)] if volume else []
+        self._offers = {key: adopt for key, _name, adopt in offers}
+        if self._chosen not in self._offers:
+            self._chosen = next(iter(self._offers), None)
+        self.choice.show({key: name for key, name, _adopt in offers}, self._chosen)
+        remarks, archived = (" ".join(worksheet_of(volume).remarks), _archived(volume)) if volume else ("", "")
+        set_text(self.remarks, remarks)
+        set_text(self.archived, archived)
+        self.restore_row.visible, self.segments.visible = bool(archived), bool(offers)
+        self.widget.visible = bool(remarks or archived or offers)
 
-    def _is_listed(self, node: Segmentation, key: str) -> bool:
-        """Tells whether a segment of another segmentation has been adopted."""
-        return node.GetAttribute(ADOPTED_ATTRIBUTE + key) in worksheet_of(self._volume).records()
+    def _in_scene(self, volume: Volume) -> Iterator[Offer]:
+        """Slicer ties a SEG to no volume if its series is not loaded. Adopting it then says whose it is."""
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            owner = node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+            if owner is volume or (owner is None and file_of_instance(node.GetAttribute(UIDS_ATTRIBUTE) or "")):
+                for key in node.GetSegmentation().GetSegmentIDs():
+                    segment = node.GetSegmentation().GetSegment(key)
+                    if not segment.HasTag(FIRST_RECORD_TAG) and not self._is_listed(node, key):
+                        adopt = partial(self._logic.adoptSegment, volume, node, key)
+                        yield f"{node.GetID()} {key}", segment.GetName(), adopt
+
+    def _in_database(self, volume: Volume) -> Iterator[Offer]:
+        """Offers other programs' SEGs without loading them, which Slicer cannot do if they are fractional."""
+        series_uid = dicom_value(volume, "SeriesInstanceUID")
+        loaded = {node.GetAttribute(UIDS_ATTRIBUTE) for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")}
+        for seg in filter(None, map(archive.seg_in, archive.files_beside(series_uid, "SEG"))):
+            is_reported = is_nodule_seg(seg) and archive.has_results(series_uid)
+            if series_uid in seg.ct_series and seg.uid not in loaded and not is_reported:
+                for number, label in seg.labels.items():
+                    if not self._is_listed(worksheet_of(volume).node, f"{seg.uid}.{number}"):
+                        name = _("{segment}, in series {number}").format(segment=label, number=seg.number)
+                        yield (
+                            f"{seg.uid} {number}",
+                            name,
+                            partial(self._logic.adoptDicomSegment, volume, seg.path, number),
+                        )
+
+    def _is_listed(self, node: Segmentation | None, key: str) -> bool:
+        """Tells whether a segment has been adopted, by the note on a segmentation."""
+        return node is not None and node.GetAttribute(ADOPTED_ATTRIBUTE + key) in worksheet_of(self._volume).records()
 
     def _choose(self, value: str | None) -> None:
         self._chosen = value
 
     def _adopt(self) -> None:
-        node, key = self._segments[self._chosen]
-        self._feedback.edit(lambda: self.adopted.emit(self._logic.adoptSegment(self._volume, node, key)))
+        adopt = self._offers[self._chosen]
+        self._feedback.edit(lambda: self.adopted.emit(adopt()))
+
+    def _restore(self) -> None:
+        def run() -> None:
+            slicer.util.setSliceViewerLayers(background=self._logic.restoreResults(self._volume))
+
+        self._feedback.attempt(run)
+
+
+def _archived(volume: Volume) -> str:
+    state = (
+        "" if folders.is_read(worksheet_of(volume)) else archive.results_state(dicom_value(volume, "SeriesInstanceUID"))
+    )
+    if state == "reviewed":
+        return str(_("The DICOM database has a signed report on this CT."))
+    return str(_("The DICOM database has a draft report on this CT.")) if state else ""

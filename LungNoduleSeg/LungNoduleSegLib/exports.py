@@ -31,7 +31,8 @@ def write_dicom(sheet: SceneWorksheet, folder: Path, to_database: bool) -> bool:
     for entry in study.entries:
         used.update(range(entry.nodule.mask.box[0].start, entry.nodule.mask.box[0].stop))
         segments[entry.key] = replace(nodule.segment_of(study, entry), colour=sheet.segment(entry.key).GetColor())
-    nodule.write_dicom(folder, study, dicom_source(sheet.volume, used or [0]), segments, _earlier_reports(sheet))
+    source = dicom_source(sheet.volume, used or [0])
+    nodule.write_dicom(folder, study, source, segments, nodule.report_record(sheet), _earlier_reports(sheet))
     return to_database and add_to_database(_dicom_files(folder))
 
 

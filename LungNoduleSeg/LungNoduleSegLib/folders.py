@@ -17,12 +17,15 @@ from ctassist.io.source_file import Source
 from ctassist.nodule import Assessment, ScanWorksheet
 from ctassist.nodule.export.folder import refresh_results
 from ctassist.nodule.export.prior_folder import find_prior_results, has_prior_changed
-from ctassist.nodule.export.read_folder import RECORD, note_opened, results_folder
+from ctassist.nodule.export.read_folder import RECORD, holds_only_dicom, note_opened, results_folder
+from ctassist.nodule.export.report_files import ct_among, dicom_files_in, read_reports
 from ctassist.nodule.follow_up.matches import has_same_grounds
 from ctassist.scan import Scan, orthogonal_scan
 from ctassist.scan.stack import own_slices
+from CTAssistLib.database import files_of_series
+from CTAssistLib.dicom_plugin import load_ct, loaded_ct
 from CTAssistLib.messages import describe_error
-from CTAssistLib.sources import dicom_files, dicom_source, source_of
+from CTAssistLib.sources import TOLERANCE_HU, dicom_files, dicom_source, source_of
 from CTAssistLib.transforms import drop_rounding_transform
 from CTAssistLib.volumes import add_scan, world_slices
 from LungNoduleSegLib.worksheet import SceneWorksheet, Volume, all_segmentations, find_segmentation, worksheet_of
@@ -62,28 +65,62 @@ def open_alone(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
     """Puts a folder's nodules on their CT. Without `ct`, that is a loaded one, or the one that the folder names."""
     folder = folder.resolve()
     if ct is None:
-        ct = _loaded_ct(folder) or _named_ct(folder)
+        ct = _ct_of_reports(folder) if holds_only_dicom(folder) else _loaded_ct(folder) or _named_ct(folder)
     if isinstance(ct, Path | Scan):
         stored = _read(folder, read_scan(ct))
-        day = stored.identity.study_date
-        sheet = worksheet_of(add_scan(stored.scan, _("CT of {date}").format(date=day) if day else folder.name))
+        sheet = _new_worksheet(stored, folder.name)
     else:
         sheet = worksheet_of(ct)
         if _has_open(sheet, folder):
             return ct
-        search = sheet.search()
-        if sheet.records() or sheet.exam().review or (search and search.has_decisions):
-            raise InputError("ct_has_nodules")
-        scan = _engine_scan(sheet)[0]
-        if not nodule.is_results_of(folder, scan) and (resampled := _resampled(scan)):
+        require_unread(sheet)
+        scan = engine_scan(sheet)[0]
+        if nodule.holds_results(folder) and not nodule.is_results_of(folder, scan) and (resampled := _resampled(scan)):
             return open_alone(folder, resampled)
         stored = _read(folder, scan)
+    sheet = put_into_scene(stored, sheet)
+    tie_to_folder(sheet, folder)
+    return sheet.volume
+
+
+def require_unread(sheet: SceneWorksheet) -> None:
+    if is_read(sheet):
+        raise InputError("ct_has_nodules")
+
+
+def is_read(sheet: SceneWorksheet) -> bool:
+    """Tells whether a CT has work on it that opening other results would lose."""
+    search, exam = sheet.search(), sheet.exam()
+    return bool(sheet.records() or exam.review or exam.superseded or (search and search.has_decisions))
+
+
+def put_into_scene(stored: ScanWorksheet, sheet: SceneWorksheet) -> SceneWorksheet:
+    """Copies results to a CT. Those of a tilted or uneven series' other form get a volume of those voxels."""
+    if not _holds_voxels(sheet, stored.scan):
+        sheet = _new_worksheet(stored, sheet.volume.GetName())
     nodule.copy_worksheet(stored, sheet)
+    sheet.remarks = stored.remarks
     sheet.reserve_numbers(stored.last_number)
     for name, mask in stored.unlisted.items():
         sheet.add_other_segment(name, nodule.moved_mask(mask, stored, sheet))
-    tie_to_folder(sheet, folder)
-    return sheet.volume
+    return sheet
+
+
+def _holds_voxels(sheet: SceneWorksheet, scan: Scan) -> bool:
+    """A series has a second form only if it is tilted or uneven."""
+    if scan.dicom is None or not (scan.resampled or _is_irregular(scan)):
+        return True
+    hu = slicer.util.arrayFromVolume(sheet.volume)
+    return hu.shape == scan.hu.shape and np.allclose(hu[::4], scan.hu[::4], 0, TOLERANCE_HU)
+
+
+def _is_irregular(scan: Scan) -> bool:
+    return not scan.grid.is_orthogonal or scan.shifts_mm is not None
+
+
+def _new_worksheet(stored: ScanWorksheet, name: str) -> SceneWorksheet:
+    day = stored.identity.study_date
+    return worksheet_of(add_scan(stored.scan, _("CT of {date}").format(date=day) if day else name))
 
 
 def _read(folder: Path, scan: Scan) -> ScanWorksheet:
@@ -138,7 +175,7 @@ def _in_memory(sheet: SceneWorksheet) -> tuple[ScanWorksheet, Source | None]:
     for key in sheet.other_segments():
         if sheet.mask(key).count:
             raise InputError("unknown_segment", name=sheet.name(key))
-    scan, source = _engine_scan(sheet)
+    scan, source = engine_scan(sheet)
     stored = ScanWorksheet(scan)
     nodule.copy_worksheet(sheet, stored)
     stored.last_number = sheet.next_number() - 1
@@ -149,8 +186,8 @@ def _take_over(stored: ScanWorksheet, folder: Path) -> None:
     """Lets a worksheet replace the results that the scene has from this folder."""
     if nodule.holds_results(folder):
         earlier = nodule.read_results(folder, stored.scan)
-        note_opened(stored, folder)
         stored.deleted = earlier.deleted + len(earlier.records().keys() - stored.records().keys())
+    note_opened(stored, folder)
 
 
 def _prior_to_write(
@@ -221,6 +258,13 @@ def _loaded_ct(folder: Path) -> Volume | None:
     return None
 
 
+def _ct_of_reports(folder: Path) -> "Volume | Scan":
+    """Finds the CT of a folder's DICOM results in the scene or the database, or else among them."""
+    series = {uid for report in read_reports(dicom_files_in(folder)) for uid in report.ct_series}
+    known = [uid for uid in series if loaded_ct(uid)] or [uid for uid in series if files_of_series(uid)]
+    return load_ct(known[0]) if len(known) == 1 else ct_among(folder)
+
+
 def _named_ct(folder: Path) -> Scan:
     if not nodule.holds_results(folder):
         raise InputError("not_found", path=str(folder / RECORD))
@@ -230,7 +274,7 @@ def _named_ct(folder: Path) -> Scan:
     return read_scan(source.path, source.series)
 
 
-def _engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
+def engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
     """Gives the volume's voxels where its files put them, so that a folder also opens on those, and where they lie."""
     volume = sheet.volume
     drop_rounding_transform(volume)
@@ -254,7 +298,7 @@ def _engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
 
 def _resampled(scan: Scan) -> Scan | None:
     """Gives a tilted or uneven CT as the command line reads it. Results from there need a volume of those voxels."""
-    if scan.grid.is_orthogonal and scan.shifts_mm is None:
+    if not _is_irregular(scan):
         return None
     return read_scan(reopen(scan.dicom)) if scan.dicom else orthogonal_scan(scan.hu, scan.grid)
 

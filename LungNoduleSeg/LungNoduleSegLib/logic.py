@@ -23,7 +23,7 @@ from ctassist.worker.job import Job
 from CTAssistLib.logic import Done
 from CTAssistLib.segments import clear_editor_history, read_mask
 from CTAssistLib.sources import identity_of
-from LungNoduleSegLib import display, exports, folders
+from LungNoduleSegLib import archive, display, exports, folders
 from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.upkeep import UpkeepLogic
@@ -106,6 +106,7 @@ class LungNoduleSegLogic(UpkeepLogic):
     def adoptSegment(self, volumeNode: Volume, segmentationNode: Segmentation, segmentId: str) -> SceneNodule:
         """Lists a segment that was drawn by hand as a nodule. One in another segmentation is copied."""
         sheet = worksheet_of(volumeNode)
+        archive.require_drawn_on(segmentationNode, volumeNode)
         key = engine.adopt(sheet, read_mask(volumeNode, segmentationNode, segmentId))
         if segmentationNode is sheet.require_node():
             segmentationNode.GetSegmentation().RemoveSegment(segmentId)
@@ -114,6 +115,12 @@ class LungNoduleSegLogic(UpkeepLogic):
             segmentationNode.SetAttribute(ADOPTED_ATTRIBUTE + segmentId, key)
         self.update()
         return SceneNodule.of(sheet, key)
+
+    def adoptDicomSegment(self, volumeNode: Volume, path: PathLike, number: int) -> SceneNodule:
+        """Lists the segment with this number of another program's DICOM SEG as a nodule."""
+        key = archive.adopt(worksheet_of(volumeNode), Path(path), number)
+        self.update()
+        return SceneNodule.of(worksheet_of(volumeNode), key)
 
     def removeNodule(self, nodule: SceneNodule) -> None:
         worksheet_of(nodule.volumeNode).remove(nodule.segmentId)
@@ -313,6 +320,16 @@ class LungNoduleSegLogic(UpkeepLogic):
     def exportDicom(self, volumeNode: Volume, folder: PathLike, addToDatabase: bool = True) -> bool:
         """Writes the DICOM objects, none of which may exist yet. Returns whether Slicer's DICOM database took them."""
         return exports.write_dicom(self._to_export(volumeNode), Path(folder), addToDatabase)
+
+    def exportToDatabase(self, volumeNode: Volume) -> None:
+        """Puts the DICOM objects into Slicer's DICOM database, without a folder of their own."""
+        archive.export(self._to_export(volumeNode))
+
+    def restoreResults(self, volumeNode: Volume, files: Sequence[PathLike] | None = None) -> Volume:
+        """Opens the CT's results from its SEG and report, by default the DICOM database's. Returns their volume."""
+        volume = archive.restore(volumeNode, None if files is None else map(Path, files)).volume
+        self.update()
+        return volume
 
     # The views.
 

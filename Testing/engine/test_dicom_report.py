@@ -9,7 +9,7 @@ import pytest
 
 from ctassist import read_scan
 from ctassist.cli import main
-from ctassist.nodule import read_results, segment_of, write_dicom
+from ctassist.nodule import read_results, report_record, segment_of, write_dicom
 from support.dicom import objects_in, predecessors, uids_of, write_series
 from support.scans import CENTRE, lung, solid
 from support.stored import unpack
@@ -36,8 +36,10 @@ def report(case, *options):
 
 
 def export(case, folder, change=lambda study: study, ct="ct"):
-    study = change(read_results(case / "results", read_scan(case / "ct")).assessment())
-    write_dicom(folder, study, read_scan(case / ct), {entry.key: segment_of(study, entry) for entry in study.entries})
+    sheet = read_results(case / "results", read_scan(case / "ct"))
+    study = change(sheet.assessment())
+    segments = {entry.key: segment_of(study, entry) for entry in study.entries}
+    write_dicom(folder, study, read_scan(case / ct), segments, report_record(sheet))
     return folder
 
 

@@ -155,7 +155,7 @@ def test_a_draft_never_replaces_a_signed_export(nodule, tmp_path):
     for export in (
         lambda study: write_report(tmp_path / "report.html", study),
         lambda study: write_table(tmp_path / "nodules.csv", study),
-        lambda study: write_dicom(tmp_path / "dicom", study, nodule.scan, segments),
+        lambda study: write_dicom(tmp_path / "dicom", study, nodule.scan, segments, {}),
     ):
         for study in (draft, draft, draft.reviewed_by("Ann"), draft.reviewed_by("Bo")):
             export(study)
@@ -209,7 +209,7 @@ def test_only_the_page_names_the_patient_and_it_opens_with_the_impression(nodule
 def test_slicers_table_gets_every_figure_under_its_own_heading(nodule, tmp_path, validator, dcmqi):
     entries = sized(nodule, 1, 9), sized(nodule, 2, 12, "part-solid", 5)
     study = exam(*entries, links=[matched(entries[0], 7, 0.5), matched(entries[1], 12)]).reviewed_by("Jane Doe")
-    write_dicom(tmp_path, study, nodule.scan, {entry.key: segment_of(study, entry) for entry in entries})
+    write_dicom(tmp_path, study, nodule.scan, {entry.key: segment_of(study, entry) for entry in entries}, {})
     first, second = ([item["quantity"] for item in g["measurementItems"]] for g in dcmqi.groups(tmp_path / "sr.dcm"))
     assert (len(first), second) == (8, first[:7])
     report = pydicom.dcmread(tmp_path / "sr.dcm")
@@ -240,7 +240,7 @@ def test_a_study_without_nodules_is_the_readers_statement(nodule, tmp_path, vali
         "No lung nodules.",
         "Lung-RADS v2022 category 1: Screening CT in 12 months.",
     ]
-    write_dicom(tmp_path, study, nodule.scan, {})
+    write_dicom(tmp_path, study, nodule.scan, {}, {})
     assert sorted(path.name for path in tmp_path.iterdir()) == ["key-image-001.dcm", "sr.dcm"]
     assert validator(tmp_path / "sr.dcm") == set()
     write_table(tmp_path / "nodules.csv", study)

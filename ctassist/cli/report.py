@@ -22,8 +22,16 @@ from ctassist.io.results_folder import PRIOR
 from ctassist.io.source_file import Source
 from ctassist.nodule import ScanWorksheet
 from ctassist.nodule.export.folder import refresh_prior
-from ctassist.nodule.export.prior_folder import catch_up, follow_prior
-from ctassist.nodule.export.read_folder import compared_scan_key, read_with_its_ct, results_folder
+from ctassist.nodule.export.other_segs import segs_with
+from ctassist.nodule.export.prior_folder import catch_up, find_prior_results, follow_prior, has_prior_changed
+from ctassist.nodule.export.read_folder import (
+    compared_scan_key,
+    holds_only_dicom,
+    note_opened,
+    read_with_its_ct,
+    results_folder,
+)
+from ctassist.nodule.export.restore import holds_report_of
 from ctassist.scan import Scan
 from ctassist.worker.job import run_job
 
@@ -34,10 +42,14 @@ ANSWERS = {"yes": True, "no": False, NONE: None}
 def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("report", allow_abbrev=False)
     add_input(parser)
-    parser.add_argument("results", type=Path, metavar="RESULTS", help="the folder that 'ctassist nodule' wrote")
+    help_text = "the folder that 'ctassist nodule' wrote, or one with the DICOM SEG and report"
+    parser.add_argument("results", type=Path, metavar="RESULTS", help=help_text)
     parser.add_argument("--setting", choices=_values(nodule.Setting), help="which guideline applies")
     parser.add_argument("--no-nodules", action="store_true", help="start the results of a CT that shows no nodule")
-    parser.add_argument("--adopt", action="append", default=[], metavar="NAME", help="list a segment drawn by hand")
+    help_text = "list a segment that was drawn by hand, or that is in a DICOM SEG in RESULTS"
+    parser.add_argument("--adopt", action="append", default=[], metavar="NAME", help=help_text)
+    help_text = "another program's DICOM SEG: list its segments, or those that --adopt names"
+    parser.add_argument("--seg", type=Path, metavar="FILE", help=help_text)
     parser.set_defaults(run=_run)
 
     group = parser.add_argument_group("the candidates of 'ctassist nodule --find', by their numbers")
@@ -122,7 +134,9 @@ def _run(options: argparse.Namespace) -> int:
         remarks = refresh_prior(options.results)
         is_new = not nodule.holds_results(options.results)
         sheet = _open(scan, options, is_new)
-        if options.prior_results and not compares:
+        for remark in sheet.remarks:
+            print(remark)
+        if options.prior_results and not compares and nodule.holds_results(options.prior_results):
             prior = _read_prior_results(options.prior_results)
             remarks += catch_up(prior, options.prior_results, must=options.reviewed_by is not None)
             sheet.store_prior(prior)
@@ -130,8 +144,7 @@ def _run(options: argparse.Namespace) -> int:
             remarks += follow_prior(sheet, options.results, must=options.reviewed_by is not None)
         if options.amend:
             nodule.amend(sheet)
-        for name in options.adopt:
-            nodule.adopt_unlisted(sheet, name)
+        _adopt(sheet, options)
         _decide(sheet, options)
         _edit_exam(sheet, options)
         _edit_nodule(sheet, options)
@@ -169,12 +182,16 @@ def _compares(options: argparse.Namespace) -> bool:
     """--prior-results alone compares with the CT that they name, unless that is the prior already."""
     if options.prior or not options.prior_results:
         return bool(options.prior)
+    if holds_only_dicom(options.prior_results):
+        return find_prior_results(options.results) != options.prior_results.resolve() or has_prior_changed(
+            options.results
+        )
     compared = compared_scan_key(options.results)
     return compared is None or compared != results_folder(options.prior_results).scan_key()
 
 
 def _read_prior_results(folder: Path) -> ScanWorksheet:
-    if not nodule.holds_results(folder):
+    if not (nodule.holds_results(folder) or holds_only_dicom(folder)):
         raise InputError("not_found", path=str(folder))
     try:
         return read_with_its_ct(folder)
@@ -186,9 +203,31 @@ def _read_prior_results(folder: Path) -> ScanWorksheet:
 
 def _open(scan: Scan, options: argparse.Namespace, is_new: bool) -> ScanWorksheet:
     """Opens the results. A mistyped folder must not pass for a CT without nodules, so a new one has to be asked for."""
-    if is_new and (options.no_nodules or options.prior or options.prior_results):
+    may_start = options.no_nodules or options.prior or options.prior_results or options.seg
+    if is_new and may_start and not holds_only_dicom(options.results):
         return ScanWorksheet(scan)
-    return nodule.read_results(options.results, scan)
+    try:
+        return nodule.read_results(options.results, scan)
+    except InputError as error:
+        if error.kind != "only_a_seg" or not (options.adopt or options.seg):
+            raise
+    sheet = ScanWorksheet(scan)
+    note_opened(sheet, options.results)
+    return sheet
+
+
+def _adopt(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+    if options.seg:
+        nodule.adopt_seg(sheet, options.seg, options.adopt)
+        return
+    for name in options.adopt:
+        segs = [] if name in sheet.unlisted else segs_with(name, options.results, sheet.scan)
+        if len(segs) > 1:
+            raise InputError("which_seg", name=name)
+        if segs:
+            nodule.adopt_seg(sheet, segs[0], [name])
+        else:
+            nodule.adopt_unlisted(sheet, name)
 
 
 def _decide(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
@@ -253,7 +292,14 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     if is_own and folder and folder.resolve() != own_folder.resolve():
         raise InputError("two_prior_results", path=str(own_folder))
     folder = own_folder if is_own else folder
+    if folder is None:
+        # A study from an archive brings its results along.
+        folder = next((each for each in (own_folder, options.prior) if holds_report_of(each, scan)), None)
+        if folder:
+            print(f"The prior's results are taken from the DICOM report in {folder}.")
     prior = nodule.read_results(folder, scan) if folder else ScanWorksheet(scan)
+    for remark in prior.remarks:
+        print(f"The prior: {remark}")
     for remark in catch_up(prior, folder, must=options.reviewed_by is not None) if folder else ():
         print(remark)
     unreviewed = prior.assessment().unreviewed

@@ -113,6 +113,27 @@ MESSAGES = {
         "The nodules measure differently on this copy of the CT, so the sign-off would not hold. If a transform "
         "stretches the CT, take the CT out of it."
     ),
+    "not_signed": _("The results in {path} are not signed."),
+    "changed_dicom": _("{path} was changed or removed since it was written. Open the results and save them."),
+    "no_dicom_results": _("{path} holds no DICOM report of CTAssist's."),
+    "restore_needs_dicom": _("A DICOM SEG or report opens only on its CT's DICOM files."),
+    "report_of_other_series": _("The report {name} was made on another CT series, {series}."),
+    "seg_of_other_series": _("The segmentation {name} was drawn on another series, {series}."),
+    "other_slices": _("The report {name} was made on {then} slices, and this CT has {now}. Fetch the series whole."),
+    "missing_seg": _("The report {name} needs its SEG, series {number}, which is missing. Fetch that too."),
+    "missing_report": _(
+        "The signed report that {name} belongs to or follows is missing. Fetch the study's reports again."
+    ),
+    "forked_reports": _(
+        "This CT has signed reports of which none amends the other: {names}. Open the one that holds by itself."
+    ),
+    "only_a_seg": _(
+        "{name} comes without a report of CTAssist's. Adopt its segments ({segments}) with --adopt or --seg."
+    ),
+    "which_seg": _("Several SEGs have a segment '{name}'. Give one with --seg."),
+    "not_a_seg": _("{path} is no DICOM segmentation."),
+    "ct_not_in_database": _("These results are of the CT series {series}, which is not in the DICOM database."),
+    "no_database": _("Slicer has no DICOM database. Make one in the DICOM module."),
     "which_nodule": _("Say which nodule with --nodule."),
     "bad_axis": _("An axis needs two different points at its nodule."),
     "confirm_later": _("Look at the proposals in the report first, then run again with --confirm and without --prior."),

@@ -117,6 +117,10 @@ class ResultsFolder:
     def holds_results(self) -> bool:
         return bool(self.files())
 
+    def is_bare(self) -> bool:
+        """Tells whether it has neither record nor masks. Any exports in it are then all that there is."""
+        return not self.files([self.layout.record, *self.layout.masks])
+
     def files(self, names: Iterable[str] | None = None) -> list[Path]:
         """Lists the results, or those of these names. A change that a killed run left half made is settled first."""
         files.recover(self._root())
@@ -189,6 +193,8 @@ class ResultsFolder:
             opened: The folder's `key` when the new results were read from it.
         """
         earlier = self.files()
+        if opened == self.key() and self.is_bare() and all(path.is_file() for path in earlier):
+            return  # The results were read from its DICOM objects, which are kept.
         for path in earlier:
             if path.is_dir() or (path.suffix == ".dcm" and path.name not in self._unchanged_exports()):
                 files.require_replaceable(path)
@@ -282,7 +288,7 @@ class Change:
         record["export_digests"] = _digests(files.matching(new, layout.exports))
         if layout.signed_at(record):
             record[SIGNED_MASKS] = packed_masks(files.matching(new, layout.masks))
-        if contents.opened and _says_the_same(folder, record):
+        if contents.opened and earlier and _says_the_same(folder, record):
             for path in files.matching(new, layout.names):  # The earlier files stay, with their DICOM UIDs.
                 path.unlink()
         else:
@@ -318,6 +324,8 @@ class Change:
                 self.remarks.append("The earlier sign-off no longer holds.")
             self.remarks.append(f"The files as they were signed are kept in {name}.")
             return
+        for path in folder.files() if folder.is_bare() else ():
+            self.remarks.append(f"The earlier {path.name} is kept as {files.keep_copy(path, self._staging(folder))}.")
         for path in folder.changed_exports():
             name = files.keep_copy(path, self._staging(folder))
             self.remarks.append(f"Someone had changed {path.name}. That file is kept as {name}.")

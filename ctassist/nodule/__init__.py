@@ -12,8 +12,9 @@ from ctassist.lazy import lazy_exports
 
 _NAMES = {
     "export.dicom": ["DICOM_NAMES", "write_dicom"],
-    "export.folder": ["require_new_results", "write_results", "written_names"],
+    "export.folder": ["require_new_results", "signed_dicom_files", "write_results", "written_names"],
     "export.html_report": ["write_report"],
+    "export.other_segs": ["adopt_seg"],
     "export.read_folder": [
         "ResultsState",
         "holding_results",
@@ -23,6 +24,8 @@ _NAMES = {
         "read_source",
         "results_state",
     ],
+    "export.report_record": ["report_record"],
+    "export.restore": ["restore_results"],
     "export.style": ["nodule_segment", "segment_of"],
     "export.table": ["nodule_rows", "write_table"],
     "export.text": ["findings_text"],
@@ -114,8 +117,9 @@ __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from ctassist.nodule.export.dicom import DICOM_NAMES, write_dicom
-    from ctassist.nodule.export.folder import require_new_results, write_results, written_names
+    from ctassist.nodule.export.folder import require_new_results, signed_dicom_files, write_results, written_names
     from ctassist.nodule.export.html_report import write_report
+    from ctassist.nodule.export.other_segs import adopt_seg
     from ctassist.nodule.export.read_folder import (
         ResultsState,
         holding_results,
@@ -125,6 +129,8 @@ if TYPE_CHECKING:
         read_source,
         results_state,
     )
+    from ctassist.nodule.export.report_record import report_record
+    from ctassist.nodule.export.restore import restore_results
     from ctassist.nodule.export.style import nodule_segment, segment_of
     from ctassist.nodule.export.table import nodule_rows, write_table
     from ctassist.nodule.export.text import findings_text

@@ -118,6 +118,8 @@ def _segments(data: Dataset, numbers: list[int], scan: Scan, names_scan: bool) -
     """Decodes one frame at a time. highdicom would build a whole volume for each segment."""
     frames = frames_of(data)
     grids = _frame_grids(frames, scan)
+    if scan.dicom and not (scan.grid.is_orthogonal and scan.shifts_mm is None):
+        return _on_irregular_slices(data, numbers, grids, scan.grid, scan.dicom.positions_mm)
     heights = [float(scan.grid.to_index(grid.origin_mm)[0]) for grid in grids]
     is_parallel = all(abs(grid.directions[0] @ scan.grid.directions[0]) > PARALLEL_COSINE for grid in grids)
     stated_mm = _stated_step_mm(frames[0], "SpacingBetweenSlices")
@@ -141,20 +143,43 @@ def _segments(data: Dataset, numbers: list[int], scan: Scan, names_scan: bool) -
     return masks
 
 
+def _on_irregular_slices(
+    data: Dataset, numbers: list[int], frames: list[Grid], grid: Grid, positions_mm: np.ndarray
+) -> dict[int, Mask]:
+    """Fills each slice of a tilted or uneven series, which is held as it was acquired, from the frames at its place."""
+    slices = [replace(grid, shape=(1, *grid.shape[1:]), origin_mm=position_mm) for position_mm in positions_mm]
+    parts: dict[int, list[Mask]] = {number: [] for number in numbers}
+    for index, frame in enumerate(frames):
+        is_parallel = np.abs(frame.directions[0] @ grid.directions[1:].T).max() < 1e-3
+        reached = np.abs(frame.to_index(positions_mm)[:, 0]) <= (0.5 if is_parallel else np.inf)
+        for number, section in _sections(data, index, numbers).items():
+            for k in np.flatnonzero(reached):
+                moved = move_mask(Mask.of(section[None]), frame, slices[k])
+                parts[number].append(replace(moved, start=(int(k), *moved.start[1:])))
+    return {number: Mask.union(own) for number, own in parts.items()}
+
+
 def _sections(data: Dataset, index: int, numbers: list[int]) -> dict[int, np.ndarray]:
     """Returns what a frame holds of these segments."""
     if data.SegmentationType == "LABELMAP":
-        values = _frame_values(data, index)
+        values = frame_values(data, index)
         return {number: values == number for number in numbers}
-    groups = data[PER_FRAME].value[index]
-    owner = groups if "SegmentIdentificationSequence" in groups else data[SHARED].value[0]
-    number = owner.SegmentIdentificationSequence[0].ReferencedSegmentNumber
+    number = segment_number(data, index)
     if number not in numbers:
         return {}
-    return {number: _frame_values(data, index) > data.get("MaximumFractionalValue", 1) / 2}
+    return {number: frame_values(data, index) > data.get("MaximumFractionalValue", 1) / 2}
 
 
-def _frame_values(data: Dataset, index: int) -> np.ndarray:
+def segment_number(data: Dataset, index: int) -> int:
+    """Tells whose a frame is. That is 0 in a label map, whose frames hold all segments."""
+    if data.SegmentationType == "LABELMAP":
+        return 0
+    groups = data[PER_FRAME].value[index]
+    owner = groups if "SegmentIdentificationSequence" in groups else data[SHARED].value[0]
+    return int(owner.SegmentIdentificationSequence[0].ReferencedSegmentNumber)
+
+
+def frame_values(data: Dataset, index: int) -> np.ndarray:
     if data.BitsAllocated != 1 or data.file_meta.TransferSyntaxUID.is_compressed:
         return pydicom.pixels.pixel_array(data, index=index)
     # pydicom 3.0 cannot decode a single frame that starts in the middle of a byte.

@@ -3,7 +3,7 @@
 import io
 import json
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -151,13 +151,19 @@ def save(data: Dataset, path: Path) -> None:
     path.write_bytes(_encoded(data, prefer_utf_8=False))
 
 
-def export(data: Dataset, identity: Dataset, series: Series, path: Path) -> None:
+def export(
+    data: Dataset, identity: Dataset, series: Series, path: Path, finish: Callable[[Dataset], None] | None = None
+) -> None:
     """Files one of highdicom's objects under its patient and study, and writes it, never over another program's file.
 
     highdicom is not given the patient, since it would transcode the name, and warn about it by quoting it.
+    `finish` is shown the object as it will be read, and may still change `data`.
     """
     data.update(deepcopy(identity))
     data.SeriesDate, data.SeriesTime = data.ContentDate, data.ContentTime = date_and_time(series.time)
+    if finish:
+        with quietly():
+            finish(pydicom.dcmread(io.BytesIO(_encoded(data, prefer_utf_8=True))))
     with files.exporting(path) as partial:
         # dcmqi copies text into JSON as it is, and Slicer reads that as UTF-8.
         partial.write_bytes(_encoded(data, prefer_utf_8=True))

@@ -12,7 +12,8 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from ctassist.io.dicom import objects
+from ctassist.io.dicom import checksums, objects
+from ctassist.io.dicom.content import descendants
 from ctassist.io.dicom.headers import quietly
 from ctassist.io.dicom.identity import cut, person_name
 from ctassist.io.dicom.objects import Series
@@ -49,6 +50,8 @@ class Report:
     verifier: Verifier | None
     predecessors: Sequence[Dataset]
     """The reports that it replaces. Only their UIDs are used."""
+    record: str
+    """What CTAssist needs to open the results again, in ASCII."""
 
 
 def private(value: str, meaning: str) -> Code:
@@ -89,7 +92,7 @@ def write_report(path: Path, source: SourceSeries, seg: Dataset | None, report: 
         (content,) = highdicom.sr.MeasurementReport(
             _observers(verifier), codes.LN.CTUnspecifiedBodyRegion, report.groups
         )
-        content.ContentSequence.append(container(EVALUATIONS, report.evaluations))
+        content.ContentSequence.append(container(EVALUATIONS, [*report.evaluations, _for_reopening(report.record)]))
         data = highdicom.sr.EnhancedSR(
             evidence if seg is None else [*evidence, seg],
             content,
@@ -104,7 +107,21 @@ def write_report(path: Path, source: SourceSeries, seg: Dataset | None, report: 
         )
     if verifier:
         data.VerifyingObserverSequence[0].VerificationDateTime = objects.date_time(verifier.time)
-    objects.export(data, source.identity, series, path)
+
+    def add_checksum(stored: Dataset) -> None:
+        (item,) = descendants(data, checksums.CHECKSUM)
+        item.TextValue = f"{checksums.of_text(report.record)} {checksums.of_report(stored)}"
+
+    objects.export(data, source.identity, series, path, add_checksum)
+
+
+def _for_reopening(record: str) -> ContentItem:
+    """It is content, since archives strip private tags, and it comes last, since viewers show it."""
+    parts = [
+        text(private(checksums.CHECKSUM, "Checksums"), "None yet"),
+        highdicom.sr.TextContentItem(private("record", "Record"), record, CONTAINS),
+    ]
+    return container(private("reopening", "Not part of the findings: CTAssist reopens them from this"), parts)
 
 
 def _observers(verifier: Verifier | None) -> highdicom.sr.ObservationContext:

@@ -10,8 +10,10 @@ from ctassist.errors import InputError
 from ctassist.files import replacing_results
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.nodule.export.picture import key_images
+from ctassist.nodule.export.report_record import record_text, unplaced_masks
 from ctassist.nodule.export.versions import SR_FILE, Kind, ReportFile, predecessors, reports_in, series_of
 from ctassist.nodule.review.assessment import Assessment
+from ctassist.nodule.review.records import Json
 from ctassist.scan import Scan, Segment, Slices
 
 SEG_FILE, KEY_IMAGES = "seg.dcm", "key-image-*.dcm"
@@ -23,6 +25,7 @@ def write_dicom(
     study: Assessment,
     ct: Scan | Slices,
     segments: Mapping[str, Segment],
+    record: Json,
     earlier: Iterable[ReportFile] = (),
 ) -> list[str]:
     """Writes the DICOM objects together, in place of earlier ones. Returns remarks for the user.
@@ -31,12 +34,17 @@ def write_dicom(
 
     Args:
         segments: By finding key. For a `Scan` they lie on its grid, and for `Slices` on their pixels.
+        record: The worksheet's `report_record`, from which the results open again.
         earlier: Reports outside `folder` that this one may replace. Only those of 0.3.0 and before are needed.
     """
     source, remarks = SourceSeries.of(ct), []
     with replacing_results(folder, DICOM_NAMES) as new:
         try:
-            _write_measurements(new, study, source, segments, chain(reports_in(folder), earlier))
+            if study.review and study.review.restored_from:
+                remarks.append(f"No new SEG or report: those that CTAssist {study.review.release} exported stand.")
+            else:
+                record = record | unplaced_masks(ct, segments)
+                _write_measurements(new, study, source, segments, record, chain(reports_in(folder), earlier))
         except InputError as error:
             if error.kind != "missing_attribute" or (folder / SR_FILE).exists():
                 raise
@@ -50,6 +58,7 @@ def _write_measurements(
     study: Assessment,
     source: SourceSeries,
     segments: Mapping[str, Segment],
+    record: Json,
     earlier: Iterable[ReportFile],
 ) -> None:
     from ctassist.io.dicom.seg import write_seg  # highdicom is needed only now.
@@ -60,7 +69,8 @@ def _write_measurements(
     tracked = [replace(segments[entry.key], tracking_uid=study.tracking_uid(entry)) for entry in study.entries]
     seg = write_seg(folder / SEG_FILE, source, tracked, series_of(study, source, Kind.SEG)) if tracked else None
     series, replaced = series_of(study, source, Kind.SR), predecessors(study, source, earlier)
-    write_structured_report(folder / SR_FILE, study, source, tracked, seg, series, replaced)
+    text = record_text(record, folder / SEG_FILE if seg else None)
+    write_structured_report(folder / SR_FILE, study, source, tracked, seg, series, replaced, text)
 
 
 def _write_key_images(folder: Path, study: Assessment, source: SourceSeries) -> None:

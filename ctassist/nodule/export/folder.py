@@ -20,17 +20,20 @@ from ctassist.nodule.export.read_folder import (
     REPORT,
     TABLE,
     compared_scan_key,
+    holds_results,
     last_opened,
     note_opened,
     opened_key,
     read_results,
     read_with_its_ct,
     results_folder,
+    results_state,
     state_of,
 )
+from ctassist.nodule.export.report_record import report_record
 from ctassist.nodule.export.style import segment_of
 from ctassist.nodule.export.table import write_table
-from ctassist.nodule.export.versions import reports_in
+from ctassist.nodule.export.versions import SR_FILE, reports_in
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.records import (
     FORMAT_VERSION,
@@ -90,7 +93,7 @@ def refresh_results(folder: Path, scan: Scan) -> list[str]:
     """
     results = results_folder(folder)
     remarks = refresh_prior(folder)
-    if not results.holds_results() or results.is_as_written():
+    if not holds_results(folder) or results.is_as_written():
         return remarks
     with results.holding():
         sheet = read_results(folder, scan)
@@ -113,6 +116,21 @@ def written_names(folder: Path) -> list[str]:
     return [path.name for path in results_folder(folder).files()]
 
 
+def signed_dicom_files(folder: Path) -> list[Path]:
+    """Lists a signed folder's SEG, report and key images, in that order. Any other folder is refused."""
+    results = results_folder(folder)
+    files = [path for name in DICOM_NAMES for path in results.files([name])]
+    if results_state(folder) is not ResultsState.REVIEWED or not results.is_as_written():
+        raise InputError("not_signed", path=str(folder))
+    written = (results.record() or {}).get("export_digests", ())
+    lost = [folder / name for name in written if name.endswith(".dcm") and folder / name not in files]
+    for path in [*lost, *(path for path in results.changed_exports() if path in files)]:
+        raise InputError("changed_dicom", path=str(path))
+    if folder / SR_FILE not in files:
+        raise InputError("no_dicom_results", path=str(folder))
+    return files
+
+
 def require_new_results(folder: Path, overwrite: bool) -> None:
     """Refuses, before a job starts, a folder that new results may not be written to."""
     results_folder(folder).require_replaceable(overwrite)
@@ -122,7 +140,7 @@ def refresh_prior(folder: Path) -> list[str]:
     """Works like `refresh_results` on the prior within a folder. Without the prior's CT, the exports are withdrawn."""
     prior = results_folder(folder).prior
     try:
-        if not prior.holds_results() or prior.is_as_written():
+        if not holds_results(prior.path) or prior.is_as_written():
             return []
         return refresh_results(prior.path, read_with_its_ct(prior.path).scan)
     except InputError as error:
@@ -177,7 +195,7 @@ def _contents(results: ResultsFolder, sheet: ScanWorksheet, heading: str, source
         write_table(new / TABLE, study)
         write_overlay(new / PICTURE, study, heading)
         write_report(new / REPORT, study, ReportHeader.of(scan))
-        return _write_dicom(new, results, study, scan, segments, required=had_dicom) if scan.dicom else []
+        return _write_dicom(new, results, sheet, segments, required=had_dicom) if scan.dicom else []
 
     record = _record(sheet, study)
     state = state_of(record, {entry.key: (entry.name, entry.nodule.mask) for entry in study.entries}, scan.grid)
@@ -189,10 +207,12 @@ def _had_dicom(results: ResultsFolder, sheet: ScanWorksheet) -> bool:
 
 
 def _write_dicom(
-    new: Path, results: ResultsFolder, study: Assessment, scan: Scan, segments: dict[str, Segment], required: bool
+    new: Path, results: ResultsFolder, sheet: ScanWorksheet, segments: dict[str, Segment], required: bool
 ) -> list[str]:
     try:
-        return write_dicom(new, study, scan, segments, reports_in(results.path))
+        return write_dicom(
+            new, sheet.assessment(), sheet.scan, segments, report_record(sheet), reports_in(results.path)
+        )
     except InputError as error:
         if required or error.kind in ("disk_full", "unwritable", "in_use"):
             raise

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ctassist.errors import InputError
 from ctassist.files import replacing
-from ctassist.nodule.export.read_folder import compared_scan_key, read_with_its_ct, results_folder
+from ctassist.nodule.export.read_folder import compared_scan_key, holds_only_dicom, read_with_its_ct, results_folder
+from ctassist.nodule.export.report_files import dicom_files_in, key_of_files
 from ctassist.nodule.review.worksheet import ScanWorksheet
 
 NOTE_FILE = "confidential-prior-results.json"
@@ -26,19 +27,20 @@ def find_prior_results(folder: Path) -> Path | None:
     for path in (results_folder(folder).prior.path, *([note.path] if note else [])):
         if compared and results_folder(path).scan_key() == compared:
             return path
-    return None
+    return note.path if compared and note and holds_only_dicom(note.path) else None
 
 
 def note_prior_results(folder: Path, prior_folder: Path | None, key: str | None = None) -> None:
     """Notes where a folder's prior has its own results, so that a later change to them is noticed."""
-    if prior_folder is None or prior_folder.resolve() == results_folder(folder).prior.path.resolve():
+    is_within = prior_folder and prior_folder.resolve() == results_folder(folder).prior.path.resolve()
+    if prior_folder is None or (is_within and not holds_only_dicom(prior_folder)):
         (folder / NOTE_FILE).unlink(missing_ok=True)
         return
     saved = {
         "format_version": FORMAT_VERSION,
         "note": "This path may name the patient. To pass the results on, use 'ctassist share'.",
         "path": str(prior_folder.resolve()),
-        "key": key or results_folder(prior_folder).key(),
+        "key": key if key and not holds_only_dicom(prior_folder) else _key(prior_folder),
     }
     with replacing(folder / NOTE_FILE) as partial:
         partial.write_text(json.dumps(saved, indent=1), encoding="utf-8")
@@ -99,8 +101,14 @@ def follow_prior(sheet: ScanWorksheet, folder: Path, must: bool = False, later: 
 
 def _has_changed(folder: Path, prior_folder: Path) -> bool:
     """Writing prior/ brings the results that hold it up to date, so there only another program's edits count."""
-    note, prior = _read_note(folder), results_folder(prior_folder)
-    return prior.key() != note.key if note and prior_folder == note.path else not prior.is_as_written()
+    note = _read_note(folder)
+    if note and prior_folder == note.path:
+        return _key(prior_folder) != note.key
+    return not results_folder(prior_folder).is_as_written()
+
+
+def _key(folder: Path) -> str:
+    return key_of_files(dicom_files_in(folder)) if holds_only_dicom(folder) else results_folder(folder).key()
 
 
 def _read_note(folder: Path) -> _Note | None:

@@ -13,6 +13,8 @@ from ctassist.io import LabelledMask, StudyInfo, read_image_header, read_scan, r
 from ctassist.io.results_folder import Layout, ResultsFolder, ResultsState
 from ctassist.io.source_file import Source
 from ctassist.nodule.export.dicom import DICOM_NAMES
+from ctassist.nodule.export.report_files import ct_among, dicom_files_in
+from ctassist.nodule.export.restore import restore_results, unknown_reports
 from ctassist.nodule.review import migration
 from ctassist.nodule.review.assessing import assess
 from ctassist.nodule.review.assessment import Assessment
@@ -60,9 +62,14 @@ def last_opened(sheet: ScanWorksheet) -> tuple[Path | None, str | None]:
 def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
     """Opens a results folder of any release on its CT. The masks count as they are now, with any edits.
 
-    Raises an `InputError` of kind `other_ct` if the results are of another scan.
+    A folder that holds only the DICOM SEG and report opens too: see `restore_results`. The worksheet's `remarks`
+    are for its reader. Raises an `InputError` of kind `other_ct` if the results are of another scan.
     """
     results = results_folder(folder)
+    if holds_only_dicom(folder):
+        sheet = restore_results(scan, dicom_files_in(folder), str(folder))
+        note_opened(sheet, results.path)
+        return sheet
     with results.refusing_damage():
         folder_key, scan = results.key(), scan.with_key(results.scan_key())
         saved, segments = _contents(folder, scan.grid)
@@ -82,12 +89,15 @@ def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
         if saved["scan"] is None:
             _require_same_attenuation(folder, sheet)
         sheet.assessment()
+    sheet.remarks += unknown_reports(sheet, dicom_files_in(folder))
     note_opened(sheet, folder, folder_key)
     return sheet
 
 
 def read_with_its_ct(folder: Path) -> ScanWorksheet:
-    """Opens a results folder on the CT that it names."""
+    """Opens a results folder on the CT that it names, or DICOM results on the CT that lies among them."""
+    if holds_only_dicom(folder):
+        return read_results(folder, ct_among(folder))
     source = read_source(folder)
     if source is None or not source.path.exists():
         raise InputError("which_ct")
@@ -110,6 +120,11 @@ def holding_results(folder: Path) -> AbstractContextManager[None]:
 
 def holds_results(folder: Path) -> bool:
     return bool(results_folder(folder).files((RECORD, MASKS, TABLE)))
+
+
+def holds_only_dicom(folder: Path) -> bool:
+    """Tells whether a folder is no results folder, and holds a Segmentation or a report of ours."""
+    return not holds_results(folder) and bool(dicom_files_in(folder))
 
 
 def is_results_of(folder: Path, scan: Scan) -> bool:

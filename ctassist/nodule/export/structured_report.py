@@ -54,13 +54,14 @@ def write_structured_report(
     seg: Dataset | None,
     series: Series,
     predecessors: Sequence[Dataset],
+    record: str,
 ) -> None:
     """Writes the report. `segments` are the findings', in order, and `seg` is the Segmentation that holds them."""
     review = study.review
     verifier = sr.Verifier(review.name, review.organisation, datetime.fromisoformat(review.time)) if review else None
     with quietly():
         groups = [_no_nodules(source)] if seg is None else _groups(study, segments, seg)
-        report = sr.Report(groups, _exam(study), verifier, predecessors)
+        report = sr.Report(groups, _exam(study), verifier, predecessors, record)
     sr.write_report(path, source, seg, report, series)
 
 

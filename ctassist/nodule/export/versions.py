@@ -91,6 +91,8 @@ def _series_uid(review: Review, source: SourceSeries, kind: Kind, content_key: s
 
 
 def _report_of(review: Review, source: SourceSeries) -> Dataset:
+    if review.restored_from:
+        return _reference(source, *review.restored_from)
     series = Series(Kind.SR, "", _series_uid(review, source, Kind.SR))
     return _reference(source, series.uid, series.instance_uid())
 

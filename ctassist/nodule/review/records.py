@@ -35,7 +35,7 @@ from ctassist.nodule.segmentation.ranges import Margins
 from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 Json = dict[str, Any]
 
@@ -314,7 +314,7 @@ def _step_to_json(step: Step) -> Json:
         return {"voxel": step.voxel, "include": step.include}
     if isinstance(step, Loosening):
         return {"looseness": step.looseness}
-    return {"added": _packed(step.added), "removed": _packed(step.removed)}
+    return {"added": packed_mask(step.added), "removed": packed_mask(step.removed)}
 
 
 def _step_from_json(saved: Json) -> Step:
@@ -322,14 +322,14 @@ def _step_from_json(saved: Json) -> Step:
         return Click(tuple(saved["voxel"]), saved["include"])
     if "looseness" in saved:
         return Loosening(saved["looseness"])
-    return Painting(_unpacked(saved["added"]), _unpacked(saved["removed"]))
+    return Painting(unpacked_mask(saved["added"]), unpacked_mask(saved["removed"]))
 
 
-def _packed(mask: Mask) -> str:
+def packed_mask(mask: Mask) -> str:
     return base64.b64encode(zlib.compress(mask.indices.T.astype("<i4").tobytes())).decode()
 
 
-def _unpacked(text: str) -> Mask:
+def unpacked_mask(text: str) -> Mask:
     return Mask.at(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").reshape(3, -1).T)
 
 
@@ -346,6 +346,7 @@ def _review_to_json(review: Review) -> Json:
         "rounds": {key: own.stored() for key, own in review.rounds.items()},
         "numbers": review.numbers,
         "follow_up": review.follow_up and follow_up_to_json(review.follow_up),
+        "restored_from": review.restored_from,
     }
 
 
@@ -361,4 +362,5 @@ def _review_from_json(saved: Json) -> Review:
         rounds={key: Round.from_stored(own) for key, own in saved["rounds"].items()},
         numbers=tuple(saved["numbers"]),
         follow_up=saved["follow_up"] and follow_up_from_json(saved["follow_up"]),
+        restored_from=tuple(saved.get("restored_from", ())),
     )

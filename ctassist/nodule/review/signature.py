@@ -40,6 +40,8 @@ class Review:
     """The comparison that the conclusions rest on."""
     old_record: Mapping[str, Any] | None = field(default=None, repr=False)
     """What 0.3.0 or earlier stored in place of the last four. `old_signatures` fills those in, once it has the CT."""
+    restored_from: tuple[str, ...] = ()
+    """The series and instance UID of its SR, if that is of 0.5.0 or earlier and all that is left of the signature."""
 
     @property
     def signer(self) -> str:

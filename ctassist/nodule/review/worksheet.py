@@ -40,6 +40,8 @@ class Worksheet(ABC):
         self._coverage: tuple[object, Coverage] | None = None
         self.lobes: tuple[object, Lobes] | None = None
         """What `locate` has found, and the state of the CT then."""
+        self.remarks: list[str] = []
+        """What its reader should know of the DICOM objects that it was opened from."""
 
     @property
     @abstractmethod

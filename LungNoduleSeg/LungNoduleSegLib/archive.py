@@ -1,0 +1,120 @@
+"""A CT's results in Slicer's DICOM database: exporting them to it, and opening them from it."""
+
+import tempfile
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ctassist import nodule
+from ctassist.errors import InputError
+from ctassist.files import modified
+from ctassist.io.dicom.headers import instance_uid
+from ctassist.nodule import ScanWorksheet
+from ctassist.nodule.export.other_segs import read_seg
+from ctassist.nodule.export.report_files import Instance, read_reports, read_segs
+from CTAssistLib.database import file_of_instance, files_of_series, has_database, series_of_study, series_value
+from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
+from LungNoduleSegLib import exports, folders
+from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE
+from LungNoduleSegLib.worksheet import SceneWorksheet, Segmentation, Volume, worksheet_of
+
+
+class Restored(NamedTuple):
+    volume: Volume
+    """Another than was given if the series is tilted or uneven, and the results were made on its other form."""
+    remarks: list[str]
+
+
+def export(sheet: SceneWorksheet) -> None:
+    """Puts the SEG, the report and the key images into the database. Doing so twice adds nothing to a signed exam."""
+    if not has_database():
+        raise InputError("no_database")
+    with tempfile.TemporaryDirectory() as folder:
+        exports.write_dicom(sheet, Path(folder), to_database=True)
+
+
+def restore(volume: Volume, files: Iterable[Path] | None = None) -> Restored:
+    """Opens a CT's results from these files or the database. Nothing changes if that has none, or they are open."""
+    if files is None:
+        series_uid = dicom_value(volume, "SeriesInstanceUID")
+        if not has_results(series_uid):
+            return Restored(volume, [])
+        files = files_beside(series_uid, "SR") + files_beside(series_uid, "SEG")
+    sheet = worksheet_of(volume)
+    stored = nodule.restore_results(folders.engine_scan(sheet)[0], files)
+    if not _is_open(stored, sheet):
+        folders.require_unread(sheet)
+        sheet = folders.put_into_scene(stored, sheet)
+    return Restored(sheet.volume, stored.remarks)
+
+
+def has_results(series_uid: str) -> bool:
+    return bool(results_state(series_uid))
+
+
+def results_state(series_uid: str) -> str:
+    """Tells whether the database has a 'reviewed' report on a CT series, only a 'draft', or none."""
+    states = {state for file in files_beside(series_uid, "SR") for state in _states(file, modified(file), series_uid)}
+    return max(states, default="")
+
+
+def files_beside(series_uid: str, modality: str) -> list[Path]:
+    """Lists the database's files of a modality in the study of a CT series."""
+    study_uid = series_value(series_uid, "StudyInstanceUID") if series_uid else ""
+    files = [file for uid in series_of_study(study_uid, modality) for file in files_of_series(uid)] if study_uid else []
+    return [file for file in files if file.is_file()]
+
+
+def seg_in(file: Path) -> Instance | None:
+    """Reads a SEG's header. None if it is no SEG, or is damaged."""
+    return _seg_in(file, modified(file)) if file.is_file() else None
+
+
+def adopt(sheet: SceneWorksheet, file: Path, number: int) -> str:
+    """Lists one segment of a SEG as a nodule, and returns its key. A SEG of another series is refused."""
+    source = ScanWorksheet(folders.engine_scan(sheet)[0])
+    segments = read_seg(file, source.scan, number)
+    if not segments:
+        raise InputError("empty_segment")
+    key = nodule.adopt(sheet, nodule.moved_mask(segments[0].mask, source, sheet))
+    sheet.require_node().SetAttribute(f"{ADOPTED_ATTRIBUTE}{instance_uid(file)}.{number}", key)
+    return key
+
+
+def require_drawn_on(node: Segmentation, volume: Volume) -> None:
+    """Refuses a segmentation that Slicer has loaded from the SEG of another series."""
+    file, series_uid = (
+        file_of_instance(node.GetAttribute(UIDS_ATTRIBUTE) or ""),
+        dicom_value(volume, "SeriesInstanceUID"),
+    )
+    seg = seg_in(file) if file and series_uid else None
+    if seg:
+        seg.require_of(series_uid, "seg_of_other_series")
+
+
+def _is_open(stored: ScanWorksheet, sheet: SceneWorksheet) -> bool:
+    """Tells whether the scene has these results, or an amendment of them."""
+    if sheet.node is None:
+        return False
+    review, exam = stored.exam().review, sheet.exam()
+    if review is None:
+        return stored.assessment().content_keys()[0] in sheet.assessment().content_keys()
+    return any((each.time, each.name) == (review.time, review.name) for each in (*exam.superseded, exam.review) if each)
+
+
+@lru_cache(maxsize=256)
+def _states(file: Path, _modified: object, series_uid: str) -> tuple[str, ...]:
+    try:
+        reports = [report for report in read_reports([file]) if series_uid in report.ct_series]
+    except InputError:  # It is ours, and opening it will say what is wrong.
+        return ("draft",)
+    return tuple("reviewed" if report.signature else "draft" for report in reports)
+
+
+@lru_cache(maxsize=64)
+def _seg_in(file: Path, _modified: object) -> Instance | None:
+    try:
+        return next(iter(read_segs([file])), None)
+    except InputError:
+        return None

@@ -1,0 +1,319 @@
+"""An exam comes back from its SEG and report, as an archive returns them."""
+
+import csv
+import json
+import random
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+from scipy import ndimage
+
+import ctassist
+from ctassist import nodule, read_scan
+from ctassist.cli import main
+from ctassist.errors import InputError
+from ctassist.io import reopen
+from ctassist.io.dicom.content import value
+from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.stack import own_slices
+from support import rounds
+from support.archives import SYNTAXES, archive, as_dicom, edit, item_of, skip_pictures, stored
+from support.dicom import predecessors, sheared, uids_of
+from support.scans import lung, solid
+
+pytestmark = pytest.mark.usefixtures("whole_lungs")
+
+
+@pytest.fixture(autouse=True)
+def without_networks(monkeypatch):
+    rounds.skip_networks(monkeypatch)
+    skip_pictures(monkeypatch)
+    monkeypatch.setattr(ctassist, "__version__", max(ctassist.__version__, "0.6.0"))
+
+
+@pytest.fixture(scope="module")
+def ct(tmp_path_factory):
+    return as_dicom(tmp_path_factory.mktemp("ct"), lung(24, (2, 1, 1)).scan(solid(9)))
+
+
+def ball(scan):
+    return Mask.of(scan.hu > -400)
+
+
+def read(scan, name="Ann", **notes):
+    sheet = nodule.ScanWorksheet(scan)
+    nodule.describe(sheet, nodule.adopt(sheet, ball(scan)), type="solid", **notes)
+    nodule.set_setting(sheet, "screening")
+    if name:
+        nodule.sign(sheet, name)
+    return sheet
+
+
+def amended(sheet, name, category="4X"):
+    copy = nodule.ScanWorksheet(sheet.scan)
+    nodule.copy_worksheet(sheet, copy)
+    nodule.describe(copy, "Nodule_1", category=category)
+    if name:
+        nodule.sign(copy, name)
+    return copy
+
+
+def refusal(scan, files):
+    with pytest.raises(InputError) as raised:
+        nodule.restore_results(scan, files)
+    return raised.value
+
+
+def assert_same(one, other):
+    masks = [{key: mask.indices.tolist() for key, mask in sheet.masks().items()} for sheet in (one, other)]
+    assert masks[0] == masks[1] and other.remarks == []
+    assert nodule.report_record(one) == nodule.report_record(other)
+    assert nodule.nodule_rows(one.assessment()) == nodule.nodule_rows(other.assessment())
+    assert nodule.findings_text(one.assessment()) == nodule.findings_text(other.assessment())
+
+
+def random_exam(rng, folder, form):
+    """Has random blobs, descriptions, decisions and signatures, on a series in a random orientation."""
+    turned = np.diag([rng.choice((1, -1)) for _ in range(3)])
+    grid = Grid((14, rng.choice((21, 24)), 27), np.array([3.0, -20, 7]), np.diag([1.5, 0.7, 0.9])[:, ::-1] @ turned)
+    noise = ndimage.gaussian_filter(np.random.default_rng(rng.randrange(99)).standard_normal(grid.shape), 1.5)
+    hu = np.where(noise > np.quantile(noise, 0.95), 30, -850).astype(np.int16)
+    slices = [0, 1, 2, 3, 4, 5, 7, 9, 11, 13] if "uneven" in form else None
+    scan = as_dicom(folder, Scan(hu, sheared(grid, grid.origin_mm) if "tilted" in form else grid), slices=slices)
+    sheet = nodule.ScanWorksheet(own_slices(reopen(scan.dicom)) if "own" in form else scan)
+    pieces, count = ndimage.label(sheet.scan.hu > -400)
+    for piece in rng.sample(range(1, count + 1), min(count, 3 if form else rng.randrange(4))):
+        key = nodule.adopt(sheet, Mask.of(pieces == piece))
+        comment = rng.choice(["", 'Größer? "x"\\y\n2', "结节 " * 30])
+        nodule.describe(sheet, key, type=rng.choice(list(nodule.TYPES)), comment=comment, spiculated=rng.random() < 0.5)
+        nodule.describe(sheet, key, category=rng.choice(["2", "3", "4B"]), benign=rng.choice([[], ["fat"]]))
+        axis = sheet.finding(key).nodule.long_axis
+        if rng.random() < 0.5:
+            nodule.place_axis(sheet, key, "long", [np.add(axis.start_mm, 0.4), axis.end_mm])
+    if len(sheet.records()) > 1:
+        sheet.remove(rng.choice(list(sheet.records())))
+    corner = tuple(sheet.scan.grid.origin_mm.tolist())
+    sheet.store_search(SearchRecord("w 1", 0.5, (), (CandidateRecord(1, corner, (0.0, 0.0, 0.0), 0.7, 5.0, True),)))
+    nodule.set_setting(sheet, rng.choice([None, "screening", "incidental", "bts"]))
+    nodule.describe_exam(sheet, age_years=rng.randrange(40, 80), category="4A", significant_finding="Aneurysm")
+    for name in rng.sample(["Dr Zoë van Müller, MD", "山田 太郎"], rng.randrange(3)):
+        nodule.sign(sheet, name, "Général")
+    if rng.random() < 0.3:
+        nodule.describe_exam(sheet, recommendation="Ask")
+    return scan, sheet
+
+
+@pytest.mark.parametrize(("seed", "form"), list(enumerate([*[""] * 6, "tilted", "uneven", "own tilted", "own uneven"])))
+def test_any_exam_comes_back_as_it_was(tmp_path, seed, form):
+    rng = random.Random(seed)
+    scan, sheet = random_exam(rng, tmp_path / "ct", form)
+    files = archive(sheet, tmp_path / "pacs", rng.choice(SYNTAXES))
+    assert_same(sheet, nodule.restore_results(scan, [*scan.dicom.files, *files]))
+
+
+def test_it_stays_valid_and_signed_through_dcmtk(ct, tmp_path, validator, dcmqi):
+    sheet = read(ct, "Zoë", comment="Größer")
+    nodule.write_results(tmp_path / "results", sheet)
+    (tmp_path / "pacs").mkdir()
+    for name in ("seg.dcm", "sr.dcm"):
+        assert validator(tmp_path / "results" / name) == set()
+        subprocess.run(
+            ["dcmconv", "+ti", "+g", "-e", tmp_path / "results" / name, tmp_path / "pacs" / name], check=True
+        )
+    assert subprocess.run(["dsrdump", tmp_path / "pacs/sr.dcm"], capture_output=True).returncode == 0
+    assert len(dcmqi.groups(tmp_path / "pacs/sr.dcm")) == 1
+    assert_same(sheet, nodule.read_results(tmp_path / "pacs", ct))
+
+
+def test_an_archive_may_change_the_character_set(ct, tmp_path):
+    def to_latin_1(data):
+        data.decode()
+        item_of(data, "121106").TextValue = "?? 5 mm"
+        data.SpecificCharacterSet = "ISO_IR 100"
+
+    sheet = read(ct, "Zoë", comment="结节 5 mm")
+    seg, report = archive(sheet, tmp_path / "pacs")
+    edit(report, to_latin_1)
+    assert_same(sheet, nodule.restore_results(ct, [seg, report]))
+
+
+def move_a_pixel(data):
+    """The volume, and with it most figures, stay."""
+    pixels = data.pixel_array
+    row = pixels[len(pixels) // 2, pixels.shape[1] // 2]
+    row[np.flatnonzero(row)[0]], row[np.flatnonzero(row)[-1] + 1] = 0, 1
+    data.PixelData = pydicom.pixels.pack_bits(pixels)
+
+
+def set_text(code, old, new):
+    return lambda data: setattr(item_of(data, code), "TextValue", item_of(data, code).TextValue.replace(old, new))
+
+
+CHANGES = {
+    "pixel": (0, move_a_pixel),
+    "label": (0, lambda data: setattr(data.SegmentSequence[0], "SegmentLabel", "Scar")),
+    "impression": (1, set_text("121073", "4A", "2")),
+    "comment": (1, set_text("121106", "ö", "ü")),
+    "figure": (1, lambda data: setattr(item_of(data, "103339001").MeasuredValueSequence[0], "NumericValue", 5)),
+    "reader": (1, lambda data: setattr(data.VerifyingObserverSequence[0], "VerifyingObserverName", "Other^Bo")),
+    "flag": (1, lambda data: setattr(data, "VerificationFlag", "UNVERIFIED")),
+    "record": (1, set_text("record", '"4A"', '"2"')),
+    "no record": (1, lambda data: item_of(data, "C0034375").ContentSequence.pop()),
+}
+
+
+@pytest.mark.parametrize("what", CHANGES)
+def test_what_was_changed_elsewhere_is_a_draft(ct, tmp_path, what):
+    files = archive(read(ct, comment="Größer"), tmp_path / "pacs")
+    copies = [shutil.copy(file, tmp_path) for file in files]
+    edit(files[CHANGES[what][0]], CHANGES[what][1])
+    sheet = nodule.restore_results(ct, files)
+    study = sheet.assessment()
+    assert study.review is None and len(study.entries) == 1 and "changed in another program" in sheet.remarks[0]
+    assert [each.conclusions.category for each in study.superseded] == ([] if "record" in what else ["4A"])
+    assert nodule.restore_results(ct, [*files, *copies]).assessment().review.name == "Ann"
+
+
+def test_a_draft_that_another_program_has_verified_is_a_draft(ct, tmp_path):
+    verifiers = pydicom.dcmread(archive(read(ct), tmp_path / "signed")[1]).VerifyingObserverSequence
+    seg, report = archive(read(ct, None), tmp_path / "pacs")
+    edit(report, lambda data: data.update({"VerificationFlag": "VERIFIED", "VerifyingObserverSequence": verifiers}))
+    assert nodule.restore_results(ct, [seg, report]).assessment().review is None
+
+
+def test_other_voxels_under_the_same_uids_end_the_signature(ct, tmp_path):
+    sheet = nodule.restore_results(replace(ct, hu=ct.hu + 1), archive(read(ct), tmp_path / "pacs"))
+    assert sheet.assessment().review is None and "do not measure" in sheet.remarks[0]
+
+
+def test_the_last_amendment_holds_and_anything_unclear_is_refused(ct, tmp_path):
+    first = read(ct)
+    second, rival = amended(first, "Bo"), amended(first, "Di", "4B")
+    third = amended(second, "Cy", "3")
+    sheets = first, second, third, rival, amended(third, None), read(ct, None)
+    one, two, three, other, draft, early = (archive(each, tmp_path / str(k)) for k, each in enumerate(sheets))
+
+    def opened(*versions):
+        sheet = nodule.restore_results(ct, [file for files in versions for file in files])
+        review = sheet.assessment().review
+        return review and review.name, " ".join(sheet.remarks)
+
+    assert opened(three, one, two) == opened(one, three) == opened(three) == ("Cy", "")
+    assert opened(draft, three)[0] == "Cy" and "later draft" in opened(draft, three)[1]
+    assert opened(early, one)[0] == "Ann" and opened(draft) == (None, "")
+    fork = refusal(ct, [*one, *three, *other])
+    assert fork.kind == "forked_reports" and "version 2" in str(fork) and "version 3" in str(fork)
+    assert "series 310" in str(refusal(ct, [*one, two[1]])) and refusal(ct, [*one, two[1]]).kind == "missing_seg"
+    for files in ([*one, two[0]], [*one, *draft], [*early, one[0]]):
+        assert refusal(ct, files).kind == "missing_report"
+    assert (refusal(ct, one[:1]).kind, refusal(ct, ct.dicom.files).kind) == ("only_a_seg", "no_dicom_results")
+
+
+def test_results_open_only_on_the_whole_of_their_series(ct, tmp_path):
+    files = archive(read(ct), tmp_path / "pacs")
+    error = refusal(as_dicom(tmp_path / "copy", ct), files)
+    assert error.kind == "report_of_other_series" and files[1].name in str(error)
+    (tmp_path / "part").mkdir()
+    for file in ct.dicom.files[1:]:
+        shutil.copy(file, tmp_path / "part")
+    assert refusal(read_scan(tmp_path / "part"), files).kind == "other_slices"
+    assert refusal(replace(ct, dicom=None), files).kind == "restore_needs_dicom"
+
+
+@pytest.mark.parametrize("names", [("seg.dcm", "sr.dcm"), ("sr.dcm", "seg.dcm"), ("a/IM1", "b/c/IM1")])
+def test_the_command_makes_a_results_folder_of_the_two_files_and_loses_neither(ct, tmp_path, names, capsys):
+    sheet, folder = read(ct), tmp_path / "results"
+    files = archive(sheet, tmp_path / "pacs")
+    for file, name in zip(files, names, strict=True):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder / name)
+    command = ["report", str(ct.dicom.files[0].parent), str(folder)]
+    assert main(command) == 0 and "Reviewed by Ann" in capsys.readouterr().out
+    assert_same(sheet, nodule.read_results(folder, ct))
+    assert [path.name for path in nodule.signed_dicom_files(folder)][:3] == ["seg.dcm", "sr.dcm", "key-image-001.dcm"]
+    assert {file.read_bytes() for file in files} <= {path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert main([*command, "--category", "4X", "--reviewed-by", "Bo"]) == 0
+    assert predecessors(pydicom.dcmread(folder / "sr.dcm")) == [uids_of(pydicom.dcmread(files[1]))]
+
+
+def test_a_results_folder_tells_of_a_signed_report_that_was_put_into_it(ct, tmp_path):
+    sheet = read(ct)
+    nodule.write_results(tmp_path / "results", sheet)
+    archive(amended(sheet, "Bo"), tmp_path / "results")
+    assert "version 2" in nodule.read_results(tmp_path / "results", ct).remarks[0]
+
+
+def test_only_a_signed_folder_as_it_was_written_gives_its_dicom_files(ct, tmp_path):
+    nodule.write_results(tmp_path / "draft", read(ct, None))
+    nodule.write_results(tmp_path / "changed", read(ct))
+    edit(tmp_path / "changed/seg.dcm", move_a_pixel)
+    for name, kind in (("draft", "not_signed"), ("changed", "changed_dicom")):
+        with pytest.raises(InputError) as raised:
+            nodule.signed_dicom_files(tmp_path / name)
+        assert raised.value.kind == kind
+
+
+def test_the_record_names_no_patient_or_path_and_a_shared_copy_has_none_of_it(ct, tmp_path):
+    folder = tmp_path / "pacs"
+    text = value(pydicom.dcmread(archive(read(ct, "Zed"), folder)[1]), "record")
+    assert json.loads(text)["review"]["name"] == "Zed"
+    assert not [word for word in ("P1", "M\\u00fcller", str(tmp_path.parent), "data:") if word in text]
+    nodule.write_results(folder, nodule.read_results(folder, ct))
+    ctassist.share_results(folder, tmp_path / "copy")
+    assert sorted(path.name for path in (tmp_path / "copy").iterdir()) == ["nodules.csv", "nodules.seg.nrrd"]
+    assert b"Zed" not in (tmp_path / "copy/nodules.csv").read_bytes()
+
+
+def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
+    """One nodule grows slowly, one resolves and one is new. The other worksheets never leave the memory."""
+    years = [(0, {"A": 8, "B": 6}), (365, {"A": 8, "B": 6}), (730, {"A": 9.2}), (1095, {"A": 10.2, "C": 7})]
+    kept = None
+    for year, (day, sizes) in enumerate(years):
+        scan = as_dicom(tmp_path / f"ct{year}", rounds.scan_with(year, **sizes), day)
+        folder, places = tmp_path / f"results{year}", "".join(sizes)[::-1] if year else "AB"
+        kept = rounds.exam(scan, places, kept, sign=False)
+        own = ["--nodule", "1", "--category", "4A"] if kept.assessment().without_category else []
+        if own:
+            nodule.describe(kept, nodule.key_of(kept, 1), category="4A")
+        nodule.sign(kept, "Ann")
+        nodule.write_results(folder, rounds.exam(scan, places, sign=False))
+        command, prior = ["report", str(tmp_path / f"ct{year}"), str(folder)], str(tmp_path / f"pacs{year - 1}")
+        if year == 1:
+            assert main([*command, "--prior-results", prior]) == 1 and "--prior" in capsys.readouterr().err
+            assert main([*command, "--prior", str(tmp_path / "ct0"), "--prior-results", prior]) == 0
+        elif year:
+            shutil.copytree(tmp_path / f"ct{year - 1}", f"{prior}/images")
+            assert main([*command, "--prior" if year == 2 else "--prior-results", prior]) == 0
+        confirm = ["--prior-results", prior, "--confirm"] if year else []
+        assert main([*command, *confirm, *own, "--reviewed-by", "Ann"]) == 0
+        (tmp_path / f"pacs{year}").mkdir()
+        files = [stored(path, tmp_path / f"pacs{year}") for path in nodule.signed_dicom_files(folder)[:2]]
+        with (folder / "nodules.csv").open(encoding="utf-8-sig") as file:
+            rows = list(csv.DictReader(file))
+        shutil.rmtree(folder)
+        study = nodule.restore_results(scan, files).assessment()
+        assert study.conclusions.impression == kept.assessment().conclusions.impression
+        assert [study.timeline(each).rounds for each in study.entries] == [
+            kept.assessment().timeline(each).rounds for each in kept.assessment().entries
+        ]
+    assert [(row["name"], row["rounds"], row["category"]) for row in rows] == [
+        ("Nodule 1", "4", "4B"),
+        ("Nodule 3", "", "4A"),
+    ]
+
+
+def test_an_amendment_that_reaches_the_priors_folder_is_noticed(tmp_path):
+    then, now = (as_dicom(tmp_path / f"ct{day}", rounds.scan_with(day, A=9), day) for day in (0, 91))
+    prior = rounds.exam(then)
+    archive(prior, tmp_path / "ct0")
+    nodule.write_results(tmp_path / "results", rounds.exam(now, prior=nodule.read_results(tmp_path / "ct0", then)))
+    archive(amended(prior, "Bo"), tmp_path / "ct0")
+    assert main(["report", str(tmp_path / "ct91"), str(tmp_path / "results")]) == 0
+    assert nodule.read_results(tmp_path / "results", now).assessment().grounds_changed
+    signed = nodule.restore_results(now, (tmp_path / "results").glob("*.dcm")).assessment()
+    assert (signed.conclusions.category, signed.grounds_changed) == ("3", False)

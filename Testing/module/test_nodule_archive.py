@@ -1,0 +1,130 @@
+"""Results go into Slicer's DICOM database, and come back from it."""
+
+import pytest
+import slicer
+
+from ctassist import nodule
+from ctassist.errors import InputError
+from ctassist.scan import Mask, Scan
+from host import application
+from support.archives import archive, as_dicom, edit, item_of, other_programs_seg, skip_pictures
+from support.dicom import sheared
+from support.priors import index
+from support.scans import lung, solid
+from support.scene import load_dicom
+
+pytestmark = pytest.mark.usefixtures("whole_lungs")
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    skip_pictures(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def ct(tmp_path_factory):
+    return as_dicom(tmp_path_factory.mktemp("ct"), lung(24, (2, 1, 1)).scan(solid(9)))
+
+
+@pytest.fixture
+def volume(ct, panel):
+    return load_dicom(ct.dicom.files[0].parent)
+
+
+@pytest.fixture
+def load(monkeypatch):
+    """Has the plugin load the database's series, or those with these numbers. Gives what it warns of."""
+    from LungNoduleSegLib.dicom_plugin import NodulePlugin
+
+    def run(*numbers):
+        warnings, database, series = [], slicer.dicomDatabase, {}
+        monkeypatch.setattr(slicer.util, "warningDisplay", lambda text, **_options: warnings.append(text))
+        for file in application.indexed_files.values():
+            if not numbers or int(database.fileValue(file, "0020,0011")) in numbers:
+                series.setdefault(database.fileValue(file, "0020,000E"), []).append(file)
+        plugin = NodulePlugin()
+        loadables = plugin.examineForImport(list(series.values()))
+        assert len(loadables) == len([files for files in series.values() if len(files) == 1])
+        assert all(each.confidence > 1 for each in loadables)
+        assert set(map(plugin.load, loadables)) == {not warnings}
+        return warnings
+
+    return run
+
+
+def signed(scan, name="Ann"):
+    sheet = nodule.ScanWorksheet(scan)
+    nodule.describe(sheet, nodule.adopt(sheet, Mask.of(scan.hu > -400)), type="solid", lobe="LLL", side="left")
+    nodule.set_setting(sheet, "screening")
+    nodule.sign(sheet, name)
+    return sheet
+
+
+def test_an_amendment_goes_into_the_database_and_comes_back_with_the_study(ct, volume, logic, load, tmp_path):
+    logic.restoreResults(volume, archive(signed(ct), tmp_path / "pacs"))
+    logic.exportToDatabase(volume)
+    logic.describe(logic.nodules(volume)[0], category="4X")
+    text = nodule.findings_text(logic.markReviewed(volume, "Bo"))
+    for _twice in range(2):
+        logic.exportToDatabase(volume)
+    assert len(application.indexed_files) == len(ct.hu) + 6
+    slicer.mrmlScene.Clear(False)
+    volume = load_dicom(ct.dicom.files[0].parent)
+    assert load() == load(300) == []
+    study = logic.study(volume)
+    assert (study.review.name, nodule.findings_text(study)) == ("Bo", text)
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
+
+
+def test_the_panel_offers_a_report_and_says_if_it_was_changed(ct, volume, panel, logic, tmp_path):
+    _, report = archive(signed(ct), tmp_path / "pacs")
+    edit(report, lambda data: setattr(item_of(data, "121073"), "TextValue", "Normal."))
+    index(tmp_path / "pacs")
+    logic.update()
+    assert "signed report" in panel.adopt.archived.text and not panel.adopt.segments.visible
+    panel.adopt.restore_button.click()
+    assert logic.study(volume).review is None and len(logic.nodules(volume)) == 1
+    assert "changed in another program" in panel.adopt.remarks.text and not panel.adopt.restore_row.visible
+
+
+def test_of_rival_reports_the_reader_chooses_one(ct, volume, logic, load, tmp_path):
+    rival = signed(ct, "Bo")
+    nodule.sign(rival, "Cy")
+    for name, sheet in (("one", signed(ct)), ("other", rival)):
+        archive(sheet, tmp_path / name)
+        index(tmp_path / name)
+    (warning,) = load()
+    assert "none amends the other" in warning and not logic.nodules(volume)
+    assert load(301) == [] and logic.study(volume).review.name == "Ann"
+    assert "has results already" in load(311)[0]
+
+
+def test_a_folder_with_the_two_files_opens_on_the_loaded_ct_and_can_be_saved(ct, volume, logic, tmp_path):
+    archive(signed(ct), tmp_path / "pacs")
+    assert logic.openResults(tmp_path / "pacs") is volume
+    logic.saveResults(volume)
+    assert nodule.results_state(tmp_path / "pacs") == "reviewed"
+
+
+def test_a_tilted_series_gets_the_volume_that_its_results_were_made_on(ct, logic, tmp_path):
+    tilted = as_dicom(tmp_path / "ct", Scan(ct.hu, sheared(ct.grid, ct.grid.origin_mm)))
+    from CTAssistLib.volumes import add_scan
+
+    volume = add_scan(tilted.read_own_slices(), "CT")
+    other = logic.restoreResults(volume, archive(signed(tilted), tmp_path / "resampled"))
+    assert other is not volume and logic.study(other).review.name == "Ann"
+    assert logic.restoreResults(volume, archive(signed(tilted.read_own_slices()), tmp_path / "own")) is volume
+    assert logic.study(volume).review.name == "Ann"
+
+
+def test_another_programs_seg_is_adopted_from_the_database(ct, volume, panel, logic, tmp_path):
+    labels = (ct.hu > -400).astype("uint8")
+    other_programs_seg(tmp_path / "pacs/ours", ct, labels, "FRACTIONAL")
+    elsewhere = other_programs_seg(tmp_path / "pacs/other", as_dicom(tmp_path / "other", ct), labels)
+    index(tmp_path / "pacs")
+    logic.update()
+    assert len(panel.adopt.choice.values) == 1
+    panel.adopt.adopt_button.click()
+    assert logic.study(volume).entries[0].nodule.mask.count == labels.sum() and not panel.adopt.widget.visible
+    with pytest.raises(InputError, match=r"file other.*another series"):
+        logic.adoptDicomSegment(volume, elsewhere, 1)
