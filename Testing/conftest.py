@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -5,12 +6,15 @@ import subprocess
 import sys
 import tarfile
 import types
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
+from filelock import FileLock
 
 from ctassist.datasets import samples
+from support.network_outputs import RememberingSession
 from support.scans import array_on
 
 # The exporter's packages can import ONNX Runtime before the engine has switched its telemetry off.
@@ -30,6 +34,50 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported here stays to the end, so the garbage collector need never go through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """Several processes end together if the quick files come last: those with many tests, and none of real CT."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        counts = Counter(item.path for item in items)
+        real = {item.path for item in items if "data" in item.fixturenames}
+        items.sort(key=lambda item: (item.path not in real, counts[item.path], item.path))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_network_outputs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ctassist.inference.runner.Session", RememberingSession)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """Gives a folder that `fill` has filled, once for all the processes of a run. Tests only read it."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
+
+    def folder(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                partial = tmp_path_factory.mktemp(name)
+                fill(partial)
+                partial.rename(root / name)
+        return root / name
+
+    return folder
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("CTASSIST_DATA", ""))
@@ -47,30 +95,29 @@ def whole_lungs(monkeypatch):
 def _unpack(archive, folder):
     with tarfile.open(archive) as file:
         file.extractall(folder, filter="data")
-    return folder
 
 
 @pytest.fixture(scope="session")
-def chest_series(data, tmp_path_factory):
-    return _unpack(data / samples.CHEST_ARCHIVE, tmp_path_factory.mktemp("chest"))
+def chest_series(data, shared_folder):
+    return shared_folder("chest", lambda folder: _unpack(data / samples.CHEST_ARCHIVE, folder))
 
 
 @pytest.fixture(scope="session")
-def four_rounds(chest_series, tmp_path_factory):
+def four_rounds(chest_series, shared_folder):
     from support.four_rounds import write_rounds
 
-    return write_rounds(chest_series, tmp_path_factory.mktemp("rounds"))
+    return sorted(shared_folder("rounds", lambda folder: write_rounds(chest_series, folder)).iterdir())
 
 
 @pytest.fixture(scope="session")
-def dicom_cases(data, tmp_path_factory):
-    folder = _unpack(data / "series" / "dicom-cases.tar.bz2", tmp_path_factory.mktemp("cases"))
+def dicom_cases(data, shared_folder):
+    folder = shared_folder("cases", lambda folder: _unpack(data / "series" / "dicom-cases.tar.bz2", folder))
     return next(folder.rglob("gantry_tilt")).parent
 
 
 @pytest.fixture(scope="session")
-def head_series(data, tmp_path_factory):
-    return next(_unpack(data / samples.HEAD_ARCHIVE, tmp_path_factory.mktemp("head")).iterdir())
+def head_series(data, shared_folder):
+    return next(shared_folder("head", lambda folder: _unpack(data / samples.HEAD_ARCHIVE, folder)).iterdir())
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,6 @@ import SimpleITK as sitk
 
 from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
-from ctassist.datasets.heads import load_heads
 from ctassist.evaluation.optic import variations
 from ctassist.evaluation.optic.cases import is_one_piece, score
 from ctassist.inference import SHIPPED
@@ -25,6 +24,7 @@ from ctassist.optic.structures import LEFT, ORBITAL, RIGHT
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 from ctassist.scan.scan import Gap, Scan
 from support.dicom import contours
+from support.optic import real_head
 from support.stored import unpack
 from support.tables import read_csv
 
@@ -32,20 +32,8 @@ NAMES = ["OpticNrv_L", "OpticNrv_R", "OpticChiasm"]
 
 
 @pytest.fixture(scope="module")
-def one_head(data, tmp_path_factory):
-    """A data folder with one patient, who has all seven structures."""
-    folder = tmp_path_factory.mktemp("data") / "optic"
-    (folder / "with_lenses").mkdir(parents=True)
-    for path in [*(data / "optic").glob("0522c0659_*"), *(data / "optic").glob("with_lenses/0522c0659_*")]:
-        shutil.copyfile(path, folder / path.relative_to(data / "optic"))
-    lines = (data / "optic/index.csv").read_text(encoding="utf-8").splitlines()
-    (folder / "index.csv").write_text("\n".join([lines[0], *(x for x in lines if "0522c0659" in x)]), encoding="utf-8")
-    return folder.parent
-
-
-@pytest.fixture(scope="module")
-def head(one_head):
-    return load_heads(one_head)[0]
+def head(data, tmp_path_factory):
+    return real_head(data, tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="module")

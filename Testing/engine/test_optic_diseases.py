@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
-from ctassist.datasets.heads import load_heads
 from ctassist.evaluation.optic import diseases
 from ctassist.evaluation.optic.cases import score
 from ctassist.optic import contour_optic
 from ctassist.optic.structures import CHIASM, LEFT, PATHWAY
 from ctassist.scan import Scan
+from support.optic import real_head
 
 
 @pytest.fixture(scope="module")
-def head(data):
-    return next(head for head in load_heads(data) if head.id == "0522c0659")
+def head(data, tmp_path_factory):
+    return real_head(data, tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,11 @@
-"""Optic contours made without the networks, and a second contrast made from a CT."""
+"""A real head, optic contours made without the networks, and a second contrast made from a CT."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
 
+from ctassist.datasets.heads import load_heads
 from ctassist.optic import BY_NAME, Preferences
 from ctassist.optic.contouring.result import Contour, Outlines
 from ctassist.optic.findings import Findings
@@ -29,6 +31,16 @@ BOXES |= {
 }
 MODELLED = np.s_[7:9, 38:46, 40:44]
 WEIGHTS = "optic-contours.safetensors 0123456789ab"
+
+
+def real_head(data, folder):
+    """A patient who has all seven structures. Through a data folder of their own, the other heads are not read."""
+    (folder / "optic/with_lenses").mkdir(parents=True)
+    for path in [*data.glob("optic/0522c0659_*"), *data.glob("optic/with_lenses/0522c0659_*")]:
+        shutil.copyfile(path, folder / path.relative_to(data))
+    header, *rows = (data / "optic/index.csv").read_text(encoding="utf-8").splitlines()
+    (folder / "optic/index.csv").write_text("\n".join([header, *(x for x in rows if "0522c0659" in x)]), "utf-8")
+    return load_heads(folder)[0]
 
 
 def small_head(seed=0):
