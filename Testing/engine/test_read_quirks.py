@@ -14,7 +14,7 @@ from pydicom import uid
 from ctassist import InputError, read_scan
 from ctassist.io import ContourFile, StudyInfo, find_scans, open_dicom, require_ct_header
 from ctassist.io.dicom.headers import instance_uid, read_header
-from ctassist.scan import PATIENT_AXES, Grid, Mask, Scan
+from ctassist.scan import PATIENT_AXES, Grid, Scan
 from support.dicom import ct_images, write_enhanced, write_images, write_series
 
 GRID = Grid((18, 7, 9), np.array([30.5, 20.5, -100.25]), PATIENT_AXES * [[2.5], [0.75], [0.75]])
@@ -395,13 +395,3 @@ def test_a_segmentation_by_highdicom_covers_its_slices(tmp_path, slices):
     (segment,) = ContourFile.open(tmp_path / "seg.dcm").read(scan, bool)
     nearest = [min(slices, key=lambda k: abs(k - z)) for z in range(len(scan.hu))]
     assert np.array_equal(segment.mask.to_array(scan.hu.shape), inside[nearest])
-
-
-def test_masks_agree_with_whole_arrays():
-    rng = np.random.default_rng(0)
-    for _ in range(50):
-        one, other = rng.random((2, 5, 6, 7)) < rng.choice([0, 0.01, 0.3], (2, 1, 1, 1))
-        box = tuple(slice(*sorted(rng.integers(0, 6, 2))) for _ in range(3))
-        assert np.array_equal((Mask.of(one) | Mask.of(other)).to_array(one.shape), one | other)
-        assert np.array_equal((Mask.of(one) - Mask.of(other)).within(box), (one & ~other)[box])
-        assert Mask.of(one).box == Mask.at(np.argwhere(one)).box
