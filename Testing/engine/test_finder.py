@@ -177,8 +177,15 @@ def test_a_lesion_is_listed_once_and_hides_no_small_nodule():
 def test_a_lobule_is_part_of_its_mass_and_a_neighbour_is_not():
     lesions = [(30, 0, 0, 0), (10, 15, 0, 0), (8, -21, 0, 0), (12, 0, 21, 0)]
     scan = lung(64).scan(*(solid(*lesion) for lesion in lesions))
-    mass, _, beside, touching = found = [Candidate(offset(*at), 0.7 + size / 200, size) for size, *at in lesions]
+    mass, _, beside, touching = found = [Candidate(offset(*at), 0.84 + size / 200, size) for size, *at in lesions]
     assert merged(found, scan) == [mass, touching, beside]
+
+
+@pytest.mark.parametrize(("diameter_mm", "score"), [(17, 1.0), (30, 0.95)])
+def test_a_nodule_on_something_that_is_no_sure_mass_is_listed(diameter_mm, score):
+    scan = lung(64).scan(solid(diameter_mm), solid(7, diameter_mm / 2 + 1, 0, 0))
+    found = [Candidate(offset(0, 0, 0), score, diameter_mm), Candidate(offset(diameter_mm / 2 + 1, 0, 0), 0.9, 7)]
+    assert merged(found, scan) == found
 
 
 @pytest.mark.parametrize(

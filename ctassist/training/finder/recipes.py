@@ -48,9 +48,9 @@ BASE_ROUNDS = (
     Round("proposer", 400, 8e-3),
     Round("proposer", 700, 6e-3),
     Round("classifier", 500, 5e-3),
-    Round("classifier", 1500, 4e-3),
+    Round("classifier", 1000, 4e-3),
 )
-FOLD_ROUNDS = (Round("proposer", 600, 4e-3), Round("classifier", 400, 3e-3), Round("classifier", 800, 2e-3))
+FOLD_ROUNDS = (Round("proposer", 400, 4e-3), Round("classifier", 250, 3e-3), Round("classifier", 500, 2e-3))
 
 
 @dataclass(frozen=True)
