@@ -86,7 +86,8 @@ class ReviewBox:
         if contour.review:
             texts.insert(0, optic.state_text(contour, translated))
         elif contour.mask.count and not contour.edited and not self._is_combined() and not is_clicked:
-            texts.append(_("Confidence {value}.").format(value=f"{contour.confidence:.2f}"))
+            if contour.confidence is not None:
+                texts.append(_("Confidence {value}.").format(value=f"{contour.confidence:.2f}"))
             if contour.agreement is not None:
                 texts.append(_("The networks agree at Dice {value}.").format(value=f"{contour.agreement:.2f}"))
         self.details.text = f"{contour.name}: {' '.join(texts).strip() or optic.state_text(contour, translated)}"

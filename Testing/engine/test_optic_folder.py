@@ -107,7 +107,7 @@ def test_a_folder_changes_as_a_whole_or_not_at_all(found, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("change", "kind"), [({"format_version": 3}, "newer_format"), ({"holes": 1}, "damaged_record")]
+    ("change", "kind"), [({"format_version": 4}, "newer_format"), ({"holes": 1}, "damaged_record")]
 )
 def test_a_record_that_cannot_be_read_is_refused(found, tmp_path, change, kind):
     write_contours(tmp_path, found)

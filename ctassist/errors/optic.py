@@ -36,6 +36,7 @@ MESSAGES = {
     "bad_preferences": _("{path} is not a file of names, colours and margins. The fault is at '{key}'."),
     "no_reviewer": _("A review needs the reviewer's name, of at most 64 characters."),
     "not_optic_results": _("{path} holds no optic contours."),
+    "rtstruct_of_other_slices": _("{path} was drawn on other slices than this CT has. Get the whole series."),
     "optic_ct_not_found": _("The CT of {path} was not found. Load it, and open the folder again."),
     "corrected_results": _("{path} holds edited or reviewed contours, and is kept. Choose another folder."),
 }

@@ -35,6 +35,7 @@ _MODULES = {
     "folder_state": "export.read_folder",
     "holds_contours": "export.read_folder",
     "read_contours": "export.read_folder",
+    "read_rtstruct": "export.read_rtstruct",
     "read_source": "export.read_folder",
     "PrvRecord": "review.record",
     "Record": "review.record",
@@ -101,6 +102,7 @@ if TYPE_CHECKING:
     from ctassist.optic.export.read_folder import read_contours as read_contours
     from ctassist.optic.export.read_folder import read_source as read_source
     from ctassist.optic.export.read_folder import stored_scan_key as stored_scan_key
+    from ctassist.optic.export.read_rtstruct import read_rtstruct as read_rtstruct
     from ctassist.optic.export.table import WITHHELD as WITHHELD
     from ctassist.optic.export.table import optic_rows as optic_rows
     from ctassist.optic.mr.read import read_mr as read_mr

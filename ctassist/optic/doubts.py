@@ -23,6 +23,7 @@ DOUBTS = {
     "missing_slice": _("A slice of the scan is missing near it."),
     "no_bone_detail": _("The scan is clipped to a soft-tissue window, which hides the inner ear. Use the original CT."),
     "no_labyrinth": _("No inner ear was seen in the bone here, as after surgery or beside an implant."),
+    "changed_elsewhere": _("Another program changed it, or its PRV, after CTAssist had written the structure set."),
     "not_found": _("The structure was not found. Draw it by hand."),
     "gap": _("A gap of more than 5 mm is still open. Close it by hand: the tissue in it is unprotected."),
     "edited_gap": _("As edited, it has a gap. The tissue in the gap is unprotected."),
@@ -36,6 +37,9 @@ DOUBTS = {
     "unusual_density": _("Its inside is not as dense as vitreous. It may be an implant, or no eye at all."),
     "disagreement": _("The two networks draw it differently, so it may be misplaced."),
     "modelled": _("Part of it was not seen in the CT, and rests on the shape model. Check that part."),
+    "modelled_somewhere": _("Part of it rests on the shape model. Its structure set does not say which part."),
+    "unproven_review": _("Its structure set calls it reviewed, but cannot show that it is unchanged since."),
+    "checks_lost": _("Its structure set holds none of its checks, so it may have had doubts."),
     "unusual_volume": _("Its volume is outside the range of 95% of the expert contours."),
     "asymmetric": _("The two nerves differ in volume more than 95% of expert pairs do."),
     "joined": _("A gap of up to 5 mm was joined with a straight piece of nerve calibre."),
@@ -65,6 +69,7 @@ LASTING = (
     "scan_ends",
     "mr_ends",
     "thickened",
+    "modelled_somewhere",
 )
 """A review answers the other doubts, but cannot change these facts."""
 

@@ -17,6 +17,8 @@ DOSE_STRUCTURE = Code("130042", "DCM", "RT Dose Calculation Structure")
 PRV = Code("130057", "DCM", "Planning Organ At Risk Volume")
 
 Colour = tuple[float, float, float]
+GREY = (0.5, 0.5, 0.5)
+"""For a segment whose file gives no colour."""
 
 
 @dataclass(frozen=True)

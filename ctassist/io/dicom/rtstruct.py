@@ -1,7 +1,7 @@
 """RT Structure Sets, on the original CT's own slices."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +16,13 @@ from ctassist.io.dicom.headers import DAMAGE, quietly
 from ctassist.io.dicom.identity import EVEN_IF_EMPTY, cut, item, one_line, valid_copy
 from ctassist.io.dicom.objects import coded
 from ctassist.io.dicom.polygons import trace
+from ctassist.io.dicom.rtstruct_note import PLACES, WrittenRoi, contours_key, put_note
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_set, series_uids
 from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.scan import Scan
 from ctassist.scan.segment import Algorithm, Segment
-from ctassist.scan.slices import Slices
+from ctassist.scan.slices import Layout, Slices
 
 TG263_NAME_LENGTH, DICOM_NAME_LENGTH, LABEL_LENGTH = 16, 64, 16
 STUDY_SOP_CLASS = "1.2.840.10008.3.1.2.3.1"
@@ -44,11 +45,13 @@ def write_structure_set(
     *,
     label: str = "CTAssist",
     description: str = "",
+    note: Callable[[list[WrittenRoi]], str] | None = None,
 ) -> list[str]:
     """Writes an unapproved structure set, or an extended copy of `add_to`. Returns the names that the segments got.
 
     Masks for a `Scan` lie on its grid, and masks for `Slices` on their pixels. An empty one gives an ROI without
-    contours. `label` and `description` are for a new set: a copy keeps its own.
+    contours. `label` and `description` are for a new set: a copy keeps its own. `note` is given the segments' ROIs,
+    and returns what the set is to carry for opening it again.
     """
     source = SourceSeries.of(ct)
     source.require_other_than(path, add_to)
@@ -64,10 +67,12 @@ def write_structure_set(
         data.SeriesInstanceUID, data.ApprovalStatus = objects.new_uid(), "UNAPPROVED"
         data.SeriesDescription = one_line(title)
         data.StructureSetDate, data.StructureSetTime = data.SeriesDate, data.SeriesTime = objects.date_and_time()
-        names = [_add_roi(data, segment, source) for segment in source.placed(segments)]
+        written = [_add_roi(data, segment, source) for segment in source.placed(segments)]
+        if note:
+            put_note(data, note(written))
     with exporting(path) as partial:
         objects.save(data, partial)
-    return names
+    return [roi.name for roi in written]
 
 
 def unique_name(name: str, taken: Sequence[str]) -> str:
@@ -176,7 +181,7 @@ def _read_set(path: Path) -> Dataset:
     return data
 
 
-def _add_roi(data: Dataset, segment: Segment, source: SourceSeries) -> str:
+def _add_roi(data: Dataset, segment: Segment, source: SourceSeries) -> WrittenRoi:
     taken = [readable(data, roi["ROIName"]) for roi in data.StructureSetROISequence]
     name, number = unique_name(one_line(segment.name) or "Unnamed", taken), _free_number(data)
     roi = item(
@@ -191,9 +196,9 @@ def _add_roi(data: Dataset, segment: Segment, source: SourceSeries) -> str:
     data.StructureSetROISequence.append(roi)
 
     colour = [round(255 * part) for part in segment.colour]
-    outline, contours = item(ReferencedROINumber=number, ROIDisplayColor=colour), _contours(segment, source)
-    if contours:  # DICOM allows an ROI without this sequence, but not with an empty one.
-        outline.ContourSequence = contours
+    outline, polygons = item(ReferencedROINumber=number, ROIDisplayColor=colour), _polygons(segment, source.layout)
+    if polygons:  # DICOM allows an ROI without this sequence, but not with an empty one.
+        outline.ContourSequence = [_contour(points_mm, source.reference(index)) for index, points_mm in polygons]
     data.ROIContourSequence.append(outline)
 
     terms = segment.terminology
@@ -210,7 +215,7 @@ def _add_roi(data: Dataset, segment: Segment, source: SourceSeries) -> str:
             RTROIIdentificationCodeSequence=[kind],
         )
     )
-    return name
+    return WrittenRoi(number, name, contours_key(points_mm for _, points_mm in polygons))
 
 
 def _free_number(data: Dataset) -> int:
@@ -222,19 +227,22 @@ def _free_number(data: Dataset) -> int:
     return highest + 1
 
 
-def _contours(segment: Segment, source: SourceSeries) -> list[Dataset]:
-    mask, layout, contours = segment.mask, source.layout, []
+def _polygons(segment: Segment, layout: Layout) -> list[tuple[int, np.ndarray]]:
+    """Returns each contour's slice, and its points in LPS."""
+    mask, polygons = segment.mask, []
     for offset, section in enumerate(mask.voxels):
         index = mask.start[0] + offset
         for polygon in trace(section, None if segment.depth is None else segment.depth[offset]):
             points_mm = ras_to_lps(layout.positions_mm[index] + (polygon + mask.start[1:]) @ layout.pixel_steps_mm)
-            contour = item(
-                ContourImageSequence=[source.reference(index)],
-                ContourGeometricType="CLOSED_PLANAR",
-                NumberOfContourPoints=len(polygon),
-            )
-            # Implicit VR writes no type, and ready bytes spare pydicom from making an object of every number.
-            text = "\\".join(map(repr, (np.round(points_mm, 4) + 0.0).ravel().tolist()))
-            contour.add_new("ContourData", "OB", (text + " " * (len(text) % 2)).encode())
-            contours.append(contour)
-    return contours
+            polygons.append((index, np.round(points_mm, PLACES) + 0.0))
+    return polygons
+
+
+def _contour(points_mm: np.ndarray, image: Dataset) -> Dataset:
+    contour = item(
+        ContourImageSequence=[image], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points_mm)
+    )
+    # Implicit VR writes no type, and ready bytes spare pydicom from making an object of every number.
+    text = "\\".join(map(repr, points_mm.ravel().tolist()))
+    contour.add_new("ContourData", "OB", (text + " " * (len(text) % 2)).encode())
+    return contour

@@ -25,7 +25,7 @@ def report_lines(found: OpticContours) -> list[str]:
         if contour.missing:
             continue
         figures = f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3"
-        if contour.drawn_from is not Origin.CLICK:
+        if contour.drawn_from is not Origin.CLICK and contour.confidence is not None:
             figures += f", confidence {contour.confidence:.2f}"
         origin = "" if contour.drawn_from is Origin.CT else origin_text(contour)
         lines.append(f"{figures}. {origin}" if origin else figures)

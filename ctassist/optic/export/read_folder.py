@@ -1,7 +1,6 @@
 """Opening a results folder again. See docs/formats.md."""
 
 import csv
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,22 +11,21 @@ from ctassist.errors import InputError
 from ctassist.io import read_image_header, read_segments
 from ctassist.io.results_folder import Json, Layout, ResultsFolder, ResultsState, digest
 from ctassist.io.source_file import Source
+from ctassist.optic.export.read_rtstruct import read_rtstruct
 from ctassist.optic.review.checked import State
 from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
-from ctassist.optic.review.margin import MAX_MARGIN_MM, achieved_mm
 from ctassist.optic.review.names import prv_name
-from ctassist.optic.review.prv import layout_of
+from ctassist.optic.review.prv import layout_of, margin_of
 from ctassist.optic.review.record import FORMAT_VERSION, PrvRecord, Record, StructureRecord
 from ctassist.optic.review.structure_set import OpticContours
-from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, PATHWAY, Structure, structures_by_id
-from ctassist.scan import Grid, Mask, Scan, Slices
+from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, GREY, PATHWAY, Structure, structures_by_id
+from ctassist.scan import Grid, Mask, Scan
 
 MASKS, TABLE, RECORD = "optic.seg.nrrd", "optic.csv", "optic.json"
 MODELLED, SOURCE = "optic-modelled.seg.nrrd", "confidential-optic-source.json"
 PRVS = {name: f"{name}-prv.seg.nrrd" for name in EXPORTABLE}
 UNION = f"{COMBINED.name}.seg.nrrd"
 PICTURE, RTSTRUCT, SEG = "optic.png", "rtstruct.dcm", "optic-seg.dcm"
-GREY = (0.5, 0.5, 0.5)
 SAVED_BY_SLICER = b"Segmentation_ConversionParameters"
 
 
@@ -44,6 +42,11 @@ def holds_contours(folder: Path) -> bool:
     return bool(results_folder(folder).files([MASKS]))
 
 
+def is_results_folder(folder: Path) -> bool:
+    """Tells whether it is one, whole or damaged."""
+    return Path(folder).is_dir() and bool(results_folder(folder).files([MASKS, RECORD, TABLE]))
+
+
 def stored_structures(folder: Path) -> dict[str, Structure]:
     """Returns the structures that were contoured, by their segments' IDs. Any other segment is a user's own."""
     if results_folder(folder).record() is None:  # Release 0.2.0 drew nothing else.
@@ -54,8 +57,11 @@ def stored_structures(folder: Path) -> dict[str, Structure]:
 def read_contours(folder: Path, scan: Scan) -> OpticContours:
     """Opens a results folder on its CT. The masks count as they are now, with any edits.
 
+    A structure set, or a folder that holds no results but such sets, is opened by `read_rtstruct`.
     Raises an `InputError` of kind `other_ct` if the results are of another scan.
     """
+    if not is_results_folder(folder):
+        return read_rtstruct(folder, scan)
     earliest = scan.unresampled.content_key if scan.unresampled else None  # Release 0.2.0 stored no key.
     scan = scan.with_key(stored_scan_key(folder) or earliest)
     _require_results_of(folder, scan)
@@ -87,19 +93,7 @@ def read_contours(folder: Path, scan: Scan) -> OpticContours:
         # An empty organ's PRV has no file. Any other was deleted by the user, and stays so.
         if name not in prvs and saved_prv.shape_key == Mask.empty().shape_key:
             prvs[name] = Drawn(prv_name(name, saved_prv.margin_mm), EXPORTABLE[name].colour, Mask.empty())
-    return _placed(OpticContours(scan, record, replace(drawing, segments=segments, prvs=prvs)))
-
-
-def _placed(contours: OpticContours) -> OpticContours:
-    """Gives results on the own slices of an uneven series the grid that fits the organs, as Slicer does."""
-    scan = contours.scan
-    if scan.shifts_mm is None:
-        return contours
-    drawn = contours.drawing.segments
-    organs = Mask.union(drawn[key].mask for key in drawn if key in contours.record.structures)
-    even = Slices.of(scan.hu, scan.grid)
-    slices = replace(even, positions_mm=even.positions_mm + scan.shifts_mm)
-    return replace(contours, scan=scan.near(organs.box if organs.count else scan.grid.box), slices=slices)
+    return OpticContours(scan, record, replace(drawing, segments=segments, prvs=prvs)).fitted()
 
 
 def _require_results_of(folder: Path, scan: Scan) -> None:
@@ -234,18 +228,9 @@ def _read_without_record(folder: Path, grid: Grid) -> tuple[Record, Drawing]:
                 weights=weights,
             )
             if mask.count and name in drawing.prvs and drawing.prvs[name].mask.count:
-                prvs[name] = PrvRecord(_margin_of(name, mask, drawing.prvs[name], grid))
+                prvs[name] = PrvRecord(margin_of(name, mask, drawing.prvs[name], layout_of(grid)))
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError("damaged_record", path=str(folder / TABLE)) from error
     return Record({}, records, prvs), drawing
-
-
-def _margin_of(name: str, organ: Mask, prv: Drawn, grid: Grid) -> float:
-    """The whole margin that a PRV's name states, or else its narrowest reach."""
-    for margin_mm in range(1, round(MAX_MARGIN_MM) + 1):
-        if prv.name == prv_name(name, margin_mm) != prv_name(name, 0.5):
-            return float(margin_mm)
-    reach_mm = math.floor(10 * min(achieved_mm(organ, prv.mask, layout_of(grid)))) / 10
-    return min(max(reach_mm, 0.5), MAX_MARGIN_MM)

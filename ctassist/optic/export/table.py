@@ -20,7 +20,7 @@ def optic_rows(contours: OpticContours) -> list[Row]:
                 "name": name,
                 "volume_mm3": round(contour.volume_mm3),
                 "longest_gap_before_repair_mm": round(max(saved.gaps_mm, default=0), 1),
-                "confidence": round(contour.confidence, 2),
+                "confidence": None if contour.confidence is None else round(contour.confidence, 2),
                 "doubts": " ".join(contour.doubts),
                 "weights": contour.weights,
                 "longest_open_gap_mm": round(max(contour.open_gaps_mm, default=0), 1),

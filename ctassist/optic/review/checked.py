@@ -47,7 +47,8 @@ class CheckedContour:
     """The part that rests on the shape model, where the image does not show the structure."""
     modelled_mm: float
     """The length of that part, along the structure."""
-    confidence: float
+    confidence: float | None
+    """None if it came from a structure set that does not say."""
     agreement: float | None
     """The Dice between what DSRF and the U-Net saw of it. None if one network drew it alone."""
     doubts: tuple[str, ...]
@@ -147,7 +148,7 @@ def combine(contours: Sequence[CheckedContour], saved: CombinedRecord, scan: Sca
         open_gaps_mm=tuple(sorted({*gaps_mm, *(mm for part in filled for mm in part.open_gaps_mm)}, reverse=True)),
         modelled=Mask.union(part.modelled for part in filled),
         modelled_mm=sum(part.modelled_mm for part in filled),
-        confidence=min(part.confidence for part in parts.values()),
+        confidence=min((part.confidence for part in parts.values() if part.confidence is not None), default=None),
         agreement=None,
         doubts=tuple(dict.fromkeys(doubts)),
         edited=any(part.edited for part in parts.values()),

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ctassist.optic.structures import Colour, structure_named
 from ctassist.scan import Mask
 
@@ -24,6 +26,11 @@ class Drawing:
     """By their organs' IDs."""
     modelled: Mapping[str, Mask] = field(default_factory=dict)
     """The parts of the automatic masks that rest on the shape model."""
+
+
+def is_same_mask(one: Mask, other: Mask) -> bool:
+    """Their `shape_key` would not tell that one was moved."""
+    return one.start == other.start and np.array_equal(one.voxels, other.voxels)
 
 
 def drawn_anew(names: Mapping[str, str], vacant: Collection[str]) -> dict[str, str]:

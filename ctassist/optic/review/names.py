@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ctassist.errors import InputError
 from ctassist.optic.review.margin import Margin
-from ctassist.optic.structures import Structure, sides_in, structure_named
+from ctassist.optic.structures import COMBINED, Structure, sides_in, structure_named
 
 MAX_LENGTH = 64
 TG263_LENGTH = 16
@@ -19,12 +19,13 @@ def require_names(named: Iterable[tuple[str, Structure | None]]) -> None:
     for name, structure in named:
         plain = name.strip().casefold()
         is_valid = plain and len(name) <= MAX_LENGTH and name.isprintable() and "\\" not in name
-        if not is_valid or plain in taken or (structure and _contradicts(name, structure)):
+        if not is_valid or plain in taken or (structure and contradicts(name, structure)):
             raise InputError("bad_name", name=name)
         taken.add(plain)
 
 
-def _contradicts(name: str, structure: Structure) -> bool:
+def contradicts(name: str, structure: Structure) -> bool:
+    """Tells whether a name means another organ, or the other side."""
     sides = sides_in(name)
     wrong_side = bool(structure.side and sides and structure.side not in sides)
     return wrong_side or structure_named(name) not in (None, structure)
@@ -48,3 +49,8 @@ def partial_name(name: str) -> str:
     root, prv, rest = name.strip().partition("_PRV")
     is_full = len(name.strip()) in (TG263_LENGTH, MAX_LENGTH)
     return f"{root[:-1] if is_full else root}~{prv}{rest}"
+
+
+def whole_name(name: str) -> str:
+    """Undoes `partial_name`."""
+    return name.replace(f"{COMBINED.name[:-1]}~", COMBINED.name).replace("~", "")

@@ -1,12 +1,13 @@
 """Planning organ-at-risk volumes (PRVs). One follows its organ until somebody paints on it, and is then kept."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ctassist.optic.review.checked import CheckedContour
 from ctassist.optic.review.drawing import Drawn
-from ctassist.optic.review.margin import Margin, Rounding, achieved_mm, expand, reaches
+from ctassist.optic.review.margin import MAX_MARGIN_MM, Margin, Rounding, achieved_mm, expand, reaches
 from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.record import PrvRecord
 from ctassist.optic.structures import Colour
@@ -64,3 +65,12 @@ def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: L
             mask, kept, holds = drawn.mask, True, drawn_holds
     achieved = achieved_mm(organ.mask, mask, layout)
     return Prv(organ, drawn.name, drawn.colour, mask, saved.margin_mm, rounding, achieved, kept, holds)
+
+
+def margin_of(name: str, organ: Mask, prv: Drawn, layout: Layout) -> float:
+    """For a PRV without a record: the whole margin that its name states, or else its narrowest reach."""
+    for margin_mm in range(1, round(MAX_MARGIN_MM) + 1):
+        if prv.name == prv_name(name, margin_mm) != prv_name(name, 0.5):
+            return float(margin_mm)
+    reach_mm = math.floor(10 * min(achieved_mm(organ, prv.mask, layout))) / 10
+    return min(max(reach_mm, 0.5), MAX_MARGIN_MM)

@@ -10,7 +10,7 @@ from ctassist.errors import InputError
 from ctassist.optic.review.margin import Margin, Rounding, checked_margin
 from ctassist.optic.structures import BY_NAME, Colour
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Origin(StrEnum):
@@ -39,7 +39,8 @@ class StructureRecord:
     shape_key: str
     """Of the automatic mask, so that an edit shows."""
     gaps_mm: tuple[float, ...]
-    confidence: float
+    confidence: float | None
+    """None if it came from a structure set that does not say."""
     doubts: tuple[str, ...]
     least_certain_voxels: tuple[tuple[float, ...], ...] = ()
     review: Review | None = None
@@ -155,7 +156,7 @@ def _loaded(row: dict[str, Any], weights: str) -> StructureRecord:
     return StructureRecord(
         shape_key=row["shape_key"],
         gaps_mm=tuple(row["gaps_mm"]),
-        confidence=float(row["confidence"]),
+        confidence=None if row["confidence"] is None else float(row["confidence"]),
         doubts=tuple(row["doubts"]),
         least_certain_voxels=tuple(map(tuple, row["least_certain_voxels"])),
         review=review and Review(review["reviewer"], review["time"], review["content_key"]),

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -18,6 +18,7 @@ from ctassist.optic.review.descriptions import shortfalls
 from ctassist.optic.review.drawing import Drawing, Drawn
 from ctassist.optic.review.margin import Margin, MarginLike, checked_margin, checked_rounding, expand
 from ctassist.optic.review.names import MAX_LENGTH, require_names
+from ctassist.optic.review.noting import note_of
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.prv import Prv, current_prv, layout_of
 from ctassist.optic.review.record import CombinedRecord, PrvRecord, Record, Review
@@ -31,7 +32,7 @@ from ctassist.optic.structures import (
     chosen_structures,
     structure_named,
 )
-from ctassist.scan import Grid, Scan, Segment, Slices
+from ctassist.scan import Grid, Mask, Scan, Segment, Slices
 from ctassist.scan.slices import Layout
 from ctassist.wording import Translate, english
 
@@ -66,6 +67,10 @@ class OpticContours:
     """Where the scan's slices lie, if its grid only approximates that, as in Slicer for an uneven series."""
     source: Scan | Slices | None = field(default=None, repr=False)
     """The DICOM series, if `scan` does not name it."""
+    others: tuple[Drawn, ...] = field(default=(), repr=False)
+    """If it was opened from a structure set: that set's other structures, to look at. No export holds them."""
+    remarks: tuple[str, ...] = ()
+    """What the user should know of that structure set."""
 
     @cached_property
     def structures(self) -> tuple[CheckedContour, ...]:
@@ -148,6 +153,17 @@ class OpticContours:
         is_touched = any(contour.state != State.AUTOMATIC for contour in self.structures)
         has_drawn_prv = any(prv.kept_as_drawn for prv in self.prvs.values())
         return State.EDITED if is_touched or has_drawn_prv or self.added else State.AUTOMATIC
+
+    def fitted(self) -> "OpticContours":
+        """Gives results on the own slices of an uneven series the grid that fits the organs, as Slicer does."""
+        scan = self.scan
+        if scan.shifts_mm is None:
+            return self
+        drawn = self.drawing.segments
+        organs = Mask.union(drawn[key].mask for key in drawn if key in self.record.structures)
+        even = Slices.of(scan.hu, scan.grid)
+        slices = replace(even, positions_mm=even.positions_mm + scan.shifts_mm)
+        return replace(self, scan=scan.near(organs.box if organs.count else scan.grid.box), slices=slices)
 
     def with_prvs(
         self, margin_mm: MarginLike | None, organs: Organs = "pathway", preferences: Preferences | None = None
@@ -288,15 +304,24 @@ class OpticContours:
         """
         from ctassist.io.dicom.rtstruct import write_structure_set
 
-        source, placed = self._on_source(prv_mm)
+        contours = self if prv_mm is None else self.with_prvs(prv_mm)
+        source, placed = contours._on_source()
+        shapes = source.layout.shape, source.resampled_grid.shape if source.resampled_grid else None
+
+        def note(rois: Sequence[tuple[int, str, str]]) -> str:
+            exported = {key: (segment.mask, roi) for (key, segment), roi in zip(placed.items(), rois, strict=False)}
+            made = note_of(contours.record, contours.drawing, self.structures, contours.prvs, exported, shapes)
+            return made.to_json()
+
         names = write_structure_set(
             Path(path),
-            source,
-            [*placed, *map(segments.missing_segment, self.missing)],
+            replace(source, resampled_grid=None),
+            [*placed.values(), *map(segments.missing_segment, self.missing)],
             self._title(),
             None if add_to is None else Path(add_to),
             label=NO_CHIASM if self._lacks_chiasm() else "CTAssist",
             description=" ".join(self.shortfalls()),
+            note=note,
         )
         return names[: len(placed)]
 
@@ -304,7 +329,9 @@ class OpticContours:
         """Writes the same structures as a DICOM Segmentation."""
         from ctassist.io.dicom.seg import write_seg
 
-        write_seg(Path(path), *self._on_source(prv_mm), self._title(), " ".join(self.shortfalls()))
+        source, placed = (self if prv_mm is None else self.with_prvs(prv_mm))._on_source()
+        on_pixels = replace(source, resampled_grid=None)
+        write_seg(Path(path), on_pixels, list(placed.values()), self._title(), " ".join(self.shortfalls()))
 
     def write_seg_nrrd(self, path: PathLike, grid: Grid | None = None) -> None:
         """Writes the same structures as Slicer's segmentation file, on the scan's grid unless another is given."""
@@ -327,12 +354,11 @@ class OpticContours:
         title = f"CTAssist optic pathway: {self.state}, unapproved"
         return f"{title}, {NO_CHIASM}" if self._lacks_chiasm() else title
 
-    def _on_source(self, prv_mm: MarginLike | None) -> tuple["SourceSeries", list[Segment]]:
+    def _on_source(self) -> tuple["SourceSeries", dict[str, Segment]]:
         from ctassist.io.dicom.source import SourceSeries
 
         source = SourceSeries.of(self.source or self.scan)
-        contours = self if prv_mm is None else self.with_prvs(prv_mm)
-        return replace(source, resampled_grid=None), list(contours._segments(source).values())
+        return source, self._segments(source)
 
     def _for_export(self) -> tuple[dict[str, CheckedContour], dict[str, Drawn], dict[str, Prv]]:
         organs = {contour.structure.name: contour for contour in self._exported()}
