@@ -1,8 +1,6 @@
 """The dialog that starts a batch: which scans, and where their results go."""
 
 from collections.abc import Callable
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 import qt
@@ -14,6 +12,7 @@ from ctassist.batch.patients import Patient
 from CTAssistLib import dialogs, widgets
 from CTAssistLib.case_table import matches, patient_text
 from CTAssistLib.database import has_database, instance_value
+from CTAssistLib.new_folder import new_folder_in
 
 DATABASE, FOLDER = range(2)
 MIN_IMAGES = 4
@@ -127,18 +126,11 @@ class BatchDialog:
             "but its worklist will show only these."
         )
         if not is_batch_folder(output):
-            output = self._new_folder(output)
+            output = new_folder_in(output, f"{self._job}-batch")
         elif not dialogs.confirm(question):
             return
         self.widget.accept()
         self._on_start(self.cases, output)
-
-    def _new_folder(self, chosen: Path) -> Path:
-        """A folder that holds other things gets a new one inside it."""
-        if not chosen.is_dir() or not any(chosen.iterdir()):
-            return chosen
-        folders = (chosen / f"{self._job}-batch-{datetime.now():%Y%m%d}-{number}" for number in count(1))
-        return next(folder for folder in folders if not folder.exists())
 
 
 def _typed_path(field: qt.QLineEdit) -> str:

@@ -17,8 +17,8 @@ READING_SECONDS, PAUSE_MS = 0.02, 10
 """Headers are read for this long at a time, so that a long list or a slow drive does not hold up the panel."""
 PATIENT_WIDTH_IN_LINES = 10
 
-Row = tuple[tuple[str, ...], str, bool]
-"""The cells, the tool tip, and whether the case needs attention."""
+Row = tuple[tuple[str, ...], str, frozenset[int]]
+"""The cells, the tool tip, and the columns to mark."""
 
 
 class CaseTable:
@@ -35,7 +35,7 @@ class CaseTable:
         self._timer.connect("timeout()", self._read_on)
 
         self.filter = qt.QLineEdit()
-        self.filter.placeholderText, self.filter.clearButtonEnabled = _("Find a patient, date or state"), True
+        self.filter.placeholderText, self.filter.clearButtonEnabled = _("Find a patient, date, state or remark"), True
         self.filter.connect("textChanged(QString)", lambda _text: self._apply_filter())
         self.table = widgets.read_only_table([_("Patient"), _("Date"), _("State"), _("Category"), _("Remarks")])
         # Fitting the columns after every cell would take minutes for thousands of cases.
@@ -113,11 +113,11 @@ class CaseTable:
             self._apply_filter()
 
     def _put(self, index: int, row: Row) -> None:
-        cells, tip, needs_attention = row
+        cells, tip, marked = row
         for column, text in enumerate(cells):
             item = qt.QTableWidgetItem(text)
             item.setToolTip(tip)
-            if needs_attention and column == STATE:
+            if column in marked:
                 widgets.highlight(item)
             self.table.setItem(index, column, item)
 
@@ -128,7 +128,8 @@ class CaseTable:
         lines = [", ".join(filter(None, [name, case.id])), *remarks, _("Double-click to open it.")]
         tip = "".join(f"<div>{html.escape(line)}</div>" for line in lines)
         outcome = case.outcome
-        return cells, tip, bool(outcome.doubts or outcome.unreviewed_candidates or outcome.status is not Status.DONE)
+        is_doubtful = outcome.doubts or outcome.unreviewed_candidates or outcome.status is not Status.DONE
+        return cells, tip, frozenset([STATE] * bool(is_doubtful) + [PATIENT, REMARKS] * bool(case.alerts))
 
     def _state(self, case: WorklistCase) -> str:
         states = {
@@ -148,11 +149,11 @@ class CaseTable:
             own.insert(0, case.message)
         elif self._job != JobName.UPSCALE:  # Its message is the caption of the contact sheet.
             own.append(case.message)
-        return list(filter(None, own))
+        return [*case.alerts, *filter(None, own)]
 
     def _apply_filter(self) -> None:
         for index, (case, (cells, *_rest)) in enumerate(self._listed()):
-            self.table.setRowHidden(index, not matches(self.filter.text, [case.id, *cells[:REMARKS]]))
+            self.table.setRowHidden(index, not matches(self.filter.text, [case.id, *cells]))
 
 
 def patient_text(patient: Patient) -> str:

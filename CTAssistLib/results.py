@@ -10,6 +10,7 @@ OWNER_ROLES = (
     "CTAssist.OpticPathwayOf",
     "CTAssist.PrvsOn",
     "CTAssist.ModelledOn",
+    "CTAssist.OthersOn",
     "CTAssist.Segmentation",
 )
 """How a result refers to its CT, or an axis to its segmentation."""

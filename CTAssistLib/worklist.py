@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 
 from ctassist.batch import ReviewState, Worklist, WorklistCase, batch_of
 from ctassist.batch.record import RECORD
+from ctassist.batch.transfers import TRANSFERS
 from ctassist.batch.worklist import require_job
 from ctassist.errors import InputError
 from ctassist.files import modified
@@ -71,13 +72,14 @@ class WorklistBox:
         self.share_button = share_button(self.share, _("Share batch"))
         self.cases = CaseTable(job, self.open_case)
         self.table = self.cases.table
-        self.summary = widgets.hint()
+        self.summary, self.alerts = widgets.hint(), widgets.warning()
         self._case_buttons = widgets.column(widgets.row(self.save_button, self.next_button, self.share_button))
         self.widget = widgets.section(
             _("Batches and worklist"),
             widgets.row(self.batches.new_button, self.batch_button),
             self.batches.widget,
             self.finished_button,
+            self.alerts,
             self.cases.widget,
             self._case_buttons,
             self.summary,
@@ -129,7 +131,7 @@ class WorklistBox:
             return
         # While a run is unfinished, or the drive is away, the list stays as it was.
         with contextlib.suppress(InputError, OSError):
-            seen = modified(self.worklist.folder / RECORD)
+            seen = [modified(self.worklist.folder / name) for name in (RECORD, TRANSFERS)]
             if self._is_behind:
                 self._write_back()
             elif seen != self._record_seen:
@@ -161,6 +163,7 @@ class WorklistBox:
         self.save_button.enabled = is_idle and self.volume is not None
         self.next_button.enabled = self.share_button.enabled = is_idle and self.worklist is not None
         self.summary.text = self._summary()
+        self._show_alerts()
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
@@ -241,6 +244,8 @@ class WorklistBox:
         self.volume = add_scan(case.read_scan(), case.id) if self._is_own_volume else _volume_in_scene(case)
         try:
             self._open_results(case.folder, self.volume)
+            if case.alerts:
+                self.widget.collapsed = False
         except Exception:
             self._close_case()
             raise
@@ -257,6 +262,16 @@ class WorklistBox:
     def _show_cases(self) -> None:
         self.cases.show(self.worklist.cases if self.worklist else [], self.case_id)
         self.refresh()
+
+    def _show_alerts(self) -> None:
+        """Spells out the open case's, and counts the others'. The heading shows them while the section is closed."""
+        alerted = {case.id: case.alerts for case in (self.worklist.cases if self.worklist else ()) if case.alerts}
+        count = len(alerted)
+        own = alerted.pop(self.case_id, ()) if self.volume is not None and self.case_id else ()
+        others = _("Marked cases were not received or sent as they should be: {count}.").format(count=len(alerted))
+        widgets.set_text(self.alerts, " ".join([*own, others] if alerted else own))
+        heading = _("Batches and worklist: transfer problems, {count}") if count else _("Batches and worklist")
+        self.widget.text = heading.format(count=count)
 
     def _summary(self) -> str:
         if self.worklist is None:

@@ -14,7 +14,9 @@ if (_ROOT / "CTAssistLib").is_dir() and str(_ROOT) not in sys.path:
 from CTAssistLib.version import _, is_supported, translate  # noqa: E402
 
 if is_supported():
+    from CTAssistLib.dicom_plugin import register
     from CTAssistLib.panel import PanelWidget
+    from OpticNerveSegLib.dicom_plugin import OpticPlugin
     from OpticNerveSegLib.logic import OpticNerveSegLogic
     from OpticNerveSegLib.panel import Panel
     from OpticNerveSegLib.self_test import run_self_test
@@ -37,6 +39,8 @@ class OpticNerveSeg(ScriptedLoadableModule):
             "The networks were trained on expert contours from PDDCA (Raudaschl et al., Med Phys 44:2020, 2017) "
             "and DeepMind's TCIA set (Nikolov et al., 2021; CC BY 4.0), with images from TCIA."
         )
+        if is_supported():
+            register(OpticPlugin)
 
 
 class OpticNerveSegWidget(PanelWidget):

@@ -1,19 +1,25 @@
 """Exports, each after a question about whatever is broken, empty or unreviewed."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import qt
 from slicer.i18n import tr as _
 
+from ctassist.io.dicom.rtstruct_read import StructureSet
+from ctassist.optic import OpticContours
 from CTAssistLib import dialogs
 from CTAssistLib.database import add_to_database
+from CTAssistLib.new_folder import new_folder_in
+from CTAssistLib.sending import SendButton
 from CTAssistLib.sharing import share_button, share_scene
 from CTAssistLib.sources import dicom_files
 from CTAssistLib.widgets import column, main_button, row, tool_button
 from OpticNerveSegLib import folders, store
 from OpticNerveSegLib.context import Context
 from OpticNerveSegLib.store import Segmentation
+from OpticNerveSegLib.structure_sets import sets_in_database
 
 
 def finish_typing() -> None:
@@ -30,25 +36,49 @@ class ExportBox:
         self.extend_button = tool_button(
             _("Add to existing"),
             "copy",
-            lambda: self._export(self._extend),
+            self._offer_sets,
             tip=_("Add to a copy of an existing RTSTRUCT"),
         )
+        self.sets_menu = qt.QMenu(self.extend_button)
         self.seg_button = tool_button(
             _("SEG"), "send", lambda: self._export(self._write_seg), tip=_("Export DICOM SEG")
         )
         self.save_button = tool_button(
-            _("Save"), "save", lambda: context.attempt(self._save), tip=_("Save back to the results folder")
+            _("Save"), "save", lambda: context.attempt(self._save), tip=_("Save as a results folder, to open again")
         )
         self.share_button = share_button(lambda: context.attempt(self._share))
         buttons = row()
         buttons.addWidget(self.export_button, 1)
         for widget in (self.extend_button, self.seg_button, self.save_button, self.share_button):
             buttons.addWidget(widget)
-        self.widget = column(buttons)
+        self.send = SendButton()
+        self._exported: object = None
+        self.widget = column(buttons, self.send.widget)
 
-    def show(self, can_save: bool) -> None:
+    def show(self, contours: OpticContours | None, can_save: bool) -> None:
+        self.save_button.visible = can_save
+        # A file that has fallen behind the contours, or is another patient's, is not offered.
+        if self._exported and (contours is None or self._exported != self._state_of(contours)):
+            self._exported = None
+            self.send.offer([])
+
+    def _state_of(self, contours: OpticContours) -> object:
+        return self._context.run(), store.fingerprint(contours)
+
+    def _offer_sets(self) -> None:
+        """Lists the CT's structure sets in the DICOM database, the clinic's own first."""
         run = self._context.run()
-        self.save_button.visible = bool(can_save and run and folders.folder_of(run))
+        sets = sets_in_database(store.ct_of(run)) if run else []
+        if not sets:
+            self._export(self._extend)
+            return
+        self.sets_menu.clear()
+        for found in sorted(sets, key=lambda found: found.is_ours_alone):
+            write = partial(self._write_rtstruct, add_to=found.path)
+            self.sets_menu.addAction(_title_of(found)).connect("triggered()", partial(self._export, write))
+        self.sets_menu.addSeparator()
+        self.sets_menu.addAction(_("From a file...")).connect("triggered()", partial(self._export, self._extend))
+        self.sets_menu.popup(self.extend_button.mapToGlobal(qt.QPoint(0, self.extend_button.height)))
 
     def _export(self, write: Callable[[Segmentation], None]) -> None:
         finish_typing()
@@ -70,17 +100,19 @@ class ExportBox:
         path = dialogs.save_path(self.widget, _("Export RTSTRUCT"), "rtstruct.dcm")
         if path:
             names = ", ".join(self._context.logic.exportRtstruct(run, path, add_to))
-            self._written(path, _("Wrote {names} to {file}, unapproved.").format(names=names, file=path.name))
+            self._written(run, path, _("Wrote {names} to {file}, unapproved.").format(names=names, file=path.name))
 
     def _write_seg(self, run: Segmentation) -> None:
         path = dialogs.save_path(self.widget, _("Export DICOM SEG"), "optic-seg.dcm")
         if path:
             self._context.logic.exportSeg(run, path)
-            self._written(path, _("Wrote {file}.").format(file=path.name))
+            self._written(run, path, _("Wrote {file}.").format(file=path.name))
 
-    def _written(self, path: Path, text: str) -> None:
+    def _written(self, run: Segmentation, path: Path, text: str) -> None:
         if add_to_database([path]):
-            text += " " + _("The DICOM module has it too, and can send it.")
+            text += " " + _("The DICOM database has it too.")
+        self._exported = self._state_of(store.read_run(run))
+        self.send.offer([path])
         self._context.say(text)
 
     def _write_segmentation(self, run: Segmentation) -> None:
@@ -94,8 +126,14 @@ class ExportBox:
     def _save(self) -> None:
         finish_typing()
         run = self._context.run()
-        if run:
-            remarks = self._context.logic.saveResults(run)
+        if run is None:
+            return
+        folder = folders.folder_of(run)
+        if folder is None or not folder.is_dir():
+            chosen = dialogs.choose_folder(self.widget, _("Where to make the results folder"))
+            folder = chosen and new_folder_in(chosen, "optic")
+        if folder:
+            remarks = self._context.logic.saveResults(run, folder)
             self._context.say(" ".join([_("Saved to {folder}.").format(folder=folders.folder_of(run)), *remarks]))
 
     def _share(self) -> None:
@@ -103,3 +141,11 @@ class ExportBox:
         run = self._context.run()
         if run:
             self._context.say(share_scene(self.widget, lambda folder: folders.write_copy(run, folder)))
+
+
+def _title_of(found: StructureSet) -> str:
+    day, _space, time = found.made.partition(" ")
+    made = f"{day[:4]}-{day[4:6]}-{day[6:]} {time[:2]}:{time[2:4]}" if day else ""
+    count = _("structures: {count}").format(count=found.count)
+    parts = [found.label, made, count, _("has CTAssist's contours already") if found.has_ours else ""]
+    return ", ".join(filter(None, parts)).replace("&", "&&")

@@ -16,13 +16,14 @@ import CTAssistLib
 from ctassist import optic
 from ctassist.errors import InputError
 from ctassist.optic import CheckedContour, Margin, MarginLike, OpticContours, Preferences, Prv, Request
+from ctassist.optic.export.read_folder import is_results_folder
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import translated
 from CTAssistLib.volumes import ijk_to_ras, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import SceneWatcher
-from OpticNerveSegLib import display, folders, mr, store
+from OpticNerveSegLib import display, folders, mr, store, structure_sets
 from OpticNerveSegLib.store import Segmentation, Volume
 
 TERMINOLOGY = Path(CTAssistLib.__file__).parent.parent / "Resources" / "Terminology" / "CTAssist.term.json"
@@ -49,6 +50,8 @@ class OpticNerveSegLogic(WorkerLogic):
     def __init__(self) -> None:
         super().__init__()
         slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(TERMINOLOGY))
+        self.remarks: list[str] = []
+        """On what `openResults` opened last."""
         self._watcher = SceneWatcher(store.all_results, self._scene_changed)
 
     def contourOptic(
@@ -228,14 +231,20 @@ class OpticNerveSegLogic(WorkerLogic):
         store.read_run(segmentationNode).write_seg_nrrd(path, local_grid(store.ct_of(segmentationNode)))
 
     def openResults(self, folder: PathLike, volumeNode: Volume | None = None) -> Segmentation:
-        """Opens a results folder. Without `volumeNode`, its CT is found in the scene or else loaded."""
-        run = folders.open_results(Path(folder), volumeNode)
+        """Opens a results folder, an RTSTRUCT of CTAssist's, or the latest one in a folder.
+
+        Without `volumeNode`, its CT is found in the scene or else loaded. `remarks` then says what to know of the file.
+        """
+        if is_results_folder(Path(folder)):
+            run, self.remarks = folders.open_results(Path(folder), volumeNode), []
+        else:
+            run, self.remarks = structure_sets.open_structure_set(Path(folder), volumeNode)
         self._watcher.watch()
         self.changed.emit()
         return run
 
     def saveResults(self, segmentationNode: Segmentation, folder: PathLike | None = None) -> list[str]:
-        """Writes a results folder, by default the one that the run was opened from. Returns remarks."""
+        """Writes a results folder, by default the one that the run came from or was last saved to. Returns remarks."""
         return folders.save_results(segmentationNode, None if folder is None else Path(folder))
 
     def showOnly(self, segmentationNode: Segmentation | None, withUncertainty: bool = False) -> None:

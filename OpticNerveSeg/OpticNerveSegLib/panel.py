@@ -17,7 +17,17 @@ from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.messages import translated
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import set_default_window
-from CTAssistLib.widgets import MAIN_BUTTON_STYLE, add_parts, column, main_button, row, set_text, tool_button, warning
+from CTAssistLib.widgets import (
+    MAIN_BUTTON_STYLE,
+    WARNING_STYLE,
+    add_parts,
+    column,
+    main_button,
+    row,
+    set_text,
+    tool_button,
+    warning,
+)
 from CTAssistLib.worklist import WorklistBox
 from OpticNerveSegLib import display, store
 from OpticNerveSegLib.chiasm_tool import ChiasmTool
@@ -42,7 +52,10 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self.organs, self.alerts = OrganBox(), warning()
         self.chiasm = ChiasmTool(context, self.organs, self.widget, self._redrawn)
         self.open_button = tool_button(
-            _("Open"), "open", lambda: self.attempt(self._open), tip=_("Open a results folder or a batch, with its CT")
+            _("Open"),
+            "open",
+            lambda: self.attempt(self._open),
+            tip=_("Open results, an RTSTRUCT or a batch, with its CT"),
         )
         self.run_selector = qt.QComboBox()
         self.run_selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
@@ -96,7 +109,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             self.review.show(contours)
             self.chiasm.show(contours, can_run and is_idle)
             # The worklist's own Save also brings the batch's table up to date.
-            self.exports.show(can_save=not self.worklist.holds(volume))
+            self.exports.show(contours, can_save=not self.worklist.holds(volume))
             self.worklist.refresh()
             self.mr.show(volume, can_run and is_idle)
             self.organs.show(has_mr=self.mr.chosen is not None)
@@ -116,8 +129,11 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         super().close()
 
     def open_results(self, folder: Path, volume: Volume | None = None) -> None:
-        """Opens a results folder with its CT, and shows it."""
+        """Opens a results folder or an RTSTRUCT with its CT, and shows it."""
         self.present(self.logic.openResults(folder, volume))
+        if self.logic.remarks:
+            self.say(" ".join(self.logic.remarks))
+            self.status.styleSheet = WARNING_STYLE
 
     def _run_on(self, volume: Volume | None) -> Segmentation | None:
         """The run that the user chose, else the CT's newest."""
@@ -170,7 +186,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         self.review.start(optic.CHIASM.name)
 
     def _open(self) -> None:
-        folder = dialogs.choose_folder(self.widget, _("A results folder, or the output folder of a batch"))
+        folder = dialogs.choose_folder(self.widget, _("A results folder, a folder with an RTSTRUCT, or a batch"))
         if folder is None:
             return
         if batch_of(folder):
@@ -221,8 +237,12 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
         except InputError as error:
             volume = self.ct_selector.currentNode()
             # A folder that knows its CT by content would have found it. Those of release 0.2.0 do not.
-            if error.kind != "optic_ct_not_found" or volume is None or optic.stored_scan_key(folder):
+            if error.kind != "optic_ct_not_found" or volume is None or not _is_of_unknown_ct(folder):
                 raise
             question = _("These results do not say which CT they belong to. Are they of {name}?")
             if dialogs.confirm(question.format(name=volume.GetName())):
                 self.open_results(folder, volume)
+
+
+def _is_of_unknown_ct(folder: Path) -> bool:
+    return optic.holds_contours(folder) and not optic.stored_scan_key(folder)

@@ -21,6 +21,7 @@ from CTAssistLib.watcher import Pair
 
 CT_ROLE = "CTAssist.OpticPathwayOf"
 PRV_ROLE, MODELLED_ROLE, UNCERTAINTY_ROLE = "CTAssist.Prvs", "CTAssist.Modelled", "CTAssist.Uncertainty"
+OTHERS_ROLE = "CTAssist.Others"
 RECORD_ATTRIBUTE = "CTAssist.Optic"
 MARGIN_ATTRIBUTE = "CTAssist.PrvMargin"
 """Where release 0.2.0 kept its one margin."""
@@ -42,8 +43,8 @@ def all_runs() -> list[Segmentation]:
 
 
 def outlines_of(run: Segmentation) -> list[Segmentation]:
-    """The run's organs, PRVs and modelled stretches."""
-    return [node for node in (run, run.GetNodeReference(PRV_ROLE), run.GetNodeReference(MODELLED_ROLE)) if node]
+    """The run's organs, PRVs and modelled stretches, and the other structures of the set that it was opened from."""
+    return [node for node in (run, *map(run.GetNodeReference, (PRV_ROLE, MODELLED_ROLE, OTHERS_ROLE))) if node]
 
 
 def nodes_of(run: Segmentation) -> list[slicer.vtkMRMLDisplayableNode]:
@@ -97,6 +98,16 @@ def read_run(run: Segmentation) -> OpticContours:
     return OpticContours(scan, record, Drawing(segments, prvs, modelled), slices=world_slices(volume, rigid_only=False))
 
 
+def fingerprint(contours: OpticContours) -> object:
+    """Equal for two runs whose exports would hold the same."""
+    organs = [(each.name, each.mask.start, each.content_key, each.doubts, each.review) for each in contours.with_union]
+    drawn = [
+        (each.name, each.mask.start, each.mask.shape_key)
+        for each in (*contours.added.values(), *contours.prvs.values())
+    ]
+    return organs, drawn, contours.margins_mm, contours.record.rounding, contours.record.left_out
+
+
 def unbent_slices(volume: Volume) -> Layout | None:
     """Where each slice lies. None if a transform bends them, so that they have no one place."""
     try:
@@ -132,6 +143,11 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     write_prvs(run, contours)
     _add_modelled(run, contours.structures)
     _add_uncertainty(run, contours)
+    if contours.others:
+        node = _add_companion(run, _("{contours} other structures"), OTHERS_ROLE, "CTAssist.OthersOn")
+        node.GetDisplayNode().SetSliceIntersectionThickness(1)
+        for number, drawn in enumerate(contours.others, start=1):
+            add_segment(optic.added_segment(drawn), volume, node, f"Other_{number}")
     return run
 
 

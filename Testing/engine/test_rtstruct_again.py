@@ -121,7 +121,7 @@ def random_run(scan, rng):
     return replace(found, record=replace(found.record, left_out=left_out))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(8), 19])
 def test_any_run_comes_back_as_it_was(tmp_path, seed):
     rng, kind = np.random.default_rng(seed), ["regular", "tilted", "uneven", "tilted and uneven"][seed % 4]
     series = random_series(tmp_path / "ct", rng, kind)

@@ -67,6 +67,8 @@ def test_from_the_button_to_a_valid_structure_set(
     for holder, name in ((node, "OpticNrv_L"), (panel.logic.prvNode(node), "OpticNrv_PRV03_L")):
         assert dice(drawn[name], segment_array(holder, name, volume)) > 0.99
     panel.exports.extend_button.click()
+    panel.exports.sets_menu.close()
+    panel.exports.sets_menu.actions()[-1].trigger()
     assert len(pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence) == 16 + len(drawn)
 
 

@@ -11,6 +11,7 @@ from ctassist.batch import Outcome, Status, WorklistCase, run
 from ctassist.batch.case_ids import Link
 from ctassist.batch.output_folder import holding
 from ctassist.batch.patients import read_patients
+from ctassist.batch.transfers import Transfer, write_transfers
 from ctassist.cli import main
 from host.application import wait_until
 from support.batches import CLICK, InProcess, erase_a_slice
@@ -153,3 +154,18 @@ def test_cases_that_another_program_adds_appear_and_its_lock_stops_no_reader(bat
         assert cells(box)[0][2] == "Signed off" and read_csv(batch / "results.csv")[0]["status"] == "draft"
     box.watch()
     assert read_csv(batch / "results.csv")[0]["status"] == "reviewed"
+
+
+def test_a_failed_send_shows_and_goes_once_it_is_sent(batch):
+    from CTAssistLib.worklist import WorklistBox
+
+    box = WorklistBox("nodule", lambda *_: None, lambda *_: None, pytest.fail)
+    box.open_batch(batch)
+    write_transfers(batch, {"b": Transfer(failure="NOT SENT to PACS.")})
+    box.watch()
+    assert cells(box)[1][4] == "NOT SENT to PACS." and "transfer problems, 1" in box.widget.text
+    box.save_and_next()
+    assert box.alerts.text == "NOT SENT to PACS."
+    write_transfers(batch, {"b": Transfer()})
+    box.watch()
+    assert (cells(box)[1][4], box.alerts.text, box.widget.text) == ("", "", "Batches and worklist")

@@ -17,6 +17,7 @@ from ctassist.batch.reviewed import after_review
 from ctassist.batch.settings import JobName, absolute
 from ctassist.batch.summary import TABLE, write_summary
 from ctassist.batch.table import read_table, unguarded
+from ctassist.batch.transfers import transfer_alerts
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.results_folder import PRIOR
@@ -47,6 +48,8 @@ class WorklistCase:
     folder: Path = field(repr=False)
     """Its results. It does not exist if the batch refused the scan."""
     link: Link = field(repr=False)
+    alerts: tuple[str, ...] = ()
+    """What went wrong as it came over the network, or as its results were sent."""
 
     @property
     def id(self) -> str:
@@ -188,11 +191,12 @@ def _finished(folder: Path) -> tuple[Record, tuple[Outcome, ...]]:
 
 def _listed(folder: Path, outcomes: tuple[Outcome, ...]) -> list[WorklistCase]:
     links = {link.id: link for link in read_links(folder)} if outcomes else {}
-    return [
-        WorklistCase(outcome, folder / CASES / outcome.id, links.get(outcome.id, Link(outcome.id, "", "", "")))
-        for outcome in outcomes
-        if outcome.status is not Status.SKIPPED
-    ]
+    alerts, cases = transfer_alerts(folder, outcomes), []
+    for outcome in outcomes:
+        if outcome.status is not Status.SKIPPED:
+            link = links.get(outcome.id, Link(outcome.id, "", "", ""))
+            cases.append(WorklistCase(outcome, folder / CASES / outcome.id, link, alerts.get(outcome.id, ())))
+    return cases
 
 
 def batch_of(folder: Path) -> Path | None:

@@ -24,7 +24,7 @@ MAKER = "CTAssist"
 HEAD = [
     Tag(keyword)
     for keyword in (
-        *("Modality", "Manufacturer", "SeriesDescription", "InstanceCreationDate", "InstanceCreationTime"),
+        *("Modality", "Manufacturer", "StudyInstanceUID", "InstanceCreationDate", "InstanceCreationTime"),
         *("StructureSetLabel", "StructureSetDescription", "StructureSetDate", "StructureSetTime"),
         *("FrameOfReferenceUID", "ReferencedFrameOfReferenceSequence", "StructureSetROISequence"),
         *("PerformedProtocolCodeSequence", "PredecessorStructureSetSequence"),
@@ -65,13 +65,17 @@ class StructureSet:
     """Its date and time, as they sort."""
     saved: str
     """The same of the file, which a program that edits it may set anew."""
+    study_uid: str
     series_uids: frozenset[str]
     frame_uids: frozenset[str]
     note: str = field(repr=False)
     is_written_by_us: bool
     has_ours: bool
     """CTAssist made some of its ROIs."""
-    extends_another: bool
+    is_ours_alone: bool
+    """It is no clinic's set, and no other program has saved it."""
+    count: int
+    """Of its ROIs."""
 
     @classmethod
     def open(cls, path: Path) -> "StructureSet | None":
@@ -87,12 +91,14 @@ class StructureSet:
                 description=text_of(data, "StructureSetDescription"),
                 made=_time(data, "StructureSet"),
                 saved=_time(data, "InstanceCreation"),
+                study_uid=text_of(data, "StudyInstanceUID"),
                 series_uids=series_uids(data),
                 frame_uids=frame_uids(data),
                 note=note,
                 is_written_by_us=is_written_by_us,
                 has_ours=bool(note) or is_written_by_us or any(map(_is_ours, items(data, "StructureSetROISequence"))),
-                extends_another="PredecessorStructureSetSequence" in data,
+                is_ours_alone=is_written_by_us and "PredecessorStructureSetSequence" not in data,
+                count=len(items(data, "StructureSetROISequence")),
             )
 
     def is_of(self, series_uid: str, frame_uid: str) -> bool:

@@ -85,7 +85,7 @@ def order_of(found: StructureSet) -> tuple[str, str, str]:
 def _read(found: StructureSet, scan: Scan) -> OpticContours:
     note, rois, source = Note.from_json(found.note, str(found.path)), found.rois(), SourceSeries.of(scan)
     layout, is_resampled = source.layout, bool(note and note.resampled_shape)
-    scan = _in_form(scan, is_resampled)
+    scan = in_form(scan, is_resampled)
     images, shapes = set(map(instance_uid, set(source.files))), (layout.shape, scan.grid.shape)
     has_other_shape = note and (note.shape, note.resampled_shape or note.shape) != shapes
     if has_other_shape or any(roi.images - images for roi in rois if roi.is_ours):
@@ -118,7 +118,7 @@ def _read(found: StructureSet, scan: Scan) -> OpticContours:
     )
 
 
-def _in_form(scan: Scan, is_resampled: bool) -> Scan:
+def in_form(scan: Scan, is_resampled: bool) -> Scan:
     """A tilted or uneven series has two: Slicer contours its own slices, and the command line their resampling."""
     if scan.resampled == is_resampled:
         return scan

@@ -382,7 +382,8 @@ class OpticContours:
         result = {name: placed(segments.organ_segment(contour)) for name, contour in organs.items()}
         result |= {key: placed(segments.added_segment(own)) for key, own in added.items()}
         for name, prv in prvs.items():
-            if prv.kept_as_drawn:
+            # An organ in the padding of a resampled scan has no pixels to build on.
+            if prv.kept_as_drawn or not result[name].mask.count:
                 result[prv.key] = placed(segments.prv_segment(prv))
             else:
                 layout = source.layout if source else self.layout
