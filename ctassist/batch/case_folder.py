@@ -12,6 +12,8 @@ from ctassist.files import PARTIAL, REPLACED, move, recover, remove, replacing, 
 from ctassist.io.results_folder import digest
 
 CASES, OUTCOME, OVERLAY = "cases", "case.json", "overlay.png"
+SHEET_PICTURE = ".overlay.jpg"
+"""The overlay as the contact sheet holds it. Hidden files are no results."""
 MADE_BY_FILE_BROWSERS = ("Thumbs.db", "desktop.ini")
 
 
@@ -60,6 +62,7 @@ def follow_review(folder: Path, now: Outcome) -> None:
     case.json keeps the draft's hashes and refused clicks, which a later run goes by.
     """
     remove(folder / OVERLAY)
+    remove(folder / SHEET_PICTURE)
     made = read_outcome(folder)
     if made is None:
         return

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ctassist.batch.case_folder import CASES, OVERLAY, follow_review, is_record, record_digests
+from ctassist.batch.case_folder import CASES, OVERLAY, SHEET_PICTURE, follow_review, is_record, record_digests
 from ctassist.batch.notes import KEY, read_notes, with_notes
 from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status, is_withheld
 from ctassist.batch.record import Record, write_record
@@ -113,5 +113,9 @@ def _overlays(output: Path, outcome: Outcome) -> list[tuple[str, str]]:
         return []
     scores = [f"{row['name']} {row['dice']:.2f}" for row in outcome.rows if row.get("dice") is not None]
     caption = f"Dice with the reference: {', '.join(scores)}" if scores else ""
-    with Image.open(path) as image:
-        return [(html.data_address(np.asarray(image)), caption)]
+    # The sheet is written anew for every case that is saved, and encoding hundreds of pictures takes many seconds.
+    kept = path.with_name(SHEET_PICTURE)
+    if not kept.is_file() or kept.stat().st_mtime_ns < path.stat().st_mtime_ns:
+        with Image.open(path) as image, replacing(kept) as partial:
+            partial.write_bytes(html.as_jpeg(np.asarray(image)))
+    return [(html.jpeg_address(kept.read_bytes()), caption)]

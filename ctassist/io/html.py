@@ -40,9 +40,17 @@ JPEG_ADDRESS = "data:image/jpeg;base64,"
 
 def data_address(rgb: np.ndarray) -> str:
     """Encodes a picture so that a page or a record can hold it."""
+    return jpeg_address(as_jpeg(rgb))
+
+
+def as_jpeg(rgb: np.ndarray) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(rgb).save(stream, "JPEG", quality=92, subsampling=0)
-    return JPEG_ADDRESS + base64.b64encode(stream.getvalue()).decode()
+    return stream.getvalue()
+
+
+def jpeg_address(jpeg: bytes) -> str:
+    return JPEG_ADDRESS + base64.b64encode(jpeg).decode()
 
 
 def picture_at(address: str) -> np.ndarray:
