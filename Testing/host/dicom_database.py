@@ -13,6 +13,7 @@ _patient_rows = {}
 """CTK gives each pair of an ID and a name a number, for good."""
 _copies = tempfile.TemporaryDirectory()
 FIELDS = ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID", "Modality")
+FIELDS += ("StudyDate", "SeriesNumber", "SeriesDescription")
 
 
 @cache
@@ -21,6 +22,7 @@ def _fields(_uid, file):
     header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=FIELDS) if Path(file).is_file() else {}
     fields = {keyword: str(header.get(keyword) or "") for keyword in FIELDS}
     patient = fields["PatientID"], fields["PatientName"]
+    fields["PatientsName"] = fields.pop("PatientName")
     return fields | {"UID": _patient_rows.setdefault(patient, str(len(_patient_rows) + 1))}
 
 
@@ -56,6 +58,9 @@ class Database:
 
     def studiesForPatient(self, row):
         return self._select("StudyInstanceUID", UID=row)
+
+    def fieldForStudy(self, field, uid):
+        return "".join(self._select(field, StudyInstanceUID=uid)[:1])
 
     def seriesForStudy(self, uid):
         return self._select("SeriesInstanceUID", StudyInstanceUID=uid)

@@ -49,7 +49,6 @@ def work(monkeypatch):
                 answer = None, error
             reply(*answer)
 
-    application.indexed_files.clear()
     monkeypatch.setattr(Worker, "submit", queue)
     monkeypatch.setattr(Batch, "prepare", lambda batch: None)
     monkeypatch.setattr(Batch, "cancel", stop)

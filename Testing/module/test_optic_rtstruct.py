@@ -15,7 +15,6 @@ from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.optic import read_contours
 from ctassist.scan import Algorithm, Segment
 from ctassist.scan.codes import Terminology
-from host import application
 from host.acquisition import regularise
 from support.dicom import ct_images, sheared, write_images, write_series
 from support.optic import NAMES, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
@@ -25,8 +24,10 @@ MODULE = "OpticNerveSeg"
 
 
 @pytest.fixture(autouse=True)
-def empty_database():
-    application.indexed_files.clear()
+def without_main_window(monkeypatch):
+    monkeypatch.setattr(slicer.util, "setSliceViewerLayers", lambda **_layers: None)
+    monkeypatch.setattr(slicer.util, "selectedModule", lambda: "Data")
+    monkeypatch.setattr(slicer.util, "warningDisplay", lambda text, **_options: pytest.fail(text))
 
 
 @pytest.fixture(scope="module")
