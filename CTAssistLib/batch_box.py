@@ -42,12 +42,13 @@ class BatchBox:
         self.dialog: BatchDialog | None = None
         self._stopped: BatchRequest | None = None
         self.new_button = widgets.tool_button(
-            _("New batch"), "add", self._ask, tip=_("Run on a folder, or on series of the DICOM database")
+            _("New batch"), "table", self._ask, tip=_("Run on a folder, or on series of the DICOM database")
         )
         self.cancel_button = widgets.button(_("Stop batch"), self.close)
         self.resume_button = widgets.button(_("Resume batch"), self._resume)
         self.progress, self.status = qt.QProgressBar(), widgets.label()
         self.widget = widgets.column(widgets.row(self.progress, self.cancel_button), self.status, self.resume_button)
+        self._reveal = widgets.revealer(self.widget)
         self._say("")
 
     def start(self, request: BatchRequest) -> None:
@@ -75,6 +76,7 @@ class BatchBox:
             self._report(error)
         else:
             self._say("")
+        self._reveal()
 
     def offer_to_resume(self, folder: Path) -> bool:
         """Returns whether the folder holds a batch that a panel started, and that was stopped."""

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.filereader import read_partial
 from pydicom.sr.coding import Code
 from pydicom.tag import Tag
 
 from ctassist.io.dicom.contours import CLOSED
-from ctassist.io.dicom.headers import is_dicom, parsing, read_header, text_of
+from ctassist.io.dicom.headers import is_dicom, parsing, text_of
 from ctassist.io.dicom.image import numbers_of
 from ctassist.io.dicom.rtstruct_note import contours_key, note_of
 from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_set, series_uids
@@ -21,15 +22,7 @@ from ctassist.scan.codes import TISSUE, Terminology
 from ctassist.scan.slices import Layout
 
 MAKER = "CTAssist"
-HEAD = [
-    Tag(keyword)
-    for keyword in (
-        *("Modality", "Manufacturer", "StudyInstanceUID", "InstanceCreationDate", "InstanceCreationTime"),
-        *("StructureSetLabel", "StructureSetDescription", "StructureSetDate", "StructureSetTime"),
-        *("FrameOfReferenceUID", "ReferencedFrameOfReferenceSequence", "StructureSetROISequence"),
-        *("PerformedProtocolCodeSequence", "PredecessorStructureSetSequence"),
-    )
-]
+MODALITY, CONTOURS = Tag("Modality"), Tag("ROIContourSequence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +74,9 @@ class StructureSet:
     def open(cls, path: Path) -> "StructureSet | None":
         """Returns None for any other kind of file."""
         with parsing(path):
-            if not is_dicom(path) or text_of(read_header(path, HEAD[:1]), "Modality") != "RTSTRUCT":
+            if not is_dicom(path) or text_of(_read_before(path, MODALITY + 1), "Modality") != "RTSTRUCT":
                 return None
-            data = read_header(path, HEAD)
+            data = _read_before(path, CONTOURS)
             note, is_written_by_us = note_of(data), text_of(data, "Manufacturer") == MAKER
             return cls(
                 path=path,
@@ -145,6 +138,12 @@ def on_grid(mask: Mask, grid: Grid, layout: Layout) -> Mask:
             start = np.rint(origins[k, 1:]).astype(int) + mask.start[1:]
             sections.append(Mask.of(mask.voxels[k - mask.start[0]][None], (index, *start)))
     return Mask.union(sections)
+
+
+def _read_before(path: Path, stop: int) -> Dataset:
+    """Passing over a clinic's contours would take seconds."""
+    with path.open("rb") as stream:
+        return read_partial(stream, lambda tag, _vr, _length: tag >= stop, force=True)
 
 
 def _is_ours(entry: Dataset) -> bool:
