@@ -30,6 +30,8 @@ def finish_typing() -> None:
 
 
 class ExportBox:
+    """`save_button` is not in `widget`: the panel puts it beside Open."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self.export_button = main_button(_("Export RTSTRUCT"), lambda: self._export(self._write_rtstruct))
@@ -49,14 +51,14 @@ class ExportBox:
         self.share_button = share_button(lambda: context.attempt(self._share))
         buttons = row()
         buttons.addWidget(self.export_button, 1)
-        for widget in (self.extend_button, self.seg_button, self.save_button, self.share_button):
+        for widget in (self.extend_button, self.seg_button, self.share_button):
             buttons.addWidget(widget)
         self.send = SendButton()
         self._exported: object = None
         self.widget = column(buttons, self.send.widget)
 
     def show(self, contours: OpticContours | None, can_save: bool) -> None:
-        self.save_button.visible = can_save
+        self.save_button.visible = can_save and contours is not None
         # A file that has fallen behind the contours, or is another patient's, is not offered.
         if self._exported and (contours is None or self._exported != self._state_of(contours)):
             self._exported = None

@@ -68,7 +68,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
 
         first_row = row()
         first_row.addWidget(self.contour_button, 1)
-        add_parts(first_row, self.cancel_button, self.chiasm.button, self.open_button)
+        add_parts(first_row, self.cancel_button, self.chiasm.button, self.open_button, self.exports.save_button)
         self.results = column(self.alerts, self.run_selector, self.review.widget, self.exports.widget)
         add_parts(self.layout, self.mr.layout, self.organs.layout, first_row, self.progress, self.status, self.results)
         add_parts(self.layout, self.prvs.widget, self.worklist.widget)
@@ -109,7 +109,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             self.review.show(contours)
             self.chiasm.show(contours, can_run and is_idle)
             # The worklist's own Save also brings the batch's table up to date.
-            self.exports.show(contours, can_save=not self.worklist.holds(volume))
+            self.exports.show(contours, can_save=is_idle and not self.worklist.holds(volume))
             self.worklist.refresh()
             self.mr.show(volume, can_run and is_idle)
             self.organs.show(has_mr=self.mr.chosen is not None)
