@@ -32,7 +32,8 @@ class Server(ThreadedAssociationServer):
     def __init__(self, *arguments: Any, tls: ssl.SSLContext | None, log: Callable[[str], None], **options: Any) -> None:
         self.tls, self.log = tls, log
         self._connections, self._counting = Counter[str](), Lock()
-        super().__init__(*arguments, **options | {"request_handler": _Connection})
+        options["request_handler"] = _Connection
+        super().__init__(*arguments, **options)
 
     def server_bind(self) -> None:
         self.allow_reuse_address = os.name != "nt"  # On Windows it would let two programs share the port.
