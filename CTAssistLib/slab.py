@@ -1,5 +1,7 @@
 """A maximum intensity projection in the slice views, and what a click in it points at."""
 
+import math
+
 import numpy as np
 import slicer
 import vtk
@@ -23,7 +25,8 @@ def show(thickness_mm: float) -> None:
         node, slice_mm = view.GetSliceNode(), view.GetLowestVolumeSliceSpacing()[2]
         count = 2 * int(thickness_mm / 2 / slice_mm + 1e-3) + 1
         node.SetSlabReconstructionType(vtk.VTK_IMAGE_SLAB_MAX)
-        node.SetSlabReconstructionThickness((count + 1e-3) * slice_mm)
+        # Slicer prints it unrounded, and rounds the count down.
+        node.SetSlabReconstructionThickness(math.ceil(10 * (count + 1e-3) * slice_mm) / 10)
         node.SetSlabReconstructionEnabled(True)
         # Slicer's own step depends on the view's depth, and makes a slab of 1 mm slices half as thick as was asked.
         too_long = np.linalg.norm(_step_mm(view)) / (STEP_IN_SLICES * slice_mm)

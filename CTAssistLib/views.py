@@ -1,17 +1,11 @@
-"""Steering the slice views, the 3D view and Segment Editor."""
+"""Steering the slice views and the 3D view."""
 
 import math
 from collections.abc import Iterable
-from functools import cache
-from typing import Any
 
 import numpy as np
-import qt
 import slicer
-from slicer.i18n import tr as _
 
-from CTAssistLib.segments import read_mask
-from CTAssistLib.transforms import straighten
 from CTAssistLib.volumes import index_at, local_grid
 
 RED_VIEW = "vtkMRMLSliceNodeRed"
@@ -119,45 +113,3 @@ def set_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu: tuple[f
     if display:
         display.SetAutoWindowLevel(False)
         display.SetWindowLevelMinMax(*window_hu)
-
-
-def open_segment_editor(
-    volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
-) -> None:
-    """Opens a segment with the brush in hand, under a button that leads back to the module that is shown."""
-    mask = read_mask(volume, node, segment_id)
-    straighten(volume, node, mask.box if mask.count else local_grid(volume).box)
-    # Segment Editor is set up first: entered with nothing chosen, it picks a segmentation itself.
-    module = slicer.util.getModuleWidget("SegmentEditor")
-    module.selectParameterNode()
-    module.editor.setSegmentationNode(node)
-    module.editor.setSourceVolumeNode(volume)
-    module.editor.setCurrentSegmentID(segment_id)
-    # This clears its history, so that Undo takes back only what is done from now on.
-    module.editor.setUndoEnabled(True)
-    _way_back(module).lead_to(slicer.util.selectedModule())
-    slicer.util.selectModule("SegmentEditor")
-    module.editor.setActiveEffectByName("Paint")
-
-
-class _WayBack:
-    """A button at the top of Segment Editor."""
-
-    def __init__(self, layout: qt.QBoxLayout) -> None:
-        self._module = ""
-        self._button = qt.QPushButton(_("Done: back to CTAssist"))
-        self._button.styleSheet = "QPushButton { font-weight: bold; padding: 6px; }"
-        self._button.connect("clicked()", self._go)
-        layout.insertWidget(0, self._button)
-
-    def lead_to(self, module: str) -> None:
-        self._module, self._button.visible = module, True
-
-    def _go(self) -> None:
-        self._button.visible = False
-        slicer.util.selectModule(self._module)
-
-
-@cache
-def _way_back(editor_module: Any) -> _WayBack:
-    return _WayBack(editor_module.layout)

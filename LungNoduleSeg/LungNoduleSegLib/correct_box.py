@@ -8,8 +8,8 @@ from slicer.i18n import tr as _
 
 from ctassist.nodule import LIMITATIONS, Nodule, can_undo
 from ctassist.scan import Point
+from CTAssistLib.editor import open_segment_editor
 from CTAssistLib.signals import Signal
-from CTAssistLib.views import open_segment_editor
 from CTAssistLib.widgets import add_parts, check_box, column, row, shortcut, tool_button
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic

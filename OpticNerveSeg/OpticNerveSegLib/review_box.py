@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from ctassist import optic
 from ctassist.optic import CheckedContour, OpticContours
 from CTAssistLib import views
+from CTAssistLib.editor import open_segment_editor
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import column, hint, row, tool_button
 from OpticNerveSegLib import display, store
@@ -135,7 +136,7 @@ class ReviewBox:
         if node.GetSegmentation().GetSegment(segment_id) is None:  # It was deleted.
             store.add_organ(run, contours[key], segment_id)
         self._context.show_run()
-        views.open_segment_editor(volume, node, segment_id)
+        open_segment_editor(volume, node, segment_id)
         # A lens lies inside its eye, and by default painting either would erase the other.
         if any(contour.structure.organ is optic.EYE for contour in contours.structures):
             editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")

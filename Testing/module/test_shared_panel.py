@@ -88,7 +88,7 @@ def test_the_patients_own_mr_does_not_replace_the_ct(panel, view, load_patient):
 
 @pytest.mark.parametrize("through_edit_mask", [True, False])
 def test_segment_editors_undo_spares_a_later_nodule(logic, volume, through_edit_mask):
-    from CTAssistLib.views import open_segment_editor
+    from CTAssistLib.editor import open_segment_editor
 
     first = logic.segmentNodule(volume, CENTRE)
     open_segment_editor(volume, first.segmentationNode, first.segmentId)
