@@ -27,6 +27,17 @@ def viewed_point() -> np.ndarray | None:
     return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3] if view else None
 
 
+def shows(point_mm: Iterable[float], within_mm: float) -> bool:
+    """Whether the red view has a world point in its field, and its slice is near that."""
+    view = slicer.mrmlScene.GetNodeByID(RED_VIEW)
+    if view is None:
+        return False
+    x, y = (np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())) @ [*point_mm, 1])[:2]
+    depth_mm = (np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())) @ [*point_mm, 1])[2]
+    width, height, _slices = view.GetDimensions()
+    return bool(0 <= x <= width and 0 <= y <= height and abs(depth_mm) <= within_mm)
+
+
 def is_side_by_side() -> bool:
     layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     return bool(layout and layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView)

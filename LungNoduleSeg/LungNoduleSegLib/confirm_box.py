@@ -4,17 +4,21 @@ from slicer.i18n import tr as _
 
 from ctassist.nodule import Assessment
 from ctassist.nodule.review.confirming import QUESTIONS, Suggestion, suggestion_for
+from CTAssistLib import views
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import WARNING_STYLE, column, label, row, tool_button
+from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.table import NoduleTable, Row
 from LungNoduleSegLib.worksheet import Volume
 
+NEAR_MM = 10.0
+
 
 class ConfirmBox:
-    """It confirms only what its text has shown, and stays on a nodule that leaves a question."""
+    """It confirms only what its text and the views have shown, and stays on a nodule that leaves a question."""
 
     def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, table: NoduleTable) -> None:
         self.asking = Signal()
@@ -24,6 +28,8 @@ class ConfirmBox:
         self._logic, self._feedback, self._table = logic, feedback, table
         self._volume: Volume | None = None
         self._study = logic.study(None)
+        self._fetched: object = None
+        """The nodule that the last press brought into view."""
         self.has_work = False
         """Whether any nodule waits for the reader."""
         self.text = label()
@@ -61,12 +67,26 @@ class ConfirmBox:
         after = keys.index(self._table.row.key) + 1 if self._table.row.key in keys else 0
         return next((each for each in rows[after:] + rows[:after] if self._suggestion(each).is_pending), None)
 
+    def _is_in_view(self, of: Row, suggestion: Suggestion) -> bool:
+        if suggestion.link and self._logic.priorNode(self._volume) and not side_by_side.is_shown_for(self._volume):
+            return False
+        found = of.nodule.measurements if of.nodule else None
+        if found:
+            return views.shows(found.centre_mm, found.long_axis_mm / 2 + NEAR_MM)
+        return bool(of.link and of.link.place_mm and views.shows(of.link.place_mm, NEAR_MM))
+
     def _confirm(self) -> None:
         self._feedback.attempt(self._go_on)
 
     def _go_on(self) -> None:
         selected = self._table.row
         suggestion = self._suggestion(selected)
+        was_fetched, self._fetched = self._fetched == (self._volume, selected.key), None
+        if suggestion.settles and not (was_fetched or self._is_in_view(selected, suggestion)):
+            self._table.choose(selected)
+            self._fetched = self._volume, selected.key
+            self._feedback.say(_("Here it is. Press Space again to confirm."))
+            return
         if suggestion.settles:
             self._logic.confirmSuggestion(self._volume, selected.nodule, suggestion)
         if suggestion.question:

@@ -70,10 +70,13 @@ def test_a_click_in_the_slab_finds_the_nodule_on_another_slice(widget, panel, vi
     assert not view.node.GetSlabReconstructionEnabled() and not panel.view_tools.slab_button.checked
 
 
-def test_one_key_confirms_and_goes_on_but_stays_between_two_lobes(widget, panel, logic, volume, quick):
+def test_one_key_confirms_and_goes_on_but_stays_between_two_lobes(widget, panel, logic, view, volume, quick):
     listed(logic, volume, CENTRE, Lobe.LLL)
     listed(logic, volume, SECOND, Lobe.LLL, Lobe.LUL)
     assert panel.confirm.text.text == "Solid; left lower lobe?" and not panel.finishing.widget.visible
+    view.look_at(offset(0, 0, 25), 80)
+    press_key(widget, "Space")
+    assert cells(panel)["Type"] == "Solid?" and view.node.GetSliceOffset() == pytest.approx(CENTRE[2], abs=3)
     press_key(widget, "Space")
     assert (cells(panel)["Type"], cells(panel)["Place"], panel.table.selected.name) == ("Solid", "LLL", "Nodule 2")
     for _press in range(2):
