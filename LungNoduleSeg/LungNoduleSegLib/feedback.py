@@ -7,6 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Feedback:
     say: Callable[[str], None]
+    warn: Callable[[str], None]
     report: Callable[[Exception], None]
     attempt: Callable[[Callable[[], object]], None]
     """Runs an action, and reports its refusal."""

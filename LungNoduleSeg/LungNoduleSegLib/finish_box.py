@@ -6,10 +6,14 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from ctassist.errors import InputError
 from ctassist.nodule import Assessment
+from ctassist.worker.child import WorkerError
 from CTAssistLib import dialogs
+from CTAssistLib.database import has_database
+from CTAssistLib.messages import describe_error
 from CTAssistLib.signals import Signal
-from CTAssistLib.sources import acquired, describe_patient, dicom_value, identity_of
+from CTAssistLib.sources import UIDS_ATTRIBUTE, acquired, describe_patient, dicom_files, dicom_value, identity_of
 from CTAssistLib.widgets import column, main_button, row, shortcut, tool_button
 from CTAssistLib.worklist import WorklistBox
 from LungNoduleSegLib.export_names import new_folder_in
@@ -18,6 +22,7 @@ from LungNoduleSegLib.folders import folder_of
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.preview import ReportPreview
 from LungNoduleSegLib.sign_off_box import SignOffBox
+from LungNoduleSegLib.signing import is_signed_in_database
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
 REST_MS = 1000
@@ -92,27 +97,36 @@ class FinishBox:
     def _hand_in(self, volume: Volume) -> None:
         category = self._logic.study(volume).conclusions.category
         signed = _("{patient}: signed as Lung-RADS {category}.") if category else _("{patient}: signed.")
-        texts = [signed.format(patient=describe_patient(volume), category=category)]
-        is_archived = False
+        signed = signed.format(patient=describe_patient(volume), category=category)
+        try:
+            places = self._export(volume)
+        except (InputError, WorkerError, OSError, MemoryError) as error:
+            self._feedback.warn(" ".join([signed, _("It is NOT exported."), describe_error(error)]))
+            return
         if self._worklist.holds(volume):
-            self._go_on_in_worklist(volume, texts)
-            return
-        folder = folder_of(worksheet_of(volume)) or (None if is_archived else self._new_folder(volume))
-        if folder:
-            texts += [_("Saved {path}.").format(path=folder), *self._logic.saveResults(volume, folder)]
-        elif not is_archived:
-            self._feedback.say(" ".join([*texts, _("It is NOT exported, since no folder was chosen.")]))
-            return
-        following = next_unread(self._logic, volume)
-        if following:
+            # The worklist reports what fails: saving this case, or opening the next.
+            if self._worklist.save_and_next() and self._worklist.volume is not None:
+                ending = _("Saved. No other case waits.") if self._worklist.holds(volume) else _("Saved.")
+                self._feedback.say(" ".join([signed, *places, ending]))
+        elif not places:
+            self._feedback.warn(" ".join([signed, _("It is NOT exported."), _("No folder was chosen.")]))
+        elif following := next_unread(self._logic, volume):
             self.turning.emit(following)
-        self._feedback.say(" ".join(texts if following else [*texts, _("Load the next CT.")]))
+            self._feedback.say(" ".join([signed, *places]))
+        else:
+            self._feedback.say(" ".join([signed, *places, _("Load the next CT.")]))
 
-    def _go_on_in_worklist(self, volume: Volume, texts: list[str]) -> None:
-        """The worklist reports what fails: saving this case, or opening the next."""
-        if self._worklist.save_and_next() and self._worklist.volume is not None:
-            ending = _("Saved. No other case waits.") if self._worklist.holds(volume) else _("Saved.")
-            self._feedback.say(" ".join([*texts, ending]))
+    def _export(self, volume: Volume) -> list[str]:
+        """Returns what to say of each place that took the results. A worklist saves its own case."""
+        places = []
+        if has_database() and dicom_files(volume) and volume.GetAttribute(UIDS_ATTRIBUTE):
+            self._logic.exportToDatabase(volume)
+            places.append(_("Exported to the DICOM database."))
+        if not self._worklist.holds(volume):
+            folder = folder_of(worksheet_of(volume)) or (None if places else self._new_folder(volume))
+            if folder:
+                places += [_("Saved {path}.").format(path=folder), *self._logic.saveResults(volume, folder)]
+        return places
 
     def _new_folder(self, volume: Volume) -> Path | None:
         """A CT that is in no database needs a place for its results. That is asked once."""
@@ -132,6 +146,6 @@ def next_unread(logic: LungNoduleSegLogic, done: Volume) -> Volume | None:
         last_day = max(identity_of(volume).study_date for volume in volumes)
         latest = [volume for volume in volumes if identity_of(volume).study_date == last_day]
         is_other = patient_id not in ("", identity_of(done).patient_id)
-        if is_other and not any(logic.study(volume).review for volume in latest):
+        if is_other and not any(logic.study(volume).review or is_signed_in_database(volume) for volume in latest):
             return latest[0]
     return None

@@ -224,11 +224,8 @@ class LungNoduleSegLogic(UpkeepLogic):
     def presumeSetting(self, volumeNode: Volume, setting: str) -> None:
         """Gives a guideline to a CT that has no results yet. A prior's guideline replaces it on comparing."""
         if find_segmentation(volumeNode) is None:
-            sheet = worksheet_of(volumeNode)
-            # A volume that is no CT is refused before it gets results.
-            sheet.coverage()
             self.setSetting(volumeNode, setting)
-            sheet.has_presumed_setting = True
+            worksheet_of(volumeNode).has_presumed_setting = True
 
     def describeExam(self, volumeNode: Volume, **inputs: Any) -> Assessment:
         """Sets any fields of `ctassist.nodule.ExamInputs`, such as `risk`, `age_years` or `recommendation`."""

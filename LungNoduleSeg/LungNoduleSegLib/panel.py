@@ -13,7 +13,7 @@ from ctassist.scan import Point, Scan
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import fit_views, set_default_window
 from CTAssistLib.volumes import add_volume
-from CTAssistLib.widgets import add_parts, column, row
+from CTAssistLib.widgets import WARNING_STYLE, add_parts, column, revealer, row
 from LungNoduleSegLib import side_by_side, usual
 from LungNoduleSegLib.adopt_box import AdoptBox
 from LungNoduleSegLib.advice_box import AdviceBox
@@ -44,7 +44,9 @@ ANSWERED_IN = {Question.OUTLINE: Step.CORRECT, Question.TYPE: Step.DESCRIBE, Que
 class Panel(ModulePanel[LungNoduleSegLogic]):
     def __init__(self, logic: LungNoduleSegLogic) -> None:
         super().__init__(logic)
-        feedback = Feedback(self.say, self.report, self.attempt, lambda: self._may_amend(self._ct()), self._begin)
+        feedback = Feedback(
+            self.say, self._warn, self.report, self.attempt, lambda: self._may_amend(self._ct()), self._begin
+        )
         self._study, self._can_run = logic.study(None), False
         self.pointer = Pointer(logic, feedback, self._ct, self.widget)
         self.add_button, self.force_button = self.pointer.add_button, self.pointer.force_button
@@ -70,6 +72,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         }
         self._steps = [self.candidates.widget, *self._sections.values()]
         self._later_steps = column(*self._sections.values(), self.finishing.widget)
+        self._reveal_finishing = revealer(self.finishing.widget)
 
         top = row()
         top.addWidget(self.add_button, 3)
@@ -135,6 +138,10 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         super().say(text)
         self.pointer.forget_refusal()
 
+    def _warn(self, text: str) -> None:
+        self.say(text)
+        self.status.styleSheet = WARNING_STYLE
+
     def _connect(self) -> None:
         self.pointer.taken_up.connect(self._tool_taken_up)
         self.pointer.adding.connect(self.correct.forget_undoable)
@@ -152,7 +159,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.follow_up.left_side_by_side.connect(self._show_alone)
         self.candidates.selected_anew.connect(self._show_suggestion)
         self.confirm.asking.connect(lambda question: self._go_to(ANSWERED_IN.get(question, Step.COMPARE)))
-        self.confirm.finished.connect(lambda: self._go_to(Step.COMPARE if self._prior_waits() else Step.RECOMMEND))
+        self.confirm.finished.connect(self._all_confirmed)
         self._signing.sent_back.connect(self._sent_back)
         self.finishing.turning.connect(self._turn_to)
         self.finishing.finished.connect(self._close_later_steps)
@@ -209,6 +216,11 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             self.follow_up.show_side_by_side()
         elif step is Step.SIGN:
             self.sign_off.name.setFocus()
+
+    def _all_confirmed(self) -> None:
+        """Shows what the guideline makes of the nodules, above the button that signs it."""
+        self._go_to(Step.COMPARE if self._prior_waits() else Step.RECOMMEND)
+        self._reveal_finishing()
 
     def _sent_back(self, step: Step, key: str | None) -> None:
         waiting = [each for each in self.table.rows if not (each.link and each.link.confirmed)]

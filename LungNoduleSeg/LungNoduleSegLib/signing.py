@@ -13,7 +13,8 @@ from ctassist.nodule.review.signature import checked_signer
 from CTAssistLib import dialogs
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
-from LungNoduleSegLib import usual
+from CTAssistLib.sources import dicom_value
+from LungNoduleSegLib import archive, usual
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.worksheet import Volume
@@ -27,6 +28,10 @@ class Step(Enum):
     COMPARE = auto()
     RECOMMEND = auto()
     SIGN = auto()
+
+
+def is_signed_in_database(volume: Volume) -> bool:
+    return archive.results_state(dicom_value(volume, "SeriesInstanceUID")) == "reviewed"
 
 
 class Signing:
@@ -46,7 +51,9 @@ class Signing:
         try:
             study.require_decided()
             signer = checked_signer(name, organisation)
-            if not (self._outlines_stand(study) and self._comparison_stands() and self._advice_stands(volume, study)):
+            if not (self._may_replace(volume, study) and self._outlines_stand(study) and self._comparison_stands()):
+                return False
+            if not self._advice_stands(volume, study):
                 return False
             self._logic.markReviewed(volume, *signer)
         except InputError as error:
@@ -63,6 +70,10 @@ class Signing:
         elif error.kind in ("needs_category", "needs_exam_category"):
             key = next(iter(study.without_category), None)
             self.sent_back.emit(Step.DESCRIBE if key else Step.RECOMMEND, key)
+
+    def _may_replace(self, volume: Volume, study: Assessment) -> bool:
+        question = _("The DICOM database has a signed report on this CT, which you have not opened. Sign another?")
+        return bool(study.superseded) or not is_signed_in_database(volume) or dialogs.confirm(question)
 
     def _outlines_stand(self, study: Assessment) -> bool:
         """A signed report shows no doubt about an outline, so none may vanish unseen."""
