@@ -25,8 +25,15 @@ class CandidateBox:
     """Accept and Reject act on the selected candidate, and one is selected only while the views were sent to it."""
 
     def __init__(
-        self, logic: LungNoduleSegLogic, feedback: Feedback, chosen_prior: Callable[[], Volume | None]
+        self,
+        logic: LungNoduleSegLogic,
+        feedback: Feedback,
+        chosen_prior: Callable[[], Volume | None],
+        compare: Callable[[Callable[[], None]], bool],
     ) -> None:
+        """`compare` tells whether it has begun a comparison, after which it calls what it is given."""
+        self.reviewed = Signal()
+        """Emitted when no candidate is left, after a search or a decision."""
         self.looking = Signal()
         """Emitted before the views go to a candidate."""
         self.accepted = Signal()
@@ -38,6 +45,8 @@ class CandidateBox:
         self.turning = Signal()
         """Emits the CT to work on, and its prior or None."""
         self._logic, self._feedback, self._chosen_prior = logic, feedback, chosen_prior
+        self._compare = compare
+        self._rejected_before: tuple[int, ...] = ()
         self._volume: Volume | None = None
         self._candidates: CandidateList | None = None
         self._pair: tuple[Volume, Volume] | None = None
@@ -76,6 +85,7 @@ class CandidateBox:
             self._number = self._last_number = None
         self._volume, self._candidates, self._can_run = volume, study.candidates, can_run
         self._is_signed = study.review is not None
+        self._rejected_before = study.follow_up.rejected_before if study.follow_up else ()
         if self._pair and (volume not in self._pair or not all(node.GetScene() for node in self._pair)):
             self._pair = None
         prior = self._logic.priorNode(volume)
@@ -124,7 +134,7 @@ class CandidateBox:
         self.table.visible = bool(candidates.entries)
         set_rows(self.table, len(candidates.entries), limit=ROWS_SHOWN)
         for index, entry in enumerate(candidates.entries):
-            for place, text in _cells(entry).items():
+            for place, text in _cells(entry, entry.number in self._rejected_before).items():
                 # Qt measures a whole column for each cell that is set, which takes seconds in a long list.
                 shown = self.table.item(index, place)
                 if shown is not None and shown.text() == text:
@@ -180,10 +190,21 @@ class CandidateBox:
         if error:
             self._feedback.report(error)
             return
-        self.widget.collapsed, self._last_number = False, None
-        self._next()
-        if prior and self._logic.study(prior).review:
-            self._feedback.say(_("The prior is signed off, so it was not searched."))
+
+        def begin() -> None:
+            self.widget.collapsed, self._last_number = False, None
+            self._next()
+            self._tell_if_reviewed()
+
+        # Comparing first lists last year's nodules, and rejects what was rejected then and has not changed.
+        if (prior and not self._logic.study(prior).review) or not self._compare(begin):
+            begin()
+            if prior and self._logic.study(prior).review:
+                self._feedback.say(_("The prior is signed off, so it was not searched."))
+
+    def _tell_if_reviewed(self) -> None:
+        if not self._has_next:
+            self.reviewed.emit()
 
     def _next(self) -> None:
         """Goes to the next unreviewed candidate, of this CT and then of the other. It ends on the current CT."""
@@ -243,6 +264,7 @@ class CandidateBox:
                 self.decided.emit(partial(self._take_back, volume, entry))
                 text = _("Candidate {number} is {name}. Check its outline.")
                 self._feedback.say(text.format(number=entry.number, name=nodule.name))
+                self._tell_if_reviewed()
             else:
                 self._logic.hideNodulesOf(volume)
 
@@ -262,6 +284,7 @@ class CandidateBox:
                 self._look_at(following.number)
             text = _("Rejected candidate {number}.") if following else _("Rejected candidate {number}, the last one.")
             self._feedback.say(text.format(number=entry.number))
+            self._tell_if_reviewed()
 
         self._feedback.edit(reject)
 
@@ -291,9 +314,11 @@ class CandidateBox:
         self._look_at(before.number)
 
 
-def _cells(entry: CandidateEntry) -> dict[int, str]:
+def _cells(entry: CandidateEntry, was_rejected: bool) -> dict[int, str]:
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
     state = translated(CANDIDATE_STATES[entry.state])
+    if was_rejected and entry.state is CandidateState.REJECTED:
+        state = _("Rejected, as in the prior")
     return {
         NAME: str(entry.number),
         SIDE: sides[entry.place.side],

@@ -7,7 +7,7 @@ from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.worksheet import SceneWorksheet, Volume, all_segmentations, worksheet_of
 
-MIN_WIDTH_MM = 80.0
+MIN_WIDTH_MM, CHEST_WIDTH_MM = 80.0, 340.0
 WIDTH_IN_DIAMETERS = 3.0
 
 
@@ -32,18 +32,31 @@ def show_only(volume: Volume | None) -> None:
         node.SetDisplayVisibility(owner is volume)
 
 
-def show_side_by_side(sheet: SceneWorksheet, link: Match) -> None:
+def show_side_by_side(sheet: SceneWorksheet, link: Match | None) -> None:
     prior = sheet.prior_volume()
     if prior is None:
         raise InputError("removed")
-    panes, width_mm = [], MIN_WIDTH_MM
-    for volume, key in ((sheet.volume, link.current), (prior, link.prior)):
+    for volume in (sheet.volume, prior):
         views.set_default_window(volume, LUNG_WINDOW_HU)
+    if link is None:
+        side_by_side.show((sheet.volume, _middle_of_slice(sheet.volume)), (prior, None), CHEST_WIDTH_MM)
+        return
+    panes, pin_mm, width_mm = [], [], MIN_WIDTH_MM
+    for volume, key in ((sheet.volume, link.current), (prior, link.prior)):
         own = worksheet_of(volume)
         finding = own.finding(key) if key and key in own.records() else None
         panes.append((volume, finding.nodule.long_axis.middle_mm if finding else link.place_mm))
+        pin_mm.append(finding.nodule.centre_mm if finding else link.place_mm)
         width_mm = max(width_mm, _width_mm(finding)) if finding else width_mm
-    side_by_side.show(panes[0], panes[1], width_mm)
+    side_by_side.show(panes[0], panes[1], width_mm, None if any(each is None for each in pin_mm) else pin_mm)
+
+
+def _middle_of_slice(volume: Volume) -> tuple[float, float, float]:
+    """Keeps the height that the reader is at, if that is in the scan."""
+    bounds_mm, viewed_mm = [0.0] * 6, views.viewed_point()
+    volume.GetRASBounds(bounds_mm)
+    right, anterior, superior = ((bounds_mm[axis] + bounds_mm[axis + 1]) / 2 for axis in (0, 2, 4))
+    return right, anterior, viewed_mm[2] if viewed_mm is not None and views.holds(volume, viewed_mm) else superior
 
 
 def _width_mm(finding: Finding) -> float:

@@ -24,9 +24,7 @@ from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import (
     Choice,
     column,
-    hide_overlays,
     hint,
-    node_selector,
     pixmap,
     revealer,
     row,
@@ -35,9 +33,12 @@ from CTAssistLib.widgets import (
     tool_button,
 )
 from LungNoduleSegLib import side_by_side
+from LungNoduleSegLib.comparer import Comparer
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.growth_plot import HEIGHT, WIDTH, plot_growth
 from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.prior_choice import PriorChoice, results_text
+from LungNoduleSegLib.prior_search import Prior
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.table import Row
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
@@ -52,11 +53,11 @@ class FollowUpBox:
         """Emitted when the views should show this CT alone again."""
         self._logic, self._feedback = logic, feedback
         self._volume: Volume | None = None
-        self._prior: Volume | None = None
-        self._row = Row()
-        self.prior_selector = node_selector("vtkMRMLScalarVolumeNode", _("Choose a prior CT"))
-        self.prior_selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
-        self.compare_button = tool_button(_("Compare"), "search", lambda: self._compare(same_patient=False))
+        self._study, self._row = logic.study(None), Row()
+        self.prior_selector = PriorChoice()
+        self._comparer = Comparer(logic, feedback, self.prior_selector)
+        self.compare_if_due = self._comparer.compare_if_due
+        self.compare_button = tool_button(_("Compare"), "search", self._compare)
         tip = _("Open the last exam's results as the prior. They bring all earlier rounds.")
         self.results_button = tool_button(_("Results"), "open", lambda: feedback.attempt(self._open_results), tip=tip)
         self.remove_button = tool_button(_("Remove"), "delete", self._remove, tip=_("Remove the comparison"))
@@ -74,26 +75,37 @@ class FollowUpBox:
         self.picture.toolTip = _("The prior scan at this place")
         result, choice = row(self.plot, self.picture), row()
         result.addWidget(self.text, 1)
-        choice.addWidget(self.prior_selector, 3)
+        choice.addWidget(self.prior_selector.widget, 4)
         choice.addWidget(self.results_button, 1)
         choice.addWidget(self.compare_button, 1)
         choice.addWidget(self.remove_button, 1)
         self._results = column(row(self.show_button, self.counterpart.widget, self.confirm_button), result, self.course)
-        self.widget = section(_("Compare with a prior CT"), choice, self.interval, self._results)
+        self.widget = section("", choice, self.prior_selector.note, self.interval, self._results)
         self._reveal = revealer(self.widget)
-        self.prior_selector.connect("currentNodeChanged(vtkMRMLNode*)", self._prior_changed)
+        self.prior_selector.changed.connect(self._prior_changed)
+
+    @property
+    def is_prior_waiting(self) -> bool:
+        """Whether a prior is chosen and not compared, although it has results or this CT has nodules."""
+        self.prior_selector.finish()
+        chosen, study = self.prior_selector.chosen, self._study
+        if chosen is None or study.follow_up:
+            return False
+        if study.entries:
+            return True
+        then = self._logic.study(chosen.volume)
+        return bool(then.entries or (chosen.series.results and not then.review))
 
     def close(self) -> None:
-        self.prior_selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._prior_changed)
-        self.prior_selector.setMRMLScene(None)
+        self.prior_selector.close()
 
     def show(self, volume: Volume | None, study: Assessment, selected: Row, can_run: bool) -> None:
-        hide_overlays(self.prior_selector)
         prior = self._logic.priorNode(volume)
-        if volume is not self._volume or (prior and prior is not self._prior):
-            self.prior_selector.setCurrentNode(prior)
-            self._prior_changed()
-        self._volume, self._prior, self._row = volume, prior, selected
+        self._volume, self._study, self._row = volume, study, selected
+        self._comparer.turn_to(volume, study, can_run)
+        self.prior_selector.show(volume, prior, study.follow_up.prior_date if study.follow_up else None)
+        self._show_title()
+        self._logic.linkViews()
         self.widget.visible = volume is not None
         self.compare_button.enabled = can_run and not self._logic.pendingJobs
         self.results_button.visible = prior is None
@@ -102,7 +114,7 @@ class FollowUpBox:
             return
         link = selected.link
         self.confirm_button.enabled = bool(link and not link.confirmed)
-        self.show_button.enabled = bool(link and prior)
+        self.show_button.enabled = bool(prior or self._stored_prior())
         self.show_button.checked = side_by_side.is_shown()
         self.text.text = study.comparison(link, translated)
         self._show_choices()
@@ -151,6 +163,27 @@ class FollowUpBox:
     def _prior_changed(self) -> None:
         """An interval that was typed for one pair of scans must not serve another."""
         self.interval.value, self.interval.visible = 0, False
+        self._show_title()
+
+    def _show_title(self) -> None:
+        """The section is mostly closed, so its heading tells of the prior."""
+        chosen, follow_up = self.prior_selector.chosen, self._study.follow_up
+        if follow_up:
+            date = follow_up.prior_date
+            title = _("Compared with the CT of {date}").format(date=date) if date else _("Compared with a prior CT")
+        elif chosen and self.prior_selector.is_found:
+            title = _("Compare with the CT of {date} ({results})").format(
+                date=chosen.date, results=results_text(chosen)
+            )
+        else:
+            title = _("Compare with a prior CT")
+        self.widget.text = title
+
+    def _stored_prior(self) -> Prior | None:
+        """Gives the prior that a stored comparison names by its date, if it is not at hand yet."""
+        chosen, follow_up = self.prior_selector.chosen, self._study.follow_up
+        is_named = chosen and follow_up and self.prior_selector.is_found and chosen.date == follow_up.prior_date
+        return chosen if is_named else None
 
     def _open_results(self) -> None:
         folder = choose_folder(self.widget, _("Open the results of the last exam"))
@@ -166,51 +199,56 @@ class FollowUpBox:
             prior = self._logic.openPriorResults(folder, path)
         self.prior_selector.setCurrentNode(prior)
 
-    def _compare(self, same_patient: bool) -> None:
-        volume, prior = self._volume, self.prior_selector.currentNode()
-        if prior is None:
+    def _compare(self) -> None:
+        self.prior_selector.finish()
+        chosen = self.prior_selector.chosen
+        if chosen is None:
             self._feedback.say(_("Choose a prior CT first."))
             return
         question = _("These results are signed. If the comparison comes out otherwise, an amendment starts. Compare?")
-        if not same_patient and self._logic.study(volume).review and not confirm(question):
+        if self._study.review and not confirm(question):
             return
 
-        def done(_study: Assessment | None, error: Exception | None) -> None:
-            # The comparison may have given either CT its first outlines, which would lie over the CT that is shown.
-            for other in {volume, prior} - {self._volume}:
-                if not side_by_side.is_shown():
-                    self._logic.hideNodulesOf(other)
-            if error:
-                self._refused(error, is_current=volume is self._volume)
-            elif volume is self._volume:
+        def failed(error: Exception, loaded: Volume | None) -> None:
+            self._feedback.report(error)
+            if loaded and confirm(_("{problem} Compare without them?").format(problem=describe_error(error))):
+                self._compare_with(loaded, [])
+
+        self._comparer.open_prior(chosen, self._compare_with, failed)
+
+    def _compare_with(self, prior: Volume, remarks: list[str], same_patient: bool = False) -> None:
+        def ended(error: Exception | None) -> None:
+            if error is None:
                 self._prior_changed()
-                self.show_side_by_side()
-                self._feedback.say(_("Look at each proposal side by side, then confirm or change it."))
+                self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, self._row.link))
+                self._feedback.say(" ".join([*self._comparer.outcome(), *remarks]))
                 self._reveal()
+                return
+            self._feedback.report(error)
+            kind = error.kind if isinstance(error, InputError) else ""
+            if kind == "needs_interval":
+                self.interval.visible = True
+            elif kind in ("other_patient", "other_anatomy") and confirm(describe_error(error)):
+                self._compare_with(prior, remarks, same_patient=True)
 
-        def start() -> None:
-            self._feedback.begin()
-            try:
-                self._logic.startComparing(volume, prior, self.interval.value or None, same_patient, done)
-                self._feedback.say(_("Registering the two scans..."))
-            except InputError as error:
-                self._refused(error, is_current=True)
-
-        self._feedback.attempt(start)
-
-    def _refused(self, error: Exception, is_current: bool) -> None:
-        kind = error.kind if isinstance(error, InputError) and is_current else ""
-        self._feedback.report(error)
-        if kind == "needs_interval":
-            self.interval.visible = True
-        elif kind in ("other_patient", "other_anatomy") and confirm(describe_error(error)):
-            self._compare(same_patient=True)
+        self._comparer.start(prior, self.interval.value or None, same_patient, ended)
 
     def _toggle_side_by_side(self) -> None:
-        if self.show_button.checked:
-            self.show_side_by_side()
-        else:
+        stored = self._stored_prior()
+        if not self.show_button.checked:
             self.left_side_by_side.emit()
+        elif self._logic.priorNode(self._volume):
+            self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, self._row.link))
+        elif stored:
+            self._comparer.open_prior(stored, self._attach, lambda error, _loaded: self._feedback.report(error))
+
+    def _attach(self, prior: Volume, remarks: list[str]) -> None:
+        def show() -> None:
+            self._logic.attachPrior(self._volume, prior)
+            self._logic.showSideBySide(self._volume, self._row.link)
+            self._feedback.say(" ".join(remarks))
+
+        self._feedback.attempt(show)
 
     def _confirm(self) -> None:
         link = self._row.link
@@ -228,6 +266,7 @@ class FollowUpBox:
         if has_answers and not study.review and not confirm(_("Remove the comparison, with all that you confirmed?")):
             return
         if self._feedback.may_amend():
+            self._comparer.declined = self._volume
             self._logic.removeComparison(self._volume)
             self.left_side_by_side.emit()
 

@@ -24,9 +24,9 @@ from CTAssistLib.logic import Done
 from CTAssistLib.segments import clear_editor_history, read_mask
 from CTAssistLib.sources import identity_of
 from LungNoduleSegLib import archive, display, exports, folders
+from LungNoduleSegLib.priors import PriorLogic
 from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE
 from LungNoduleSegLib.scene_nodule import SceneNodule
-from LungNoduleSegLib.upkeep import UpkeepLogic
 from LungNoduleSegLib.worksheet import (
     SceneWorksheet,
     Segmentation,
@@ -39,7 +39,7 @@ PathLike = str | os.PathLike[str]
 Coordinates = Sequence[float]
 
 
-class LungNoduleSegLogic(UpkeepLogic):
+class LungNoduleSegLogic(PriorLogic):
     """Points are world RAS mm. A method that waits for the network has a twin, `start...`, that returns at once.
 
     Example:
@@ -338,7 +338,8 @@ class LungNoduleSegLogic(UpkeepLogic):
         """Centres and zooms the slice views on it."""
         display.look_at_candidate(candidate)
 
-    def showSideBySide(self, volumeNode: Volume, link: Match) -> None:
+    def showSideBySide(self, volumeNode: Volume, link: Match | None = None) -> None:
+        """Shows a match, or else both chests whole, in views that move together."""
         display.show_side_by_side(worksheet_of(volumeNode), link)
         self.update()
 

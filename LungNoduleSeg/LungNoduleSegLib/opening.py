@@ -17,6 +17,7 @@ from LungNoduleSegLib.axis_lines import lines_of
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.folders import tie_to_folder
 from LungNoduleSegLib.logic import LungNoduleSegLogic
+from LungNoduleSegLib.priors import LOADED_AS_PRIOR
 from LungNoduleSegLib.worksheet import Volume, find_segmentation, worksheet_of
 
 
@@ -25,8 +26,16 @@ class Opening:
         self._logic, self._feedback, self._turn_to = logic, feedback, turn_to
         self.button = tool_button(_("Open results"), "open", self._open, tip=_("A results folder, or a batch"))
         self.worklist = WorklistBox(
-            "nodule", self._open_case, self._save_case, feedback.report, nodes_of, self._batch_options
+            "nodule", self._open_case, self._save_case, feedback.report, self._case_nodes, self._batch_options
         )
+
+    def _case_nodes(self, volume: Volume | None) -> list[slicer.vtkMRMLDisplayableNode]:
+        """A prior that was loaded for a case leaves the scene with it."""
+        prior = self._logic.priorNode(volume)
+        return [
+            *nodes_of(volume),
+            *([*nodes_of(prior), prior] if prior and prior.GetAttribute(LOADED_AS_PRIOR) else []),
+        ]
 
     def _open(self) -> None:
         folder = dialogs.choose_folder(self.button, _("Open a results folder or a batch"))

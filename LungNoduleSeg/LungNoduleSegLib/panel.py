@@ -63,7 +63,9 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self._signing = Signing(logic, feedback, self._prior_waits)
         self.sign_off = SignOffBox(logic, feedback, self._signing)
         self.finishing = FinishBox(logic, feedback, self.sign_off, self.worklist)
-        self.candidates = CandidateBox(logic, feedback, self.follow_up.prior_selector.currentNode)
+        self.candidates = CandidateBox(
+            logic, feedback, self.follow_up.prior_selector.currentNode, self.follow_up.compare_if_due
+        )
         self._sections = {
             Step.DESCRIBE: self.describe.widget,
             Step.COMPARE: self.follow_up.widget,
@@ -156,6 +158,9 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.candidates.decided.connect(self.correct.remember)
         self.candidates.turning.connect(self._turn_within_pair)
         self.adopt.adopted.connect(self._present)
+        for signal in (self.pointer.added, self.adopt.adopted, self.candidates.reviewed):
+            signal.connect(self._compare_once_decided)
+        self.candidates.reviewed.connect(self._look_at_proposal)
         self.follow_up.left_side_by_side.connect(self._show_alone)
         self.candidates.selected_anew.connect(self._show_suggestion)
         self.confirm.asking.connect(lambda question: self._go_to(ANSWERED_IN.get(question, Step.COMPARE)))
@@ -198,10 +203,18 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         qt.QTimer.singleShot(0, ask)
 
     def _prior_waits(self) -> bool:
-        """Whether a prior is on offer and not compared, although it or this CT has nodules."""
-        prior = self.follow_up.prior_selector.currentNode()
-        has_nodules = self._study.entries or self.logic.study(prior).entries
-        return bool(prior and prior is not self._ct() and has_nodules and self._study.follow_up is None)
+        return self.follow_up.is_prior_waiting
+
+    def _compare_once_decided(self, *_what: object) -> None:
+        """Compares with the prior, without a press, when a nodule was added and no candidate waits."""
+        if self._study.entries and not self._study.unreviewed:
+            self.follow_up.compare_if_due(self._look_at_proposal)
+
+    def _look_at_proposal(self) -> None:
+        link = self.table.row.link
+        # With a tool in hand, the reader is about to click, and the views must not move.
+        if link and not link.confirmed and not self.pointer.picker.is_active:
+            self._look_at_selection()
 
     def _go_to(self, step: Step, key: str | None = None) -> None:
         """Opens a step, for a nodule or else for the selected one."""

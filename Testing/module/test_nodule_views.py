@@ -103,6 +103,6 @@ def test_loading_another_patient_puts_the_layout_back(panel, logic, layout, volu
 
 
 def test_side_by_side_names_its_views_until_it_ends(widget, layout, view, yellow_view):
-    assert (view.node.GetLayoutLabel(), yellow_view.node.GetLayoutLabel()) == ("Current", "PRIOR")
+    assert (view.node.GetLayoutLabel(), yellow_view.node.GetLayoutLabel()) == ("Now", "Prior")
     visit_another_module(widget)
     assert (view.node.GetLayoutLabel(), yellow_view.node.GetLayoutLabel()) == ("R", "Y")
