@@ -108,10 +108,10 @@ def limits_of_agreement(differences: Sequence[float] | np.ndarray) -> tuple[floa
 
 def mean_interval(values: Sequence[float] | np.ndarray) -> tuple[float, float] | None:
     """The bootstrap's 95% interval of a mean. None for too few values."""
-    from scipy import stats  # It takes long to import.
-
     if len(values) < MIN_FOR_INTERVAL:
         return None
+    from scipy import stats  # It takes long to import.
+
     low, high = stats.bootstrap(
         [values], np.mean, method="percentile", rng=np.random.default_rng(0)
     ).confidence_interval

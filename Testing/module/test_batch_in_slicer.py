@@ -31,6 +31,7 @@ def test_the_manuals_example_on_real_and_awkward_cases(
 
     chest, *awkward = read_csv(tmp_path / "results/nodules/results.csv")
     assert (chest["outcome"], chest["side"]) == ("done", "left") and float(chest["dice"]) > 0.88
+    assert "Clicked nodules, n = 1" in (tmp_path / "results/nodules/commissioning.html").read_text(encoding="utf-8")
     for row, cause in zip(awkward, ("modality is MR", "several CT series", "outside the scan"), strict=True):
         assert row["outcome"] == "refused" and cause in row["message"]
     rows = read_csv(tmp_path / "results/optic/results.csv")

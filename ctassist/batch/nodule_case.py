@@ -51,7 +51,8 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
     scan = read_scan(source)
     if not case.clicks and not settings.find:
         raise InputError("no_clicks")
-    references = nodule_references(case.reference, scan) if case.reference and case.clicks else None
+    names = settings.reference_names
+    references = nodule_references(case.reference, scan, names) if case.reference and case.clicks else None
     sheet, requests = ScanWorksheet(scan), [Request(click) for click in case.clicks]
     if settings.find:
         run_job(find(sheet, settings.finder_weights))

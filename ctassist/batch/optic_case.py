@@ -50,7 +50,8 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
     """Gives a row for each structure."""
     scan = read_scan(source)
     structures = chosen_structures(settings.organs)
-    references, unscored = optic_references(case.reference, scan, structures) if case.reference else ({}, {})
+    names = settings.reference_names
+    references, unscored = optic_references(case.reference, scan, structures, names) if case.reference else ({}, {})
     found = contour_optic(
         scan,
         organs=settings.organs,

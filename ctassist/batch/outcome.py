@@ -114,7 +114,7 @@ class BatchResult:
     folder: Path
     outcomes: tuple[Outcome, ...] = field(repr=False)
     remarks: tuple[str, ...] = ()
-    """What the run moved or copied to replaced/."""
+    """What the run moved or copied to replaced/, and where its commissioning report is."""
 
     @property
     def ok(self) -> bool:

@@ -33,7 +33,8 @@ def run_batch(
         progress: Called with the cases done, their total, and whether the last one was only reused.
         **options: `weights` and `keep_folder_names`; `force`, `find` and `finder_weights` for nodules; `organs`,
             `prv_mm`, `prv_rounding`, `preferences`, `dsrf_only` and `same_patient` for the optic job; `slice_mm`,
-            `pixel_mm`, `isotropic`, `scale`, `through_plane`, `thickness_mm` and `format` for upscaling.
+            `pixel_mm`, `isotropic`, `scale`, `through_plane`, `thickness_mm` and `format` for upscaling. With
+            references, `names` says what their own names mean, and `compare_with` is the folder of an earlier batch.
 
     Raises:
         InputError: If the batch as a whole cannot run. A refused case is only an outcome.

@@ -60,8 +60,6 @@ def run_case(case: Case, settings: Settings, output: Path) -> Answer:
     """Answers for one case. Of all refusals, it raises only that the disk is full."""
     series_uid = ""
     try:
-        if case.refusal:
-            raise case.refusal
         source = _open(case)
         if isinstance(source, Slices):
             series_uid = source.series_uid
@@ -94,7 +92,18 @@ def without_results(case: Case, error: Exception) -> Outcome:
     return Outcome(case.id, status, safe_message(error, case))
 
 
+def scan_of(case: Case) -> Scan:
+    return read_scan(_open(case))
+
+
+def current_key(case: Case, settings: Settings) -> str:
+    """Returns the key that the case's outcome would have if it were run now."""
+    return _key(case, _open(case), settings)
+
+
 def _open(case: Case) -> Input:
+    if case.refusal:
+        raise case.refusal
     if case.scan:
         return case.scan
     source = case.source
@@ -178,6 +187,8 @@ def _key(case: Case, source: Input, settings: Settings) -> str:
     reference = _content(case.reference) if case.reference else None
     weights = JOBS[settings.job].weights_name(settings)
     parts = [_content(source), case.clicks, reference, _options(settings), weights, ctassist.__version__]
+    if case.reference and settings.names:
+        parts.append(sorted(settings.names.items()))
     if case.mr or case.chiasm_mm:
         mr = case.mr and optic.read_mr(case.mr.path, case.mr.series)
         parts += [

@@ -1,20 +1,21 @@
 """A case's results against its reference labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ctassist.batch.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
-from ctassist.batch.structure_names import is_nodule_name, means_a_lesion
+from ctassist.batch.structure_names import is_nodule_name, means_a_lesion, renamed
 from ctassist.io import ContourFile, LabelledMask, read_segments
 from ctassist.io.label_maps import pieces
 from ctassist.io.table import Row
-from ctassist.metrics import dice, surface_distances_mm
 from ctassist.optic import PATHWAY, Structure, structure_named
 from ctassist.scan import Mask, Point, Scan
+from ctassist.scan.agreement import agreement
 
-COLUMNS = ("dice", "assd_mm", "hd95_mm")
+COLUMNS = ("dice", "assd_mm", "hd95_mm", "surface_dice_1mm", "surface_dice_2mm", "added_path_mm", "volume_bias_percent")
 NEAR_MM = 5.0
 BY_VALUE = {str(structure.label): structure for structure in PATHWAY}
 """In a plain label map. Other values mean different things in each data set."""
@@ -24,16 +25,18 @@ TWICE_IN_REFERENCE = "Not scored: the reference holds this structure more than o
 IDENTICAL = "The reference is this very mask, voxel for voxel. It may be CTAssist's own output."
 
 
-def optic_references(path: Path, scan: Scan, structures: Sequence[Structure]) -> tuple[dict[str, Mask], dict[str, str]]:
+def optic_references(
+    path: Path, scan: Scan, structures: Sequence[Structure], names: Mapping[str, str] = {}
+) -> tuple[dict[str, Mask], dict[str, str]]:
     """Reads a file's masks of these structures, and says of each other structure why it has none. Both are by name."""
     masks: dict[str, Mask] = {}
     reasons: dict[str, str] = {}
-    own = _own_output(path)
-    for drawn in _read(path, scan, lambda name: structure_named(name) in structures):
+    segments, own = _read(path, scan, names, lambda name: structure_named(name) in structures)
+    for drawn in segments:
         structure = structure_named(drawn.name) or BY_VALUE.get(drawn.name)
         if not structure or structure not in structures or not drawn.mask.count:
             continue
-        if drawn.name in own:
+        if drawn.id in own:
             reasons.setdefault(structure.name, OWN_OUTPUT)
         elif structure.name in masks or reasons.get(structure.name) == TWICE_IN_REFERENCE:
             masks.pop(structure.name, None)
@@ -43,13 +46,13 @@ def optic_references(path: Path, scan: Scan, structures: Sequence[Structure]) ->
     return masks, {each.name: reasons.get(each.name, NOT_IN_REFERENCE) for each in structures if each.name not in masks}
 
 
-def nodule_references(path: Path, scan: Scan) -> tuple[list[Mask], list[Mask]]:
+def nodule_references(path: Path, scan: Scan, names: Mapping[str, str] = {}) -> tuple[list[Mask], list[Mask]]:
     """Reads the nodules that a person stands for, and apart from them those that are CTAssist's own output."""
-    own = _own_output(path)
+    segments, own = _read(path, scan, names, lambda name: bool(means_a_lesion(name)))
     references: list[Mask] = []
     unreviewed: list[Mask] = []
-    for drawn in _lesions(_read(path, scan, lambda name: bool(means_a_lesion(name)))):
-        (unreviewed if drawn.name in own else references).extend(pieces(drawn.mask))
+    for drawn in _lesions(segments):
+        (unreviewed if drawn.id in own else references).extend(pieces(drawn.mask))
     return references, unreviewed
 
 
@@ -64,6 +67,19 @@ def nodule_truth(references: tuple[list[Mask], list[Mask]], click_mm: Point, sca
     return truth, "" if truth else NOT_IN_REFERENCE
 
 
+def distinct(masks: Sequence[Mask]) -> list[Mask]:
+    """Keeps the first outline of each lesion."""
+    kept: list[Mask] = []
+    for mask in masks:
+        if not any(mask.shared_with(other) > min(mask.count, other.count) / 2 for other in kept):
+            kept.append(mask)
+    return kept
+
+
+def away_mm(mask: Mask, point_mm: Point, scan: Scan) -> float:
+    return float(np.linalg.norm(scan.grid.to_ras(mask.indices) - point_mm, axis=1).min(initial=np.inf))
+
+
 def _is_another_outline(one: Mask, other: Mask) -> bool:
     """Tells if two masks outline one lesion in different ways, as two readers' do. Neighbours may overlap a little."""
     return min(one.count, other.count) / 2 < one.shared_with(other) < max(one.count, other.count)
@@ -71,20 +87,25 @@ def _is_another_outline(one: Mask, other: Mask) -> bool:
 
 def _reference_at(references: list[Mask], click_mm: Point, scan: Scan) -> Mask:
     """Chooses a reference by the click alone, so that a mask which leaks into a neighbour gains nothing by it."""
-    away_mm = [np.linalg.norm(scan.grid.to_ras(mask.indices) - click_mm, axis=1).min() for mask in references]
-    return references[int(np.argmin(away_mm))] if min(away_mm) <= NEAR_MM else Mask.empty()
+    nearest = min(references, key=lambda mask: away_mm(mask, click_mm, scan))
+    return nearest if away_mm(nearest, click_mm, scan) <= NEAR_MM else Mask.empty()
 
 
 def scores(found: Mask, truth: Mask, scan: Scan) -> Row:
-    if not found.count and not truth.count:
-        return dict.fromkeys(COLUMNS)
-    if not found.count or not truth.count:
-        return {"dice": 0.0, "assd_mm": None, "hd95_mm": None}
-    box = (found | truth).box
-    ours, theirs = found.within(box), truth.within(box)
-    assd_mm, hd95_mm = surface_distances_mm(ours, theirs, scan.grid.spacing_mm)
-    row = {"dice": round(dice(ours, theirs), 4), "assd_mm": round(assd_mm, 2), "hd95_mm": round(hd95_mm, 2)}
-    return {**row, "message": IDENTICAL} if np.array_equal(ours, theirs) else row
+    """Gives a row's `COLUMNS`."""
+    if not truth.count:
+        return {**dict.fromkeys(COLUMNS), "dice": 0.0 if found.count else None}
+    agreed = agreement(found, truth, scan.grid)
+    row = {
+        "dice": round(agreed.dice, 4),
+        "assd_mm": round(agreed.assd_mm, 2) if np.isfinite(agreed.assd_mm) else None,
+        "hd95_mm": round(agreed.hd95_mm, 2) if np.isfinite(agreed.hd95_mm) else None,
+        "surface_dice_1mm": round(agreed.surface_dice_1mm, 4),
+        "surface_dice_2mm": round(agreed.surface_dice_2mm, 4),
+        "added_path_mm": round(agreed.added_path_mm, 1),
+        "volume_bias_percent": round(100 * agreed.volume_bias, 1),
+    }
+    return {**row, "message": IDENTICAL} if agreed.dice == 1 else row
 
 
 def remarks_on_scores(rows: Sequence[Row]) -> list[str]:
@@ -115,12 +136,15 @@ def _lesions(segments: list[LabelledMask]) -> list[LabelledMask]:
     ]
 
 
-def _own_output(path: Path) -> set[str]:
-    """Names the structures of a file that a network drew, and that nobody has edited or reviewed."""
+def _read(
+    path: Path, scan: Scan, names: Mapping[str, str], is_wanted: Callable[[str], bool]
+) -> tuple[list[LabelledMask], set[str]]:
+    """Reads segments, and applies the user's `names`. Also gives the IDs of CTAssist's own unreviewed output."""
     contours = ContourFile.open(path) if path.is_file() else None
-    return unreviewed_in_dicom(contours) if contours else unreviewed_in_segmentation(path)
-
-
-def _read(path: Path, scan: Scan, is_wanted: Callable[[str], bool]) -> list[LabelledMask]:
-    contours = ContourFile.open(path) if path.is_file() else None
-    return contours.read(scan, is_wanted) if contours else read_segments(path, scan.grid)
+    own = unreviewed_in_dicom(contours) if contours else unreviewed_in_segmentation(path)
+    if contours:
+        segments = contours.read(scan, lambda name: is_wanted(renamed(name, names)))
+    else:
+        segments = read_segments(path, scan.grid)
+    own_ids = {segment.id for segment in segments if segment.name in own}
+    return [replace(segment, name=renamed(segment.name, names)) for segment in segments], own_ids

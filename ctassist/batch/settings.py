@@ -1,12 +1,14 @@
 """What a batch is asked to do."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
 from ctassist import optic
+from ctassist.batch.structure_names import NODULE, NONE, target_of
 from ctassist.errors import InputError
 from ctassist.optic import Margins, Preferences, checked_rounding, load_preferences
 from ctassist.superres import Request, request_of, require_thickness
@@ -50,6 +52,8 @@ class Settings:
     dsrf_only: bool = False
     prv_rounding: str | None = None
     same_patient: bool = False
+    names: Mapping[str, str] | None = None
+    compare_with: Path | None = None
 
     def __post_init__(self) -> None:
         """Checks what the user gave, and turns text into the types above."""
@@ -67,12 +71,22 @@ class Settings:
             checked_rounding(self.prv_rounding)
         if self.preferences is not None:
             object.__setattr__(self, "preferences", load_preferences(self.preferences))
+        if self.names is not None:
+            object.__setattr__(self, "names", {str(name): _target(text) for name, text in self.names.items()})
+        if self.compare_with is not None:
+            object.__setattr__(self, "compare_with", absolute(self.compare_with))
         if self.weights is not None:
             object.__setattr__(self, "weights", absolute(self.weights))
         if self.finder_weights is not None:
             if not self.find:
                 raise InputError("finder_weights_unused")
             object.__setattr__(self, "finder_weights", absolute(self.finder_weights))
+
+    @property
+    def reference_names(self) -> dict[str, str]:
+        """What the site's own names in a reference mean: those of its preferences, and `names`."""
+        preferred = self.preferences.names if self.preferences else {}
+        return {**{name: structure for structure, name in preferred.items()}, **(self.names or {})}
 
     @property
     def request(self) -> Request:
@@ -82,6 +96,13 @@ class Settings:
 def absolute(path: str | os.PathLike[str]) -> Path:
     """Makes a path that a worker can use. Links are not followed, since a table's paths are relative to its own."""
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+def _target(text: str) -> str:
+    target = target_of(text)
+    if target is None:
+        raise InputError("bad_choice", value=text, choices=", ".join([*optic.EXPORTABLE, NODULE, NONE]))
+    return target
 
 
 def _chosen(choices: type[Choice], value: str) -> Choice:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ctassist.batch.case import Case
 from ctassist.batch.case_folder import clear_partials
+from ctassist.batch.commissioning.report import Commissioning
 from ctassist.batch.jobs import JOBS
 from ctassist.batch.outcome import BatchResult, Outcome
 from ctassist.batch.output_folder import holding, require_own
@@ -47,9 +48,11 @@ def batch_steps(
     inputs += [case.reference for case in cases if case.reference]
     inputs += [case.mr.path for case in cases if case.mr]
     require_own(output, settings.job, inputs)
+    report = Commissioning(cases, settings, output)
     record = yield "ctassist.batch.run_case:new_record", (settings,)
 
     with holding(output):
+        yield from report.begin(record)
         cases, record, remarks = yield "ctassist.batch.output_folder:begin_run", (output, cases, settings, record)
         answers = spread(cases) if spread else None
         outcomes: dict[str, Outcome] = {}
@@ -66,10 +69,12 @@ def batch_steps(
             elif not outcome.reused:
                 remarks.append((yield "ctassist.batch.case_folder:retire", (output, outcome.id)))
             outcomes[outcome.id] = outcome
+            yield from report.score(cases, outcome)
             progress(index + 1, len(cases), outcome.reused)
         clear_partials(output)
         result = BatchResult(output, tuple(outcomes[case.id] for case in cases), tuple(filter(None, remarks)))
-        return (yield "ctassist.batch.summary:write_summary", (result, record))
+        result = yield "ctassist.batch.summary:write_summary", (result, record)
+        return (yield from report.finish(result))
 
 
 def run_in_worker(

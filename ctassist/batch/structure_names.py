@@ -1,10 +1,14 @@
 """What a structure's name, or that of a mask's file, says that it is."""
 
 import re
+from collections.abc import Mapping
 
 from ctassist.batch.table import words
-from ctassist.optic import structure_named
+from ctassist.optic.structures import CHIASM, LEFT, RIGHT, structure_named
 
+NODULE, NONE = "nodule", "none"
+SHORT_NAMES = {"left": LEFT.name, "right": RIGHT.name, "chiasm": CHIASM.name, NODULE: NODULE, NONE: NONE}
+"""What --name takes, beside the structures' own names."""
 NODULE_NAME = re.compile(r"(?:lung|pulmonary)?(?:nodules?|nod|lesion|rundherd)\d*(?:annotation.*)?")
 TUMOUR_WORD = re.compile(r"nodules?|lesions?|tumou?rs?|gtv[a-z]?|mass|metastas[ie]s|ggo|ggn")
 OTHER_WORD = re.compile(
@@ -21,12 +25,37 @@ def is_nodule_name(name: str) -> bool:
     return "+" not in name and "~" not in name and bool(NODULE_NAME.fullmatch("".join(words(name))))
 
 
+def structure_of(name: str) -> str | None:
+    """Returns 'nodule', or the TG-263 name of the organ that a name means. A PRV or partial organ means none."""
+    structure = structure_named(name)
+    if structure:
+        return structure.name
+    return NODULE if is_nodule_name(name) else None
+
+
+def target_of(text: str) -> str | None:
+    """Reads the STRUCTURE of `--name NAME=STRUCTURE`."""
+    return SHORT_NAMES.get(text.strip().lower()) or structure_of(text)
+
+
+def renamed(name: str, given: Mapping[str, str]) -> str:
+    """Applies the user's own names. Once a label value is among them, the other values mean nothing."""
+    targets = {_plain(own): target for own, target in given.items()}
+    is_other_value = name.isdecimal() and any(own.isdecimal() for own in targets)
+    return targets.get(_plain(name), NONE if is_other_value else name)
+
+
+def _plain(name: str) -> str:
+    """Keeps the marks of a margin and of a partial organ."""
+    return "".join([*words(name), *re.findall(r"[+~]", name)])
+
+
 def means_a_lesion(name: str) -> bool | None:
     """Judges the free name of a segment: True for 'RUL tumour', False for 'Lung' or 'PTV', None for 'Segment_1'."""
     parts = words(name)
     if is_nodule_name(name):
         return True
-    if re.search(r"[+~]", name) or structure_named(name) or any(map(OTHER_WORD.fullmatch, parts)):
+    if name == NONE or re.search(r"[+~]", name) or structure_named(name) or any(map(OTHER_WORD.fullmatch, parts)):
         return False
     if any(map(TUMOUR_WORD.fullmatch, parts)):
         return True

@@ -9,7 +9,7 @@ from ctassist.batch import JobName, Status, VolumeFormat, run_batch
 from ctassist.batch.jobs import JOBS
 from ctassist.batch.summary import SHEET, TABLE
 from ctassist.cli.optic import add_optic_options
-from ctassist.cli.options import Commands, add_find, add_spacing, add_weights
+from ctassist.cli.options import Commands, add_find, add_names, add_spacing, add_weights
 
 SOME_CASES_NOT_DONE = 3
 OPTION_OF = {"prv_mm": "prv"}
@@ -50,6 +50,9 @@ def _add_job(jobs: Commands, job: JobName, help_text: str) -> argparse.ArgumentP
     parser.add_argument(
         "--keep-folder-names", action="store_true", help="name the cases after their paths: only for anonymous cohorts"
     )
+    if job is not JobName.UPSCALE:
+        add_names(parser, "nodule" if job is JobName.NODULE else "a structure in the references,")
+        parser.add_argument("--compare-with", type=Path, metavar="FOLDER", help="an earlier batch of these cases")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the cases over this dask scheduler's workers")
     add_job_options(parser, job)
     return parser
@@ -57,6 +60,8 @@ def _add_job(jobs: Commands, job: JobName, help_text: str) -> argparse.ArgumentP
 
 def _run(options: argparse.Namespace) -> int:
     given = job_options(options) | {name: getattr(options, name) for name in ("scheduler", "keep_folder_names")}
+    if options.job != JobName.UPSCALE:
+        given |= {"names": dict(options.name or ()), "compare_with": options.compare_with}
     result = run_batch(options.job, options.cases, options.output, **given)
     for outcome in result.outcomes:
         if outcome.status not in (Status.DONE, Status.SKIPPED):

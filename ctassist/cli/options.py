@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ctassist.batch import parse_point
+from ctassist.batch.structure_names import target_of
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.picture import NOTICE
@@ -107,3 +108,16 @@ def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
+
+
+def add_names(parser: argparse.ArgumentParser, targets: str) -> None:
+    help_text = f"take this name or label value for {targets} or none"
+    parser.add_argument("--name", type=_name, action="append", metavar="NAME=STRUCTURE", help=help_text)
+
+
+def _name(text: str) -> tuple[str, str]:
+    name, _, target = text.rpartition("=")
+    structure = target_of(target)
+    if not name or not structure:
+        raise argparse.ArgumentTypeError(f"'{text}' must be a name, =, and a structure's name, nodule or none")
+    return name, structure

@@ -62,6 +62,7 @@ MESSAGES = {
     "unfinished_batch": _(
         "The batch in {path} is unfinished, or from an earlier CTAssist. Run the same batch again: reviews are kept."
     ),
+    "nothing_to_compare": _("Only a batch with references can be compared. Give a table with a column reference."),
     "nothing_to_review": _("{path} holds upscaled scans, which have no worklist."),
     "batch_of_other_module": _("{path} holds a batch of another job. Open it in that job's module."),
     "scan_in_scene": _("This case was a volume in Slicer's scene, without a file. Open that scene first."),

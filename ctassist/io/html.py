@@ -29,6 +29,9 @@ figcaption, .small { font-size: .85em; color: #555 } .strong { font-weight: 600 
 .beside .pictures { flex: none; margin: .4em 0 .15em } .beside figure { flex: none; width: 11em }
 figure.tile { flex: 0 1 calc((100% - 20px) / 6) } .plot { flex: none; width: 24em; margin-top: .6em }
 .plot text { font-size: 11px }
+figure.half { flex: 0 1 calc(50% - 2px); break-inside: avoid }
+.figures .grid { table-layout: fixed; break-inside: avoid }
+.figures th:first-child { width: 22%; font-weight: 600; color: #111 }
 .alert { border-left: 4px solid #c60; background: #fff3e0; padding: .15em .6em; font-weight: 600 }
 @page { margin: 10mm 12mm }
 @media print { body { font-size: 9pt; line-height: 1.3; margin: 0; padding: 0 } .beside figure { width: 27mm } }

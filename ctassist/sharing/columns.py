@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from ctassist import nodule, optic
+from ctassist.batch import scores
 from ctassist.io.table import Row
 from ctassist.nodule.guidelines import Caution, Verdict
 from ctassist.scan import PLANES
@@ -21,7 +22,7 @@ FIGURES = {
     *("diameter_change_mm", "volume_change_percent", "solid_part_change_mm", "amendment"),
     *("unreviewed_candidates", "candidate_score", "candidate_size_mm"),
     *("longest_gap_before_repair_mm", "longest_open_gap_mm", "modelled_mm", "confidence", "agreement"),
-    *("dice", "assd_mm", "hd95_mm"),
+    *scores.COLUMNS,
 }
 CATEGORIES = {f"{category}{modifier}" for category in nodule.Category for modifier in ("", "S")}
 WORDS: Mapping[str, Collection[str]] = {

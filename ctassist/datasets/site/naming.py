@@ -4,27 +4,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ctassist.batch.structure_names import is_nodule_name
+from ctassist.batch.structure_names import NONE, structure_of
 from ctassist.batch.table import read_text, words
 from ctassist.errors import InputError
-from ctassist.optic.structures import CHIASM, LEFT, RIGHT, structure_named
-
-NODULE, NONE = "nodule", "none"
-SHORT_NAMES = {"left": LEFT.name, "right": RIGHT.name, "chiasm": CHIASM.name, NODULE: NODULE, NONE: NONE}
-"""What --name takes, beside the structures' own names."""
-
-
-def structure_of(name: str) -> str | None:
-    """Returns 'nodule', or the TG-263 name of the organ that a name means. A PRV or partial organ means none."""
-    structure = structure_named(name)
-    if structure:
-        return structure.name
-    return NODULE if is_nodule_name(name) else None
-
-
-def target_of(text: str) -> str | None:
-    """Reads the STRUCTURE of `--name NAME=STRUCTURE`."""
-    return SHORT_NAMES.get(text.strip().lower()) or structure_of(text)
 
 
 class Naming:

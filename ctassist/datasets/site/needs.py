@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from ctassist.batch.structure_names import NODULE
 from ctassist.datasets.site import convert
-from ctassist.datasets.site.naming import NODULE
 from ctassist.datasets.site.subject import Outline, Subject
 from ctassist.errors import InputError
 from ctassist.optic.structures import BY_NAME, HIPPOCAMPI, LEFT, ORBITAL, PATHWAY, RIGHT, SKULL_BASE, Structure

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from ctassist.batch.privacy import holds_name, patient_names
+from ctassist.batch.structure_names import structure_of
 from ctassist.datasets.site import lidc
 from ctassist.datasets.site.convert import Sample
-from ctassist.datasets.site.naming import Naming, structure_of
+from ctassist.datasets.site.naming import Naming
 from ctassist.datasets.site.needs import LEARNT_ELSEWHERE, NEEDS, Converter
 from ctassist.datasets.site.split import split_by_patient
 from ctassist.datasets.site.subject import Subject

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ctassist.batch.structure_names import NODULE
 from ctassist.datasets.site import lidc
-from ctassist.datasets.site.naming import NODULE
 from ctassist.io import ContourFile, ScanSource, read_segments, stem
 from ctassist.io.images.files import is_image_file
 from ctassist.scan import Mask, Scan

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ctassist.batch.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
+from ctassist.batch.structure_names import structure_of
 from ctassist.batch.table import words
-from ctassist.datasets.site.naming import Naming, structure_of
+from ctassist.datasets.site.naming import Naming
 from ctassist.datasets.site.patients import patient_keys
 from ctassist.datasets.site.subject import Subject
 from ctassist.errors import InputError

@@ -1,0 +1,1 @@
+"""The commissioning report: how a batch's automatic results agree with the site's own references."""
