@@ -195,8 +195,9 @@ class ResultsFolder:
         earlier = self.files()
         if opened == self.key() and self.is_bare() and all(path.is_file() for path in earlier):
             return  # The results were read from its DICOM objects, which are kept.
+        unchanged = self._unchanged_exports()
         for path in earlier:
-            if path.is_dir() or (path.suffix == ".dcm" and path.name not in self._unchanged_exports()):
+            if path.is_dir() or (path.suffix == ".dcm" and path.name not in unchanged):
                 files.require_replaceable(path)
         if opened == self.key():
             return
