@@ -9,7 +9,6 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.nodule.export.report_files import is_nodule_seg
 from CTAssistLib.database import file_of_instance
 from CTAssistLib.signals import Signal
 from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
@@ -72,8 +71,7 @@ class AdoptBox:
         series_uid = dicom_value(volume, "SeriesInstanceUID")
         loaded = {node.GetAttribute(UIDS_ATTRIBUTE) for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")}
         for seg in filter(None, map(archive.seg_in, archive.files_beside(series_uid, "SEG"))):
-            is_reported = is_nodule_seg(seg) and archive.has_results(series_uid)
-            if series_uid in seg.ct_series and seg.uid not in loaded and not is_reported:
+            if series_uid in seg.ct_series and seg.uid not in loaded and not archive.is_reported(seg):
                 for number, label in seg.labels.items():
                     if not self._is_listed(worksheet_of(volume).node, f"{seg.uid}.{number}"):
                         name = _("{segment}, in series {number}").format(segment=label, number=seg.number)

@@ -10,9 +10,9 @@ from ctassist import nodule
 from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io.dicom.headers import instance_uid
-from ctassist.nodule import ScanWorksheet
+from ctassist.nodule import Review, ScanWorksheet
 from ctassist.nodule.export.other_segs import read_seg
-from ctassist.nodule.export.report_files import Instance, read_reports, read_segs
+from ctassist.nodule.export.report_files import Instance, Report, read_reports, read_segs
 from CTAssistLib.database import file_of_instance, files_of_series, has_database, series_of_study, series_value
 from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
 from LungNoduleSegLib import exports, folders
@@ -27,20 +27,27 @@ class Restored(NamedTuple):
 
 
 def export(sheet: SceneWorksheet) -> None:
-    """Puts the SEG, the report and the key images into the database. Doing so twice adds nothing to a signed exam."""
+    """Puts the SEG, the report and the key images into the database, unless that has this signed version already."""
     if not has_database():
         raise InputError("no_database")
+    study, series_uid = sheet.assessment(), dicom_value(sheet.volume, "SeriesInstanceUID")
+    if study.review and not study.grounds_changed and _holds_version(series_uid, study.review):
+        return
     with tempfile.TemporaryDirectory() as folder:
         exports.write_dicom(sheet, Path(folder), to_database=True)
+        uids = list(map(instance_uid, Path(folder).glob("*.dcm")))
+    # CTK does not tell if it could not copy a file.
+    if not all(file and file.is_file() for file in map(file_of_instance, uids)):
+        raise InputError("database_refused")
 
 
 def restore(volume: Volume, files: Iterable[Path] | None = None) -> Restored:
     """Opens a CT's results from these files or the database. Nothing changes if that has none, or they are open."""
     if files is None:
         series_uid = dicom_value(volume, "SeriesInstanceUID")
-        if not has_results(series_uid):
-            return Restored(volume, [])
         files = files_beside(series_uid, "SR") + files_beside(series_uid, "SEG")
+        if not any(series_uid in report.ct_series for report in read_reports(files)):
+            return Restored(volume, [])
     sheet = worksheet_of(volume)
     stored = nodule.restore_results(folders.engine_scan(sheet)[0], files)
     if not _is_open(stored, sheet):
@@ -55,8 +62,13 @@ def has_results(series_uid: str) -> bool:
 
 def results_state(series_uid: str) -> str:
     """Tells whether the database has a 'reviewed' report on a CT series, only a 'draft', or none."""
-    states = {state for file in files_beside(series_uid, "SR") for state in _states(file, modified(file), series_uid)}
-    return max(states, default="")
+    reports = _reports(series_uid)
+    return "reviewed" if any(report.signature for report in reports) else "draft" * bool(reports)
+
+
+def is_reported(seg: Instance) -> bool:
+    """Tells whether a SEG belongs to a report in the database."""
+    return any(report.seg_uid == seg.uid for series_uid in seg.ct_series for report in _reports(series_uid))
 
 
 def files_beside(series_uid: str, modality: str) -> list[Path]:
@@ -103,13 +115,23 @@ def _is_open(stored: ScanWorksheet, sheet: SceneWorksheet) -> bool:
     return any((each.time, each.name) == (review.time, review.name) for each in (*exam.superseded, exam.review) if each)
 
 
-@lru_cache(maxsize=256)
-def _states(file: Path, _modified: object, series_uid: str) -> tuple[str, ...]:
+def _holds_version(series_uid: str, review: Review) -> bool:
+    """A report of 0.5.0 or earlier is worth replacing, unless the signature came from it."""
+    whole = [each for each in _reports(series_uid) if each.is_intact or each.uid in review.restored_from]
+    return any(each.is_of(review) and (not each.seg_uid or file_of_instance(each.seg_uid)) for each in whole)
+
+
+def _reports(series_uid: str) -> list[Report]:
+    found = [report for file in files_beside(series_uid, "SR") for report in _reports_in(file, modified(file))]
+    return [report for report in found if series_uid in report.ct_series]
+
+
+@lru_cache(maxsize=64)
+def _reports_in(file: Path, _modified: object) -> list[Report]:
     try:
-        reports = [report for report in read_reports([file]) if series_uid in report.ct_series]
-    except InputError:  # It is ours, and opening it will say what is wrong.
-        return ("draft",)
-    return tuple("reviewed" if report.signature else "draft" for report in reports)
+        return read_reports([file])
+    except InputError:  # Opening the CT's results says what is wrong.
+        return []
 
 
 @lru_cache(maxsize=64)

@@ -6,7 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.nodule.export.report_files import is_nodule_seg, read_reports
+from ctassist.nodule.export.report_files import read_reports
 from ctassist.nodule.export.versions import TITLES, Kind
 from CTAssistLib.dicom_plugin import ResultsPlugin
 from CTAssistLib.sources import dicom_value
@@ -25,7 +25,7 @@ class NodulePlugin(ResultsPlugin):
         if _value(file, MODALITY) == "SR":
             return next((uid for report in read_reports([file]) for uid in report.ct_series), "")
         seg = archive.seg_in(file) if _value(file, MODALITY) == "SEG" else None
-        return next(filter(archive.has_results, seg.ct_series), "") if seg and is_nodule_seg(seg) else ""
+        return min(seg.ct_series) if seg and archive.is_reported(seg) else ""
 
     def goes_along(self, file: Path, results: Path) -> bool:
         is_key_image = _value(file, DESCRIPTION).startswith(f"CTAssist {TITLES[Kind.KEY_IMAGES]}")

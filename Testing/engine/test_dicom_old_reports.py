@@ -103,3 +103,13 @@ def test_one_that_was_changed_elsewhere_is_a_draft(exported, tmp_path, name, cha
     edit(folder / name, change)
     sheet = nodule.read_results(folder, exported[1])
     assert sheet.assessment().review is None and "changed" in sheet.remarks[0]
+
+
+def test_what_0_6_0_made_of_a_report_of_0_5_0_opens(exported, tmp_path):
+    case = unpack("dicom-0.6.0.zip", tmp_path)
+    old = uids_of(pydicom.dcmread(exported[0] / "amended/sr.dcm"))
+    assert nodule.read_results(case / "results", exported[1]).assessment().review.restored_from == old
+    sheet = nodule.restore_results(exported[1], [*exported[0].glob("*/s*.dcm"), *case.glob("third/*")])
+    study = sheet.assessment()
+    assert [review.conclusions.category for review in (*study.superseded, study.review)] == ["4B", "4XS", "4BS"]
+    assert (study.review.name, sheet.remarks, len(study.timeline(study.entries[0]).rounds)) == ("Cy", [], 3)

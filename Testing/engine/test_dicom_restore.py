@@ -27,6 +27,8 @@ from support.dicom import predecessors, sheared, uids_of
 from support.scans import lung, solid
 
 pytestmark = pytest.mark.usefixtures("whole_lungs")
+SLAB = range(27, 45)
+"""The slices that hold the nodules of `support.rounds`."""
 
 
 @pytest.fixture(autouse=True)
@@ -142,6 +144,15 @@ def test_an_archive_may_change_the_character_set(ct, tmp_path):
     assert_same(sheet, nodule.restore_results(ct, [seg, report]))
 
 
+def test_an_archive_may_give_them_new_uids(ct, tmp_path):
+    sheets = [read(ct)]
+    sheets.append(amended(sheets[0], "Bo"))
+    files = [file for sheet in sheets for file in archive(sheet, tmp_path / "pacs")]
+    for number, file in enumerate(files):
+        edit(file, lambda data, uid=f"1.2.{number}": setattr(data, "SOPInstanceUID", uid))
+    assert_same(sheets[1], nodule.restore_results(ct, files))
+
+
 def move_a_pixel(data):
     """The volume, and with it most figures, stay."""
     pixels = data.pixel_array
@@ -208,7 +219,9 @@ def test_the_last_amendment_holds_and_anything_unclear_is_refused(ct, tmp_path):
     assert opened(early, one)[0] == "Ann" and opened(draft) == (None, "")
     fork = refusal(ct, [*one, *three, *other])
     assert fork.kind == "forked_reports" and "version 2" in str(fork) and "version 3" in str(fork)
-    assert "series 310" in str(refusal(ct, [*one, two[1]])) and refusal(ct, [*one, two[1]]).kind == "missing_seg"
+    assert opened(one, two[1:]) == ("Bo", "")  # The masks are the same.
+    edit(one[0], move_a_pixel)
+    assert "needs its SEG, series 310" in str(refusal(ct, [*one, two[1]]))
     for files in ([*one, two[0]], [*one, *draft], [*early, one[0]]):
         assert refusal(ct, files).kind == "missing_report"
     assert (refusal(ct, one[:1]).kind, refusal(ct, ct.dicom.files).kind) == ("only_a_seg", "no_dicom_results")
@@ -235,7 +248,6 @@ def test_the_command_makes_a_results_folder_of_the_two_files_and_loses_neither(c
     command = ["report", str(ct.dicom.files[0].parent), str(folder)]
     assert main(command) == 0 and "Reviewed by Ann" in capsys.readouterr().out
     assert_same(sheet, nodule.read_results(folder, ct))
-    assert [path.name for path in nodule.signed_dicom_files(folder)][:3] == ["seg.dcm", "sr.dcm", "key-image-001.dcm"]
     assert {file.read_bytes() for file in files} <= {path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     assert main([*command, "--category", "4X", "--reviewed-by", "Bo"]) == 0
     assert predecessors(pydicom.dcmread(folder / "sr.dcm")) == [uids_of(pydicom.dcmread(files[1]))]
@@ -248,14 +260,10 @@ def test_a_results_folder_tells_of_a_signed_report_that_was_put_into_it(ct, tmp_
     assert "version 2" in nodule.read_results(tmp_path / "results", ct).remarks[0]
 
 
-def test_only_a_signed_folder_as_it_was_written_gives_its_dicom_files(ct, tmp_path):
-    nodule.write_results(tmp_path / "draft", read(ct, None))
-    nodule.write_results(tmp_path / "changed", read(ct))
-    edit(tmp_path / "changed/seg.dcm", move_a_pixel)
-    for name, kind in (("draft", "not_signed"), ("changed", "changed_dicom")):
-        with pytest.raises(InputError) as raised:
-            nodule.signed_dicom_files(tmp_path / name)
-        assert raised.value.kind == kind
+def test_a_new_exam_may_start_beside_another_cts_report(ct, tmp_path):
+    archive(read(as_dicom(tmp_path / "other", ct)), tmp_path / "pacs")
+    command = ["report", str(ct.dicom.files[0].parent), str(tmp_path / "pacs")]
+    assert (main(command), main([*command, "--no-nodules"])) == (1, 0)
 
 
 def test_the_record_names_no_patient_or_path_and_a_shared_copy_has_none_of_it(ct, tmp_path):
@@ -265,8 +273,8 @@ def test_the_record_names_no_patient_or_path_and_a_shared_copy_has_none_of_it(ct
     assert not [word for word in ("P1", "M\\u00fcller", str(tmp_path.parent), "data:") if word in text]
     nodule.write_results(folder, nodule.read_results(folder, ct))
     ctassist.share_results(folder, tmp_path / "copy")
-    assert sorted(path.name for path in (tmp_path / "copy").iterdir()) == ["nodules.csv", "nodules.seg.nrrd"]
-    assert b"Zed" not in (tmp_path / "copy/nodules.csv").read_bytes()
+    copied = {path.suffix: path.read_bytes() for path in (tmp_path / "copy").iterdir()}
+    assert copied.keys() == {".txt", ".csv", ".nrrd"} and b"Zed" not in copied[".csv"]
 
 
 def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
@@ -274,7 +282,7 @@ def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
     years = [(0, {"A": 8, "B": 6}), (365, {"A": 8, "B": 6}), (730, {"A": 9.2}), (1095, {"A": 10.2, "C": 7})]
     kept = None
     for year, (day, sizes) in enumerate(years):
-        scan = as_dicom(tmp_path / f"ct{year}", rounds.scan_with(year, **sizes), day)
+        scan = as_dicom(tmp_path / f"ct{year}", rounds.scan_with(year, **sizes), day, SLAB)
         folder, places = tmp_path / f"results{year}", "".join(sizes)[::-1] if year else "AB"
         kept = rounds.exam(scan, places, kept, sign=False)
         own = ["--nodule", "1", "--category", "4A"] if kept.assessment().without_category else []
@@ -292,7 +300,7 @@ def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
         confirm = ["--prior-results", prior, "--confirm"] if year else []
         assert main([*command, *confirm, *own, "--reviewed-by", "Ann"]) == 0
         (tmp_path / f"pacs{year}").mkdir()
-        files = [stored(path, tmp_path / f"pacs{year}") for path in nodule.signed_dicom_files(folder)[:2]]
+        files = [stored(path, tmp_path / f"pacs{year}") for path in folder.glob("s*.dcm")]
         with (folder / "nodules.csv").open(encoding="utf-8-sig") as file:
             rows = list(csv.DictReader(file))
         shutil.rmtree(folder)
@@ -308,7 +316,7 @@ def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
 
 
 def test_an_amendment_that_reaches_the_priors_folder_is_noticed(tmp_path):
-    then, now = (as_dicom(tmp_path / f"ct{day}", rounds.scan_with(day, A=9), day) for day in (0, 91))
+    then, now = (as_dicom(tmp_path / f"ct{day}", rounds.scan_with(day, A=9), day, SLAB) for day in (0, 91))
     prior = rounds.exam(then)
     archive(prior, tmp_path / "ct0")
     nodule.write_results(tmp_path / "results", rounds.exam(now, prior=nodule.read_results(tmp_path / "ct0", then)))
@@ -317,3 +325,20 @@ def test_an_amendment_that_reaches_the_priors_folder_is_noticed(tmp_path):
     assert nodule.read_results(tmp_path / "results", now).assessment().grounds_changed
     signed = nodule.restore_results(now, (tmp_path / "results").glob("*.dcm")).assessment()
     assert (signed.conclusions.category, signed.grounds_changed) == ("3", False)
+
+
+def test_a_prior_may_be_zipped_or_lie_in_the_subfolder_and_gives_its_pictures_back(tmp_path):
+    then, now = (as_dicom(tmp_path / f"ct{day}", rounds.scan_with(day, A=9), day, SLAB) for day in (0, 91))
+    prior, results = rounds.exam(then), tmp_path / "results"
+    nodule.write_results(results, rounds.exam(now, sign=False))
+    archive(prior, results / "prior")
+    zipped = shutil.make_archive(tmp_path / "pacs", "zip", results / "prior")
+    command = ["report", str(tmp_path / "ct91"), str(results)]
+    for options in ([], ["--prior-results", zipped]):
+        assert main([*command, "--prior", str(tmp_path / "ct0"), *options]) == 0
+        assert nodule.read_results(results, now).exam().comparison.nodules["Nodule_1"].now.category == "4A"
+    assert main([*command, "--confirm", "--reviewed-by", "Ann"]) == 0
+    sheet = nodule.restore_results(now, results.iterdir())
+    assert not sheet.assessment().follow_up.links[0].picture
+    sheet.store_prior(prior)
+    assert sheet.assessment().review and sheet.assessment().follow_up.links[0].picture

@@ -128,3 +128,10 @@ def test_another_programs_seg_is_adopted_from_the_database(ct, volume, panel, lo
     assert logic.study(volume).entries[0].nodule.mask.count == labels.sum() and not panel.adopt.widget.visible
     with pytest.raises(InputError, match=r"file other.*another series"):
         logic.adoptDicomSegment(volume, elsewhere, 1)
+
+
+def test_an_export_that_the_database_does_not_take_is_refused(volume, logic, monkeypatch):
+    logic.markReviewed(volume, "Ann")
+    monkeypatch.setattr("host.dicom_database.Indexer.addListOfFiles", lambda *arguments: None)
+    with pytest.raises(InputError, match="did not take"):
+        logic.exportToDatabase(volume)

@@ -36,6 +36,7 @@ from ctassist.scan import Scan
 from ctassist.worker.job import run_job
 
 NONE = "none"
+OF_OTHER_SERIES = ("report_of_other_series", "seg_of_other_series", "restore_needs_dicom")
 ANSWERS = {"yes": True, "no": False, NONE: None}
 
 
@@ -69,7 +70,7 @@ def add_commands(commands: Commands) -> None:
     group.add_argument("--side", choices=_values(nodule.Side), help="overrule the measured side")
     group.add_argument("--benign", choices=_values(nodule.BenignFeature), nargs="+")
     group.add_argument("--comment")
-    help_text = "you have checked its outline, which settles the doubts about that"
+    help_text = "it is a nodule and you have checked its outline, which settles its doubts"
     group.add_argument("--checked", nargs="?", const="yes", choices=("yes", "no"), help=help_text)
     group.add_argument(
         "--axis", choices=_values(nodule.AxisKind)[:-1], help="place it, or without --from and --to reset it"
@@ -209,10 +210,12 @@ def _open(scan: Scan, options: argparse.Namespace, is_new: bool) -> ScanWorkshee
     try:
         return nodule.read_results(options.results, scan)
     except InputError as error:
-        if error.kind != "only_a_seg" or not (options.adopt or options.seg):
+        is_adopting = error.kind == "only_a_seg" and (options.adopt or options.seg)
+        if not (is_adopting or (may_start and error.kind in OF_OTHER_SERIES)):
             raise
     sheet = ScanWorksheet(scan)
-    note_opened(sheet, options.results)
+    if is_adopting:
+        note_opened(sheet, options.results)
     return sheet
 
 

@@ -113,8 +113,7 @@ MESSAGES = {
         "The nodules measure differently on this copy of the CT, so the sign-off would not hold. If a transform "
         "stretches the CT, take the CT out of it."
     ),
-    "not_signed": _("The results in {path} are not signed."),
-    "changed_dicom": _("{path} was changed or removed since it was written. Open the results and save them."),
+    "exported_before": _("The SEG and report that CTAssist {release} exported still hold. An amendment gets new ones."),
     "no_dicom_results": _("{path} holds no DICOM report of CTAssist's."),
     "restore_needs_dicom": _("A DICOM SEG or report opens only on its CT's DICOM files."),
     "report_of_other_series": _("The report {name} was made on another CT series, {series}."),
@@ -133,6 +132,7 @@ MESSAGES = {
     "which_seg": _("Several SEGs have a segment '{name}'. Give one with --seg."),
     "not_a_seg": _("{path} is no DICOM segmentation."),
     "ct_not_in_database": _("These results are of the CT series {series}, which is not in the DICOM database."),
+    "database_refused": _("The DICOM database did not take the files. Its disk may be full or read-only."),
     "no_database": _("Slicer has no DICOM database. Make one in the DICOM module."),
     "which_nodule": _("Say which nodule with --nodule."),
     "bad_axis": _("An axis needs two different points at its nodule."),

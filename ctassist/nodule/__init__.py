@@ -12,7 +12,7 @@ from ctassist.lazy import lazy_exports
 
 _NAMES = {
     "export.dicom": ["DICOM_NAMES", "write_dicom"],
-    "export.folder": ["require_new_results", "signed_dicom_files", "write_results", "written_names"],
+    "export.folder": ["require_new_results", "write_results", "written_names"],
     "export.html_report": ["write_report"],
     "export.other_segs": ["adopt_seg"],
     "export.read_folder": [
@@ -117,7 +117,7 @@ __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from ctassist.nodule.export.dicom import DICOM_NAMES, write_dicom
-    from ctassist.nodule.export.folder import require_new_results, signed_dicom_files, write_results, written_names
+    from ctassist.nodule.export.folder import require_new_results, write_results, written_names
     from ctassist.nodule.export.html_report import write_report
     from ctassist.nodule.export.other_segs import adopt_seg
     from ctassist.nodule.export.read_folder import (

@@ -37,14 +37,12 @@ def write_dicom(
         record: The worksheet's `report_record`, from which the results open again.
         earlier: Reports outside `folder` that this one may replace. Only those of 0.3.0 and before are needed.
     """
-    source, remarks = SourceSeries.of(ct), []
+    if study.review and study.review.restored_from:  # New ones would say less than those, under the same signature.
+        raise InputError("exported_before", release=study.review.release)
+    source, remarks, record = SourceSeries.of(ct), [], record | unplaced_masks(ct, segments)
     with replacing_results(folder, DICOM_NAMES) as new:
         try:
-            if study.review and study.review.restored_from:
-                remarks.append(f"No new SEG or report: those that CTAssist {study.review.release} exported stand.")
-            else:
-                record = record | unplaced_masks(ct, segments)
-                _write_measurements(new, study, source, segments, record, chain(reports_in(folder), earlier))
+            _write_measurements(new, study, source, segments, record, chain(reports_in(folder), earlier))
         except InputError as error:
             if error.kind != "missing_attribute" or (folder / SR_FILE).exists():
                 raise

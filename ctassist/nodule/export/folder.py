@@ -27,13 +27,12 @@ from ctassist.nodule.export.read_folder import (
     read_results,
     read_with_its_ct,
     results_folder,
-    results_state,
     state_of,
 )
 from ctassist.nodule.export.report_record import report_record
 from ctassist.nodule.export.style import segment_of
 from ctassist.nodule.export.table import write_table
-from ctassist.nodule.export.versions import SR_FILE, reports_in
+from ctassist.nodule.export.versions import reports_in
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.records import (
     FORMAT_VERSION,
@@ -114,21 +113,6 @@ def withdraw_exports(folder: Path) -> list[str]:
 def written_names(folder: Path) -> list[str]:
     """Names the results that are in a folder."""
     return [path.name for path in results_folder(folder).files()]
-
-
-def signed_dicom_files(folder: Path) -> list[Path]:
-    """Lists a signed folder's SEG, report and key images, in that order. Any other folder is refused."""
-    results = results_folder(folder)
-    files = [path for name in DICOM_NAMES for path in results.files([name])]
-    if results_state(folder) is not ResultsState.REVIEWED or not results.is_as_written():
-        raise InputError("not_signed", path=str(folder))
-    written = (results.record() or {}).get("export_digests", ())
-    lost = [folder / name for name in written if name.endswith(".dcm") and folder / name not in files]
-    for path in [*lost, *(path for path in results.changed_exports() if path in files)]:
-        raise InputError("changed_dicom", path=str(path))
-    if folder / SR_FILE not in files:
-        raise InputError("no_dicom_results", path=str(folder))
-    return files
 
 
 def require_new_results(folder: Path, overwrite: bool) -> None:

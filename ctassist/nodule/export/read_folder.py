@@ -12,6 +12,7 @@ from ctassist.errors import InputError
 from ctassist.io import LabelledMask, StudyInfo, read_image_header, read_scan, read_segments
 from ctassist.io.results_folder import Layout, ResultsFolder, ResultsState
 from ctassist.io.source_file import Source
+from ctassist.io.walking import listing
 from ctassist.nodule.export.dicom import DICOM_NAMES
 from ctassist.nodule.export.report_files import ct_among, dicom_files_in
 from ctassist.nodule.export.restore import restore_results, unknown_reports
@@ -89,7 +90,7 @@ def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
         if saved["scan"] is None:
             _require_same_attenuation(folder, sheet)
         sheet.assessment()
-    sheet.remarks += unknown_reports(sheet, dicom_files_in(folder))
+    sheet.remarks += unknown_reports(sheet, listing(results.path)[1])
     note_opened(sheet, folder, folder_key)
     return sheet
 

@@ -26,6 +26,7 @@ from ctassist.nodule.review.signature import Review
 from ctassist.scan import Scan
 
 MAKER = "CTAssist"
+OUR_SEG = f"{MAKER} {TITLES[Kind.SEG]}"
 WITHOUT_PREDECESSORS = ("0.2.0", "0.3.0")
 WITHOUT_RECORD = (*WITHOUT_PREDECESSORS, "0.4.0", "0.5.0")
 OF_A_SEG = ("SOPInstanceUID", "SeriesNumber", "SeriesDescription", "ReferencedSeriesSequence", "SegmentSequence")
@@ -96,7 +97,8 @@ class Report(Instance):
 
     def follows(self, other: "Report") -> bool:
         """The first releases named no predecessor, so only the time tells what replaced a report of theirs."""
-        if other.uid in (uid for _, uid in self.replaces):
+        amended = [review["uid"] for review in self.record["superseded"]] if self.record else []
+        if other.signature in amended or other.uid in (uid for _, uid in self.replaces):
             return True
         return other.release in WITHOUT_PREDECESSORS and other.time < self.time
 
@@ -126,11 +128,6 @@ def read_segs(files: Iterable[Path]) -> list[Instance]:
     return segs
 
 
-def is_nodule_seg(seg: Instance) -> bool:
-    """Tells whether a SEG is ours, and of nodules."""
-    return seg.title.startswith(f"{MAKER} {TITLES[Kind.SEG]}")
-
-
 def ct_among(folder: Path) -> Scan:
     """Reads the CT that a folder's reports were made on, if that lies there too."""
     series = {uid for report in read_reports(dicom_files_in(folder)) for uid in report.ct_series}
@@ -144,23 +141,20 @@ def ct_among(folder: Path) -> Scan:
 
 def holding_report(reports: Sequence[Report], segs: Sequence[Instance]) -> tuple[Report, list[str]]:
     """Chooses among the reports of one CT: the last signed amendment, or else the latest draft. Also gives remarks."""
+    reports = list({each.uid: each for each in sorted(reports, key=_fullness)}.values())
     signed, drafts = [each for each in reports if each.signature], [each for each in reports if not each.signature]
     if not signed:
         _require_nothing_later(None, reports, segs)
         latest = max(drafts, key=lambda each: (each.time, each.is_intact))
-        count = len({each.uid for each in drafts})
-        return latest, [f"This is the latest of {count} drafts."] if count > 1 else []
+        return latest, [f"This is the latest of {len(drafts)} drafts."] if len(drafts) > 1 else []
     replaced = {
         other.signature
         for other in signed
         for each in signed
         if each.signature != other.signature and each.follows(other)
     }
-    last: dict[str, Report] = {}
-    # Of several exports of one version, the fullest stays.
-    for report in sorted(signed, key=lambda each: (each.is_intact, each.is_old, each.release)):
-        if report.signature not in replaced:
-            last[report.signature] = report
+    by_fullness = sorted(signed, key=_fullness)
+    last = {each.signature: each for each in by_fullness if each.signature not in replaced}
     if len(last) != 1:
         names = [f"{each.name}, signed {each.time:%Y-%m-%d %H:%M}" for each in last.values() or signed]
         raise InputError("forked_reports", names="; ".join(sorted(names)))
@@ -173,6 +167,11 @@ def holding_report(reports: Sequence[Report], segs: Sequence[Instance]) -> tuple
     return report, [f"The signed report holds. A later draft, {draft.name}, was not opened."]
 
 
+def _fullness(report: Report) -> tuple[bool, bool, bool, str]:
+    """Of several copies or exports of one version, the highest is opened."""
+    return report.is_intact, bool(report.record), report.is_old, report.release
+
+
 def _require_nothing_later(report: Report | None, reports: Sequence[Report], segs: Sequence[Instance]) -> None:
     """Refuses if a draft or a SEG shows that a version was signed after `report`, or at all."""
     version = len(report.replaces) + 1 if report else 0
@@ -181,7 +180,9 @@ def _require_nothing_later(report: Report | None, reports: Sequence[Report], seg
         if len(draft.replaces) > version and draft.replaces[0][1] not in known:
             raise InputError("missing_report", name=draft.name)
     for seg in segs:
-        is_signed = is_nodule_seg(seg) and "draft" not in seg.title and seg.uid not in {r.seg_uid for r in reports}
+        is_signed = (
+            seg.title.startswith(OUR_SEG) and "draft" not in seg.title and seg.uid not in {r.seg_uid for r in reports}
+        )
         if is_signed and seg.number > max(each.number if each.signature else each.number - 2 for each in reports):
             raise InputError("missing_report", name=seg.name)
 
@@ -229,12 +230,12 @@ def _release(data: Dataset) -> str:
 
 
 def _signature(data: Dataset, record: Json | None) -> str:
-    """A version's UID derives from its signature. Until 0.3.0 each export had its own, and the time tells."""
-    verifiers = items(data, "VerifyingObserverSequence")
-    if not (record["review"] if record else verifiers):
+    """Since 0.4.0 a version's UID derives from its signature. Before, each export had its own, and the time tells."""
+    if record:
+        return str(record["review"]["uid"] or _time(data).isoformat()) if record["review"] else ""
+    if not items(data, "VerifyingObserverSequence"):
         return ""
-    has_own_uid = record["review"]["uid"] if record else _release(data) not in WITHOUT_PREDECESSORS
-    return text_of(data, "SOPInstanceUID") if has_own_uid else _time(data).isoformat()
+    return _time(data).isoformat() if _release(data) in WITHOUT_PREDECESSORS else text_of(data, "SOPInstanceUID")
 
 
 def _time(data: Dataset) -> datetime:

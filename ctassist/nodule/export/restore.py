@@ -17,7 +17,6 @@ from ctassist.nodule.export.report_files import (
     Report,
     dicom_files_in,
     holding_report,
-    is_nodule_seg,
     read_reports,
     read_segs,
 )
@@ -62,6 +61,8 @@ def restore_results(scan: Scan, files: Iterable[str | os.PathLike[str]], place: 
         raise _why_none(series_uid, found, own_segs or segs, place)
     report, remarks = holding_report(reports, own_segs)
     copies = [seg for seg in segs if seg.uid == report.seg_uid]
+    if report.seg_uid and not copies and report.record:  # An archive may have given it a new UID.
+        copies = [seg for seg in own_segs if _is_as_written(seg, report.record["seg"])]
     if report.seg_uid and not copies:
         raise InputError("missing_seg", name=report.name, number=report.number - 1)
     with parsing(report.path):
@@ -112,7 +113,7 @@ def _why_none(series_uid: str, reports: list[Report], segs: list[Instance], plac
             seg.require_of(series_uid, "seg_of_other_series")
     except InputError as error:
         return error
-    for seg in sorted(segs, key=is_nodule_seg, reverse=True):
+    for seg in segs:
         return InputError("only_a_seg", name=seg.name, segments=", ".join(dict.fromkeys(seg.labels.values())))
     return InputError("no_dicom_results", path=place)
 

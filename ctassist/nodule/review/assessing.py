@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.nodule.follow_up.matches import FollowUp, has_same_grounds
 from ctassist.nodule.follow_up.numbering import lifelong_numbers
 from ctassist.nodule.guidelines.inputs import Sex
 from ctassist.nodule.review.assessment import Assessment
@@ -34,7 +35,7 @@ def assess(
     if review.content_key not in facts.content_keys():
         return draft
     reported = _in_order(entries if review.uid else as_reported(entries))
-    return replace(facts, entries=reported, follow_up=review.follow_up, review=review, amendment=draft)
+    return replace(facts, entries=reported, follow_up=_with_pictures(review, draft), review=review, amendment=draft)
 
 
 def _with_header(draft: Assessment) -> Assessment:
@@ -57,6 +58,16 @@ def _numbered(draft: Assessment) -> Assessment:
 
 def _in_order(entries: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(entries, key=lambda entry: entry.number))
+
+
+def _with_pictures(review: Review, draft: Assessment) -> FollowUp | None:
+    """A signature that came back from DICOM has none. While its grounds hold, the prior's are the same."""
+    signed, latest = review.follow_up, draft.follow_up
+    if signed is None or latest is None or not has_same_grounds(signed, latest):
+        return signed
+    pictures = {link.pairing: link.picture for link in latest.links}
+    links = [replace(link, picture=link.picture or pictures[link.pairing]) for link in signed.links]
+    return replace(signed, links=tuple(links))
 
 
 def _without_pictures(review: Review) -> Review:
