@@ -3,6 +3,7 @@
 import html
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
 
 import qt
 from slicer.i18n import tr as _
@@ -15,7 +16,7 @@ from CTAssistLib import widgets
 PATIENT, DATE, STATE, CATEGORY, REMARKS = range(5)
 READING_SECONDS, PAUSE_MS = 0.02, 10
 """Headers are read for this long at a time, so that a long list or a slow drive does not hold up the panel."""
-PATIENT_WIDTH_IN_LINES = 10
+PATIENT_WIDTH_IN_LINES = 9
 
 Row = tuple[tuple[str, ...], str, frozenset[int]]
 """The cells, the tool tip, and the columns to mark."""
@@ -30,7 +31,7 @@ class CaseTable:
         self._rows: list[Row] = []
         self._patients: dict[tuple[Link, str], Patient | None] = {}
         self._reading: Iterator[dict[str, Patient]] = iter(())
-        self._current: str | None = None
+        self._current: tuple[int, Path] | None = None
         self._timer = qt.QTimer()
         self._timer.connect("timeout()", self._read_on)
 
@@ -41,6 +42,7 @@ class CaseTable:
         # Fitting the columns after every cell would take minutes for thousands of cases.
         self.table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Interactive)
         self.table.horizontalHeader().setStretchLastSection(True)
+        self.table.setColumnWidth(REMARKS, 0)  # It stretches, but never below this.
         self.table.wordWrap = False
         self.table.connect("cellDoubleClicked(int,int)", lambda row, _column: on_open(self._cases[row].id))
         self.widget = widgets.column(self.filter, self.table)
@@ -65,10 +67,13 @@ class CaseTable:
         self.filter.visible = len(cases) > widgets.MAX_ROWS_SHOWN or bool(self.filter.text)
         self.table.setColumnHidden(CATEGORY, self._job != JobName.NODULE)
         self._fill()
-        ids = [case.id for case in cases]
-        if current != self._current and current in ids:
-            self.table.selectRow(ids.index(current))
-        self._current = current
+        # Another batch has the same IDs, and a listener may move a case to another row.
+        place = next(((row, case.folder) for row, case in enumerate(cases) if case.id == current), None)
+        if place is None and self._current is not None:
+            self.table.clearSelection()
+        elif place and place != self._current:
+            self.table.selectRow(place[0])
+        self._current = place
 
     def name_of(self, case_id: str | None) -> str:
         """Returns what the table calls a case."""

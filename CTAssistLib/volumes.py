@@ -105,7 +105,13 @@ def add_volume(
     array: np.ndarray, grid: Grid, name: str, source: slicer.vtkMRMLScalarVolumeNode | None = None
 ) -> slicer.vtkMRMLScalarVolumeNode:
     """Adds a volume, under the transform and in the study of `source`. A clone would keep its DICOM UIDs."""
-    volume = slicer.util.addVolumeFromArray(array, ijk_to_ras(grid), slicer.mrmlScene.GenerateUniqueName(name))
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras(grid)))
+    # A panel selects a scene's first volume at once, and would refuse one that has no voxels yet.
+    slicer.util.updateVolumeFromArray(volume, array)
+    slicer.mrmlScene.AddNode(volume)
+    volume.CreateDefaultDisplayNodes()
     if source:
         volume.SetAndObserveTransformNodeID(source.GetTransformNodeID())
         file_beside(volume, source)

@@ -131,6 +131,7 @@ def test_a_folders_first_case_opens_and_a_later_batch_waits_for_the_reader(fresh
     start(box.batches, tmp_path / "first", cohort)
     work()
     assert "P7" in panel.ct_box.patient.text and box.holds(panel.ct_selector.currentNode()) and panel.run
+    assert not panel.status.text and box.table.currentRow() == 0
     assert json.loads((tmp_path / "first/batch.json").read_text())["settings"]["organs"] == "all"
 
     start(box.batches, tmp_path / "second", cohort)
