@@ -86,7 +86,8 @@ class CaseTable:
         return zip(self._cases, self._rows, strict=True)
 
     def _read_on(self) -> None:
-        found, deadline = {}, time.monotonic() + READING_SECONDS
+        found: dict[str, Patient] = {}
+        deadline = time.monotonic() + READING_SECONDS
         for patients in self._reading:
             found |= patients
             if time.monotonic() > deadline:

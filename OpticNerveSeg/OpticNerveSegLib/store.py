@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 
 from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.optic import CheckedContour, Drawing, Drawn, OpticContours, PrvRecord, Record
+from ctassist.optic import CheckedContour, Drawing, Drawn, OpticContours, Prv, PrvRecord, Record
 from ctassist.scan import Mask, Segment
 from ctassist.scan.segment import UNREVIEWED
 from ctassist.scan.slices import Layout
@@ -101,10 +101,8 @@ def read_run(run: Segmentation) -> OpticContours:
 def fingerprint(contours: OpticContours) -> object:
     """Equal for two runs whose exports would hold the same."""
     organs = [(each.name, each.mask.start, each.content_key, each.doubts, each.review) for each in contours.with_union]
-    drawn = [
-        (each.name, each.mask.start, each.mask.shape_key)
-        for each in (*contours.added.values(), *contours.prvs.values())
-    ]
+    others: list[Drawn | Prv] = [*contours.added.values(), *contours.prvs.values()]
+    drawn = [(each.name, each.mask.start, each.mask.shape_key) for each in others]
     return organs, drawn, contours.margins_mm, contours.record.rounding, contours.record.left_out
 
 

@@ -239,7 +239,9 @@ def test_in_a_clinics_set_the_last_run_is_ours_and_the_rest_is_only_shown(scan, 
     assert all_of(again) == all_of(reviewed) and validator(tmp_path / "twice.dcm") == set()
     assert [each.name for each in again.others] == ["PTV", "OpticChiasm", "OpticNrv_L", "OpticNrv_R"]
 
-    bare = rewritten(tmp_path / "twice.dcm", tmp_path / "bare.dcm", lambda data: data.pop(0x00400260))
+    bare = rewritten(
+        tmp_path / "twice.dcm", tmp_path / "bare.dcm", lambda data: delattr(data, "PerformedProtocolCodeSequence")
+    )
     again = read_rtstruct(bare, scan)
     assert [each.name for each in again.others] == ["PTV", "OpticChiasm", "OpticNrv_L", "OpticNrv_R"]
     assert again.margins_mm == reviewed.margins_mm and again["OpticChiasm"].mask.count == 336
@@ -264,7 +266,9 @@ def test_the_latest_of_a_folder_holds_and_another_series_is_refused_by_name(scan
 def test_a_series_that_has_not_wholly_arrived_is_refused(tmp_path):
     images = ct_images(small_head())
     drawn_contours(read_scan(write_images(tmp_path / "ct", images)), NAMES[:3]).write_rtstruct(tmp_path / "set.dcm")
-    bare = rewritten(tmp_path / "set.dcm", tmp_path / "bare.dcm", lambda data: data.pop(0x00400260))
+    bare = rewritten(
+        tmp_path / "set.dcm", tmp_path / "bare.dcm", lambda data: delattr(data, "PerformedProtocolCodeSequence")
+    )
     for path, part in ((tmp_path / "set.dcm", images[1:]), (bare, images[8:])):
         with pytest.raises(InputError, match="other slices"):
             read_rtstruct(path, write_images(tmp_path / path.stem, copy.deepcopy(part)))
@@ -342,3 +346,20 @@ def test_a_set_without_a_chiasm_in_a_clinics_own(stored, release):
     assert [(drawn.name, drawn.mask.count) for drawn in again.added.values()] == [("Pituitary", PTV.count)]
     assert [each.name for each in again.others] == ["PTV", "OpticChiasm"]
     assert bool(again["Brainstem"].review) == (release == "0.6.0")
+
+
+def test_the_combined_pathway_alone(scan, reviewed, tmp_path):
+    alone = replace(reviewed, record=replace(reviewed.record, left_out=frozenset([*NAMES[:3], "Segment_1"])))
+    alone.write_rtstruct(tmp_path / "set.dcm")
+    again = read_rtstruct(tmp_path / "set.dcm", scan)
+    assert all_of(again)[:3] == all_of(alone)[:3] and again.state == "reviewed" and not again.added
+
+    bare = read_rtstruct(
+        rewritten(
+            tmp_path / "set.dcm", tmp_path / "bare.dcm", lambda data: delattr(data, "PerformedProtocolCodeSequence")
+        ),
+        scan,
+    )
+    assert [drawn.name for drawn in bare.added.values()] == alone.export_names() and bare.state == "edited"
+    write_contours(tmp_path / "results", bare)
+    assert read_contours(tmp_path / "results", scan).export_names() == alone.export_names()

@@ -156,7 +156,8 @@ def _time(data: Dataset, prefix: str) -> str:
 
 
 def _roi(entry: Dataset, outline: Dataset, observation: Dataset) -> Roi:
-    polygons, images = [], set()
+    polygons = []
+    images: set[str] = set()
     for contour in items(outline, "ContourSequence"):
         if text_of(contour, "ContourGeometricType") in CLOSED and (values := numbers_of(contour, "ContourData")):
             polygons.append(np.reshape(np.asarray_chkfinite(values), (-1, 3)))

@@ -175,7 +175,7 @@ def _organ_of_prv(roi: Roi, organs: dict[Structure, Roi]) -> Structure | None:
 
 
 def _margin_in(roi: Roi) -> Margin | None:
-    for text in re.findall(r" plus ([\d.]+(?: x [\d.]+ x [\d.]+)?) mm", roi.description):
+    for text in re.findall(r" plus (\d+\.?\d*(?: x \d+\.?\d* x \d+\.?\d*)?) mm", roi.description):
         by_axis = [float(part) for part in text.split(" x ")]
         return checked_margin(by_axis if len(by_axis) == 3 else by_axis[0])
     return None
