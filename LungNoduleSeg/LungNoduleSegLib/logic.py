@@ -1,6 +1,5 @@
 """The module's logic. It runs the engine's jobs on the scene's worksheets, opens no dialog, and needs no panel."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,13 +17,12 @@ from ctassist.nodule import (
     click_on,
 )
 from ctassist.nodule.review.confirming import Suggestion, confirm_suggestion
-from ctassist.scan import Scan
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done
 from CTAssistLib.segments import clear_editor_history, read_mask
 from CTAssistLib.sources import identity_of
-from LungNoduleSegLib import archive, display, exports, folders
-from LungNoduleSegLib.priors import PriorLogic
+from LungNoduleSegLib import archive, folders
+from LungNoduleSegLib.filing import FilingLogic, PathLike
 from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.worksheet import (
@@ -35,11 +33,10 @@ from LungNoduleSegLib.worksheet import (
     worksheet_of,
 )
 
-PathLike = str | os.PathLike[str]
 Coordinates = Sequence[float]
 
 
-class LungNoduleSegLogic(PriorLogic):
+class LungNoduleSegLogic(FilingLogic):
     """Points are world RAS mm. A method that waits for the network has a twin, `start...`, that returns at once.
 
     Example:
@@ -274,7 +271,7 @@ class LungNoduleSegLogic(PriorLogic):
     def removeComparison(self, volumeNode: Volume) -> Assessment:
         return self._edit_exam(engine.remove_comparison, volumeNode)
 
-    # Signing, saving and exporting.
+    # Signing.
 
     def markReviewed(self, volumeNode: Volume, name: str, organisation: str = "") -> Assessment:
         """Signs the results; with no nodules, that the CT shows none. Any later edit starts an amendment.
@@ -287,78 +284,6 @@ class LungNoduleSegLogic(PriorLogic):
     def amend(self, volumeNode: Volume) -> Assessment:
         """Makes signed results a draft that amends them, on the prior as that is now. The signature is kept."""
         return self._edit_exam(engine.amend, volumeNode)
-
-    def openResults(self, folder: PathLike, source: Volume | Scan | PathLike | None = None) -> Volume:
-        """Opens a results folder and returns its CT. `source` is that CT, if the folder does not say where it is.
-
-        The results that it was compared with are opened too, if their CT is at hand.
-        """
-        volume = folders.open_results(Path(folder), Path(source) if isinstance(source, str | os.PathLike) else source)
-        self.update()
-        return volume
-
-    def openPriorResults(self, folder: PathLike, source: PathLike | None = None) -> Volume:
-        """Opens the last exam's results to compare with, and returns their CT. They bring all earlier rounds."""
-        volume = folders.open_prior(Path(folder), None if source is None else Path(source))
-        self.hideNodulesOf(volume)
-        return volume
-
-    def saveResults(self, volumeNode: Volume, folder: PathLike | None = None) -> list[str]:
-        """Writes a results folder, by default the one that was opened, with its prior. Returns remarks."""
-        return folders.save_results(self._to_export(volumeNode), None if folder is None else Path(folder))
-
-    def exportCsv(self, volumeNode: Volume, path: PathLike) -> None:
-        exports.write_csv(self._to_export(volumeNode), Path(path))
-
-    def exportReport(self, volumeNode: Volume, path: PathLike) -> None:
-        """Writes a printable HTML page."""
-        exports.write_report(self._to_export(volumeNode), Path(path))
-
-    def exportDicom(self, volumeNode: Volume, folder: PathLike, addToDatabase: bool = True) -> bool:
-        """Writes the DICOM objects, none of which may exist yet. Returns whether Slicer's DICOM database took them."""
-        return exports.write_dicom(self._to_export(volumeNode), Path(folder), addToDatabase)
-
-    def exportToDatabase(self, volumeNode: Volume) -> None:
-        """Puts the DICOM objects into Slicer's DICOM database, without a folder of their own."""
-        archive.export(self._to_export(volumeNode))
-
-    def restoreResults(self, volumeNode: Volume, files: Sequence[PathLike] | None = None) -> Volume:
-        """Opens the CT's results from its SEG and report, by default the DICOM database's. Returns their volume."""
-        volume = archive.restore(volumeNode, None if files is None else map(Path, files)).volume
-        self.update()
-        return volume
-
-    # The views.
-
-    def jumpToNodule(self, nodule: SceneNodule) -> None:
-        """Centres and zooms the views on the section that was measured, and shows the nodule in 3D."""
-        display.look_at(nodule)
-
-    def jumpToCandidate(self, candidate: CandidateEntry) -> None:
-        """Centres and zooms the slice views on it."""
-        display.look_at_candidate(candidate)
-
-    def showSideBySide(self, volumeNode: Volume, link: Match | None = None) -> None:
-        """Shows a match, or else both chests whole, in views that move together."""
-        display.show_side_by_side(worksheet_of(volumeNode), link)
-        self.update()
-
-    def showOnlyNodulesOf(self, volumeNode: Volume | None) -> None:
-        """Hides other CTs' outlines, which would look like wrong results on this one."""
-        display.show_only(volumeNode)
-        self.update()
-
-    def hideNodulesOf(self, volumeNode: Volume | None) -> None:
-        node = find_segmentation(volumeNode)
-        if node:
-            node.SetDisplayVisibility(False)
-            self.update()
-
-    def _to_export(self, volume: Volume) -> SceneWorksheet:
-        """Waits for the suggestions that are on their way. An export alone does not start the worker."""
-        if self._can_locate(volume):
-            self.locateNodules(volume)
-        return worksheet_of(volume)
 
     def _add(self, volume: Volume, request: Request, force: bool) -> Job[SceneNodule]:
         sheet = worksheet_of(volume)
