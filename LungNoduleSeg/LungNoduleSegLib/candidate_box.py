@@ -53,11 +53,11 @@ class CandidateBox:
         """A CT and its prior, whose candidates are gone through together."""
         self._number: int | None = None
         self._last_number: int | None = None
-        self._is_signed = self._is_filling = self._can_run = self._has_next = False
+        self._is_signed = self._is_filling = self._can_run = self.has_next = False
 
         tip = _("Search the chest, and a chosen prior, for candidates")
         self.find_button = tool_button(_("Find nodules"), "search", self._find, tip=tip)
-        self.next_button = tool_button(_("Next"), "next", self._next, "C", tip=_("The next unreviewed candidate"))
+        self.next_button = tool_button(_("Next"), "next", self.go_to_next, "C", tip=_("The next unreviewed candidate"))
         self.accept_button = tool_button(_("Accept"), "check", self._accept, "A", tip=_("Outline it as a nodule"))
         self.reject_button = tool_button(_("Reject"), "reject", self._reject, "D", tip=_("It is not a nodule"))
         self.reopen_button = tool_button(_("Reopen"), "undo", self._reopen, tip=_("Make it unreviewed again"))
@@ -78,7 +78,7 @@ class CandidateBox:
     @property
     def is_reviewing(self) -> bool:
         """Whether the list is open, and Next has somewhere to go."""
-        return not self.widget.collapsed and self._has_next
+        return not self.widget.collapsed and self.has_next
 
     def show(self, volume: Volume | None, study: Assessment, can_run: bool) -> None:
         if volume is not self._volume:
@@ -93,7 +93,7 @@ class CandidateBox:
             self._pair = volume, prior
         self.find_button.enabled = can_run and not self._logic.pendingJobs
         self.widget.visible = study.candidates is not None
-        had_next, self._has_next = self._has_next, False
+        had_next, self.has_next = self.has_next, False
         if study.candidates:
             self._show_list(study.candidates)
         if had_next:
@@ -125,7 +125,7 @@ class CandidateBox:
         other = self._other()
         self.other_button.visible = other is not None
         waiting = self._logic.study(other).unreviewed if other else []
-        self._has_next = bool(candidates.next_unreviewed() or waiting or (other and is_prior))
+        self.has_next = bool(candidates.next_unreviewed() or waiting or (other and is_prior))
         if other:
             text = _("Go to the current CT: {count} to review") if is_prior else _("Go to the prior: {count} to review")
             self.other_button.text = text.format(count=len(waiting))
@@ -193,7 +193,7 @@ class CandidateBox:
 
         def begin() -> None:
             self.widget.collapsed, self._last_number = False, None
-            self._next()
+            self.go_to_next()
             self._tell_if_reviewed()
 
         # Comparing first lists last year's nodules, and rejects what was rejected then and has not changed.
@@ -203,10 +203,10 @@ class CandidateBox:
                 self._feedback.say(_("The prior is signed off, so it was not searched."))
 
     def _tell_if_reviewed(self) -> None:
-        if not self._has_next:
+        if not self.has_next:
             self.reviewed.emit()
 
-    def _next(self) -> None:
+    def go_to_next(self) -> None:
         """Goes to the next unreviewed candidate, of this CT and then of the other. It ends on the current CT."""
         entry = self._candidates.next_unreviewed(self._last_number) if self._candidates else None
         other = self._other()
@@ -223,7 +223,7 @@ class CandidateBox:
 
     def _close_if_done(self) -> None:
         """Makes room for the next steps. A search without candidates stays open, for its cautions."""
-        if self._entries() and not self._has_next:
+        if self._entries() and not self.has_next:
             self.widget.collapsed = True
 
     def _turn_to_other(self) -> None:

@@ -231,7 +231,10 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             self.sign_off.name.setFocus()
 
     def _all_confirmed(self) -> None:
-        """Shows what the guideline makes of the nodules, above the button that signs it."""
+        """Goes to the next candidate, or else shows what the guideline gives, above the button that signs it."""
+        if self.candidates.has_next:
+            self.candidates.go_to_next()
+            return
         self._go_to(Step.COMPARE if self._prior_waits() else Step.RECOMMEND)
         self._reveal_finishing()
 

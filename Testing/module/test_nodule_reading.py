@@ -13,6 +13,7 @@ from ctassist.scan.phantom import ball
 from host import application
 from host.application import wait_until
 from support import rounds
+from support.candidates import propose
 from support.desktop import press_key, settle
 from support.nodule_panel import cells, choose, click
 from support.scans import CENTRE, lung, offset
@@ -85,6 +86,15 @@ def test_one_key_confirms_and_goes_on_but_stays_between_two_lobes(widget, panel,
         assert "fissure" in panel.confirm.text.text and not panel.describe.widget.collapsed
     panel.describe.confirm_buttons[1].click()
     assert panel.finishing.widget.visible and not panel.confirm.widget.visible
+
+
+def test_the_key_goes_on_to_the_next_candidate(widget, panel, logic, view, volume, quick, monkeypatch):
+    propose(monkeypatch)
+    panel.candidates.find_button.click()
+    for key in ("A", "Space", "Space"):
+        wait_until(lambda: not logic.pendingJobs and not logic.isLocating(volume))
+        press_key(widget, key)
+    assert (cells(panel)["Type"], panel.candidates.selected.number) == ("Solid", 2)
 
 
 def test_neither_the_key_nor_signing_passes_a_doubt_in_silence(widget, panel, logic, tmp_path):
