@@ -5,14 +5,12 @@ from functools import partial
 
 import qt
 import slicer
-from slicer.i18n import tr as _
 
 from ctassist.nodule import LUNG_WINDOW_HU, phantom
 from ctassist.nodule.review.confirming import Question
 from ctassist.scan import Point, Scan
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import fit_views, set_default_window
-from CTAssistLib.volumes import add_volume
 from CTAssistLib.widgets import WARNING_STYLE, add_parts, column, revealer, row
 from LungNoduleSegLib import side_by_side, usual
 from LungNoduleSegLib.adopt_box import AdoptBox
@@ -28,6 +26,7 @@ from LungNoduleSegLib.follow_up_box import FollowUpBox
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.opening import Opening, nodes_of
 from LungNoduleSegLib.pointer import Pointer
+from LungNoduleSegLib.sample import add_prior
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.sign_off_box import SignOffBox
 from LungNoduleSegLib.signature_guard import guard_signatures, wants_to_amend
@@ -211,9 +210,8 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             self.follow_up.compare_if_due(self._look_at_proposal)
 
     def _look_at_proposal(self) -> None:
-        link = self.table.row.link
         # With a tool in hand, the reader is about to click, and the views must not move.
-        if link and not link.confirmed and not self.pointer.picker.is_active:
+        if self.confirm.has_work and not self.pointer.picker.is_active:
             self._look_at_selection()
 
     def _go_to(self, step: Step, key: str | None = None) -> None:
@@ -245,8 +243,8 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self._go_to(step, key)
 
     def _load_sample_prior(self) -> None:
-        scan = phantom.prior_chest()
-        self.follow_up.prior_selector.setCurrentNode(add_volume(scan.hu, scan.grid, _("Generated prior")))
+        add_prior(self._ct())
+        self.refresh()
 
     def _close_other_steps(self, step: qt.QWidget, collapsed: bool) -> None:
         """Keeps one step open at a time, so that the panel fits a small screen."""

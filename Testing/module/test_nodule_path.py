@@ -17,7 +17,7 @@ from ctassist.evaluation.nodule.follow_up import Deformation
 from ctassist.metrics import dice
 from host import application
 from host.application import wait_until
-from support.desktop import screenshot, type_into
+from support.desktop import press_key, screenshot, type_into
 from support.dicom import write_series
 from support.docs import run_python
 from support.nodule_panel import cells, choose, click
@@ -188,41 +188,28 @@ def test_other_weights_are_checked_remembered_and_recorded(panel, logic, tmp_pat
     assert logic.weights is None
 
 
-def test_the_tutorial(widget, panel, logic, view, yellow_view):
+def test_the_tutorial(widget, panel, logic, view, yellow_view, tmp_path, monkeypatch):
     """Follows docs/tutorial.md."""
     layout = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
     layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
     panel.sample_button.click()
-    centre = slicer.util.arrayFromVTKMatrix(view.node.GetSliceToRAS())[:3, 3]
-    click(panel, view, centre)
-    wait_until(lines, 10)
-    assert cells(panel)["Place"] == "Left"
-    assert panel.table.selected.measurements.mean_diameter_mm == pytest.approx(12, abs=0.6)
-    screenshot(widget, view, "tutorial-add")
-
-    panel.describe.widget.collapsed = False
-    choose(panel.describe.type, "solid")
-    choose(panel.describe.lobe, "LLL")
-    panel.follow_up.widget.collapsed = False
-    panel.follow_up.compare_button.click()
-    panel.follow_up.interval.value = 180
-    panel.follow_up.compare_button.click()
+    volume = panel.ct_selector.currentNode()
+    panel.candidates.find_button.click()
     wait_until(lambda: not logic.pendingJobs)
-    assert (cells(panel)["Prior"], panel.follow_up.text.text) == ("Matched?", "Proposed, not confirmed: matched.")
-    panel.follow_up.confirm_button.click()
-    study = logic.study(panel.ct_selector.currentNode())
+    press_key(widget, "A")
+    wait_until(lambda: not logic.pendingJobs and not logic.isLocating(volume))
+    assert (cells(panel)["Prior"], panel.confirm.text.text) == ("Matched?", "Solid; matches prior Nodule 1?")
+    assert float(cells(panel)["mm"]) == pytest.approx(12, abs=0.6)
+    press_key(widget, "Space")
+    study = logic.study(volume)
     assert study.change(study.entries[0]).doubling_days == pytest.approx(180, rel=0.2)
-    screenshot(widget, view, "tutorial-compare", yellow_view)
-    panel.follow_up.show_button.click()
-
-    panel.advice.widget.collapsed = False
+    assert not panel.advice.widget.collapsed
     choose(panel.advice.setting, "screening")
-    assert cells(panel)["Cat."] == "4B"
-    screenshot(widget, view, "tutorial-recommend")
+    assert (cells(panel)["Cat."], logic.study(volume).conclusions.category) == ("4B", "0")
 
-    panel.sign_off.widget.collapsed = False
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     panel.sign_off.name.text = "Your Name"
-    panel.sign_off.review_button.click()
+    panel.finishing.button.click()
+    assert read_csv(tmp_path / "nodules-CTAssist-sample-2025-07-05/nodules.csv")[0]["status"] == "reviewed"
     panel.sign_off.copy_button.click()
     assert "Lung-RADS" in QApplication.clipboard().text() and "DRAFT" not in QApplication.clipboard().text()
-    screenshot(widget, view, "tutorial-sign")
