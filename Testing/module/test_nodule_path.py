@@ -132,7 +132,8 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
 
     for button in (panel.sign_off.csv_button, panel.sign_off.report_button, panel.sign_off.dicom_button):
         button.click()
-    (row,), (folder,) = read_csv(tmp_path / "nodules.csv"), tmp_path.glob("nodules-*")
+    folder = tmp_path / "nodules-LIDC-IDRI-0001-2000-01-01"
+    (row,), report = read_csv(folder.with_suffix(".csv")), folder.with_suffix(".html")
     (group,) = dcmqi.groups(folder / "sr.dcm")
     assert (row["status"], row["tracking_uid"], group["TrackingUniqueIdentifier"]) == ("reviewed", old_uid, old_uid)
     assert (
@@ -144,9 +145,9 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     assert validator(folder / "seg.dcm") == validator(folder / "sr.dcm") == set()
     assert pydicom.dcmread(folder / "sr.dcm").VerificationFlag == "VERIFIED"
     assert pydicom.dcmread(folder / "sr.dcm").SOPInstanceUID in application.indexed_files
-    assert "In &lt;contact&gt; with" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "In &lt;contact&gt; with" in report.read_text(encoding="utf-8")
     if os.environ.get("CTASSIST_SCREENSHOTS"):
-        shutil.copy(tmp_path / "report.html", os.environ["CTASSIST_SCREENSHOTS"])
+        shutil.copy(report, os.environ["CTASSIST_SCREENSHOTS"])
 
     # An edit to the prior does not change the growth that was signed, until the reader amends the report.
     logic.setLooseness(logic.nodules(slicer.util.getNode("Simulated prior"))[0], 0.2)
