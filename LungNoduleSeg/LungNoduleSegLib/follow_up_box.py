@@ -108,7 +108,8 @@ class FollowUpBox:
         self._logic.linkViews()
         self.widget.visible = volume is not None
         self.compare_button.enabled = can_run and not self._logic.pendingJobs
-        self.results_button.visible = prior is None
+        # A prior that was compared by itself may have its signed results in a folder.
+        self.results_button.visible = prior is None or self._logic.study(prior).review is None
         self.remove_button.visible = self._results.visible = study.follow_up is not None
         if study.follow_up is None:
             return

@@ -134,10 +134,12 @@ class PriorChoice:
             if chosen.series.results is Results.DRAFT:
                 notes.append(_("The prior's results are only a draft."))
             else:
-                notes.append(_("The prior has no results here. If a folder has them, press Results."))
+                notes.append(_("The prior has no results here."))
             signed = [each.date for each in found if each.series.results is Results.SIGNED]
             if signed:
                 notes.append(_("The CT of {date} has signed ones.").format(date=signed[0]))
+            else:
+                notes.append(_("If a folder has signed ones, press Results."))
         if self._priors.has_id_twin:
             notes.append(_("An earlier CT with this ID is left out: its name, birth date, sex or issuer differs."))
         return notes

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -16,7 +17,7 @@ from LungNoduleSegLib.worksheet import Volume
 NOW, PRIOR = 0, 1
 STILL_MM = 0.01
 
-View = slicer.vtkMRMLSliceNode
+View: TypeAlias = slicer.vtkMRMLSliceNode
 Pin = Sequence[Sequence[float]]
 """A world point of each CT. The two are one place, whatever the registration says."""
 

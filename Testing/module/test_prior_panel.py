@@ -8,6 +8,7 @@ import slicer
 import vtk
 
 from ctassist import nodule, read_scan
+from ctassist.io.source_file import Source
 from ctassist.scan import Mask
 from ctassist.scan.phantom import Phantom, ball, centred_grid
 from ctassist.worker.job import run_job
@@ -248,3 +249,21 @@ def test_side_by_side_fetches_the_prior_of_reopened_results_and_changes_nothing(
     wait_for_link()
     assert_move_together(view, yellow_view, 1.25)
     assert logic.study(volume).review and not logic.study(volume).grounds_changed
+
+
+def test_a_folders_results_can_follow_a_comparison_that_was_made_without_them(
+    panel, logic, volume, pair, tmp_path, monkeypatch
+):
+    sheet = nodule.ScanWorksheet(read_scan(index(pair[1])))
+    nodule.adopt(sheet, Mask.of(lung(64).mask(solid(8)[0])))
+    nodule.sign(sheet, "Ann")
+    nodule.write_results(tmp_path / "results", sheet, source=Source(pair[1]))
+    panel.pointer.added.emit(logic.segmentNodule(volume, CENTRE))
+    idle(logic)
+    assert "no signed results" in panel.status.text and not unwrap(panel.follow_up.results_button).isHidden()
+    monkeypatch.setattr("LungNoduleSegLib.follow_up_box.choose_folder", lambda *_: tmp_path / "results")
+    panel.follow_up.results_button.click()
+    panel.follow_up.compare_button.click()
+    idle(logic)
+    assert logic.study(logic.priorNode(volume)).review.name == "Ann"
+    assert [link.status for link in logic.study(volume).follow_up.links] == ["matched"]
