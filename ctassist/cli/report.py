@@ -104,7 +104,7 @@ def add_commands(commands: Commands) -> None:
     help_text = f"the last exam's results, which bring all earlier rounds; not needed if RESULTS/{PRIOR} holds them"
     group.add_argument("--prior-results", type=Path, metavar="FOLDER", help=help_text)
     group.add_argument("--interval", type=float, metavar="DAYS", help="in place of the study dates")
-    group.add_argument("--same-patient", action="store_true", help="although the patient IDs or the lungs differ")
+    group.add_argument("--same-patient", action="store_true", help="although the headers or the lungs differ")
     group.add_argument("--confirm", action="store_true", help="accept the proposals of an earlier --prior")
     add_weights(group)
 
