@@ -106,14 +106,17 @@ class Panel(ModulePanel[CTSuperResLogic]):
         self.wipe_slider.maximum, self.wipe_slider.value = WIPE_STEPS, WIPE_STEPS // 2
         self.wipe_slider.connect("valueChanged(int)", lambda value: self.wipe.move_to(value / WIPE_STEPS))
         self.wipe.stopped.connect(self._show_wipe)
-        self.wipe_box = column(self.wipe_slider, _ends(_("Original, left of the line"), _("Upscaled, right of it")))
+        self.wipe_box = column(row(self.wipe_slider, qt.QLabel(_("Left: original"))))
+        self.wipe_box.toolTip = _("The original is left of the line, and the upscaled scan right of it.")
+        comparison = row(self.wipe_button, self.wipe_box)
+        comparison.setStretch(1, 1)
         self.caveat = hint(
             _(
                 "The result is not for measurement or dose calculation. "
                 "The added detail is a network's guess, and is unproven on patients' native scans."
             )
         )
-        add_parts(self.layout, self.wipe_button, self.wipe_box, self.networks.label, self.caveat)
+        add_parts(self.layout, comparison, self.networks.label, self.caveat)
 
     def sample(self) -> tuple[Scan, Point]:
         return phantom.chest(), phantom.NODULE_CENTRE_MM
