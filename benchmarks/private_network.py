@@ -24,11 +24,30 @@ def debian_program(name: str) -> str | None:
     return None
 
 
+def why_unavailable() -> str:
+    """Says what keeps this machine from making such a network, if anything does."""
+    if not all(map(debian_program, ("unshare", "nsenter", "ip"))):
+        return "needs Linux, with Debian's packages util-linux and iproute2"
+    refusal = _refusal(as_user=False) and _refusal(as_user=True)
+    return refusal and f"needs a network namespace, so root with CAP_SYS_ADMIN, or user namespaces: {refusal}"
+
+
+def _unsharing(as_user: bool, then: str) -> list[str]:
+    user = ["--map-root-user"] if as_user else []
+    return ["unshare", "--net", *user, "sh", "-c", f"{debian_program('ip')} link set lo up && {then}"]
+
+
+def _refusal(as_user: bool) -> str:
+    tried = subprocess.run(_unsharing(as_user, "true"), capture_output=True, text=True, check=False)
+    return (tried.stderr.strip() or "unshare failed") if tried.returncode else ""
+
+
 class PrivateNetwork:
     """Every port in it is free, and nothing outside can reach one."""
 
-    def __init__(self, holder: int) -> None:
-        self._entering = ["nsenter", f"--target={holder}", "--user", "--net", "--preserve-credentials"]
+    def __init__(self, holder: int, as_user: bool) -> None:
+        user = ["--user", "--preserve-credentials"] if as_user else []
+        self._entering = ["nsenter", f"--target={holder}", "--net", *user]
         self.started: list[subprocess.Popen[bytes]] = []
 
     def start(self, program: str, *arguments: object, **options: Any) -> "subprocess.Popen[bytes]":
@@ -50,14 +69,14 @@ class PrivateNetwork:
 
 @contextmanager
 def private_network() -> Iterator[PrivateNetwork]:
-    """It needs Linux, and root or user namespaces. What was started in it ends with it."""
-    script = f"{debian_program('ip')} link set lo up && echo ready && exec cat"
-    command = ["unshare", "--map-root-user", "--net", "sh", "-c", script]
+    """What was started in it ends with it."""
+    as_user = bool(_refusal(as_user=False))
+    command = _unsharing(as_user, "echo ready && exec cat")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout
         if not holder.stdout.readline():
-            raise PermissionError("No network namespace can be made here.")
-        network = PrivateNetwork(holder.pid)
+            raise PermissionError(f"This {why_unavailable()}")
+        network = PrivateNetwork(holder.pid, as_user)
         try:
             yield network
         finally:

@@ -11,7 +11,7 @@ import pytest
 import SimpleITK as sitk
 from pydicom import encaps, uid
 
-from benchmarks.private_network import HOST, debian_program, private_network
+from benchmarks.private_network import HOST, debian_program, private_network, why_unavailable
 from ctassist.batch import Worklist
 from ctassist.batch.transfers import read_transfers
 from ctassist.optic.phantom import head
@@ -37,7 +37,7 @@ ENCODERS = {
 @pytest.fixture(autouse=True)
 def programs(monkeypatch):
     monkeypatch.setenv("TCP_NODELAY", "1")  # Or DCMTK and Orthanc wait 40 ms for each image.
-    for program, package in (("storescu", "dcmtk"), ("Orthanc", "orthanc"), ("ip", "iproute2")):
+    for program, package in (("storescu", "dcmtk"), ("Orthanc", "orthanc")):
         if not debian_program(program):
             pytest.skip(f"needs {program}, from Debian's package {package}")
 
@@ -79,6 +79,8 @@ def test_every_transfer_syntax_that_is_accepted_gives_the_same_voxels(tmp_path, 
 
 def test_from_scanner_to_orthanc_to_a_listener_that_is_killed_and_back_again(tmp_path):
     """Orthanc and storescp listen on every address, so all of this runs where there is only loopback."""
+    if reason := why_unavailable():
+        pytest.skip(reason)
     images, out, log = ct_images(head(), PatientID="MRN-4711"), tmp_path / "out", tmp_path / "log"
     settings = {
         "HttpServerEnabled": False,
