@@ -48,7 +48,7 @@ def seconds_to_send(network: PrivateNetwork, folder: Path, port: int, **environm
 
 def wait_for_case(output: Path, count: int) -> None:
     deadline = time.monotonic() + SERIES_S
-    while f"case-{count:04}" not in (output / "results.csv").read_text(encoding="utf-8"):
+    while f"case-{count:04},done" not in (output / "results.csv").read_text(encoding="utf-8"):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Series {count} did not become a case.")
         time.sleep(0.1)
@@ -77,7 +77,7 @@ def measure(folder: Path, count: int) -> list[tuple[str, ...]]:
     tuned: list[list[float]] = []
     megabytes = []
     with private_network() as network, (folder / "log").open("wb") as log:
-        command = ("-m", "ctassist", "listen", "optic", "-o", output, "--port", OURS, "--quiet-seconds", 0.2)
+        command = ("-m", "ctassist", "listen", "optic", "-o", output, "--port", OURS, "--quiet-seconds", 1)
         listener = psutil.Process(network.start(sys.executable, *command, stdout=log).pid)
         for port, no_delay in ((USUAL, "0"), (TUNED, "1")):
             network.start("storescp", "-od", theirs, port, env=os.environ | {"TCP_NODELAY": no_delay})
@@ -95,10 +95,10 @@ def measure(folder: Path, count: int) -> list[tuple[str, ...]]:
         raise RuntimeError(f"Not every series was contoured:\n{(folder / 'log').read_text(encoding='utf-8')}")
 
     rows: list[tuple[str, ...]] = []
-    for name, times, target in (("as Debian ships it", usual, "at most 2"), ("with TCP_NODELAY=1", tuned, "")):
+    for name, times in (("as Debian ships it", usual), ("with TCP_NODELAY=1", tuned)):
         reference, ours = np.mean(times, 0)
         what = f"Receiving {len(hu)} slices of {SIDE} x {SIDE}, DCMTK {name}: storescp, CTAssist"
-        rows.append((what, f"{reference:.2f} s", f"{ours:.2f} s", f"{ours / reference:.2f}", target))
+        rows.append((what, f"{reference:.2f} s", f"{ours:.2f} s", f"{ours / reference:.2f}", "at most 2"))
     early, late = np.max(megabytes[WARM_UP : 2 * WARM_UP], 0), np.max(megabytes[-WARM_UP:], 0)
     for name, first, last in zip(("listener", "worker"), early, late, strict=True):
         what = f"Memory of the {name}: by series {2 * WARM_UP}, by series {count}"

@@ -31,6 +31,7 @@ from support.dicom import ct_images, write_enhanced, write_images
 from support.optic import NAMES, drawn_contours, small_head
 from support.peers import (
     HOST,
+    associate,
     certificates,
     closed_port,
     destination,
@@ -188,6 +189,46 @@ def test_a_series_that_may_be_incomplete_says_so_and_stays_here_until_it_is_whol
     assert outcomes(out) == {"case-0001": "done"} and not alerts(out)
 
 
+def test_a_sender_that_pauses_gets_a_draft_which_is_sent_only_once_it_has_ended(out, scans):
+    images = head_images()
+    with destination() as peer, listening(out, destination=peer.to) as listener:
+        association = associate(listener.port, images)
+        for part in (images[:12], images[12:]):
+            for image in part:
+                association.send_c_store(image)
+            wait_until(listener.step)
+            due(out, peer.to)
+            assert outcomes(out) == {"case-0001": "incomplete"} and "has paused" in alerts(out) and not peer.tries
+        association.release()
+        listener.work()
+        wait_until(lambda: read_transfers(out)["case-0001"].sent)
+    assert [len(scan.hu) for scan in scans] == [12, 16] and len(peer.objects) == 1
+    assert outcomes(out) == {"case-0001": "done"} and not alerts(out)
+
+
+def test_a_folder_opens_under_another_path_and_a_reviewed_case_keeps_its_ct_there(out, tmp_path):
+    images = head_images()
+    with listening(out) as listener:
+        deliver(listener, images[:12])
+    moved = out.rename(tmp_path / "share")
+    review(moved)
+    with listening(moved) as listener:
+        deliver(listener, images[12:])
+    (case,) = Worklist(moved).cases
+    assert (case.state, len(case.read_scan().hu)) == ("reviewed", 12) and "NOT part of it" in alerts(moved)
+
+
+def test_a_series_that_comes_again_under_another_patient_marks_both_cases(out):
+    images = head_images()
+    with listening(out) as listener:
+        deliver(listener, images)
+        assert not alerts(out)
+        for image in images:
+            image.PatientID = "corrected"
+        deliver(listener, images)
+    assert all("under another patient" in alerts(out, case_id) for case_id in ("case-0001", "case-0002"))
+
+
 def test_the_start_of_a_head_that_broke_off_is_refused_and_not_skipped(out):
     with listening(out) as listener:
         for count in (2, 6):
@@ -277,7 +318,9 @@ def test_a_failed_send_is_shown_and_retried_also_after_a_restart_and_a_review_fo
             assert "status A700" in alerts(out)
             peer.status = 0xB000
             wait_until(lambda: listener.step() or read_csv(out / "results.csv")[0]["transfer"].startswith("Sent to"))
+            assert "with the warning B000" in read_csv(out / "results.csv")[0]["transfer"]
             wait_until(lambda: not read_transfers(out)["case-0001"].failure)
+            peer.status = 0x0111
             review(out)
             wait_until(lambda: len(read_transfers(out)["case-0001"].sent) == 2)
         due(out, peer.to)
@@ -286,6 +329,31 @@ def test_a_failed_send_is_shown_and_retried_also_after_a_restart_and_a_review_fo
         "reviewed, unapproved",
     ]
     assert not alerts(out)
+
+
+def test_a_copy_sent_elsewhere_by_hand_does_not_replace_the_listener_s_but_an_earlier_destination_s_does(out):
+    with listening(out) as listener:
+        deliver(listener, head_images())
+    review(out)
+    with destination() as colleague, destination() as planning, destination() as successor:
+        assert main(["send", str(out), "--to", str(colleague.to)]) == 0
+        for peer in (colleague, planning, successor):
+            due(out, peer.to)
+    assert [len(peer.objects) for peer in (colleague, planning, successor)] == [1, 1, 0]
+
+
+def test_results_that_cannot_be_read_are_shown_as_not_sent_and_hold_up_no_others(out):
+    with listening(out) as listener:
+        for seed in range(2):
+            deliver(listener, head_images(seed))
+            review(out, f"case-000{seed + 1}")
+    damaged = results_folder(out / "cases/case-0001")
+    (damaged.path / damaged.layout.record).write_text("{")
+    with destination() as peer:
+        box = outbox.Outbox(out, Settings("optic").job, peer.to, lambda series: False, lambda: None, print)
+        for now in (0, 1000):
+            box.send_due(now)
+    assert len(peer.objects) == 1 and read_transfers(out)["case-0001"].failure == f"NOT SENT. {outbox.SEE_LOG}"
 
 
 def test_drafts_from_before_there_was_a_destination_go_only_when_asked(out, capsys):
@@ -384,7 +452,7 @@ def test_transfers_of_the_first_format_open_and_those_of_a_later_one_are_refused
     out.mkdir()
     (out / "transfers.json").write_text(json.dumps(stored))
     assert read_transfers(out)["case-0001"].sent[0].to == sent["to"]
-    (out / "transfers.json").write_text(json.dumps(stored | {"format_version": 2}))
+    (out / "transfers.json").write_text(json.dumps(stored | {"format_version": 3}))
     with pytest.raises(InputError) as refusal:
         read_transfers(out)
     assert refusal.value.kind == "newer_format"

@@ -16,13 +16,15 @@ from dataclasses import replace
 import pydicom
 import pytest
 from pydicom import uid
+from pynetdicom import AE
 from pynetdicom.dsutils import encode
+from pynetdicom.sop_class import Verification
 
 from ctassist import InputError
 from ctassist.cli import main
 from ctassist.io.dicom.headers import quietly
+from ctassist.transfer import connections, receiver
 from ctassist.transfer import inbox as inbox_module
-from ctassist.transfer import receiver
 from ctassist.transfer.inbox import Inbox, LimitError, fill_newest
 from ctassist.transfer.log import silencing_libraries
 from ctassist.transfer.peers import AllowedCaller, Destination, client_tls, server_tls
@@ -56,6 +58,12 @@ def test_an_image_is_acknowledged_only_once_it_and_its_name_are_on_disk(tmp_path
         assert inbox.address == HOST and statuses(send(inbox.port, [image])) == [0]
         (file,) = stored(tmp_path)
         assert pydicom.dcmread(file) == image
+        meta = pydicom.dcmread(file).file_meta
+        assert (meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID) == (
+            image.SOPClassUID,
+            image.SOPInstanceUID,
+        )
+        assert file.read_bytes()[144 + meta.FileMetaInformationGroupLength :] == encode(image, True, True)
         assert flushed[-2:] == [(file.stat().st_ino, 0), (file.parent.stat().st_ino, 1)]
         assert {folder.stat().st_ino for folder in (tmp_path, file.parents[1])} <= {node for node, _ in flushed}
         flushed.clear()
@@ -128,13 +136,16 @@ def test_a_data_set_that_is_not_what_its_request_says_is_refused(tmp_path, monke
     assert not stored(tmp_path)
 
 
-def test_two_patients_with_the_same_uids_are_kept_apart(tmp_path):
-    image = head_images()[0]
-    other = copy.deepcopy(image)
-    other.PatientID = "another"
+def test_patients_with_the_same_uids_are_kept_apart_but_two_spellings_of_one_are_not(tmp_path):
+    images = [head_images()[0]]
+    for patient in (("", "Roe^Al", ""), ("", "Doe^Jo", ""), ("", "DOE^JO^^", ""), ("", "Doe^Jo", "19500101")):
+        images.append(other := copy.deepcopy(images[0]))
+        other.PatientID, other.PatientName, other.PatientBirthDate = patient
+    images.append(copy.deepcopy(images[0]))
+    images[-1].PatientID = "another"
     with receiver_in(tmp_path) as inbox:
-        send(inbox.port, [image, other])
-    assert len({file.parent for file in stored(tmp_path)}) == 2
+        assert statuses(send(inbox.port, images)) == [0] * 6
+    assert len({file.parent for file in stored(tmp_path)}) == 5
 
 
 def rejection(association):
@@ -207,10 +218,25 @@ def test_an_idle_association_is_released_and_its_series_counts_as_whole(tmp_path
     images = head_images()[:1]
     with receiver_in(tmp_path) as inbox:
         association = associate(inbox.port, images)
-        assert association.send_c_store(images[0]).Status == 0 and inbox.take(1e-6) is None
+        assert association.send_c_store(images[0]).Status == 0 and inbox.take(1e-6).is_paused
         (ours,) = (each for each in threading.enumerate() if each.name.startswith("Acceptor") and each.is_established)
         ours.network_timeout = 0.01
         assert not wait_until(lambda: inbox.take(1e-6)).was_broken_off and association.is_released
+
+
+def test_echoes_do_not_keep_a_series_open_for_ever(tmp_path, monkeypatch):
+    images, entity = head_images()[:1], AE()
+    entity.add_requested_context(Verification)
+    entity.add_requested_context(uid.CTImageStorage)
+    with receiver_in(tmp_path) as inbox:
+        association = entity.associate(HOST, inbox.port, ae_title="CTASSIST")
+        association.send_c_store(images[0])
+        assert association.send_c_echo().Status == 0 and inbox.take(1e-6).is_paused
+        monkeypatch.setattr(connections, "IDLE_S", 0)
+        association.send_c_echo()
+        arrival = inbox.take(1e-6)
+        association.release()
+    assert not arrival.is_paused and not arrival.was_broken_off
 
 
 class Desk:
@@ -239,17 +265,57 @@ class Desk:
         return self.inbox.take(5)
 
 
-def test_a_series_waits_for_its_quiet_time_and_for_an_association_that_has_not_moved_on(tmp_path):
+def test_a_quiet_series_is_whole_only_once_its_association_has_moved_on_or_ended(tmp_path):
     desk = Desk(tmp_path)
     delivery = desk.call()
     for series, image in ("a1", "b1", "a2", "b2"):
         desk.store(delivery, series, image)
-    assert desk.after(50) is None
+    assert desk.after(4) is None
+    for series in "ab":
+        arrival = desk.after(2)
+        assert (arrival.series, arrival.is_paused, arrival.was_broken_off) == (series, True, True)
+        desk.inbox.finish(arrival, ())
+    assert desk.after(50) is None and desk.inbox.is_busy("a")
     desk.store(delivery, "b", "3")
     arrival = desk.after(0)
     assert (arrival.series, arrival.was_broken_off, len(stored(arrival.versions[0]))) == ("a", False, 2)
     desk.end(delivery)
-    assert desk.after(4.9) is None and desk.after(0.2).series == "b"
+    assert desk.after(4.9) is None
+    arrival = desk.after(0.2)
+    assert (arrival.series, arrival.was_broken_off, len(arrival.versions)) == ("b", False, 2)
+
+
+def test_a_series_is_not_taken_while_a_slow_disk_writes_to_it(tmp_path, monkeypatch):
+    desk, taken = Desk(tmp_path), []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: taken.append(desk.after(60)))
+    desk.store(desk.call(), "a", "1")
+    assert taken and not any(taken) and desk.after(4) is None
+
+
+def test_a_series_that_lost_an_image_to_a_full_disk_does_not_pass_for_whole(tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError(errno.ENOSPC, "full")
+
+    desk = Desk(tmp_path)
+    for image in "12":
+        delivery = desk.call()
+        with monkeypatch.context() as patch, suppress(OSError):
+            if image == "2":
+                patch.setattr("pathlib.Path.mkdir", fail)
+            desk.store(delivery, "a", image)
+        desk.end(delivery)
+    assert len(stored(tmp_path)) == 1 and Desk(tmp_path).after(6).was_broken_off
+
+
+def test_the_refused_start_of_a_series_is_remembered_when_the_rest_comes_later(tmp_path):
+    desk = Desk(tmp_path, image_mb=1)
+    for image, size in (("1", 2**21), ("2", 1)):
+        delivery = desk.call()
+        with suppress(LimitError):
+            desk.store(delivery, "a", image, bytes(size))
+        desk.end(delivery)
+        desk.inbox.finish(arrival := desk.after(6), ())
+    assert (len(stored(tmp_path)), arrival.refused_images) == (1, 1)
 
 
 def test_a_broken_transfer_is_made_good_by_a_later_one_but_not_by_one_beside_it(tmp_path):
@@ -303,6 +369,10 @@ def test_whenever_it_is_killed_each_series_ends_with_the_last_copy_of_every_imag
             series, image, content = chance.choice("ab"), chance.choice("1234"), chance.choice([b"x", b"y", b"zz"])
             desk.store(delivery, series, image, content)
             acknowledged[series, image] = content
+        if chance.random() < 0.4:  # The sender pauses.
+            work(3)
+            desk.store(delivery, "a", "1", content := chance.choice([b"x", b"y"]))
+            acknowledged["a", "1"] = content
         desk.end(delivery, chance.random() < 0.7)
         steps = chance.randrange(5)
         work(steps)

@@ -15,6 +15,7 @@ from pathlib import Path
 from ctassist.batch.case import Case
 from ctassist.batch.privacy import holds_name, patient_names
 from ctassist.batch.table import read_table, unguarded
+from ctassist.batch.transfers import RECEIVED
 from ctassist.errors import InputError
 from ctassist.files import replacing
 from ctassist.io.table import write_csv
@@ -54,11 +55,22 @@ def read_links(output: Path) -> list[Link]:
     table = read_table(output / LINKS, LINK_HEADINGS)
     if table.headings[: len(LINK_HEADINGS)] != LINK_HEADINGS:
         raise InputError("damaged_record", path=str(output / LINKS))
-    return [Link(*map(unguarded, cells[: len(LINK_HEADINGS)])) for cells in table.rows.values()]
+    links = [Link(*map(unguarded, cells[: len(LINK_HEADINGS)])) for cells in table.rows.values()]
+    return [
+        replace(link, path=_as_text(str(output / link.path))) if link.path.startswith(f"{RECEIVED}/") else link
+        for link in links
+    ]
 
 
 def write_links(output: Path, links: list[Link]) -> None:
-    rows = ({"case": link.id, "path": link.path, "series": link.series, "listed_as": link.listed_as} for link in links)
+    """Received images are named from the output folder, which reviewers may see under another path."""
+    received = _as_text(str(output / RECEIVED)) + os.sep
+    rows = []
+    for link in links:
+        path = link.path
+        if path.startswith(received):
+            path = Path(RECEIVED, path.removeprefix(received)).as_posix()
+        rows.append({"case": link.id, "path": path, "series": link.series, "listed_as": link.listed_as})
     with replacing(output / LINKS) as partial:
         write_csv(partial, rows, LINK_HEADINGS)
 

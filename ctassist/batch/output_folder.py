@@ -13,13 +13,11 @@ from ctassist.batch.case_ids import LINKS, Link, assign_ids, first_format_ids, r
 from ctassist.batch.record import RECORD, Record, read_record, write_record
 from ctassist.batch.settings import Settings
 from ctassist.batch.summary import EARLIER_TABLE, SHEET, TABLE, UNPLACED_NOTES
-from ctassist.batch.transfers import TRANSFERS, read_transfers
+from ctassist.batch.transfers import RECEIVED, TRANSFERS, read_transfers
 from ctassist.errors import InputError
 from ctassist.files import REPLACED, move, refusing_write_errors, remove
 
 LOCK = ".lock"
-RECEIVED = "confidential-received"
-"""The images that a listener has received."""
 
 
 def require_own(output: Path, job: str, inputs: list[Path], for_listener: bool = False) -> None:

@@ -94,6 +94,7 @@ def add_series(
                 del outcomes[case_id], transfers[case_id]
                 own.remove(case_id)
 
+        _mark_shared_uids(transfers, outcomes, {outcome.series_uid for outcome, _ in answers})
         write_links(output, list(links.values()))
         write_transfers(output, transfers)
         # The worklist needs no more than this, so a table that is open in a spreadsheet holds up no case.
@@ -106,6 +107,14 @@ def refresh_summary(output: Path) -> tuple[str, ...]:
     with holding(output, WAIT_S):
         record = _record(output)
         return () if record.outcomes is None else write_summary(BatchResult(output, record.outcomes), record).remarks
+
+
+def _mark_shared_uids(transfers: dict[str, Transfer], outcomes: dict[str, Outcome], series_uids: set[str]) -> None:
+    """A series that is sent again under a corrected patient leaves its first case under the wrong one."""
+    for series_uid in series_uids - {""}:
+        ids = [case_id for case_id in transfers if case_id in outcomes and outcomes[case_id].series_uid == series_uid]
+        if len({transfers[case_id].series for case_id in ids}) > 1:
+            transfers.update({case_id: replace(transfers[case_id], shares_uid=True) for case_id in ids})
 
 
 def _record(output: Path) -> Record:

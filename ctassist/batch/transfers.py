@@ -10,12 +10,15 @@ from ctassist.errors import InputError
 from ctassist.files import replacing
 
 TRANSFERS = "transfers.json"
-FORMAT_VERSION = 1
+RECEIVED = "confidential-received"
+"""The folder of the images that a listener has received."""
+FORMAT_VERSION = 2
 LATE = (
     "Images of this series came after the case was edited or reviewed, and are NOT part of it. "
     "To run it with them, move its folder out of cases/ and send the series again."
 )
 OUTDATED = "An earlier draft went to {to} at {time}, and no longer holds. Delete it there."
+SHARED_UID = "Another case has this series' UID, under another patient or study. Check whose images these are."
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Sent:
     """A hash of their SOP Instance UIDs."""
     draft: str
     """The `Outcome.key` of the draft that they are, or were made from."""
+    warning: str = ""
+    """The statuses other than success with which it acknowledged them."""
+    by_hand: bool = False
+    """Not by a listener."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,24 @@ class Transfer:
     sent: tuple[Sent, ...] = ()
     failure: str = ""
     """Why the last send failed."""
+    shares_uid: bool = False
 
     def alerts(self, outcome: Outcome) -> tuple[str, ...]:
         """Words what a person must know or do."""
         outdated = [OUTDATED.format(to=each.to, time=each.time) for each in self.sent if each.draft != outcome.key]
-        return tuple(filter(None, (self.shortfall, LATE if self.has_late_images else "", self.failure, *outdated)))
+        shared, late = SHARED_UID if self.shares_uid else "", LATE if self.has_late_images else ""
+        return tuple(filter(None, (shared, self.shortfall, late, self.failure, *outdated)))
 
     def describe(self, outcome: Outcome) -> str:
         """Words the alerts, and the last send."""
-        sent = [f"Sent to {each.to} at {each.time}." for each in self.sent if each.draft == outcome.key]
-        return " ".join([*self.alerts(outcome), *sent[-1:]])
+        sent = [each for each in self.sent if each.draft == outcome.key]
+        last = [f"Sent to {each.to} at {each.time}{warned(each.warning)}." for each in sent[-1:]]
+        return " ".join([*self.alerts(outcome), *last])
+
+
+def warned(warning: str) -> str:
+    """Ends a sentence about a send."""
+    return warning and f", and answered with the warning {warning}"
 
 
 def read_transfers(output: Path) -> dict[str, Transfer]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ctassist.batch import JobName, Worklist, absolute, batch_of
 from ctassist.batch.received import refresh_summary
-from ctassist.batch.transfers import Transfer, read_transfers
+from ctassist.batch.transfers import Transfer, read_transfers, warned
 from ctassist.cli.batch import SOME_CASES_NOT_DONE
 from ctassist.cli.options import Commands
 from ctassist.cli.peers import add_destination, add_title, destination_of
@@ -52,27 +52,31 @@ def _send_folder(folder: Path, batch: Path | None, to: Destination) -> None:
     for job in reversed(jobs):  # Unsigned nodules do not hold up a structure set in the same folder.
         if batch:
             try:
-                send_case(batch, folder.name, job, to)
+                sent = send_case(batch, folder.name, job, to)
+                warning = sent.warning if sent else ""
             finally:
                 _show_in_summary(batch)
         else:
-            send_objects(read_parcel(folder, job).objects, to)
-        print(f"Sent {WHAT[job]} to {to}.")
+            warning = send_objects(read_parcel(folder, job).objects, to)
+        print(f"Sent {WHAT[job]} to {to}{warned(warning)}.")
 
 
 def _send_batch(output: Path, to: Destination) -> int:
     """Sends what this destination does not have yet."""
-    worklist, transfers, sent, failed = Worklist(output), read_transfers(output), 0, 0
+    worklist, transfers, count, failed = Worklist(output), read_transfers(output), 0, 0
     cases = [case for case in worklist.cases if case.state]
     for case in cases:
         try:
             is_wanted = partial(_is_wanted, transfers.get(case.id, Transfer()), to)
-            sent += send_case(output, case.id, worklist.job, to, is_wanted)
+            sent = send_case(output, case.id, worklist.job, to, is_wanted)
+            count += sent is not None
+            if sent and sent.warning:
+                print(f"{case.id}: sent{warned(sent.warning)}.", file=sys.stderr)
         except InputError as error:
             failed += error.kind not in ("unsigned_not_sent", "incomplete_not_sent")
             print(f"{case.id}: not sent. {error}", file=sys.stderr)
     _show_in_summary(output)
-    print(f"Sent {sent} of {len(cases)} cases to {to}. Those that it had already were left out.")
+    print(f"Sent {count} of {len(cases)} cases to {to}. Those that it had already were left out.")
     return SOME_CASES_NOT_DONE if failed else 0
 
 

@@ -14,8 +14,7 @@ from ctassist.errors import InputError
 from ctassist.io.dicom.headers import parsing, read_header, text_of
 from ctassist.io.dicom.image import read_images
 from ctassist.io.tree import ScanSource, find_scans
-from ctassist.scan import Slices
-from ctassist.scan.scan import find_gaps
+from ctassist.scan import Slices, find_gaps
 from ctassist.transfer.inbox import Arrival, fill_newest
 from ctassist.worker.child import WorkerError
 from ctassist.worker.job import Job
@@ -107,6 +106,8 @@ def _is_cut_off(outcome: Outcome) -> bool:
 def _shortfall(arrival: Arrival, has_gaps: bool) -> str:
     if arrival.refused_images:
         return INCOMPLETE.format(cause=f"{arrival.refused_images} of its images had to be refused")
+    if arrival.was_broken_off and arrival.is_paused:
+        return INCOMPLETE.format(cause="its sender has paused, and not ended the association")
     if arrival.was_broken_off:
-        return INCOMPLETE.format(cause="its transfer broke off, or held an unreadable image")
+        return INCOMPLETE.format(cause="its transfer broke off, or an image of it was lost")
     return INCOMPLETE.format(cause="there are gaps between its slices") if has_gaps else ""

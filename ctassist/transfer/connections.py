@@ -66,10 +66,10 @@ class _Connection(RequestHandler):
             self.request.settimeout(ANSWER_S)
             if self.server.tls:
                 self.request = self.server.tls.wrap_socket(self.request, server_side=True)
-            association = self._create_association()
-            evt.trigger(association, evt.EVT_CONN_OPEN, {"address": self.client_address})
-            association.start()
-            association.join()
+            super().handle()
+            for association in self.server.active_associations:
+                if (association.requestor.address, association.requestor.port) == self.client_address[:2]:
+                    association.join()
         finally:
             self.server.count(self.client_address[0], -1)
             self.request.close()

@@ -14,8 +14,8 @@ import shutil
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,7 +52,7 @@ class Delivery:
     started: dict[str, float] = field(default_factory=dict)
     """When it first sent an image of each series."""
     has_lost_image: bool = False
-    """It brought something unreadable, which may belong to any of its series."""
+    """It brought an image that is neither stored nor noted as refused, and may belong to any of its series."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class Arrival:
     """The newest first."""
     was_broken_off: bool
     refused_images: int
+    is_paused: bool = False
+    """Its sender's association is still open. The series is taken again when that ends."""
 
 
 @dataclass
@@ -74,6 +76,9 @@ class _Waiting:
     size: int = 0
     unreleased: dict[Delivery, float] = field(default_factory=dict)
     """Those that wrote to it and have not been released, and when they last did."""
+    writers: int = 0
+    is_taken: bool = False
+    """It was taken while its sender paused, and no image has come since."""
 
 
 class Inbox:
@@ -98,31 +103,14 @@ class Inbox:
 
     def store(self, delivery: Delivery, series: str, image: str, content: Sequence[Buffer]) -> None:
         """Returns once the disk has the image. One that is here already is not written again."""
-        folder, name, size = self.folder / series, f"{image}.dcm", sum(map(len, content))
-        with self._lock:
-            waiting, images = self._note(delivery, series)
-            earlier, earlier_size = images.get(name, (None, 0))
-        if earlier and earlier_size == size and _holds(earlier, content):
-            return
+        folder = self.folder / series
         try:
-            with self._lock:
-                self._require_room(size, waiting.size - earlier_size + size, len(images) + (earlier is None))
-                is_first = delivery not in waiting.unreleased
-                waiting.unreleased[delivery] = self._clock()
-                if is_first:
-                    (folder / ARRIVING).mkdir(parents=True, exist_ok=True)
-                    (folder / UNRELEASED).touch()
-            if is_first:
-                _flush_folder(folder)
-                _flush_folder(self.folder)
-            self._write(folder / ARRIVING / name, content)
+            with self._receiving(delivery, series) as waiting:
+                self._keep(delivery, waiting, folder / ARRIVING / f"{image}.dcm", content)
+                (folder / REFUSED / image).unlink(missing_ok=True)
         except Exception:
-            self._note_refusal(folder, image)
+            _note_refusal(delivery, folder, image)
             raise
-        with self._lock:
-            waiting.size += size - images.get(name, (None, 0))[1]
-            images[name] = folder / ARRIVING / name, size
-            (folder / REFUSED / image).unlink(missing_ok=True)
 
     def release(self, delivery: Delivery) -> None:
         """The sender has sent all that it meant to. That makes good the attempts that had stopped before this one."""
@@ -131,19 +119,29 @@ class Inbox:
                 self._release(delivery, series)
 
     def take(self, quiet_s: float) -> Arrival | None:
-        """Returns the first series that is quiet. An open association is waited for, until it has moved on."""
+        """Returns the first series that is quiet. A sender that has moved on to another has finished it."""
         with self._lock:
             self._deliveries = [each for each in self._deliveries if each.is_open()]
             for series, waiting in self._waiting.items():
-                senders = [each for each in self._deliveries if series in each.started]
-                if all(time >= waiting.last + quiet_s for time in (self._clock(), *(each.last for each in senders))):
-                    for delivery in senders:
+                if waiting.writers or self._clock() < waiting.last + quiet_s:
+                    continue
+                for delivery in self._deliveries:
+                    if series in delivery.started and delivery.last >= waiting.last + quiet_s:
                         self._release(delivery, series)
-                    self._waiting[series] = _Waiting(self._clock())  # Should the rest fail, it waits behind the others.
-                    arrival = self._arrival(series)
+                is_paused = any(series in delivery.started for delivery in self._deliveries)
+                if is_paused and waiting.is_taken:
+                    continue
+                try:
+                    arrival = self._arrival(series, is_paused)
+                except Exception:
+                    waiting.last = self._clock()  # The others go first.
+                    raise
+                finally:
+                    waiting.images = None
+                waiting.is_taken, self._in_hand = True, series
+                if not is_paused:
                     del self._waiting[series]
-                    self._in_hand = series
-                    return arrival
+                return arrival
             return None
 
     def finish(self, arrival: Arrival, in_use: Collection[Path | None], again_at_restart: bool = False) -> None:
@@ -154,11 +152,7 @@ class Inbox:
         folder = self.folder / arrival.series
         with self._lock:
             self._in_hand = ""
-            if arrival.series in self._waiting or again_at_restart:
-                return
-            if not arrival.versions:
-                remove(folder)
-            elif folder.is_dir():
+            if arrival.series not in self._waiting and not again_at_restart and folder.is_dir():
                 (folder / FINISHED).touch()
 
     def put_back(self, arrival: Arrival, wait_s: float) -> None:
@@ -190,19 +184,53 @@ class Inbox:
     def _partial(self) -> Path:
         return self.folder / f"{PARTIAL}{uuid.uuid4().hex[:12]}"
 
-    def _note(self, delivery: Delivery, series: str) -> tuple[_Waiting, dict[str, tuple[Path, int]]]:
+    @contextmanager
+    def _receiving(self, delivery: Delivery, series: str) -> Iterator[_Waiting]:
+        """Keeps a series from being taken while an image is written to it."""
+        with self._lock:
+            waiting = self._note(delivery, series)
+            waiting.writers += 1
+        try:
+            yield waiting
+        finally:
+            with self._lock:
+                waiting.writers -= 1
+                waiting.last = delivery.last = self._clock()
+
+    def _note(self, delivery: Delivery, series: str) -> _Waiting:
         if series not in self._waiting and len(self._waiting) >= MAX_WAITING_SERIES:
             raise LimitError(f"{MAX_WAITING_SERIES} series are waiting already")
         now, folder = self._clock(), self.folder / series
         waiting = self._waiting.setdefault(series, _Waiting(now))
-        waiting.last = delivery.last = now
+        waiting.is_taken = False
         delivery.started.setdefault(series, now)
         if waiting.images is None:
             (folder / FINISHED).unlink(missing_ok=True)
             parts = (*reversed(_versions(folder)), folder / ARRIVING)
             waiting.images = {file.name: (file, file.stat().st_size) for part in parts for file in _images_in(part)}
             waiting.size = sum(size for _, size in waiting.images.values())
-        return waiting, waiting.images
+        return waiting
+
+    def _keep(self, delivery: Delivery, waiting: _Waiting, path: Path, content: Sequence[Buffer]) -> None:
+        images, size, folder = waiting.images, sum(map(len, content)), path.parents[1]
+        assert images is not None
+        earlier, earlier_size = images.get(path.name, (None, 0))
+        if earlier and earlier_size == size and _holds(earlier, content):
+            return
+        with self._lock:
+            self._require_room(size, waiting.size - earlier_size + size, len(images) + (earlier is None))
+            is_first = delivery not in waiting.unreleased or not path.parent.is_dir()
+            waiting.unreleased[delivery] = self._clock()
+            if is_first:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                (folder / UNRELEASED).touch()
+        if is_first:
+            _flush_folder(folder)
+            _flush_folder(self.folder)
+        self._write(path, content)
+        with self._lock:
+            waiting.size += size - images.get(path.name, (None, 0))[1]
+            images[path.name] = path, size
 
     def _require_room(self, size: int, series_size: int, series_images: int) -> None:
         limits, now = self.limits, self._clock()
@@ -233,12 +261,6 @@ class Inbox:
             raise
         _flush_folder(path.parent)
 
-    def _note_refusal(self, folder: Path, image: str) -> None:
-        with suppress(OSError):  # The disk may be full. The sender is told in any case.
-            (folder / REFUSED).mkdir(parents=True, exist_ok=True)
-            if len(os.listdir(folder / REFUSED)) < MAX_SERIES_IMAGES:  # noqa: PTH208
-                (folder / REFUSED / image).touch()
-
     def _release(self, delivery: Delivery, series: str) -> None:
         started, waiting = delivery.started.pop(series), self._waiting[series]
         if delivery.has_lost_image:
@@ -248,7 +270,7 @@ class Inbox:
         if not waiting.unreleased:
             (self.folder / series / UNRELEASED).unlink(missing_ok=True)
 
-    def _arrival(self, series: str) -> Arrival:
+    def _arrival(self, series: str, is_paused: bool) -> Arrival:
         folder = self.folder / series
         versions = _versions(folder)
         if _images_in(folder / ARRIVING):
@@ -257,7 +279,7 @@ class Inbox:
             versions.insert(0, folder / str(number))
             move(folder / ARRIVING, versions[0])
         refused = len(list((folder / REFUSED).glob("*")))
-        return Arrival(series, tuple(versions), (folder / UNRELEASED).exists(), refused)
+        return Arrival(series, tuple(versions), (folder / UNRELEASED).exists(), refused, is_paused)
 
     def _discard(self, folder: Path) -> None:
         """Half a version must never be left to fill a later one."""
@@ -275,6 +297,17 @@ def fill_newest(versions: Sequence[Path]) -> None:
                 with replacing(versions[0] / file.name) as partial:
                     shutil.copyfile(file, partial)
     _flush_folder(versions[0])
+
+
+def _note_refusal(delivery: Delivery, folder: Path, image: str) -> None:
+    try:
+        (folder / REFUSED).mkdir(parents=True, exist_ok=True)
+        if len(os.listdir(folder / REFUSED)) < MAX_SERIES_IMAGES:  # noqa: PTH208
+            (folder / REFUSED / image).touch()
+    except OSError:  # A full disk has no room for a folder. The series must not pass for whole.
+        delivery.has_lost_image = True
+        with suppress(OSError):
+            (folder / UNRELEASED).touch()
 
 
 def _versions(folder: Path) -> list[Path]:

@@ -11,9 +11,9 @@ import filelock
 
 from ctassist.batch.case_folder import CASES
 from ctassist.batch.outcome import Outcome, Status
-from ctassist.batch.output_folder import LOCK, RECEIVED, require_own
+from ctassist.batch.output_folder import LOCK, require_own
 from ctassist.batch.settings import JobName, Settings
-from ctassist.batch.transfers import read_transfers, transfer_alerts
+from ctassist.batch.transfers import RECEIVED, read_transfers, transfer_alerts
 from ctassist.errors import InputError
 from ctassist.files import refusing_write_errors
 from ctassist.io.results_folder import ResultsState

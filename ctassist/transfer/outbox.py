@@ -13,7 +13,7 @@ from ctassist.batch.case_folder import CASES, read_outcome
 from ctassist.batch.output_folder import holding
 from ctassist.batch.received import WAIT_S
 from ctassist.batch.settings import JobName
-from ctassist.batch.transfers import Sent, Transfer, read_transfers, write_transfers
+from ctassist.batch.transfers import TRANSFERS, Sent, Transfer, read_transfers, warned, write_transfers
 from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io.results_folder import ResultsState
@@ -26,6 +26,7 @@ from ctassist.transfer.sender import send_objects
 POLL_S = 1.0
 FIRST_RETRY_S, LAST_RETRY_S = 5, 600
 NOT_SENT = "NOT SENT. {}"
+SEE_LOG = "The listener's log says why."
 
 
 def send_case(
@@ -35,25 +36,27 @@ def send_case(
     to: Destination,
     is_wanted: Callable[[Parcel], bool] = lambda parcel: True,
     on_connect: Callable[[Association], None] = lambda association: None,
-) -> bool:
-    """Sends a case's results if they are wanted, and records how that went. Returns whether it sent them."""
+    by_hand: bool = True,
+) -> Sent | None:
+    """Sends a case's results if they are wanted, and records how that went."""
     folder = output / CASES / case_id
     # In this order, a draft that is replaced meanwhile is at worst reported as outdated when it is not.
     made, parcel = read_outcome(folder), read_parcel(folder, job)
     if not is_wanted(parcel):
-        return False
+        return None
     try:
-        send_objects(parcel.objects, to, on_connect)
+        warning = send_objects(parcel.objects, to, on_connect)
     except InputError as error:
-        note_failure(output, case_id, NOT_SENT.format(error))
+        _note_failure(output, case_id, str(error))
         raise
-    sent = Sent(str(to), datetime.now().astimezone().isoformat(" ", "seconds"), parcel.key, made.key if made else "")
+    now = datetime.now().astimezone().isoformat(" ", "seconds")
+    sent = Sent(str(to), now, parcel.key, made.key if made else "", warning, by_hand)
     _change(output, case_id, lambda transfer: replace(transfer, sent=(*transfer.sent, sent), failure=""))
-    return True
+    return sent
 
 
-def note_failure(output: Path, case_id: str, failure: str) -> None:
-    _change(output, case_id, lambda transfer: replace(transfer, failure=failure))
+def _note_failure(output: Path, case_id: str, cause: str) -> None:
+    _change(output, case_id, lambda transfer: replace(transfer, failure=NOT_SENT.format(cause)))
 
 
 def _change(output: Path, case_id: str, change: Callable[[Transfer], Transfer]) -> None:
@@ -62,12 +65,6 @@ def _change(output: Path, case_id: str, change: Callable[[Transfer], Transfer]) 
         earlier = transfers.get(case_id, Transfer())
         if change(earlier) != earlier:
             write_transfers(output, transfers | {case_id: change(earlier)})
-
-
-def is_forwarded(state: ResultsState, transfer: Transfer) -> bool:
-    """Tells what a listener sends by itself. Edits wait for their review, and so does a draft of a doubtful series."""
-    is_sound_draft = state is ResultsState.DRAFT and transfer.forwards_draft and not transfer.shortfall
-    return is_sound_draft or state is ResultsState.REVIEWED
 
 
 class Outbox:
@@ -107,39 +104,55 @@ class Outbox:
         for case_id, transfer in read_transfers(self._output).items():
             if self._stopped.is_set() or now < self._retries.get(case_id, (now, 0))[0]:
                 continue
-            results = results_of(self._output / CASES / case_id, self._job)
-            stamp = modified(results.path / results.layout.record), transfer
-            if self._seen.get(case_id) == stamp or not stamp[0] or self._is_busy(transfer.series):
-                continue
+            before = modified(self._output / TRANSFERS)
             try:
-                if is_forwarded(results.state(), transfer):
-                    self._send(case_id)
-            except Exception as error:
-                wait_s = min(max(2 * self._retries.get(case_id, (0, 0))[1], FIRST_RETRY_S), LAST_RETRY_S)
-                self._retries[case_id] = now + wait_s, wait_s
-                self._log(f"{case_id}: not sent. {without_details(error)} The next try is in {wait_s} s.")
-            else:
-                self._seen[case_id] = stamp
+                self._send_if_due(case_id, transfer)
                 self._retries.pop(case_id, None)
-            if read_transfers(self._output).get(case_id) != transfer:
+            except Exception as error:
+                self._put_off(case_id, now, error)
+            if modified(self._output / TRANSFERS) != before:
                 self._on_change()
 
-    def _send(self, case_id: str) -> None:
+    def _send_if_due(self, case_id: str, transfer: Transfer) -> None:
         def is_wanted(parcel: Parcel) -> bool:
             # Earlier sends of this round took time, in which the case may have been made anew.
-            transfer = read_transfers(self._output)[case_id]
-            is_new = all(sent.objects != parcel.key for sent in transfer.sent)
-            return is_new and is_forwarded(parcel.state, transfer) and not self._is_busy(transfer.series)
+            return self._is_due(parcel, transfer) and self._is_due(parcel, read_transfers(self._output)[case_id])
 
-        try:
-            if send_case(self._output, case_id, self._job, self._to, is_wanted, self._note_connection):
-                self._log(f"{case_id}: sent to {self._to}.")
-        except InputError as error:
-            # The first time, someone may just have been saving it.
-            if error.kind in ("no_objects_to_send", "changed_not_sent") and case_id in self._retries:
-                note_failure(self._output, case_id, NOT_SENT.format(error))
-            if error.kind != "unsigned_not_sent":
-                raise
+        results = results_of(self._output / CASES / case_id, self._job)
+        stamp = modified(results.path / results.layout.record), transfer
+        if self._seen.get(case_id) == stamp or not stamp[0] or self._is_busy(transfer.series):
+            return
+        if self._is_forwarded(results.state(), transfer):
+            sent = send_case(self._output, case_id, self._job, self._to, is_wanted, self._note_connection, False)
+            if sent:
+                self._log(f"{case_id}: sent to {self._to}{warned(sent.warning)}.")
+            elif self._is_busy(transfer.series):
+                return
+        if transfer.failure == NOT_SENT.format(SEE_LOG):  # It can be read again.
+            _change(self._output, case_id, lambda transfer: replace(transfer, failure=""))
+        self._seen[case_id] = stamp
+
+    def _is_forwarded(self, state: ResultsState, transfer: Transfer) -> bool:
+        """Nodules and edits wait for their review, and so does a draft of a doubtful series."""
+        is_sound_draft = state is ResultsState.DRAFT and transfer.forwards_draft and not transfer.shortfall
+        return state is ResultsState.REVIEWED or (is_sound_draft and self._job is JobName.OPTIC)
+
+    def _is_due(self, parcel: Parcel, transfer: Transfer) -> bool:
+        """A new destination does not get what an earlier one has. A copy sent elsewhere by hand does not count."""
+        delivered = [sent.objects for sent in transfer.sent if sent.to == str(self._to) or not sent.by_hand]
+        is_new = parcel.key not in delivered
+        return is_new and self._is_forwarded(parcel.state, transfer) and not self._is_busy(transfer.series)
+
+    def _put_off(self, case_id: str, now: float, error: Exception) -> None:
+        if isinstance(error, InputError) and error.kind == "being_written":  # A reviewer is saving it.
+            return
+        waited_s = self._retries.get(case_id, (0, 0))[1]
+        wait_s = min(max(2 * waited_s, FIRST_RETRY_S), LAST_RETRY_S)
+        self._retries[case_id] = now + wait_s, wait_s
+        self._log(f"{case_id}: not sent. {without_details(error)} The next try is in {wait_s} s.")
+        if waited_s:  # The first time, a save may have come in between.
+            has_no_path = isinstance(error, InputError) and "path" not in error.values
+            _note_failure(self._output, case_id, str(error) if has_no_path else SEE_LOG)
 
     def _note_connection(self, association: Association) -> None:
         self._association = association

@@ -3,24 +3,27 @@
 import hashlib
 import re
 import ssl
+import struct
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 
 from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
-from pynetdicom import AE, evt
+from pynetdicom import AE, PYNETDICOM_IMPLEMENTATION_UID, evt
 from pynetdicom.association import Association
-from pynetdicom.dsutils import encode_file_meta
 from pynetdicom.pdu import A_RELEASE_RP, A_RELEASE_RQ
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from ctassist.errors import InputError
 from ctassist.io.dicom.headers import text_of
 from ctassist.io.dicom.image import CT_CLASSES
+from ctassist.io.dicom.patient import Patient
 from ctassist.transfer import connections
 from ctassist.transfer.inbox import MB, Delivery, Inbox, LimitError
 from ctassist.transfer.log import Log
@@ -42,8 +45,8 @@ SUCCESS, OUT_OF_RESOURCES, DOES_NOT_MATCH, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0
 UNKNOWN_CALLER, UNKNOWN_TITLE, TOO_MANY = (1, 1, 3), (1, 1, 7), (2, 3, 2)
 """An A-ASSOCIATE-RJ's result, source and reason."""
 IDENTITY = ("SOPClassUID", "SOPInstanceUID", "PatientID", "StudyInstanceUID", "SeriesInstanceUID")
-IDENTITY_TAGS = [Tag(keyword) for keyword in IDENTITY]
-PREAMBLE = bytes(128) + b"DICM"
+READ_TAGS = [Tag(keyword) for keyword in (*IDENTITY, "PatientName", "PatientBirthDate")]
+LAST_TAG = int(max(READ_TAGS))
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,7 @@ class _Receiver:
         association.network_timeout_response = "A-RELEASE"  # Only a sender that is still there will answer.
         association.bind(evt.EVT_ACCEPTED, self._check_contexts, [caller])
         association.bind(evt.EVT_C_STORE, self._store, [delivery, caller, set()])
+        association.bind(evt.EVT_C_ECHO, self._echo, [delivery])
         association.bind(evt.EVT_PDU_RECV, self._note_release, [delivery])
 
     def _check_contexts(self, event: evt.Event, caller: str) -> None:
@@ -141,6 +145,12 @@ class _Receiver:
         if isinstance(event.pdu, A_RELEASE_RQ | A_RELEASE_RP) and event.assoc.dimse.message is None:
             self._inbox.release(delivery)
 
+    def _echo(self, event: evt.Event, delivery: Delivery) -> int:
+        """An archive may keep its association open for ever by echoes."""
+        if time.monotonic() - delivery.last >= connections.IDLE_S:
+            self._inbox.release(delivery)
+        return SUCCESS
+
     def _store(self, event: evt.Event, delivery: Delivery, caller: str, logged: set[str]) -> Dataset:
         answer = Dataset()
         try:
@@ -148,7 +158,7 @@ class _Receiver:
             assert stream is not None
             series, image = _identify(event, stream)
             with stream.getbuffer() as content:
-                self._inbox.store(delivery, series, image, (PREAMBLE + encode_file_meta(event.file_meta), content))
+                self._inbox.store(delivery, series, image, (_file_header(event), content))
             answer.Status = SUCCESS
             return answer
         except _BadImageError as error:
@@ -177,10 +187,11 @@ def _identify(event: evt.Event, stream: BytesIO) -> tuple[str, str]:
             stream,
             syntax.is_implicit_VR,
             syntax.is_little_endian,
-            stop_when=lambda tag, vr, length: tag > IDENTITY_TAGS[-1],
-            specific_tags=[*IDENTITY_TAGS],
+            stop_when=lambda tag, vr, length: int(tag) > LAST_TAG,
+            specific_tags=[*READ_TAGS],
         )
-        sop_class, image, patient, study, series = (text_of(header, keyword) for keyword in IDENTITY)
+        sop_class, image, patient_id, study, series = (text_of(header, keyword) for keyword in IDENTITY)
+        patient = Patient.read(partial(text_of, header))
     except Exception:  # pydicom has no one error for a damaged data set, and its text can quote a value.
         raise _BadImageError(CANNOT_UNDERSTAND, "The data set cannot be read") from None
     if not all(re.fullmatch(r"[0-9.]{1,64}", text) for text in (image, series)):
@@ -188,8 +199,19 @@ def _identify(event: evt.Event, stream: BytesIO) -> tuple[str, str]:
     named = request.AffectedSOPClassUID, request.AffectedSOPInstanceUID  # type: ignore[union-attr]
     if (sop_class, image) != named or sop_class != event.context.abstract_syntax:
         raise _BadImageError(DOES_NOT_MATCH, "The data set is not the object that the request names")
-    return _hashed(patient, study, series), _hashed(image)
+    return _hashed(patient_id, sorted(patient.names), str(patient.birth_date), study, series), _hashed(image)
 
 
-def _hashed(*texts: str) -> str:
-    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:24]
+def _hashed(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def _file_header(event: evt.Event) -> bytes:
+    """Makes the preamble and the file meta, which through pydicom would take a sixth of the time of receiving."""
+    image = event.request.AffectedSOPInstanceUID  # type: ignore[union-attr]
+    uids = {2: event.context.abstract_syntax, 3: image, 0x10: event.context.transfer_syntax}
+    group = struct.pack("<HH2s2xI2s", 2, 1, b"OB", 2, b"\0\1")
+    for element, text in (uids | {0x12: PYNETDICOM_IMPLEMENTATION_UID}).items():
+        value = str(text).encode() + bytes(len(str(text)) % 2)
+        group += struct.pack("<HH2sH", 2, element, b"UI", len(value)) + value
+    return bytes(128) + b"DICM" + struct.pack("<HH2sHI", 2, 0, b"UL", 4, len(group)) + group

@@ -12,11 +12,14 @@ from ctassist.errors import InputError
 from ctassist.transfer import connections
 from ctassist.transfer.peers import Destination
 
+DUPLICATE = 0x0111
+"""Some answer so to an object that they have, as after a send that failed halfway."""
+
 
 def send_objects(
     objects: Sequence[Dataset], to: Destination, on_connect: Callable[[Association], None] = lambda association: None
-) -> None:
-    """Returns once the destination has acknowledged every object. Call it within `quietly()`.
+) -> str:
+    """Returns the destination's warning statuses, once it has acknowledged every object. Call it within `quietly()`.
 
     Its error comments are dropped, since they may name the patient.
     """
@@ -45,9 +48,9 @@ def send_objects(
         if not opened:
             raise InputError("no_tls_connection" if to.tls else "no_connection", to=str(to))
         _require_accepted(association, objects, to)
-        for data in objects:
-            _store(association, data, to)
+        statuses = {_store(association, data, to) for data in objects}
         association.release()
+        return ", ".join(f"{status:04X}" for status in sorted(statuses) if status)
     except (OSError, UnicodeError) as error:  # The host's name is unknown.
         raise InputError("no_connection", to=str(to)) from error
     finally:
@@ -69,13 +72,14 @@ def _require_accepted(association: Association, objects: Sequence[Dataset], to: 
             raise InputError("class_not_accepted", to=str(to), name=data.SOPClassUID.name)
 
 
-def _store(association: Association, data: Dataset, to: Destination) -> None:
+def _store(association: Association, data: Dataset, to: Destination) -> int:
     try:
         status = association.send_c_store(data).get("Status")
     except RuntimeError:  # The association has ended.
         status = None
     if status is None:
         raise InputError("no_answer", to=str(to))
-    if code_to_category(status) not in ("Success", "Warning"):
+    if code_to_category(status) not in ("Success", "Warning") and status != DUPLICATE:
         association.release()
         raise InputError("store_refused", to=str(to), status=f"{status:04X}")
+    return int(status)
