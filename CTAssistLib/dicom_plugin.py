@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import qt
 import slicer
@@ -21,7 +21,7 @@ from CTAssistLib.sources import dicom_value
 CONFIDENCE = 1.1
 """Above 0.95 for a SEG or SR, from Slicer and QuantitativeReporting alike, and SlicerRT's 1.0. A tie loads both."""
 
-Volume = slicer.vtkMRMLScalarVolumeNode
+Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
 @dataclass(eq=False)

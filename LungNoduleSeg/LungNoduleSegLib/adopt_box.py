@@ -18,7 +18,7 @@ from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE, FIRST_RECORD_TAG
 from LungNoduleSegLib.scene_nodule import SceneNodule
-from LungNoduleSegLib.worksheet import Segmentation, Volume, worksheet_of
+from LungNoduleSegLib.worksheet import SceneWorksheet, Segmentation, Volume, find_segmentation, worksheet_of
 
 Offer = tuple[str, str, Callable[[], SceneNodule]]
 """A segment's key among all offers, its name, and what adopts it."""
@@ -34,25 +34,27 @@ class AdoptBox:
         self._chosen: str | None = None
         self.remarks, self.archived = warning(), warning()
         self.restore_button = tool_button(_("Open it"), "open", self._restore)
-        self.restore_row = column(row(self.archived, self.restore_button))
         self.choice = Choice(self._choose)
         self.adopt_button = tool_button(_("Adopt as a nodule"), "add", self._adopt)
         self.segments = column(
             hint(_("Other segments on this CT, which are in no report:")), row(self.choice.widget, self.adopt_button)
         )
-        self.widget = column(self.remarks, self.restore_row, self.segments)
+        self.widget = column(self.remarks, self.archived, self.restore_button, self.segments)
 
     def show(self, volume: Volume | None) -> None:
-        self._volume = volume
+        # A volume that is being loaded has no voxels yet.
+        self._volume = volume = volume if volume and volume.GetImageData() else None
         offers = [*self._in_scene(volume), *self._in_database(volume)] if volume else []
         self._offers = {key: adopt for key, _name, adopt in offers}
         if self._chosen not in self._offers:
             self._chosen = next(iter(self._offers), None)
         self.choice.show({key: name for key, name, _adopt in offers}, self._chosen)
-        remarks, archived = (" ".join(worksheet_of(volume).remarks), _archived(volume)) if volume else ("", "")
+        sheet = worksheet_of(volume) if volume else None
+        remarks, archived = (" ".join(sheet.remarks), _archived(sheet)) if sheet else ("", "")
         set_text(self.remarks, remarks)
         set_text(self.archived, archived)
-        self.restore_row.visible, self.segments.visible = bool(archived), bool(offers)
+        self.restore_button.visible = bool(sheet and archived and not folders.is_read(sheet))
+        self.segments.visible = bool(offers)
         self.widget.visible = bool(remarks or archived or offers)
 
     def _in_scene(self, volume: Volume) -> Iterator[Offer]:
@@ -73,7 +75,7 @@ class AdoptBox:
         for seg in filter(None, map(archive.seg_in, archive.files_beside(series_uid, "SEG"))):
             if series_uid in seg.ct_series and seg.uid not in loaded and not archive.is_reported(seg):
                 for number, label in seg.labels.items():
-                    if not self._is_listed(worksheet_of(volume).node, f"{seg.uid}.{number}"):
+                    if not self._is_listed(find_segmentation(volume), f"{seg.uid}.{number}"):
                         name = _("{segment}, in series {number}").format(segment=label, number=seg.number)
                         yield (
                             f"{seg.uid} {number}",
@@ -99,10 +101,11 @@ class AdoptBox:
         self._feedback.attempt(run)
 
 
-def _archived(volume: Volume) -> str:
-    state = (
-        "" if folders.is_read(worksheet_of(volume)) else archive.results_state(dicom_value(volume, "SeriesInstanceUID"))
-    )
+def _archived(sheet: SceneWorksheet) -> str:
+    if folders.is_read(sheet):
+        rival = _("The DICOM database has another signed report on this CT. To open that, load the study again.")
+        return str(rival) if archive.has_rival(sheet) else ""
+    state = archive.results_state(dicom_value(sheet.volume, "SeriesInstanceUID"))
     if state == "reviewed":
         return str(_("The DICOM database has a signed report on this CT."))
     return str(_("The DICOM database has a draft report on this CT.")) if state else ""

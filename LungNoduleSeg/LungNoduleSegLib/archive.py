@@ -66,6 +66,14 @@ def results_state(series_uid: str) -> str:
     return "reviewed" if any(report.signature for report in reports) else "draft" * bool(reports)
 
 
+def has_rival(sheet: SceneWorksheet) -> bool:
+    """Tells whether the database has a signed report on a CT that its worksheet neither is nor amends."""
+    exam = sheet.exam()
+    reviews = [*exam.superseded, *filter(None, [exam.review])]
+    reports = _reports(dicom_value(sheet.volume, "SeriesInstanceUID"))
+    return any(report.signature and not any(map(report.is_of, reviews)) for report in reports)
+
+
 def is_reported(seg: Instance) -> bool:
     """Tells whether a SEG belongs to a report in the database."""
     return any(report.seg_uid == seg.uid for series_uid in seg.ct_series for report in _reports(series_uid))

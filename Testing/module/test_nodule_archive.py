@@ -84,10 +84,10 @@ def test_the_panel_offers_a_report_and_says_if_it_was_changed(ct, volume, panel,
     assert "signed report" in panel.adopt.archived.text and not panel.adopt.segments.visible
     panel.adopt.restore_button.click()
     assert logic.study(volume).review is None and len(logic.nodules(volume)) == 1
-    assert "changed in another program" in panel.adopt.remarks.text and not panel.adopt.restore_row.visible
+    assert "changed in another program" in panel.adopt.remarks.text and not panel.adopt.archived.visible
 
 
-def test_of_rival_reports_the_reader_chooses_one(ct, volume, logic, load, tmp_path):
+def test_of_rival_reports_the_reader_chooses_one(ct, volume, panel, logic, load, tmp_path):
     rival = signed(ct, "Bo")
     nodule.sign(rival, "Cy")
     for name, sheet in (("one", signed(ct)), ("other", rival)):
@@ -97,6 +97,8 @@ def test_of_rival_reports_the_reader_chooses_one(ct, volume, logic, load, tmp_pa
     assert "none amends the other" in warning and not logic.nodules(volume)
     assert load(301) == [] and logic.study(volume).review.name == "Ann"
     assert "has results already" in load(311)[0]
+    logic.update()
+    assert "another signed report" in panel.adopt.archived.text and not panel.adopt.restore_button.visible
 
 
 def test_a_folder_with_the_two_files_opens_on_the_loaded_ct_and_can_be_saved(ct, volume, logic, tmp_path):
@@ -135,3 +137,8 @@ def test_an_export_that_the_database_does_not_take_is_refused(volume, logic, mon
     monkeypatch.setattr("host.dicom_database.Indexer.addListOfFiles", lambda *arguments: None)
     with pytest.raises(InputError, match="did not take"):
         logic.exportToDatabase(volume)
+
+
+def test_a_volume_that_is_still_being_loaded_gets_no_offer_and_no_complaint(panel):
+    panel.adopt.show(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode"))
+    assert not panel.adopt.widget.visible

@@ -45,7 +45,8 @@ def of_seg(data: Dataset) -> str:
     for index, frame in enumerate(frames_of(data)):
         pixels = frame_values(data, index)
         if pixels.any():
-            content = hashlib.sha256(np.packbits(pixels > data.get("MaximumFractionalValue", 1) / 2)).hexdigest()
+            inside = pixels > data.get("MaximumFractionalValue", 1) / 2
+            content = hashlib.sha256(np.packbits(inside).tobytes()).hexdigest()
             sections.append([segment_number(data, index), content, _attributes(frame, ("Columns", *GEOMETRY))])
     return _of([[_attributes(segment, OF_A_SEGMENT) for segment in data.SegmentSequence], sorted(sections)])
 

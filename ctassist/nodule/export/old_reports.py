@@ -221,7 +221,7 @@ def _conclusions(report: Report) -> Conclusions:
             float(brock) if brock else None,
             value(group, "change"),
         )
-    categories = [own.category for own in nodules.values() if own.category]
+    categories = [Category(own.category) for own in nodules.values() if own.category]
     highest = max(categories, key=list(Category).index, default=None)
     lines = [line for line in value(exam, IMPRESSION).splitlines() if line != "The reader reports no lung nodules."]
     return Conclusions(
@@ -242,7 +242,7 @@ def _superseded(report: Report, others: Sequence[Report]) -> tuple[Review, ...]:
     at_hand = {each.uid: each for each in others if each.is_old and each.signature and _agrees_with_itself(each)}
     name, minute, category = notice.groups("")
     last = Review(name, "", minute.replace(" ", "T"), "", derived_uid(report.uid), "", Conclusions(category))
-    reviews = []
+    reviews: list[Review] = []
     for uids in report.replaces[: max((report.number - 301) // 10, 1)]:
         unknown = replace(last, name="an earlier reader", conclusions=Conclusions()) if reviews else last
         reviews.append(_review(at_hand[uids[1]]) if uids[1] in at_hand else replace(unknown, restored_from=uids))
