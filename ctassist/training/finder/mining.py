@@ -14,8 +14,7 @@ from ctassist.training.finder.samples import CROP_SHARES, ELSEWHERE_SHARES
 RANDOM_PER_CHEST, RANDOM_PER_CROP = 4000, 6
 MINED_PER_CHEST, MINED_PER_CROP, MINED_ELSEWHERE = 800, 8, 60
 MIN_MINED_SCORE = 0.003
-# Most proposals are easy. Together they must not outweigh the few that fool the classifier.
-EASY_WEIGHT, HARDEST_SCORE = 0.006, 0.6
+EASY_WEIGHT = 0.03
 # Beyond a crop's end a vessel seems to stop, or a nodule may lie that the crop does not mark.
 CROP_END_MM = 2.0
 
@@ -67,7 +66,7 @@ def _weighed(
 ) -> list[Example]:
     """Weighs places in a level's voxels by a model's score, or else by their order."""
     if model:
-        weights = EASY_WEIGHT + model.classify(scan.hu, found, level)[1].clip(0, HARDEST_SCORE) ** 0.8
+        weights = EASY_WEIGHT + np.sqrt(model.classify(scan.hu, found, level)[1]).clip(0, 0.8)
     else:
         weights = 1 / np.sqrt(np.arange(len(found)) + (30 if image.chest else 1))
     pairs = zip(scan.grid.to_ras(found) @ PATIENT_AXES.T, weights, strict=True)

@@ -44,13 +44,9 @@ ROUNDS = (
     Round("classifier", 5000, 2.5e-3),
 )
 FINE_TUNING_ROUNDS = (Round("proposer", 500, 2.5e-3), Round("classifier", 1300, 1.2e-3))
-BASE_ROUNDS = (
-    Round("proposer", 400, 8e-3),
-    Round("proposer", 700, 6e-3),
-    Round("classifier", 500, 5e-3),
-    Round("classifier", 1000, 4e-3),
-)
-FOLD_ROUNDS = (Round("proposer", 400, 4e-3), Round("classifier", 250, 3e-3), Round("classifier", 500, 2e-3))
+BASE_ROUNDS = (Round("proposer", 400, 8e-3), Round("proposer", 700, 6e-3), Round("classifier", 500, 5e-3))
+FOLD_ROUNDS = (Round("proposer", 300, 4e-3), Round("classifier", 300, 4e-3), Round("classifier", 500, 3e-3))
+FOLD_LESIONS_PER_LEVEL = 300
 
 
 @dataclass(frozen=True)
@@ -128,8 +124,8 @@ def _fold_stages(
     base = Stage(folder / "base", BASE_ROUNDS, [crop for crop in crops if crop.patient not in with_chest], [])
     own_crops = [crop for crop in crops if crop.patient not in folds[fold].values()]
     own_chests = [chest for chest in chests if chest.id not in folds[fold]]
-    lesions = max(LESIONS_PER_LEVEL // FOLDS, 1)
-    return [base, Stage(folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, lesions, {"fold": fold})]
+    own = Stage(folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, FOLD_LESIONS_PER_LEVEL, {"fold": fold})
+    return [base, own]
 
 
 def _mine(sampler: FinderSampler, others: list[Image], weights: Path | None, classified: bool, seed: int) -> None:
