@@ -206,6 +206,13 @@ def test_a_candidate_is_weighed_by_its_place(centre_mm, diameter_mm, kept):
     assert (found and ("as it is" if found.score > 0.899 else "with a lower score")) == kept
 
 
+@pytest.mark.parametrize(("score", "is_listed"), [(0.988, False), (0.998, True)])
+def test_only_a_very_sure_mass_is_listed_deep_in_the_mediastinum(score, is_listed):
+    scan = phantom.chest()
+    found = placed(Candidate(np.zeros(3), score, 50), scan, find_lungs(scan))
+    assert (found.score >= DEFAULT_THRESHOLD) == is_listed
+
+
 def abdomen():
     """It has gas in its bowel, and lies on a couch of foam."""
     return Phantom(centred_grid((0, 0, 0), (120, 300, 330), (4, 2, 2))).scan(

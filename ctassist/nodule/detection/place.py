@@ -13,7 +13,8 @@ from ctassist.scan import Scan
 AROUND_MM, MIN_LUNG_AROUND = 2.0, 0.15
 BONE_HU = 200
 """Or blood with contrast agent. No tumour is as dense."""
-FREE_MM, MM_A_LOGIT, MAX_LOGITS = 3.0, 2.5, 3.0
+FREE_MM, MM_A_LOGIT, MIN_LOGITS, MAX_LOGITS = 3.0, 2.5, 0.5, 3.5
+"""Beyond `FREE_MM`, the mask's own coarseness, a candidate loses these logits."""
 _STEPS = np.array([step for step in product(range(-2, 3), repeat=3) if any(step)])
 DIRECTIONS = _STEPS / np.linalg.norm(_STEPS, axis=1, keepdims=True)
 
@@ -34,5 +35,7 @@ def placed(candidate: Candidate, scan: Scan, lungs: Lungs) -> Candidate | None:
     core = scan.grid.box_around(np.rint(scan.grid.to_index(centre_mm)), radius_mm / 2)
     if np.median(scan.hu[core]) > BONE_HU:
         return None
-    penalty = np.clip((outside_mm - FREE_MM) / MM_A_LOGIT, 0, MAX_LOGITS)
+    if outside_mm <= FREE_MM:
+        return candidate
+    penalty = min(MIN_LOGITS + (outside_mm - FREE_MM) / MM_A_LOGIT, MAX_LOGITS)
     return replace(candidate, score=float(expit(logit(candidate.score) - penalty)))
