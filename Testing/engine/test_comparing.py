@@ -62,5 +62,5 @@ def test_another_patient_is_refused_and_the_warning_outlasts_confirming(tmp_path
     nodule.sign(sheet, "Ann")
     nodule.write_results(tmp_path, sheet)
     text = nodule.findings_text(nodule.read_results(tmp_path, sheet.scan).assessment())
-    assert "check that they are of one patient" in text
-    assert "check that they are of one patient" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "may not be of one patient" in text
+    assert "may not be of one patient" in (tmp_path / "report.html").read_text(encoding="utf-8")

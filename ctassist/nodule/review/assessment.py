@@ -45,7 +45,7 @@ SIGNED_WARNINGS = {
     "open": _("Its rounds before the prior scan are unknown."),
     "unlisted": _("The prior scan seems to have a nodule here, which was not measured."),
     "unsure": _("The two scans differ round this nodule, which limits the comparison."),
-    "anatomy_differs": _("The anatomy of the two scans differs, which limits the comparison."),
+    "anatomy_differs": _("The anatomy of the two scans differs, so they may not be of one patient."),
 }
 """A signed report states these, and asks nothing of its reader."""
 
