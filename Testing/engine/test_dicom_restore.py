@@ -118,6 +118,7 @@ def test_any_exam_comes_back_as_it_was(tmp_path, seed, form):
     assert_same(sheet, nodule.restore_results(scan, [*scan.dicom.files, *files]))
 
 
+@pytest.mark.skipif(not shutil.which("dcmconv"), reason="needs the Debian package dcmtk")
 def test_it_stays_valid_and_signed_through_dcmtk(ct, tmp_path, validator, dcmqi):
     sheet = read(ct, "Zoë", comment="Größer")
     nodule.write_results(tmp_path / "results", sheet)
