@@ -123,7 +123,9 @@ class Outbox:
         if self._seen.get(case_id) == stamp or not stamp[0] or self._is_busy(transfer.series):
             return
         if self._is_forwarded(results.state(), transfer):
-            sent = send_case(self._output, case_id, self._job, self._to, is_wanted, self._note_connection, False)
+            sent = send_case(
+                self._output, case_id, self._job, self._to, is_wanted, self._note_connection, by_hand=False
+            )
             if sent:
                 self._log(f"{case_id}: sent to {self._to}{warned(sent.warning)}.")
             elif self._is_busy(transfer.series):
