@@ -40,7 +40,7 @@ PUBLISHED = {
     "Cochlea_R": _organ(22, SKULL_BASE, "0.738", "0.874", "0.941", "", "-8%"),
     CLICK: Published(
         "185 LIDC-IDRI nodules",
-        ("2c5e5f3174e1",),
+        ("796ec9336cec",),
         {
             "dice": "0.846",
             "refused": "0.5% (1 of 185)",

@@ -27,7 +27,7 @@ from ctassist.evaluation.nodule.types import type_table
 from ctassist.evaluation.nodule.whole_series import run_series_trial
 from ctassist.inference.weights import SHIPPED
 from ctassist.io.table import Row, write_csv
-from ctassist.metrics import dice, overlap
+from ctassist.metrics import dice, limits_of_agreement, overlap, percent_difference
 from ctassist.nodule.measurement.axes import measure_axes
 from ctassist.nodule.segmentation.model import NoduleModel
 from ctassist.nodule.segmentation.segment import Nodule
@@ -158,11 +158,11 @@ def _agreement(trials: list[Trial]) -> str:
             "A reader, against the others' mean": list(zip(theirs, others, strict=True)),
         }
         for name, found in pairs.items():
-            differences[name] += [(a[0] - b[0], 200 * (a[1] - b[1]) / (a[1] + b[1])) for a, b in found]
+            differences[name] += [(a[0] - b[0], percent_difference(a[1], b[1])) for a, b in found]
 
     def cells(values: np.ndarray) -> list[str]:
-        bias, spread = values.mean(), 1.96 * values.std()
-        return [f"{bias:+.1f}", f"{bias - spread:+.1f} to {bias + spread:+.1f}"]
+        bias, low, high = limits_of_agreement(values)
+        return [f"{bias:+.1f}", f"{low:+.1f} to {high:+.1f}"]
 
     rows = [
         (name, len(found), *(c for column in np.transpose(found) for c in cells(column)))

@@ -11,7 +11,7 @@ from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.rescans import LOW_DOSE_HU, low_dose, second_scan
 from ctassist.evaluation.nodule.trials import Trial, click_at, mask_in
-from ctassist.metrics import dice
+from ctassist.metrics import dice, limits_of_agreement
 from ctassist.nodule.measurement.appearance import NoduleType, appearance
 from ctassist.nodule.segmentation.segment import Nodule
 
@@ -50,7 +50,10 @@ def second_scan_table(trials: list[Trial], weights: Path | None, seed: int) -> s
     rows = []
     for name, chosen in (("All", diameters_mm > 0), ("6 mm and over", diameters_mm >= 6)):
         found = differences[chosen & np.isfinite(differences)]
-        figures = [f"{found.mean():+.1f}", f"±{1.96 * found.std():.1f}"] if len(found) else ["-", "-"]
+        figures = ["-", "-"]
+        if len(found) > 1:
+            bias, _, high = limits_of_agreement(found)
+            figures = [f"{bias:+.1f}", f"±{high - bias:.1f}"]
         rows.append((name, int(chosen.sum()), int(chosen.sum()) - len(found), *figures))
     return table([f"Second scan, slices to {THIN_MM:g} mm", "n", "Refused", "Volume bias, %", "95% limits"], rows)
 

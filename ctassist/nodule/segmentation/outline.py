@@ -19,7 +19,7 @@ from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region
 from ctassist.nodule.segmentation.search import Candidate, Search, TooNarrowError
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 
-SURE_PRESENCE = 0.985
+SURE_PRESENCE = 0.98
 
 
 def outline_nodule(

@@ -19,7 +19,7 @@ from ctassist.nodule.segmentation.correction import (
     looseness_of,
 )
 from ctassist.nodule.segmentation.ct import Ct
-from ctassist.nodule.segmentation.doubts import scan_doubts, span_mm
+from ctassist.nodule.segmentation.doubts import Doubt, scan_doubts, span_mm
 from ctassist.nodule.segmentation.history import History, central_voxel
 from ctassist.nodule.segmentation.neighbours import (
     gap_mm,
@@ -37,6 +37,7 @@ from ctassist.nodule.segmentation.region import (
     require_slices,
     require_volume,
 )
+from ctassist.nodule.segmentation.surroundings import is_outside_lungs
 from ctassist.scan import Mask, Point, Scan, as_point, require_hounsfield, require_unwindowed
 from ctassist.worker.job import Job
 
@@ -85,6 +86,9 @@ class Outliner:
             hidden = [outline.mask]
         if hidden:
             outline = (yield from self._ask_apart(ct, history, force, hidden)) or outline
+        if not {Doubt.FORCED, Doubt.MAY_BE_NORMAL} & set(outline.doubts):
+            is_outside = yield from is_outside_lungs(ct, outline.mask)
+            outline = replace(outline, doubts=(Doubt.MAY_BE_NORMAL, *outline.doubts)) if is_outside else outline
         others = neighbours()
         whole = corrected(outline.likelihood, (), ct.grid, diameter=history.diameter)
         if taken_in(whole, others.values()):

@@ -15,8 +15,8 @@ from ctassist.nodule.segmentation.window import DEPTH, FILL, SNAP_MM, Scale, Win
 SMALL, LARGE = WINDOW_SIZES
 # A lesion's mask comes from the first of these that holds it.
 SCALES = (
-    Scale(SMALL, slice_mm=0.6, fill=0.33),
-    *(Scale(SMALL, zoom) for zoom in (1.0, 1.1, 1.3, 1.55)),
+    Scale(SMALL, slice_mm=0.6, fill=0.33, views=2),
+    *(Scale(SMALL, zoom, views=2) for zoom in (1.0, 1.1, 1.3, 1.55)),
     *(Scale(LARGE, zoom) for zoom in (1.2, 1.45, 1.75, 2.1, 2.5, 3.0, 3.6, 4.3, 5.2, 6.2, 7.0)),
 )
 # These only find a lesion's centre and size, so their slices are thick.
@@ -29,18 +29,20 @@ FIRST_WIDE_SCOUT = 2
 MAX_LOOKS = 8
 SCOUTED_MM = 1.5
 # A lesion is outlined again if its centre lies further from the window's: in mm, and as a share of its reach.
-SETTLED_MM = 0.8
-SETTLED_SHARE = 0.2
-SETTLED_VOXELS = 0.5
+SETTLED_MM = 0.3
+SETTLED_SHARE = 0.12
+SETTLED_VOXELS = 0.25
 
 MAX_CLICK_DISTANCE_MM = 3.5
 # A click this close to an outline is as good as in it.
 BESIDE_MM = 1.5
-MIN_PRESENCE = 0.4
+MIN_PRESENCE = 0.5
 TUBE_LENGTH_MM = 15.0
 # More is asked of what the click has missed, which may be a vessel beside what the user means.
 MIN_MISSED_PRESENCE = 0.7
 MIN_LUNG_CONTACT = 0.12
+# A nodule in a recess of the pleura has as little lung round it as a mass has.
+RECESS_PRESENCE = 0.9
 # A piece of chest wall that the edge of the image cuts off looks like a lesion.
 MIN_CUT_LUNG_CONTACT = 0.65
 MIN_SCOUT_PRESENCE = 0.2
@@ -92,7 +94,7 @@ class Candidate:
             return False
         if lesion.at_image_edge and lesion.lung_contact < MIN_CUT_LUNG_CONTACT:
             return False
-        if lesion.extent_mm >= MASS_MM:
+        if lesion.extent_mm >= MASS_MM or self.presence >= RECESS_PRESENCE:
             return self.presence >= MIN_MASS_PRESENCE and lesion.lung_contact >= MIN_MASS_LUNG_CONTACT
         least = MIN_MISSED_PRESENCE if is_missed else MIN_PRESENCE
         return self.presence >= least and lesion.lung_contact >= MIN_LUNG_CONTACT
@@ -200,7 +202,7 @@ class Search:
         for looks_left in reversed(range(MAX_LOOKS)):
             scale = guess.scale if looks_left or guess.scale in SCALES else SCALES[-1]
             window = self._window(guess.centre, scale)
-            lesion = Lesion(window, *window.outline(guess.depth_mm))
+            lesion = Lesion(window, *window.outline(guess.depth_mm, is_last=False))
             if not lesion.inside.any():
                 return None
             # The centre of two lesions that a scout saw as one can lie in the one that was not clicked.
@@ -224,10 +226,14 @@ class Search:
             if is_centred and self._suits(scale, fitting, lesion, tried):
                 break
             guess = Guess(lesion.centre, fitting, lesion.reach_mm[0])
+        if scale.views > 1:
+            lesion = Lesion(window, *window.outline(lesion.reach_mm[0]))
+            if not lesion.inside.any():
+                return None
         # A lesion of an ordinary size is judged at the click in the first look, which is at hand.
         at_click = self._window(click, SCALES[0] if scale.size == SMALL else scale)
         presence = expit((at_click.presence() + window.presence()) / 2)
-        return Candidate(lesion, float(presence), away_mm)
+        return Candidate(lesion, float(presence), lesion.distance_mm(click))
 
     @staticmethod
     def _suits(scale: Scale, fitting: Scale, lesion: Lesion, tried: set[Scale]) -> bool:

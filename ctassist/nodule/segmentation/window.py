@@ -6,10 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.nodule.segmentation.correction import ProbabilityMap
+from ctassist.nodule.segmentation.denoising import denoised
 from ctassist.nodule.segmentation.inputs import CLICK_SIGMA_MM, CONTEXT_MM, Prompt, network_input, normalise
 from ctassist.nodule.segmentation.model import NoduleModel
 from ctassist.nodule.segmentation.necks import parted
 from ctassist.nodule.segmentation.resampling import resample_block, resample_hu
+from ctassist.nodule.segmentation.views import View
 
 # Pixels in this range, that of the training scans, are used as they are. Others are resampled.
 NATIVE_PIXEL_MM = (0.45, 1.0)
@@ -21,8 +23,6 @@ FILL = 0.76
 SNAP_MM = 4.0
 # No probability is lower, so that the user can insist where the network is quite sure that there is nothing.
 FLOOR = 1e-20
-# Slices are mirrored in these ways in turn, so that the network's leanings cancel in the volume at no cost.
-MIRRORS = (np.s_[..., :, :], np.s_[..., ::-1, ::-1], np.s_[..., :, ::-1], np.s_[..., ::-1, :])
 AERATED = float(normalise(np.array(-720)))
 FACES = ndimage.generate_binary_structure(3, 1)
 IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
@@ -38,6 +38,8 @@ class Scale:
     """Thinner slices than this, at the apparent size, are merged."""
     fill: float = FILL
     """The share of the window's width that a lesion may fill."""
+    views: int = 1
+    """The last outline is the mean of this many views of each slice: one or two."""
     is_scout: bool = False
     """A scout only finds a lesion's centre and size. It stops as soon as the lesion is seen to overflow it."""
 
@@ -63,7 +65,7 @@ class Scale:
 class Window:
     """`hu` is slices first, and the prompt's points are indices into it. The window is centred on the click.
 
-    The network is run only on the slices that are asked for, and on each only once.
+    The network is run only on the slices that are asked for, and on each view of them only once.
     """
 
     def __init__(
@@ -81,7 +83,7 @@ class Window:
         corner = np.rint(prompt.click[1:] - self.steps[1:] * (scale.size - 1) / 2)
         self.origin = np.array([heights[0], *corner])
         self.prompt = prompt.moved(lambda points: (points - self.origin) / self.steps)
-        self.image = resample_hu(hu, self.origin, self.steps, (len(heights), scale.size, scale.size))
+        self.image = denoised(resample_hu(hu, self.origin, self.steps, (len(heights), scale.size, scale.size)))
         self.ends_inside_scan = heights[0] >= self.steps[0], heights[-1] + self.steps[0] < len(hu)
 
         places = self.origin[1:, None] + self.steps[1:, None] * np.arange(scale.size)
@@ -93,9 +95,9 @@ class Window:
         self.pixel = tuple(np.rint(self.prompt.click[1:]).astype(int))
         included = np.rint(self.prompt.include).astype(int)
         self._included = included[((included >= 0) & (included < self.image.shape)).all(1)]
-        self._probability = np.zeros(self.image.shape, np.float32)
-        self._presence = np.zeros(len(heights))
-        self._known = np.zeros(len(heights), bool)
+        self._probabilities = np.zeros((scale.views, *self.image.shape), np.float32)
+        self._presences = np.zeros((scale.views, len(heights)))
+        self._known = np.zeros((scale.views, len(heights)), bool)
 
     @property
     def is_mostly_air(self) -> bool:
@@ -104,36 +106,38 @@ class Window:
 
     def presence(self) -> float:
         """Returns the logit that the click is on a lesion."""
-        self._evaluate(np.array([self.clicked]))
-        return float(self._presence[self.clicked])
+        self._evaluate(np.array([self.clicked]), views=1)
+        return float(self._presences[self._known[:, self.clicked], self.clicked].mean())
 
     def section(self) -> np.ndarray:
         """Returns the lesion in the clicked slice alone."""
-        self._evaluate(np.array([self.clicked]))
-        return self._piece(self._probability[self.clicked][None], self.clicked)[0]
+        self._evaluate(np.array([self.clicked]), views=1)
+        return self._piece(self._probabilities[:1, self.clicked], self.clicked)[0]
 
-    def outline(self, depth_mm: float = 0.0, insist_mm: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def outline(
+        self, depth_mm: float = 0.0, insist_mm: float | None = None, is_last: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the lesion at the click, and the probabilities, both of the window's shape.
 
         The first call to the network takes the slices to `depth_mm` from the click, and one more. Others follow until
         the lesion ends. With `insist_mm`, the likeliest place that near the click is taken for certain.
         """
-        peak = 1.0
+        peak, views = 1.0, self.scale.views if is_last else 1
         if insist_mm is not None:
-            self._evaluate(np.array([self.clicked]))
+            self._evaluate(np.array([self.clicked]), views)
             near = self._across_mm <= max(insist_mm, self._across_mm[self.pixel])
-            peak = float(self._probability[self.clicked][near].max(initial=FLOOR))
+            peak = float(self._probabilities[:views, self.clicked].mean(0)[near].max(initial=FLOOR))
         lesion, probability = np.zeros(self.image.shape, bool), np.zeros(self.image.shape, np.float32)
         index = np.arange(len(self.image))
         done = np.zeros(len(index), bool)
         new = np.abs(index - self.prompt.click[0]) <= depth_mm / self.spacing_mm[0] + 1
         new[self._included[:, 0]] = True
         while new.any():
-            self._evaluate(index[new])
+            self._evaluate(index[new], views)
             done |= new
             first, last = index[done][[0, -1]]
             seen = slice(first, last + 1)
-            probability[seen] = np.minimum(self._probability[seen] / peak, 1)
+            probability[seen] = np.minimum(self._probabilities[:views, seen].mean(0) / peak, 1)
             lesion[seen] = self._piece(probability[seen], first)
             if self.scale.is_scout and touches_side(lesion):
                 break
@@ -163,18 +167,20 @@ class Window:
         on_scan = resample_block(values, (low - origin) / self.steps, 1 / self.steps, tuple(high - low))
         return ProbabilityMap(on_scan, tuple(low.tolist()))
 
-    def _evaluate(self, slices: np.ndarray) -> None:
-        """Runs the network on those of these slices that it has not seen."""
-        slices = slices[~self._known[slices]]
+    def _evaluate(self, slices: np.ndarray, views: int) -> None:
+        """Runs the network on those of these slices' views that it has not seen."""
+        slices = slices[~self._known[:views, slices].all(0)]
         if not len(slices):
             return
         channels = network_input(self.image, self._apparent_mm, self.scale.zoom, self.prompt, slices)
-        mirrors = [MIRRORS[(index - self.clicked) % len(MIRRORS)] for index in slices]
-        shown = np.stack([each[mirror] for each, mirror in zip(channels, mirrors, strict=True)])
-        probabilities, self._presence[slices] = self._model.predict(shown)
-        for index, probability, mirror in zip(slices, probabilities, mirrors, strict=True):
-            self._probability[index] = np.maximum(probability[mirror], FLOOR) * self.in_scan
-        self._known[slices] = True
+        numbers, places = np.nonzero(~self._known[:views, slices])
+        unseen = numbers, slices[places]
+        wanted = [View(index - self.clicked, number > 0) for number, index in zip(*unseen, strict=True)]
+        shown = [view.shown(channels[place]) for view, place in zip(wanted, places, strict=True)]
+        answers, self._presences[unseen] = self._model.predict(np.stack(shown))
+        undone = [view.undone(answer) for view, answer in zip(wanted, answers, strict=True)]
+        self._probabilities[unseen] = np.maximum(undone, FLOOR) * self.in_scan
+        self._known[unseen] = True
 
     def _piece(self, probability: np.ndarray, first: int) -> np.ndarray:
         """The lesion in slices from `first` on, with its cavities."""

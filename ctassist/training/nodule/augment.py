@@ -4,10 +4,11 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ctassist.nodule.segmentation.denoising import denoised
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.training.nodule.noise import any_noise
 
-LOW_DOSE_SHARE = 0.5
+LOW_DOSE_SHARE = 0.35
 MAX_NOISE_HU = 165.0
 
 
@@ -37,7 +38,7 @@ def vary_nodule(window: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray, rn
 
 
 def vary_reconstruction(window: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
-    """Another kernel, dose and calibration."""
+    """Another kernel, dose and calibration, smoothed as the click would smooth it."""
     if rng.random() < 0.35:
         blurred = ndimage.gaussian_filter(window, rng.uniform(0.6, 1.2), axes=(1, 2))
         window = window + np.float32(rng.uniform(-1, 1.7 if zoom < 1.5 else 1)) * (window - blurred)
@@ -47,7 +48,7 @@ def vary_reconstruction(window: np.ndarray, zoom: float, rng: np.random.Generato
         window = window + ((window + noise).clip(-1, 1) - window) / np.float32(zoom)
     if rng.random() < 0.5:
         window = (window + 1) * np.float32(rng.uniform(0.92, 1.08)) - 1 + np.float32(rng.normal(0, 0.03))
-    return window.clip(-1, 1)
+    return denoised(window.clip(-1, 1))
 
 
 def thicken(window: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,8 +24,6 @@ from ctassist.training.nodule.samples import GENERATED_LESIONS, ClickSampler
 NETWORKS = {"shipped": DFNetConfig(CHANNELS, 2, (16, 32, 48, 64, 96)), "paper": DFNetConfig()}
 SHIPPED_STEPS, FINE_TUNING_STEPS = 28_000, 3_000
 SHIPPED_BATCH = 31
-# The loss sees logits raised by this, so that masks are a little tighter. Wider ones give a ball too long an axis.
-LOGIT_MARGIN = 0.1
 PAPER_BATCH = 32
 PAPER_EPOCHS = 60
 PAPER_RATE = 1e-3
@@ -73,7 +71,7 @@ def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: 
         settings={},
         steps=steps,
         seed=seed,
-        learning_rate=cosine(7e-4 if fine_tuning else 3e-3, steps, warm_up=min(200, steps // 4 + 1)),
+        learning_rate=cosine(1.5e-4 if fine_tuning else 3e-3, steps, warm_up=min(200, steps // 4 + 1)),
         batch=lambda _, rng: sampler.batch(rng, batch_factor),
         loss=_click_loss,
         pipelines=(CLICKED_SLICES,),
@@ -84,7 +82,7 @@ def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: 
 
 
 def _click_loss(output: Tensor, channels: Tensor, target: Tensor, on_lesion: Tensor, area: Tensor) -> Tensor:
-    logits = output[:, 0] + LOGIT_MARGIN
+    logits = output[:, 0]
     probability, mask = logits.sigmoid(), (target > 0.5).float()
     # Errors count relative to the whole lesion's size, as in 3D Dice, also on its empty and end slices.
     wrong = (probability * (1 - mask) + (1 - probability) * mask).sum((1, 2))

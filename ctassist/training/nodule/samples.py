@@ -17,7 +17,7 @@ from ctassist.training.nodule.sources import Source
 GENERATED_LESIONS, NORMAL_BLOCKS = 1600, 900
 CORRECTED_SHARE = 0.36
 DIAMETER_SHARE = 0.16
-NEIGHBOUR_SHARE = 0.15
+NEIGHBOUR_SHARE = 0.08
 CLICK_JITTER_MM = 0.6
 ON_LESION = {"centre": 0.5, "inner": 0.22, "any": 0.12, "near": 0.16}
 OFF_LESION = {"clear": 0.24, "vessel": 0.14, "section": 0.32, "dense": 0.18, "bulge": 0.12}
