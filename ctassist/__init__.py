@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ctassist.sharing.copy import share_results
     from ctassist.superres.upscale import upscale, upscale_to_disk
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "InputError",
     "NoNoduleError",
