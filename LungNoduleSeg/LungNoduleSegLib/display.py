@@ -48,7 +48,8 @@ def show_side_by_side(sheet: SceneWorksheet, link: Match | None) -> None:
         panes.append((volume, finding.nodule.long_axis.middle_mm if finding else link.place_mm))
         pin_mm.append(finding.nodule.centre_mm if finding else link.place_mm)
         width_mm = max(width_mm, _width_mm(finding)) if finding else width_mm
-    side_by_side.show(panes[0], panes[1], width_mm, None if any(each is None for each in pin_mm) else pin_mm)
+    known_mm = [each for each in pin_mm if each is not None]
+    side_by_side.show(panes[0], panes[1], width_mm, known_mm if len(known_mm) == len(panes) else None)
 
 
 def _middle_of_slice(volume: Volume) -> tuple[float, float, float]:

@@ -1,6 +1,7 @@
 """The turned and mirrored views in which the network is shown a slice. Its leanings differ in each, and so cancel."""
 
 from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 
@@ -30,5 +31,5 @@ class View:
         return (probability.T if self.is_second else probability)[self._mirror]
 
     @property
-    def _mirror(self) -> tuple[object, ...]:
+    def _mirror(self) -> tuple[EllipsisType, slice, slice]:
         return MIRRORS[(self.slices_from_click + self.is_second) % len(MIRRORS)]

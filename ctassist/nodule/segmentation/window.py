@@ -175,7 +175,7 @@ class Window:
         channels = network_input(self.image, self._apparent_mm, self.scale.zoom, self.prompt, slices)
         numbers, places = np.nonzero(~self._known[:views, slices])
         unseen = numbers, slices[places]
-        wanted = [View(index - self.clicked, number > 0) for number, index in zip(*unseen, strict=True)]
+        wanted = [View(index - self.clicked, bool(number)) for number, index in zip(*unseen, strict=True)]
         shown = [view.shown(channels[place]) for view, place in zip(wanted, places, strict=True)]
         answers, self._presences[unseen] = self._model.predict(np.stack(shown))
         undone = [view.undone(answer) for view, answer in zip(wanted, answers, strict=True)]
