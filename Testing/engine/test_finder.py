@@ -181,10 +181,10 @@ def test_a_lobule_is_part_of_its_mass_and_a_neighbour_is_not():
     assert merged(found, scan) == [mass, touching, beside]
 
 
-@pytest.mark.parametrize(("diameter_mm", "score"), [(17, 1.0), (30, 0.95)])
-def test_a_nodule_on_something_that_is_no_sure_mass_is_listed(diameter_mm, score):
-    scan = lung(64).scan(solid(diameter_mm), solid(7, diameter_mm / 2 + 1, 0, 0))
-    found = [Candidate(offset(0, 0, 0), score, diameter_mm), Candidate(offset(diameter_mm / 2 + 1, 0, 0), 0.9, 7)]
+@pytest.mark.parametrize(("diameter_mm", "score", "nodule_mm"), [(19, 1.0, 10), (30, 0.95, 10), (30, 1.0, 7)])
+def test_a_nodule_on_something_larger_is_listed(diameter_mm, score, nodule_mm):
+    scan = lung(64).scan(solid(diameter_mm), solid(nodule_mm, diameter_mm / 2, 0, 0))
+    found = [Candidate(offset(0, 0, 0), score, diameter_mm), Candidate(offset(diameter_mm / 2, 0, 0), 0.9, nodule_mm)]
     assert merged(found, scan) == found
 
 

@@ -16,6 +16,8 @@ MAX_RIM_SHARE = 1.6
 """Of a lesion's rough radius: how far from its centre a part of it may lie."""
 MIN_MASS_MM, MIN_MASS_SCORE = 20.0, 0.97
 """Only a sure mass has parts. Anything less may be a vessel or the wall, with a nodule on it."""
+MIN_PART_MM = 10.0
+"""A smaller bump looks just like a nodule on the pleura, and is listed."""
 SOLID_HU, NECK_SHARE = -200, 0.6
 NECK = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 
@@ -39,7 +41,7 @@ def _repeats(one: Candidate, other: Candidate) -> bool:
 
 def _is_part(part: Candidate, whole: Candidate, scan: Scan) -> bool:
     """Whether solid tissue, most of the part's width, joins it to a mass. Two that only touch stay two."""
-    if whole.diameter_mm < MIN_MASS_MM or whole.score < MIN_MASS_SCORE:
+    if whole.diameter_mm < MIN_MASS_MM or whole.score < MIN_MASS_SCORE or part.diameter_mm < MIN_PART_MM:
         return False
     distance_mm = math.dist(part.centre_mm, whole.centre_mm)
     if part.diameter_mm > whole.diameter_mm or distance_mm > MAX_RIM_SHARE * whole.diameter_mm / 2:
