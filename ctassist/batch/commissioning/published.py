@@ -53,6 +53,6 @@ PUBLISHED = {
     SEARCH: Published(
         "LIDC-IDRI nodules put into whole chests, and 3 chests for the candidates",
         ("3bfc32d3ade8",),
-        {"found": "90.3% (167 of 185)", "unmarked": "0.7"},
+        {"found": "94.1% (174 of 185)", "unmarked": "0.7"},
     ),
 }
