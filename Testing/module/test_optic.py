@@ -1,4 +1,4 @@
-"""The optic module with its networks. test_optic_panel.py has what needs none."""
+"""The optic module with its networks. The other test_optic_ files need none."""
 
 import numpy as np
 import pydicom

@@ -8,7 +8,6 @@ import numpy as np
 import pydicom
 import pytest
 import slicer
-from PySide6.QtWidgets import QFileDialog
 
 from ctassist import read_scan
 from ctassist.io.dicom.rtstruct import write_structure_set
@@ -16,11 +15,14 @@ from ctassist.optic import read_contours
 from ctassist.scan import Algorithm, Segment
 from ctassist.scan.codes import Terminology
 from host.acquisition import regularise
+from support import optic_panel
 from support.dicom import ct_images, sheared, write_images, write_series
 from support.optic import NAMES, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
+from support.optic_panel import choose
 from support.scene import load_dicom, save_and_reopen
 
 MODULE = "OpticNerveSeg"
+series = optic_panel.series
 
 
 @pytest.fixture(autouse=True)
@@ -28,15 +30,6 @@ def without_main_window(monkeypatch):
     monkeypatch.setattr(slicer.util, "setSliceViewerLayers", lambda **_layers: None)
     monkeypatch.setattr(slicer.util, "selectedModule", lambda: "Data")
     monkeypatch.setattr(slicer.util, "warningDisplay", lambda text, **_options: pytest.fail(text))
-
-
-@pytest.fixture(scope="module")
-def series(tmp_path_factory):
-    return write_series(tmp_path_factory.mktemp("ct"), small_head(), PatientID="A17")
-
-
-def choose(monkeypatch, dialog, path):
-    monkeypatch.setattr(QFileDialog, dialog, lambda *_: str(path) if "Directory" in dialog else (str(path), ""))
 
 
 def index(*paths):
