@@ -150,6 +150,9 @@ def test_a_batch_is_not_scored_against_its_own_unreviewed_output(tmp_path, quick
     assert row("own/seg.dcm") == (1.0, scores.IDENTICAL)
     sitk.WriteImage(lung(30).grid.to_sitk(np.zeros(lung(30).grid.shape, np.uint8)), tmp_path / "empty.nrrd")
     assert row("empty.nrrd") == (None, scores.NOT_IN_REFERENCE)
+    elsewhere = lung(30).mask(solid(4, 10, 10, 0)[0]).astype(np.uint8)
+    sitk.WriteImage(lung(30).grid.to_sitk(elsewhere), tmp_path / "elsewhere.nrrd")
+    assert row("elsewhere.nrrd") == (None, scores.NO_NODULE)
 
 
 def test_heads_are_scored_only_on_structures_that_a_person_stands_for(tmp_path, quick, monkeypatch):

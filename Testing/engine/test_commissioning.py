@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -83,6 +84,9 @@ class Site:
         if answer == "no chiasm":
             return without_chiasm(scan)
         found = drawn_contours(scan, [structure.name for structure in chosen_structures(organs)])
+        if answer == "no eyes":
+            found = drawn_contours(scan, NAMES[:3])
+            return replace(found, record=replace(found.record, not_shown=("Eye_L", "Eye_R")))
         for name, mask in answer.items():
             found = with_mask(found, name, mask)
         return found
@@ -152,6 +156,14 @@ def test_withheld_refused_failed_and_unlabelled_are_counted_in_the_open(site):
     assert row["volume_bias_percent"] == "-50.0"
 
 
+def test_an_organ_that_was_taken_to_lie_beyond_the_scan_counts_as_0_if_the_reference_has_it(site):
+    site.answers = {0: "no eyes"}
+    site.labels(0, {"Eye_L": box_mask(BOXES["Eye_L"])})
+    page = site.run([0], organs="pathway,eyes", names={4: "Eye_L"})
+    assert (page.row("Eye_L"), page.row("Eye_R")) == (list("10100"), list("00001"))
+    assert page.row("Mean", "Eye_L, n = 1")[0] == "0.00"
+
+
 def test_poor_results_are_counted_by_their_flags_and_pictured(site):
     """The left nerve has a doubt, and the chiasm only its standing notice."""
     wide = box_mask(np.s_[4:12, 46:52, 16:44])
@@ -167,9 +179,10 @@ def test_a_reference_that_may_be_partial_is_scored_with_a_remark(site):
     site.answers = {head: {CHIASM: column} for head in range(3)}
     for head, left_out in enumerate([np.s_[5:6, 0:64, 0:60], np.s_[8:14, 0:64, 0:60], np.s_[9:14, 0:64, 0:60]]):
         site.labels(head, {CHIASM: column - box_mask(left_out)})
-    assert site.run(range(3)).row(CHIASM)[0] == "3"
+    site.labels(3, {CHIASM: column | box_mask(np.s_[5:6, 2:4, 2:4])})
+    assert site.run(range(4)).row(CHIASM)[0] == "4"
     notes = [case.scores[2].note for case in read_runs(site.folder / "out")[0].cases]
-    assert notes == [scoring.SKIPS_SLICES, scoring.ENDS_SHORT, ""]
+    assert notes == [scoring.SKIPS_SLICES, scoring.ENDS_SHORT, "", scoring.IN_PIECES]
 
 
 def test_an_overlay_shows_both_outlines_and_too_little_for_a_face(monkeypatch):
@@ -265,7 +278,8 @@ def test_cases_are_paired_by_their_scans_and_a_changed_reference_is_not_compared
     page = site.run([4, 2, 1, 0], output, ids="abcd", compare_with=site.folder / "out")
     assert site.changes(output) == {("d", RIGHT): -0.33, ("c", LEFT): 0.33, ("b", RIGHT): change.REFERENCE_CHANGED}
     assert (page.row("Scans only in this run"), page.row("Earlier cases not paired")) == (["a"], ["1"])
-    assert page.row(RIGHT, "Earlier run")[0] == "2" and page.row("b", "Earlier run")[1] == "1.00 → 0.67"
+    assert page.row(RIGHT, "Earlier run")[0] == "2" and page.row("d", "Earlier run")[1] == "1.00 → 0.67"
+    assert page.row(RIGHT, "Not compared") == [change.REFERENCE_CHANGED, "b"]
     assert output == "out" or digests(site.folder / "out") == before
 
 
@@ -274,6 +288,11 @@ def test_a_changed_reference_is_noticed_without_an_upgrade(site):
     site.labels(0, {LEFT: HALF[LEFT], CHIASM: Mask.empty()})
     assert "with a changed reference: 1" in site.run([0]).text
     assert site.changes()["0", CHIASM].startswith(change.ONLY_BEFORE)
+
+
+def test_a_name_that_was_forgotten_at_first_is_no_change(site):
+    site.run([0], names={1: LEFT})
+    assert "Change since" not in site.run([0], names={1: LEFT, 2: RIGHT}).text
 
 
 def test_the_automatic_result_is_scored_whatever_a_reviewer_did(site):
@@ -322,6 +341,7 @@ def test_clicks_and_the_search_against_a_label_map(tmp_path, monkeypatch):
     assert main(["batch", "nodule", str(tmp_path / "cases.csv"), "-o", str(tmp_path / "out"), "--find"]) == 3
     page = Page(tmp_path / "out")
     assert (page.row("Clicked nodules"), page.row("Nodules sought")) == (list("32101"), list("42201"))
+    assert "Nodule 5" not in [row["name"] for row in read_csv(tmp_path / "out/results.csv") if row["dice"]]
     assert "and so no size: 1 of 3" in page.text and "none that was scored: 1" in page.text
     count, bias_mm, limits, *_ = page.row("Long axis, mm")
     assert (count, limits) == ("2", "too few") and abs(float(bias_mm)) < 1

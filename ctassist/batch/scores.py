@@ -21,6 +21,7 @@ BY_VALUE = {str(structure.label): structure for structure in PATHWAY}
 """In a plain label map. Other values mean different things in each data set."""
 OWN_OUTPUT = "Not scored: the reference is CTAssist's own output, which nobody has edited or reviewed."
 NOT_IN_REFERENCE = "Not scored: the reference holds no such structure within the scan."
+NO_NODULE = "Not scored: the reference marks no nodule at the click."
 TWICE_IN_REFERENCE = "Not scored: the reference holds this structure more than once."
 IDENTICAL = "The reference is this very mask, voxel for voxel. It may be CTAssist's own output."
 
@@ -59,12 +60,14 @@ def nodule_references(path: Path, scan: Scan, names: Mapping[str, str] = {}) -> 
 def nodule_truth(references: tuple[list[Mask], list[Mask]], click_mm: Point, scan: Scan) -> tuple[Mask | None, str]:
     """Returns what a click's mask is scored against, or else why it is not."""
     truths, unreviewed = references
-    truth = _reference_at(truths, click_mm, scan) if truths else None
-    if not (truth and truth.count) and unreviewed and (not truths or _reference_at(unreviewed, click_mm, scan).count):
-        return None, OWN_OUTPUT
-    if truth and any(_is_another_outline(truth, other) for other in truths):
+    if not truths:
+        return None, OWN_OUTPUT if unreviewed else NOT_IN_REFERENCE
+    truth = _reference_at(truths, click_mm, scan)
+    if truth is None:
+        return None, OWN_OUTPUT if _reference_at(unreviewed, click_mm, scan) else NO_NODULE
+    if any(_is_another_outline(truth, other) for other in truths):
         return None, TWICE_IN_REFERENCE
-    return truth, "" if truth else NOT_IN_REFERENCE
+    return truth, ""
 
 
 def distinct(masks: Sequence[Mask]) -> list[Mask]:
@@ -85,16 +88,14 @@ def _is_another_outline(one: Mask, other: Mask) -> bool:
     return min(one.count, other.count) / 2 < one.shared_with(other) < max(one.count, other.count)
 
 
-def _reference_at(references: list[Mask], click_mm: Point, scan: Scan) -> Mask:
+def _reference_at(references: list[Mask], click_mm: Point, scan: Scan) -> Mask | None:
     """Chooses a reference by the click alone, so that a mask which leaks into a neighbour gains nothing by it."""
-    nearest = min(references, key=lambda mask: away_mm(mask, click_mm, scan))
-    return nearest if away_mm(nearest, click_mm, scan) <= NEAR_MM else Mask.empty()
+    nearest = min(references, key=lambda mask: away_mm(mask, click_mm, scan), default=None)
+    return nearest if nearest and away_mm(nearest, click_mm, scan) <= NEAR_MM else None
 
 
 def scores(found: Mask, truth: Mask, scan: Scan) -> Row:
     """Gives a row's `COLUMNS`."""
-    if not truth.count:
-        return {**dict.fromkeys(COLUMNS), "dice": 0.0 if found.count else None}
     agreed = agreement(found, truth, scan.grid)
     row = {
         "dice": round(agreed.dice, 4),
@@ -110,7 +111,7 @@ def scores(found: Mask, truth: Mask, scan: Scan) -> Row:
 
 def remarks_on_scores(rows: Sequence[Row]) -> list[str]:
     """Gives what a case's message says of the rows that have no score, or a suspect one."""
-    remarks = (OWN_OUTPUT, NOT_IN_REFERENCE, TWICE_IN_REFERENCE, IDENTICAL)
+    remarks = (OWN_OUTPUT, NOT_IN_REFERENCE, NO_NODULE, TWICE_IN_REFERENCE, IDENTICAL)
     return [f"{row['name']}: {row['message']}" for row in rows if row.get("message") in remarks]
 
 

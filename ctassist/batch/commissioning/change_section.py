@@ -44,7 +44,11 @@ def change_section(earlier: Run, run: Run) -> str:
         html.grid(rows),
         html.text("p", notes, "small"),
     )
-    return head + html.grid([_row(pair) for pair in listed + others])
+    obstacles = defaultdict(list)
+    for pair in others:
+        obstacles[GROUPS[pair.either.group], pair.obstacle].append(pair.case.id)
+    uncompared = [{"Not compared": of, "Why": why, "Cases": named(ids)} for (of, why), ids in obstacles.items()]
+    return head + html.grid([_row(pair) for pair in listed]) + html.grid(uncompared)
 
 
 def _groups(run: Run) -> set[str]:
@@ -78,7 +82,7 @@ def _row(pair: Pair) -> dict[str, str]:
     cells = {
         key: f"{before[key] or 'none'} → {now[key] or 'none'}" if before[key] != now[key] else now[key] for key in now
     }
-    return {"Case": pair.case.id, "Of": pair.either.name, **cells, "Not compared": pair.obstacle}
+    return {"Case": pair.case.id, "Of": pair.either.name, **cells}
 
 
 def _cells(score: Score | None) -> dict[str, str]:

@@ -14,7 +14,7 @@ COLUMNS = {
     "surface_dice_2mm": ("Surface Dice, 2\N{NO-BREAK SPACE}mm", ".2f"),
     "hd95_mm": ("95% distance, mm", ".1f"),
     "added_path_mm": ("Added path, mm", ".0f"),
-    "volume_bias": ("Volume bias", "+.0%"),
+    "volume_bias": ("Volume bias", "+z.0%"),
 }
 """Each figure's heading and format."""
 GROUPS = {**{name: name for name in EXPORTABLE}, CLICK: "Clicked nodules", SEARCH: "Nodules sought"}

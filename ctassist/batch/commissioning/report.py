@@ -111,12 +111,12 @@ def write_report(result: BatchResult, run: Run, named: Run | None, settings: Set
 def _earlier_in(output: Path, run: Run) -> Run | None:
     """Returns the last run of another release or other weights, so that resuming a batch keeps its comparison.
 
-    Failing that, it is the last run, if a reference or an option has since changed a score.
+    Failing that, it is the last run, if a reference or an option has since changed a score or taken one away.
     """
     last, before_last = read_runs(output)
     if last is None or not last.is_made_by(run):
         return last
-    has_changed = any(pair.obstacle or pair.difference for pair in change_between(last, run).pairs)
+    has_changed = any(pair.obstacle or pair.difference for pair in change_between(last, run).pairs if pair.before)
     return before_last or (last if has_changed else None)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ctassist import nodule, optic
 from ctassist.batch import scores
@@ -14,21 +15,22 @@ from ctassist.batch.commissioning.scored import CLICK, SEARCH, Result, Score, Sc
 from ctassist.batch.outcome import Outcome, Status
 from ctassist.batch.settings import JobName, Settings
 from ctassist.io import html
+from ctassist.io.label_maps import pieces
 from ctassist.io.picture import REFERENCE, plane_tile
 from ctassist.metrics import is_hit
 from ctassist.nodule.export.read_folder import holds_results
 from ctassist.nodule.measurement.axes import measure_axes
 from ctassist.nodule.review.key_image import LUNG_WINDOW_HU, OUTLINE
 from ctassist.nodule.segmentation.doubts import TINY_MM
-from ctassist.optic.structures import HIPPOCAMPI
+from ctassist.optic.structures import BY_NAME, HIPPOCAMPI
 from ctassist.scan import Mask, Point, Reorientation, Scan, as_point
 from ctassist.scan.agreement import agreement
 
-NO_NODULE = "Not scored: the reference marks no nodule at the click."
 SPECK = f"Not scored: a piece of the reference is under {TINY_MM:g} mm long."
 SKIPS_SLICES = "The reference skips slices. If it was meant to be interpolated, the figures are too low."
 SHORT_MM = 10.0
 ENDS_SHORT = f"The reference ends over {SHORT_MM:g} mm short of our contour. Check whether it was drawn whole."
+IN_PIECES = f"The reference has pieces over {SHORT_MM:g} mm from its main part. Stray ones raise the distances."
 NOT_FROM_CT = "It was drawn from an MR or a click. The published figures are of the CT alone."
 WIDTH_RANGE_MM, MAX_HEAD_WIDTH_MM = (40.0, 300.0), 80.0
 """A picture of a head is too narrow to show a face, whatever the reference holds."""
@@ -62,7 +64,8 @@ def _organs(case: Case, scan: Scan, settings: Settings, folder: Path | None) -> 
     if folder:
         found = optic.read_contours(folder, scan)
         scan, contours = found.scan, {contour.structure: contour for contour in found.with_union}
-        structures = list(contours)
+        # What "all" took to lie beyond the scan is missing too, if the reference has it.
+        structures = [*contours, *(BY_NAME[name] for name in found.record.not_shown)]
     references, reasons = scores.optic_references(case.reference, scan, structures, settings.reference_names)
     for structure in structures:
         name, contour = structure.name, contours.get(structure)
@@ -112,8 +115,8 @@ def _clicks(
     for number, click_mm in enumerate(made.clicks, start=1):
         name = f"Nodule {number}"
         truth, reason = scores.nodule_truth(references, click_mm, scan)
-        if not (truth and truth.count):
-            yield Pictured(Score(CLICK, name, Result.NOT_SCORED, note=reason or NO_NODULE, place_mm=click_mm))
+        if truth is None:
+            yield Pictured(Score(CLICK, name, Result.NOT_SCORED, note=reason, place_mm=click_mm))
             continue
         if mask_key(truth) in seen:
             continue
@@ -149,10 +152,18 @@ def _outline_score(group: str, name: str, found: Mask, truth: Mask, scan: Scan) 
         note = scores.IDENTICAL
     elif not Reorientation.towards(scan.grid).array(truth.voxels).any((1, 2)).all():
         note = SKIPS_SLICES
+    elif _has_far_pieces(truth, scan):
+        note = IN_PIECES
     elif group != CLICK and found.shared_with(truth):
         both_mm, true_mm = (scan.grid.to_ras(mask.indices)[:, 2] for mask in (found | truth, truth))
         note = ENDS_SHORT if max(both_mm.max() - true_mm.max(), true_mm.min() - both_mm.min()) > SHORT_MM else ""
     return Score(group, name, Result.GIVEN if found.count else Result.WITHHELD, figures, (), note, mask_key(truth))
+
+
+def _has_far_pieces(mask: Mask, scan: Scan) -> bool:
+    main, *others = sorted(pieces(mask), key=lambda piece: -piece.count)
+    tree = KDTree(scan.grid.to_ras(main.indices))
+    return any(tree.query(scan.grid.to_ras(piece.indices))[0].min() > SHORT_MM for piece in others)
 
 
 def _sizes(mask: Mask, scan: Scan) -> dict[str, float]:

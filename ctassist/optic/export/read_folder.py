@@ -1,6 +1,7 @@
 """Opening a results folder again. See docs/formats.md."""
 
 import csv
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,12 +55,13 @@ def stored_structures(folder: Path) -> dict[str, Structure]:
     return structures_by_id(Record.from_json((folder / RECORD).read_bytes(), str(folder / RECORD)).structures)
 
 
-def read_contours(folder: Path, scan: Scan) -> OpticContours:
+def read_contours(folder: str | os.PathLike[str], scan: Scan) -> OpticContours:
     """Opens a results folder on its CT. The masks count as they are now, with any edits.
 
     A structure set, or a folder that holds no results but such sets, is opened by `read_rtstruct`.
     Raises an `InputError` of kind `other_ct` if the results are of another scan.
     """
+    folder = Path(folder)
     if not is_results_folder(folder):
         return read_rtstruct(folder, scan)
     earliest = scan.unresampled.content_key if scan.unresampled else None  # Release 0.2.0 stored no key.
