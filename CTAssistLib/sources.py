@@ -27,7 +27,7 @@ from CTAssistLib.database import add_to_database, file_of_instance, instance_val
 
 UIDS_ATTRIBUTE = "DICOM.instanceUIDs"
 FILES_ATTRIBUTE = "CTAssist.DicomFiles"
-"""The files of a series that the DICOM database cannot hold: they lie in a zip archive, or have no UIDs."""
+"""The files of a series that the DICOM database lacks: they lie in a zip archive or have no UIDs, or there is none."""
 UPSCALING_ATTRIBUTE = "CTAssist.Upscaling"
 UPSCALED_FROM_ROLE = "CTAssist.UpscaledFrom"
 KEPT_IN_SCENE = (
@@ -90,11 +90,11 @@ def link_to_dicom(volume: slicer.vtkMRMLScalarVolumeNode, files: list[Path]) -> 
     has_uids = len(set(uids) - {""}) == len(files)
     if has_uids:
         volume.SetAttribute(UIDS_ATTRIBUTE, " ".join(uids))
-    if not has_uids or is_zipped(files[0]):
+        if not is_zipped(files[0]) and not dicom_files(volume):
+            add_to_database(files, copy=False)
+    if is_zipped(files[0]) or not dicom_files(volume):
         names = [str(file.absolute()) for file in files]
         volume.SetAttribute(FILES_ATTRIBUTE, json.dumps({"format_version": 1, "files": names}))
-    elif not dicom_files(volume):
-        add_to_database(files, copy=False)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
     for keyword, value in valid_values(read_header(files[0]), KEPT_IN_SCENE).items():

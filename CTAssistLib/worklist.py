@@ -57,6 +57,7 @@ class WorklistBox:
         """The case that is open, or that was open last."""
         self.volume: Volume | None = None
         self._case_folder: Path | None = None
+        self._scan_key: str | None = None
         self._is_own_volume = self._is_busy = self._is_behind = False
         self._remarks: list[str] = []
         self._finished: Path | None = None
@@ -105,6 +106,13 @@ class WorklistBox:
         """Tells whether a CT is the case that is open."""
         return volume is not None and volume is self.volume
 
+    def require_current(self, volume: Volume | None) -> None:
+        """Refuses the open case's CT once the case has been made anew from other images."""
+        if not (self.worklist and self.case_id and self.holds(volume)):
+            return
+        if self.worklist.scan_key(self.case_id) != self._scan_key:
+            raise InputError("case_has_new_ct")
+
     def open_case(self, case_id: str) -> None:
         """Opens a case in place of the one that is open, which is not saved."""
         with self._working():
@@ -121,12 +129,11 @@ class WorklistBox:
         is_saved = False
         with self._working():
             is_saved = self._save()
-            if self.worklist:
-                self._open(self.worklist.next_case(self.case_id))
+            self._open(self._next_case())
         return is_saved
 
     def watch(self) -> None:
-        """Takes in what another program has added to the batch. The open case stays as it is."""
+        """Takes in what another program has added to the batch. Tells the reader if the open case is out of date."""
         if self.worklist is None or self._is_busy:
             return
         # While a run is unfinished, or the drive is away, the list stays as it was.
@@ -140,6 +147,10 @@ class WorklistBox:
                 return
             self._record_seen = seen
             self._show_cases()
+            try:
+                self.require_current(self.volume)
+            except InputError as error:
+                self._report(error)
 
     def close(self) -> None:
         self._watcher.stop()
@@ -209,6 +220,12 @@ class WorklistBox:
         with skipping_if_locked():
             self._write_back()
 
+    def _next_case(self) -> WorklistCase | None:
+        """The last case comes round again if it has left the scene unsigned."""
+        if self.worklist is None:
+            return None
+        return self.worklist.next_case(self.case_id) or (self.worklist.next_case() if self.volume is None else None)
+
     def _may_leave_case(self) -> bool:
         if self.volume is None or not self._is_own_volume:
             return True
@@ -216,9 +233,11 @@ class WorklistBox:
         return dialogs.confirm(question.format(case=self.cases.name_of(self.case_id)))
 
     def _save(self) -> bool:
-        if self.worklist is None or self._case_folder is None or self.volume is None:
+        if not (self.worklist and self.case_id and self._case_folder) or self.volume is None:
             return False
+        self.require_current(self.volume)
         self._save_results(self._case_folder, self.volume)
+        self._scan_key = self.worklist.scan_key(self.case_id)
         self._write_back()
         return True
 
@@ -237,13 +256,14 @@ class WorklistBox:
 
     def _open(self, case: WorklistCase | None) -> None:
         """If the case cannot be opened, none is open, so that nothing is saved over its results."""
-        if case is None:
+        if case is None or self.worklist is None:
             return
         self._close_case()
         self.case_id, self._case_folder, self._is_own_volume = case.id, case.folder, case.scan_path is not None
         self.volume = add_scan(case.read_scan(), case.id) if self._is_own_volume else _volume_in_scene(case)
         try:
             self._open_results(case.folder, self.volume)
+            self._scan_key = self.worklist.scan_key(case.id)
             if case.alerts:
                 self.widget.collapsed = False
         except Exception:
@@ -281,7 +301,7 @@ class WorklistBox:
         texts = [_("{signed} of {total} cases are signed off.").format(signed=signed, total=len(cases))]
         if self.volume is not None:
             texts.insert(0, _("{case} is open.").format(case=self.case_id))
-        if self.worklist.next_case(self.case_id) is None:
+        if self._next_case() is None:
             texts.append(_("There is no next case."))
         return " ".join([*texts, *filter(None, self._remarks)])
 

@@ -82,6 +82,7 @@ class FinishBox:
 
     def _finish(self) -> None:
         volume = self._volume
+        self._worklist.require_current(volume)
         self._is_busy = True
         self._show_button()
         try:

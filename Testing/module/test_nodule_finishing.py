@@ -228,6 +228,10 @@ def test_a_worklist_goes_on_only_once_the_case_is_saved(reader, panel, tmp_path,
     reader.open(panel.advice.widget)
     reader.click(panel.advice.usual_button)
     with monkeypatch.context() as patch:
+        patch.setattr(panel.worklist.worklist, "scan_key", lambda _case: "of the CT with its late slices")
+        reader.click(panel.finishing.button)
+    assert "CT has changed" in panel.status.text and not panel.logic.study(panel.worklist.volume).review
+    with monkeypatch.context() as patch:
         patch.setattr("ctassist.nodule.write_results", lambda *_, **__: tmp_path.read_text(), raising=False)
         reader.click(panel.finishing.button)
     assert panel.worklist.case_id == first and panel.status.styleSheet

@@ -13,7 +13,7 @@ from ctassist.batch.output_folder import holding
 from ctassist.batch.patients import read_patients
 from ctassist.batch.transfers import Transfer, write_transfers
 from ctassist.cli import main
-from host.application import wait_until
+from host.application import answers, wait_until
 from support.batches import CLICK, InProcess, erase_a_slice
 from support.dicom import write_series
 from support.scans import lung, solid
@@ -62,6 +62,29 @@ def test_each_case_is_opened_with_its_ct_saved_and_written_back(batch, tmp_path)
     slicer.mrmlScene.Clear(False)
     box.refresh()
     assert "is open" not in box.summary.text
+
+
+def test_the_last_unsigned_case_opens_again_after_the_scene_was_closed(batch, tmp_path):
+    from CTAssistLib.worklist import WorklistBox
+
+    assert main(["report", str(tmp_path / "a"), str(batch / "cases/a"), "--type=solid", "--reviewed-by=Ann"]) == 0
+    box = WorklistBox("nodule", lambda *_: None, pytest.fail, pytest.fail)
+    box.open_batch(batch)
+    slicer.mrmlScene.Clear(False)
+    box.refresh()
+    assert "no next case" not in box.summary.text
+    box.next_button.click()
+    assert volumes() == ["b"]
+
+
+def test_a_case_keeps_its_dicom_files_where_slicer_has_no_database_yet(batch, tmp_path, monkeypatch):
+    from CTAssistLib.sources import dicom_files
+    from CTAssistLib.worklist import WorklistBox
+
+    monkeypatch.setattr(slicer, "dicomDatabase", None)
+    box = WorklistBox("nodule", lambda *_: None, pytest.fail, pytest.fail)
+    box.open_batch(batch)
+    assert sorted(file.name for file in dicom_files(box.volume)) == sorted(f.name for f in (tmp_path / "a").iterdir())
 
 
 def test_a_case_that_does_not_open_cannot_be_saved_over(batch):
@@ -154,6 +177,24 @@ def test_cases_that_another_program_adds_appear_and_its_lock_stops_no_reader(bat
         assert cells(box)[0][2] == "Signed off" and read_csv(batch / "results.csv")[0]["status"] == "draft"
     box.watch()
     assert read_csv(batch / "results.csv")[0]["status"] == "reviewed"
+
+
+def test_the_reader_is_told_when_the_open_case_gets_another_ct(batch, tmp_path):
+    from CTAssistLib.worklist import WorklistBox
+
+    saved, errors = [], []
+    box = WorklistBox("nodule", lambda *_: None, lambda *case: saved.append(case), errors.append)
+    box.open_batch(batch)
+    shutil.rmtree(tmp_path / "a")
+    write_series(tmp_path / "a", lung(28).scan(solid(7)))
+    ctassist.run_batch("nodule", tmp_path / "cases.csv", batch)
+    box.watch()
+    assert not box.save_and_next() and box.case_id == "a"
+    assert ([error.kind for error in errors], saved) == (["case_has_new_ct"] * 2, [])
+    answers.append(True)
+    box.open_case("a")
+    assert box.save_and_next() and len(errors) == 2
+    box.close()
 
 
 def test_a_failed_send_shows_and_goes_once_it_is_sent(batch):

@@ -131,6 +131,12 @@ class Worklist:
                 return case
         return None
 
+    def scan_key(self, case_id: str) -> str | None:
+        """Identifies the CT that a case's results are now of. A listener or a new run may replace it."""
+        review = JOBS[self.job].review
+        assert review
+        return review.results(self.folder / CASES / case_id).scan_key()
+
     def reload(self) -> None:
         """Takes in the cases that were added or changed since. It writes nothing."""
         self._read()

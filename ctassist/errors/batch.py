@@ -65,6 +65,10 @@ MESSAGES = {
     "nothing_to_compare": _("Only a batch with references can be compared. Give a table with a column reference."),
     "nothing_to_review": _("{path} holds upscaled scans, which have no worklist."),
     "batch_of_other_module": _("{path} holds a batch of another job. Open it in that job's module."),
+    "case_has_new_ct": _(
+        "This case's CT has changed since you opened it, as when late slices arrive. The one on the screen is out of "
+        "date, and cannot be saved. Double-click the case in the worklist to open it again."
+    ),
     "scan_in_scene": _("This case was a volume in Slicer's scene, without a file. Open that scene first."),
     "no_dask": _("--scheduler needs dask. Install CTAssist with its dask extra: pip install '.[dask]'"),
     "no_scheduler": _("No dask scheduler answers at {address}."),
