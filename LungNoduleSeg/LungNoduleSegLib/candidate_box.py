@@ -46,7 +46,6 @@ class CandidateBox:
         """Emits the CT to work on, and its prior or None."""
         self._logic, self._feedback, self._chosen_prior = logic, feedback, chosen_prior
         self._compare = compare
-        self._rejected_before: tuple[int, ...] = ()
         self._volume: Volume | None = None
         self._candidates: CandidateList | None = None
         self._pair: tuple[Volume, Volume] | None = None
@@ -85,7 +84,6 @@ class CandidateBox:
             self._number = self._last_number = None
         self._volume, self._candidates, self._can_run = volume, study.candidates, can_run
         self._is_signed = study.review is not None
-        self._rejected_before = study.follow_up.rejected_before if study.follow_up else ()
         if self._pair and (volume not in self._pair or not all(node.GetScene() for node in self._pair)):
             self._pair = None
         prior = self._logic.priorNode(volume)
@@ -95,7 +93,7 @@ class CandidateBox:
         self.widget.visible = study.candidates is not None
         had_next, self.has_next = self.has_next, False
         if study.candidates:
-            self._show_list(study.candidates)
+            self._show_list(study, study.candidates)
         if had_next:
             self._close_if_done()
         self._show_selection()
@@ -115,7 +113,7 @@ class CandidateBox:
         other = self._pair[1] if self._volume is self._pair[0] else self._pair[0]
         return other if self._logic.study(other).candidates else None
 
-    def _show_list(self, candidates: CandidateList) -> None:
+    def _show_list(self, study: Assessment, candidates: CandidateList) -> None:
         is_prior = self._pair is not None and self._volume is self._pair[1]
         title = _("Prior's candidates: {count} to review") if is_prior else _("Candidates: {count} to review")
         self.widget.text = title.format(count=len(candidates.having(CandidateState.UNREVIEWED)))
@@ -134,7 +132,7 @@ class CandidateBox:
         self.table.visible = bool(candidates.entries)
         set_rows(self.table, len(candidates.entries), limit=ROWS_SHOWN)
         for index, entry in enumerate(candidates.entries):
-            for place, text in _cells(entry, entry.number in self._rejected_before).items():
+            for place, text in _cells(entry, study.rejected_before(entry, translated)).items():
                 # Qt measures a whole column for each cell that is set, which takes seconds in a long list.
                 shown = self.table.item(index, place)
                 if shown is not None and shown.text() == text:
@@ -196,7 +194,7 @@ class CandidateBox:
             self.go_to_next()
             self._tell_if_reviewed()
 
-        # Comparing first lists last year's nodules, and rejects what was rejected then and has not changed.
+        # Comparing first lists last year's nodules, and notes which candidates were rejected then.
         if (prior and not self._logic.study(prior).review) or not self._compare(begin):
             begin()
             if prior and self._logic.study(prior).review:
@@ -314,11 +312,11 @@ class CandidateBox:
         self._look_at(before.number)
 
 
-def _cells(entry: CandidateEntry, was_rejected: bool) -> dict[int, str]:
+def _cells(entry: CandidateEntry, rejected_before: str) -> dict[int, str]:
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
     state = translated(CANDIDATE_STATES[entry.state])
-    if was_rejected and entry.state is CandidateState.REJECTED:
-        state = _("Rejected, as in the prior")
+    if rejected_before and entry.state is CandidateState.UNREVIEWED:
+        state = f"{state} ({rejected_before})"
     return {
         NAME: str(entry.number),
         SIDE: sides[entry.place.side],

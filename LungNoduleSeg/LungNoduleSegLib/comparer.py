@@ -130,9 +130,6 @@ class Comparer:
             return []
         if chosen and self._choice.is_found and chosen.series.results is not Results.SIGNED:
             texts.append(_("The CT of {date} has no signed results.").format(date=chosen.date))
-        if follow_up.rejected_before:
-            text = _("Rejected as in the prior, and unchanged: candidate {numbers}.")
-            texts.append(text.format(numbers=", ".join(map(str, sorted(follow_up.rejected_before)))))
         if not follow_up.links:
             texts.append(_("Neither scan lists a nodule."))
         elif not self._study.unreviewed:

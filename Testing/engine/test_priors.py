@@ -1,4 +1,4 @@
-"""Which series are offered as priors, how two scans are aligned, and which rejections are taken over."""
+"""Which series are offered as priors, how two scans are aligned, and which candidates were rejected before."""
 
 import random
 from dataclasses import replace
@@ -8,8 +8,8 @@ import pytest
 
 from ctassist import nodule
 from ctassist.errors import InputError
+from ctassist.nodule.export.text import candidate_line
 from ctassist.nodule.follow_up.alignment import Alignment
-from ctassist.nodule.follow_up.likeness import looks_the_same
 from ctassist.nodule.follow_up.prior_files import describe_series, read_prior, shows_chest
 from ctassist.nodule.follow_up.priors import Results, Series, by_study, is_unidentified, shares_only_id
 from ctassist.nodule.follow_up.stored import comparison_from_json, comparison_to_json
@@ -18,7 +18,7 @@ from ctassist.worker.job import run_job
 from support.candidates import PLACES, SECOND, propose, states
 from support.dicom import write_enhanced, write_series
 from support.priors import NOW, PATIENT, SHIFT_MM, THEN, current_scan, prior_scan
-from support.scans import CENTRE, lung, offset
+from support.scans import CENTRE, lung
 
 TECHNIQUE = {"Modality": "CT", "SliceThickness": "1.25", "ConvolutionKernel": "B50"}
 
@@ -38,6 +38,7 @@ TODAY = series("today", **NOW)
         {"StudyDate": "20270101"},
         {"StudyDate": ""},
         {"ImageType": "ORIGINAL\\PRIMARY\\LOCALIZER"},
+        {"ImageType": "DERIVED\\SECONDARY\\SCREEN SAVE"},
         {"images": 2},
         {"SeriesDescription": "Lung_MIP 10/5"},
         {"Modality": "PT"},
@@ -54,6 +55,22 @@ TODAY = series("today", **NOW)
 def test_what_is_never_a_prior(header):
     assert by_study([series()], TODAY) and not by_study([series(**header)], TODAY)
     assert shares_only_id(series(**header), TODAY) == bool({"PatientName", "PatientBirthDate"} & set(header))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"SeriesDescription": "LUNG SCREENING 1.0 B50"},
+        {"SeriesDescription": "Low dose lung screen"},
+        {"SeriesDescription": "Lungenscreening"},
+        {"BodyPartExamined": "ABDOMEN", "StudyDescription": "CT C/A/P"},
+        {"BodyPartExamined": "", "StudyDescription": "CT CH/ABD/PEL"},
+        {"BodyPartExamined": "", "StudyDescription": "PET/CT skull base to mid-thigh"},
+    ],
+    ids=str,
+)
+def test_what_sites_call_a_scan_of_the_chest_is_a_prior(header):
+    assert by_study([series(**header)], TODAY)
 
 
 def test_words_that_disagree_or_say_nothing_leave_it_to_the_images():
@@ -111,23 +128,8 @@ def test_a_pinned_alignment_meets_at_the_nodule_and_goes_both_ways(seed):
     assert np.allclose(pinned.to_current(pinned.to_prior(points_mm)), points_mm, atol=0.05)
 
 
-@pytest.mark.parametrize("has_wall", [False, True])
-@pytest.mark.parametrize(("diameter_mm", "hu"), [(5, 30), (12, 30), (9, -550)])
-def test_growth_or_a_new_solid_part_never_looks_the_same(diameter_mm, hu, has_wall):
-    def scan(mm, *more, seed=0):
-        wall = [(ball(offset(40 + diameter_mm / 4, 0, 0), 80), 40)] if has_wall else []
-        return lung(36).scan((ball(CENTRE, mm), hu), *more, *wall, seed=seed)
-
-    prior, roughly = scan(diameter_mm, seed=1), offset(0.7, -0.5, 0.6)
-    changed = [scan(diameter_mm * 1.25 ** (1 / 3))]
-    if hu < 0:
-        changed.append(scan(diameter_mm, (ball(offset(-2, 0, 0), 2.5), 30)))
-    assert looks_the_same(scan(diameter_mm), CENTRE, prior, roughly, diameter_mm)
-    assert not any(looks_the_same(each, CENTRE, prior, roughly, diameter_mm) for each in changed)
-
-
-def searched(monkeypatch, scan, shift_mm=0):
-    propose(monkeypatch, [(np.add(centre, shift_mm), *rest) for centre, *rest in PLACES[:2]])
+def searched(monkeypatch, scan, shift_mm=0, places=PLACES[:2]):
+    propose(monkeypatch, [(np.add(centre, shift_mm), *rest) for centre, *rest in places])
     sheet = nodule.ScanWorksheet(scan)
     run_job(nodule.find(sheet))
     return sheet
@@ -135,28 +137,18 @@ def searched(monkeypatch, scan, shift_mm=0):
 
 def compare(sheet, prior):
     run_job(nodule.compare(sheet, prior, nodule.Outliner(), 365))
-    return list(states(sheet.assessment()).values())
+    study = sheet.assessment()
+    assert list(states(study).values()) == ["unreviewed", "unreviewed"]
+    return ["(rejected in the prior)" in candidate_line(study, each) for each in study.unreviewed]
 
 
-def test_a_signed_rejection_is_taken_over_once_and_only_if_nothing_has_changed(monkeypatch):
-    prior, sheet = searched(monkeypatch, prior_scan(), SHIFT_MM), searched(monkeypatch, current_scan())
-    for number in (1, 2):
-        nodule.reject(prior, number)
-    assert compare(sheet, prior) == ["unreviewed", "unreviewed"]
+def test_a_signed_rejection_is_noted_at_its_place_and_the_reader_still_decides(monkeypatch):
+    prior, sheet = searched(monkeypatch, prior_scan(), SHIFT_MM, PLACES[1:2]), searched(monkeypatch, current_scan())
+    nodule.reject(prior, 1)
+    assert compare(sheet, prior) == [False, False]
     nodule.sign(prior, "Ann")
-    assert compare(sheet, prior) == ["unreviewed", "rejected"]
+    assert compare(sheet, prior) == [False, True]
     assert sheet.candidates().entry(2).centre_mm == pytest.approx(SECOND)
     assert comparison_from_json(comparison_to_json(sheet.exam().comparison)).rejected_before == (2,)
-
-    nodule.remove_comparison(sheet)
-    assert not sheet.search().has_decisions
-    compare(sheet, prior)
-    nodule.reopen(sheet, 2)
-    assert compare(sheet, prior) == ["unreviewed", "unreviewed"]
-
-    nodule.remove_comparison(sheet)
-    compare(sheet, prior)
-    nodule.reject(sheet, 1)
-    nodule.sign(sheet, "Ann")
-    later = searched(monkeypatch, replace(current_scan(), hu=current_scan().hu + 1))
-    assert compare(later, sheet) == ["rejected", "unreviewed"]
+    with pytest.raises(InputError, match="unreviewed: 1, 2"):
+        nodule.sign(sheet, "Ann")

@@ -143,10 +143,9 @@ def test_a_search_ends_in_a_comparison_with_last_years_results(
     study, prior = logic.study(volume), logic.priorNode(volume)
     assert panel.ct_selector.currentNode() is volume and logic.study(prior).review.name == "Ann"
     assert [(link.status, link.prior) for link in study.follow_up.links] == [("matched", "Nodule_1")]
-    assert (study.setting, study.follow_up.interval_days, study.unreviewed) == ("incidental", 365, [])
-    assert (
-        panel.candidates.table.item(1, 4).text() == "Rejected, as in the prior" and "candidate 2" in panel.status.text
-    )
+    assert (study.setting, study.follow_up.interval_days, len(study.unreviewed)) == ("incidental", 365, 1)
+    assert panel.candidates.table.item(1, 4).text() == "Unreviewed (rejected on 2025-07-20)"
+    panel.candidates.reject_button.click()
     assert layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView
 
     panel.pointer.added.emit(logic.segmentNodule(volume, SECOND))

@@ -110,8 +110,10 @@ def candidate_line(study: Assessment, candidate: CandidateEntry) -> str:
     if place.image_number:
         where += f" (series {study.identity.series_number or '?'}, image {place.image_number})"
     point = ", ".join(f"{value:z.1f}" for value in candidate.centre_mm)
+    before = study.rejected_before(candidate)
+    state = f"{candidate.state} ({before})" if before else candidate.state
     return (
-        f"{candidate.name}, {candidate.state}: {where}, at RAS {point} mm, "
+        f"{candidate.name}, {state}: {where}, at RAS {point} mm, "
         f"roughly {candidate.diameter_mm:.0f} mm, score {candidate.score:.2f}."
     )
 

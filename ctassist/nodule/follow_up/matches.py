@@ -82,7 +82,7 @@ class FollowUp:
     last_number: int = 0
     """The highest number that a nodule of any earlier round has had."""
     rejected_before: tuple[int, ...] = ()
-    """The numbers of this scan's candidates that comparing rejected, as the prior's reader had."""
+    """The numbers of this scan's candidates that lie where the signed prior rejected one. It decides nothing."""
 
     def link_of(self, key: str) -> Match | None:
         """Finds the match of a nodule of this scan."""

@@ -88,6 +88,13 @@ class Assessment:
         """The candidates that nobody has accepted or rejected, best first. They are not findings."""
         return self.candidates.having(CandidateState.UNREVIEWED) if self.candidates else []
 
+    def rejected_before(self, candidate: CandidateEntry, tr: Translate = english) -> str:
+        """Words that the signed prior rejected a candidate at this one's place. Empty if it did not."""
+        if self.follow_up is None or candidate.number not in self.follow_up.rejected_before:
+            return ""
+        date = self.follow_up.prior_date
+        return tr(_("rejected on {date}")).format(date=date) if date else tr(_("rejected in the prior"))
+
     @property
     def is_unread(self) -> bool:
         """Whether the CT was searched, and no person has listed a nodule or signed that there is none."""

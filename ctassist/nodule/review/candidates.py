@@ -18,6 +18,7 @@ from ctassist.wording import mark as _
 # Which candidates are unreviewed is part of a sign-off, so a stricter `_holds` would void stored ones.
 TOUCHING_MM = 1.0
 CAVITY_SHARE = 0.25
+SAME_PLACE_MM = 3.0
 TEXTS = {
     "none": _("The search proposed no candidates."),
     "counted": _("Candidates from the search: {counts}."),
@@ -160,6 +161,11 @@ class CandidateList:
         """Gives what a sign-off covers of the search."""
         rejected, unreviewed = self.having(CandidateState.REJECTED), self.having(CandidateState.UNREVIEWED)
         return [self.model, len(self.entries), sorted(entry.number for entry in rejected), len(unreviewed)]
+
+
+def same_within_mm(one: CandidateRecord | CandidateEntry, other: CandidateRecord | CandidateEntry) -> float:
+    """Gives the distance up to which two candidates are at one place."""
+    return max(SAME_PLACE_MM, min(one.diameter_mm, other.diameter_mm) / 2)
 
 
 def _holds(finding: Finding, voxel: Point, centre_mm: Point) -> bool:

@@ -15,8 +15,7 @@ from ctassist.nodule.follow_up.earlier import EarlierNodule
 from ctassist.nodule.follow_up.interval import checked_interval, days_apart, interval_days
 from ctassist.nodule.follow_up.matches import Match, MatchStatus
 from ctassist.nodule.follow_up.matching import reach_mm
-from ctassist.nodule.review import rejected_before
-from ctassist.nodule.review.candidates import CandidateState
+from ctassist.nodule.review.candidates import CandidateEntry, CandidateState, same_within_mm
 from ctassist.nodule.review.editing import amend, describe, list_nodule, require_finding
 from ctassist.nodule.review.finding import Annotations, Finding
 from ctassist.nodule.review.handing_on import out_of_view, prior_picture
@@ -30,7 +29,7 @@ from ctassist.scan import Mask, Point, Scan, require_hounsfield, require_unwindo
 from ctassist.worker.job import Job
 
 if TYPE_CHECKING:  # Its libraries are slow to import, and only a comparison needs them.
-    from ctassist.nodule.follow_up.registration import Registration
+    from ctassist.nodule.follow_up.registration import MappedPoint, Registration
 
 REGISTER = "ctassist.nodule.follow_up.registration:register"
 ALIGN = "ctassist.nodule.follow_up.registration:align"
@@ -49,8 +48,8 @@ def compare(
     A counterpart that was not listed yet is added to its worksheet. If that is the prior's, and it has been signed
     or is `read_only`, the counterpart is measured into the comparison instead. Without `days`, the study dates give
     the interval. Scans whose patient IDs or anatomy differ are refused, unless `same_patient` is set. A worksheet
-    without a guideline takes the prior's when it is first compared. A draft's candidates are rejected if the prior's
-    reader rejected them, and they look as they did.
+    without a guideline takes the prior's when it is first compared. Candidates at a place that a signed prior rejected
+    are noted, and stay for the reader to decide.
     """
     scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
     require_pair(sheet, prior, same_patient)
@@ -61,9 +60,11 @@ def compare(
     current_mm = [entry.nodule.centre_mm for entry in entries]
     prior_mm = [entry.nodule.centre_mm for entry in then.entries]
     prior_mm += [nodule.centre_mm for nodule in out_of_view(then).values()]
-    searched = sheet.candidates() if rejected_before.rejected_by_reader(then) else None
-    candidates = {each.number: each.centre_mm for each in searched.entries} if searched else {}
-    registration: Registration = yield REGISTER, (scan, prior_scan, [*current_mm, *candidates.values()], prior_mm)
+    rejected = then.candidates.having(CandidateState.REJECTED) if then.review and then.candidates else []
+    searched = sheet.candidates() if rejected else None
+    candidates = searched.entries if searched else ()
+    current_mm += [each.centre_mm for each in candidates]
+    registration: Registration = yield REGISTER, (scan, prior_scan, current_mm, prior_mm)
     if registration.anatomy_differs and not same_patient:
         raise InputError("other_anatomy")
 
@@ -92,20 +93,12 @@ def compare(
         in_prior[entry.key] = _with_picture(in_prior[entry.key], prior_scan, entry)
 
     earlier = _earlier(sheet, prior)
-    if not _is_compared_with(sheet, prior):
-        _reopen_taken_over(sheet)
-    places = {}
-    for number, place in zip(candidates, registration.in_prior[len(entries) :], strict=True):
-        # The reader may have reopened one that was taken over.
-        if number not in earlier.rejected_before and not registration.anatomy_differs:
-            places[number] = Counterplace(place.point_mm, place.inside, place.unsure)
-    unchanged = rejected_before.unchanged(sheet, then, places)
+    mapped = () if registration.anatomy_differs else zip(candidates, registration.in_prior[len(entries) :], strict=True)
+    rejected_before = tuple(each.number for each, place in mapped if _lies_on_any(each, place, rejected))
     if sheet.exam().comparison is None and sheet.exam().setting is None:
         sheet.change_exam(setting=then.setting)
     sheet.store_prior(prior)
-    taken_over = (*earlier.rejected_before, *unchanged)
-    _store(sheet, replace(facts, in_prior=in_prior, answers=earlier.answers, rejected_before=taken_over))
-    rejected_before.set_rejected(sheet, unchanged, True)
+    _store(sheet, replace(facts, in_prior=in_prior, answers=earlier.answers, rejected_before=rejected_before))
 
 
 def measure_in_retrospect(
@@ -212,7 +205,6 @@ def set_interval(sheet: Worksheet, days: float) -> None:
 
 
 def remove_comparison(sheet: Worksheet) -> None:
-    _reopen_taken_over(sheet)
     sheet.store_prior(None)
     _store(sheet, None)
 
@@ -227,22 +219,15 @@ def _comparison(sheet: Worksheet) -> ComparisonRecord:
 def _earlier(sheet: Worksheet, prior: Worksheet) -> ComparisonRecord:
     """Gives the stored comparison if it is with this prior's scan, and otherwise an empty one."""
     stored = sheet.exam().comparison
-    if stored and _is_compared_with(sheet, prior):
+    scan = prior.ct.whole_scan()
+    if stored and (sheet.prior() is prior or scan.with_key(stored.prior_key).content_key == stored.prior_key):
         return stored
-    return ComparisonRecord(prior.ct.whole_scan().content_key, "", 0)
+    return ComparisonRecord(scan.content_key, "", 0)
 
 
-def _is_compared_with(sheet: Worksheet, prior: Worksheet) -> bool:
-    stored = sheet.exam().comparison
-    if stored is None:
-        return False
-    return sheet.prior() is prior or prior.ct.whole_scan().with_key(stored.prior_key).content_key == stored.prior_key
-
-
-def _reopen_taken_over(sheet: Worksheet) -> None:
-    """Rejections that rest on a prior go with it."""
-    stored = sheet.exam().comparison
-    rejected_before.set_rejected(sheet, stored.rejected_before if stored else (), False)
+def _lies_on_any(candidate: CandidateEntry, place: "MappedPoint", earlier: Sequence[CandidateEntry]) -> bool:
+    is_near = any(math.dist(place.point_mm, old.centre_mm) <= same_within_mm(candidate, old) for old in earlier)
+    return is_near and place.inside and not place.unsure
 
 
 def _store(sheet: Worksheet, comparison: ComparisonRecord | None) -> None:

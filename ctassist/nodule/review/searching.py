@@ -12,14 +12,18 @@ from ctassist.errors import InputError
 from ctassist.io.read import ScanLike, read_scan
 from ctassist.nodule import detection
 from ctassist.nodule.detection import Candidate
-from ctassist.nodule.review.candidates import CandidateEntry, CandidateRecord, CandidateState, SearchRecord
+from ctassist.nodule.review.candidates import (
+    CandidateEntry,
+    CandidateRecord,
+    CandidateState,
+    SearchRecord,
+    same_within_mm,
+)
 from ctassist.nodule.review.editing import add_nodule
 from ctassist.nodule.review.worksheet import Worksheet
 from ctassist.nodule.segmentation.outliner import AlreadyListedError, Outliner, Request
 from ctassist.scan import Grid, as_point
 from ctassist.worker.job import Job, run_job
-
-SAME_PLACE_MM = 3.0
 
 Progress = Callable[[int, int], None]
 """Gets the steps done, and their total."""
@@ -157,17 +161,13 @@ def _merged(found: Sequence[Candidate], earlier: Sequence[CandidateRecord], grid
         record = CandidateRecord(0, centre_mm, as_point(voxel), float(new.score), float(new.diameter_mm))
         away_mm = {number: math.dist(centre_mm, grid.to_ras(np.array(old.voxel))) for number, old in unmatched.items()}
         nearest = min(away_mm, key=away_mm.__getitem__, default=None)
-        if nearest is not None and away_mm[nearest] <= _same_within_mm(record, unmatched[nearest]):
+        if nearest is not None and away_mm[nearest] <= same_within_mm(record, unmatched[nearest]):
             merged.append(replace(unmatched.pop(nearest), score=record.score))
         else:
             last_number += 1
             merged.append(replace(record, number=last_number))
     merged += [old for old in unmatched.values() if old.rejected or old.nodule]
     return tuple(sorted(merged, key=lambda record: -record.score))
-
-
-def _same_within_mm(one: CandidateRecord, other: CandidateRecord) -> float:
-    return max(SAME_PLACE_MM, min(one.diameter_mm, other.diameter_mm) / 2)
 
 
 def _half_of(progress: Progress | None, half: int) -> Progress | None:
