@@ -1,5 +1,8 @@
 import ast
+import inspect
+from collections import Counter
 
+from ctassist import errors
 from ctassist.errors import MESSAGES
 from ctassist.nodule.segmentation.doubts import DOUBTS as nodule_doubts
 from ctassist.optic.doubts import DOUBTS as optic_doubts
@@ -30,6 +33,14 @@ def test_dropping_the_folder_on_slicer_finds_the_modules_and_nothing_else():
             ]
     assert sorted(found) == sorted(MODULES)
     assert all(len(list((ROOT / name).glob("*.py"))) == 1 for name in MODULES)
+
+
+def test_each_kind_of_refusal_is_defined_once():
+    modules = [module for _, module in inspect.getmembers(errors, inspect.ismodule)]
+    kinds = Counter(
+        kind for module in modules for name in ("MESSAGES", "REASONS") for kind in getattr(module, name, ())
+    )
+    assert MESSAGES.keys() <= kinds.keys() and [kind for kind, count in kinds.items() if count > 1] == []
 
 
 def test_every_text_that_a_widget_gets_is_translatable():

@@ -3,6 +3,7 @@
 from ctassist.wording import mark as _
 
 MESSAGES = {
+    "other_job": _("{path} holds a batch of another job. Choose another folder."),
     "out_of_memory": _("The computer ran out of memory. Close other programs, or use a smaller scan."),
     "out_of_space": _("The disk is full. Make room and try again."),
     "not_text": _("The value of '{name}' is not UTF-8 text. Type it again, or rename the file or folder."),
@@ -62,7 +63,7 @@ MESSAGES = {
     "unfinished_batch": _(
         "The batch in {path} is unfinished, or from an earlier CTAssist. Run the same batch again: reviews are kept."
     ),
-    "nothing_to_compare": _("Only a batch with references can be compared. Give a table with a column reference."),
+    "needs_references": _("Only a batch with references can be compared. Give a table with a column reference."),
     "nothing_to_review": _("{path} holds upscaled scans, which have no worklist."),
     "batch_of_other_module": _("{path} holds a batch of another job. Open it in that job's module."),
     "case_has_new_ct": _(

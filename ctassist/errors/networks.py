@@ -3,7 +3,6 @@
 from ctassist.wording import mark as _
 
 MESSAGES = {
-    "other_job": _("{path} holds a batch of another job. Choose another folder."),
     "bad_weights": _("{path} is not a usable weights file: {reason}."),
     "broken_runtime": _(
         "ONNX Runtime cannot be loaded ({error}). On Windows, install Microsoft's latest Visual C++ Redistributable. "
@@ -17,7 +16,7 @@ REASONS = {
     "damaged": _("it is damaged or not CTAssist's"),
     "folder": _("it is a folder"),
     "newer": _("it needs a newer CTAssist"),
-    "other_job": _("it is for '{found}', not '{wanted}'"),
+    "for_other_job": _("it is for '{found}', not '{wanted}'"),
     "other_preset": _("it has another preset or other parts than this run"),
     "no_click": _("its network takes no click"),
     "needs_torch": _("weights of its preset from an earlier CTAssist run only with PyTorch, which is not installed"),

@@ -82,7 +82,7 @@ def load_weights(path: Path, *jobs: str) -> Weights:
     if is_newer:
         raise unusable(path, "newer")
     if job not in jobs:
-        raise unusable(path, "other_job", found=job, wanted=" or ".join(jobs))
+        raise unusable(path, "for_other_job", found=job, wanted=" or ".join(jobs))
     is_finite = all(np.isfinite(tensor).all() for tensor in tensors.values())
     if not is_finite or header.get("checksum") not in (None, _checksum(tensors)):
         raise unusable(path, "damaged")

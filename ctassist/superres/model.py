@@ -51,7 +51,7 @@ def stages_for(steps: Steps, weights: Path | None) -> list[Stage]:
         if steps.mode and found == steps.mode.job:
             job = jobs[0]
         if job not in jobs:
-            raise unusable(weights, "other_job", found=found, wanted=" or ".join(jobs))
+            raise unusable(weights, "for_other_job", found=found, wanted=" or ".join(jobs))
         own[job] = stage
     return [own.get(job) or load_stage(SHIPPED / f"{job}.safetensors")[1] for job in jobs]
 

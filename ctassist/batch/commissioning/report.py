@@ -34,7 +34,7 @@ class Commissioning:
         self._earlier: Run | None = None
         self._remarks: list[str] = []
         if settings.compare_with and not self._cases:
-            raise InputError("nothing_to_compare")
+            raise InputError("needs_references")
         if self._cases:
             require_replaceable(output / PAGE)
         if self._named:
