@@ -64,8 +64,7 @@ def _of(said: object) -> str:
 
 
 def _attributes(data: Dataset, keywords: Iterable[str]) -> list[object]:
-    elements = [data[keyword] for keyword in keywords if keyword in data]
-    return [[element.keyword, _said(element)] for element in elements if not element.is_empty]
+    return [[name, _said(data[name])] for name in keywords if name in data and not data[name].is_empty]
 
 
 def _said(element: DataElement) -> object:
@@ -78,7 +77,13 @@ def _said(element: DataElement) -> object:
 
 
 def _item(item: Dataset) -> list[object]:
-    keywords = [element.keyword for element in item if element.tag.element and not element.is_private]
-    own = children(item, CHECKSUM)
-    said = _attributes(item, [name for name in keywords if name and name not in (*LEFT_OUT, "ContentSequence")])
-    return [*said, *(_item(child) for child in item.get("ContentSequence") or () if child not in own)]
+    said: list[object] = []
+    below: Iterable[Dataset] = ()
+    for element in item:
+        name = element.keyword if element.tag.element else ""  # A private one has none.
+        if name == "ContentSequence":
+            own = children(item, CHECKSUM)
+            below = [child for child in element.value if child not in own]
+        elif name and name not in LEFT_OUT and not element.is_empty:
+            said.append([name, _said(element)])
+    return [*said, *map(_item, below)]

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from pydicom import Dataset
@@ -75,8 +76,7 @@ class Instance:
 class Report(Instance):
     record: Json | None = field(repr=False)
     """None unless it has one, and that is as it was written."""
-    is_intact: bool
-    """Its checksum fits all that it says."""
+    checksum: str
     is_old: bool
     """Release 0.5.0 or earlier wrote it, without record or checksum."""
     signature: str
@@ -85,6 +85,12 @@ class Report(Instance):
     replaces: tuple[tuple[str, str], ...]
     """The series and instance UIDs of the reports before it, the latest first."""
     seg_uid: str
+
+    @cached_property
+    def is_intact(self) -> bool:
+        """Whether its checksum fits all that it says."""
+        with parsing(self.path):
+            return bool(self.record) and checksums.agree(self.checksum, checksums.of_report(self.data), self.data)
 
     @property
     def release(self) -> str:
@@ -215,7 +221,7 @@ def _read_report(file: Path) -> Report:
             data=data,
             ct_series=_ct_series(data),
             record=record,
-            is_intact=bool(record) and checksums.agree(of_report, checksums.of_report(data), data),
+            checksum=of_report,
             is_old=not (text or stated) and _release(data) in WITHOUT_RECORD,
             signature=_signature(data, record),
             time=_time(data),
