@@ -18,11 +18,13 @@ from ctassist.cli import main
 from ctassist.errors import InputError
 from ctassist.io import reopen
 from ctassist.io.dicom.content import value
+from ctassist.nodule.export.read_folder import read_with_its_ct
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.stack import own_slices
 from support import rounds
 from support.archives import SYNTAXES, archive, as_dicom, edit, item_of, skip_pictures, stored
+from support.candidates import propose
 from support.dicom import predecessors, sheared, uids_of
 from support.scans import lung, solid
 
@@ -265,6 +267,40 @@ def test_a_new_exam_may_start_beside_another_cts_report(ct, tmp_path):
     archive(read(as_dicom(tmp_path / "other", ct)), tmp_path / "pacs")
     command = ["report", str(ct.dicom.files[0].parent), str(tmp_path / "pacs")]
     assert (main(command), main([*command, "--no-nodules"])) == (1, 0)
+
+
+def test_a_new_draft_never_hides_a_signed_report_and_adding_amends_it(ct, tmp_path, monkeypatch, capsys):
+    propose(monkeypatch, [])
+    _, report = archive(read(ct, comment="Mine"), tmp_path / "pacs")
+    edit(report, lambda data: setattr(data, "CompletionFlag", "PARTIAL"))
+    command = ["nodule", str(ct.dicom.files[0].parent), "--find", "-o", str(tmp_path / "pacs")]
+    assert main([*command, "--overwrite"]) == 1 and "signed results" in capsys.readouterr().err
+    assert main([*command, "--add"]) == 0 and "changed in another program" in capsys.readouterr().out
+    study = read_with_its_ct(tmp_path / "pacs").assessment()
+    assert (study.superseded[0].name, study.entries[0].notes.comment) == ("Ann", "Mine")
+
+
+@pytest.mark.parametrize("place", ["ct0", "results/prior"])
+def test_searching_both_scans_leaves_the_priors_signed_report_in_force(tmp_path, monkeypatch, place):
+    propose(monkeypatch, [])
+    then, now = (as_dicom(tmp_path / f"ct{day}", rounds.scan_with(day, A=9), day, SLAB) for day in (0, 91))
+    (tmp_path / "results").mkdir()
+    archive(rounds.exam(then), tmp_path / place)
+    ct, results, prior = str(tmp_path / "ct91"), tmp_path / "results", ["--prior", str(tmp_path / "ct0")]
+    assert main(["nodule", ct, "--find", *prior, "-o", str(results)]) == 0
+    assert main(["report", ct, str(results), *prior]) == 0
+    assert nodule.read_results(results, now).exam().comparison.nodules["Nodule_1"].now.category == "4A"
+
+
+def test_a_mistyped_folder_does_not_pass_for_a_normal_study_after_a_normal_prior(tmp_path, capsys):
+    then, _ = (as_dicom(tmp_path / f"ct{day}", rounds.scan_with(day, A=9), day, SLAB) for day in (0, 365))
+    prior = nodule.ScanWorksheet(then)
+    nodule.set_setting(prior, "screening")
+    nodule.sign(prior, "Ann")
+    archive(prior, tmp_path / "ct0")
+    command = ["report", str(tmp_path / "ct365"), str(tmp_path / "typo"), "--prior", str(tmp_path / "ct0")]
+    assert main([*command, "--reviewed-by", "Bo"]) == 1 and "--no-nodules" in capsys.readouterr().err
+    assert main([*command, "--no-nodules", "--reviewed-by", "Bo"]) == 0 and "category 1" in capsys.readouterr().out
 
 
 def test_the_record_names_no_patient_or_path_and_a_shared_copy_has_none_of_it(ct, tmp_path):

@@ -45,6 +45,7 @@ from ctassist.nodule import (
 from ctassist.nodule.export.folder import refresh_prior
 from ctassist.nodule.export.picture import summary
 from ctassist.nodule.export.prior_folder import follow_prior
+from ctassist.nodule.export.restore import folder_with_report
 from ctassist.nodule.export.text import NOT_READ, alerts, candidate_line, ranges, search_line, suggestions
 from ctassist.progress import ProgressBar
 from ctassist.worker.job import run_job
@@ -150,7 +151,7 @@ def _run_nodule(options: argparse.Namespace) -> int:
         remarks = refresh_prior(folder) if options.add else []
         sheet = read_results(folder, scan) if options.add else ScanWorksheet(scan)
         if options.add:
-            remarks += follow_prior(sheet, folder)
+            remarks += sheet.remarks + follow_prior(sheet, folder)
         prior = _open_prior(options) if options.prior else None
         if prior:
             require_pair(sheet, prior, options.same_patient)
@@ -170,6 +171,9 @@ def _open_prior(options: argparse.Namespace) -> ScanWorksheet:
     folder, scan = options.output / PRIOR, read_scan(options.prior, options.prior_series)
     if options.add and holds_results(folder):
         return read_results(folder, scan)
+    archived = None if holds_results(folder) else folder_with_report(scan, folder, options.prior)
+    if archived:
+        return read_results(archived, scan)
     require_new_results(folder, options.overwrite)
     return ScanWorksheet(scan)
 
@@ -179,7 +183,7 @@ def _write(options: argparse.Namespace, sheet: ScanWorksheet, prior: ScanWorkshe
     remarks += write_results(
         folder,
         sheet,
-        source=None if options.add else Source(options.input, options.series),
+        source=None if options.add and holds_results(folder) else Source(options.input, options.series),
         prior=searched,
         prior_source=Source(options.prior, options.prior_series) if searched else None,
         is_automatic=not options.add,
@@ -192,6 +196,8 @@ def _write(options: argparse.Namespace, sheet: ScanWorksheet, prior: ScanWorkshe
         say_written(folder / PRIOR, written_names(folder / PRIOR), [])
     elif prior:
         print("\nThe prior is signed off, so it was not searched.")
+    for remark in prior.remarks if prior else ():
+        print(f"The prior: {remark}")
 
 
 def _say_refusals(refusals: dict[int, ClickError]) -> None:

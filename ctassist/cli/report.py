@@ -27,11 +27,12 @@ from ctassist.nodule.export.prior_folder import catch_up, find_prior_results, fo
 from ctassist.nodule.export.read_folder import (
     compared_scan_key,
     holds_only_dicom,
+    last_opened,
     note_opened,
     read_with_its_ct,
     results_folder,
 )
-from ctassist.nodule.export.restore import holds_report_of
+from ctassist.nodule.export.restore import folder_with_report
 from ctassist.scan import Scan
 from ctassist.worker.job import run_job
 
@@ -88,9 +89,8 @@ def add_commands(commands: Commands) -> None:
 
     group = parser.add_argument_group("the patient and the exam")
     group.add_argument("--risk", choices=_values(nodule.Risk), help="for Fleischner")
-    group.add_argument(
-        "--age", type=natural, metavar="YEARS", help="this and the next three give the Brock risk; 0 clears it"
-    )
+    help_text = "this and the next three give the Brock risk; 0 goes back to the header's"
+    group.add_argument("--age", type=natural, metavar="YEARS", help=help_text)
     group.add_argument("--sex", choices=_values(nodule.Sex))
     group.add_argument("--family-history", nargs="?", const="yes", choices=ANSWERS, help="of lung cancer")
     group.add_argument("--emphysema", nargs="?", const="yes", choices=ANSWERS)
@@ -158,6 +158,8 @@ def _run(options: argparse.Namespace) -> int:
         _answer_proposals(sheet, options, answered)
         if options.no_nodules and sheet.records():
             raise InputError("has_nodules", path=str(options.results))
+        if is_new and not options.no_nodules and _is_blank(sheet):
+            raise InputError("needs_no_nodules", path=str(options.results))
         if options.reviewed_by is not None:
             _sign(sheet, options)
         run_job(nodule.locate(sheet))
@@ -168,6 +170,11 @@ def _run(options: argparse.Namespace) -> int:
     say_study(sheet.assessment())
     say_written(options.results, nodule.written_names(options.results), remarks)
     return 0
+
+
+def _is_blank(sheet: ScanWorksheet) -> bool:
+    """Tells whether this run has started results that list nothing, and so would pass for a normal study."""
+    return last_opened(sheet)[0] is None and not (sheet.records() or sheet.assessment().gone)
 
 
 def _sign(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
@@ -297,7 +304,7 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     folder = own_folder if is_own else folder
     if folder is None:
         # A study from an archive brings its results along.
-        folder = next((each for each in (own_folder, options.prior) if holds_report_of(each, scan)), None)
+        folder = folder_with_report(scan, own_folder, options.prior)
         if folder:
             print(f"The prior's results are taken from the DICOM report in {folder}.")
     prior = nodule.read_results(folder, scan) if folder else ScanWorksheet(scan)

@@ -19,6 +19,9 @@ MESSAGES = {
     "crosses_nodule": _("That diameter takes in a nodule that is listed. Delete that one first, or correct it."),
     "no_such_nodule": _("There is no nodule {name}."),
     "nothing_to_compare": _("Neither scan has a nodule to compare. Add one first."),
+    "needs_no_nodules": _(
+        "{path} holds no results. If you have read this CT and it shows no nodule, give --no-nodules."
+    ),
     "has_nodules": _("{path} lists nodules. Delete them with --delete, or leave out --no-nodules."),
     "empty_segment": _("That segment is empty."),
     "overlaps_nodule": _("That segment overlaps {name}. Erase the overlap first."),

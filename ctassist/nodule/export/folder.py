@@ -10,6 +10,7 @@ from ctassist.io.picture import NOTICE
 from ctassist.io.results_folder import Change, Contents, ResultsFolder, ResultsState, ends_of
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.io.source_file import Source
+from ctassist.io.walking import listing
 from ctassist.nodule.export.dicom import DICOM_NAMES, write_dicom
 from ctassist.nodule.export.html_report import write_report
 from ctassist.nodule.export.picture import write_overlay
@@ -30,6 +31,7 @@ from ctassist.nodule.export.read_folder import (
     state_of,
 )
 from ctassist.nodule.export.report_record import report_record
+from ctassist.nodule.export.restore import unknown_reports
 from ctassist.nodule.export.style import segment_of
 from ctassist.nodule.export.table import write_table
 from ctassist.nodule.export.versions import reports_in
@@ -168,6 +170,9 @@ def _contents(results: ResultsFolder, sheet: ScanWorksheet, heading: str, source
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     opened = opened_key(sheet, results.path)
     results.require_replaceable(opened=opened)
+    is_first = opened is None and results.path.is_dir() and not holds_results(results.path)
+    if is_first and unknown_reports(sheet, listing(results.path)[1]):
+        raise InputError("signed_results", path=str(results.path))
     study, scan, had_dicom = sheet.settle(), sheet.scan, _had_dicom(results, sheet)
     if had_dicom and scan.dicom is None:
         raise InputError("needs_its_dicom", path=str(results.path))

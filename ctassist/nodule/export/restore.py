@@ -74,10 +74,12 @@ def restore_results(scan: Scan, files: Iterable[str | os.PathLike[str]], place: 
     return sheet
 
 
-def holds_report_of(folder: Path, scan: Scan) -> bool:
-    """Tells whether a folder or a zip archive holds a report of ours on this CT."""
-    reports = read_reports(dicom_files_in(folder)) if scan.dicom else []
-    return any(series_uid_of(scan) in report.ct_series for report in reports)
+def folder_with_report(scan: Scan, *folders: Path) -> Path | None:
+    """Gives the first of these folders or zip archives that holds a report of ours on this CT."""
+    for folder in folders if scan.dicom else ():
+        if any(series_uid_of(scan) in report.ct_series for report in read_reports(dicom_files_in(folder))):
+            return folder
+    return None
 
 
 def unknown_reports(sheet: ScanWorksheet, files: Collection[Path]) -> list[str]:
