@@ -77,7 +77,7 @@ def clearness(ct: Scan, lung: np.ndarray) -> Scan:
     for _ in range(OUTER_LAYERS):
         layer = inner & ~(inner := eroded(inner))
         clear[layer] -= clear[layer].mean() if layer.any() else 0
-    return Scan(clear / max(np.nanstd(clear), LEAST_SPREAD), ct.grid)
+    return Scan(clear / max(float(np.nanstd(clear)), LEAST_SPREAD), ct.grid)
 
 
 def _vessels(hu: np.ndarray) -> np.ndarray:
@@ -126,7 +126,7 @@ def likely_fissures(expected: Fissure, clear: Scan, count: int = 1) -> list[Fiss
     values, shapes = values[used], shapes[used]
     all_moves, scores = _fitted(np.nan_to_num(values - CHANCE_CLEARNESS) * CELL_MM**2 / MM2_A_LOGIT, shapes)
     kept: list[np.ndarray] = []
-    found = []
+    found: list[Fissure] = []
     for moves, score in zip(all_moves, scores.tolist(), strict=True):
         if len(found) < count and all(np.abs(shapes @ (moves - other)).mean() > SAME_MM for other in kept):
             kept.append(moves)
