@@ -42,12 +42,12 @@ PUBLISHED = {
         "185 LIDC-IDRI nodules",
         ("796ec9336cec",),
         {
-            "dice": "0.846",
-            "refused": "0.5% (1 of 185)",
-            "long_axis_bias": "-0.7",
-            "long_axis_limits": "-3.7 to +2.4",
-            "volume_difference_bias": "-4.9",
-            "volume_difference_limits": "-51.6 to +41.7",
+            "dice": "0.857",
+            "refused": "0.0% (0 of 185)",
+            "long_axis_bias": "-0.5",
+            "long_axis_limits": "-3.6 to +2.6",
+            "volume_difference_bias": "-1.4",
+            "volume_difference_limits": "-49.8 to +47.1",
         },
     ),
     SEARCH: Published(
