@@ -130,10 +130,12 @@ class Comparer:
             return []
         if chosen and self._choice.is_found and chosen.series.results is not Results.SIGNED:
             texts.append(_("The CT of {date} has no signed results.").format(date=chosen.date))
-        if not follow_up.links:
-            texts.append(_("Neither scan lists a nodule."))
-        elif not self._study.unreviewed:
+        if self._study.unreviewed:
+            texts.append(_("Accept or reject each candidate."))
+        elif follow_up.links:
             texts.append(_("Look at each proposal side by side, then confirm or change it."))
+        else:
+            texts.append(_("Neither scan lists a nodule."))
         return texts
 
     def _exam_state(self) -> object:

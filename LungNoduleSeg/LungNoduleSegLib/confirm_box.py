@@ -1,13 +1,14 @@
 """The panel's one key for agreeing with what is suggested of the selected nodule."""
 
+import qt
 from slicer.i18n import tr as _
 
 from ctassist.nodule import Assessment
 from ctassist.nodule.review.confirming import QUESTIONS, Suggestion, suggestion_for
-from CTAssistLib import views
+from CTAssistLib import slab, views
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
-from CTAssistLib.widgets import WARNING_STYLE, column, label, row, tool_button
+from CTAssistLib.widgets import WARNING_STYLE, column, label, row, shortcut, tool_button
 from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
@@ -20,7 +21,7 @@ NEAR_MM = 10.0
 class ConfirmBox:
     """It confirms only what its text and the views have shown, and stays on a nodule that leaves a question."""
 
-    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, table: NoduleTable) -> None:
+    def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, table: NoduleTable, panel: qt.QWidget) -> None:
         self.asking = Signal()
         """Emits the `Question` that the selected nodule leaves."""
         self.finished = Signal()
@@ -34,7 +35,9 @@ class ConfirmBox:
         """Whether any nodule waits for the reader."""
         self.text = label()
         tip = _("Agree with this, and go to the next nodule")
-        self.button = tool_button(_("Confirm"), "check", self._confirm, "Space", tip=tip)
+        self.button = tool_button(_("Confirm"), "check", self._confirm, tip=tip)
+        # The key is the whole panel's. One press too many would else go to the control that has the focus, and sign.
+        shortcut(panel, "Space", self._space_pressed).autoRepeat = False
         parts = row()
         parts.addWidget(self.text, 5)
         parts.addWidget(self.button, 2)
@@ -75,6 +78,10 @@ class ConfirmBox:
             return views.shows(found.centre_mm, found.long_axis_mm / 2 + NEAR_MM)
         return bool(of.link and of.link.place_mm and views.shows(of.link.place_mm, NEAR_MM))
 
+    def _space_pressed(self) -> None:
+        if self.button.visible:
+            self.button.click()
+
     def _confirm(self) -> None:
         self._feedback.attempt(self._go_on)
 
@@ -82,7 +89,7 @@ class ConfirmBox:
         selected = self._table.row
         suggestion = self._suggestion(selected)
         was_fetched, self._fetched = self._fetched == (self._volume, selected.key), None
-        if suggestion.settles and not (was_fetched or self._is_in_view(selected, suggestion)):
+        if suggestion.settles and (slab.is_shown() or not (was_fetched or self._is_in_view(selected, suggestion))):
             self._table.choose(selected)
             self._fetched = self._volume, selected.key
             self._feedback.say(_("Here it is. Press Space again to confirm."))

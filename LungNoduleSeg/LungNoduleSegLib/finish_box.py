@@ -14,7 +14,7 @@ from CTAssistLib.database import has_database
 from CTAssistLib.messages import describe_error
 from CTAssistLib.signals import Signal
 from CTAssistLib.sources import UIDS_ATTRIBUTE, acquired, describe_patient, dicom_files, dicom_value, identity_of
-from CTAssistLib.widgets import column, main_button, row, shortcut, tool_button
+from CTAssistLib.widgets import column, label, main_button, row, shortcut, tool_button
 from CTAssistLib.worklist import WorklistBox
 from LungNoduleSegLib.export_names import new_folder_in
 from LungNoduleSegLib.feedback import Feedback
@@ -23,7 +23,7 @@ from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.preview import ReportPreview
 from LungNoduleSegLib.sign_off_box import SignOffBox
 from LungNoduleSegLib.signing import is_signed_in_database
-from LungNoduleSegLib.worksheet import Volume, worksheet_of
+from LungNoduleSegLib.worksheet import LOADED_AS_PRIOR, Volume, worksheet_of
 
 REST_MS = 1000
 """The button rests this long on the next case, which a double click would otherwise sign unread."""
@@ -57,12 +57,14 @@ class FinishBox:
         parts = row()
         parts.addWidget(self.preview_button, 1)
         parts.addWidget(self.button, 3)
-        self.widget = column(parts)
+        self.patient = label()
+        self.widget = column(self.patient, parts)
         self.preview = ReportPreview(self.widget)
         sign_off.name.connect("textChanged(QString)", lambda: self._show_button())
 
     def show(self, volume: Volume | None, study: Assessment) -> None:
         self._volume, self._study = volume, study
+        self.patient.text = describe_patient(volume) if volume else ""
         self._show_button()
 
     def _show_button(self) -> None:
@@ -138,15 +140,19 @@ class FinishBox:
 
 
 def next_unread(logic: LungNoduleSegLogic, done: Volume) -> Volume | None:
-    """Finds another patient's latest CT among those that are loaded, unless that day's exam is signed."""
-    by_patient: dict[str, list[Volume]] = {}
+    """Finds a patient's latest CT among those that the reader has loaded, unless that day's exam is signed.
+
+    The patient of `done` comes first, since that may have been the prior. Of a day's series, it has the most slices.
+    """
+    by_patient: dict[str, list[Volume]] = {identity_of(done).patient_id: []}
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        if dicom_value(volume, "Modality") == "CT" and acquired(volume) is volume:
+        is_ct = dicom_value(volume, "Modality") == "CT" and acquired(volume) is volume and volume.GetImageData()
+        if is_ct and not volume.GetAttribute(LOADED_AS_PRIOR):
             by_patient.setdefault(identity_of(volume).patient_id, []).append(volume)
-    for patient_id, volumes in by_patient.items():
+    by_patient.pop("", None)
+    for volumes in filter(None, by_patient.values()):
         last_day = max(identity_of(volume).study_date for volume in volumes)
         latest = [volume for volume in volumes if identity_of(volume).study_date == last_day]
-        is_other = patient_id not in ("", identity_of(done).patient_id)
-        if is_other and not any(logic.study(volume).review or is_signed_in_database(volume) for volume in latest):
-            return latest[0]
+        if not any(logic.study(volume).review or is_signed_in_database(volume) for volume in latest):
+            return max(latest, key=lambda volume: volume.GetImageData().GetDimensions()[2])
     return None

@@ -28,7 +28,14 @@ from CTAssistLib.messages import describe_error
 from CTAssistLib.sources import TOLERANCE_HU, dicom_files, dicom_source, source_of
 from CTAssistLib.transforms import drop_rounding_transform
 from CTAssistLib.volumes import add_scan, world_slices
-from LungNoduleSegLib.worksheet import SceneWorksheet, Volume, all_segmentations, find_segmentation, worksheet_of
+from LungNoduleSegLib.worksheet import (
+    LOADED_AS_PRIOR,
+    SceneWorksheet,
+    Volume,
+    all_segmentations,
+    find_segmentation,
+    worksheet_of,
+)
 
 
 def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
@@ -55,7 +62,10 @@ def attach_prior(sheet: SceneWorksheet, ct: Volume | None) -> None:
 def open_prior(folder: Path, ct: "Volume | Path | None") -> Volume:
     """Opens the last exam's folder. The rounds before it are opened too if one of them has changed since."""
     shown = [sheet.volume for sheet in _saved_worksheets() if folder_of(sheet) == folder.resolve()]
+    loaded = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     volume = open_alone(folder, ct)
+    if volume not in loaded:
+        volume.SetAttribute(LOADED_AS_PRIOR, "yes")
     if volume not in shown and has_prior_changed(folder):
         attach_prior(worksheet_of(volume), None)
     return volume

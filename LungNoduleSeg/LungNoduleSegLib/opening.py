@@ -15,27 +15,30 @@ from CTAssistLib.widgets import tool_button
 from CTAssistLib.worklist import WorklistBox
 from LungNoduleSegLib.axis_lines import lines_of
 from LungNoduleSegLib.feedback import Feedback
-from LungNoduleSegLib.folders import tie_to_folder
+from LungNoduleSegLib.folders import is_read, tie_to_folder
 from LungNoduleSegLib.logic import LungNoduleSegLogic
-from LungNoduleSegLib.priors import LOADED_AS_PRIOR
-from LungNoduleSegLib.worksheet import Volume, find_segmentation, worksheet_of
+from LungNoduleSegLib.worksheet import LOADED_AS_PRIOR, Volume, find_segmentation, worksheet_of
 
 
 class Opening:
     def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, turn_to: Callable[[Volume], None]) -> None:
         self._logic, self._feedback, self._turn_to = logic, feedback, turn_to
+        self._before_case: set[str] = set()
+        """The IDs of the volumes that the scene had when the worklist's case was opened."""
         self.button = tool_button(_("Open results"), "open", self._open, tip=_("A results folder, or a batch"))
         self.worklist = WorklistBox(
             "nodule", self._open_case, self._save_case, feedback.report, self._case_nodes, self._batch_options
         )
 
     def _case_nodes(self, volume: Volume | None) -> list[slicer.vtkMRMLDisplayableNode]:
-        """A prior that was loaded for a case leaves the scene with it."""
-        prior = self._logic.priorNode(volume)
-        return [
-            *nodes_of(volume),
-            *([*nodes_of(prior), prior] if prior and prior.GetAttribute(LOADED_AS_PRIOR) else []),
-        ]
+        """The priors that were loaded for a case leave with it, but for unsigned work that it did not save."""
+        nodes = nodes_of(volume)
+        for prior in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            if prior.GetAttribute(LOADED_AS_PRIOR) and prior.GetID() not in self._before_case:
+                sheet = worksheet_of(prior)
+                if prior is self._logic.priorNode(volume) or not is_read(sheet) or sheet.exam().review:
+                    nodes += [*nodes_of(prior), prior]
+        return nodes
 
     def _open(self) -> None:
         folder = dialogs.choose_folder(self.button, _("Open a results folder or a batch"))
@@ -64,6 +67,7 @@ class Opening:
 
     def _open_case(self, folder: Path, volume: Volume) -> None:
         """Opens a case of a batch. If every click was refused, its folder holds no results yet."""
+        self._before_case = {each.GetID() for each in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")}
         if holds_results(folder):
             self._logic.openResults(folder, volume)
         else:

@@ -53,7 +53,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.open_button, self.worklist = opening.button, opening.worklist
         self.view_tools = ViewBox(lambda: [self._ct(), logic.priorNode(self._ct())], self.outlines_button)
         self.table = NoduleTable()
-        self.confirm = ConfirmBox(logic, feedback, self.table)
+        self.confirm = ConfirmBox(logic, feedback, self.table, self.widget)
         self.correct = CorrectBox(logic, feedback, self.pointer.toggle)
         self.adopt = AdoptBox(logic, feedback)
         self.describe = DescribeBox(logic, feedback)
@@ -262,6 +262,8 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         """Puts away what the open step does not need, to fit a small screen."""
         is_reviewing, is_in_step = self.candidates.is_reviewing, any(not step.collapsed for step in self._steps)
         self._later_steps.visible = not is_reviewing
+        # These two steps scroll the patient's line at the top out of a small screen.
+        self.finishing.patient.visible = not (self.advice.widget.collapsed and self.sign_off.widget.collapsed)
         self.more.visible = has_room = self._ct() is None or not is_in_step
         self.worklist.widget.visible = has_room or self.worklist.worklist is not None
         self.table.limit_rows(

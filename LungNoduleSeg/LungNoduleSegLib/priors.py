@@ -22,9 +22,7 @@ from LungNoduleSegLib import archive, prior_search, side_by_side
 from LungNoduleSegLib.prior_search import Prior
 from LungNoduleSegLib.upkeep import UpkeepLogic
 from LungNoduleSegLib.view_link import Registered
-from LungNoduleSegLib.worksheet import PRIOR_ROLE, Volume, find_segmentation, worksheet_of
-
-LOADED_AS_PRIOR = "CTAssist.LoadedAsPrior"
+from LungNoduleSegLib.worksheet import LOADED_AS_PRIOR, PRIOR_ROLE, Volume, find_segmentation, worksheet_of
 
 
 class PriorLogic(UpkeepLogic):
@@ -107,7 +105,9 @@ class PriorLogic(UpkeepLogic):
             if error.kind in ("prior_not_a_chest", "upscaled_comparison"):
                 prior_search.not_chests.add(prior.series.key)
             raise
-        return add_scan(scan, _("CT of {date}").format(date=prior.date))
+        volume = add_scan(scan, _("CT of {date}").format(date=prior.date))
+        volume.SetAttribute(LOADED_AS_PRIOR, "yes")
+        return volume
 
     def _align(self, volume: Volume, prior: Volume) -> Job[Registered]:
         scans = tuple(worksheet_of(each).ct.whole_scan() for each in (volume, prior))

@@ -60,6 +60,8 @@ class Signing:
             self._send_back(error, study)
             raise
         usual.remember_signer(*signer)
+        # A reader whose cases took their guideline from a prior has never had to choose one.
+        usual.remember_guideline(usual.guideline() or study.setting)
         return True
 
     def _send_back(self, error: InputError, study: Assessment) -> None:

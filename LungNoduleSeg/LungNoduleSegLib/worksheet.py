@@ -33,6 +33,8 @@ CT_ROLE = "CTAssist.NodulesOf"
 PRIOR_ROLE = "CTAssist.PriorCt"
 PRIOR_NODULES_ROLE = "CTAssist.PriorNodules"
 COUNT_ATTRIBUTE = "CTAssist.NodulesAdded"
+LOADED_AS_PRIOR = "CTAssist.LoadedAsPrior"
+"""Marks a volume that the module has loaded by itself, only to compare with."""
 LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode

@@ -21,6 +21,7 @@ from support.desktop import activate, press_key, settle
 from support.dicom import write_series
 from support.nodule_panel import cells
 from support.rounds import PLACES, scan_with
+from support.scans import lung
 from support.scene import load_dicom, load_volume
 from support.tables import read_csv
 
@@ -154,6 +155,7 @@ def test_a_first_case_with_a_prior_and_the_brock_risk_takes_at_most_12(reader, p
     reader.click(panel.finishing.button)
     (own,) = panel.logic.study(volume).review.conclusions.nodules.values()
     assert own.brock_percent and archived("SR") and (reader.clicks, reader.keys) == (10, 3)
+    assert usual.guideline() == "screening"
 
 
 def test_a_normal_study_takes_at_most_4_and_leads_to_the_next_patient(reader, panel, tmp_path, monkeypatch):
@@ -170,6 +172,51 @@ def test_a_normal_study_takes_at_most_4_and_leads_to_the_next_patient(reader, pa
     panel.finishing.button.click()
     assert panel.ct_selector.currentNode() is following and not panel.logic.study(following).review
     wait_until(lambda: panel.finishing.button.enabled, 10)
+
+
+def test_next_is_the_patients_own_exam_in_its_fullest_series_and_never_a_prior(reader, panel, last_year, tmp_path):
+    priors.index(last_year / "ct")
+    other = {"PatientID": "P-29", "PatientName": "Roe^Rita"}
+    gone = load(panel, tmp_path / "gone", scan_with(1))
+    panel.logic.openPrior(panel.logic.priors(gone)[0])
+    slicer.mrmlScene.RemoveNode(gone)
+    load(panel, tmp_path / "thick", lung(64, (8, 2, 2)).scan(), **other, StudyInstanceUID="1.2.29.2")
+    thin = load(panel, tmp_path / "thin", scan_with(2), **other, StudyInstanceUID="1.2.29.2")
+    earlier = load(panel, tmp_path / "then", scan_with(3), **other, StudyDate="20200101", StudyInstanceUID="1.2.29.1")
+    assert next_after(panel, earlier) is thin
+    panel.logic.markReviewed(thin, "Ann")
+    assert next_after(panel, thin) is None
+
+
+def next_after(panel, volume):
+    from LungNoduleSegLib.finish_box import next_unread
+
+    return next_unread(panel.logic, volume)
+
+
+def test_a_cases_prior_leaves_with_it_however_it_came(reader, panel, last_year, tmp_path, monkeypatch):
+    """First it is found, then it comes with the saved case, and at last its comparison is removed."""
+    priors.index(last_year / "ct")
+    write_series(tmp_path / "cohort/1", scan_with(1), **priors.PATIENT | priors.NOW)
+    write_series(tmp_path / "cohort/2", scan_with(2), PatientID="P-29", StudyInstanceUID="1.2.29.2")
+    propose(monkeypatch, [(PLACES["A"], 0.97, 11)])
+    monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
+    panel.worklist.open_batch(ctassist.run_batch("nodule", tmp_path / "cohort", tmp_path / "out", find=True).folder)
+    first = panel.worklist.case_id
+    panel.follow_up.compare_if_due(lambda: None)
+    reader.wait()
+    assert "Neither" not in panel.status.text and "candidate" in panel.status.text
+    for is_removed in (False, False, True):
+        assert panel.logic.priorNode(panel.worklist.volume)
+        if is_removed:
+            panel.follow_up.remove_button.click()
+        panel.worklist.save_and_next()
+        assert slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") == [panel.worklist.volume]
+        assert panel.logic.study(panel.worklist.volume).inputs.age_years is None
+        if not is_removed:
+            application.answers.append(True)
+            panel.worklist.open_case(first)
+    panel.worklist.worklist = None
 
 
 def test_last_years_nodule_is_not_signed_away_unasked(reader, panel, last_year, tmp_path):

@@ -88,6 +88,22 @@ def test_one_key_confirms_and_goes_on_but_stays_between_two_lobes(widget, panel,
     assert panel.finishing.widget.visible and not panel.confirm.widget.visible
 
 
+def test_the_key_confirms_no_type_in_a_slab_and_presses_nothing_else(widget, panel, logic, view, volume, quick):
+    listed(logic, volume, CENTRE, Lobe.LLL)
+    view.look_at(CENTRE, 80)
+    press_key(widget, "M")
+    press_key(widget, "Space")
+    assert cells(panel)["Type"] == "Solid?" and not view.node.GetSlabReconstructionEnabled()
+    press_key(widget, "Space")
+    assert cells(panel)["Type"] == "Solid"
+    assert panel.finishing.patient.visible and panel.finishing.patient.text == panel.ct_box.patient.text
+    panel.sign_off.name.text = "Ann"
+    for control in (panel.add_button, panel.finishing.button):
+        control.setFocus()
+        press_key(widget, "Space")
+    assert not (panel.add_button.checked or logic.study(volume).review)
+
+
 def test_the_key_goes_on_to_the_next_candidate(widget, panel, logic, view, volume, quick, monkeypatch):
     propose(monkeypatch)
     panel.candidates.find_button.click()
