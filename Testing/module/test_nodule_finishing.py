@@ -86,6 +86,8 @@ def reader(panel, view, yellow_view, monkeypatch):
     for box in (panel.describe, panel.follow_up, panel.advice, panel.sign_off):
         box.widget.collapsed = True
     activate()
+    # The button may still rest after the last test's case.
+    wait_until(lambda: not panel.finishing._resting.active, 10)
     return Reader(panel)
 
 
