@@ -201,6 +201,11 @@ def test_the_tutorial(widget, panel, logic, view, yellow_view, tmp_path, monkeyp
     wait_until(lambda: not logic.pendingJobs and not logic.isLocating(volume))
     assert (cells(panel)["Prior"], panel.confirm.text.text) == ("Matched?", "Solid; matches prior Nodule 1?")
     assert float(cells(panel)["mm"]) == pytest.approx(12, abs=0.6)
+    volume_mm3 = int(cells(panel)["mm³"])
+    press_key(widget, "-")
+    wait_until(lambda: int(cells(panel)["mm³"]) < volume_mm3 and not logic.pendingJobs)
+    press_key(widget, "Ctrl+Z")
+    wait_until(lambda: int(cells(panel)["mm³"]) == volume_mm3 and panel.confirm.button.enabled)
     press_key(widget, "Space")
     study = logic.study(volume)
     assert study.change(study.entries[0]).doubling_days == pytest.approx(180, rel=0.2)
@@ -209,6 +214,9 @@ def test_the_tutorial(widget, panel, logic, view, yellow_view, tmp_path, monkeyp
     assert (cells(panel)["Cat."], logic.study(volume).conclusions.category) == ("4B", "0")
 
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    assert panel.finishing.button.text == "Sign, export, next"
+    panel.finishing.button.click()
+    assert not panel.sign_off.widget.collapsed and "name" in panel.status.text
     panel.sign_off.name.text = "Your Name"
     panel.finishing.button.click()
     assert read_csv(tmp_path / "nodules-CTAssist-sample-2025-07-05/nodules.csv")[0]["status"] == "reviewed"
