@@ -8,55 +8,74 @@ from ctassist.batch.jobs import JOBS
 from ctassist.sharing.columns import weights_hashes
 from support.docs import ROOT
 
+ORGAN_COLUMNS = {
+    "dice": "Dice",
+    "surface_dice_1mm": "Surface Dice, 1 mm",
+    "surface_dice_2mm": "Surface Dice, 2 mm",
+    "hd95_mm": "HD95, mm",
+    "volume_bias": "Volume bias",
+}
+ORGAN_ROWS = {
+    "Nerves, left / right": ("OpticNrv_L", "OpticNrv_R"),
+    "Chiasm": ("OpticChiasm",),
+    "Eyes, left / right": ("Eye_L", "Eye_R"),
+    "Lenses, left / right": ("Lens_L", "Lens_R"),
+    "Brainstem": ("Brainstem",),
+    "Cochleae": ("Cochlea_L", "Cochlea_R"),
+}
+SIZE_COLUMNS = {
+    "long_axis_bias": "Long axis bias, mm",
+    "long_axis_limits": "Long axis 95% limits",
+    "volume_difference_bias": "Volume bias, %",
+    "volume_difference_limits": "Volume 95% limits",
+}
+
 
 def cell(page, row, column):
-    """From the first table that has both."""
-    for block in (ROOT / f"docs/accuracy-{page}.md").read_text(encoding="utf-8").split("\n\n"):
+    """The page must have exactly one."""
+    found = []
+    for block in (ROOT / f"docs/reference/accuracy-{page}.md").read_text(encoding="utf-8").split("\n\n"):
         header, *rows = [[text.strip() for text in line.split("|")[1:-1]] for line in block.splitlines()] or [[]]
-        for cells in rows:
-            if cells[:1] == [row] and column in header:
-                return cells[header.index(column)]
-    raise LookupError(f"docs/accuracy-{page}.md has no row '{row}' with a column '{column}'.")
+        found += [cells[header.index(column)] for cells in rows if row in cells and column in header]
+    assert len(found) == 1, f"accuracy-{page}.md has {len(found)} cells for '{row}' under '{column}'."
+    return found[0]
+
+
+def organ_figures(row, side):
+    """A cell holds a figure for each side, one for both, or none."""
+    figures = {}
+    for key, column in ORGAN_COLUMNS.items():
+        text = cell("head", row, column)
+        if " / " in text:
+            figures[key] = text.split(" / ")[side]
+        elif text.startswith("ratio "):
+            figures[key] = f"{float(text.removeprefix('ratio ')) - 1:+.0%}"
+        elif text:
+            figures[key] = text
+    return figures
 
 
 def in_the_manual():
-    figures = {}
-    for side, name in enumerate(("OpticNrv_L", "OpticNrv_R", "OpticChiasm")):
-        columns = {"dice": "Dice, left / right / chiasm", "hd95_mm": "HD95, mm", "volume_bias": "Volume bias"}
-        figures[name] = {key: cell("optic", "CTAssist, 9 patients", c).split(" / ")[side] for key, c in columns.items()}
-    for side, letter in enumerate("LR"):
-        for organ, columns in (
-            ("Eye", {"dice": "Eyes' Dice, left / right", "volume_bias": "Eyes' volume bias"}),
-            ("Lens", {"dice": "Lenses' Dice", "volume_bias": "Lenses' volume bias"}),
-        ):
-            figures[f"{organ}_{letter}"] = {k: cell("optic", "Mean", c).split(" / ")[side] for k, c in columns.items()}
-    for name, row in (("Brainstem", "Brainstem"), ("Cochlea_L", "Cochleae"), ("Cochlea_R", "Cochleae")):
-        bias = float(cell("skull-base", row, "Volume ratio")) - 1
-        figures[name] = {"dice": cell("skull-base", row, "Dice"), "volume_bias": f"{bias:+.0%}"}
-    rows = {"OpticNrv": "Nerves", "OpticChiasm": "Chiasm", "Eye": "Eyes", "Lens": "Lenses", "Cochlea": "Cochleae"}
-    for name, own in figures.items():
-        row = rows.get(name.partition("_")[0], name)
-        page = "skull-base" if row in ("Brainstem", "Cochleae") else "optic"
-        own |= {"surface_dice_1mm": cell(page, row, "Surface Dice, 1 mm"), "surface_dice_2mm": cell(page, row, "2 mm")}
-
-    agreement = next(
-        [text.strip() for text in line.split("|")[3:-1]]
-        for line in (ROOT / "docs/accuracy-nodules.md").read_text(encoding="utf-8").splitlines()
-        if line.startswith("| CTAssist, against the readers' mean |")
-    )
-    sizes = ("long_axis_bias", "long_axis_limits", "volume_difference_bias", "volume_difference_limits")
+    figures = {name: organ_figures(row, side) for row, names in ORGAN_ROWS.items() for side, name in enumerate(names)}
     figures["Click"] = {
-        "dice": cell("nodules", "Mean 3D Dice", "Result"),
+        "dice": cell("nodules", "Mean 3D Dice from a click", "Result"),
         "refused": cell("nodules", "Nodules refused", "Result"),
-        **dict(zip(sizes, agreement, strict=True)),
+        **{key: cell("nodules", "CTAssist, against the readers' mean", column) for key, column in SIZE_COLUMNS.items()},
     }
-    unmarked = cell("finding", "False candidates a chest: 3 test chests; 8 training chests; all 11", "Figure")
-    figures["Search"] = {"found": cell("finding", "All", "Inside whole chests"), "unmarked": unmarked.split(";")[0]}
+    figures["Search"] = {
+        "found": cell("nodules", "Nodules found when pasted into whole chests", "Result"),
+        "unmarked": cell("nodules", "False candidates a chest, in 3 test chests", "Result"),
+    }
     return figures
 
 
 def test_the_figures_are_the_manuals():
     assert {name: published.figures for name, published in PUBLISHED.items()} == in_the_manual()
+
+
+def test_the_organs_patients_are_the_manuals():
+    for row, names in ORGAN_ROWS.items():
+        assert {PUBLISHED[name].basis for name in names} == {f"{cell('head', row, 'Patients')} patients"}
 
 
 @pytest.mark.parametrize(
