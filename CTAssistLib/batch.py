@@ -12,6 +12,7 @@ import slicer
 
 from ctassist.batch import BatchResult, Case, Progress, Settings, absolute, batch_steps
 from ctassist.errors import InputError
+from ctassist.inference.device import describe_device
 from ctassist.io import ScanSource, open_files, stem
 from ctassist.io.zips import located
 from ctassist.nodule import checked_click
@@ -30,7 +31,7 @@ Cases = str | os.PathLike[str] | Iterable[Any]
 class Batch(WorkerLogic):
     """A running batch. `result` or `error` is set when it ends."""
 
-    WARM_UP = "ctassist.inference.device:describe_device"
+    WARM_UP = describe_device
     ENDS_WITH_SCENE = False
     SHARES_WORKER = False
 

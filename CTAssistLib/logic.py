@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,8 +11,9 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
+from ctassist.inference.device import describe_device
 from ctassist.worker.child import CancelledError
-from ctassist.worker.job import Job, Result
+from ctassist.worker.job import Job, Result, in_worker
 from CTAssistLib import dependencies
 from CTAssistLib.checks import note_loaded_volumes
 from CTAssistLib.signals import Signal
@@ -26,9 +28,9 @@ Done = Callable[[Result | None, Exception | None], None]
 class WorkerLogic(ScriptedLoadableModuleLogic):
     """A subclass runs a job with `_wait_for`, which returns its result, or with `_start`, which returns at once."""
 
-    WARM_UP: ClassVar[str]
+    WARM_UP: ClassVar[Callable[[], str]]
     """The worker function that loads the network and names the device."""
-    NAME_WEIGHTS: ClassVar[str]
+    NAME_WEIGHTS: ClassVar[Callable[[Path], str]]
     """The worker function that loads a weights file and names it."""
     ENDS_WITH_SCENE: ClassVar[bool] = True
     """Whether closing the scene cancels the jobs."""
@@ -74,11 +76,11 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
             text = _("Missing Python packages: {names}. Open the module's panel to install them.")
             raise dependencies.SetUpError(text.format(names=", ".join(missing)))
         self.worker.attach(self)
-        self.worker.submit(self.WARM_UP, (), self._prepared)
+        self.worker.submit(type(self).WARM_UP, self._prepared)
         self._warmed_pid = self.worker.pid
         if self.weights:
             # If they cannot be loaded, the first job says why.
-            self.worker.submit(self.NAME_WEIGHTS, (self.weights,), lambda _name, _error: None)
+            self.worker.submit(partial(type(self).NAME_WEIGHTS, self.weights), lambda _name, _error: None)
 
     def setWeights(self, path: str | os.PathLike[str] | None) -> str | None:
         """Uses a file from `ctassist train`, or with None the shipped weights. Returns the name that results record."""
@@ -108,9 +110,9 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
             self.weights = None
             return None
         chosen = Path(path).expanduser().resolve()
-        name = yield self.NAME_WEIGHTS, (chosen,)
+        name = yield from in_worker(type(self).NAME_WEIGHTS, chosen)
         self.weights = chosen
-        return str(name)
+        return name
 
     def _start(
         self,
@@ -130,8 +132,8 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
             if volume and (volume.GetScene() is None or volume.GetImageData() is not image):
                 error = error or CancelledError(_("The CT was removed or replaced."))
             try:
-                function, arguments = job.throw(error) if error else job.send(reply)
-                self.worker.submit(function, arguments, advance, self)
+                call = job.throw(error) if error else job.send(reply)
+                self.worker.submit(call, advance, self)
             except StopIteration as end:
                 finish(end.value, None)
             except Exception as failure:
@@ -144,10 +146,10 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
             on_done(result, error)
             # A GPU that runs out of memory hands over to the CPU.
             if self.worker.pid and (self.deviceName or "").startswith("GPU"):
-                self.worker.submit("ctassist.inference.device:describe_device", (), self._prepared)
+                self.worker.submit(describe_device, self._prepared)
 
         try:
-            function, arguments = next(job)
+            call = next(job)
         except StopIteration as end:
             self.changed.emit()
             on_done(end.value, None)
@@ -155,7 +157,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         image = volume.GetImageData() if volume else None
         try:
             self.prepare()
-            self.worker.submit(function, arguments, advance, self)
+            self.worker.submit(call, advance, self)
         except Exception:
             job.close()
             raise

@@ -16,6 +16,7 @@ import qt
 from slicer.i18n import tr as _
 
 from ctassist.worker.child import CancelledError, Child, WorkerError
+from ctassist.worker.job import Call
 from CTAssistLib.signals import Signal
 
 BUSY_POLL_MS = 4
@@ -29,8 +30,7 @@ Reply = Callable[[Any, Exception | None], None]
 
 @dataclass
 class _Request:
-    function: str
-    arguments: tuple[object, ...]
+    call: Call
     owner: object
     reply: Reply | None
     """None once it is cancelled."""
@@ -66,11 +66,11 @@ class Worker:
         else:
             self.stop()
 
-    def submit(self, function: str, arguments: tuple[object, ...], reply: Reply, owner: object = None) -> None:
-        """Queues `function`, named as 'module:name'. `owner` is who may cancel it."""
+    def submit(self, call: Call, reply: Reply, owner: object = None) -> None:
+        """Queues a call. `owner` is who may cancel it."""
         if self._child and self._child.death():
             self.poll()
-        self._send(_Request(function, arguments, owner, reply))
+        self._send(_Request(call, owner, reply))
 
     def cancel(self, owner: object) -> None:
         """Gives the owner's unfinished calls a `CancelledError` at once. Other owners' calls go on."""
@@ -112,7 +112,7 @@ class Worker:
             self._child = _start_child()
         if not self._requests:
             self._running_since = time.monotonic()
-        self._requests[self._child.send(request.function, request.arguments)] = request
+        self._requests[self._child.send(request.call)] = request
         self._timer.start(BUSY_POLL_MS)
 
     def _deliver_replies(self, child: Child) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,6 +21,7 @@ from ctassist.superres import (
     upscale_into_memory,
     wants_dicom,
 )
+from ctassist.superres.model import networks_for, seconds_per_voxel, warm_up, weights_name
 from ctassist.superres.task import require_even
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
@@ -36,8 +38,8 @@ PathLike = str | os.PathLike[str]
 
 
 class CTSuperResLogic(WorkerLogic):
-    WARM_UP = "ctassist.superres.model:warm_up"
-    NAME_WEIGHTS = "ctassist.superres.model:weights_name"
+    WARM_UP = warm_up
+    NAME_WEIGHTS = weights_name
 
     def upscale(
         self,
@@ -108,12 +110,12 @@ class CTSuperResLogic(WorkerLogic):
                 onMeasured(seconds)
 
         self.prepare()
-        self.worker.submit("ctassist.superres.model:seconds_per_voxel", (steps, self.weights), reply, self)
+        self.worker.submit(partial(seconds_per_voxel, steps, self.weights), reply, self)
 
     def nameNetworks(self, steps: Steps, onNamed: Done[list[tuple[str, str]]]) -> None:
         """Calls `onNamed(networks, error)` with the title and the file's name of each network that would run."""
         self.prepare()
-        self.worker.submit("ctassist.superres.model:networks_for", (steps, self.weights), onNamed, self)
+        self.worker.submit(partial(networks_for, steps, self.weights), onNamed, self)
 
     def availableMemory(self) -> float:
         """Returns the free memory in bytes."""

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from ctassist.nodule import Nodule, Outliner, Request
+from ctassist.nodule.segmentation.model import weights_name
+from ctassist.nodule.segmentation.outline import warm_up
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
 from LungNoduleSegLib.worksheet import Volume, ct_of
 
 
 class OutliningLogic(WorkerLogic):
-    WARM_UP = "ctassist.nodule.segmentation.outline:warm_up"
-    NAME_WEIGHTS = "ctassist.nodule.segmentation.model:weights_name"
+    WARM_UP = warm_up
+    NAME_WEIGHTS = weights_name
 
     def __init__(self) -> None:
         super().__init__()

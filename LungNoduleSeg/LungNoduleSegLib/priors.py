@@ -7,12 +7,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.nodule.follow_up.alignment import Alignment
-from ctassist.nodule.follow_up.prior_files import READ_PRIOR
-from ctassist.nodule.review.comparing import ALIGN
+from ctassist.nodule.follow_up.prior_files import read_prior
+from ctassist.nodule.follow_up.registration import align
 from ctassist.scan import Grid
 from ctassist.worker.child import CancelledError, WorkerError
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 from CTAssistLib.database import files_of_series
 from CTAssistLib.dependencies import SetUpError
 from CTAssistLib.logic import Done
@@ -100,7 +99,7 @@ class PriorLogic(UpkeepLogic):
         if not files:
             raise InputError("removed")
         try:
-            scan = yield READ_PRIOR, (files,)
+            scan = yield from in_worker(read_prior, files)
         except InputError as error:
             if error.kind in ("prior_not_a_chest", "upscaled_comparison"):
                 prior_search.not_chests.add(prior.series.key)
@@ -111,7 +110,7 @@ class PriorLogic(UpkeepLogic):
 
     def _align(self, volume: Volume, prior: Volume) -> Job[Registered]:
         scans = tuple(worksheet_of(each).ct.whole_scan() for each in (volume, prior))
-        alignment: Alignment = yield ALIGN, scans
+        alignment = yield from in_worker(align, *scans)
         grids: tuple[Grid, Grid] = scans[0].grid, scans[1].grid
         return Registered(alignment, grids)
 

@@ -16,6 +16,7 @@ import CTAssistLib
 from ctassist import optic
 from ctassist.errors import InputError
 from ctassist.optic import CheckedContour, Margin, MarginLike, OpticContours, Preferences, Prv, Request
+from ctassist.optic.contouring.model import warm_up, weights_name
 from ctassist.optic.export.read_folder import is_results_folder
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
@@ -44,8 +45,8 @@ class OpticNerveSegLogic(WorkerLogic):
         >>> logic.exportRtstruct(segmentationNode, "rtstruct.dcm")
     """
 
-    WARM_UP = "ctassist.optic.contouring.model:warm_up"
-    NAME_WEIGHTS = "ctassist.optic.contouring.model:weights_name"
+    WARM_UP = warm_up
+    NAME_WEIGHTS = weights_name
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,5 @@
 import errno
+import functools
 import json
 import os
 import shutil
@@ -201,10 +202,10 @@ def test_zipped_studies_are_cases_in_a_tree_a_table_and_the_worklist(tmp_path, q
 
 def test_a_crash_quotes_no_header_value(tmp_path, monkeypatch, capsys):
     class Crashing(InProcess):
-        def call(self, function, arguments):
-            if function == steps.RUN_CASE:
+        def make(self, call):
+            if call.func is steps.run_case:
                 raise steps.WorkerError("ValueError: Invalid value for VR DA: '1950-01-02'.")
-            return super().call(function, arguments)
+            return super().make(call)
 
     monkeypatch.setattr(run, "Caller", Crashing)
     assert main(["batch", "nodule", str(cohort(tmp_path, 1)), "-o", str(tmp_path / "out")]) == 3
@@ -282,9 +283,9 @@ def test_a_second_batch_on_one_folder_is_refused(tmp_path, quick):
 
 def test_a_case_that_kills_its_worker_costs_only_itself(tmp_path, monkeypatch):
     class Fatal(run.Caller):
-        def call(self, function, arguments):
-            is_fatal = function == steps.RUN_CASE and arguments[0].id == "1"
-            return super().call(*(("os:_exit", (9,)) if is_fatal else (function, arguments)))
+        def make(self, call):
+            is_fatal = call.func is steps.run_case and call.args[0].id == "1"
+            return super().make(functools.partial(os._exit, 9) if is_fatal else call)
 
     monkeypatch.setattr(run, "Caller", Fatal)
     assert main(["batch", "nodule", str(cohort(tmp_path)), "-o", str(tmp_path / "out")]) == 3

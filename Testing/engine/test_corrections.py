@@ -97,7 +97,7 @@ def test_both_ends_of_a_drawn_diameter_stay_in_the_mask(scan):
 def answering(*outlines):
     """Stands in for the network."""
     answers = iter(outlines)
-    return lambda _function, _arguments: next(answers)
+    return lambda _call: next(answers)
 
 
 def ball_outline(phantom, diameter_mm, doubts=()):

@@ -11,7 +11,6 @@ import slicer
 from ctassist import read_scan
 from ctassist.batch.jobs import JOBS
 from ctassist.worker.child import CancelledError
-from ctassist.worker.job import call_here
 from host import application
 from support.dicom import write_series
 from support.optic import NAMES, drawn_contours, small_head
@@ -30,21 +29,21 @@ def work(monkeypatch):
 
     calls, submit = deque(), Worker.submit
 
-    def queue(worker, function, arguments, reply, owner=None):
+    def queue(worker, call, reply, owner=None):
         if isinstance(owner, Batch):
-            calls.append((function, arguments, reply))
+            calls.append((call, reply))
         else:
-            submit(worker, function, arguments, reply, owner)
+            submit(worker, call, reply, owner)
 
     def stop(batch):
         while calls:
-            calls.pop()[2](None, CancelledError("Cancelled."))
+            calls.pop()[1](None, CancelledError("Cancelled."))
 
     def run(until=lambda: False):
         while calls and not until():
-            function, arguments, reply = calls.popleft()
+            call, reply = calls.popleft()
             try:
-                answer = call_here(function, arguments), None
+                answer = call(), None
             except ValueError as error:
                 answer = None, error
             reply(*answer)

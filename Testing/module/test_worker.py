@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -10,6 +12,7 @@ import slicer
 from PySide6.QtWidgets import QApplication
 
 from ctassist import InputError
+from ctassist.worker.job import in_worker
 from host.application import wait_until
 from support.desktop import activate, press_key
 from support.scans import CENTRE
@@ -78,8 +81,8 @@ def test_a_worker_that_cannot_start_is_not_restarted_for_ever(module, tmp_path, 
 
 def test_an_exception_in_a_job_costs_only_that_job(logic):
     replies, pid = [], logic.worker.pid
-    for arguments in (("x",), ("7",)):
-        logic.worker.submit("builtins:int", arguments, lambda *reply: replies.append(reply))
+    for text in ("x", "7"):
+        logic.worker.submit(partial(int, text), lambda *reply: replies.append(reply))
     wait_until(lambda: len(replies) == 2)
     assert "ValueError" in str(replies[0][1])
     assert (replies[1], logic.worker.pid) == ((7, None), pid)
@@ -122,14 +125,14 @@ assert "torch" not in sys.modules and "onnxruntime" not in sys.modules
 def test_stopping_ends_the_interpreter_behind_the_launcher(logic):
     wait_until(lambda: logic.deviceName)
     (interpreter,) = psutil.Process(logic.worker.pid).children()
-    logic.worker.submit("time:sleep", (600,), lambda *_: None)
+    logic.worker.submit(partial(time.sleep, 600), lambda *_: None)
     logic.worker.stop()
     wait_until(lambda: has_ended(interpreter.pid), 10)
 
 
 def sleep_job(seconds):
-    yield "time:sleep", (seconds,)
-    return (yield "os:getpid", ())
+    yield from in_worker(time.sleep, seconds)
+    return (yield from in_worker(os.getpid))
 
 
 def test_logics_share_the_worker_and_cancel_only_their_own_jobs(module, logic, monkeypatch):
@@ -172,7 +175,7 @@ def test_a_blocking_call_can_be_ended(widget, logic, how):
 
 def test_running_out_of_memory_is_a_refusal(logic):
     def job():
-        yield "builtins:bytearray", (2**50,)
+        yield from in_worker(bytearray, 2**50)
 
     with pytest.raises(InputError, match="memory"):
         logic._wait_for(job(), None)
@@ -180,11 +183,11 @@ def test_running_out_of_memory_is_a_refusal(logic):
 
 def test_the_child_ends_in_mid_call_when_its_parent_is_killed(tmp_path):
     script = """
-import os, time
+import functools, os, time
 from ctassist.worker.child import Child
 child = Child()
-first = child.send("os:getpid", ())
-child.send("time:sleep", (600,))
+first = child.send(os.getpid)
+child.send(functools.partial(time.sleep, 600))
 while not child.reply(first):
     time.sleep(0.01)
 print(child.process.pid, flush=True)

@@ -2,7 +2,6 @@
 
 import SimpleITK as sitk
 
-from ctassist.worker.job import call_here
 from support.scans import CENTRE, lung, solid
 
 CLICK = ",".join(map(str, CENTRE))
@@ -11,8 +10,8 @@ CLICK = ",".join(map(str, CENTRE))
 class InProcess:
     """In place of the child process, where that is not what a test is about."""
 
-    def call(self, function, arguments):
-        return call_here(function, arguments)
+    def make(self, call):
+        return call()
 
     def close(self):
         pass

@@ -1,8 +1,11 @@
 """A search that proposes given places, for the tests of what is done with candidates."""
 
+import time
+
 import numpy as np
 
 from ctassist.nodule.detection import Candidate, Detection
+from ctassist.worker.job import in_worker
 from support.scans import CENTRE, lung, offset, solid
 
 MODEL = "given 0123456789ab"
@@ -24,7 +27,7 @@ def propose(monkeypatch, places=PLACES, cautions=(), pause_s=0.0):
         for done in range(2):
             if progress:
                 progress(done, 2)
-            yield "time:sleep", (pause_s,)
+            yield from in_worker(time.sleep, pause_s)
         found = tuple(Candidate(np.array(centre), score, size) for centre, score, size in places)
         return Detection(found, MODEL, threshold, tuple(cautions))
 

@@ -7,15 +7,15 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from concurrent import futures
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from ctassist.batch.case import Case
 from ctassist.batch.record import RECORD
-from ctassist.batch.run_case import Answer, without_results
+from ctassist.batch.run_case import Answer, run_case, without_results
 from ctassist.batch.settings import Settings
-from ctassist.batch.steps import RUN_CASE
 from ctassist.errors import InputError
 from ctassist.worker.child import Caller, WorkerDiedError, WorkerError
 
@@ -98,7 +98,7 @@ def run_remotely(case: Case, settings: Settings, output: Path) -> Answer:
     if not hasattr(_this_thread, "caller"):
         _this_thread.caller = Caller({"OMP_NUM_THREADS": str(_cores_per_case())})
     try:
-        return _this_thread.caller.call(RUN_CASE, (case, settings, output))
+        return _this_thread.caller.make(partial(run_case, case, settings, output))
     except WorkerError as error:
         return without_results(case, error), None
 

@@ -49,4 +49,4 @@ def run_batch(
         spread = stack.enter_context(closing(Cluster(scheduler, settings, folder))).spread if scheduler else None
         caller = stack.enter_context(closing(Caller()))
         steps = batch_steps(absolute(cases), settings, folder, progress or ProgressBar("cases"), spread=spread)
-        return run_job(steps, caller.call)
+        return run_job(steps, caller.make)

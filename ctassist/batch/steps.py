@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctassist.batch.case import Case
-from ctassist.batch.case_folder import clear_partials
+from ctassist.batch.case_folder import clear_partials, commit, retire
 from ctassist.batch.commissioning.report import Commissioning
+from ctassist.batch.discovery import find_cases
 from ctassist.batch.jobs import JOBS
 from ctassist.batch.outcome import BatchResult, Outcome
-from ctassist.batch.output_folder import holding, require_own
-from ctassist.batch.run_case import Answer, without_results
+from ctassist.batch.output_folder import begin_run, holding, require_own
+from ctassist.batch.run_case import Answer, new_record, run_case, without_results
 from ctassist.batch.settings import Settings
+from ctassist.batch.summary import write_summary
 from ctassist.errors import InputError
 from ctassist.scan import Scan
 from ctassist.worker.child import CancelledError, WorkerError
-from ctassist.worker.job import Job
-
-RUN_CASE = "ctassist.batch.run_case:run_case"
+from ctassist.worker.job import Job, in_worker
 
 Progress = Callable[[int, int, bool], None]
 """Gets the cases done, their total, and whether the last one was only reused."""
@@ -43,17 +43,17 @@ def batch_steps(
     else:
         inputs.append(source)
         job = JOBS[settings.job]
-        cases = yield "ctassist.batch.discovery:find_cases", (source, job.takes_clicks, output, job.takes_mr)
+        cases = yield from in_worker(find_cases, source, job.takes_clicks, output, job.takes_mr)
     inputs += [case.source.path for case in cases if case.source and not case.refusal]
     inputs += [case.reference for case in cases if case.reference]
     inputs += [case.mr.path for case in cases if case.mr]
     require_own(output, settings.job, inputs)
     report = Commissioning(cases, settings, output)
-    record = yield "ctassist.batch.run_case:new_record", (settings,)
+    record = yield from in_worker(new_record, settings)
 
     with holding(output):
         yield from report.begin(record)
-        cases, record, remarks = yield "ctassist.batch.output_folder:begin_run", (output, cases, settings, record)
+        cases, record, remarks = yield from in_worker(begin_run, output, cases, settings, record)
         answers = spread(cases) if spread else None
         outcomes: dict[str, Outcome] = {}
         progress(0, len(cases), True)
@@ -65,15 +65,15 @@ def batch_steps(
                     case, settings, output, functools.partial(loaded_scan, index)
                 )
             if partial:
-                remarks.append((yield "ctassist.batch.case_folder:commit", (output, outcome.id, partial)))
+                remarks.append((yield from in_worker(commit, output, outcome.id, partial)))
             elif not outcome.reused:
-                remarks.append((yield "ctassist.batch.case_folder:retire", (output, outcome.id)))
+                remarks.append((yield from in_worker(retire, output, outcome.id)))
             outcomes[outcome.id] = outcome
             yield from report.score(cases, outcome)
             progress(index + 1, len(cases), outcome.reused)
         clear_partials(output)
         result = BatchResult(output, tuple(outcomes[case.id] for case in cases), tuple(filter(None, remarks)))
-        result = yield "ctassist.batch.summary:write_summary", (result, record)
+        result = yield from in_worker(write_summary, result, record)
         return (yield from report.finish(result))
 
 
@@ -86,7 +86,7 @@ def run_in_worker(
     except InputError as error:
         return without_results(case, error), None
     try:
-        return (yield RUN_CASE, (case, settings, output))
+        return (yield from in_worker(run_case, case, settings, output))
     except CancelledError:
         raise
     except WorkerError as error:

@@ -11,6 +11,8 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring.inputs import overview
+from ctassist.optic.contouring.locate import find_orbits
+from ctassist.optic.contouring.outline import outline_optic
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.contouring.result import REACH_MM, Region
@@ -18,11 +20,12 @@ from ctassist.optic.doubts import BEYOND_THE_SCAN
 from ctassist.optic.findings import Findings
 from ctassist.optic.request import Mr, Request
 from ctassist.optic.review.record import Origin
+from ctassist.optic.skull_base.locate import find_skull_base
 from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT, ON_MR, ORBITAL, PATHWAY, RIGHT, SKULL_BASE
 from ctassist.optic.uneven import UnevenScan
 from ctassist.scan import Box, Scan, as_point
 from ctassist.scan.slices import Layout
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 if TYPE_CHECKING:
     from ctassist.optic.mr.job import MrOutlines
@@ -80,7 +83,7 @@ class Stages:
 
     def _find_orbits(self) -> Job[None]:
         try:
-            orbits = yield "ctassist.optic.contouring.locate:find_orbits", (overview(self.scan), self._request.weights)
+            orbits = yield from in_worker(find_orbits, overview(self.scan), self._request.weights)
         except InputError as refusal:
             self._without_orbits(refusal)
             return
@@ -100,10 +103,7 @@ class Stages:
     def _check_reach(self) -> Job[None]:
         """A pathway that lies in the scan is missing, not beyond it, however the orbits were lost."""
         try:
-            frame = yield (
-                "ctassist.optic.skull_base.locate:find_skull_base",
-                (overview(self.scan), self._request.weights),
-            )
+            frame = yield from in_worker(find_skull_base, overview(self.scan), self._request.weights)
         except InputError as refusal:
             if refusal.kind != "no_skull_base":
                 raise
@@ -202,9 +202,8 @@ class Stages:
         # A nerve must say so if it leads to no chiasm, also when it alone is asked for.
         drawn = (*names, CHIASM.name) if request.names_in((LEFT, RIGHT)) else names
         try:
-            outlines = yield (
-                "ctassist.optic.contouring.outline:outline_optic",
-                (region, request.weights, drawn, request.dsrf_only, placed, withhold),
+            outlines = yield from in_worker(
+                outline_optic, region, request.weights, drawn, request.dsrf_only, placed, withhold
             )
         except InputError as refusal:
             self._without_orbits(refusal)

@@ -9,12 +9,10 @@ import numpy as np
 
 from ctassist.scan import Scan
 from ctassist.scan.watermark import write_watermark
+from ctassist.superres.model import describe, upscale_sections
 from ctassist.superres.task import Task
 from ctassist.superres.volume import Write, volume_writer
-from ctassist.worker.job import Job
-
-DESCRIBE = "ctassist.superres.model:describe"
-UPSCALE = "ctassist.superres.model:upscale_sections"
+from ctassist.worker.job import Job, in_worker
 
 Progress = Callable[[int, int], None]
 """Takes how many source slices are done, and how many there are."""
@@ -29,7 +27,7 @@ def upscale_into_memory(
 ) -> Job[tuple[Scan, str]]:
     """Returns the upscaled scan, and the name of the weights that made it."""
     task.require_memory(available_bytes)
-    name, at_once = yield DESCRIBE, (task.steps, weights, math.prod(task.source.size))
+    name, at_once = yield from in_worker(describe, task.steps, weights, math.prod(task.source.size))
     hu = np.empty(task.layout.shape, np.int16)
     remaining = iter(hu)
 
@@ -43,10 +41,10 @@ def upscale_into_memory(
 
 def upscale_into_file(task: Task, path: Path, weights: Path | None, progress: Progress = no_progress) -> Job[str]:
     """Writes a new image file or DICOM folder, a few slices at a time. Returns the name of the weights."""
-    name, at_once = yield DESCRIBE, (task.steps, weights, math.prod(task.source.size))
+    name, at_once = yield from in_worker(describe, task.steps, weights, math.prod(task.source.size))
     with volume_writer(path, task, name) as write:
         yield from _upscale(task, weights, at_once, write, progress)
-    return str(name)
+    return name
 
 
 def _upscale(task: Task, weights: Path | None, at_once: int, write: Write, progress: Progress) -> Job[None]:
@@ -55,7 +53,7 @@ def _upscale(task: Task, weights: Path | None, at_once: int, write: Write, progr
     progress(done, total)
     while done < total:
         sections = list(islice(remaining, at_once))
-        upscaled = yield UPSCALE, (sections, task.steps, weights)
+        upscaled = yield from in_worker(upscale_sections, sections, task.steps, weights)
         if done == 0:
             write_watermark(upscaled[0][0], task.upscaling)
         done += len(sections)

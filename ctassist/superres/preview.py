@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ctassist.io.picture import grey
-from ctassist.superres.job import UPSCALE
+from ctassist.superres.model import upscale_sections
 from ctassist.superres.task import Task
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 WINDOW_HU = (-1000.0, 400.0)
 OUTPUT_PIXELS = 192
@@ -42,7 +42,7 @@ def make_preview(task: Task, weights: Path | None, centre_mm: np.ndarray | None 
     It lies at `centre_mm` if that is in the scan, and otherwise in the scan's middle.
     """
     part = _part_around(task, centre_mm)
-    after = np.concatenate((yield UPSCALE, (list(part.sections()), part.steps, weights)))
+    after = np.concatenate((yield from in_worker(upscale_sections, list(part.sections()), part.steps, weights)))
     before = np.stack([part.source.read(k) for k in range(part.source.shape[0])])
     slices_mm, rows_mm, columns_mm = np.multiply(part.source.shape, part.source.grid.spacing_mm)
     if not task.steps.thinner:

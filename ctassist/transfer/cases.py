@@ -7,6 +7,7 @@ import numpy as np
 
 from ctassist.batch.case import Case
 from ctassist.batch.outcome import Outcome
+from ctassist.batch.received import add_series, number_cases
 from ctassist.batch.settings import Settings
 from ctassist.batch.steps import run_in_worker
 from ctassist.batch.transfers import Transfer
@@ -17,7 +18,7 @@ from ctassist.io.tree import ScanSource, find_scans
 from ctassist.scan import Slices, find_gaps
 from ctassist.transfer.inbox import Arrival, fill_newest
 from ctassist.worker.child import WorkerError
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 MIN_SLICES = 5
 MIN_AXIAL_COSINE = 0.7
@@ -32,14 +33,14 @@ def series_steps(
 ) -> Job[tuple[list[Outcome], set[Path | None]]]:
     """Runs the job on a series. Returns what `add_series` does."""
     try:
-        cases, has_gaps = yield "ctassist.transfer.cases:find_cases", (arrival,)
+        cases, has_gaps = yield from in_worker(find_cases, arrival)
     except WorkerError:
         unreadable = InputError("unreadable", path=str(arrival.versions[0]))
         cases, has_gaps = [_case(arrival, 0, ScanSource(arrival.versions[0]), unreadable)], False
     shortfall = _shortfall(arrival, has_gaps)
     # Part of a head may well lack its orbits, and must not be passed over as another region.
     cases = [replace(case, skips_other_regions=not shortfall) for case in cases]
-    cases = yield "ctassist.batch.received:number_cases", (output, cases)
+    cases = yield from in_worker(number_cases, output, cases)
     answers = []
     for case in cases:
         answers.append((yield from run_in_worker(case, settings, output)))
@@ -47,7 +48,7 @@ def series_steps(
     if not shortfall and any(_is_cut_off(outcome) for outcome, _ in answers):
         shortfall = INCOMPLETE.format(cause="it ends at a structure")
     transfer = Transfer(arrival.series, shortfall, forwards_draft=forwards_draft)
-    return (yield "ctassist.batch.received:add_series", (output, transfer, cases, answers))
+    return (yield from in_worker(add_series, output, transfer, cases, answers))
 
 
 def find_cases(arrival: Arrival) -> tuple[list[Case], bool]:

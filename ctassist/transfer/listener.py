@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import filelock
@@ -12,6 +13,7 @@ import filelock
 from ctassist.batch.case_folder import CASES
 from ctassist.batch.outcome import Outcome, Status
 from ctassist.batch.output_folder import LOCK, require_own
+from ctassist.batch.received import begin_receiving, refresh_summary
 from ctassist.batch.settings import JobName, Settings
 from ctassist.batch.transfers import RECEIVED, read_transfers, transfer_alerts
 from ctassist.errors import InputError
@@ -79,7 +81,7 @@ class Listener:
             self.inbox.finish(arrival, ())
             return
         steps = series_steps(arrival, self._settings, self._output, self._options.destination is not None)
-        outcomes, in_use = run_job(steps, self._caller.call)
+        outcomes, in_use = run_job(steps, self._caller.make)
         self.summary_is_stale.set()
         self.inbox.finish(arrival, in_use, any(outcome.status is Status.FAILED for outcome in outcomes))
         alerts = transfer_alerts(self._output, outcomes)
@@ -89,7 +91,7 @@ class Listener:
     def _write_summary(self) -> None:
         self.summary_is_stale.clear()
         try:
-            for remark in self._caller.call("ctassist.batch.received:refresh_summary", (self._output,)):
+            for remark in self._caller.make(partial(refresh_summary, self._output)):
                 self._log(remark)
         except Exception as error:
             self._log(f"The summary has to wait. {without_details(error)}")
@@ -129,7 +131,7 @@ def listening(output: Path, settings: Settings, options: Options, log: Log) -> I
         stack.enter_context(silencing_libraries(log))
         stack.enter_context(_holding_inbox(output))
         inbox, caller = Inbox(output / RECEIVED, options.limits), stack.enter_context(closing(Caller()))
-        caller.call("ctassist.batch.received:begin_receiving", (output, settings))
+        caller.make(partial(begin_receiving, output, settings))
         listener, to = Listener(output, settings, options, inbox, caller, log), options.destination
         listener.summary_is_stale.set()
         address, listener.port = stack.enter_context(receiving(options.access, inbox, log))

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ctassist.files import refusing_write_errors
+from ctassist.worker.job import Call
 
 # SIGKILL, directly or through a launcher, which is how a system ends a process that takes too much memory.
 KILLED = (-9, 137)
@@ -58,12 +59,12 @@ class Child:
                 start_new_session=True,
             )
 
-    def send(self, function: str, arguments: tuple[object, ...]) -> int:
+    def send(self, call: Call) -> int:
         """Queues a call, and returns its number."""
         number = next(self._numbers)
         request = self._folder / f"{number}.request"
         with refusing_write_errors(request), request.open("wb") as file:
-            pickle.dump((function, arguments), file, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(call, file, pickle.HIGHEST_PROTOCOL)
         assert self.process.stdin
         # If the child has just died, `death` reports that.
         with contextlib.suppress(OSError):
@@ -112,17 +113,17 @@ class Child:
 
 
 class Caller:
-    """Calls functions in a warm child and waits for them. A child that has died is replaced."""
+    """Makes calls in a warm child and waits for them. A child that has died is replaced."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._environment = environment
         self._child: Child | None = None
 
-    def call(self, function: str, arguments: tuple[object, ...]) -> Any:
+    def make(self, call: Call) -> Any:
         if self._child and self._child.death():
             self.close()
         child = self._child = self._child or Child(environment=self._environment)
-        number = child.send(function, arguments)
+        number = child.send(call)
         while True:
             death, reply = child.death(), child.reply(number)
             result, error = reply or (None, death)

@@ -5,7 +5,6 @@ import importlib.machinery
 import importlib.util
 import os
 import pickle
-import pkgutil
 import queue
 import shutil
 import sys
@@ -39,11 +38,11 @@ def _answer(request: Path) -> None:
 
     try:
         with request.open("rb") as file:
-            function, arguments = pickle.load(file)
+            call = pickle.load(file)
         # On Windows a virus scanner may hold the file; it then goes with the folder.
         with contextlib.suppress(OSError):
             request.unlink()
-        reply = pickle.dumps((pkgutil.resolve_name(function)(*arguments), None), pickle.HIGHEST_PROTOCOL)
+        reply = pickle.dumps((call(), None), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
         reply = pickle.dumps((None, _portable(error)))
     with replacing(request.with_suffix(".reply"), durable=False) as partial:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctassist.batch.case import Case
-from ctassist.batch.commissioning.cases import Known, known_cases
+from ctassist.batch.commissioning.cases import Known, known_cases, score_case, score_earlier
 from ctassist.batch.commissioning.change import change_between
 from ctassist.batch.commissioning.page import write_page
 from ctassist.batch.commissioning.scored import FOLDER, PAGE, Run, ScoredCase, read_runs, write_runs
@@ -18,7 +18,7 @@ from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.files import keep_copy, remove, require_replaceable
 from ctassist.worker.child import CancelledError, WorkerError
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 
 class Commissioning:
@@ -63,8 +63,7 @@ class Commissioning:
         if not (case and case.reference):
             return
         try:
-            arguments = (case, outcome, self._settings, self._output)
-            self._scored[case.id] = yield "ctassist.batch.commissioning.cases:score_case", arguments
+            self._scored[case.id] = yield from in_worker(score_case, case, outcome, self._settings, self._output)
         except CancelledError:
             raise
         except WorkerError as error:
@@ -73,7 +72,7 @@ class Commissioning:
     def finish(self, result: BatchResult) -> Job[BatchResult]:
         if self._cases:
             run = replace(self._run, cases=tuple(self._scored[o.id] for o in result.outcomes if o.id in self._scored))
-            yield "ctassist.batch.commissioning.report:write_report", (result, run, self._earlier, self._settings)
+            yield from in_worker(write_report, result, run, self._earlier, self._settings)
             self._remarks.append(f"The agreement with the references is in {PAGE}.")
         return replace(result, remarks=(*result.remarks, *self._remarks))
 
@@ -87,8 +86,7 @@ class Commissioning:
         cases = []
         for case in self._cases:
             try:
-                arguments = (case, known, self._settings, folder)
-                cases.append((yield "ctassist.batch.commissioning.cases:score_earlier", arguments))
+                cases.append((yield from in_worker(score_earlier, case, known, self._settings, folder)))
             except CancelledError:
                 raise
             except WorkerError:

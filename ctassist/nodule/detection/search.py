@@ -9,15 +9,15 @@ from ctassist.errors import InputError
 from ctassist.nodule.detection.candidate import Candidate, Caution, Detection
 from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved_grid
 from ctassist.nodule.detection.merging import merged
+from ctassist.nodule.detection.model import finder_name
 from ctassist.nodule.detection.place import placed
-from ctassist.nodule.detection.slab import Slab
-from ctassist.nodule.lungs import FIND_LUNGS, Coverage, Lungs, coarse_scan
+from ctassist.nodule.detection.slab import Slab, search_slab
+from ctassist.nodule.lungs import Coverage, Lungs, coarse_scan
+from ctassist.nodule.lungs.model import find_lungs
 from ctassist.nodule.segmentation.region import require_volume
 from ctassist.scan import THICK_SLICE_MM, Grid, Reorientation, Scan, require_hounsfield, require_unwindowed
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
-FINDER_NAME = "ctassist.nodule.detection.model:finder_name"
-SEARCH_SLAB = "ctassist.nodule.detection.slab:search_slab"
 DEFAULT_THRESHOLD = 0.75
 MAX_CANDIDATES = 500
 SLAB_SLICES, CONTEXT_SLICES = 96, 12
@@ -36,10 +36,10 @@ def search_chest(
     require_volume(scan.grid)
     require_hounsfield(scan.hu)
     require_unwindowed(scan.hu)
-    model = yield FINDER_NAME, (weights,)
+    model = yield from in_worker(finder_name, weights)
     upright = Reorientation.towards(scan.grid)
     source = Scan(upright.array(scan.hu), upright.grid(scan.grid))
-    lungs: Lungs = yield FIND_LUNGS, (coarse_scan(source),)
+    lungs = yield from in_worker(find_lungs, coarse_scan(source))
     if lungs.coverage is Coverage.NONE:
         raise InputError("no_lungs")
 
@@ -80,7 +80,7 @@ def _search_levels(
         for own in _own_slices(grid):
             if progress:
                 progress(done, total)
-            candidates, hu = yield SEARCH_SLAB, (_slab(level, source, grid, own), lungs, weights)
+            candidates, hu = yield from in_worker(search_slab, _slab(level, source, grid, own), lungs, weights)
             found += candidates
             next_level.append(hu)
             done += 1

@@ -13,7 +13,6 @@ from ctassist.nodule.follow_up.priors import Series
 from ctassist.nodule.lungs import Coverage, find_lungs
 from ctassist.scan import Scan, Slices, stack_slices
 
-READ_PRIOR = "ctassist.nodule.follow_up.prior_files:read_prior"
 SAMPLED_MM = 10.0
 CHEST = (Coverage.WHOLE, Coverage.PARTIAL)
 

@@ -16,7 +16,6 @@ from ctassist.nodule.lungs.names import Lobe
 from ctassist.scan import Grid, Scan
 
 JOB = "lobes"
-FIND_LOBES = "ctassist.nodule.lungs.lobes:find_lobes"
 LOBE_LOGITS = "ctassist.nodule.lungs.pipelines:LobeLogits"
 CHANNELS = (Lobe.LUL, Lobe.LLL, Lobe.RUL, Lobe.RML, Lobe.RLL)
 FRAME_SHAPE = (40, 32, 48)

@@ -18,7 +18,6 @@ from ctassist.nodule.lungs.morphology import IN_PLANE, after, between, bounds, d
 from ctassist.nodule.lungs.side import WHOLE_CHEST_MM
 from ctassist.scan import Box, Grid, Scan
 
-FIND_LUNGS = "ctassist.nodule.lungs.model:find_lungs"
 MARGIN_MM = 24.0
 CLOSING_VOXELS = 2
 # An apex or a base that the scan only just misses does not make it a partial chest. The share is for children.

@@ -12,8 +12,6 @@ from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
 from ctassist.wording import mark as _
 
-LOBES_IN = "ctassist.nodule.measurement.hints:lobes_in"
-
 
 class Hint(StrEnum):
     CALCIUM = auto()

@@ -15,6 +15,7 @@ from ctassist.nodule.follow_up.earlier import EarlierNodule
 from ctassist.nodule.follow_up.interval import checked_interval, days_apart, interval_days
 from ctassist.nodule.follow_up.matches import Match, MatchStatus
 from ctassist.nodule.follow_up.matching import reach_mm
+from ctassist.nodule.follow_up.registration import register
 from ctassist.nodule.review.candidates import CandidateEntry, CandidateState, same_within_mm
 from ctassist.nodule.review.editing import amend, describe, list_nodule, require_finding
 from ctassist.nodule.review.finding import Annotations, Finding
@@ -26,13 +27,10 @@ from ctassist.nodule.segmentation.doubts import MASS_MM, Doubt
 from ctassist.nodule.segmentation.outliner import Outliner, Request
 from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.scan import Mask, Point, Scan, require_hounsfield, require_unwindowed
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 if TYPE_CHECKING:  # Its libraries are slow to import, and only a comparison needs them.
-    from ctassist.nodule.follow_up.registration import MappedPoint, Registration
-
-REGISTER = "ctassist.nodule.follow_up.registration:register"
-ALIGN = "ctassist.nodule.follow_up.registration:align"
+    from ctassist.nodule.follow_up.registration import MappedPoint
 
 
 def compare(
@@ -64,7 +62,7 @@ def compare(
     searched = sheet.candidates() if rejected else None
     candidates = searched.entries if searched else ()
     current_mm += [each.centre_mm for each in candidates]
-    registration: Registration = yield REGISTER, (scan, prior_scan, current_mm, prior_mm)
+    registration = yield from in_worker(register, scan, prior_scan, current_mm, prior_mm)
     if registration.anatomy_differs and not same_patient:
         raise InputError("other_anatomy")
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ctassist.nodule.lungs import coarse_scan
-from ctassist.nodule.measurement.hints import LOBES_IN, location_of
+from ctassist.nodule.measurement.hints import lobes_in, location_of
 from ctassist.nodule.review.worksheet import Worksheet
 from ctassist.scan.mask import Mask
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 
 def locate(sheet: Worksheet) -> Job[None]:
@@ -19,7 +19,7 @@ def locate(sheet: Worksheet) -> Job[None]:
                 sheet.store_record(key, replace(sheet.record(key), location=location_of(scan, mask, sheet.lobes[1])))
             return
         # Anything may change during the wait, so all is read again after it.
-        sheet.lobes = state, (yield LOBES_IN, (coarse_scan(scan),))
+        sheet.lobes = state, (yield from in_worker(lobes_in, coarse_scan(scan)))
 
 
 def unlocated(sheet: Worksheet) -> dict[str, Mask]:

@@ -29,6 +29,7 @@ from ctassist.nodule.segmentation.neighbours import (
     taken_in,
     without,
 )
+from ctassist.nodule.segmentation.outline import outline_within
 from ctassist.nodule.segmentation.region import (
     REACHES_MM,
     Outline,
@@ -39,9 +40,8 @@ from ctassist.nodule.segmentation.region import (
 )
 from ctassist.nodule.segmentation.surroundings import is_outside_lungs
 from ctassist.scan import Mask, Point, Scan, as_point, require_hounsfield, require_unwindowed
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
-OUTLINE_WITHIN = "ctassist.nodule.segmentation.outline:outline_within"
 KEPT_OUTLINES = 40
 LUNG_HU = -500
 NEAR_MISS_MM = 3.5
@@ -172,9 +172,10 @@ class Outliner:
             region = _region(scan, history, reach_mm)
             if region.is_narrow and not region.hu.min() < LUNG_HU:
                 continue
-            outline = yield OUTLINE_WITHIN, (without(region, hidden), force, weights, clicks_of(steps))
+            outline = yield from in_worker(outline_within, without(region, hidden), force, weights, clicks_of(steps))
             if outline is not None:
                 break
+        assert outline  # The last region is never narrow.
         self._kept[key] = outline
         if len(self._kept) > KEPT_OUTLINES:
             del self._kept[next(iter(self._kept))]

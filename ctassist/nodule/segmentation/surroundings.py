@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ctassist.nodule.lungs import FIND_LUNGS, Lungs, coarse_scan
+from ctassist.nodule.lungs import coarse_scan
+from ctassist.nodule.lungs.model import find_lungs
 from ctassist.nodule.segmentation.ct import Ct
 from ctassist.scan import Mask
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 AROUND_MM = 5.0
 AIR_HU = -500
@@ -25,5 +26,5 @@ def is_outside_lungs(ct: Ct, mask: Mask) -> Job[bool]:
         return False
     scan = ct.whole_scan()
     points_mm = scan.grid.to_ras(mask.indices[:: 1 + mask.count // SAMPLED_VOXELS])
-    lungs: Lungs = yield FIND_LUNGS, (coarse_scan(scan),)
+    lungs = yield from in_worker(find_lungs, coarse_scan(scan))
     return not lungs.mask.any() or bool(lungs.distance_at(points_mm).min() > MAX_OUTSIDE_MM)

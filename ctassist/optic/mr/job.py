@@ -22,7 +22,7 @@ from ctassist.optic.mr.views import View, view_of
 from ctassist.optic.mr.windows import MIRROR, moved, moved_grid
 from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT_HIPPOCAMPUS, ON_MR
 from ctassist.scan import Grid, Scan
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 THIN_MM, MAX_THICKNESS_MM = 2.05, 3.5
 
@@ -42,11 +42,7 @@ def drawing_on_mr(
 ) -> Job[MrOutlines]:
     """`outline_on_mr` as a job. It hands over none of the CT's voxels."""
     signal = Scan(mr.hu, mr.grid, slices_mm=mr.slices_mm)
-    result: MrOutlines = yield (
-        "ctassist.optic.mr.job:outline_on_mr",
-        (ct.grid, signal, mr_to_ct, tuple(names), weights),
-    )
-    return result
+    return (yield from in_worker(outline_on_mr, ct.grid, signal, mr_to_ct, tuple(names), weights))
 
 
 def outline_on_mr(

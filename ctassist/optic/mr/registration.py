@@ -15,7 +15,7 @@ from ctassist.optic.mr.volume import averaged, middle_of_head_mm, seen_on
 from ctassist.optic.mr.windows import affine, moved, moved_grid
 from ctassist.scan import Grid, Point, Scan, ras_to_lps
 from ctassist.scan.grid import as_point
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 REACH_MM = 95.0
 """How much of the CT round the skull base is used. The neck bends between two scans, so it is left out."""
@@ -42,11 +42,8 @@ def registering_mr(
     """`register_mr` as a job. It hands over only the part of the CT that is used."""
     centre_mm = _middle_of_head_mm(ct) if centre_mm is None else centre_mm
     box = ct.grid.box_around(ct.grid.to_index(np.array(centre_mm)), REACH_MM)
-    matrix: np.ndarray = yield (
-        "ctassist.optic.mr.registration:register_mr",
-        (Scan(ct.hu[box], ct.near(box).grid.crop(box)), Scan(mr.hu, mr.grid), centre_mm, given),
-    )
-    return matrix
+    part = Scan(ct.hu[box], ct.near(box).grid.crop(box))
+    return (yield from in_worker(register_mr, part, Scan(mr.hu, mr.grid), centre_mm, given))
 
 
 def register_mr(ct: Scan, mr: Scan, centre_mm: Point | None = None, given: np.ndarray | None = None) -> np.ndarray:

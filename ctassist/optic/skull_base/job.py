@@ -5,9 +5,11 @@ from pathlib import Path
 
 from ctassist.optic.contouring.inputs import overview
 from ctassist.optic.contouring.result import Outlines
+from ctassist.optic.skull_base.locate import find_skull_base
+from ctassist.optic.skull_base.outline import outline_skull_base
 from ctassist.optic.skull_base.region import Region, region_box
 from ctassist.scan import Box, Scan
-from ctassist.worker.job import Job
+from ctassist.worker.job import Job, in_worker
 
 
 def drawing_skull_base(
@@ -20,10 +22,9 @@ def drawing_skull_base(
     Raises:
         InputError: The scan shows none of these organs, or lacks a slice in one that is asked for.
     """
-    frame = yield "ctassist.optic.skull_base.locate:find_skull_base", (overview(scan), weights)
+    frame = yield from in_worker(find_skull_base, overview(scan), weights)
     if scan_near:
         near = scan_near(region_box(scan.grid, frame))
         scan, frame = near, frame.moved(scan.grid, near.grid)
-    arguments = (Region.around(scan, frame), weights, tuple(names))
-    outlines: Outlines = yield "ctassist.optic.skull_base.outline:outline_skull_base", arguments
+    outlines = yield from in_worker(outline_skull_base, Region.around(scan, frame), weights, tuple(names))
     return outlines.checked_against(scan)
