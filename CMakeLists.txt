@@ -33,6 +33,8 @@ add_subdirectory(CTSuperRes)
 
 # What the modules share. It lands beside them.
 find_shipped_files(ctassist/* CTAssistLib/* Resources/Terminology/*)
+# The commands, with all that only they use, come with the Python package.
+list(FILTER scripts EXCLUDE REGEX "^ctassist/(__main__[.]py|(cli|datasets|evaluation|training|transfer)/)")
 ctkMacroCompilePythonScript(
   TARGET_NAME CTAssistShared
   SCRIPTS "${scripts}"

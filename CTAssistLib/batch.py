@@ -10,14 +10,22 @@ from typing import Any
 import numpy as np
 import slicer
 
-from ctassist.batch import BatchResult, Case, Progress, Settings, absolute, batch_steps
+from ctassist.batch import BatchResult
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.settings import Settings, absolute
+from ctassist.batch.steps import Progress, batch_steps
 from ctassist.errors import InputError
 from ctassist.inference.device import describe_device
-from ctassist.io import ScanSource, open_files, stem
+from ctassist.io.dicom.read import open_files
+from ctassist.io.tree import ScanSource, stem
 from ctassist.io.zips import located
-from ctassist.nodule import checked_click
+from ctassist.nodule.segmentation.region import checked_click
 from ctassist.progress import ProgressBar
-from ctassist.scan import POSITION_TOLERANCE_MM, Point, Scan, as_point, require_hounsfield, stack_slices
+from ctassist.scan import Point, Scan
+from ctassist.scan.grid import as_point
+from ctassist.scan.hounsfield import require_hounsfield
+from ctassist.scan.slices import POSITION_TOLERANCE_MM
+from ctassist.scan.stack import stack_slices
 from ctassist.worker.job import Job
 from CTAssistLib.database import files_of_series
 from CTAssistLib.logic import Done, WorkerLogic

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.batch import BatchResult, Status
+from ctassist.batch import BatchResult
+from ctassist.batch.output.outcome import Status
 from ctassist.errors import InputError
 from ctassist.worker.child import CancelledError, WorkerError
 from CTAssistLib import widgets

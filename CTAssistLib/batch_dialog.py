@@ -7,8 +7,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.batch import absolute, is_batch_folder
-from ctassist.batch.patients import Patient
+from ctassist.batch.output.record import is_batch_folder
+from ctassist.batch.patients import ShownPatient
+from ctassist.batch.settings import absolute
 from CTAssistLib import dialogs, widgets
 from CTAssistLib.case_table import matches, patient_text
 from CTAssistLib.database import has_database, instance_value
@@ -145,7 +146,7 @@ def _ct_series() -> dict[str, tuple[str, str, str, str]]:
     for key in database.patients() if has_database() else ():
         name, patient_id = (database.fieldForPatient(field, key) for field in ("PatientsName", "PatientID"))
         for study in database.studiesForPatient(key):
-            patient = Patient.of(name, patient_id, database.fieldForStudy("StudyDate", study))
+            patient = ShownPatient.of(name, patient_id, database.fieldForStudy("StudyDate", study))
             for uid in database.seriesForStudy(study):
                 if database.fieldForSeries("Modality", uid) == "CT" and (files := _files_of_scan(uid)):
                     title = " ".join(database.fieldForSeries(key, uid) for key in ("SeriesNumber", "SeriesDescription"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ctassist.batch.record import read_record
+from ctassist.batch.output.record import read_record
 from ctassist.files import replacing
 
 FILE = "confidential-batch-request.json"

@@ -8,9 +8,11 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.batch import JobName, ReviewState, Status, WorklistCase
-from ctassist.batch.case_ids import Link
-from ctassist.batch.patients import Patient, read_patients
+from ctassist.batch import WorklistCase
+from ctassist.batch.output.case_ids import Link
+from ctassist.batch.output.outcome import ReviewState, Status
+from ctassist.batch.patients import ShownPatient, read_patients
+from ctassist.batch.settings import JobName
 from CTAssistLib import widgets
 
 PATIENT, DATE, STATE, CATEGORY, REMARKS = range(5)
@@ -29,8 +31,8 @@ class CaseTable:
         self._job = job
         self._cases: list[WorklistCase] = []
         self._rows: list[Row] = []
-        self._patients: dict[tuple[Link, str], Patient | None] = {}
-        self._reading: Iterator[dict[str, Patient]] = iter(())
+        self._patients: dict[tuple[Link, str], ShownPatient | None] = {}
+        self._reading: Iterator[dict[str, ShownPatient]] = iter(())
         self._current: tuple[int, Path] | None = None
         self._timer = qt.QTimer()
         self._timer.connect("timeout()", self._read_on)
@@ -86,7 +88,7 @@ class CaseTable:
         return zip(self._cases, self._rows, strict=True)
 
     def _read_on(self) -> None:
-        found: dict[str, Patient] = {}
+        found: dict[str, ShownPatient] = {}
         deadline = time.monotonic() + READING_SECONDS
         for patients in self._reading:
             found |= patients
@@ -162,7 +164,7 @@ class CaseTable:
             self.table.setRowHidden(index, not matches(self.filter.text, [case.id, *cells]))
 
 
-def patient_text(patient: Patient) -> str:
+def patient_text(patient: ShownPatient) -> str:
     return " \N{MIDDLE DOT} ".join(dict.fromkeys(filter(None, [patient.name, patient.id])))
 
 

@@ -11,10 +11,11 @@ import slicer
 
 from ctassist.errors import MESSAGES, InputError
 from ctassist.files import modified
-from ctassist.io import open_files, require_ct_header, require_loaded_as_stated
+from ctassist.io.dicom.read import open_files, require_ct_header
 from ctassist.io.images.files import awaits_set_up
-from ctassist.io.read import require_intact_file
-from ctassist.scan import Grid, require_hounsfield
+from ctassist.io.read import require_intact_file, require_loaded_as_stated
+from ctassist.scan import Grid
+from ctassist.scan.hounsfield import require_hounsfield
 from CTAssistLib.sources import (
     UIDS_ATTRIBUTE,
     UPSCALING_ATTRIBUTE,

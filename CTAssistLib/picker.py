@@ -13,7 +13,8 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from ctassist.scan import Point, as_point
+from ctassist.scan import Point
+from ctassist.scan.grid import as_point
 from CTAssistLib.signals import Signal
 from CTAssistLib.slab import seen_at
 

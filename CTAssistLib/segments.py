@@ -5,7 +5,9 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from ctassist.scan import Mask, Segment, move_mask
+from ctassist.scan import Mask
+from ctassist.scan.section import move_mask
+from ctassist.scan.segment import Segment
 from CTAssistLib.checks import require_undamaged
 from CTAssistLib.transforms import has_stand_in
 from CTAssistLib.volumes import file_beside, grid_from_matrix, local_grid, transform_between

@@ -6,7 +6,8 @@ import numpy as np
 import slicer
 import vtk
 
-from ctassist.scan import Point, as_point
+from ctassist.scan import Point
+from ctassist.scan.grid import as_point
 from CTAssistLib.volumes import index_at, local_grid
 
 STEP_IN_SLICES = 0.999

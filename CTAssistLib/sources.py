@@ -13,15 +13,18 @@ from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
 from ctassist.files import modified
-from ctassist.io import StudyInfo, open_files, upscaling_of_file
 from ctassist.io.dicom.headers import instance_uid, parsing, read_header, text_of
 from ctassist.io.dicom.identity import valid_values
-from ctassist.io.dicom.read import series_naming
+from ctassist.io.dicom.read import open_files, series_naming
 from ctassist.io.dicom.report_header import ReportHeader
+from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.io.images.files import awaits_set_up
+from ctassist.io.read import upscaling_of_file
 from ctassist.io.source_file import Source
 from ctassist.io.zips import ZipPath, is_zipped, located
-from ctassist.scan import Scan, Slices, Upscaling, stack_slices
+from ctassist.scan import Scan, Slices
+from ctassist.scan.stack import stack_slices
+from ctassist.scan.upscaling_mark import Upscaling
 from ctassist.scan.watermark import read_watermark
 from CTAssistLib.database import add_to_database, file_of_instance, instance_value
 

@@ -7,7 +7,8 @@ import numpy as np
 import qt
 import slicer
 
-from ctassist.scan import POSITION_TOLERANCE_MM, Box
+from ctassist.scan import Box
+from ctassist.scan.slices import POSITION_TOLERANCE_MM
 from CTAssistLib.sources import UIDS_ATTRIBUTE
 from CTAssistLib.volumes import ijk_to_ras, keep_linear, local_grid, scan_near, to_world
 

@@ -10,7 +10,9 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ctassist.errors import InputError
-from ctassist.scan import POSITION_TOLERANCE_MM, Box, Gap, Grid, Scan, Slices, find_gaps, overlapping_slices_mm
+from ctassist.scan import Box, Grid, Scan, Slices
+from ctassist.scan.scan import Gap, find_gaps, overlapping_slices_mm
+from ctassist.scan.slices import POSITION_TOLERANCE_MM
 from CTAssistLib.checks import require_ct
 from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, slice_thickness_mm, upscaling_of
 

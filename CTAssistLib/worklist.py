@@ -9,10 +9,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.batch import ReviewState, Worklist, WorklistCase, batch_of
-from ctassist.batch.record import RECORD
-from ctassist.batch.transfers import TRANSFERS
-from ctassist.batch.worklist import require_job
+from ctassist.batch import Worklist, WorklistCase
+from ctassist.batch.output.outcome import ReviewState
+from ctassist.batch.output.record import RECORD
+from ctassist.batch.output.transfers import TRANSFERS
+from ctassist.batch.worklist import batch_of, require_job
 from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io.results_folder import skipping_if_locked

@@ -16,7 +16,7 @@ from CTAssistLib.version import _, is_supported, translate  # noqa: E402
 if is_supported():
     from CTAssistLib.panel import PanelWidget
     from CTSuperResLib.logic import CTSuperResLogic
-    from CTSuperResLib.panel import Panel
+    from CTSuperResLib.panel import UpscalingPanel
     from CTSuperResLib.self_test import run_self_test
 else:
     from CTAssistLib.version import TooOldWidget as PanelWidget
@@ -39,8 +39,8 @@ class CTSuperRes(ScriptedLoadableModule):
 
 
 class CTSuperResWidget(PanelWidget):
-    def createPanel(self) -> "Panel":
-        return Panel(CTSuperResLogic())
+    def createPanel(self) -> "UpscalingPanel":
+        return UpscalingPanel(CTSuperResLogic())
 
 
 class CTSuperResTest(ScriptedLoadableModuleTest):

@@ -19,7 +19,7 @@ if is_supported():
     from LungNoduleSegLib.dicom_plugin import NodulePlugin
     from LungNoduleSegLib.logic import LungNoduleSegLogic
     from LungNoduleSegLib.LungNoduleEffect import register_effect
-    from LungNoduleSegLib.panel import Panel
+    from LungNoduleSegLib.panel import NodulePanel
     from LungNoduleSegLib.self_test import run_self_test
     from LungNoduleSegLib.signature_guard import guard_signatures
 else:
@@ -47,8 +47,8 @@ class LungNoduleSeg(ScriptedLoadableModule):
 
 
 class LungNoduleSegWidget(PanelWidget):
-    def createPanel(self) -> "Panel":
-        return Panel(LungNoduleSegLogic())
+    def createPanel(self) -> "NodulePanel":
+        return NodulePanel(LungNoduleSegLogic())
 
 
 class LungNoduleSegTest(ScriptedLoadableModuleTest):

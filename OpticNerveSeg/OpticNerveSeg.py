@@ -18,7 +18,7 @@ if is_supported():
     from CTAssistLib.panel import PanelWidget
     from OpticNerveSegLib.dicom_plugin import OpticPlugin
     from OpticNerveSegLib.logic import OpticNerveSegLogic
-    from OpticNerveSegLib.panel import Panel
+    from OpticNerveSegLib.panel import OpticPanel
     from OpticNerveSegLib.self_test import run_self_test
 else:
     from CTAssistLib.version import TooOldWidget as PanelWidget
@@ -44,8 +44,8 @@ class OpticNerveSeg(ScriptedLoadableModule):
 
 
 class OpticNerveSegWidget(PanelWidget):
-    def createPanel(self) -> "Panel":
-        return Panel(OpticNerveSegLogic())
+    def createPanel(self) -> "OpticPanel":
+        return OpticPanel(OpticNerveSegLogic())
 
 
 class OpticNerveSegTest(ScriptedLoadableModuleTest):

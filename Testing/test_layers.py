@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-MODULES = ["LungNoduleSeg", "OpticNerveSeg", "CTSuperRes"]
-UNUSED_IN_SLICER = ("cli", "evaluation", "training", "datasets", "transfer")
+from support.packaging import COMMANDS_ONLY, MODULES, ROOT
+
 ENGINE = [
     ["cli"],
     ["evaluation"],
@@ -38,7 +37,7 @@ OPTIC = [
     ["export"],
     ["contour", "redraw"],
     ["stages"],
-    ["findings", "request", "uneven"],
+    ["found", "request", "uneven"],
     ["review"],
     ["mr", "skull_base"],
     ["contouring"],
@@ -46,16 +45,30 @@ OPTIC = [
 ]
 
 
+BATCH = [
+    ["run"],
+    ["steps", "cluster", "received", "patients"],
+    ["commissioning", "worklist"],
+    ["run_case"],
+    ["discovery", "reviewed"],
+    ["jobs"],
+    ["output"],
+    ["settings"],
+    ["cohort"],
+]
+LAYERS = {"ctassist": ENGINE, "ctassist/nodule": NODULE, "ctassist/optic": OPTIC, "ctassist/batch": BATCH}
+SOURCES = ["ctassist", "CTAssistLib", *(f"{module}/{module}Lib" for module in MODULES)]
+
+
 @cache
-def naming_nodes(path):
-    nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-    return [node for node in nodes if isinstance(node, ast.ImportFrom | ast.Import | ast.Constant)]
+def nodes_of(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
 
 
 def imports(folder, with_named=True):
-    """Each file with each name that it imports, or hands to the worker as 'module:function'."""
+    """Each file with each name that it imports, or names as 'module:class' because importing it would load PyTorch."""
     for path in sorted(folder.rglob("*.py")):
-        for node in naming_nodes(path):
+        for node in nodes_of(path):
             if isinstance(node, ast.ImportFrom):
                 names = [f"{node.module}.{alias.name}" for alias in node.names]
             elif isinstance(node, ast.Import):
@@ -68,11 +81,9 @@ def imports(folder, with_named=True):
                 yield path.relative_to(ROOT), name.split(".")
 
 
-@pytest.mark.parametrize(
-    ("package", "layers"), [("ctassist", ENGINE), ("ctassist/nodule", NODULE), ("ctassist/optic", OPTIC)]
-)
-def test_a_package_imports_only_from_the_layers_below_it(package, layers):
-    depth = {name: index for index, names in enumerate(layers) for name in names}
+@pytest.mark.parametrize("package", LAYERS)
+def test_a_package_imports_only_from_the_layers_below_it(package):
+    depth = {name: index for index, names in enumerate(LAYERS[package]) for name in names}
     prefix = package.split("/")
     folders = {path.parent.name for path in (ROOT / package).glob("*/__init__.py")}
     assert folders <= depth.keys()
@@ -85,7 +96,7 @@ def test_a_package_imports_only_from_the_layers_below_it(package, layers):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("package", ["ctassist", "CTAssistLib", *(f"{module}/{module}Lib" for module in MODULES)])
+@pytest.mark.parametrize("package", SOURCES)
 def test_no_files_import_each_other_in_a_circle(package):
     """An import within a function or under TYPE_CHECKING counts too."""
     needs = {}
@@ -100,6 +111,17 @@ def test_no_files_import_each_other_in_a_circle(package):
     TopologicalSorter(needs).prepare()
 
 
+def test_no_parts_of_any_package_need_each_other_in_a_circle():
+    """A part is a file or a whole subpackage."""
+    for init in (ROOT / "ctassist").rglob("__init__.py"):
+        prefix, needs = list(init.parent.relative_to(ROOT).parts), {}
+        for path, name in imports(init.parent, with_named=False):
+            importer = path.with_suffix("").parts[len(prefix)]
+            if name[: len(prefix)] == prefix and len(name) > len(prefix) and name[len(prefix)] != importer:
+                needs.setdefault(importer, set()).add(name[len(prefix)])
+        TopologicalSorter(needs).prepare()
+
+
 def test_the_engine_needs_no_slicer():
     slicer_side = {"slicer", "qt", "ctk", "vtk", "CTAssistLib", *(f"{module}Lib" for module in MODULES)}
     assert not [(path, name) for path, name in imports(ROOT / "ctassist") if name[0] in slicer_side]
@@ -110,4 +132,4 @@ def test_the_slicer_side_imports_no_training_and_no_other_module(folder):
     others = {f"{module}Lib" for module in MODULES if module != folder}
     for path, name in imports(ROOT / folder):
         assert name[0] not in {"torch", "pynetdicom", *others}, path
-        assert name[:2] not in [["ctassist", part] for part in UNUSED_IN_SLICER], path
+        assert name[:2] not in [["ctassist", part] for part in COMMANDS_ONLY], path

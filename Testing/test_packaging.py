@@ -1,23 +1,27 @@
 import ast
 import inspect
 from collections import Counter
+from pathlib import Path
 
 from ctassist import errors
 from ctassist.errors import MESSAGES
-from ctassist.nodule.segmentation.doubts import DOUBTS as nodule_doubts
-from ctassist.optic.doubts import DOUBTS as optic_doubts
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS
+from ctassist.optic.doubts import OPTIC_DOUBTS
 from ctassist.wording import CONTEXTS
-from support.packaging import MODULES, ROOT, build_extension
+from support.packaging import COMMANDS_ONLY, MODULES, ROOT, build_extension
 
 SHARED = ["ctassist", "CTAssistLib", "Resources/Terminology"]
 
 
-def test_the_package_holds_every_file_of_the_modules_and_what_they_share(tmp_path):
+def test_the_extension_holds_the_modules_and_what_they_share_but_no_commands(tmp_path):
     expected = []
     for base, folders in [(ROOT, SHARED), *((ROOT / name, ["."]) for name in MODULES)]:
         for folder in folders:
             expected += [path.relative_to(base) for path in (base / folder).rglob("*") if path.is_file()]
     expected = [path for path in expected if "__pycache__" not in path.parts and path.name != "CMakeLists.txt"]
+    expected = [
+        path for path in expected if not (path.parts[0] == "ctassist" and Path(path.parts[1]).stem in COMMANDS_ONLY)
+    ]
     built = build_extension(tmp_path)
     assert sorted(path.relative_to(built) for path in built.rglob("*") if path.is_file()) == sorted(expected)
 
@@ -55,4 +59,4 @@ def test_every_text_that_a_widget_gets_is_translatable():
                 assert name != "_" or is_literal, f"{path.name}:{node.lineno} cannot be extracted"
             elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).endswith(("text", "Text", "toolTip")):
                 assert not (isinstance(node.value, ast.Constant) and node.value.value), f"{path.name}:{node.lineno}"
-    assert {*MESSAGES.values(), *nodule_doubts.values(), *optic_doubts.values()} <= CONTEXTS.keys()
+    assert {*MESSAGES.values(), *NODULE_DOUBTS.values(), *OPTIC_DOUBTS.values()} <= CONTEXTS.keys()

@@ -29,9 +29,9 @@ from ctassist.optic.contouring import model as optic_model
 from ctassist.optic.contouring.inputs import COARSE, overview
 from ctassist.optic.contouring.locate import orbit_map
 from ctassist.optic.contouring.outline import outline_optic
-from ctassist.optic.contouring.result import Region
+from ctassist.optic.contouring.result import OrbitRegion
 from ctassist.optic.contouring.window import SHAPE
-from ctassist.superres.mode import Mode, Network
+from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.task import MIN_THICK_SLICES
 from ctassist.training.nodule.recipes import train_nodule
 from ctassist.training.optic.orbit_samples import orbit_mask
@@ -68,7 +68,9 @@ Row = tuple[str, str, int, str, str]
 def train_all(data: Path, folder: Path) -> None:
     for index, (_, without, seed) in enumerate(UPSCALE):
         if not (folder / str(index) / "upscale-slices.safetensors").exists():
-            train_slices = partial(train_upscale, mode=Network.SLICES, steps=UPSCALE_STEPS, batch=UPSCALE_BATCH)
+            train_slices = partial(
+                train_upscale, mode=UpscalingNetwork.SLICES, steps=UPSCALE_STEPS, batch=UPSCALE_BATCH
+            )
             train_slices(data, folder / str(index), seed=seed, without=without)
     for index, (_, without, seed) in enumerate(OPTIC):
         if not (folder / str(index) / "optic-dsrf.safetensors").exists():
@@ -118,7 +120,7 @@ def _orbit_dice(head: Head, weights: Path) -> float:
 
 def _contour_dice(head: Head, weights: Path) -> float:
     try:
-        found = outline_optic(Region.around(head.scan, head.orbits), weights).structures
+        found = outline_optic(OrbitRegion.around(head.scan, head.orbits), weights).structures
     except InputError:
         return 0.0
     return float(np.mean([dice(c.mask.to_array(head.labels.shape), head.labels == i + 1) for i, c in enumerate(found)]))

@@ -6,8 +6,9 @@ from pathlib import Path
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.batch import JobName, WorklistCase, batch_of
-from ctassist.batch.worklist import cases_as_made, require_job
+from ctassist.batch import WorklistCase
+from ctassist.batch.settings import JobName
+from ctassist.batch.worklist import batch_of, cases_as_made, require_job
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from CTAssistLib import dialogs, widgets

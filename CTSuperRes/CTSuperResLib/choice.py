@@ -5,7 +5,7 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.superres import MODES, Request, Spacing
+from ctassist.superres.mode import MODES, Spacing, UpscalingRequest
 from CTAssistLib.widgets import column, row
 
 ONE_MM, ISOTROPIC, SLICES, PIXELS, BOTH = range(5)
@@ -13,7 +13,7 @@ FIRST_SCALE = BOTH + 1
 RANGE_MM = (0.05, 10.0)
 
 
-class Choice:
+class ModeChoice:
     """A list, and under it the spacings that its current row needs."""
 
     def __init__(self, on_changed: Callable[[], None]) -> None:
@@ -41,7 +41,7 @@ class Choice:
         self._show_boxes()
 
     @property
-    def request(self) -> Request:
+    def request(self) -> UpscalingRequest:
         index, slice_mm, pixel_mm = self.selector.currentIndex, self.slice_box.value, self.pixel_box.value
         if index >= FIRST_SCALE:
             return MODES[index - FIRST_SCALE]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from slicer.i18n import tr as _
 
 from ctassist.progress import Pace
-from ctassist.scan import Layout
-from ctassist.superres import Steps, Task
-from ctassist.superres.task import SHORT_OF_ISOTROPIC, size_text
+from ctassist.scan.slices import SliceLayout
+from ctassist.superres.steps import Steps
+from ctassist.superres.task import SHORT_OF_ISOTROPIC, Task, size_text
 from CTAssistLib.messages import translated
 from CTSuperResLib.logic import CTSuperResLogic
 
@@ -64,7 +64,7 @@ def describe_result(task: Task) -> str:
     return f"{sizes} {translated(SHORT_OF_ISOTROPIC)}" if task.short_of_isotropic else sizes
 
 
-def _spacing(layout: Layout) -> str:
+def _spacing(layout: SliceLayout) -> str:
     return TIMES.join(f"{mm:.2f}" for mm in layout.grid.spacing_mm[::-1])
 
 

@@ -10,19 +10,13 @@ from typing import TypeAlias
 import slicer
 
 from ctassist.scan import Box, Scan
-from ctassist.superres import (
-    Preview,
-    Request,
-    Steps,
-    Task,
-    make_preview,
-    request_of,
-    upscale_into_file,
-    upscale_into_memory,
-    wants_dicom,
-)
+from ctassist.superres.job import upscale_into_file, upscale_into_memory
+from ctassist.superres.mode import UpscalingRequest, request_of
 from ctassist.superres.model import networks_for, seconds_per_voxel, warm_up, weights_name
-from ctassist.superres.task import require_even
+from ctassist.superres.preview import Preview, make_preview
+from ctassist.superres.steps import Steps
+from ctassist.superres.task import Task, require_even
+from ctassist.superres.volume import wants_dicom
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.sources import UPSCALED_FROM_ROLE, UPSCALING_ATTRIBUTE, dicom_slices, slice_thickness_mm, upscaling_of
@@ -78,7 +72,7 @@ class CTSuperResLogic(WorkerLogic):
     def startUpscaling(
         self,
         volumeNode: Volume,
-        request: Request,
+        request: UpscalingRequest,
         roiNode: Roi | None,
         path: PathLike | None,
         onDone: Done[Volume | Path],
@@ -86,14 +80,14 @@ class CTSuperResLogic(WorkerLogic):
         """As `upscale`, but returns at once; `onDone(result, error)` gets one or the other."""
         self._start(self._upscale(volumeNode, request, roiNode, path), volumeNode, onDone)
 
-    def startPreview(self, volumeNode: Volume, request: Request, onDone: Done[Preview]) -> None:
+    def startPreview(self, volumeNode: Volume, request: UpscalingRequest, onDone: Done[Preview]) -> None:
         """Upscales a small part in the middle of the red view."""
         centre_mm = viewed_point()
         if centre_mm is not None:
             centre_mm = local_grid(volumeNode).to_ras(index_at(volumeNode, centre_mm))
         self._start(make_preview(self.plan(volumeNode, request), self.weights, centre_mm), volumeNode, onDone)
 
-    def plan(self, volumeNode: Volume, request: Request, roiNode: Roi | None = None) -> Task:
+    def plan(self, volumeNode: Volume, request: UpscalingRequest, roiNode: Roi | None = None) -> Task:
         """Plans a new volume, in the CT's own coordinates. Its `layout` and `output_bytes` give the result's size."""
         return _task(volumeNode, request, roi_box(volumeNode, roiNode))
 
@@ -123,7 +117,9 @@ class CTSuperResLogic(WorkerLogic):
         system.RunMemoryCheck()
         return float(system.GetAvailablePhysicalMemory() * 2**20)
 
-    def _upscale(self, volume: Volume, request: Request, roi: Roi | None, path: PathLike | None) -> Job[Volume | Path]:
+    def _upscale(
+        self, volume: Volume, request: UpscalingRequest, roi: Roi | None, path: PathLike | None
+    ) -> Job[Volume | Path]:
         box = roi_box(volume, roi)
         if path is not None:
             target = Path(path).expanduser()
@@ -135,7 +131,7 @@ class CTSuperResLogic(WorkerLogic):
         return _add_result(scan, weights, volume, request)
 
 
-def _add_result(scan: Scan, weights: str, source: Volume, request: Request) -> Volume:
+def _add_result(scan: Scan, weights: str, source: Volume, request: UpscalingRequest) -> Volume:
     # Not translated: a file that Slicer saves under this name is known by it as upscaled.
     result = add_volume(scan.hu, scan.grid, f"{source.GetName()} CTAssist AI-upscaled {request.tag}", source)
     result.SetAttribute(UPSCALING_ATTRIBUTE, str(scan.upscaling))
@@ -152,7 +148,7 @@ def tie_to_original(result: Volume, source: Volume, weights: str) -> None:
         result.GetDisplayNode().SetWindowLevelMinMax(*window_hu)
 
 
-def _task(volume: Volume, request: Request, box: Box) -> Task:
+def _task(volume: Volume, request: UpscalingRequest, box: Box) -> Task:
     """Plans in the volume's own coordinates, for a result that shares its transform."""
     slices = world_slices(volume, rigid_only=False).crop(box)
     scan = Scan(slicer.util.arrayFromVolume(volume)[box], local_grid(volume).crop(box), upscaling=upscaling_of(volume))
@@ -163,7 +159,7 @@ def _task(volume: Volume, request: Request, box: Box) -> Task:
     return task
 
 
-def _task_for_disk(volume: Volume, request: Request, box: Box, path: Path) -> Task:
+def _task_for_disk(volume: Volume, request: UpscalingRequest, box: Box, path: Path) -> Task:
     """Plans in world coordinates, since a file has no transform; for DICOM, in those of the source series."""
     if wants_dicom(path):
         return Task(dicom_slices(volume, {box[0].start, (box[0].start + box[0].stop) // 2}).crop(box), request)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from slicer.i18n import tr as _
 
-from ctassist.superres import Steps, titles  # noqa: F401  Importing the titles marks them for translation.
+from ctassist.superres.steps import Steps
 from CTAssistLib.messages import describe_error, translated
 from CTAssistLib.widgets import hint
 from CTSuperResLib.logic import CTSuperResLogic

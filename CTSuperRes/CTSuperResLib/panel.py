@@ -12,8 +12,8 @@ from slicer.util import VTKObservationMixin
 from ctassist.errors import InputError
 from ctassist.nodule import phantom
 from ctassist.scan import Point, Scan
-from ctassist.superres import Preview, Task
-from ctassist.superres.preview import WINDOW_HU
+from ctassist.superres.preview import WINDOW_HU, Preview
+from ctassist.superres.task import Task
 from CTAssistLib import dialogs, views
 from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.database import add_to_database
@@ -32,7 +32,7 @@ from CTAssistLib.widgets import (
     tool_button,
 )
 from CTSuperResLib.batch_list import BatchList
-from CTSuperResLib.choice import Choice
+from CTSuperResLib.choice import ModeChoice
 from CTSuperResLib.estimate import Estimate, describe_result
 from CTSuperResLib.logic import CTSuperResLogic, Volume
 from CTSuperResLib.network_label import NetworkLabel
@@ -51,7 +51,7 @@ class Output(IntEnum):
     DICOM = 2
 
 
-class Panel(ModulePanel[CTSuperResLogic]):
+class UpscalingPanel(ModulePanel[CTSuperResLogic]):
     def __init__(self, logic: CTSuperResLogic) -> None:
         super().__init__(logic)
         self._estimate = Estimate(logic, self.refresh)
@@ -67,7 +67,7 @@ class Panel(ModulePanel[CTSuperResLogic]):
         logic.progressed.connect(self._show_time_left)
 
     def _add_settings(self) -> None:
-        self.choice, self.output_selector = Choice(self._settings_changed), qt.QComboBox()
+        self.choice, self.output_selector = ModeChoice(self._settings_changed), qt.QComboBox()
         self.output_selector.addItems([_("A new volume"), _("A NRRD or NIfTI file"), _("A DICOM series")])
         self.roi_selector = node_selector("vtkMRMLMarkupsROINode", _("Whole volume"))
         self.roi_button = tool_button(

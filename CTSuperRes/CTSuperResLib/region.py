@@ -8,7 +8,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from ctassist.scan import Box
-from ctassist.superres import box_round
+from ctassist.superres.crop import box_round
 from CTAssistLib.views import RED_VIEW, viewed_point
 from CTAssistLib.volumes import index_at, local_grid
 

@@ -5,14 +5,8 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import (
-    RISKS,
-    SETTINGS,
-    SEXES,
-    Assessment,
-    ExamInputs,
-    Setting,
-)
+from ctassist.nodule import Assessment
+from ctassist.nodule.guidelines import RISKS, SETTINGS, SEXES, ExamInputs, Setting
 from ctassist.nodule.guidelines.inputs import MAX_AGE, MAX_TEXT, MIN_AGE
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Choice, button, column, hint, label, row, section, set_text

@@ -10,9 +10,11 @@ from ctassist import nodule
 from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io.dicom.headers import instance_uid
-from ctassist.nodule import Review, ScanWorksheet
+from ctassist.nodule import ScanWorksheet
 from ctassist.nodule.export.other_segs import read_seg
-from ctassist.nodule.export.report_files import Instance, Report, read_reports, read_segs
+from ctassist.nodule.export.report_files import FoundReport, Instance, read_reports, read_segs
+from ctassist.nodule.review.copying import moved_mask
+from ctassist.nodule.review.signature import Signature
 from CTAssistLib.database import file_of_instance, files_of_series, has_database, series_of_study, series_value
 from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
 from LungNoduleSegLib import exports, folders
@@ -97,7 +99,7 @@ def adopt(sheet: SceneWorksheet, file: Path, number: int) -> str:
     segments = read_seg(file, source.scan, number)
     if not segments:
         raise InputError("empty_segment")
-    key = nodule.adopt(sheet, nodule.moved_mask(segments[0].mask, source, sheet))
+    key = nodule.adopt(sheet, moved_mask(segments[0].mask, source, sheet))
     sheet.require_node().SetAttribute(f"{ADOPTED_ATTRIBUTE}{instance_uid(file)}.{number}", key)
     return key
 
@@ -123,19 +125,19 @@ def _is_open(stored: ScanWorksheet, sheet: SceneWorksheet) -> bool:
     return any((each.time, each.name) == (review.time, review.name) for each in (*exam.superseded, exam.review) if each)
 
 
-def _holds_version(series_uid: str, review: Review) -> bool:
+def _holds_version(series_uid: str, review: Signature) -> bool:
     """A report of 0.5.0 or earlier is worth replacing, unless the signature came from it."""
     whole = [each for each in _reports(series_uid) if each.is_intact or each.uid in review.restored_from]
     return any(each.is_of(review) and (not each.seg_uid or file_of_instance(each.seg_uid)) for each in whole)
 
 
-def _reports(series_uid: str) -> list[Report]:
+def _reports(series_uid: str) -> list[FoundReport]:
     found = [report for file in files_beside(series_uid, "SR") for report in _reports_in(file, modified(file))]
     return [report for report in found if series_uid in report.ct_series]
 
 
 @lru_cache(maxsize=64)
-def _reports_in(file: Path, _modified: object) -> list[Report]:
+def _reports_in(file: Path, _modified: object) -> list[FoundReport]:
     try:
         return read_reports([file])
     except InputError:  # Opening the CT's results says what is wrong.

@@ -9,7 +9,8 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from ctassist.nodule import Axis, AxisKind, Finding
+from ctassist.nodule import Axis, Finding
+from ctassist.nodule.review.finding import AxisKind
 from CTAssistLib.signals import Signal
 from CTAssistLib.volumes import file_beside
 

@@ -6,7 +6,9 @@ from functools import partial
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import CANDIDATE_STATES, Assessment, CandidateEntry, CandidateList, CandidateState, Side
+from ctassist.nodule import Assessment
+from ctassist.nodule.lungs import Side
+from ctassist.nodule.review.candidates import CANDIDATE_STATES, CandidateList, CandidateState, ListedCandidate
 from CTAssistLib.dialogs import confirm
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
@@ -71,7 +73,7 @@ class CandidateBox:
         self.widget.connect("contentsCollapsed(bool)", lambda _collapsed: self.deselect())
 
     @property
-    def selected(self) -> CandidateEntry | None:
+    def selected(self) -> ListedCandidate | None:
         return next((entry for entry in self._entries() if entry.number == self._number), None)
 
     @property
@@ -103,7 +105,7 @@ class CandidateBox:
         self._number = None
         self._show_selection()
 
-    def _entries(self) -> tuple[CandidateEntry, ...]:
+    def _entries(self) -> tuple[ListedCandidate, ...]:
         return self._candidates.entries if self._candidates else ()
 
     def _other(self) -> Volume | None:
@@ -169,7 +171,7 @@ class CandidateBox:
             return
         prior = None if prior is volume else prior
 
-        def done(_candidates: list[CandidateEntry] | None, error: Exception | None) -> None:
+        def done(_candidates: list[ListedCandidate] | None, error: Exception | None) -> None:
             if volume is self._volume:
                 self._pair = (volume, prior) if prior else self._pair
                 self._searched(prior, error)
@@ -301,7 +303,7 @@ class CandidateBox:
 
         self._feedback.edit(reopen)
 
-    def _take_back(self, volume: Volume, before: CandidateEntry) -> None:
+    def _take_back(self, volume: Volume, before: ListedCandidate) -> None:
         deleted = worksheet_of(volume).deleted
         count = len(deleted)
         self._logic.reopenCandidate(volume, before.number)
@@ -312,7 +314,7 @@ class CandidateBox:
         self._look_at(before.number)
 
 
-def _cells(entry: CandidateEntry, rejected_before: str) -> dict[int, str]:
+def _cells(entry: ListedCandidate, rejected_before: str) -> dict[int, str]:
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
     state = translated(CANDIDATE_STATES[entry.state])
     if rejected_before and entry.state is CandidateState.UNREVIEWED:

@@ -7,7 +7,8 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from ctassist.nodule import CandidateEntry, ring_radius_mm
+from ctassist.nodule.review.candidates import ListedCandidate
+from ctassist.nodule.review.key_image import ring_radius_mm
 
 ATTRIBUTE = "CTAssist.CandidateRing"
 COLOUR = (0.3, 0.8, 1.0)
@@ -20,7 +21,7 @@ def find_ring() -> slicer.vtkMRMLModelNode | None:
     )
 
 
-def show_ring(candidate: CandidateEntry | None) -> None:
+def show_ring(candidate: ListedCandidate | None) -> None:
     """Puts the ring round a candidate, or with None removes it."""
     ring = find_ring()
     if candidate is None:

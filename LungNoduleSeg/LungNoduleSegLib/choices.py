@@ -6,7 +6,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import Category
+from ctassist.nodule.guidelines import Category
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Choice, row
 

@@ -13,7 +13,7 @@ from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.prior_choice import PriorChoice
-from LungNoduleSegLib.prior_search import Prior
+from LungNoduleSegLib.prior_search import OfferedPrior
 from LungNoduleSegLib.worksheet import Volume
 
 REFUSALS = (InputError, WorkerError, SetUpError, OSError, MemoryError)
@@ -75,7 +75,7 @@ class Comparer:
 
     def open_prior(
         self,
-        prior: Prior,
+        prior: OfferedPrior,
         opened: Callable[[Volume, list[str]], None],
         failed: Callable[[Exception, Volume | None], None],
     ) -> None:

@@ -6,7 +6,9 @@ from dataclasses import replace
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import LIMITATIONS, Nodule, can_undo
+from ctassist.nodule import Nodule
+from ctassist.nodule.review.editing import can_undo
+from ctassist.nodule.segmentation.doubts import LIMITATIONS
 from ctassist.scan import Point
 from CTAssistLib.editor import open_segment_editor
 from CTAssistLib.signals import Signal

@@ -6,21 +6,12 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import (
-    BENIGN,
-    FORMS,
-    LOBES,
-    MAX_COMMENT,
-    TYPES,
-    Assessment,
-    BenignFeature,
-    Category,
-    Finding,
-    Lobe,
-    Setting,
-    Side,
-)
+from ctassist.nodule import Assessment, Finding
 from ctassist.nodule.export.text import open_hints
+from ctassist.nodule.guidelines import FORMS, Category, Setting
+from ctassist.nodule.lungs import Side
+from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule.review.finding import BENIGN, LOBES, MAX_COMMENT, BenignFeature, Lobe
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Choice, button, check_box, column, hint, row, section, set_text
 from LungNoduleSegLib.choices import category_texts, choices_row, texts_of

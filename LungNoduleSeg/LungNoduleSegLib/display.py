@@ -1,7 +1,9 @@
 """Steering the views to a nodule, or to a nodule and its counterpart."""
 
 from ctassist.errors import InputError
-from ctassist.nodule import LUNG_WINDOW_HU, CandidateEntry, Finding, Match
+from ctassist.nodule import Finding, Match
+from ctassist.nodule.review.candidates import ListedCandidate
+from ctassist.nodule.review.key_image import LUNG_WINDOW_HU
 from CTAssistLib import views
 from LungNoduleSegLib import side_by_side
 from LungNoduleSegLib.scene_nodule import SceneNodule
@@ -21,7 +23,7 @@ def look_at(nodule: SceneNodule) -> None:
     views.show_in_3d(nodule.segmentationNode, measured.centre_mm, width_mm / 2)
 
 
-def look_at_candidate(candidate: CandidateEntry) -> None:
+def look_at_candidate(candidate: ListedCandidate) -> None:
     views.centre_on(candidate.centre_mm, max(MIN_WIDTH_MM, WIDTH_IN_DIAMETERS * candidate.diameter_mm))
     views.snap_to_slices()
 

@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist import nodule
 from ctassist.errors import InputError
+from ctassist.nodule.export import dicom, html_report
+from ctassist.nodule.export.dicom import DICOM_NAMES
+from ctassist.nodule.export.report_record import report_record
+from ctassist.nodule.export.style import segment_of
+from ctassist.nodule.export.table import write_table
 from ctassist.nodule.export.versions import ReportFile, reports_in
 from CTAssistLib.database import add_to_database, reports_of_study
 from CTAssistLib.sources import dicom_source, dicom_value, report_header
@@ -13,11 +17,11 @@ from LungNoduleSegLib.worksheet import SceneWorksheet
 
 
 def write_csv(sheet: SceneWorksheet, path: Path) -> None:
-    nodule.write_table(path, sheet.assessment())
+    write_table(path, sheet.assessment())
 
 
 def write_report(sheet: SceneWorksheet, path: Path) -> None:
-    nodule.write_report(path, sheet.assessment(), report_header(sheet.volume))
+    html_report.write_report(path, sheet.assessment(), report_header(sheet.volume))
 
 
 def write_dicom(sheet: SceneWorksheet, folder: Path, to_database: bool) -> bool:
@@ -30,9 +34,9 @@ def write_dicom(sheet: SceneWorksheet, folder: Path, to_database: bool) -> bool:
     segments = {}
     for entry in study.entries:
         used.update(range(entry.nodule.mask.box[0].start, entry.nodule.mask.box[0].stop))
-        segments[entry.key] = replace(nodule.segment_of(study, entry), colour=sheet.segment(entry.key).GetColor())
+        segments[entry.key] = replace(segment_of(study, entry), colour=sheet.segment(entry.key).GetColor())
     source = dicom_source(sheet.volume, used or [0])
-    nodule.write_dicom(folder, study, source, segments, nodule.report_record(sheet), _earlier_reports(sheet))
+    dicom.write_dicom(folder, study, source, segments, report_record(sheet), _earlier_reports(sheet))
     return to_database and add_to_database(_dicom_files(folder))
 
 
@@ -43,4 +47,4 @@ def _earlier_reports(sheet: SceneWorksheet) -> Iterator[ReportFile]:
 
 
 def _dicom_files(folder: Path) -> list[Path]:
-    return [path for name in nodule.DICOM_NAMES for path in sorted(folder.glob(name))]
+    return [path for name in DICOM_NAMES for path in sorted(folder.glob(name))]

@@ -9,19 +9,31 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist import batch, nodule
+from ctassist import nodule
+from ctassist.batch.worklist import update_batch_of
 from ctassist.errors import InputError
-from ctassist.io import read_scan, reopen
+from ctassist.io import read_scan
+from ctassist.io.dicom.read import reopen
 from ctassist.io.results_folder import PRIOR, skipping_if_locked
 from ctassist.io.source_file import Source
 from ctassist.nodule import Assessment, ScanWorksheet
-from ctassist.nodule.export.folder import refresh_results
+from ctassist.nodule.export.folder import refresh_results, require_new_results
 from ctassist.nodule.export.prior_folder import find_prior_results, has_prior_changed
-from ctassist.nodule.export.read_folder import RECORD, holds_only_dicom, note_opened, results_folder
+from ctassist.nodule.export.read_folder import (
+    RECORD,
+    holding_results,
+    holds_only_dicom,
+    holds_results,
+    is_results_of,
+    note_opened,
+    read_source,
+    results_folder,
+)
 from ctassist.nodule.export.report_files import ct_among, dicom_files_in, read_reports
 from ctassist.nodule.follow_up.matches import has_same_grounds
-from ctassist.scan import Scan, orthogonal_scan
-from ctassist.scan.stack import own_slices
+from ctassist.nodule.review.copying import copy_worksheet, has_same_voxels, moved_mask
+from ctassist.scan import Scan
+from ctassist.scan.stack import orthogonal_scan, own_slices
 from CTAssistLib.database import files_of_series
 from CTAssistLib.dicom_plugin import load_ct, loaded_ct
 from CTAssistLib.messages import describe_error
@@ -85,7 +97,7 @@ def open_alone(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
             return ct
         require_unread(sheet)
         scan = engine_scan(sheet)[0]
-        if nodule.holds_results(folder) and not nodule.is_results_of(folder, scan) and (resampled := _resampled(scan)):
+        if holds_results(folder) and not is_results_of(folder, scan) and (resampled := _resampled(scan)):
             return open_alone(folder, resampled)
         stored = _read(folder, scan)
     sheet = put_into_scene(stored, sheet)
@@ -108,11 +120,11 @@ def put_into_scene(stored: ScanWorksheet, sheet: SceneWorksheet) -> SceneWorkshe
     """Copies results to a CT. Those of a tilted or uneven series' other form get a volume of those voxels."""
     if not _holds_voxels(sheet, stored.scan):
         sheet = _new_worksheet(stored, sheet.volume.GetName())
-    nodule.copy_worksheet(stored, sheet)
+    copy_worksheet(stored, sheet)
     sheet.remarks = stored.remarks
     sheet.reserve_numbers(stored.last_number)
     for name, mask in stored.unlisted.items():
-        sheet.add_other_segment(name, nodule.moved_mask(mask, stored, sheet))
+        sheet.add_other_segment(name, moved_mask(mask, stored, sheet))
     return sheet
 
 
@@ -149,9 +161,9 @@ def save_results(sheet: SceneWorksheet, folder: Path | None) -> list[str]:
     if folder is None:
         raise InputError("which_folder")
     stored, source = _in_memory(sheet)
-    with nodule.holding_results(folder):
+    with holding_results(folder):
         if folder_of(sheet) != folder:
-            nodule.require_new_results(folder, overwrite=False)
+            require_new_results(folder, overwrite=False)
         elif sheet.opened_from != _stamp(folder):
             raise InputError("changed_since", path=str(folder))
         else:
@@ -178,7 +190,7 @@ def save_results(sheet: SceneWorksheet, folder: Path | None) -> list[str]:
                 tie_to_folder(prior, folder / PRIOR)
         for other in later:
             tie_to_folder(other, folder_of(other) or folder)
-    return remarks + batch.update_batch_of(folder)
+    return remarks + update_batch_of(folder)
 
 
 def _in_memory(sheet: SceneWorksheet) -> tuple[ScanWorksheet, Source | None]:
@@ -187,14 +199,14 @@ def _in_memory(sheet: SceneWorksheet) -> tuple[ScanWorksheet, Source | None]:
             raise InputError("unknown_segment", name=sheet.name(key))
     scan, source = engine_scan(sheet)
     stored = ScanWorksheet(scan)
-    nodule.copy_worksheet(sheet, stored)
+    copy_worksheet(sheet, stored)
     stored.last_number = sheet.next_number() - 1
     return stored, source
 
 
 def _take_over(stored: ScanWorksheet, folder: Path) -> None:
     """Lets a worksheet replace the results that the scene has from this folder."""
-    if nodule.holds_results(folder):
+    if holds_results(folder):
         earlier = nodule.read_results(folder, stored.scan)
         stored.deleted = earlier.deleted + len(earlier.records().keys() - stored.records().keys())
     note_opened(stored, folder)
@@ -209,17 +221,17 @@ def _prior_to_write(
     assert comparison
     # Slicer may hold the prior's voxels in another order than its files.
     stored.change_exam(comparison=replace(comparison, prior_key=copy.scan.content_key))
-    if home and _has_open(prior, home) and (home == inner or not nodule.is_results_of(inner, copy.scan)):
+    if home and _has_open(prior, home) and (home == inner or not is_results_of(inner, copy.scan)):
         saved = nodule.read_results(home, copy.scan)
         if _say_the_same(saved.assessment(), copy.assessment()):
             stored.store_prior(saved)
             return None, None
-    if _stamp(inner) in (prior.opened_from, sheet.saved_prior) and nodule.is_results_of(inner, copy.scan):
+    if _stamp(inner) in (prior.opened_from, sheet.saved_prior) and is_results_of(inner, copy.scan):
         _take_over(copy, inner)
     else:
-        nodule.require_new_results(inner, overwrite=True)
+        require_new_results(inner, overwrite=True)
     stored.store_prior(copy)
-    return copy, source or (nodule.read_source(home) if home else None)
+    return copy, source or (read_source(home) if home else None)
 
 
 def _say_the_same(one: Assessment, other: Assessment) -> bool:
@@ -263,7 +275,7 @@ def _loaded_ct(folder: Path) -> Volume | None:
                 return volume
             # The transform of a series is how Slicer holds it. Any other is the user's, for another purpose.
             is_free = not find_segmentation(volume) and (not volume.GetParentTransformNode() or dicom_files(volume))
-            if is_free and nodule.is_results_of(folder, sheet.ct.whole_scan()):
+            if is_free and is_results_of(folder, sheet.ct.whole_scan()):
                 return volume
     return None
 
@@ -276,9 +288,9 @@ def _ct_of_reports(folder: Path) -> "Volume | Scan":
 
 
 def _named_ct(folder: Path) -> Scan:
-    if not nodule.holds_results(folder):
+    if not holds_results(folder):
         raise InputError("not_found", path=str(folder / RECORD))
-    source = nodule.read_source(folder)
+    source = read_source(folder)
     if source is None or not source.path.exists():
         raise InputError("which_ct")
     return read_scan(source.path, source.series)
@@ -301,7 +313,7 @@ def engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
         with contextlib.suppress(InputError):
             read = read_scan(source.path)
             for scan in chain([read], read.other_forms()):
-                if nodule.has_same_voxels(scan, own):
+                if has_same_voxels(scan, own):
                     return scan, source
     return own, None
 

@@ -7,17 +7,11 @@ from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
 from ctassist.io.html import picture_at
-from ctassist.nodule import (
-    MAX_INTERVAL_DAYS,
-    ONLY_CURRENT,
-    ONLY_PRIOR,
-    STATUSES,
-    Assessment,
-    Match,
-    MatchStatus,
-    counterparts,
-)
+from ctassist.nodule import Assessment, Match
+from ctassist.nodule.follow_up.interval import MAX_INTERVAL_DAYS
+from ctassist.nodule.follow_up.matches import ONLY_CURRENT, ONLY_PRIOR, STATUSES, MatchStatus
 from ctassist.nodule.guidelines import course
+from ctassist.nodule.review.comparing import counterparts
 from CTAssistLib.dialogs import choose_folder, confirm, open_path
 from CTAssistLib.messages import describe_error, translated
 from CTAssistLib.signals import Signal
@@ -38,7 +32,7 @@ from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.growth_plot import HEIGHT, WIDTH, plot_growth
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.prior_choice import PriorChoice, results_text
-from LungNoduleSegLib.prior_search import Prior
+from LungNoduleSegLib.prior_search import OfferedPrior
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.table import Row
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
@@ -180,7 +174,7 @@ class FollowUpBox:
             title = _("Compare with a prior CT")
         self.widget.text = title
 
-    def _stored_prior(self) -> Prior | None:
+    def _stored_prior(self) -> OfferedPrior | None:
         """Gives the prior that a stored comparison names by its date, if it is not at hand yet."""
         chosen, follow_up = self.prior_selector.chosen, self._study.follow_up
         is_named = chosen and follow_up and self.prior_selector.is_found and chosen.date == follow_up.prior_date

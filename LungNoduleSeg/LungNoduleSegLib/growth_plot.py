@@ -6,7 +6,7 @@ from itertools import pairwise
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import Round
+from ctassist.nodule.guidelines import Round
 
 WIDTH, HEIGHT = 150, 96
 OVERSAMPLING = 2

@@ -6,17 +6,20 @@ from typing import Any
 
 from ctassist import nodule as engine
 from ctassist.errors import InputError
-from ctassist.nodule import (
-    AlreadyListedError,
-    Assessment,
-    CandidateEntry,
-    Loosening,
-    Match,
-    Request,
-    adding,
-    click_on,
+from ctassist.nodule import Assessment, Match, Request
+from ctassist.nodule.review.candidates import ListedCandidate
+from ctassist.nodule.review.comparing import (
+    compared_nodules,
+    measure_in_retrospect,
+    remove_comparison,
+    set_counterpart,
+    set_unmatched,
 )
 from ctassist.nodule.review.confirming import Suggestion, confirm_suggestion
+from ctassist.nodule.review.editing import place_axis
+from ctassist.nodule.review.searching import find_in_both
+from ctassist.nodule.segmentation.correction import Loosening, adding
+from ctassist.nodule.segmentation.outliner import AlreadyListedError, click_on
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done
 from CTAssistLib.segments import clear_editor_history, read_mask
@@ -63,7 +66,7 @@ class LungNoduleSegLogic(FilingLogic):
             return Assessment(identity_of(volumeNode), ())
         return worksheet_of(volumeNode).assessment()
 
-    def candidates(self, volumeNode: Volume | None) -> list[CandidateEntry]:
+    def candidates(self, volumeNode: Volume | None) -> list[ListedCandidate]:
         """Lists the candidates of the CT's search, best first, whatever their `state`."""
         found = self.study(volumeNode).candidates
         return list(found.entries) if found else []
@@ -134,7 +137,7 @@ class LungNoduleSegLogic(FilingLogic):
 
     def findNodules(
         self, volumeNode: Volume, priorNode: Volume | None = None, weights: PathLike | None = None
-    ) -> list[CandidateEntry]:
+    ) -> list[ListedCandidate]:
         """Searches the chest, and returns the candidates that wait for a decision, best first.
 
         The prior, by default the one that the CT was compared with, is searched too unless it is signed off.
@@ -145,7 +148,7 @@ class LungNoduleSegLogic(FilingLogic):
     def startFinding(
         self,
         volumeNode: Volume,
-        onDone: Done[list[CandidateEntry]],
+        onDone: Done[list[ListedCandidate]],
         priorNode: Volume | None = None,
         weights: PathLike | None = None,
     ) -> None:
@@ -211,7 +214,7 @@ class LungNoduleSegLogic(FilingLogic):
 
     def setAxis(self, nodule: SceneNodule, kind: str, ends_mm: Sequence[Coordinates] | None) -> SceneNodule:
         """Places 'long', 'short', 'solid-long' or 'solid-short' by hand, until the mask changes. None resets it."""
-        return self._edit(engine.place_axis, nodule, kind, ends_mm)
+        return self._edit(place_axis, nodule, kind, ends_mm)
 
     def setSetting(self, volumeNode: Volume, setting: str | None) -> Assessment:
         """Chooses the guideline: 'incidental' for Fleischner, 'screening' for Lung-RADS, 'bts', or None."""
@@ -256,20 +259,20 @@ class LungNoduleSegLogic(FilingLogic):
     def setCounterpart(self, nodule: SceneNodule, counterpart: SceneNodule | str) -> Assessment:
         """Confirms a nodule of the prior CT as its counterpart, or that it is 'new' or 'outside-prior'."""
         if isinstance(counterpart, str):
-            return self._edit_exam(engine.set_unmatched, nodule.volumeNode, nodule.segmentId, counterpart)
+            return self._edit_exam(set_unmatched, nodule.volumeNode, nodule.segmentId, counterpart)
         if counterpart.volumeNode is not self.priorNode(nodule.volumeNode):
             raise InputError("no_comparison")
-        return self._edit_exam(engine.set_counterpart, nodule.volumeNode, nodule.segmentId, counterpart.segmentId)
+        return self._edit_exam(set_counterpart, nodule.volumeNode, nodule.segmentId, counterpart.segmentId)
 
     def measureInRetrospect(self, nodule: SceneNodule, point_mm: Coordinates | None = None) -> SceneNodule:
         """Outlines its counterpart where the network saw none: at a point of the prior, or at its registered place."""
-        return self._wait_for(self._run(engine.measure_in_retrospect, nodule, point_mm), nodule.volumeNode)
+        return self._wait_for(self._run(measure_in_retrospect, nodule, point_mm), nodule.volumeNode)
 
     def startMeasuringInRetrospect(self, nodule: SceneNodule, onDone: Done[SceneNodule]) -> None:
-        self._start(self._run(engine.measure_in_retrospect, nodule), nodule.volumeNode, onDone)
+        self._start(self._run(measure_in_retrospect, nodule), nodule.volumeNode, onDone)
 
     def removeComparison(self, volumeNode: Volume) -> Assessment:
-        return self._edit_exam(engine.remove_comparison, volumeNode)
+        return self._edit_exam(remove_comparison, volumeNode)
 
     # Signing.
 
@@ -302,10 +305,10 @@ class LungNoduleSegLogic(FilingLogic):
         self._update_soon()
         return SceneNodule.of(sheet, key)
 
-    def _find(self, volume: Volume, prior: Volume | None, weights: PathLike | None) -> Job[list[CandidateEntry]]:
+    def _find(self, volume: Volume, prior: Volume | None, weights: PathLike | None) -> Job[list[ListedCandidate]]:
         sheet, prior = worksheet_of(volume), prior or self.priorNode(volume)
         path = None if weights is None else Path(weights).expanduser().resolve()
-        yield from engine.find_in_both(sheet, worksheet_of(prior) if prior else None, path, self.progressed.emit)
+        yield from find_in_both(sheet, worksheet_of(prior) if prior else None, path, self.progressed.emit)
         self._update_scene()
         return sheet.assessment().unreviewed
 
@@ -325,7 +328,7 @@ class LungNoduleSegLogic(FilingLogic):
         if find_segmentation(prior) is None:
             folders.attach_prior(sheet, prior)
         if find_segmentation(prior) is None:
-            lost = engine.compared_nodules(sheet, worksheet_of(prior).ct.whole_scan())
+            lost = compared_nodules(sheet, worksheet_of(prior).ct.whole_scan())
             if any(sheet.exam().review or each.now.category or len(each.rounds) > 1 for each in lost):
                 raise InputError("open_prior_results")
         yield from engine.compare(sheet, worksheet_of(prior), self._outliner(), days, same_patient)

@@ -6,9 +6,9 @@ from pathlib import Path
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist.batch import batch_of
+from ctassist.batch.worklist import batch_of
 from ctassist.errors import InputError
-from ctassist.nodule import holds_results
+from ctassist.nodule.export.read_folder import holds_results
 from CTAssistLib import dialogs
 from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.widgets import tool_button

@@ -6,8 +6,9 @@ from functools import partial
 import qt
 import slicer
 
-from ctassist.nodule import LUNG_WINDOW_HU, phantom
+from ctassist.nodule import phantom
 from ctassist.nodule.review.confirming import Question
+from ctassist.nodule.review.key_image import LUNG_WINDOW_HU
 from ctassist.scan import Point, Scan
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import fit_views, set_default_window
@@ -30,17 +31,21 @@ from LungNoduleSegLib.sample import add_prior
 from LungNoduleSegLib.scene_nodule import SceneNodule
 from LungNoduleSegLib.sign_off_box import SignOffBox
 from LungNoduleSegLib.signature_guard import guard_signatures, wants_to_amend
-from LungNoduleSegLib.signing import Signing, Step
+from LungNoduleSegLib.signing import PanelStep, Signing
 from LungNoduleSegLib.table import ROWS_SHOWN, NoduleTable
 from LungNoduleSegLib.view_box import ViewBox
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
 ROWS_BESIDE_CANDIDATES, ROWS_BESIDE_A_STEP = 2, 4
-ANSWERED_IN = {Question.OUTLINE: Step.CORRECT, Question.TYPE: Step.DESCRIBE, Question.LOBE: Step.DESCRIBE}
+ANSWERED_IN = {
+    Question.OUTLINE: PanelStep.CORRECT,
+    Question.TYPE: PanelStep.DESCRIBE,
+    Question.LOBE: PanelStep.DESCRIBE,
+}
 """The other questions are about the match."""
 
 
-class Panel(ModulePanel[LungNoduleSegLogic]):
+class NodulePanel(ModulePanel[LungNoduleSegLogic]):
     def __init__(self, logic: LungNoduleSegLogic) -> None:
         super().__init__(logic)
         feedback = Feedback(
@@ -66,10 +71,10 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
             logic, feedback, self.follow_up.prior_selector.currentNode, self.follow_up.compare_if_due
         )
         self._sections = {
-            Step.DESCRIBE: self.describe.widget,
-            Step.COMPARE: self.follow_up.widget,
-            Step.RECOMMEND: self.advice.widget,
-            Step.SIGN: self.sign_off.widget,
+            PanelStep.DESCRIBE: self.describe.widget,
+            PanelStep.COMPARE: self.follow_up.widget,
+            PanelStep.RECOMMEND: self.advice.widget,
+            PanelStep.SIGN: self.sign_off.widget,
         }
         self._steps = [self.candidates.widget, *self._sections.values()]
         self._later_steps = column(*self._sections.values(), self.finishing.widget)
@@ -162,7 +167,7 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         self.candidates.reviewed.connect(self._look_at_proposal)
         self.follow_up.left_side_by_side.connect(self._show_alone)
         self.candidates.selected_anew.connect(self._show_suggestion)
-        self.confirm.asking.connect(lambda question: self._go_to(ANSWERED_IN.get(question, Step.COMPARE)))
+        self.confirm.asking.connect(lambda question: self._go_to(ANSWERED_IN.get(question, PanelStep.COMPARE)))
         self.confirm.finished.connect(self._all_confirmed)
         self._signing.sent_back.connect(self._sent_back)
         self.finishing.turning.connect(self._turn_to)
@@ -214,18 +219,18 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         if self.confirm.has_work and not self.pointer.picker.is_active:
             self._look_at_selection()
 
-    def _go_to(self, step: Step, key: str | None = None) -> None:
+    def _go_to(self, step: PanelStep, key: str | None = None) -> None:
         """Opens a step, for a nodule or else for the selected one."""
         for nodule in self.table.nodules:
             if nodule.segmentId == key:
                 self._present(nodule)
-        if step is Step.CORRECT:
+        if step is PanelStep.CORRECT:
             self._show_alone()
             return
         self._sections[step].collapsed = False
-        if step is Step.COMPARE:
+        if step is PanelStep.COMPARE:
             self.follow_up.show_side_by_side()
-        elif step is Step.SIGN:
+        elif step is PanelStep.SIGN:
             self.sign_off.name.setFocus()
 
     def _all_confirmed(self) -> None:
@@ -233,12 +238,12 @@ class Panel(ModulePanel[LungNoduleSegLogic]):
         if self.candidates.has_next:
             self.candidates.go_to_next()
             return
-        self._go_to(Step.COMPARE if self._prior_waits() else Step.RECOMMEND)
+        self._go_to(PanelStep.COMPARE if self._prior_waits() else PanelStep.RECOMMEND)
         self._reveal_finishing()
 
-    def _sent_back(self, step: Step, key: str | None) -> None:
+    def _sent_back(self, step: PanelStep, key: str | None) -> None:
         waiting = [each for each in self.table.rows if not (each.link and each.link.confirmed)]
-        if step is Step.COMPARE and waiting:
+        if step is PanelStep.COMPARE and waiting:
             self.table.choose(waiting[0])
         self._go_to(step, key)
 

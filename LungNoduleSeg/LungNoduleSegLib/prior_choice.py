@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from ctassist.nodule.follow_up.priors import Results
 from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import Choice, hint, set_text
-from LungNoduleSegLib.prior_search import Prior, Priors, search, search_state
+from LungNoduleSegLib.prior_search import OfferedPrior, Priors, search, search_state
 from LungNoduleSegLib.worksheet import Volume
 
 STEP_S = 0.03
@@ -37,7 +37,7 @@ class PriorChoice:
         self._timer.connect("timeout()", self._search_on)
 
     @property
-    def chosen(self) -> Prior | None:
+    def chosen(self) -> OfferedPrior | None:
         """The reader's own choice, or else the prior that was compared with, or else the latest."""
         wanted = self._picked or self._compared
         if wanted:
@@ -77,7 +77,7 @@ class PriorChoice:
         self._timer.stop()
         self._steps = self._volume = None
 
-    def _all(self) -> tuple[Prior, ...]:
+    def _all(self) -> tuple[OfferedPrior, ...]:
         return self._priors.found + self._priors.unidentified + self._priors.others
 
     def _restart_if_stale(self) -> None:
@@ -128,7 +128,7 @@ class PriorChoice:
             self._shown = shown
             self.changed.emit()
 
-    def _notes(self, chosen: Prior | None) -> list[str]:
+    def _notes(self, chosen: OfferedPrior | None) -> list[str]:
         notes, found = [], self._priors.found
         if chosen and chosen in found and chosen.series.results is not Results.SIGNED:
             if chosen.series.results is Results.DRAFT:
@@ -145,12 +145,12 @@ class PriorChoice:
         return notes
 
 
-def results_text(prior: Prior) -> str:
+def results_text(prior: OfferedPrior) -> str:
     texts = {Results.SIGNED: _("signed"), Results.DRAFT: _("draft"), Results.NONE: _("no results")}
     return str(texts[prior.series.results])
 
 
-def _title(prior: Prior) -> str:
+def _title(prior: OfferedPrior) -> str:
     series, parts = prior.series, [prior.date, results_text(prior)]
     if series.thickness_mm:
         parts.append(_("{mm} mm").format(mm=f"{series.thickness_mm:.3g}"))
@@ -159,7 +159,7 @@ def _title(prior: Prior) -> str:
     return " \N{MIDDLE DOT} ".join(parts)
 
 
-def _name(prior: Prior) -> str:
+def _name(prior: OfferedPrior) -> str:
     assert prior.volume
     patient_id = prior.series.info.patient_id
     parts = prior.date, _("ID {id}").format(id=patient_id) if patient_id else "", prior.volume.GetName()

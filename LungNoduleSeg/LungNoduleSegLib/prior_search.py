@@ -11,7 +11,7 @@ import slicer
 from ctassist.errors import InputError
 from ctassist.nodule.follow_up import priors as rules
 from ctassist.nodule.follow_up.prior_files import CHEST, describe_series, shows_chest
-from ctassist.nodule.follow_up.priors import Results, Series
+from ctassist.nodule.follow_up.priors import ListedSeries, Results
 from CTAssistLib import database
 from CTAssistLib.sources import dicom_value, upscaling_of
 from CTAssistLib.views import overlay_ids
@@ -25,8 +25,8 @@ not_chests: set[str] = set()
 
 
 @dataclass(frozen=True)
-class Prior:
-    series: Series
+class OfferedPrior:
+    series: ListedSeries
     """Its key is the Series Instance UID, or the node's ID where that would not tell it from another volume."""
     volume: Volume | None = None
     """None until it is loaded."""
@@ -38,11 +38,11 @@ class Prior:
 
 @dataclass(frozen=True)
 class Priors:
-    found: tuple[Prior, ...] = ()
+    found: tuple[OfferedPrior, ...] = ()
     """The patient's earlier chest CTs, the latest first: each study's best series, and any other that is loaded."""
-    unidentified: tuple[Prior, ...] = ()
+    unidentified: tuple[OfferedPrior, ...] = ()
     """Loaded CTs that lack the ID or the date to tell by."""
-    others: tuple[Prior, ...] = ()
+    others: tuple[OfferedPrior, ...] = ()
     """All other loaded volumes but the CT itself."""
     has_id_twin: bool = False
     """An earlier CT has this patient's ID, and is left out since something else in its header differs."""
@@ -65,16 +65,16 @@ def search(volume: Volume) -> Generator[None, None, Priors]:
         for uid in database.series_of_study(study, "CT") if study != current.study_uid else ():
             if uid not in known:
                 with contextlib.suppress(InputError):
-                    known[uid] = Prior(_stored(uid, _files(uid)))
+                    known[uid] = OfferedPrior(_stored(uid, _files(uid)))
                 yield
     series = []
     for key, prior in known.items():
         if key not in not_chests and rules.may_be_prior(prior.series, current):
             series.append(replace(prior.series, results=prior.series.results or _stored_results(prior)))
             yield
-    found: list[Prior] = []
+    found: list[OfferedPrior] = []
     for ranked in rules.by_study(series, current):
-        offered: list[Prior] = []
+        offered: list[OfferedPrior] = []
         for each in ranked:
             prior = replace(known[each.key], series=each)
             if (each.is_loaded or not offered) and _is_chest(prior):
@@ -102,19 +102,19 @@ def _loaded(volume: Volume) -> list[Volume]:
     ]
 
 
-def _loaded_priors(volume: Volume) -> dict[str, Prior]:
+def _loaded_priors(volume: Volume) -> dict[str, OfferedPrior]:
     """A copy keeps its source's UIDs. Of several, the one with results stands for the series, or else the first."""
-    known: dict[str, Prior] = {}
+    known: dict[str, OfferedPrior] = {}
     for each in sorted(_loaded(volume), key=_own_results, reverse=True):
         uid = dicom_value(each, "SeriesInstanceUID")
         key = uid if uid and uid not in known else each.GetID()
-        known[key] = Prior(_described(each, key), each)
+        known[key] = OfferedPrior(_described(each, key), each)
     return known
 
 
-def _described(volume: Volume, key: str) -> Series:
+def _described(volume: Volume, key: str) -> ListedSeries:
     image = volume.GetImageData()
-    series = Series.read(key, partial(dicom_value, volume), image.GetDimensions()[2] if image else 0)
+    series = ListedSeries.read(key, partial(dicom_value, volume), image.GetDimensions()[2] if image else 0)
     is_ct = series.is_ct and not upscaling_of(volume)
     return replace(series, is_ct=is_ct, results=_own_results(volume), is_loaded=True)
 
@@ -132,7 +132,7 @@ def _own_results(volume: Volume) -> Results:
     return Results.DRAFT
 
 
-def _stored_results(prior: Prior) -> Results:
+def _stored_results(prior: OfferedPrior) -> Results:
     return IN_DATABASE[archive.results_state(prior.series.key)]
 
 
@@ -141,12 +141,12 @@ def _files(uid: str) -> tuple[Path, ...]:
 
 
 @lru_cache(maxsize=256)
-def _stored(uid: str, files: tuple[Path, ...]) -> Series:
+def _stored(uid: str, files: tuple[Path, ...]) -> ListedSeries:
     # The database also lists what a server has and it has not fetched.
-    return describe_series(uid, files) if files else Series(uid, is_ct=False)
+    return describe_series(uid, files) if files else ListedSeries(uid, is_ct=False)
 
 
-def _is_chest(prior: Prior) -> bool:
+def _is_chest(prior: OfferedPrior) -> bool:
     """Looks at the images where the header's words leave it open."""
     if prior.series.is_chest:
         return True

@@ -18,7 +18,7 @@ from CTAssistLib.logic import Done
 from CTAssistLib.messages import describe_error
 from CTAssistLib.volumes import add_scan
 from LungNoduleSegLib import archive, prior_search, side_by_side
-from LungNoduleSegLib.prior_search import Prior
+from LungNoduleSegLib.prior_search import OfferedPrior
 from LungNoduleSegLib.upkeep import UpkeepLogic
 from LungNoduleSegLib.view_link import Registered
 from LungNoduleSegLib.worksheet import LOADED_AS_PRIOR, PRIOR_ROLE, Volume, find_segmentation, worksheet_of
@@ -32,7 +32,7 @@ class PriorLogic(UpkeepLogic):
         self._registered: Registered | None = None
         self.changed.connect(self.linkViews)
 
-    def priors(self, volumeNode: Volume) -> list[Prior]:
+    def priors(self, volumeNode: Volume) -> list[OfferedPrior]:
         """Lists the patient's earlier chest CTs, loaded or in the DICOM database, the latest first."""
         steps = prior_search.search(volumeNode)
         while True:
@@ -41,14 +41,14 @@ class PriorLogic(UpkeepLogic):
             except StopIteration as end:
                 return list(end.value.found)
 
-    def openPrior(self, prior: Prior) -> Volume:
+    def openPrior(self, prior: OfferedPrior) -> Volume:
         """Loads one of `priors` with the results that the database has of it, and returns its volume."""
         return self.restorePrior(self._wait_for(self._load(prior), None), prior)[0]
 
-    def startLoadingPrior(self, prior: Prior, onDone: Done[Volume]) -> None:
+    def startLoadingPrior(self, prior: OfferedPrior, onDone: Done[Volume]) -> None:
         self._start(self._load(prior), None, onDone)
 
-    def restorePrior(self, volume: Volume, prior: Prior) -> archive.Restored:
+    def restorePrior(self, volume: Volume, prior: OfferedPrior) -> archive.Restored:
         """Opens the database's results on a prior that has just been loaded, unless the scene has its own."""
         if prior_search.has_own_results(volume):
             return archive.Restored(volume, [])
@@ -92,7 +92,7 @@ class PriorLogic(UpkeepLogic):
         elif self._registered:
             link.follow(self._registered)
 
-    def _load(self, prior: Prior) -> Job[Volume]:
+    def _load(self, prior: OfferedPrior) -> Job[Volume]:
         if prior.volume:
             return prior.volume
         files = sorted(files_of_series(prior.series.key))

@@ -7,10 +7,11 @@ from functools import lru_cache
 import slicer
 import vtk
 
-from ctassist.nodule import ExamRecord, Measurements, NoduleRecord, SearchRecord
+from ctassist.nodule import Measurements
 from ctassist.nodule.review import migration, records
+from ctassist.nodule.review.candidates import SearchRecord
 from ctassist.nodule.review.finding import number_in
-from ctassist.nodule.review.records import Json
+from ctassist.nodule.review.records import ExamRecord, Json, NoduleRecord
 from ctassist.scan import Grid
 
 FIRST_RECORD_TAG = "CTAssist.Nodule"

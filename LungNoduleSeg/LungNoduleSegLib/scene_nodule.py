@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from ctassist.nodule import Doubt, Finding, Nodule, NoduleRecord, looseness_of
+from ctassist.nodule import Finding, Nodule
+from ctassist.nodule.review.records import NoduleRecord
+from ctassist.nodule.segmentation.correction import looseness_of
+from ctassist.nodule.segmentation.doubts import Doubt
 from ctassist.scan import Mask, Point
 from LungNoduleSegLib.worksheet import SceneWorksheet, Segmentation, Volume
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import qt
 
 from ctassist import nodule
+from ctassist.nodule.review.copying import copy_worksheet
 from CTAssistLib.sharing import share_scene
 from LungNoduleSegLib.worksheet import Volume, worksheet_of
 
@@ -16,7 +17,7 @@ def share_nodules(parent: qt.QWidget, volume: Volume) -> str:
     def write(folder: Path) -> None:
         sheet = worksheet_of(volume)
         stored = nodule.ScanWorksheet(replace(sheet.ct.whole_scan(), dicom=None))
-        nodule.copy_worksheet(sheet, stored)
+        copy_worksheet(sheet, stored)
         nodule.write_results(folder, stored)
 
     return share_scene(parent, write)

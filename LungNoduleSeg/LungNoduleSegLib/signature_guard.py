@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from ctassist.errors import InputError
-from ctassist.nodule import Review
+from ctassist.nodule.review.signature import Signature
 from CTAssistLib import dialogs
 from CTAssistLib.segments import clear_editor_history
 from LungNoduleSegLib.worksheet import CT_ROLE, Segmentation, worksheet_of
@@ -18,7 +18,7 @@ from LungNoduleSegLib.worksheet import CT_ROLE, Segmentation, worksheet_of
 EDITS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved", "SegmentModified")
 
 
-def wants_to_amend(review: Review) -> bool:
+def wants_to_amend(review: Signature) -> bool:
     question = _("{name} signed this report on {time}. Amend it? The signed version is kept.")
     return dialogs.confirm(question.format(name=review.name, time=review.minute))
 
@@ -27,12 +27,12 @@ def wants_to_amend(review: Review) -> bool:
 class SignedState:
     """A segmentation as it was signed. Its attributes hold the records."""
 
-    review: Review
+    review: Signature
     segments: slicer.vtkSegmentation
     attributes: dict[str, str]
 
     @classmethod
-    def of(cls, node: Segmentation, review: Review) -> "SignedState":
+    def of(cls, node: Segmentation, review: Signature) -> "SignedState":
         segments = slicer.vtkSegmentation()
         segments.DeepCopy(node.GetSegmentation())
         return cls(review, segments, {name: node.GetAttribute(name) for name in node.GetAttributeNames()})

@@ -6,8 +6,10 @@ from enum import Enum, auto
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.nodule import TYPES, Assessment, Setting
+from ctassist.nodule import Assessment
 from ctassist.nodule.export.text import doubts
+from ctassist.nodule.guidelines import Setting
+from ctassist.nodule.measurement.appearance import TYPES
 from ctassist.nodule.review.confirming import has_doubtful_outline
 from ctassist.nodule.review.signature import checked_signer
 from CTAssistLib import dialogs
@@ -20,7 +22,7 @@ from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.worksheet import Volume
 
 
-class Step(Enum):
+class PanelStep(Enum):
     """Where in the panel the reader has to go on."""
 
     CORRECT = auto()
@@ -38,7 +40,7 @@ class Signing:
     def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, prior_waits: Callable[[], bool]) -> None:
         """`prior_waits` tells whether there is a prior that ought to be compared, and has not been."""
         self.sent_back = Signal()
-        """Emits the `Step` that has to come before signing, and the key of its nodule or None."""
+        """Emits the `PanelStep` that has to come before signing, and the key of its nodule or None."""
         self._logic, self._feedback, self._prior_waits = logic, feedback, prior_waits
 
     def sign(self, volume: Volume, name: str, organisation: str) -> bool:
@@ -66,12 +68,12 @@ class Signing:
 
     def _send_back(self, error: InputError, study: Assessment) -> None:
         if error.kind in ("unconfirmed_links", "not_compared"):
-            self.sent_back.emit(Step.COMPARE, None)
+            self.sent_back.emit(PanelStep.COMPARE, None)
         elif error.kind == "bad_reviewer":
-            self.sent_back.emit(Step.SIGN, None)
+            self.sent_back.emit(PanelStep.SIGN, None)
         elif error.kind in ("needs_category", "needs_exam_category"):
             key = next(iter(study.without_category), None)
-            self.sent_back.emit(Step.DESCRIBE if key else Step.RECOMMEND, key)
+            self.sent_back.emit(PanelStep.DESCRIBE if key else PanelStep.RECOMMEND, key)
 
     def _may_replace(self, volume: Volume, study: Assessment) -> bool:
         question = _("The DICOM database has a signed report on this CT, which you have not opened. Sign another?")
@@ -84,21 +86,21 @@ class Signing:
             return True
         lines = [f"{entry.name}: {' '.join(map(translated, doubts(study, entry)))}" for entry in doubtful]
         question = _("Signing states that these are nodules, and that their outlines are right. Sign?")
-        return self._agrees("\n\n".join([question, *lines]), Step.CORRECT, doubtful[0].key)
+        return self._agrees("\n\n".join([question, *lines]), PanelStep.CORRECT, doubtful[0].key)
 
     def _comparison_stands(self) -> bool:
         question = _("This patient has a prior CT, which you have not compared. Sign without it?")
-        return not self._prior_waits() or self._agrees(question, Step.COMPARE)
+        return not self._prior_waits() or self._agrees(question, PanelStep.COMPARE)
 
     def _advice_stands(self, volume: Volume, study: Assessment) -> bool:
         if study.setting is None and usual.guideline():
-            return self._agrees(_("No guideline is chosen for this exam. Sign without one?"), Step.RECOMMEND)
+            return self._agrees(_("No guideline is chosen for this exam. Sign without one?"), PanelStep.RECOMMEND)
         if not (study.entries and study.advice.needs_reader):
             return True
         if self._offer_types(volume, study):
             return False
         question = _("The guideline gives no single recommendation, and you have typed none. Sign without one?")
-        return study.setting == Setting.SCREENING or self._agrees(question, Step.RECOMMEND)
+        return study.setting == Setting.SCREENING or self._agrees(question, PanelStep.RECOMMEND)
 
     def _offer_types(self, volume: Volume, study: Assessment) -> bool:
         """Asks about the types that keep the guideline from answering. The reader sees its answer before signing."""
@@ -107,7 +109,7 @@ class Signing:
             return False
         types = "\n".join(f"{entry.name}: {translated(TYPES[entry.type])}" for entry in unconfirmed)
         question = _("The guideline cannot be applied until each type is confirmed. Are these right?")
-        if self._agrees(f"{question}\n\n{types}", Step.DESCRIBE, unconfirmed[0].key):
+        if self._agrees(f"{question}\n\n{types}", PanelStep.DESCRIBE, unconfirmed[0].key):
             for nodule in self._logic.nodules(volume):
                 if nodule.entry and nodule.segmentId in [entry.key for entry in unconfirmed]:
                     self._logic.describe(nodule, type=nodule.entry.type)
@@ -115,11 +117,11 @@ class Signing:
         return True
 
     def _show_guideline(self) -> bool:
-        self.sent_back.emit(Step.RECOMMEND, None)
+        self.sent_back.emit(PanelStep.RECOMMEND, None)
         self._feedback.say(_("Not signed yet. Check what the guideline gives, then sign."))
         return False
 
-    def _agrees(self, question: str, step: Step, key: str | None = None) -> bool:
+    def _agrees(self, question: str, step: PanelStep, key: str | None = None) -> bool:
         if dialogs.confirm(question):
             return True
         self.sent_back.emit(step, key)

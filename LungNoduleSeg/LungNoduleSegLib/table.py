@@ -5,16 +5,12 @@ from dataclasses import dataclass
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import (
-    STATUSES,
-    Assessment,
-    Finding,
-    Match,
-    NoduleType,
-    Setting,
-    Side,
-)
+from ctassist.nodule import Assessment, Finding, Match
 from ctassist.nodule.export.text import doubts, ranges
+from ctassist.nodule.follow_up.matches import STATUSES
+from ctassist.nodule.guidelines import Setting
+from ctassist.nodule.lungs import Side
+from ctassist.nodule.measurement.appearance import NoduleType
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal
 from CTAssistLib.widgets import column, emphasise, highlight, hint, read_only_table, set_rows, set_text, swatch, warning

@@ -8,6 +8,8 @@ import qt
 
 from ctassist import nodule as engine
 from ctassist.errors import InputError
+from ctassist.nodule.review.editing import place_axis
+from ctassist.nodule.review.locating import unlocated
 from ctassist.worker.child import CancelledError, WorkerError
 from CTAssistLib.logic import Done
 from CTAssistLib.signals import Signal
@@ -107,7 +109,7 @@ class UpkeepLogic(OutliningLogic):
 
     def _can_locate(self, volume: Volume) -> bool:
         sheet = worksheet_of(volume)
-        return bool(self.deviceName and engine.unlocated(sheet) and sheet.ct.key not in self._unlocatable)
+        return bool(self.deviceName and unlocated(sheet) and sheet.ct.key not in self._unlocatable)
 
     def _start_locating(self, volume: Volume, done: Done[None]) -> None:
         self._is_locating = True
@@ -128,7 +130,7 @@ class UpkeepLogic(OutliningLogic):
         def place() -> None:
             # A refused axis springs back.
             with contextlib.suppress(InputError):
-                engine.place_axis(worksheet_of(volume), key, kind, ends_mm.tolist())
+                place_axis(worksheet_of(volume), key, kind, ends_mm.tolist())
             self.update()
 
         if worksheet_of(volume).exam().review:

@@ -2,7 +2,7 @@
 
 import qt
 
-from ctassist.nodule import SETTINGS
+from ctassist.nodule.guidelines import SETTINGS
 
 GROUP = "CTAssist/Reader"
 

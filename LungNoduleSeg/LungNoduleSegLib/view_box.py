@@ -5,7 +5,7 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.nodule import LUNG_WINDOW_HU
+from ctassist.nodule.review.key_image import LUNG_WINDOW_HU
 from CTAssistLib import slab, views
 from CTAssistLib.widgets import column, row, tool_button
 from LungNoduleSegLib.worksheet import Volume

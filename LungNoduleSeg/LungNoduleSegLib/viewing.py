@@ -1,6 +1,7 @@
 """The part of the module's logic that steers the views."""
 
-from ctassist.nodule import CandidateEntry, Match
+from ctassist.nodule import Match
+from ctassist.nodule.review.candidates import ListedCandidate
 from LungNoduleSegLib import display
 from LungNoduleSegLib.priors import PriorLogic
 from LungNoduleSegLib.scene_nodule import SceneNodule
@@ -12,7 +13,7 @@ class ViewingLogic(PriorLogic):
         """Centres and zooms the views on the section that was measured, and shows the nodule in 3D."""
         display.look_at(nodule)
 
-    def jumpToCandidate(self, candidate: CandidateEntry) -> None:
+    def jumpToCandidate(self, candidate: ListedCandidate) -> None:
         """Centres and zooms the slice views on it."""
         display.look_at_candidate(candidate)
 

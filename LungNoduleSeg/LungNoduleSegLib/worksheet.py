@@ -10,19 +10,14 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.io import StudyInfo
-from ctassist.nodule import (
-    Assessment,
-    Ct,
-    ExamRecord,
-    Measurements,
-    NoduleRecord,
-    SearchRecord,
-    Worksheet,
-    nodule_segment,
-)
-from ctassist.scan import Mask, Scan, Segment
-from ctassist.scan.segment import UNREVIEWED
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.nodule import Assessment, Measurements, Worksheet
+from ctassist.nodule.export.style import nodule_segment
+from ctassist.nodule.review.candidates import SearchRecord
+from ctassist.nodule.review.records import ExamRecord, NoduleRecord
+from ctassist.nodule.segmentation.ct import Ct
+from ctassist.scan import Mask, Scan
+from ctassist.scan.segment import UNREVIEWED, Segment
 from CTAssistLib import sources
 from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
 from CTAssistLib.transforms import drop_rounding_transform

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import qt
 from slicer.i18n import tr as _
 
-from ctassist import optic
 from ctassist.optic import OpticContours
+from ctassist.optic.structures import CHIASM, PATHWAY
 from ctassist.scan import Point
 from CTAssistLib import dialogs
 from CTAssistLib.picker import Picker
@@ -22,9 +22,7 @@ def replaces_edits(contours: OpticContours, names: Iterable[str]) -> bool:
     A chiasm is erased to make way for a better one, but a nerve or another organ because it is not wanted.
     """
     own = [contours[name] for name in names]
-    edited = ", ".join(
-        each.name for each in own if each.edited and (each.mask.count or each.structure is not optic.CHIASM)
-    )
+    edited = ", ".join(each.name for each in own if each.edited and (each.mask.count or each.structure is not CHIASM))
     question = _("You have edited {names}. Draw that anew too, and lose the edits? With No, it stays as it is.")
     return not edited or dialogs.yes_or_no(question.format(names=edited))
 
@@ -49,7 +47,7 @@ class ChiasmTool:
         self._picker.clicked.connect(lambda point_mm: context.attempt(lambda: self._place(point_mm)))
 
     def show(self, contours: OpticContours | None, can_run: bool) -> None:
-        is_possible = bool(contours and optic.CHIASM.name in contours.record.structures)
+        is_possible = bool(contours and CHIASM.name in contours.record.structures)
         self.button.visible, self.button.enabled = is_possible, can_run
         if not (is_possible and can_run):
             self.stop()
@@ -77,11 +75,11 @@ class ChiasmTool:
         if run is None:
             return
         contours = store.read_run(run)
-        chiasm = contours[optic.CHIASM.name]
+        chiasm = contours[CHIASM.name]
         question = _("You have edited {name}. Draw it anew, and lose the edits?").format(name=chiasm.name)
         if chiasm.edited and chiasm.mask.count and not dialogs.confirm(question):
             return
-        nerves = [each.name for each in optic.PATHWAY if each.side and each.name in contours.record.structures]
+        nerves = [each.name for each in PATHWAY if each.side and each.name in contours.record.structures]
 
         def done(_result: None, error: Exception | None) -> None:
             if error:

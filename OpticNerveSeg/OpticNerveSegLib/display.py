@@ -5,9 +5,12 @@ from collections.abc import Collection
 import numpy as np
 import slicer
 
-from ctassist import optic
-from ctassist.optic import CheckedContour, OpticContours
-from ctassist.scan import Grid, Mask, Point, as_point
+from ctassist.optic import OpticContours
+from ctassist.optic.review.checked import CheckedContour
+from ctassist.optic.review.gaps import pieces_of
+from ctassist.optic.structures import ALL_STRUCTURES, CHIASM, ORBITAL, PATHWAY, Structure
+from ctassist.scan import Grid, Mask, Point
+from ctassist.scan.grid import as_point
 from CTAssistLib import views
 from OpticNerveSegLib import store
 from OpticNerveSegLib.store import Segmentation, Volume
@@ -44,17 +47,17 @@ def show_over_ct(volume: Volume | None, opacity: float) -> None:
 def show_whole(run: Segmentation, contours: OpticContours) -> None:
     """Aims the 3D view at all the structures, and the slice views at the orbits, in a slice through the pathway."""
 
-    def union(group: Collection[optic.Structure]) -> Mask:
+    def union(group: Collection[Structure]) -> Mask:
         return Mask.union(contour.mask for contour in contours.structures if contour.structure in group)
 
-    grid, everything = contours.scan.grid, union(optic.ALL_STRUCTURES)
+    grid, everything = contours.scan.grid, union(ALL_STRUCTURES)
     if not everything.count:
         return
     centre_mm, width_mm = _frame_mm(everything, grid)
     views.show_in_3d(run, centre_mm, 1.3 * width_mm)
-    pathway = union(optic.PATHWAY)
+    pathway = union(PATHWAY)
     if pathway.count:
-        centre_mm, width_mm = _frame_mm(union(optic.ORBITAL), grid)
+        centre_mm, width_mm = _frame_mm(union(ORBITAL), grid)
         centre_mm[2] = middle_mm(pathway, grid)[2]
     views.centre_on(centre_mm, width_mm)
 
@@ -66,9 +69,9 @@ def _frame_mm(mask: Mask, grid: Grid) -> tuple[np.ndarray, float]:
     return (points_mm.min(0) + points_mm.max(0)) / 2, width_mm
 
 
-def show_in_window(ct: Volume, structure: optic.Structure) -> None:
+def show_in_window(ct: Volume, structure: Structure) -> None:
     """Switches between the windows for soft tissue and for bone. One that the user has set stays."""
-    if views.window_of(ct) in {each.organ.window_hu for each in optic.ALL_STRUCTURES}:
+    if views.window_of(ct) in {each.organ.window_hu for each in ALL_STRUCTURES}:
         ct.GetDisplayNode().SetWindowLevelMinMax(*structure.organ.window_hu)
 
 
@@ -82,8 +85,8 @@ def chiasm_mm(contours: OpticContours) -> Point:
     """Returns where the chiasm is. Without one, it is where the nerves end, or else the middle of what there is."""
     masks = {contour.structure.name: contour.mask for contour in contours.structures}
     grid = contours.scan.grid
-    chiasm = masks.get(optic.CHIASM.name, Mask.empty())
-    nerves_mm = [grid.to_ras(masks[each.name].indices) for each in optic.PATHWAY if each.name in masks]
+    chiasm = masks.get(CHIASM.name, Mask.empty())
+    nerves_mm = [grid.to_ras(masks[each.name].indices) for each in PATHWAY if each.name in masks]
     ends_mm = [points_mm[points_mm[:, 1].argmin()] for points_mm in nerves_mm if len(points_mm)]
     if ends_mm and not chiasm.count:
         return as_point(np.mean(ends_mm, 0))
@@ -95,4 +98,4 @@ def chiasm_mm(contours: OpticContours) -> Point:
 
 def places_to_check_mm(contour: CheckedContour, grid: Grid) -> list[Point]:
     """Returns a point in each stretch that rests on the shape model, then one in each of the least certain slices."""
-    return [*(middle_mm(piece, grid) for piece in optic.pieces_of(contour.modelled)[:3]), *contour.least_certain_mm]
+    return [*(middle_mm(piece, grid) for piece in pieces_of(contour.modelled)[:3]), *contour.least_certain_mm]

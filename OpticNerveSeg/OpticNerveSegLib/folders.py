@@ -6,13 +6,14 @@ from pathlib import Path
 
 import slicer
 
-from ctassist import batch, optic
+from ctassist import optic
+from ctassist.batch.worklist import update_batch_of
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.results_folder import skipping_if_locked
 from ctassist.optic import OpticContours
 from ctassist.optic.export.folder import extended_set, withdraw_exports
-from ctassist.optic.export.read_folder import results_folder
+from ctassist.optic.export.read_folder import folder_key, holds_contours, read_source, results_folder, stored_scan_key
 from ctassist.scan import Scan
 from CTAssistLib.sources import dicom_files, dicom_source, source_of
 from CTAssistLib.volumes import add_scan, local_grid
@@ -38,11 +39,11 @@ def folder_of(run: Segmentation) -> Path | None:
 
 
 def open_results(folder: Path, volume: Volume | None) -> Segmentation:
-    if not optic.holds_contours(folder):
+    if not holds_contours(folder):
         raise InputError("not_optic_results", path=str(folder))
     volume = volume or _loaded_ct(folder)
     scan = _as_in_its_files(volume) if volume else _linked_ct(folder)
-    key, contours = optic.folder_key(folder), optic.read_contours(folder, scan)
+    key, contours = folder_key(folder), optic.read_contours(folder, scan)
     run = store.add_run(
         volume or add_scan(scan.with_key(contours.scan.content_key), f"{folder.resolve().name} CT"), contours
     )
@@ -70,8 +71,8 @@ def save_results(run: Segmentation, folder: Path | None) -> list[str]:
     add_to = extended_set(folder) if opened_key else None
     new_source = None if opened_key else source_of(store.ct_of(run))
     remarks = optic.write_contours(folder, contours, add_to=add_to, source=new_source, opened_key=opened_key)
-    _remember(run, folder, optic.folder_key(folder))
-    return remarks + batch.update_batch_of(folder)
+    _remember(run, folder, folder_key(folder))
+    return remarks + update_batch_of(folder)
 
 
 def write_copy(run: Segmentation, folder: Path) -> None:
@@ -100,7 +101,7 @@ def _as_in_its_files(volume: Volume) -> Scan:
 
 def _loaded_ct(folder: Path) -> Volume | None:
     """Finds the volume with the very voxels that the results were made from."""
-    key = optic.stored_scan_key(folder)
+    key = stored_scan_key(folder)
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if key else ():
         with contextlib.suppress(InputError):
             if _as_in_its_files(volume).content_key == key:
@@ -109,7 +110,7 @@ def _loaded_ct(folder: Path) -> Volume | None:
 
 
 def _linked_ct(folder: Path) -> Scan:
-    source = optic.read_source(folder)
+    source = read_source(folder)
     if source is None or not source.path.exists():
         raise InputError("optic_ct_not_found", path=str(folder))
     return read_scan(source.path, source.series)

@@ -15,9 +15,18 @@ from slicer.i18n import tr as _
 import CTAssistLib
 from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.optic import CheckedContour, Margin, MarginLike, OpticContours, Preferences, Prv, Request
+from ctassist.optic import OpticContours, Preferences
+from ctassist.optic.contour import drawing_contours
 from ctassist.optic.contouring.model import warm_up, weights_name
 from ctassist.optic.export.read_folder import is_results_folder
+from ctassist.optic.redraw import placing_chiasm, taking_from_mr
+from ctassist.optic.request import OpticRequest
+from ctassist.optic.review.checked import CheckedContour
+from ctassist.optic.review.concerns import export_concerns
+from ctassist.optic.review.margin import Margin, MarginLike
+from ctassist.optic.review.prv import Prv
+from ctassist.optic.stages import Host
+from ctassist.optic.structures import HIPPOCAMPI, chosen_structures
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
@@ -162,7 +171,7 @@ class OpticNerveSegLogic(WorkerLogic):
     def prvMargin(self, segmentationNode: Segmentation, organs: Organs = "pathway") -> Margin | None:
         """Returns the margin of the first of these organs that has a PRV."""
         margins_mm = store.read_run(segmentationNode).margins_mm
-        return next((margins_mm[s.name] for s in optic.chosen_structures(organs) if s.name in margins_mm), None)
+        return next((margins_mm[s.name] for s in chosen_structures(organs) if s.name in margins_mm), None)
 
     def setPrvMargin(
         self,
@@ -212,7 +221,7 @@ class OpticNerveSegLogic(WorkerLogic):
 
     def exportConcerns(self, segmentationNode: Segmentation) -> list[str]:
         """Returns a line for whatever is broken, empty or unreviewed. The panel asks about these before it exports."""
-        return optic.export_concerns(store.read_run(segmentationNode), translated)
+        return export_concerns(store.read_run(segmentationNode), translated)
 
     def exportRtstruct(
         self, segmentationNode: Segmentation, path: PathLike, addTo: PathLike | None = None
@@ -258,16 +267,16 @@ class OpticNerveSegLogic(WorkerLogic):
 
     def _request(
         self, organs: Organs, dsrf_only: bool, has_mr: bool = False, chiasm_at: Sequence[float] | None = None
-    ) -> Request:
-        return Request.of(organs, has_mr=has_mr, chiasm_at=chiasm_at, weights=self.weights, dsrf_only=dsrf_only)
+    ) -> OpticRequest:
+        return OpticRequest.of(organs, has_mr=has_mr, chiasm_at=chiasm_at, weights=self.weights, dsrf_only=dsrf_only)
 
-    def _host(self, volume: Volume, on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None) -> optic.Host:
-        return optic.Host(partial(scan_near, volume), self.progressed.emit, on_registered, store.unbent_slices(volume))
+    def _host(self, volume: Volume, on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None) -> Host:
+        return Host(partial(scan_near, volume), self.progressed.emit, on_registered, store.unbent_slices(volume))
 
     def _contouring(
         self,
         volume: Volume,
-        request: Request,
+        request: OpticRequest,
         preferences: Preferences | PathLike | None,
         mr_node: Volume | None,
         same_patient: bool,
@@ -276,7 +285,7 @@ class OpticNerveSegLogic(WorkerLogic):
         given = None if mr_node is None else mr.as_input(mr_node, volume, same_patient)
         registrations: list[np.ndarray] = []
         host, slices = self._host(volume, registrations.append), world_slices(volume, rigid_only=False)
-        run = store.add_run(volume, (yield from optic.drawing_contours(scan, request, site, given, host, slices)))
+        run = store.add_run(volume, (yield from drawing_contours(scan, request, site, given, host, slices)))
         # An MR that is too thick to contour on can still be looked at, and clicked on.
         if given and registrations and mr_node and mr_node.GetScene():
             mr.fuse(run, mr_node, registrations[0] @ ijk_to_ras(given.scan.grid))
@@ -285,7 +294,7 @@ class OpticNerveSegLogic(WorkerLogic):
 
     def _placing(self, run: Segmentation, point: Sequence[float], replace_edited: bool, dsrf_only: bool) -> Job[None]:
         options, host = self._request("pathway", dsrf_only), self._host(store.ct_of(run))
-        contours = yield from optic.placing_chiasm(partial(_read_again, run), point, options, replace_edited, host)
+        contours = yield from placing_chiasm(partial(_read_again, run), point, options, replace_edited, host)
         store.write_redrawn(run, contours)
         self._watcher.watch()
 
@@ -301,13 +310,13 @@ class OpticNerveSegLogic(WorkerLogic):
         dsrfOnly: bool = False,
     ) -> Job[None]:
         given, site = mr.as_input(mr_node, store.ct_of(run), samePatient), optic.load_preferences(preferences)
-        options = Request(optic.HIPPOCAMPI if hippocampi else (), weights=self.weights, dsrf_only=dsrfOnly)
+        options = OpticRequest(HIPPOCAMPI if hippocampi else (), weights=self.weights, dsrf_only=dsrfOnly)
 
         def registered(mr_to_ct: np.ndarray) -> None:
             mr.fuse(run, mr_node, mr_to_ct @ ijk_to_ras(given.scan.grid))
 
         host, read = self._host(store.ct_of(run), registered), partial(_read_again, run)
-        store.write_redrawn(run, (yield from optic.taking_from_mr(read, given, options, replaceEdited, site, host)))
+        store.write_redrawn(run, (yield from taking_from_mr(read, given, options, replaceEdited, site, host)))
         self._watcher.watch()
 
     def _write_prvs(self, run: Segmentation, contours: OpticContours) -> None:

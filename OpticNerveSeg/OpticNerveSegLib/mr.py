@@ -4,9 +4,13 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.scan import Grid, Scan, overlapping_slices_mm
+from ctassist.optic.mr.registration import registering_mr
+from ctassist.optic.request import Mr
+from ctassist.optic.structures import SOFT_WINDOW_HU
+from ctassist.optic.uneven import UnevenScan
+from ctassist.scan import Grid, Scan
+from ctassist.scan.scan import overlapping_slices_mm
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.checks import require_undamaged
@@ -19,13 +23,13 @@ from OpticNerveSegLib.store import Segmentation, Volume
 
 def registering(run: Segmentation, mr: Volume) -> Job[slicer.vtkMRMLLinearTransformNode]:
     contours, placed = store.read_run(run), as_input(mr, store.ct_of(run)).scan
-    uneven = optic.UnevenScan.of(contours.scan, store.unbent_slices(store.ct_of(run)))
+    uneven = UnevenScan.of(contours.scan, store.unbent_slices(store.ct_of(run)))
     ct = uneven.even_scan if uneven else contours.scan
-    matrix = yield from optic.registering_mr(ct, placed, display.chiasm_mm(contours))
+    matrix = yield from registering_mr(ct, placed, display.chiasm_mm(contours))
     return fuse(run, mr, matrix @ ijk_to_ras(placed.grid))
 
 
-def as_input(mr: Volume, ct: Volume, same_patient: bool = False) -> optic.Mr:
+def as_input(mr: Volume, ct: Volume, same_patient: bool = False) -> Mr:
     """An MR as it lies in the scene. One that was registered to this CT keeps its place, even if corrected by hand."""
     if mr is ct:
         raise InputError("mr_is_ct")
@@ -33,7 +37,7 @@ def as_input(mr: Volume, ct: Volume, same_patient: bool = False) -> optic.Mr:
     is_placed = any(store.ct_of(run) is ct and run.GetNodeReference(display.MR_ROLE) is mr for run in store.all_runs())
     grid = _world_grid(mr)  # First, as it refuses a node without voxels.
     scan = Scan(slicer.util.arrayFromVolume(mr), grid, slices_mm=overlapping_slices_mm(slice_thickness_mm(mr), grid))
-    return optic.Mr(scan, not same_patient and has_other_id(mr, ct), is_placed)
+    return Mr(scan, not same_patient and has_other_id(mr, ct), is_placed)
 
 
 def has_other_id(one: Volume, other: Volume) -> bool:
@@ -55,7 +59,7 @@ def fuse(run: Segmentation, mr: Volume, voxels_to_ct: np.ndarray) -> slicer.vtkM
         mr.SetAndObserveTransformNodeID(transform.GetID())
     run.SetNodeReferenceID(display.MR_ROLE, mr.GetID())
     # A panel takes a volume that was just loaded for the CT, and gives it a window in which an MR is white.
-    if mr.GetDisplayNode() and window_of(mr) == optic.SOFT_WINDOW_HU:
+    if mr.GetDisplayNode() and window_of(mr) == SOFT_WINDOW_HU:
         mr.GetDisplayNode().SetAutoWindowLevel(True)
     return transform
 

@@ -7,6 +7,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from ctassist import optic
+from ctassist.optic.redraw import taken_from_mr
+from ctassist.optic.review.record import Origin
 from CTAssistLib import dialogs, views
 from CTAssistLib.widgets import button, node_selector, row
 from OpticNerveSegLib import display, mr, store
@@ -115,7 +117,7 @@ class MrBox:
             node,
             done,
             hippocampi=self._organs.boxes["hippocampi"].checked,
-            replaceEdited=replaces_edits(contours, optic.taken_from_mr(contours)),
+            replaceEdited=replaces_edits(contours, taken_from_mr(contours)),
             preferences=site_preferences(),
             samePatient=True,
             dsrfOnly=self._organs.dsrf_only,
@@ -128,8 +130,8 @@ class MrBox:
 
 
 def _what_was_taken(contours: optic.OpticContours) -> str:
-    names = [each.name for each in contours.structures if each.drawn_from is optic.Origin.MR and each.mask.count]
+    names = [each.name for each in contours.structures if each.drawn_from is Origin.MR and each.mask.count]
     texts = [_("From the MR: {names}.").format(names=", ".join(names)) if names else _("Nothing is from the MR.")]
-    if any(each.drawn_from is optic.Origin.CLICK for each in contours.structures):
+    if any(each.drawn_from is Origin.CLICK for each in contours.structures):
         texts.append(_("The chiasm stays where you clicked."))
     return " ".join(texts)

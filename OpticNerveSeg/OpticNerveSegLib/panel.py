@@ -6,11 +6,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist import optic
-from ctassist.batch import batch_of
+from ctassist.batch.worklist import batch_of
 from ctassist.errors import InputError
 from ctassist.optic import phantom
+from ctassist.optic.export.read_folder import holds_contours, stored_scan_key
+from ctassist.optic.review.concerns import alerts
 from ctassist.optic.review.margin import margin_text
+from ctassist.optic.structures import CHIASM, SOFT_WINDOW_HU
 from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
 from CTAssistLib.batch_box import BatchOptions
@@ -43,7 +45,7 @@ from OpticNerveSegLib.store import Segmentation, Volume
 SHOWN_RUN_ROLE = "Contours"
 
 
-class Panel(ModulePanel[OpticNerveSegLogic]):
+class OpticPanel(ModulePanel[OpticNerveSegLogic]):
     def __init__(self, logic: OpticNerveSegLogic) -> None:
         super().__init__(logic)
         self._runs: list[Segmentation] = []
@@ -105,7 +107,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
             contours = self.logic.structureSet(run) if run else None
         finally:  # If the run cannot be read, another's table must not stay.
             self.results.visible = contours is not None
-            set_text(self.alerts, "\n".join(optic.alerts(contours, translated)) if contours else "")
+            set_text(self.alerts, "\n".join(alerts(contours, translated)) if contours else "")
             self.review.show(contours)
             self.chiasm.show(contours, can_run and is_idle)
             # The worklist's own Save also brings the batch's table up to date.
@@ -117,7 +119,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
 
     def show_ct(self, volume: Volume | None) -> None:
         super().show_ct(volume)
-        set_default_window(volume, optic.SOFT_WINDOW_HU)
+        set_default_window(volume, SOFT_WINDOW_HU)
         self.logic.showOnly(self.run, self.review.uncertainty_button.checked)
 
     def exit(self) -> None:
@@ -183,7 +185,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
     def _redrawn(self, text: str) -> None:
         self.say(text)
         self._show_run()
-        self.review.start(optic.CHIASM.name)
+        self.review.start(CHIASM.name)
 
     def _open(self) -> None:
         folder = dialogs.choose_folder(self.widget, _("A results folder, a folder with an RTSTRUCT, or a batch"))
@@ -219,7 +221,7 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
     def _open_case(self, folder: Path, volume: Volume) -> None:
         self.ct_selector.setCurrentNode(volume)
         self.show_ct(volume)
-        if optic.holds_contours(folder):
+        if holds_contours(folder):
             self.open_results(folder, volume)
 
     def _save_case(self, folder: Path, volume: Volume) -> None:
@@ -245,4 +247,4 @@ class Panel(ModulePanel[OpticNerveSegLogic]):
 
 
 def _is_of_unknown_ct(folder: Path) -> bool:
-    return optic.holds_contours(folder) and not optic.stored_scan_key(folder)
+    return holds_contours(folder) and not stored_scan_key(folder)

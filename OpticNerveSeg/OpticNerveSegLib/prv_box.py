@@ -8,7 +8,10 @@ import qt
 from slicer.i18n import tr as _
 
 from ctassist import optic
-from ctassist.optic import Margin, MarginLike, OpticContours
+from ctassist.optic import OpticContours
+from ctassist.optic.review.descriptions import prv_text
+from ctassist.optic.review.margin import MAX_MARGIN_MM, Margin, MarginLike, Rounding, checked_margin
+from ctassist.optic.structures import COMBINED, GROUPS
 from CTAssistLib import dialogs
 from CTAssistLib.messages import translated
 from CTAssistLib.widgets import Choice, button, check_box, column, hint, row, section, set_text, tool_button
@@ -29,9 +32,9 @@ class MarginRow:
 
     def __init__(self, title: str, organs: str, on_changed: Callable[["MarginRow"], None]) -> None:
         self.organs = organs
-        self.names = [structure.name for structure in optic.GROUPS[organs]]
+        self.names = [structure.name for structure in GROUPS[organs]]
         if organs == "pathway":
-            self.names.append(optic.COMBINED.name)
+            self.names.append(COMBINED.name)
         self.box = check_box(title, lambda: on_changed(self))
         self.fields = [_margin_field(lambda: on_changed(self) if self.box.checked else None) for _axis in range(3)]
         self.margin = self.fields[0]
@@ -67,7 +70,7 @@ class MarginRow:
 
 def _margin_field(on_changed: Callable[[], None]) -> qt.QDoubleSpinBox:
     field = qt.QDoubleSpinBox()
-    field.setRange(MIN_MARGIN_MM, optic.MAX_MARGIN_MM)
+    field.setRange(MIN_MARGIN_MM, MAX_MARGIN_MM)
     field.decimals, field.singleStep = 1, 0.5
     field.value, field.suffix = DEFAULT_MARGIN_MM, _(" mm")
     # Otherwise the 2 of 2.5 would be applied, and the field rewritten, before the rest is typed.
@@ -119,15 +122,15 @@ class PrvBox:
             for margin_row in self.rows.values():
                 margin_row.show(contours, self.by_axis_box.checked)
         roundings: dict[str | None, str] = {
-            optic.Rounding.OUTWARD: _("Round outward to whole slices"),
-            optic.Rounding.NEAREST: _("Round to the nearest slice"),
+            Rounding.OUTWARD: _("Round outward to whole slices"),
+            Rounding.NEAREST: _("Round to the nearest slice"),
         }
-        self.rounding.show(roundings, contours.record.rounding if contours else optic.Rounding.OUTWARD)
+        self.rounding.show(roundings, contours.record.rounding if contours else Rounding.OUTWARD)
         self.rounding.widget.enabled = self.by_axis_box.enabled = contours is not None
         self.combined_box.checked = bool(contours and contours.record.combined)
         self.combined_box.enabled = bool(contours and contours.has_pathway)
         prvs = contours.prvs.values() if contours else []
-        set_text(self.achieved, "\n".join(f"{prv.name}: {optic.prv_text(prv, translated)}" for prv in prvs))
+        set_text(self.achieved, "\n".join(f"{prv.name}: {prv_text(prv, translated)}" for prv in prvs))
         self.save_button.enabled = contours is not None
         self._show_site()
 
@@ -137,7 +140,7 @@ class PrvBox:
     def margins_mm(self, groups: list[str]) -> dict[str, Margin]:
         """Returns the margins that are ticked, of these groups."""
         ticked = {group: self.rows[group].margin_mm for group in groups}
-        return {group: optic.checked_margin(margin_mm) for group, margin_mm in ticked.items() if margin_mm}
+        return {group: checked_margin(margin_mm) for group, margin_mm in ticked.items() if margin_mm}
 
     def _show_site(self) -> None:
         path = site_preferences()
@@ -164,7 +167,7 @@ class PrvBox:
 
     def _set_combined(self) -> None:
         run, logic, is_wanted = self._context.run(), self._context.logic, self.combined_box.checked
-        if run and (is_wanted or self._may_discard([optic.COMBINED.name])):
+        if run and (is_wanted or self._may_discard([COMBINED.name])):
             self._context.attempt(lambda: logic.setCombined(run, is_wanted, site_preferences()))
         logic.changed.emit()
 

@@ -7,8 +7,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist import optic
-from ctassist.optic import CheckedContour, OpticContours
+from ctassist.optic import OpticContours
+from ctassist.optic.review.checked import CheckedContour
+from ctassist.optic.review.descriptions import cautions, origin_text, state_text
+from ctassist.optic.review.record import Origin
+from ctassist.optic.structures import CHIASM, COMBINED, EYE
 from CTAssistLib import views
 from CTAssistLib.editor import open_segment_editor
 from CTAssistLib.messages import translated
@@ -77,21 +80,21 @@ class ReviewBox:
         if contour is None:
             self.details.text = _("You added this segment. Exports hold it while it is ticked.")
             return
-        texts, is_clicked = optic.cautions(contour, translated), contour.drawn_from is optic.Origin.CLICK
+        texts, is_clicked = cautions(contour, translated), contour.drawn_from is Origin.CLICK
         if self._is_combined():
             texts = [_("Both nerves and the chiasm as one. It follows their edits, and exports state their doubts.")]
         elif self._contours and contour in self._contours.missing:  # The panel says the rest above the table.
             texts = [_("It is not contoured. Press Edit to draw it by hand.")]
-        if contour.drawn_from is not optic.Origin.CT:
-            texts.insert(0, optic.origin_text(contour, translated))
+        if contour.drawn_from is not Origin.CT:
+            texts.insert(0, origin_text(contour, translated))
         if contour.review:
-            texts.insert(0, optic.state_text(contour, translated))
+            texts.insert(0, state_text(contour, translated))
         elif contour.mask.count and not contour.edited and not self._is_combined() and not is_clicked:
             if contour.confidence is not None:
                 texts.append(_("Confidence {value}.").format(value=f"{contour.confidence:.2f}"))
             if contour.agreement is not None:
                 texts.append(_("The networks agree at Dice {value}.").format(value=f"{contour.agreement:.2f}"))
-        self.details.text = f"{contour.name}: {' '.join(texts).strip() or optic.state_text(contour, translated)}"
+        self.details.text = f"{contour.name}: {' '.join(texts).strip() or state_text(contour, translated)}"
 
     def _selected(self) -> None:
         self._jumps = itertools.count()
@@ -103,7 +106,7 @@ class ReviewBox:
         if shown and shown.mask.count:
             self._context.show_run()
             views.jump_to(display.middle_mm(shown.mask, self._contours.scan.grid))
-        elif self.table.selected == optic.CHIASM.name:
+        elif self.table.selected == CHIASM.name:
             self._context.show_run()
             views.jump_to(display.chiasm_mm(self._contours))
 
@@ -113,7 +116,7 @@ class ReviewBox:
             display.show_in_window(store.ct_of(run), self.selected.structure)
 
     def _is_combined(self) -> bool:
-        return bool(self.selected and self.selected.structure is optic.COMBINED)
+        return bool(self.selected and self.selected.structure is COMBINED)
 
     def _ticked(self, key: str, is_ticked: bool) -> None:
         self._attempt(lambda run: self._context.logic.setExported(run, key, is_ticked))
@@ -138,7 +141,7 @@ class ReviewBox:
         self._context.show_run()
         open_segment_editor(volume, node, segment_id)
         # A lens lies inside its eye, and by default painting either would erase the other.
-        if any(contour.structure.organ is optic.EYE for contour in contours.structures):
+        if any(contour.structure.organ is EYE for contour in contours.structures):
             editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
             editor.SetOverwriteMode(editor.OverwriteNone)
 

@@ -9,12 +9,18 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.optic import CheckedContour, Drawing, Drawn, OpticContours, Prv, PrvRecord, Record
-from ctassist.scan import Mask, Segment
-from ctassist.scan.segment import UNREVIEWED
-from ctassist.scan.slices import Layout
+from ctassist.optic import OpticContours
+from ctassist.optic.review.checked import CheckedContour
+from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
+from ctassist.optic.review.names import prv_name
+from ctassist.optic.review.prv import Prv
+from ctassist.optic.review.record import OpticRecord, PrvRecord
+from ctassist.optic.review.segments import added_segment, drawn_prv_segment, organ_segment
+from ctassist.optic.structures import EXPORTABLE, EYE
+from ctassist.scan import Mask
+from ctassist.scan.segment import UNREVIEWED, Segment
+from ctassist.scan.slices import SliceLayout
 from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
 from CTAssistLib.volumes import add_volume, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import Pair
@@ -56,15 +62,15 @@ def all_results() -> list[Pair]:
     return [(ct_of(run), node) for run in all_runs() for node in nodes_of(run)]
 
 
-def read_record(run: Segmentation) -> Record:
-    record = Record.from_json(run.GetAttribute(RECORD_ATTRIBUTE) or "", run.GetName())
+def read_record(run: Segmentation) -> OpticRecord:
+    record = OpticRecord.from_json(run.GetAttribute(RECORD_ATTRIBUTE) or "", run.GetName())
     if run.GetAttribute(MARGIN_ATTRIBUTE):
         margin = PrvRecord(float(run.GetAttribute(MARGIN_ATTRIBUTE)))
         return replace(record, prvs=dict.fromkeys(record.structures, margin))
     return record
 
 
-def write_record(run: Segmentation, record: Record) -> None:
+def write_record(run: Segmentation, record: OpticRecord) -> None:
     run.SetAttribute(RECORD_ATTRIBUTE, json.dumps(record.saved()))
     run.RemoveAttribute(MARGIN_ATTRIBUTE)
 
@@ -106,7 +112,7 @@ def fingerprint(contours: OpticContours) -> object:
     return organs, drawn, contours.margins_mm, contours.record.rounding, contours.record.left_out
 
 
-def unbent_slices(volume: Volume) -> Layout | None:
+def unbent_slices(volume: Volume) -> SliceLayout | None:
     """Where each slice lies. None if a transform bends them, so that they have no one place."""
     try:
         return world_slices(volume, rigid_only=True)
@@ -116,12 +122,12 @@ def unbent_slices(volume: Volume) -> Layout | None:
         return None
 
 
-def segment_places(run: Segmentation, record: Record) -> dict[str, tuple[Segmentation, str]]:
+def segment_places(run: Segmentation, record: OpticRecord) -> dict[str, tuple[Segmentation, str]]:
     """The node and ID of each organ and of each segment that the user added, by its key in the run's `Drawing`."""
     places = {segment_id: (run, segment_id) for segment_id in _segment_ids(run)}
     added = {key: run.GetSegmentation().GetSegment(key).GetName() for key in places if key not in record.structures}
     vacant = [name for name in record.structures if added and not read_mask(ct_of(run), run, name).count]
-    for name, segment_id in optic.drawn_anew(added, vacant).items():
+    for name, segment_id in drawn_anew(added, vacant).items():
         places[name] = places.pop(segment_id)
     prv_node = run.GetNodeReference(PRV_ROLE)
     for segment_id in _segment_ids(prv_node):
@@ -136,7 +142,7 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     for contour in contours.structures:
         add_organ(run, contour, contour.structure.name)
     for key, drawn in contours.added.items():
-        add_segment(optic.added_segment(drawn), volume, run, key)
+        add_segment(added_segment(drawn), volume, run, key)
     write_record(run, replace(contours.record, prvs={}))
     write_prvs(run, contours)
     _add_modelled(run, contours.structures)
@@ -145,13 +151,13 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
         node = _add_companion(run, _("{contours} other structures"), OTHERS_ROLE, "CTAssist.OthersOn")
         node.GetDisplayNode().SetSliceIntersectionThickness(1)
         for number, drawn in enumerate(contours.others, start=1):
-            add_segment(optic.added_segment(drawn), volume, node, f"Other_{number}")
+            add_segment(added_segment(drawn), volume, node, f"Other_{number}")
     return run
 
 
 def add_organ(run: Segmentation, contour: CheckedContour, segment_id: str) -> None:
     add_segment(_organ_segment(contour), ct_of(run), run, segment_id)
-    if contour.structure.organ is optic.EYE:
+    if contour.structure.organ is EYE:
         run.GetDisplayNode().SetSegmentOpacity3D(segment_id, 0.35)  # Its lens shows through.
 
 
@@ -207,7 +213,7 @@ def write_prvs(run: Segmentation, contours: OpticContours) -> None:
     for name, segment_id in ids.items():
         drawn, segment = contours.drawing.prvs[name], node.GetSegmentation().GetSegment(segment_id)
         if segment is None:
-            add_segment(optic.drawn_prv_segment(drawn, optic.EXPORTABLE[name]), volume, node, segment_id)
+            add_segment(drawn_prv_segment(drawn, EXPORTABLE[name]), volume, node, segment_id)
         elif read_mask(volume, node, segment_id).shape_key != drawn.mask.shape_key:
             _replace_overlapping(drawn.mask, volume, node, segment_id)
     if node and not _segment_ids(node):
@@ -234,7 +240,7 @@ def write_modelled(run: Segmentation, contours: OpticContours) -> None:
 
 def _organ_segment(contour: CheckedContour) -> Segment:
     """Its doubts follow its edits, so a tag would fall behind."""
-    return replace(optic.organ_segment(contour), doubts=())
+    return replace(organ_segment(contour), doubts=())
 
 
 def _modelled_segment(contour: CheckedContour) -> Segment:
@@ -285,8 +291,8 @@ def _add_uncertainty(run: Segmentation, contours: OpticContours) -> None:
     run.SetNodeReferenceID(UNCERTAINTY_ROLE, overlay.GetID())
 
 
-def _prv_ids(record: Record) -> dict[str, str]:
-    return {name: optic.prv_name(name, saved.margin_mm) for name, saved in record.prvs.items()}
+def _prv_ids(record: OpticRecord) -> dict[str, str]:
+    return {name: prv_name(name, saved.margin_mm) for name, saved in record.prvs.items()}
 
 
 def _segment_ids(node: Segmentation | None) -> list[str]:

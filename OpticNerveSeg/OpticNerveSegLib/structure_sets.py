@@ -9,8 +9,9 @@ from slicer.i18n import tr as _
 
 from ctassist import optic
 from ctassist.errors import InputError
-from ctassist.io import ScanSource, find_scans, read_scan
+from ctassist.io import read_scan
 from ctassist.io.dicom.rtstruct_read import StructureSet
+from ctassist.io.tree import ScanSource, find_scans
 from ctassist.optic import OpticContours
 from ctassist.optic.export.read_rtstruct import in_form, order_of, our_structure_sets
 from ctassist.scan import Scan

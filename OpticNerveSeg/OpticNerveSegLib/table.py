@@ -5,7 +5,9 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
-from ctassist.optic import CheckedContour, Drawn, OpticContours, State
+from ctassist.optic import OpticContours
+from ctassist.optic.review.checked import CheckedContour, State
+from ctassist.optic.review.drawing import Drawn
 from CTAssistLib.widgets import highlight, read_only_table, set_rows, swatch
 
 NAME, VOLUME, GAP, MODEL, STATUS = range(5)

@@ -7,8 +7,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from ctassist import metrics
-from ctassist.scan import PATIENT_AXES, Grid, Mask, Reorientation
+from ctassist.scan import Grid, Mask
 from ctassist.scan.agreement import agreement
+from ctassist.scan.grid import PATIENT_AXES, Reorientation
 
 SPACING_MM = np.array([2.5, 1.0, 0.5])
 SHAPE = (12, 30, 50)

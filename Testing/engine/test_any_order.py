@@ -3,6 +3,8 @@
 import json
 
 from ctassist import nodule
+from ctassist.nodule.review.comparing import confirm_all, set_unmatched
+from ctassist.nodule.review.copying import copy_worksheet
 from ctassist.nodule.review.records import exam_from_json, exam_to_json
 from support import patient_machine, rounds
 
@@ -37,10 +39,10 @@ class InMemory(patient_machine.Patient):
         rounds.compare(self.sheets[index], self.sheets[index - 1], days)
 
     def confirm_all(self, index):
-        nodule.confirm_all(self.sheets[index])
+        confirm_all(self.sheets[index])
 
     def set_new(self, index, key):
-        nodule.set_unmatched(self.sheets[index], key, "new")
+        set_unmatched(self.sheets[index], key, "new")
 
     def sign(self, index, name):
         nodule.sign(self.sheets[index], name)
@@ -52,7 +54,7 @@ class InMemory(patient_machine.Patient):
         """Each round must also say the same without its prior."""
         for index, old in enumerate(list(self.sheets)):
             sheet = self.sheets[index] = nodule.ScanWorksheet(old.scan)
-            nodule.copy_worksheet(old, sheet)
+            copy_worksheet(old, sheet)
             sheet.last_number = old.last_number
             sheet.store_exam(exam_from_json(json.loads(json.dumps(exam_to_json(sheet.exam())))))
             assert patient_machine.report(sheet.assessment()) == patient_machine.report(old.assessment())

@@ -17,7 +17,8 @@ import SimpleITK as sitk
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import Worklist, cluster, nodule_case, optic_case, run, scores, steps
+from ctassist.batch import Worklist, cluster, run, steps
+from ctassist.batch.jobs import nodule_case, optic_case, scores
 from ctassist.cli import main
 from ctassist.inference.weights import SHIPPED, load_weights, save_weights
 from support.batches import CLICK, InProcess, cohort

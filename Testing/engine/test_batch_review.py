@@ -9,10 +9,11 @@ import SimpleITK as sitk
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import Worklist, optic_case, run
-from ctassist.batch.case_folder import digests, read_outcome
+from ctassist.batch import Worklist, run
+from ctassist.batch.jobs import optic_case
+from ctassist.batch.output.case_folder import digests, read_outcome
 from ctassist.cli import main
-from ctassist.optic import chosen_structures
+from ctassist.optic.structures import chosen_structures
 from support.batches import CLICK, InProcess, cohort, erase_a_slice
 from support.dicom import write_series
 from support.optic import drawn_contours, small_head

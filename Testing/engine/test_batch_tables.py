@@ -5,9 +5,9 @@ import zipfile
 import pytest
 
 from ctassist import InputError
-from ctassist.batch.case_ids import assign_ids
+from ctassist.batch.cohort.privacy import holds_name, name_spellings
 from ctassist.batch.discovery import find_cases
-from ctassist.batch.privacy import holds_name, name_spellings
+from ctassist.batch.output.case_ids import assign_ids
 from support.dicom import write_series
 from support.scans import lung
 

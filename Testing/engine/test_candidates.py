@@ -11,8 +11,9 @@ import ctassist
 from ctassist import InputError, nodule
 from ctassist.batch import Worklist, run
 from ctassist.cli import main
-from ctassist.io import read_segments
-from ctassist.nodule.detection import Caution
+from ctassist.io.label_maps import read_segments
+from ctassist.nodule.detection import SearchCaution
+from ctassist.nodule.export.read_folder import results_state
 from ctassist.scan import Mask
 from ctassist.worker.job import run_job
 from support.batches import CLICK, InProcess
@@ -141,7 +142,7 @@ def test_signing_needs_every_decision_and_ends_with_one(sheet, monkeypatch, whol
 def test_no_export_takes_a_candidate_for_a_nodule_or_says_that_there_is_none(
     scan, tmp_path, monkeypatch, capsys, validator, places
 ):
-    propose(monkeypatch, places, [Caution.PARTIAL_CHEST])
+    propose(monkeypatch, places, [SearchCaution.PARTIAL_CHEST])
     write_series(tmp_path / "ct", scan)
     assert main(["nodule", "ct", "--find", "-o", "out"]) == 0
     assert main(["report", "ct", "out", "--setting=screening"]) == 0
@@ -159,7 +160,7 @@ def test_no_export_takes_a_candidate_for_a_nodule_or_says_that_there_is_none(
         "key images": pydicom.dcmread(images[0]).ImageComments,
     }
     for name, text in texts.items():
-        assert "NOT READ YET" in text and Caution.PARTIAL_CHEST.text in text, name
+        assert "NOT READ YET" in text and SearchCaution.PARTIAL_CHEST.text in text, name
         assert not [words for words in NO_NODULES if words in text], name
         assert all(f"Candidate {number + 1}, unreviewed" in text for number in range(len(places))), name
 
@@ -183,12 +184,12 @@ def test_deciding_from_the_command_line(scan, tmp_path, capsys, searches):
     assert "search" not in json.loads((tmp_path / "out/nodules.json").read_text())
     assert main(["report", "ct.nrrd", "out", "--accept=1"]) == 1 and "not searched" in capsys.readouterr().err
     assert main(["nodule", "ct.nrrd", "--find", "--finder-weights=mine", "--add", "-o", "out"]) == 0
-    assert searches[-1].name == "mine" and nodule.results_state(tmp_path / "out") == "draft"
+    assert searches[-1].name == "mine" and results_state(tmp_path / "out") == "draft"
     undecided = ["listed", "unreviewed", "unreviewed"]
     assert report("--accept", "2", "--reject", "2", "3") == (1, undecided)
     assert report("--accept=2", "--reviewed-by=Ann") == (1, undecided)
     assert report("--reject=3") == (0, ["listed", "unreviewed", "rejected"])
-    assert nodule.results_state(tmp_path / "out") == "edited"
+    assert results_state(tmp_path / "out") == "edited"
     assert report("--accept=2", "--reviewed-by=Ann") == (0, ["listed", "accepted", "rejected"])
     assert [(row["name"], row["status"]) for row in read_csv(tmp_path / "out/nodules.csv")] == [
         ("Nodule 1", "reviewed"),
@@ -209,13 +210,13 @@ def test_a_prior_is_searched_too_unless_it_is_signed(tmp_path, searches):
 
     assert main(["report", "PRIOR", "pair/prior", "--reject", "2", "3", "--reviewed-by=Ann"]) == 0
     assert main(["nodule", "CT", "--find", "--prior=PRIOR", "--add", "-o", "pair"]) == 0
-    assert len(searches) == 3 and nodule.results_state(tmp_path / "pair/prior") == "reviewed"
+    assert len(searches) == 3 and results_state(tmp_path / "pair/prior") == "reviewed"
 
 
 def test_the_manual(scan, tmp_path):
     write_series(tmp_path / "CT", scan)
     assert set(run_commands("docs/finding-nodules.md", "From the command line or Python")) == {0}
-    assert nodule.results_state(tmp_path / "results") == "reviewed"
+    assert results_state(tmp_path / "results") == "reviewed"
     sheet = run_python("docs/finding-nodules.md", "From the command line or Python")["sheet"]
     assert states(sheet.assessment()) == {1: "accepted", 2: "rejected", 3: "unreviewed"}
 

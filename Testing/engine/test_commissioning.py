@@ -15,15 +15,21 @@ import SimpleITK as sitk
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import Case, Settings, optic_case
-from ctassist.batch.case_folder import digests
+from ctassist.batch.cohort.case import Case
 from ctassist.batch.commissioning import cases, change, scoring
 from ctassist.batch.commissioning.scored import read_runs
+from ctassist.batch.jobs import optic_case
+from ctassist.batch.output.case_folder import digests
+from ctassist.batch.settings import Settings
 from ctassist.cli import main
-from ctassist.io import write_structure_set
+from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.io.html import picture_at
-from ctassist.optic import Preferences, chosen_structures
-from ctassist.scan import PATIENT_AXES, Algorithm, Grid, Mask, Scan, Segment, Terminology
+from ctassist.optic import Preferences
+from ctassist.optic.structures import chosen_structures
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.codes import Terminology
+from ctassist.scan.grid import PATIENT_AXES
+from ctassist.scan.segment import Algorithm, Segment
 from support.batches import CLICK, InProcess, erase_a_slice
 from support.candidates import NOTHING, SECOND, propose, two_nodules
 from support.dicom import write_series

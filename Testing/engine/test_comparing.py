@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from ctassist import InputError, nodule
 from ctassist.nodule import Outliner, ScanWorksheet
+from ctassist.nodule.review.comparing import confirm_all
 from ctassist.nodule.segmentation.history import History
 from ctassist.scan import Mask, Scan
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid
@@ -58,7 +59,7 @@ def test_another_patient_is_refused_and_the_warning_outlasts_confirming(tmp_path
     assert sheet.assessment().follow_up is None
 
     run_job(nodule.compare(sheet, other, Outliner(), days=90, same_patient=True))
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     nodule.sign(sheet, "Ann")
     nodule.write_results(tmp_path, sheet)
     text = nodule.findings_text(nodule.read_results(tmp_path, sheet.scan).assessment())

@@ -7,10 +7,12 @@ import pytest
 
 from ctassist import nodule as job
 from ctassist.io.dicom.report_header import ReportHeader
-from ctassist.nodule import Doubt, Lobe
-from ctassist.nodule.export.html_report import preview_page
+from ctassist.nodule.export.html_report import preview_page, write_report
 from ctassist.nodule.measurement.hints import Location
+from ctassist.nodule.review.comparing import confirm_all
 from ctassist.nodule.review.confirming import Question, confirm_suggestion, suggestion_for
+from ctassist.nodule.review.finding import Lobe
+from ctassist.nodule.segmentation.doubts import Doubt
 from ctassist.scan.phantom import ball
 from ctassist.worker.job import run_job
 from support import rounds
@@ -131,7 +133,7 @@ def test_signed_text_holds_none_of_the_hints(setting):
     sheet = draft(scan_with(1, A=11, B=7), "AB", (Lobe.LLL, Lobe.LUL))
     rounds.compare(sheet, rounds.exam(scan_with(A=9), setting=setting, type=setting and "solid"), 365)
     change_places(sheet, unsure=True)
-    job.confirm_all(sheet)
+    confirm_all(sheet)
     job.describe(sheet, "Nodule_1", spiculated=True)
     job.describe(sheet, "Nodule_2", category="4A")
     job.describe_exam(sheet, category="4X", recommendation="Biopsy")
@@ -144,7 +146,7 @@ def test_signed_text_holds_none_of_the_hints(setting):
 
 def test_the_preview_says_what_the_report_says(tmp_path):
     sheet = rounds.exam(scan_with(1, A=11), prior=rounds.exam(scan_with(A=9)), days=365, comment="<svg> & </svg>")
-    job.write_report(tmp_path / "report.html", sheet.assessment())
+    write_report(tmp_path / "report.html", sheet.assessment())
     report = re.sub(r"<(svg|title|h1).*?</\1>", "", (tmp_path / "report.html").read_text(encoding="utf-8"))
     pages = report, preview_page(sheet.assessment(), ReportHeader())
     written, shown = (re.sub("<[^>]*>", " ", page.partition("</style>")[2]).split() for page in pages)

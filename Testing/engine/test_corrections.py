@@ -8,10 +8,11 @@ from ctassist.datasets.crops import load_crops
 from ctassist.errors import ClickError
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.trials import click_at, corrected_dice
-from ctassist.nodule import Ct, Nodule, Outliner, Request
+from ctassist.nodule import Nodule, Outliner, Request
 from ctassist.nodule.segmentation.correction import ProbabilityMap
+from ctassist.nodule.segmentation.ct import Ct
 from ctassist.nodule.segmentation.outline import outline_nodule, outline_within
-from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region
+from ctassist.nodule.segmentation.region import REACHES_MM, ClickRegion, Outline
 from ctassist.worker.job import run_job
 from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, solid, stored_as
 
@@ -70,10 +71,10 @@ def test_unusable_corrections_are_refused():
 @pytest.mark.parametrize(("diameter_mm", "fits"), [(8, True), (24, True), (70, False)])
 def test_a_narrow_region_gives_the_same_mask_or_none(diameter_mm, fits):
     scan = lung(150, (2.5, 0.8, 0.8)).scan(solid(diameter_mm))
-    narrow = outline_within(Region.around(scan, CENTRE, REACHES_MM[0]), False, None, ())
+    narrow = outline_within(ClickRegion.around(scan, CENTRE, REACHES_MM[0]), False, None, ())
     assert (narrow is not None) == fits
     if narrow:
-        whole = outline_nodule(Region.around(scan, CENTRE))
+        whole = outline_nodule(ClickRegion.around(scan, CENTRE))
         assert (narrow.mask.indices.tolist(), narrow.doubts) == (whole.mask.indices.tolist(), whole.doubts)
 
 

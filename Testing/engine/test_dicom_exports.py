@@ -13,14 +13,20 @@ from pydicom.tag import Tag
 from scipy.spatial.transform import Rotation
 
 from ctassist import InputError, read_scan
-from ctassist.io import SourceSeries, read_segments, write_seg, write_seg_nrrd, write_structure_set
 from ctassist.io.dicom.identity import person_name, valid_values
-from ctassist.io.dicom.objects import Series
+from ctassist.io.dicom.objects import NewSeries
 from ctassist.io.dicom.polygons import trace
+from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.io.dicom.secondary_capture import write_captures
+from ctassist.io.dicom.seg import write_seg
+from ctassist.io.dicom.source import SourceSeries
+from ctassist.io.label_maps import read_segments
 from ctassist.io.raster import fill
-from ctassist.scan import Algorithm, Grid, Mask, Segment, Terminology
+from ctassist.io.seg_nrrd import write_seg_nrrd
+from ctassist.scan import Grid, Mask
+from ctassist.scan.codes import Terminology
 from ctassist.scan.phantom import Phantom, ball, centred_grid, tube
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import area_mm2, contours, write_enhanced, write_series
 from support.scans import CENTRE, lung
 
@@ -117,7 +123,9 @@ def test_an_anonymised_series_gives_valid_objects(small, tmp_path, validator):
     segments = [segment(np.ones((2, 3, 3)), "Sehnerv ä 肺", description="long " * 300)]
     write_structure_set(paths[0], scan, segments, "Title")
     write_seg(paths[1], scan, segments, "Title")
-    write_captures(paths[2:], SourceSeries.of(scan), [(np.zeros((4, 4, 3), np.uint8), "Text")], Series(1, "T"), "CHEST")
+    write_captures(
+        paths[2:], SourceSeries.of(scan), [(np.zeros((4, 4, 3), np.uint8), "Text")], NewSeries(1, "T"), "CHEST"
+    )
     assert [validator(path) for path in paths] == [set()] * 3
     written = [pydicom.dcmread(path) for path in paths]
     identities = {(str(d.PatientName), d.PatientBirthDate, d.StudyTime, d.StudyInstanceUID) for d in written}

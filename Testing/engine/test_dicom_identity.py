@@ -8,8 +8,11 @@ from pydicom.tag import Tag
 
 from ctassist import read_scan
 from ctassist.cli import main
-from ctassist.io import write_seg, write_structure_set
-from ctassist.scan import Algorithm, Mask, Segment, Terminology
+from ctassist.io.dicom.rtstruct import write_structure_set
+from ctassist.io.dicom.seg import write_seg
+from ctassist.scan import Mask
+from ctassist.scan.codes import Terminology
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import ct_images, write_enhanced, write_images, write_series
 from support.scans import CENTRE, lung, solid
 

@@ -9,7 +9,10 @@ import pytest
 
 from ctassist import read_scan
 from ctassist.cli import main
-from ctassist.nodule import read_results, report_record, segment_of, write_dicom
+from ctassist.nodule import read_results
+from ctassist.nodule.export.dicom import write_dicom
+from ctassist.nodule.export.report_record import report_record
+from ctassist.nodule.export.style import segment_of
 from support.dicom import objects_in, predecessors, uids_of, write_series
 from support.scans import CENTRE, lung, solid
 from support.stored import unpack

@@ -16,10 +16,15 @@ import ctassist
 from ctassist import nodule, read_scan
 from ctassist.cli import main
 from ctassist.errors import InputError
-from ctassist.io import reopen
 from ctassist.io.dicom.content import value
+from ctassist.io.dicom.read import reopen
 from ctassist.nodule.export.read_folder import read_with_its_ct
+from ctassist.nodule.export.report_record import report_record
+from ctassist.nodule.export.table import nodule_rows
+from ctassist.nodule.measurement.appearance import TYPES
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
+from ctassist.nodule.review.copying import copy_worksheet
+from ctassist.nodule.review.editing import key_of, place_axis
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.stack import own_slices
 from support import rounds
@@ -60,7 +65,7 @@ def read(scan, name="Ann", **notes):
 
 def amended(sheet, name, category="4X"):
     copy = nodule.ScanWorksheet(sheet.scan)
-    nodule.copy_worksheet(sheet, copy)
+    copy_worksheet(sheet, copy)
     nodule.describe(copy, "Nodule_1", category=category)
     if name:
         nodule.sign(copy, name)
@@ -76,8 +81,8 @@ def refusal(scan, files):
 def assert_same(one, other):
     masks = [{key: mask.indices.tolist() for key, mask in sheet.masks().items()} for sheet in (one, other)]
     assert masks[0] == masks[1] and other.remarks == []
-    assert nodule.report_record(one) == nodule.report_record(other)
-    assert nodule.nodule_rows(one.assessment()) == nodule.nodule_rows(other.assessment())
+    assert report_record(one) == report_record(other)
+    assert nodule_rows(one.assessment()) == nodule_rows(other.assessment())
     assert nodule.findings_text(one.assessment()) == nodule.findings_text(other.assessment())
 
 
@@ -94,11 +99,11 @@ def random_exam(rng, folder, form):
     for piece in rng.sample(range(1, count + 1), min(count, 3 if form else rng.randrange(4))):
         key = nodule.adopt(sheet, Mask.of(pieces == piece))
         comment = rng.choice(["", 'Größer? "x"\\y\n2', "结节 " * 30])
-        nodule.describe(sheet, key, type=rng.choice(list(nodule.TYPES)), comment=comment, spiculated=rng.random() < 0.5)
+        nodule.describe(sheet, key, type=rng.choice(list(TYPES)), comment=comment, spiculated=rng.random() < 0.5)
         nodule.describe(sheet, key, category=rng.choice(["2", "3", "4B"]), benign=rng.choice([[], ["fat"]]))
         axis = sheet.finding(key).nodule.long_axis
         if rng.random() < 0.5:
-            nodule.place_axis(sheet, key, "long", [np.add(axis.start_mm, 0.4), axis.end_mm])
+            place_axis(sheet, key, "long", [np.add(axis.start_mm, 0.4), axis.end_mm])
     if len(sheet.records()) > 1:
         sheet.remove(rng.choice(list(sheet.records())))
     corner = tuple(sheet.scan.grid.origin_mm.tolist())
@@ -324,7 +329,7 @@ def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
         kept = rounds.exam(scan, places, kept, sign=False)
         own = ["--nodule", "1", "--category", "4A"] if kept.assessment().without_category else []
         if own:
-            nodule.describe(kept, nodule.key_of(kept, 1), category="4A")
+            nodule.describe(kept, key_of(kept, 1), category="4A")
         nodule.sign(kept, "Ann")
         nodule.write_results(folder, rounds.exam(scan, places, sign=False))
         command, prior = ["report", str(tmp_path / f"ct{year}"), str(folder)], str(tmp_path / f"pacs{year - 1}")

@@ -13,13 +13,15 @@ from ctassist.errors import InputError
 from ctassist.evaluation.finder.cases import Case, Truth, as_cropped, in_dense_lung, off_centre, thickened
 from ctassist.evaluation.finder.trials import run_trial
 from ctassist.nodule import phantom
-from ctassist.nodule.detection import DEFAULT_THRESHOLD, Candidate, Caution, search, search_chest
+from ctassist.nodule.detection import DEFAULT_THRESHOLD, Candidate, SearchCaution, search, search_chest
 from ctassist.nodule.detection.levels import aerated
 from ctassist.nodule.detection.merging import merged
 from ctassist.nodule.detection.place import placed
 from ctassist.nodule.lungs import find_lungs
-from ctassist.scan import Gap, Scan, ras_to_lps
+from ctassist.scan import Scan
+from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
+from ctassist.scan.scan import Gap
 from ctassist.worker.job import run_job
 from support.scans import CENTRE, ORIENTATIONS, lung, offset, solid, stored_as
 
@@ -53,7 +55,11 @@ def test_a_part_of_a_chest_on_thick_slices_is_searched_with_cautions(chest):
     part = thickened(Case("", Scan(chest.hu[box], chest.grid.crop(box)), [])).scan
     detection = detect(replace(part, gaps=(Gap(0, 1, 10),)))
     assert CHEST_NODULE.holds(detection.candidates[0].centre_mm)
-    assert set(detection.cautions) == {Caution.THICK_SLICES, Caution.PARTIAL_CHEST, Caution.MISSING_SLICES}
+    assert set(detection.cautions) == {
+        SearchCaution.THICK_SLICES,
+        SearchCaution.PARTIAL_CHEST,
+        SearchCaution.MISSING_SLICES,
+    }
 
 
 def test_nodules_are_found_off_centre(data):
@@ -108,7 +114,7 @@ def test_a_long_list_is_cut_and_says_so(monkeypatch):
     monkeypatch.setattr(search, "MAX_CANDIDATES", 1)
     detection = detect(lung().scan(solid(7, 10, 0, 0), solid(7, -10, 0, 0)))
     assert len(detection.candidates) == 1
-    assert Caution.TOO_MANY in detection.cautions
+    assert SearchCaution.TOO_MANY in detection.cautions
 
 
 def test_a_cut_list_keeps_the_largest(monkeypatch):
@@ -124,7 +130,7 @@ def test_every_one_of_many_metastases_is_listed():
     detection = detect(phantom.scan(*(solid(rng.uniform(6, 9), *place) for place in places)))
     found = np.array([each.centre_mm for each in detection.candidates]) - CENTRE
     assert (np.linalg.norm(places[:, None] - found, axis=2).min(1) < 3).mean() > 0.95
-    assert Caution.TOO_MANY not in detection.cautions
+    assert SearchCaution.TOO_MANY not in detection.cautions
 
 
 def flooded(chest, part, lung_hu):
@@ -146,7 +152,7 @@ def test_dense_lung_is_searched_with_a_caution(chest, part, lung_hu):
     scan = flooded(chest, part, lung_hu)
     detection = detect(scan)
     assert any(CHEST_NODULE.holds(each.centre_mm) for each in detection.candidates)
-    assert Caution.DENSE_LUNG in detection.cautions
+    assert SearchCaution.DENSE_LUNG in detection.cautions
 
 
 def test_small_nodules_are_found_in_dense_lung(data):
@@ -162,7 +168,7 @@ def test_wide_ground_glass_is_not_darkened_as_dense_lung_is():
 
 @pytest.mark.parametrize("part", [BACK, LEFT])
 def test_lung_without_air_is_said_not_to_be_searched(chest, part):
-    assert Caution.AIRLESS_LUNG in detect(flooded(chest, part, 30)).cautions
+    assert SearchCaution.AIRLESS_LUNG in detect(flooded(chest, part, 30)).cautions
 
 
 def test_a_lesion_is_listed_once_and_hides_no_small_nodule():

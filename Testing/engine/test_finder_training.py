@@ -15,7 +15,7 @@ from ctassist.nodule.detection import search_chest
 from ctassist.nodule.detection.levels import PATCH_SHAPE, VOXELS_MM, cut
 from ctassist.nodule.detection.model import load_finder
 from ctassist.nodule.detection.slab import REACHES_MM
-from ctassist.scan import PATIENT_AXES
+from ctassist.scan.grid import PATIENT_AXES
 from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid, tube
 from ctassist.training.finder import recipes
 from ctassist.training.finder.examples import Example, Image

@@ -8,8 +8,8 @@ import pydicom
 import pytest
 
 from ctassist import InputError, read_scan
-from ctassist.io import StudyInfo
 from ctassist.io.dicom.report_header import ReportHeader
+from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.nodule.export.dicom import write_dicom
 from ctassist.nodule.export.html_report import write_report
 from ctassist.nodule.export.style import segment_of

@@ -7,9 +7,9 @@ import zipfile
 import pytest
 
 from ctassist import InputError
-from ctassist.io.results_folder import Contents, Layout, ResultsFolder, ResultsState
+from ctassist.io.results_folder import FolderLayout, NewResults, ResultsFolder, ResultsState
 
-LAYOUT = Layout(
+LAYOUT = FolderLayout(
     record="record.json",
     masks=("mask",),
     exports=("report",),
@@ -40,7 +40,7 @@ def contents(text, state, opened, fails=False):
 
     # Every signature falls in one second, so that the archives' names must differ by more than their time.
     signed_at = "2027-01-01T12:00:00" if state is ResultsState.REVIEWED else ""
-    return Contents({"scan": "a", "signed_at": signed_at}, state, write_files, opened=opened)
+    return NewResults({"scan": "a", "signed_at": signed_at}, state, write_files, opened=opened)
 
 
 @pytest.mark.parametrize("seed", range(8))

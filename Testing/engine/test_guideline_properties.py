@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ctassist.nodule.guidelines import Category, Setting, conclude, impression, nodule_line
-from ctassist.nodule.guidelines.proposal import RANKS, SAYS_STABLE, Note, Rule
+from ctassist.nodule.guidelines.proposal import RANKS, SAYS_STABLE, ReaderNote, Rule
 from support.timelines import PATIENT, advised, seen, timeline
 
 pytestmark = pytest.mark.parametrize("setting", Setting)
@@ -81,7 +81,7 @@ def test_one_more_nodule_never_gives_milder_advice_or_a_later_scan(setting, othe
     fewer, more = (advised(setting, *each, date="2026-08-31", **patient) for each in (others, [*others, added]))
     assert span(more)[1] >= span(fewer)[1]
     # The Brock model itself falls with the count. Where that alone would spare a PET, the reader chooses.
-    if not any(Note.BROCK_LOWERED_BY_COUNT in each.proposal.notes for each in more.nodules.values()):
+    if not any(ReaderNote.BROCK_LOWERED_BY_COUNT in each.proposal.notes for each in more.nodules.values()):
         assert span(more)[0] >= span(fewer)[0]
     if fewer.due and more.due and not fewer.due.is_optional:
         assert more.due.latest <= fewer.due.latest

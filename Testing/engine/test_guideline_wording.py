@@ -16,7 +16,7 @@ from ctassist.nodule.guidelines import (
     recommendation,
 )
 from ctassist.nodule.guidelines.labels import MANAGEMENT, NOTES, RULES
-from ctassist.nodule.guidelines.proposal import RANKS, Note, Rule
+from ctassist.nodule.guidelines.proposal import RANKS, ReaderNote, Rule
 from support.timelines import LOW_RISK, NEW, advised, after, lesion, seen, timeline
 
 
@@ -109,4 +109,4 @@ def test_a_doubling_time_is_given_from_a_quarter_more_volume(before, after, days
 
 
 def test_every_result_has_words():
-    assert (MANAGEMENT.keys(), RULES.keys(), NOTES.keys()) == (RANKS.keys(), set(Rule), set(Note))
+    assert (MANAGEMENT.keys(), RULES.keys(), NOTES.keys()) == (RANKS.keys(), set(Rule), set(ReaderNote))

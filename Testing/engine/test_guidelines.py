@@ -15,7 +15,7 @@ from ctassist.nodule.guidelines import (
 from ctassist.nodule.guidelines.brock import brock
 from ctassist.nodule.guidelines.fleischner import fleischner
 from ctassist.nodule.guidelines.lung_rads import lung_rads
-from ctassist.nodule.guidelines.proposal import Note, Rule
+from ctassist.nodule.guidelines.proposal import ReaderNote, Rule
 from support.timelines import LOW_RISK, NEW, PATIENT, advised, after, lesion, seen, timeline
 
 
@@ -189,9 +189,9 @@ def test_a_scan_that_lacks_lung_is_category_0_and_still_manages_its_nodules():
 
 
 def test_lung_rads_leaves_4x_and_infection_to_the_reader():
-    assert lung_rads(lesion("solid", 9, spiculated=True)).notes == (Note.CONSIDER_4X,)
+    assert lung_rads(lesion("solid", 9, spiculated=True)).notes == (ReaderNote.CONSIDER_4X,)
     assert lung_rads(lesion("solid", 5, spiculated=True)).notes == ()
-    assert Note.DOUBLED_CONSIDER_4X in lung_rads(lesion("ground-glass", 32, **after(300, 16))).notes
+    assert ReaderNote.DOUBLED_CONSIDER_4X in lung_rads(lesion("ground-glass", 32, **after(300, 16))).notes
     lines = [nodule_line(advised("screening", *[lesion("solid", 5, **NEW)] * count), "n1") for count in (6, 7)]
     assert ["infection" in line for line in lines] == [False, True]
 

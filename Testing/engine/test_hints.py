@@ -7,7 +7,9 @@ from scipy import ndimage
 import ctassist
 from ctassist import nodule as job
 from ctassist.datasets.samples import CHEST_CLICK_MM
+from ctassist.nodule.export.table import nodule_rows
 from ctassist.nodule.measurement.contents import Contents, contents
+from ctassist.nodule.review.locating import unlocated
 from ctassist.scan import Mask, Scan
 from ctassist.scan.phantom import ball
 from ctassist.worker.job import run_job
@@ -54,11 +56,11 @@ def test_a_hint_changes_no_category_and_is_not_signed(whole_lungs):
     sheet = job.ScanWorksheet(rounds.chest((ball(centre, 11), 30), (ball(centre, 5), 800)))
     key = rounds.click(sheet, "A", type="solid")
     job.set_setting(sheet, "screening")
-    (row,) = job.nodule_rows(sheet.assessment())
+    (row,) = nodule_rows(sheet.assessment())
     assert (row["hints"], row["marked_as"], row["category"]) == ("calcium", "", "4A")
     assert "may hold calcium" in job.findings_text(sheet.assessment())
     job.sign(sheet, "Ann")
-    assert "calci" not in job.findings_text(sheet.assessment()) + str(job.nodule_rows(sheet.assessment()))
+    assert "calci" not in job.findings_text(sheet.assessment()) + str(nodule_rows(sheet.assessment()))
     job.describe(sheet, key, benign="calcification")
     assert "may hold" not in job.findings_text(sheet.assessment())
 
@@ -71,9 +73,9 @@ def test_the_hint_at_the_pleura_follows_the_mask_and_is_no_work_of_the_readers(t
     run_job(job.locate(sheet))
     job.write_results(tmp_path, sheet)
     sheet = job.read_results(tmp_path, scan)
-    assert sheet.finding(key).hints == sheet.finding(key).nodule.hints == ("pleura",) and not job.unlocated(sheet)
+    assert sheet.finding(key).hints == sheet.finding(key).nodule.hints == ("pleura",) and not unlocated(sheet)
     sheet.store_mask(key, Mask.of(rounds.PHANTOM.mask(ball((0, 10, 0), 9))))
-    assert job.nodule_rows(sheet.assessment())[0]["hints"] == ""
+    assert nodule_rows(sheet.assessment())[0]["hints"] == ""
     run_job(job.locate(sheet))
     assert (sheet.finding(key).hints, sheet.finding(key).nodule.suggested_lobe) == ((), None)
 
@@ -83,15 +85,15 @@ def test_a_suggested_lobe_counts_only_once_it_is_confirmed(chest_series):
     job.describe(sheet, "Nodule_1", type="solid")
     job.set_setting(sheet, "bts")
     job.describe_exam(sheet, **PATIENT)
-    (row,) = job.nodule_rows(sheet.assessment())
+    (row,) = nodule_rows(sheet.assessment())
     assert sheet.finding("Nodule_1").nodule.suggested_lobe == row["suggested_lobe"] == "LLL"
     assert (row["lobe"], row["brock_percent"], row["hints"]) == (None, None, "pleura")
     assert "Suggested lobe, not confirmed: left lower lobe" in job.findings_text(sheet.assessment())
     job.sign(sheet, "Ann")
     assert "lobe" not in job.findings_text(sheet.assessment())
-    assert "LLL" not in str(job.nodule_rows(sheet.assessment()))
+    assert "LLL" not in str(nodule_rows(sheet.assessment()))
     job.describe(sheet, "Nodule_1", side="right")
     assert not sheet.finding("Nodule_1").suggested_lobes
     job.describe(sheet, "Nodule_1", side=None, lobe="LLL")
-    assert job.nodule_rows(sheet.assessment())[0]["brock_percent"] > 10
+    assert nodule_rows(sheet.assessment())[0]["brock_percent"] > 10
     assert "Suggested lobe" not in job.findings_text(sheet.assessment())

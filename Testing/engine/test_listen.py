@@ -15,9 +15,12 @@ from pynetdicom import build_context
 
 import ctassist
 from ctassist import InputError, optic
-from ctassist.batch import Settings, Worklist, optic_case, run, summary, transfer_alerts
-from ctassist.batch.case_folder import digests
-from ctassist.batch.transfers import read_transfers
+from ctassist.batch import Worklist, run
+from ctassist.batch.jobs import optic_case
+from ctassist.batch.output import summary
+from ctassist.batch.output.case_folder import digests
+from ctassist.batch.output.transfers import read_transfers, transfer_alerts
+from ctassist.batch.settings import Settings
 from ctassist.cli import main
 from ctassist.optic.export.read_folder import results_folder
 from ctassist.scan import Grid, Scan
@@ -263,7 +266,7 @@ def test_a_bad_case_or_a_table_held_open_stops_no_other_and_a_restart_tries_the_
     with listening(out) as listener:
         deliver(listener, damaged)
         with monkeypatch.context() as patch:
-            patch.setattr("ctassist.batch.run_case.run_case", fail(WorkerDiedError("It ended.")))
+            patch.setattr("ctassist.batch.steps.run_case", fail(WorkerDiedError("It ended.")))
             deliver(listener, head_images(1))
         with monkeypatch.context() as patch:
             patch.setattr(summary, "_replace_table", fail(InputError("in_use", path="results.csv")))

@@ -13,7 +13,7 @@ from pydicom import encaps, uid
 
 from benchmarks.private_network import HOST, debian_program, private_network, why_unavailable
 from ctassist.batch import Worklist
-from ctassist.batch.transfers import read_transfers
+from ctassist.batch.output.transfers import read_transfers
 from ctassist.optic.phantom import head
 from ctassist.transfer.receiver import SYNTAXES
 from support.dicom import ct_images, write_images

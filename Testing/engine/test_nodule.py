@@ -7,7 +7,7 @@ import ctassist
 from ctassist import InputError, NoNoduleError, segment_nodule
 from ctassist.metrics import dice
 from ctassist.nodule.measurement.appearance import appearance
-from ctassist.nodule.segmentation.views import View
+from ctassist.nodule.segmentation.views import ClickView
 from ctassist.scan.phantom import ball, ellipsoid, tube
 from ctassist.scan.scan import Scan
 from ctassist.training.nodule.noise import streaked_noise
@@ -160,8 +160,8 @@ def test_no_nodule_is_seen_in_noise(layers, streaked):
 @pytest.mark.parametrize(("diameter_mm", "most_slices"), [(6, 10), (12, 16), (22, 36)])
 def test_a_plain_nodule_is_outlined_once_in_each_view(diameter_mm, most_slices, monkeypatch):
     """The network is most of a click's time."""
-    are_second, shown = [], View.shown
-    monkeypatch.setattr(View, "shown", lambda view, each: are_second.append(view.is_second) or shown(view, each))
+    are_second, shown = [], ClickView.shown
+    monkeypatch.setattr(ClickView, "shown", lambda view, each: are_second.append(view.is_second) or shown(view, each))
     assert score(lung(), [solid(diameter_mm)], offset(0.15 * diameter_mm, 0, 0.1 * diameter_mm))[1] > 0.85
     assert 0 < are_second.count(True) <= are_second.count(False) <= most_slices
 

@@ -11,10 +11,12 @@ import pytest
 from ctassist import nodule, read_scan
 from ctassist.io.dicom.report_header import ReportHeader
 from ctassist.nodule.export.growth_plot import growth_plot
+from ctassist.nodule.export.html_report import write_report
 from ctassist.nodule.export.picture import key_images, summary, write_overlay
 from ctassist.nodule.export.table import nodule_rows
+from ctassist.nodule.guidelines import ExamInputs
 from ctassist.nodule.review.key_image import OUTLINE, SOLID_OUTLINE, finding_tiles
-from ctassist.nodule.segmentation.doubts import DOUBTS
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS
 from ctassist.scan import Mask
 from ctassist.scan.phantom import ball, ellipsoid
 from support.dicom import ct_images, write_images, write_series
@@ -34,7 +36,7 @@ def on_day(day, scan, folder):
 def page_of(study, folder, header=None):
     """Gives the page's markup, and its words."""
     path = folder / f"{len(list(folder.iterdir()))}.html"
-    nodule.write_report(path, study, header)
+    write_report(path, study, header)
     page = path.read_text(encoding="utf-8")
     return page, " ".join(unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.S)).split())
 
@@ -86,11 +88,11 @@ def test_signed_text_has_findings_and_limitations_but_no_hints(tmp_path):
     entry = draft.entries[0]
     doubtful = replace(entry, nodule=replace(entry.nodule, doubts=("unsure_outline", "thick_slices")))
     draft = replace(draft, entries=(doubtful,))
-    hints = ["consider 4X", "measurement error", "Doubtful", "Marked doubtful", DOUBTS["unsure_outline"]]
+    hints = ["consider 4X", "measurement error", "Doubtful", "Marked doubtful", NODULE_DOUBTS["unsure_outline"]]
     for study, expected in ((draft, hints), (draft.reviewed_by("Ann"), [])):
         for text in (page_of(study, tmp_path)[1], nodule.findings_text(study)):
             assert [hint for hint in hints if hint in text] == expected
-            assert DOUBTS["thick_slices"] in text and "Spiculated" in text
+            assert NODULE_DOUBTS["thick_slices"] in text and "Spiculated" in text
 
 
 def test_the_signed_picture_has_no_doubts_about_the_outline(tmp_path):
@@ -134,7 +136,7 @@ def test_the_page_gives_the_birth_date_technique_dose_and_brock_inputs(tmp_path)
         image.CTDIvol, image.XRayTubeCurrent = (2.0, 40) if index else (2.9, 60)
     scan = read_scan(write_images(tmp_path / "ct", images))
     study = exam(scan, sign=False, lobe="LUL").assessment()
-    study = replace(study, inputs=nodule.ExamInputs(**PATIENT))
+    study = replace(study, inputs=ExamInputs(**PATIENT))
     words = page_of(study, tmp_path, ReportHeader.of(scan))[1]
     assert "born 1958-03-04, female" in words and "1 mm slices, kernel Br40 3, 120 kV, 40 to 60 mA" in words
     assert "CTDIvol 2.1 mGy (mean of 9 slices)" in words

@@ -5,7 +5,7 @@ import pytest
 
 from ctassist.nodule.segmentation.denoising import denoised, noise_hu
 from ctassist.nodule.segmentation.inputs import CLICKED_SLICE, Prompt, network_input, normalise
-from ctassist.nodule.segmentation.views import View
+from ctassist.nodule.segmentation.views import ClickView
 
 SPACING_MM = np.array([1.5, 0.7, 0.7])
 
@@ -20,7 +20,7 @@ def test_a_second_view_is_what_a_turned_scan_would_show(seed):
     window, click, index = rng.random((9, 16, 16), np.float32), rng.uniform(2, 6, 3), rng.integers(9)
     channels = channels_of(window, click, index)
     upturned = channels_of(window[::-1], click * (-1, 1, 1) + (8, 0, 0), 8 - index)
-    first, second = View(seed + 1, is_second=False), View(seed, is_second=True)
+    first, second = ClickView(seed + 1, is_second=False), ClickView(seed, is_second=True)
     assert second.shown(channels) == pytest.approx(first.shown(upturned).swapaxes(1, 2), abs=1e-5)
     for view in (first, second):
         assert (view.undone(view.shown(channels)[CLICKED_SLICE]) == channels[CLICKED_SLICE]).all()

@@ -10,21 +10,13 @@ import SimpleITK as sitk
 
 from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
-from ctassist.io import ContourFile
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.io.label_maps import segment_names
-from ctassist.optic import (
-    Drawing,
-    Drawn,
-    Preferences,
-    Source,
-    folder_key,
-    folder_state,
-    load_preferences,
-    read_contours,
-    read_source,
-    write_contours,
-)
+from ctassist.io.source_file import Source
+from ctassist.optic import Preferences, load_preferences, read_contours, write_contours
 from ctassist.optic.export import folder
+from ctassist.optic.export.read_folder import folder_key, folder_state, read_source
+from ctassist.optic.review.drawing import Drawing, Drawn
 from support.dicom import write_series
 from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
 from support.stored import assert_optic_0_4_0, assert_optic_0_5_0, unpack

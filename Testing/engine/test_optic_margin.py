@@ -8,7 +8,7 @@ from ctassist.optic.review.margin import Rounding, achieved_mm, checked_margin, 
 from ctassist.optic.review.names import prv_name
 from ctassist.scan.grid import PATIENT_AXES
 from ctassist.scan.mask import Mask
-from ctassist.scan.slices import Layout
+from ctassist.scan.slices import SliceLayout
 
 BLOCK = Mask(np.ones((2, 4, 4), bool), (9, 20, 20))
 
@@ -16,7 +16,7 @@ BLOCK = Mask(np.ones((2, 4, 4), bool), (9, 20, 20))
 def axial(pixel_mm, heights_mm, tilt=0.0):
     heights_mm = np.asarray(heights_mm, float)
     positions_mm = np.outer(heights_mm, (0, tilt, 1))
-    return Layout((44, 44), positions_mm, PATIENT_AXES[1:] * np.reshape(pixel_mm, (-1, 1)), 1.0)
+    return SliceLayout((44, 44), positions_mm, PATIENT_AXES[1:] * np.reshape(pixel_mm, (-1, 1)), 1.0)
 
 
 def outline_reach_mm(expansion, pixel_mm):
@@ -91,7 +91,7 @@ def test_each_of_the_patients_axes_gets_its_margin_however_the_scan_is_stored(se
     order, steps_mm = rng.permutation(3), rng.uniform(0.6, 2.5, 3)
     margin_mm = checked_margin(rng.uniform(0.5, 5, 3) * (rng.permutation(3) >= seed % 3))
     axes = np.eye(3)[order] * (steps_mm * rng.choice((-1, 1), 3))[:, None]
-    layout = Layout((44, 44), np.outer(np.arange(22), axes[0]), axes[1:], steps_mm[0])
+    layout = SliceLayout((44, 44), np.outer(np.arange(22), axes[0]), axes[1:], steps_mm[0])
     voxel_mm, asked_mm = np.abs(axes).sum(0), np.array(margin_mm)
     nearest, outward = (expand(BLOCK, layout, margin_mm, each) for each in (Rounding.NEAREST, Rounding.OUTWARD))
 

@@ -9,18 +9,13 @@ import pytest
 
 from ctassist import InputError, read_scan
 from ctassist.cli import main
-from ctassist.io import ContourFile, read_image_header, read_segments
-from ctassist.optic import (
-    DOUBTS,
-    NOTICES,
-    Preferences,
-    alerts,
-    export_concerns,
-    load_preferences,
-    read_contours,
-    report_lines,
-    write_contours,
-)
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.images.files import read_image_header
+from ctassist.io.label_maps import read_segments
+from ctassist.optic import Preferences, load_preferences, read_contours, write_contours
+from ctassist.optic.doubts import NOTICES, OPTIC_DOUBTS
+from ctassist.optic.export.picture import report_lines
+from ctassist.optic.review.concerns import alerts, export_concerns
 from ctassist.scan import Mask
 from support.dicom import write_series
 from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
@@ -91,7 +86,7 @@ def test_a_withheld_chiasm_is_stored_and_can_be_painted_after_reopening(scan, tm
     own = replace(opened.drawing.segments["OpticNrv_L"], name="OpticChiasm", mask=CHIASM)
     painted = replace(opened, drawing=replace(opened.drawing, segments={**opened.drawing.segments, "OpticChiasm": own}))
     assert (painted["OpticChiasm"].doubts, painted["OpticNrv_R"].doubts) == (("sellar_mass", "chiasm"), ())
-    assert alerts(painted) == [f"OpticChiasm: {DOUBTS['sellar_mass']}"]
+    assert alerts(painted) == [f"OpticChiasm: {OPTIC_DOUBTS['sellar_mass']}"]
     written = descriptions(painted, tmp_path)
     assert list(written)[2:4] == ["OpticChiasm", "OpticPathway"] and list(written)[-1] == "OpticPathway_PRV"
     assert written["OpticChiasm_PRV2"].startswith("The CT seems to show a mass") and "by hand" in written["OpticChiasm"]
@@ -121,14 +116,14 @@ def test_every_doubt_reaches_the_organ_and_its_prv_most_serious_first_however_ma
         np.random.default_rng(seed),
         ("gap", "edited_gap", "modelled", "no_chiasm", "incomplete", "not_found", *NOTICES),
     )
-    doubts = rng.permutation([doubt for doubt in DOUBTS if doubt not in measured])[: 3 + 9 * seed].tolist()
+    doubts = rng.permutation([doubt for doubt in OPTIC_DOUBTS if doubt not in measured])[: 3 + 9 * seed].tolist()
     weights = "; ".join(f"optic-network-{number}.safetensors 0123456789ab" for number in range(5))
     found = with_doubts(drawn_contours(scan, NAMES[:3]), "OpticNrv_R", doubts, weights).with_prvs(2).with_combined()
     written = descriptions(found, tmp_path)
     for name in ("OpticNrv_R", "OpticNrv_PRV02_R", "OpticPathway", "OpticPathway_PRV"):
         text, keys = written[name], written[name].partition("Also: ")[2].partition(".")[0].split(", ")
-        own = [doubt for doubt in DOUBTS if doubt in doubts]
-        places = [text.index(DOUBTS[doubt]) if doubt not in keys else 1024 + keys.index(doubt) for doubt in own]
+        own = [doubt for doubt in OPTIC_DOUBTS if doubt in doubts]
+        places = [text.index(OPTIC_DOUBTS[doubt]) if doubt not in keys else 1024 + keys.index(doubt) for doubt in own]
         assert places == sorted(places) and len(text.encode()) <= 1024 and weights in text
 
 

@@ -9,8 +9,11 @@ import pytest
 import SimpleITK as sitk
 
 from ctassist import InputError, read_scan
-from ctassist.optic import Drawn, Preferences, chosen_structures, export_concerns, load_preferences, structure_named
+from ctassist.optic import Preferences, load_preferences
+from ctassist.optic.review.concerns import export_concerns
+from ctassist.optic.review.drawing import Drawn
 from ctassist.optic.review.gaps import open_gaps_mm
+from ctassist.optic.structures import chosen_structures, structure_named
 from ctassist.scan import Mask
 from support.dicom import contours, sheared, write_series
 from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask

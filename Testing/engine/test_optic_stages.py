@@ -10,29 +10,24 @@ import pytest
 
 from ctassist import InputError, contour_optic, read_scan, run_batch
 from ctassist.batch import Worklist
-from ctassist.batch.manifest import read_manifest
+from ctassist.batch.cohort.manifest import read_manifest
 from ctassist.cli import main
-from ctassist.optic import (
-    HIPPOCAMPI,
-    Host,
-    Mr,
-    Preferences,
-    Request,
-    alerts,
-    drawing_contours,
-    folder_key,
-    place_chiasm,
-    read_contours,
-    taking_from_mr,
-    write_contours,
-)
+from ctassist.optic import Preferences, place_chiasm, read_contours, write_contours
+from ctassist.optic.contour import drawing_contours
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
+from ctassist.optic.export.read_folder import folder_key
 from ctassist.optic.mr.job import MrOutlines
+from ctassist.optic.redraw import taking_from_mr
+from ctassist.optic.request import Mr, OpticRequest
+from ctassist.optic.review.concerns import alerts
 from ctassist.optic.skull_base.frame import Frame
-from ctassist.scan import PATIENT_AXES, Grid, Mask, Scan
-from ctassist.scan.slices import Layout
+from ctassist.optic.stages import Host
+from ctassist.optic.structures import HIPPOCAMPI
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.grid import PATIENT_AXES
+from ctassist.scan.slices import SliceLayout
 from ctassist.worker.job import run_job
 from support.batches import InProcess
 from support.dicom import write_series
@@ -95,7 +90,7 @@ def stages(monkeypatch):
     monkeypatch.setattr("ctassist.optic.skull_base.locate.find_skull_base", find_skull_base)
     monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
-    monkeypatch.setattr("ctassist.batch.optic_case.mr_weights_name", lambda settings: "mr 0123456789ab")
+    monkeypatch.setattr("ctassist.batch.jobs.optic_case.mr_weights_name", lambda settings: "mr 0123456789ab")
     monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
     return state
 
@@ -180,7 +175,7 @@ def test_what_a_second_mr_shows_is_no_longer_said_to_be_beyond_the_scan(stages):
     found = contour_optic(small_head(), organs="all", mr=MR)
     assert found.shortfalls() == ["The scan does not show Hippocampus_L, Hippocampus_R."]
     stages.empty_on_mr = {}
-    taken = run_job(taking_from_mr(lambda: found, Mr(MR), Request(HIPPOCAMPI), False, Preferences(), Host()))
+    taken = run_job(taking_from_mr(lambda: found, Mr(MR), OpticRequest(HIPPOCAMPI), False, Preferences(), Host()))
     assert taken["Hippocampus_L"].mask.count and not taken.shortfalls()
 
 
@@ -300,7 +295,7 @@ def test_placing_the_chiasm_after_reopening_keeps_edits_reviews_and_margins(stag
 
 def test_an_mr_that_comes_later_replaces_only_what_nobody_has_edited_or_clicked(stages):
     def with_mr(found, replace_edited=False):
-        return run_job(taking_from_mr(lambda: found, Mr(MR), Request(HIPPOCAMPI), replace_edited, site, Host()))
+        return run_job(taking_from_mr(lambda: found, Mr(MR), OpticRequest(HIPPOCAMPI), replace_edited, site, Host()))
 
     def from_mr(found):
         return [name for name, origin in origins(found).items() if origin == "mr"]
@@ -322,7 +317,7 @@ def test_a_click_and_an_mr_find_their_own_slices_in_an_uneven_series(stages, mon
     rng, head = np.random.default_rng(seed), small_head()
     heights_mm = np.cumsum(np.where(np.arange(16) < rng.integers(5, 11), *rng.permutation([2, 5])))
     along = rng.choice([-1, 1]) * np.array([0, rng.uniform(-0.3, 0.3), 1])
-    slices = Layout((64, 60), head.grid.origin_mm + np.outer(heights_mm, along), head.grid.steps_mm[1:], 2)
+    slices = SliceLayout((64, 60), head.grid.origin_mm + np.outer(heights_mm, along), head.grid.steps_mm[1:], 2)
     scan = Scan(
         head.hu, Grid(head.grid.shape, slices.positions_mm[0], np.vstack([slices.step_mm, *head.grid.steps_mm[1:]]))
     )
@@ -340,7 +335,7 @@ def test_a_click_and_an_mr_find_their_own_slices_in_an_uneven_series(stages, mon
 
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
     monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
-    request = Request.of("pathway,brainstem", has_mr=True)
+    request = OpticRequest.of("pathway,brainstem", has_mr=True)
     found = run_job(drawing_contours(scan, request, Preferences(), Mr(MR), Host(slices=slices), slices))
     assert found["Brainstem"].mask.box[0] == slice(2, 7)
     assert scan.grid.to_index(stages.placed.centre_mm) == pytest.approx((8, 48, 30))

@@ -20,7 +20,10 @@ from ctassist.datasets.heads import load_heads
 from ctassist.datasets.site import SiteData, lidc, structure_of
 from ctassist.datasets.site.survey import Survey
 from ctassist.inference.weights import load_weights
-from ctassist.io import ContourFile, write_seg, write_seg_nrrd, write_structure_set
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.dicom.rtstruct import write_structure_set
+from ctassist.io.dicom.seg import write_seg
+from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.metrics import dice
 from ctassist.optic import write_contours
 from ctassist.scan import Mask

@@ -6,9 +6,10 @@ import pytest
 
 from ctassist import nodule, read_scan
 from ctassist.errors import InputError
-from ctassist.io import StudyInfo
 from ctassist.io.dicom.patient import Patient
+from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.nodule.follow_up.interval import days_apart
+from ctassist.nodule.review.copying import copy_worksheet
 from ctassist.scan import Mask
 from support.dicom import write_series
 from support.priors import NOW, PATIENT
@@ -94,7 +95,7 @@ def sheet_of(folder, setting, **header):
 
 def without_header(sheet):
     bare = nodule.ScanWorksheet(replace(sheet.scan, dicom=None))
-    nodule.copy_worksheet(sheet, bare)
+    copy_worksheet(sheet, bare)
     return bare
 
 
@@ -113,7 +114,7 @@ def test_an_exam_that_was_signed_without_them_does_not_gain_them(tmp_path):
     sheet = sheet_of(tmp_path, "bts")
     bare, reopened = without_header(sheet), nodule.ScanWorksheet(sheet.scan)
     nodule.sign(bare, "Ann")
-    nodule.copy_worksheet(bare, reopened)
+    copy_worksheet(bare, reopened)
     study = reopened.assessment()
     assert study.review and study.inputs.age_years is None and study.conclusions == bare.assessment().conclusions
 

@@ -11,7 +11,7 @@ from ctassist.errors import InputError
 from ctassist.nodule.export.text import candidate_line
 from ctassist.nodule.follow_up.alignment import Alignment
 from ctassist.nodule.follow_up.prior_files import describe_series, read_prior, shows_chest
-from ctassist.nodule.follow_up.priors import Results, Series, by_study, is_unidentified, shares_only_id
+from ctassist.nodule.follow_up.priors import ListedSeries, Results, by_study, is_unidentified, shares_only_id
 from ctassist.nodule.follow_up.stored import comparison_from_json, comparison_to_json
 from ctassist.scan.phantom import Phantom, ball, centred_grid
 from ctassist.worker.job import run_job
@@ -24,7 +24,7 @@ TECHNIQUE = {"Modality": "CT", "SliceThickness": "1.25", "ConvolutionKernel": "B
 
 
 def series(key="", images=300, **header):
-    return Series.read(key, lambda keyword: (PATIENT | THEN | TECHNIQUE | header).get(keyword, ""), images)
+    return ListedSeries.read(key, lambda keyword: (PATIENT | THEN | TECHNIQUE | header).get(keyword, ""), images)
 
 
 TODAY = series("today", **NOW)
@@ -79,7 +79,7 @@ def test_words_that_disagree_or_say_nothing_leave_it_to_the_images():
 
 
 def test_a_scan_without_an_id_or_a_date_is_left_to_the_reader():
-    assert is_unidentified(Series("file"), TODAY) and is_unidentified(series(), Series("file"))
+    assert is_unidentified(ListedSeries("file"), TODAY) and is_unidentified(series(), ListedSeries("file"))
     assert is_unidentified(series(PatientID=""), TODAY)
     assert not is_unidentified(series(PatientID="", StudyDate="20270101"), TODAY)
     assert not is_unidentified(series(PatientID="P-29", StudyDate=""), TODAY)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ctassist.batch import JobName, Settings
 from ctassist.batch.commissioning.published import PUBLISHED
-from ctassist.batch.jobs import JOBS
+from ctassist.batch.jobs.catalogue import JOBS
+from ctassist.batch.settings import JobName, Settings
 from ctassist.sharing.columns import weights_hashes
 from support.docs import ROOT
 

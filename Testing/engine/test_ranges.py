@@ -18,10 +18,15 @@ from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
 from ctassist.evaluation.finder.cases import Case, thickened
 from ctassist.evaluation.nodule.trials import click_at
+from ctassist.nodule.export.read_folder import results_state
+from ctassist.nodule.export.table import nodule_rows
 from ctassist.nodule.guidelines import Category
 from ctassist.nodule.measurement.measure import measure
+from ctassist.nodule.review.editing import place_axis
 from ctassist.nodule.segmentation import ranges
+from ctassist.nodule.segmentation.correction import Loosening, adding
 from ctassist.nodule.segmentation.model import load_model
+from ctassist.nodule.segmentation.outliner import click_on
 from ctassist.scan import Mask, Scan
 from ctassist.worker.job import run_job
 from support.scans import CENTRE, lung, offset, solid, write_crops
@@ -74,15 +79,15 @@ def test_a_less_sure_outline_never_gets_a_narrower_range(one, other, volume_mm3)
 
 def test_a_click_keeps_the_margins_and_an_edge_that_the_reader_sets_widens_them(sheet):
     outliner, automatic = job.Outliner(), first(sheet)
-    run_job(job.correct(sheet, outliner, "Nodule_1", job.adding(job.click_on(sheet.ct, offset(4, 0, 0), False))))
+    run_job(job.correct(sheet, outliner, "Nodule_1", adding(click_on(sheet.ct, offset(4, 0, 0), False))))
     assert first(sheet).edited and width(first(sheet)) == pytest.approx(width(automatic), rel=0.01)
-    run_job(job.correct(sheet, outliner, "Nodule_1", job.adding(job.Loosening(0.2))))
+    run_job(job.correct(sheet, outliner, "Nodule_1", adding(Loosening(0.2))))
     assert width(first(sheet)) > 2 > width(automatic)
     for _ in range(2):
         run_job(job.undo(sheet, outliner, "Nodule_1"))
     assert first(sheet).volume_range_mm3 == automatic.volume_range_mm3
     assert width(automatic.with_mask(Mask.at(automatic.mask.indices[1:]))) > 2
-    job.place_axis(sheet, "Nodule_1", "long", (offset(-5, 0, 0), offset(5, 0, 0)))
+    place_axis(sheet, "Nodule_1", "long", (offset(-5, 0, 0), offset(5, 0, 0)))
     assert np.ptp(first(sheet).diameter_range_mm) > np.ptp(automatic.diameter_range_mm)
 
 
@@ -157,7 +162,9 @@ def test_signed_ranges_outlast_another_calibration(scan, tmp_path, monkeypatch):
     job.adopt(sheet, Mask.of(scan.hu > -400))
     job.sign(sheet, "Ann")
     job.write_results(tmp_path, sheet)
-    monkeypatch.setattr("ctassist.nodule.segmentation.segment.reader_margins", lambda _: ranges.Margins((0, 0), (0, 0)))
+    monkeypatch.setattr(
+        "ctassist.nodule.segmentation.segment.reader_margins", lambda _: ranges.ErrorMargins((0, 0), (0, 0))
+    )
     assert job.findings_text(job.read_results(tmp_path, scan).assessment()) == job.findings_text(sheet.assessment())
 
 
@@ -165,7 +172,7 @@ def test_signed_ranges_outlast_another_calibration(scan, tmp_path, monkeypatch):
 def test_a_report_that_was_signed_without_ranges_gets_none(tmp_path, name, ct):
     study = job.read_results(unpack(name, tmp_path) / "results", ctassist.read_scan(tmp_path / ct)).assessment()
     assert study.review and "range" not in job.findings_text(study)
-    assert {row.get(column) for row in job.nodule_rows(study) for column in RANGE_COLUMNS} == {None}
+    assert {row.get(column) for row in nodule_rows(study) for column in RANGE_COLUMNS} == {None}
 
 
 def test_a_check_settles_the_doubts_until_the_outline_changes(tmp_path):
@@ -176,13 +183,13 @@ def test_a_check_settles_the_doubts_until_the_outline_changes(tmp_path):
     def report(*options):
         assert main(["report", str(tmp_path / "ct.nrrd"), str(folder), *options]) == 0
         (row,) = read_csv(folder / "nodules.csv")
-        return "forced" in row["doubts"], row["outline_checked"], job.results_state(folder)
+        return "forced" in row["doubts"], row["outline_checked"], results_state(folder)
 
     assert report() == (True, "no", "draft")
     assert report("--checked") == report() == (False, "yes", "edited")
     sheet = job.read_results(folder, scan)
     assert "forced" in first(sheet).with_mask(Mask.at(first(sheet).mask.indices[1:])).doubts
-    run_job(job.correct(sheet, job.Outliner(), "Nodule_1", job.adding(job.Loosening(0.5))))
+    run_job(job.correct(sheet, job.Outliner(), "Nodule_1", adding(Loosening(0.5))))
     run_job(job.undo(sheet, job.Outliner(), "Nodule_1"))
     assert "forced" in first(sheet).doubts
     assert report("--reviewed-by=Ann") == (False, "yes", "reviewed")

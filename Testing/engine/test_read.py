@@ -6,7 +6,7 @@ import pytest
 import SimpleITK as sitk
 
 from ctassist import InputError, read_scan, segment_nodule
-from ctassist.scan import lps_to_ras
+from ctassist.scan.grid import lps_to_ras
 from ctassist.scan.phantom import Phantom
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, offset, solid

@@ -6,10 +6,15 @@ import pytest
 from pydicom import uid
 
 from ctassist import InputError, read_scan
-from ctassist.batch.scores import nodule_references, nodule_truth
-from ctassist.io import ContourFile, write_seg_nrrd, write_structure_set
+from ctassist.batch.jobs.scores import nodule_references, nodule_truth
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.io.dicom.identity import item
-from ctassist.scan import PATIENT_AXES, Algorithm, Grid, Mask, Scan, Segment, Terminology, ras_to_lps
+from ctassist.io.dicom.rtstruct import write_structure_set
+from ctassist.io.seg_nrrd import write_seg_nrrd
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.codes import Terminology
+from ctassist.scan.grid import PATIENT_AXES, ras_to_lps
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import ct_images, write_series
 
 GRID = Grid((21, 41, 41), np.array([20.0, 20.0, -25.0]), PATIENT_AXES * [[2.5], [1], [1]])

@@ -9,8 +9,10 @@ import pytest
 import SimpleITK as sitk
 
 from ctassist import InputError, read_scan
-from ctassist.io import read_image, read_segments, require_loaded_as_stated
+from ctassist.io.images.files import read_image
 from ctassist.io.images.streamed import open_image
+from ctassist.io.label_maps import read_segments
+from ctassist.io.read import require_loaded_as_stated
 from ctassist.scan import Grid, Scan
 from support.dicom import ct_images, write_images
 from support.images import write_metaimage, write_nifti, write_nrrd

@@ -14,8 +14,13 @@ from scipy.spatial.transform import Rotation
 
 from ctassist import InputError, read_scan
 from ctassist.cli import main
-from ctassist.io import read_image_header, read_segments, require_loaded_as_stated, sitk_path
-from ctassist.scan import Grid, Scan, Upscaling, require_hounsfield, require_unwindowed
+from ctassist.io.images.files import read_image_header
+from ctassist.io.label_maps import read_segments
+from ctassist.io.read import require_loaded_as_stated
+from ctassist.io.sitk_paths import sitk_path
+from ctassist.scan import Grid, Scan
+from ctassist.scan.hounsfield import require_hounsfield, require_unwindowed
+from ctassist.scan.upscaling_mark import Upscaling
 from ctassist.scan.watermark import write_watermark
 from support.dicom import write_enhanced, write_series
 from support.images import SIGNS, scaled, write_metaimage, write_nifti, write_nrrd

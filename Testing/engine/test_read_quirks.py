@@ -12,9 +12,14 @@ import pytest
 from pydicom import uid
 
 from ctassist import InputError, read_scan
-from ctassist.io import ContourFile, StudyInfo, find_scans, open_dicom, require_ct_header
+from ctassist.io import open_dicom
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.io.dicom.headers import instance_uid, read_header
-from ctassist.scan import PATIENT_AXES, Grid, Scan
+from ctassist.io.dicom.read import require_ct_header
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.io.tree import find_scans
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import PATIENT_AXES
 from support.dicom import ct_images, write_enhanced, write_images, write_series
 
 GRID = Grid((18, 7, 9), np.array([30.5, 20.5, -100.25]), PATIENT_AXES * [[2.5], [0.75], [0.75]])

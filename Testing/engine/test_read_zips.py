@@ -15,7 +15,10 @@ from pydicom import uid
 
 from ctassist import InputError, read_scan
 from ctassist.cli import main
-from ctassist.io import StudyInfo, find_scans, read_segments, zips
+from ctassist.io import zips
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.io.label_maps import read_segments
+from ctassist.io.tree import find_scans
 from support.dicom import write_enhanced, write_series
 from support.scans import CENTRE, lung, solid
 from support.tables import read_csv

@@ -15,11 +15,15 @@ import SimpleITK as sitk
 import ctassist
 from ctassist import InputError, nodule
 from ctassist.cli import main
-from ctassist.io import read_segments
+from ctassist.io.label_maps import read_segments
 from ctassist.io.seg_nrrd import write_seg_nrrd
-from ctassist.nodule import Loosening, Outliner, Request, ScanWorksheet, adding, phantom
+from ctassist.nodule import Outliner, Request, ScanWorksheet, phantom
 from ctassist.nodule.export import folder as writing
-from ctassist.nodule.export.read_folder import results_folder
+from ctassist.nodule.export.read_folder import read_source, results_folder, results_state
+from ctassist.nodule.export.style import nodule_segment
+from ctassist.nodule.review.editing import add_nodules
+from ctassist.nodule.review.finding import Annotations
+from ctassist.nodule.segmentation.correction import Loosening, adding
 from ctassist.scan import Mask
 from ctassist.worker.job import run_job
 from support.batches import erase_a_slice
@@ -80,7 +84,7 @@ def test_a_diameter_does_not_split_a_listed_lesion_in_two(scan):
     ends = offset(-4.4, 0, 0), offset(4.4, 0, 0)
     sheet = ScanWorksheet(scan)
     nodule.adopt(sheet, Mask.of(lung(44, (2, 0.8, 0.8)).mask(solid(4)[0])))
-    refusals = run_job(nodule.add_nodules(sheet, Outliner(), [Request(diameter_mm=ends)]))
+    refusals = run_job(add_nodules(sheet, Outliner(), [Request(diameter_mm=ends)]))
     assert (refusals[1].kind, len(sheet.records())) == ("crosses_nodule", 1)
 
 
@@ -95,17 +99,17 @@ def test_corrections_go_on_where_the_folder_left_off(scan, tmp_path):
 
 
 def test_signed_results_are_not_overwritten_and_an_edit_keeps_a_copy(out, capsys):
-    assert nodule.results_state(out) == "draft"
+    assert results_state(out) == "draft"
     assert report("--reviewed-by=Ann") == 0
     signed = files(out)
-    assert nodule.results_state(out) == "reviewed"
+    assert results_state(out) == "reviewed"
     assert main(["nodule", "ct", "--click", text(SECOND), "-o", "out", "--overwrite"]) == 1
     assert "holds signed results" in capsys.readouterr().err
     assert files(out) == signed
 
     assert report("--comment=Changed my mind") == 0
     assert "sign-off no longer holds" in capsys.readouterr().out
-    assert nodule.results_state(out) == "edited"
+    assert results_state(out) == "edited"
     (copy,) = out.glob("signed-*.zip")
     with zipfile.ZipFile(copy) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == {
@@ -144,11 +148,9 @@ def test_a_segment_drawn_into_the_mask_file_is_adopted_on_request(out, capsys):
     scan = ctassist.read_scan("ct")
     (listed,) = read_segments(out / "nodules.seg.nrrd", scan.grid)
     drawn = Mask.of(lung(44, (2, 0.8, 0.8)).mask(solid(6, 14, 0, 0)[0]))
-    segments = [
-        nodule.nodule_segment(name, 1, mask, None) for name, mask in (("Nodule 1", listed.mask), ("Mine", drawn))
-    ]
+    segments = [nodule_segment(name, 1, mask, None) for name, mask in (("Nodule 1", listed.mask), ("Mine", drawn))]
     write_seg_nrrd(out / "nodules.seg.nrrd", scan.grid, dict(enumerate(segments, 1)))
-    assert nodule.results_state(out) == "edited"
+    assert results_state(out) == "edited"
     assert report() == 1
     assert "'Mine' was drawn by hand" in capsys.readouterr().err
     assert report("--adopt=Mine") == 0
@@ -176,7 +178,7 @@ def test_a_lobe_of_the_other_lung_is_refused_unless_the_side_is_overruled():
 
 def test_bytes_that_are_no_text_are_refused_and_stored_ones_do_no_harm(out, scan):
     with pytest.raises(InputError, match="not characters"):
-        nodule.Annotations(comment="gr\udcf6sser")
+        Annotations(comment="gr\udcf6sser")
     with pytest.raises(InputError, match="not characters"):
         nodule.sign(ScanWorksheet(scan), "M\udcfcller")
     saved = json.loads((out / "nodules.json").read_text())
@@ -214,9 +216,9 @@ def test_a_folder_of_the_first_release_opens_on_its_own_ct(tmp_path, capsys):
 
 def test_results_of_another_ct_do_not_keep_the_earlier_cts_path(out):
     assert report() == 0
-    assert nodule.read_source(out).path.name == "ct"
+    assert read_source(out).path.name == "ct"
     nodule.write_results(out, ScanWorksheet(lung(24).scan(solid(6))))
-    assert nodule.read_source(out) is None
+    assert read_source(out) is None
 
 
 @pytest.mark.parametrize("work", ["comment", "mask", "table"])

@@ -6,8 +6,10 @@ from ctassist import InputError, read_scan
 from ctassist.io.dicom import rtstruct
 from ctassist.io.dicom.headers import read_header
 from ctassist.optic.structures import CHIASM, LEFT
-from ctassist.scan import Algorithm, Mask, Segment, lps_to_ras
+from ctassist.scan import Mask
+from ctassist.scan.grid import lps_to_ras
 from ctassist.scan.phantom import Phantom, ball
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import area_mm2, contours, sheared, write_series
 from support.scans import CENTRE, lung
 

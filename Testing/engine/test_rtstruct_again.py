@@ -12,17 +12,14 @@ from ctassist import InputError, read_scan
 from ctassist.io.dicom.objects import item
 from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.io.dicom.rtstruct_read import StructureSet
-from ctassist.optic import (
-    Drawn,
-    alerts,
-    cautions,
-    optic_rows,
-    read_contours,
-    read_rtstruct,
-    write_contours,
-)
-from ctassist.scan import Algorithm, Grid, Mask, Segment
+from ctassist.optic import read_contours, read_rtstruct, write_contours
+from ctassist.optic.export.table import optic_rows
+from ctassist.optic.review.concerns import alerts
+from ctassist.optic.review.descriptions import cautions
+from ctassist.optic.review.drawing import Drawn
+from ctassist.scan import Grid, Mask
 from ctassist.scan.codes import Terminology
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import ct_images, sheared, write_images, write_series
 from support.optic import BOXES, NAMES, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
 from support.stored import unpack

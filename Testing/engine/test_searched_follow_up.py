@@ -7,6 +7,7 @@ import ctassist
 from ctassist import nodule
 from ctassist.batch import run
 from ctassist.cli import main
+from ctassist.nodule.export.read_folder import results_state
 from support.batches import CLICK, InProcess
 from support.candidates import PLACES, propose, states, two_nodules
 from support.dicom import write_series
@@ -68,7 +69,7 @@ def test_the_comparison_and_the_priors_folder_agree(pair):
     assert report("--accept", "1", "--reject", "2", "--prior=PRIOR") == 0
     assert report("--confirm", SIGN) == 0 and report() == 0
     assert column(pair / "prior", "tracking_uid") == column(pair, "tracking_uid")
-    assert nodule.results_state(pair) == "reviewed"
+    assert results_state(pair) == "reviewed"
 
     assert report_prior("--delete") == 0 and report() == 0
     assert (column(pair, "status"), column(pair, "grounds_changed")) == (["reviewed"], ["yes"])
@@ -100,7 +101,7 @@ def test_a_signed_category_is_carried_on_and_other_figures_need_confirming_anew(
     (pair / "prior").rename("earlier")
     assert report(*decisions, "--prior=PRIOR", "--prior-results=earlier") == 0 and report("--confirm") == 0
     assert report("--prior=PRIOR", "--prior-results=earlier", SIGN) == 0 and column(pair, "category") == ["4X"]
-    assert report("--prior=PRIOR") == 1 and nodule.results_state(pair) == "reviewed"
+    assert report("--prior=PRIOR") == 1 and results_state(pair) == "reviewed"
 
     assert main(["report", "PRIOR", "earlier", "--type=part-solid"]) == 0
     assert report("--prior=PRIOR", "--prior-results=earlier") == 0

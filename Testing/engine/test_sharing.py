@@ -13,10 +13,11 @@ import SimpleITK as sitk
 import ctassist
 from ctassist import InputError, nodule, optic
 from ctassist.batch import run
-from ctassist.batch.provenance import unreviewed_in_segmentation
+from ctassist.batch.jobs.provenance import unreviewed_in_segmentation
 from ctassist.cli import main
 from ctassist.inference.weights import SHIPPED
-from ctassist.io import read_segments
+from ctassist.io.label_maps import read_segments
+from ctassist.io.source_file import Source
 from ctassist.optic.review.drawing import Drawn
 from support.batches import CLICK, InProcess, erase_a_slice
 from support.dicom import write_series
@@ -135,7 +136,7 @@ def test_optic_contours_lose_their_site_names_reviewer_and_added_segments(tmp_pa
     found = drawn_contours(scan, site=optic.Preferences({"OpticNrv_R": "Quentin R"}, {})).with_prvs(2)
     added = {"Zwolinski": Drawn("Face of Quentin", (1, 0, 0), box_mask(np.s_[0:2, 0:4, 0:4]))}
     found = replace(found, drawing=replace(found.drawing, segments={**found.drawing.segments, **added}))
-    optic.write_contours(tmp_path / "out", found.reviewed_by("Xavier"), source=optic.Source(tmp_path / "Zwolinski"))
+    optic.write_contours(tmp_path / "out", found.reviewed_by("Xavier"), source=Source(tmp_path / "Zwolinski"))
     ctassist.share_results("out", "copy")
     assert_anonymous(tmp_path / "copy")
     shared = {segment.name: segment.mask.count for segment in read_segments(tmp_path / "copy/optic.seg.nrrd")}

@@ -9,7 +9,10 @@ import SimpleITK as sitk
 import ctassist
 from ctassist import InputError, nodule
 from ctassist.cli import main
+from ctassist.nodule.export.table import nodule_rows
 from ctassist.nodule.guidelines import lung_rads
+from ctassist.nodule.review.comparing import confirm_all
+from ctassist.nodule.review.editing import key_of, place_axis
 from ctassist.scan import Scan
 from ctassist.scan.phantom import LUNG_HU, Phantom, ball, centred_grid, ellipsoid
 from support import rounds
@@ -67,7 +70,7 @@ def test_an_edit_that_changes_nothing_and_signing_again_leave_the_signature(pair
     before = sheet.exam()
     nodule.describe(sheet, KEY, type="solid")
     rounds.compare(sheet, prior, 182)
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     nodule.sign(sheet, "Ann")
     assert sheet.exam() == before
     nodule.sign(sheet, "Bo")
@@ -76,13 +79,13 @@ def test_an_edit_that_changes_nothing_and_signing_again_leave_the_signature(pair
 
 def test_a_later_release_does_not_change_a_signed_report(monkeypatch):
     sheet = exam(scan_with(0, A=7))
-    text, rows = nodule.findings_text(sheet.assessment()), nodule.nodule_rows(sheet.assessment())
+    text, rows = nodule.findings_text(sheet.assessment()), nodule_rows(sheet.assessment())
     nodule.write_results(Path("results"), sheet)
     monkeypatch.setattr(lung_rads, "SOLID_BASELINE", ((7.9, 8, 15), lung_rads.SOLID_BASELINE[1]))
     monkeypatch.setattr(ctassist, "__version__", "9.0.0")
     study = nodule.read_results(Path("results"), sheet.scan).assessment()
     assert (study.conclusions.category, study.amendment.conclusions.category) == ("3", "2")
-    assert (nodule.findings_text(study), nodule.nodule_rows(study)) == (text, rows)
+    assert (nodule.findings_text(study), nodule_rows(study)) == (text, rows)
     assert "Today's rules give another result" in study.second_thoughts()
 
 
@@ -93,11 +96,11 @@ def test_raising_the_priors_category_changes_the_grounds_and_not_the_report(pair
     study = sheet.assessment()
     assert (study.review.name, category(sheet), study.grounds_changed) == ("Ann", "2", True)
     assert "prior's results have changed" in nodule.findings_text(study)
-    for refused in (lambda: nodule.sign(sheet, "Ann"), lambda: nodule.confirm_all(sheet)):
+    for refused in (lambda: nodule.sign(sheet, "Ann"), lambda: confirm_all(sheet)):
         with pytest.raises(InputError, match="Amend it first"):
             refused()
     nodule.amend(sheet)
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     assert category(sheet) == "4X"
 
 
@@ -107,7 +110,7 @@ def test_a_corrected_first_round_reaches_the_third(pair):
     first.store_mask(KEY, mask_at("A", 4.5))
     assert second.assessment().grounds_changed and third.assessment().grounds_changed
     nodule.amend(third)
-    nodule.confirm_all(third)
+    confirm_all(third)
     assert (category(second), category(third)) == ("2", "4A")
 
 
@@ -118,13 +121,13 @@ def test_only_the_short_axis_of_the_priors_solid_part_is_a_ground_too():
         nodule.set_setting(sheet, "screening")
         if prior:
             rounds.compare(sheet, prior, 182)
-            nodule.confirm_all(sheet)
+            confirm_all(sheet)
         nodule.sign(sheet, "Ann")
         return sheet
 
     prior = part_solid(0)
     sheet, (r, a, s) = part_solid(1, prior), PLACES["A"]
-    nodule.place_axis(prior, KEY, "solid-short", [(r - 0.5, a, s), (r + 0.5, a, s)])
+    place_axis(prior, KEY, "solid-short", [(r - 0.5, a, s), (r + 0.5, a, s)])
     nodule.sign(prior, "Ann")
     assert (category(sheet), sheet.assessment().grounds_changed) == ("2", True)
     study = rounds.compare(sheet, prior, 182)
@@ -248,7 +251,7 @@ def test_no_nodules_in_a_slab_says_that_lung_is_missing(setting):
 
 def test_results_without_nodules_say_that_there_is_none_to_describe():
     with pytest.raises(InputError, match="list no nodule"):
-        nodule.key_of(nodule.ScanWorksheet(scan_with(0)), None)
+        key_of(nodule.ScanWorksheet(scan_with(0)), None)
 
 
 def test_category_0_does_not_hide_that_a_nodule_has_no_category():

@@ -19,7 +19,8 @@ from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.job import drawing_skull_base
 from ctassist.optic.skull_base.model import EAR_JOB, load_model
 from ctassist.optic.structures import BRAINSTEM, BY_NAME, LEFT_COCHLEA, RIGHT_COCHLEA, SKULL_BASE
-from ctassist.scan import PATIENT_AXES, Mask, Scan
+from ctassist.scan import Mask, Scan
+from ctassist.scan.grid import PATIENT_AXES
 from ctassist.scan.scan import Gap
 from ctassist.scan.section import move_mask
 from ctassist.worker.job import run_job

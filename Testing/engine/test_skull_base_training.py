@@ -14,7 +14,7 @@ from ctassist.datasets.site.subject import Outline
 from ctassist.datasets.skull_base import load_skull_bases
 from ctassist.errors import InputError
 from ctassist.inference import SHIPPED
-from ctassist.io import write_structure_set
+from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.optic.skull_base.model import EAR_JOB, FINDER_JOB, STEM_JOB, load_model
 from ctassist.optic.structures import BRAINSTEM
 from ctassist.scan import Mask

@@ -9,9 +9,10 @@ import pytest
 import ctassist
 from ctassist import nodule, optic
 from ctassist.batch import Worklist
-from ctassist.batch.case_folder import digests, read_outcome
+from ctassist.batch.output.case_folder import digests, read_outcome
 from ctassist.cli import main
-from ctassist.nodule.review.records import exam_from_json, nodule_from_json
+from ctassist.nodule.review.records import ExamRecord, exam_from_json, nodule_from_json
+from ctassist.optic.export.read_folder import folder_state
 from support import rounds
 from support.candidates import states
 from support.scans import CENTRE, lung, offset, solid
@@ -66,7 +67,7 @@ def test_results_of_0_3_0_keep_their_categories_drawn_diameter_and_sign_off(tmp_
 def test_optic_results_of_0_3_0_keep_their_edits_prvs_and_reviews(tmp_path):
     results = unpack("optic-results-0.3.0.zip", tmp_path) / "results"
     assert_optic_0_3_0(optic.read_contours(results, ctassist.read_scan(tmp_path / "ct")))
-    assert optic.folder_state(results) == "reviewed"
+    assert folder_state(results) == "reviewed"
 
 
 def test_a_batch_of_0_3_0_opens_as_a_worklist(tmp_path):
@@ -145,7 +146,7 @@ def test_signatures_of_0_3_0_keep_what_its_rules_gave(tmp_path):
     masks = {name: sheet.masks() for name, sheet in sheets.items()}
     for case in json.loads((tmp_path / "cases.json").read_bytes()):
         sheet, saved = sheets[case["scan"]], case["record"]
-        sheet.store_exam(nodule.ExamRecord())
+        sheet.store_exam(ExamRecord())
         for key in sheet.records():
             sheet.remove(key)
         for key, own in saved["nodules"].items():

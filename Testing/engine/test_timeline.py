@@ -5,6 +5,10 @@ from dataclasses import replace
 import pytest
 
 from ctassist import InputError, nodule
+from ctassist.nodule.review.comparing import confirm_all, prior_key_of, set_counterpart, set_unmatched
+from ctassist.nodule.review.copying import copy_worksheet
+from ctassist.nodule.review.editing import key_of
+from ctassist.nodule.review.records import NoduleRecord
 from ctassist.scan import Mask
 from ctassist.scan.phantom import ball, ellipsoid
 from ctassist.scan.upscaling_mark import Upscaling
@@ -36,7 +40,7 @@ def names(sheet):
 def alone(sheet):
     """A copy without its prior, as a results folder holds it."""
     copy = nodule.ScanWorksheet(sheet.scan)
-    nodule.copy_worksheet(sheet, copy)
+    copy_worksheet(sheet, copy)
     return copy
 
 
@@ -138,10 +142,10 @@ def test_a_nodule_seen_in_retrospect_is_not_new(state):
 def test_the_reader_can_call_a_nodule_new_in_spite_of_what_was_seen_in_retrospect():
     prior = exam(scan_with(0, B=9), "")
     sheet = exam(scan_with(1, B=9), "B", prior, 182, sign=False)
-    nodule.set_unmatched(sheet, KEY, "new")
+    set_unmatched(sheet, KEY, "new")
     compare(sheet, prior, 182)
     assert (links(sheet), category(sheet)) == ([("new", True)], "4B")
-    nodule.set_counterpart(sheet, KEY, nodule.prior_key_of(sheet, KEY, 1))
+    set_counterpart(sheet, KEY, prior_key_of(sheet, KEY, 1))
     assert category(sheet) == "3"
 
 
@@ -151,7 +155,7 @@ def test_a_nodule_keeps_its_number_and_a_resolved_ones_is_never_given_again():
     third = exam(scan_with(2, A=5, C=5), "CA", alone(second), 365)
     assert "Resolved: Nodule 2." in second.assessment().conclusions.impression
     assert names(third) == {KEY: "Nodule 3", "Nodule_2": "Nodule 1"}
-    assert nodule.key_of(third, 1) == "Nodule_2"
+    assert key_of(third, 1) == "Nodule_2"
 
 
 def test_numbers_outlast_rounds_without_nodules():
@@ -163,7 +167,7 @@ def test_numbers_outlast_rounds_without_nodules():
 
 def test_a_name_that_the_reader_gave_stays():
     sheet = nodule.ScanWorksheet(scan_with(1, A=5, B=5))
-    sheet.add("own", "The mass", mask_at("B", 5), nodule.NoduleRecord(1, rounds.History(PLACES["B"])))
+    sheet.add("own", "The mass", mask_at("B", 5), NoduleRecord(1, rounds.History(PLACES["B"])))
     study = compare(sheet, exam(scan_with(0, A=5, B=5), "AB"), 365)
     assert [(entry.name, entry.number) for entry in study.entries] == [("Nodule 1", 1), ("The mass", 2)]
 
@@ -179,19 +183,19 @@ def test_confirming_a_match_takes_over_its_description_once():
     sheet, study = followed(prior, stable(1))
     assert study.entries[0].notes.type is None
     assert "description: solid; left upper lobe; spiculated." in study.comparison(study.follow_up.links[0])
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     notes = sheet.record(KEY).notes
     assert (notes.type, notes.lobe, notes.inputs.spiculated, notes.comment) == ("solid", "LUL", True, "")
     nodule.describe(sheet, KEY, spiculated=False)
     prior.store_mask(KEY, mask_at("A", 8))
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     assert not sheet.record(KEY).notes.inputs.spiculated
 
 
 @pytest.mark.parametrize(("mm", "marks"), [(7, ("calcification",)), (10, ())])
 def test_a_benign_mark_is_not_carried_to_a_nodule_that_has_grown(mm, marks):
     sheet, _ = followed(exam(stable(0, 7), benign="calcification"), stable(1, mm))
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     assert sheet.record(KEY).notes.benign == marks
 
 
@@ -199,7 +203,7 @@ def test_a_type_is_not_carried_to_a_nodule_that_looks_otherwise():
     prior = nodule.ScanWorksheet(chest((ball(PLACES["A"], 12), -640)))
     nodule.describe(prior, nodule.adopt(prior, mask_at("A", 12)), type="ground-glass")
     sheet, _ = followed(prior, stable(1, 12))
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     assert sheet.record(KEY).notes.type is None
 
 
@@ -208,20 +212,20 @@ def test_a_prior_whose_own_match_is_open_gives_no_category():
     compare(second, exam(stable(0)), 91)
     third = exam(stable(2, 11.4), prior=second, days=182, sign=False)
     assert category(third) == "" and "earlier rounds are unknown" in nodule.findings_text(third.assessment())
-    nodule.confirm_all(second)
-    nodule.confirm_all(third)
+    confirm_all(second)
+    confirm_all(third)
     assert category(third) == "4B"
 
 
 def test_a_prior_nodule_has_one_counterpart_at_most():
     sheet = exam(scan_with(1, A=8, B=8), "AB", exam(scan_with(0, A=8)), 91, sign=False)
-    nodule.set_counterpart(sheet, "Nodule_2", KEY)
+    set_counterpart(sheet, "Nodule_2", KEY)
     assert links(sheet) == [("matched", True), ("new", False)]
     sheet.remove("Nodule_2")
     assert links(sheet) == [("matched", False)]
     for refused, message in (
-        (lambda: nodule.set_unmatched(sheet, KEY, "resolved"), "does not fit"),
-        (lambda: nodule.set_counterpart(sheet, KEY, "Nodule_7"), "no nodule Nodule_7"),
+        (lambda: set_unmatched(sheet, KEY, "resolved"), "does not fit"),
+        (lambda: set_counterpart(sheet, KEY, "Nodule_7"), "no nodule Nodule_7"),
     ):
         with pytest.raises(InputError, match=message):
             refused()

@@ -13,8 +13,8 @@ import ctassist
 from ctassist import InputError, read_scan, upscale, upscale_to_disk
 from ctassist.cli import main
 from ctassist.io.read import open_dicom
-from ctassist.scan import Upscaling
 from ctassist.scan.phantom import Phantom, centred_grid
+from ctassist.scan.upscaling_mark import Upscaling
 from ctassist.scan.watermark import read_watermark, write_watermark
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, solid

@@ -14,7 +14,7 @@ from ctassist.inference import load_weights, save_weights
 from ctassist.inference.pipeline import as_tensors
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.superres import in_plane, presets
-from ctassist.superres.mode import Mode, Network
+from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.slice_profile import CONTEXT
 from ctassist.training.superres import recipes, scale_recipe, thinner_recipe
 from ctassist.training.superres.thick_slices import Source, ThinningSampler
@@ -66,8 +66,10 @@ def test_weights_of_a_new_configuration_run_without_torch(data, monkeypatch):
 
 
 def test_the_slices_network_trains_without_a_part(data):
-    path = recipes.train_upscale(data, data / "run", Network.SLICES, steps=2, batch=1, without=("global_feedback",))
-    weights = load_weights(path, Network.SLICES.job)
+    path = recipes.train_upscale(
+        data, data / "run", UpscalingNetwork.SLICES, steps=2, batch=1, without=("global_feedback",)
+    )
+    weights = load_weights(path, UpscalingNetwork.SLICES.job)
     assert weights.settings["network"]["global_feedback"] is False and len(weights.graphs) == 2
     assert len(upscale(lung(20, (5, 1, 1)).scan(), slice_mm=2.5, weights=path).hu) == 8
 
@@ -82,11 +84,11 @@ def test_unfactorised_weights_are_a_starting_point(data):
 @pytest.mark.parametrize(
     ("mode", "options", "kind"),
     [
-        (Network.SLICES, {"start_from": "slices"}, "earlier_network"),
-        (Network.PIXELS, {"start_from": "pixels"}, "earlier_network"),
+        (UpscalingNetwork.SLICES, {"start_from": "slices"}, "earlier_network"),
+        (UpscalingNetwork.PIXELS, {"start_from": "pixels"}, "earlier_network"),
         (Mode(2, True), {"start_from": "z2"}, "earlier_network"),
         (Mode(2, True), {"preset": "paper"}, "paper_needs_scale"),
-        (Network.PIXELS, {"without": ("error_reconstruction",)}, "no_such_part"),
+        (UpscalingNetwork.PIXELS, {"without": ("error_reconstruction",)}, "no_such_part"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(data, mode, options, kind):

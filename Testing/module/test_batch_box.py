@@ -9,7 +9,7 @@ import pytest
 import slicer
 
 from ctassist import read_scan
-from ctassist.batch.jobs import JOBS
+from ctassist.batch.jobs.catalogue import JOBS
 from ctassist.worker.child import CancelledError
 from host import application
 from support.dicom import write_series
@@ -87,7 +87,7 @@ def test_series_of_the_database_run_with_the_panels_options_and_resume_after_a_r
         asked.append((options["organs"], options["prv_mm"]))
         return drawn_contours(scan, NAMES[:3])
 
-    monkeypatch.setattr("ctassist.batch.optic_case.contour_optic", contour)
+    monkeypatch.setattr("ctassist.batch.jobs.optic_case.contour_optic", contour)
     monkeypatch.setattr("ctassist.batch.run_case.JOBS", with_named_weights("optic"))
     batches = panel.worklist.batches
     batches.new_button.click()
@@ -121,7 +121,9 @@ def with_named_weights(job):
 def test_a_folders_first_case_opens_and_a_later_batch_waits_for_the_reader(fresh_widget, work, tmp_path, monkeypatch):
     panel = fresh_widget.panel
     box, cohort = panel.worklist, write_series(tmp_path / "cohort", small_head(), PatientID="P7")
-    monkeypatch.setattr("ctassist.batch.optic_case.contour_optic", lambda scan, **_: drawn_contours(scan, NAMES[:3]))
+    monkeypatch.setattr(
+        "ctassist.batch.jobs.optic_case.contour_optic", lambda scan, **_: drawn_contours(scan, NAMES[:3])
+    )
     monkeypatch.setattr("ctassist.batch.run_case.JOBS", with_named_weights("optic"))
     box.widget.collapsed = False
     start(box.batches, tmp_path / "first", tmp_path / "absent")
@@ -144,9 +146,9 @@ def test_a_folders_first_case_opens_and_a_later_batch_waits_for_the_reader(fresh
 def test_an_upscaled_case_opens_beside_its_original(work, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "CTSuperRes")
     from CTSuperResLib.logic import CTSuperResLogic
-    from CTSuperResLib.panel import Panel
+    from CTSuperResLib.panel import UpscalingPanel
 
-    panel = Panel(CTSuperResLogic())
+    panel = UpscalingPanel(CTSuperResLogic())
     cohort = write_series(tmp_path / "cohort", lung(12, (2, 1, 1)).scan(solid(6)), PatientID="P8")
     start(panel.batch_list.batches, tmp_path / "out", cohort)
     work()

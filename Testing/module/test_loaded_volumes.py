@@ -9,9 +9,11 @@ import SimpleITK as sitk
 import slicer
 
 from ctassist import InputError, read_scan
-from ctassist.io import write_seg_nrrd
-from ctassist.scan import Algorithm, Mask, Segment, Terminology
+from ctassist.io.seg_nrrd import write_seg_nrrd
+from ctassist.scan import Mask
+from ctassist.scan.codes import Terminology
 from ctassist.scan.phantom import Phantom
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, solid
 from support.scene import load_dicom, load_volume, rigid_transform, save_and_reopen

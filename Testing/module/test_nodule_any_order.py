@@ -3,6 +3,7 @@
 import slicer
 
 from ctassist import nodule
+from ctassist.nodule.review.copying import moved_mask
 from ctassist.worker.job import run_job
 from support import patient_machine, rounds
 from support.scene import load_volume, save_and_reopen, set_mask
@@ -39,7 +40,7 @@ def test_edits_in_any_order(module, tmp_path, monkeypatch):
 
         def paint(self, index, key, mask):
             sheet = self.sheet(index)
-            moved = nodule.moved_mask(mask, nodule.ScanWorksheet(patient_machine.SCANS[index]), sheet)
+            moved = moved_mask(mask, nodule.ScanWorksheet(patient_machine.SCANS[index]), sheet)
             set_mask(self.listed(index, key), moved.to_array(sheet.ct.grid.shape))
             logic.update()
 

@@ -5,6 +5,7 @@ import slicer
 
 from ctassist import nodule
 from ctassist.errors import InputError
+from ctassist.nodule.export.read_folder import results_state
 from ctassist.scan import Mask, Scan
 from host import application
 from support.archives import archive, as_dicom, edit, item_of, other_programs_seg, skip_pictures
@@ -105,7 +106,7 @@ def test_a_folder_with_the_two_files_opens_on_the_loaded_ct_and_can_be_saved(ct,
     archive(signed(ct), tmp_path / "pacs")
     assert logic.openResults(tmp_path / "pacs") is volume
     logic.saveResults(volume)
-    assert nodule.results_state(tmp_path / "pacs") == "reviewed"
+    assert results_state(tmp_path / "pacs") == "reviewed"
 
 
 def test_a_tilted_series_gets_the_volume_that_its_results_were_made_on(ct, logic, tmp_path):

@@ -9,7 +9,7 @@ import ctassist
 from ctassist import InputError
 from ctassist import nodule as nodule_job
 from ctassist.cli import main
-from ctassist.nodule.detection import Caution
+from ctassist.nodule.detection import SearchCaution
 from host import application
 from host.application import wait_until
 from support.batches import InProcess
@@ -58,7 +58,7 @@ def ring_radii_mm(view):
 def test_going_through_the_candidates_by_key(widget, panel, logic, view, volume, monkeypatch):
     from CTAssistLib.volumes import index_at
 
-    propose(monkeypatch, [*PLACES, (np.add(NOTHING, (0, -30, 0)), 0.55, 4)], [Caution.PARTIAL_CHEST])
+    propose(monkeypatch, [*PLACES, (np.add(NOTHING, (0, -30, 0)), 0.55, 4)], [SearchCaution.PARTIAL_CHEST])
     view.look_at(NOTHING, 300)
     find(panel)
     assert decisions(panel) == ["Unreviewed"] * 4 and not logic.nodules(volume)

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QFileDialog
 
 import ctassist
 from ctassist import nodule as job
-from ctassist.nodule import Lobe
 from ctassist.nodule.measurement.hints import Location
+from ctassist.nodule.review.finding import Lobe
 from host import application
 from host.application import wait_until
 from host.pythonqt import unwrap

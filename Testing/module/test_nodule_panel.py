@@ -6,8 +6,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QHeaderView
 
 from ctassist.errors import InputError
-from ctassist.scan import Upscaling
 from ctassist.scan.phantom import ball
+from ctassist.scan.upscaling_mark import Upscaling
 from host import application
 from host.application import wait_until
 from support.desktop import crushed_widgets, fits_small_screen, press_key, type_into, visit_another_module

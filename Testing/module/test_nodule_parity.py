@@ -10,7 +10,7 @@ import ctassist
 from ctassist import InputError
 from ctassist import nodule as nodule_job
 from ctassist.cli import main
-from ctassist.io import read_segments
+from ctassist.io.label_maps import read_segments
 from host import application
 from support.batches import InProcess
 from support.dicom import write_series

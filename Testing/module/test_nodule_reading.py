@@ -7,8 +7,8 @@ import pytest
 import slicer
 from PySide6.QtWidgets import QPushButton
 
-from ctassist.nodule import Lobe
 from ctassist.nodule.measurement.hints import Location
+from ctassist.nodule.review.finding import Lobe
 from ctassist.scan.phantom import ball
 from host import application
 from host.application import wait_until

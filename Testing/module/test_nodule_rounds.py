@@ -8,8 +8,8 @@ import slicer
 from PySide6.QtWidgets import QFileDialog
 
 import ctassist
-from ctassist import nodule
 from ctassist.cli import main
+from ctassist.nodule.export.read_folder import results_state
 from ctassist.scan.phantom import ball
 from ctassist.worker.job import run_job
 from host import application
@@ -219,7 +219,7 @@ def test_comparing_with_the_bare_prior_does_not_lose_a_signed_comparison(logic, 
     with pytest.raises(ctassist.InputError, match="Open those results"):
         logic.compare(volume, prior, 182)
     assert logic.compare(volume, logic.openPriorResults(tmp_path / "elsewhere"), 182).review
-    assert nodule.results_state(tmp_path / "results") == "reviewed"
+    assert results_state(tmp_path / "results") == "reviewed"
 
 
 def test_a_nodule_that_is_proposed_as_new_can_be_outlined_in_the_prior(panel, logic, tmp_path):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from PySide6.QtWidgets import QHeaderView
 
-from ctassist.nodule import Lobe
 from ctassist.nodule.measurement.hints import Location
+from ctassist.nodule.review.finding import Lobe
 from ctassist.scan.phantom import ball
 from host.application import wait_until
 from support import rounds

@@ -13,7 +13,7 @@ from ctassist.metrics import dice
 from ctassist.nodule import phantom
 from ctassist.optic import Preferences
 from ctassist.optic import phantom as head_phantom
-from ctassist.optic.findings import Finding, Findings
+from ctassist.optic.found import FoundOrgan, FoundOrgans
 from ctassist.scan import Mask
 from host.application import answers, wait_until
 from support.desktop import fits_small_screen, press_key, screenshot
@@ -113,8 +113,8 @@ def test_one_click_places_the_chiasm_and_keeps_the_rest(widget, panel, logic, vi
 
     grid, nerve = expected.scan.grid, expected["OpticNrv_R"].mask
     volume, true_mm = load_volume(expected.scan, tmp_path / "CT.nrrd"), centre_mm(expected, "OpticChiasm")
-    findings = Findings().add(drawn_outlines(grid, ["Brainstem"]), grid)
-    findings.structures |= {c.name: Finding(expected.record.structures[c.name], c.mask) for c in expected.structures}
+    findings = FoundOrgans().add(drawn_outlines(grid, ["Brainstem"]), grid)
+    findings.structures |= {c.name: FoundOrgan(expected.record.structures[c.name], c.mask) for c in expected.structures}
     findings.add_empty(["OpticChiasm"], "sellar_mass")
     edited = with_mask(
         findings.as_contours(expected.scan, Preferences()), "OpticNrv_R", nerve - Mask.at(nerve.indices[:3])

@@ -5,7 +5,9 @@ import pytest
 import slicer
 
 from ctassist import read_scan, run_batch
-from ctassist.optic import Source, folder_state, read_contours, write_contours
+from ctassist.io.source_file import Source
+from ctassist.optic import read_contours, write_contours
+from ctassist.optic.export.read_folder import folder_state
 from ctassist.scan import Scan
 from host.application import answers
 from support import optic_panel
@@ -63,7 +65,9 @@ def test_a_batch_is_reviewed_case_by_case(panel, logic, tmp_path, monkeypatch):
     for seed in (0, 1):
         write_series(tmp_path / "cohort" / str(seed), small_head(seed), PatientID=f"P{seed}")
     monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
-    monkeypatch.setattr("ctassist.batch.optic_case.contour_optic", lambda scan, **_: drawn_contours(scan, NAMES[:3]))
+    monkeypatch.setattr(
+        "ctassist.batch.jobs.optic_case.contour_optic", lambda scan, **_: drawn_contours(scan, NAMES[:3])
+    )
     run_batch("optic", tmp_path / "cohort", tmp_path / "batch")
     choose(monkeypatch, "getExistingDirectory", tmp_path / "batch" / "cases" / "case-0002")
     panel.open_button.click()

@@ -12,8 +12,8 @@ import slicer
 from ctassist import read_scan
 from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.optic import read_contours
-from ctassist.scan import Algorithm, Segment
 from ctassist.scan.codes import Terminology
+from ctassist.scan.segment import Algorithm, Segment
 from host.acquisition import regularise
 from support import optic_panel
 from support.dicom import ct_images, sheared, write_images, write_series

@@ -1,8 +1,9 @@
 """The optic panel's Share button, and opening a folder whose masks were edited elsewhere."""
 
 from ctassist import read_scan
-from ctassist.io import read_segments
-from ctassist.optic import Source, write_contours
+from ctassist.io.label_maps import read_segments
+from ctassist.io.source_file import Source
+from ctassist.optic import write_contours
 from support.batches import erase_a_slice
 from support.dicom import write_series
 from support.optic import NAMES, drawn_contours, small_head

@@ -9,6 +9,7 @@ import vtk
 
 from ctassist import nodule, read_scan
 from ctassist.io.source_file import Source
+from ctassist.nodule.review.comparing import confirm_all
 from ctassist.scan import Mask
 from ctassist.scan.phantom import Phantom, ball, centred_grid
 from ctassist.worker.job import run_job
@@ -236,7 +237,7 @@ def test_side_by_side_fetches_the_prior_of_reopened_results_and_changes_nothing(
     sheet, prior = (nodule.ScanWorksheet(read_scan(folder)) for folder in pair)
     nodule.adopt(sheet, Mask.of(lung(64).mask(solid(10)[0])))
     run_job(nodule.compare(sheet, prior, nodule.Outliner(), read_only=True))
-    nodule.confirm_all(sheet)
+    confirm_all(sheet)
     nodule.sign(sheet, "Ann")
     nodule.write_results(tmp_path / "results", sheet)
     index(pair[1])

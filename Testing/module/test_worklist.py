@@ -7,11 +7,12 @@ import slicer
 
 import ctassist
 from ctassist import InputError
-from ctassist.batch import Outcome, Status, WorklistCase, run
-from ctassist.batch.case_ids import Link
-from ctassist.batch.output_folder import holding
+from ctassist.batch import Outcome, WorklistCase, run
+from ctassist.batch.output.case_ids import Link
+from ctassist.batch.output.outcome import Status
+from ctassist.batch.output.output_folder import holding
+from ctassist.batch.output.transfers import Transfer, write_transfers
 from ctassist.batch.patients import read_patients
-from ctassist.batch.transfers import Transfer, write_transfers
 from ctassist.cli import main
 from host.application import answers, wait_until
 from support.batches import CLICK, InProcess, erase_a_slice

@@ -7,9 +7,11 @@ import numpy as np
 import pydicom
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian, generate_uid
 
-from ctassist import nodule, read_scan
+from ctassist import read_scan
 from ctassist.io.dicom.content import descendants
-from ctassist.nodule.export.style import NODULE
+from ctassist.nodule.export.dicom import write_dicom
+from ctassist.nodule.export.report_record import report_record
+from ctassist.nodule.export.style import NODULE, segment_of
 from support.dicom import write_series
 from support.rounds import study_date
 
@@ -24,8 +26,8 @@ def as_dicom(folder, scan, day=0, slices=None, **attributes):
 def archive(sheet, folder, syntax=ImplicitVRLittleEndian):
     """Exports a worksheet, and gives back its SEG, if any, and its report as an archive would."""
     study, out = sheet.assessment(), folder.with_name(f"{folder.name}-export")
-    segments = {entry.key: nodule.segment_of(study, entry) for entry in study.entries}
-    nodule.write_dicom(out, study, sheet.scan, segments, nodule.report_record(sheet))
+    segments = {entry.key: segment_of(study, entry) for entry in study.entries}
+    write_dicom(out, study, sheet.scan, segments, report_record(sheet))
     folder.mkdir(exist_ok=True)
     paths = [stored(path, folder, syntax) for path in sorted(out.glob("s*.dcm"))]
     shutil.rmtree(out)

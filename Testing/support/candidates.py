@@ -32,7 +32,9 @@ def propose(monkeypatch, places=PLACES, cautions=(), pause_s=0.0):
         return Detection(found, MODEL, threshold, tuple(cautions))
 
     monkeypatch.setattr("ctassist.nodule.detection.search_chest", search_chest)
-    monkeypatch.setattr("ctassist.batch.nodule_case.finder_name", lambda weights: f"{MODEL} {weights and weights.name}")
+    monkeypatch.setattr(
+        "ctassist.batch.jobs.nodule_case.finder_name", lambda weights: f"{MODEL} {weights and weights.name}"
+    )
     return searches
 
 

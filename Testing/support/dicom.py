@@ -13,7 +13,8 @@ from pydicom.uid import (
 
 from ctassist.io.dicom.headers import GEOMETRY
 from ctassist.io.dicom.objects import item
-from ctassist.scan import Grid, ras_to_lps
+from ctassist.scan import Grid
+from ctassist.scan.grid import ras_to_lps
 
 
 def sheared(grid, centre_mm):

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ctassist.datasets.heads import load_heads
-from ctassist.optic import BY_NAME, Preferences
+from ctassist.optic import Preferences
 from ctassist.optic.contouring.result import Contour, Outlines
-from ctassist.optic.findings import Findings
-from ctassist.scan import Grid, Mask, Scan, resample
+from ctassist.optic.found import FoundOrgans
+from ctassist.optic.structures import BY_NAME
+from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.grid import PATIENT_AXES
+from ctassist.scan.section import resample
 
 BOXES = {
     "OpticNrv_L": np.s_[7:9, 22:46, 40:44],
@@ -55,7 +57,9 @@ def box_mask(box):
 
 def drawn_contours(scan, names=NAMES, site=None, empty=None):
     """An unbroken pathway of boxes. The last 8 rows of the left nerve rest on the shape model."""
-    return Findings().add(drawn_outlines(scan.grid, names, empty), scan.grid).as_contours(scan, site or Preferences())
+    return (
+        FoundOrgans().add(drawn_outlines(scan.grid, names, empty), scan.grid).as_contours(scan, site or Preferences())
+    )
 
 
 def without_chiasm(scan, names=NAMES[:3]):

@@ -3,6 +3,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 MODULES = ["LungNoduleSeg", "OpticNerveSeg", "CTSuperRes"]
+COMMANDS_ONLY = ("__main__", "cli", "datasets", "evaluation", "training", "transfer")
+"""What the extension leaves out of the engine."""
 
 # Stands in for Slicer's build. Like its macros, these copy each relative path into one folder.
 SLICER = """

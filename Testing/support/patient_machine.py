@@ -14,8 +14,10 @@ from hypothesis.stateful import (
 )
 
 from ctassist import InputError, nodule
+from ctassist.nodule.export.table import nodule_rows
 from ctassist.nodule.guidelines import advice as guideline
 from ctassist.nodule.guidelines.proposal import RANKS
+from ctassist.nodule.review.copying import moved_mask
 from ctassist.worker.job import run_job
 from support.rounds import PLACES, Threshold, mask_at, scan_with
 
@@ -51,7 +53,7 @@ def run(machine, examples, steps):
 
 def report(study):
     """All that the exports say, less the notice that the grounds have changed."""
-    rows = [{**row, "grounds_changed": None} for row in nodule.nodule_rows(study)]
+    rows = [{**row, "grounds_changed": None} for row in nodule_rows(study)]
     links = [study.comparison(link) for link in study.follow_up.links] if study.follow_up else []
     return rows, links, study.conclusions, study.status()
 
@@ -257,7 +259,7 @@ class Patient(RuleBasedStateMachine):
         def with_nodules():
             sheet = nodule.ScanWorksheet(SCANS[index])
             for key, record in source.records().items():
-                sheet.add(key, source.name(key), nodule.moved_mask(source.mask(key), source, sheet), record)
+                sheet.add(key, source.name(key), moved_mask(source.mask(key), source, sheet), record)
             return sheet
 
         # Confirming fills in notes and gives out numbers, and those are facts too.

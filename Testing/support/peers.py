@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
-from ctassist.batch import Settings, optic_case
+from ctassist.batch.jobs import optic_case
+from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.optic import OpticContours, Preferences
-from ctassist.optic.findings import Findings
+from ctassist.optic.found import FoundOrgans
 from ctassist.transfer import listener, outbox
 from ctassist.transfer.inbox import Limits
 from ctassist.transfer.peers import Destination
@@ -105,7 +106,7 @@ def draw_boxes(monkeypatch):
             outlines = replace(
                 outlines, structures=[replace(one, doubts=("scan_ends",)) for one in outlines.structures]
             )
-        return Findings().add(outlines, scan.grid).as_contours(scan, Preferences())
+        return FoundOrgans().add(outlines, scan.grid).as_contours(scan, Preferences())
 
     monkeypatch.setattr(optic_case, "contour_optic", contour)
     monkeypatch.setattr("ctassist.optic.contouring.model.load_model", lambda *_: SimpleNamespace(name="boxes"))

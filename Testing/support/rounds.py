@@ -9,6 +9,7 @@ from scipy import ndimage
 from ctassist import nodule
 from ctassist.errors import NoNoduleError
 from ctassist.nodule.follow_up import registration
+from ctassist.nodule.review.comparing import confirm_all
 from ctassist.nodule.segmentation.history import History
 from ctassist.scan import Mask
 from ctassist.scan.phantom import LUNG_HU, Phantom, ball, centred_grid
@@ -75,7 +76,7 @@ def exam(scan, places="A", prior=None, days=None, setting="screening", sign=True
     nodule.set_setting(sheet, setting)
     if prior:
         compare(sheet, prior, days)
-        nodule.confirm_all(sheet)
+        confirm_all(sheet)
     if sign:
         nodule.sign(sheet, "Ann")
     return sheet

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ctassist.batch.case import Case
-from ctassist.batch.record import RECORD
-from ctassist.batch.run_case import Answer, run_case, without_results
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.output.record import RECORD
+from ctassist.batch.run_case import CaseRun, run_case, without_results
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.worker.child import Caller, WorkerDiedError, WorkerError
@@ -50,7 +50,7 @@ class Cluster:
             self._client.close(timeout=CONNECT_SECONDS)
         self._log.setLevel(self._log_level)
 
-    def spread(self, cases: list[Case]) -> Iterator[Answer]:
+    def spread(self, cases: list[Case]) -> Iterator[CaseRun]:
         """Yields the answers as they come. dask runs a lost worker's cases again."""
         from distributed import KilledWorker
 
@@ -91,7 +91,7 @@ class Cluster:
             raise
 
 
-def run_remotely(case: Case, settings: Settings, output: Path) -> Answer:
+def run_remotely(case: Case, settings: Settings, output: Path) -> CaseRun:
     """Runs a case in a warm child of dask's worker, so that a crash takes neither that worker nor its other cases."""
     if not (output / RECORD).is_file():
         raise InputError("not_shared", path=str(output))

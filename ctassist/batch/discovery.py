@@ -6,14 +6,14 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.manifest import read_manifest
-from ctassist.batch.markups import SUFFIXES, is_markups_file, read_markups
-from ctassist.batch.record import is_batch_folder
-from ctassist.batch.structure_names import may_name_a_mask
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.manifest import read_manifest
+from ctassist.batch.cohort.markups import SUFFIXES, is_markups_file, read_markups
+from ctassist.batch.cohort.structure_names import may_name_a_mask
+from ctassist.batch.output.record import is_batch_folder
 from ctassist.errors import InputError
-from ctassist.io import label_maps, read_image_header
-from ctassist.io.images.files import is_image_file
+from ctassist.io import label_maps
+from ctassist.io.images.files import is_image_file, read_image_header
 from ctassist.io.tree import ScanSource, find_scans, stem
 from ctassist.io.walking import walk
 from ctassist.io.zips import is_zipped, located

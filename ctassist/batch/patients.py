@@ -9,8 +9,8 @@ from pydicom.tag import Tag
 
 from ctassist.batch.worklist import WorklistCase
 from ctassist.errors import InputError
-from ctassist.io import StudyInfo
 from ctassist.io.dicom.headers import is_dicom, parsing, read_header, text_of
+from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.io.images.files import is_image_file
 from ctassist.io.walking import walk
 
@@ -19,20 +19,20 @@ TAGS = [Tag(keyword) for keyword in KEYWORDS]
 
 
 @dataclass(frozen=True, repr=False)
-class Patient:
+class ShownPatient:
     name: str
     id: str
     study_date: str
     """As 2026-01-31."""
 
     @classmethod
-    def of(cls, name: str, patient_id: str, study_date: str) -> "Patient":
+    def of(cls, name: str, patient_id: str, study_date: str) -> "ShownPatient":
         """Takes the values as DICOM writes them."""
         day = StudyInfo.read({"StudyDate": study_date}.get).study_date
         return cls(" ".join(name.partition("=")[0].replace("^", " ").split()), patient_id.strip(), day)
 
 
-def read_patients(cases: Iterable[WorklistCase]) -> Iterator[dict[str, Patient]]:
+def read_patients(cases: Iterable[WorklistCase]) -> Iterator[dict[str, ShownPatient]]:
     """Yields the patients that it has just found, by case ID. It yields after each header, so that a caller can pause.
 
     A case gets none if its scan is no DICOM, or has gone, or if it could be either of two patients'.
@@ -45,12 +45,12 @@ def read_patients(cases: Iterable[WorklistCase]) -> Iterator[dict[str, Patient]]
         yield from _read_under(path, own)
 
 
-def _read_under(path: Path, cases: list[WorklistCase]) -> Iterator[dict[str, Patient]]:
+def _read_under(path: Path, cases: list[WorklistCase]) -> Iterator[dict[str, ShownPatient]]:
     """One header settles a case whose series no other case has. The others need all, since UIDs may be shared."""
     waiting: dict[str, list[str]] = defaultdict(list)
     for case in cases:
         waiting[case.outcome.series_uid].append(case.id)
-    seen: dict[str, set[Patient]] = defaultdict(set)
+    seen: dict[str, set[ShownPatient]] = defaultdict(set)
     for file in _files(path):
         found = {}
         if header := _header(file):
@@ -74,7 +74,7 @@ def _files(path: Path) -> Iterator[Path]:
         yield path
 
 
-def _header(file: Path) -> tuple[str, Patient] | None:
+def _header(file: Path) -> tuple[str, ShownPatient] | None:
     try:
         with parsing(file):
             if not is_dicom(file):
@@ -83,4 +83,4 @@ def _header(file: Path) -> tuple[str, Patient] | None:
             *details, series_uid = (text_of(header, keyword) for keyword in KEYWORDS)
     except InputError:
         return None
-    return (series_uid, Patient.of(*details)) if series_uid or any(details) else None
+    return (series_uid, ShownPatient.of(*details)) if series_uid or any(details) else None

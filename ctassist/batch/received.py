@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch import case_folder
-from ctassist.batch.case import Case
-from ctassist.batch.case_folder import CASES
-from ctassist.batch.case_ids import LINKS, Link, assign_ids, read_links, write_links
-from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status
-from ctassist.batch.output_folder import holding
-from ctassist.batch.record import Record, read_record, write_record
-from ctassist.batch.run_case import Answer, new_record
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.output import case_folder
+from ctassist.batch.output.case_folder import CASES
+from ctassist.batch.output.case_ids import LINKS, Link, assign_ids, read_links, write_links
+from ctassist.batch.output.outcome import BatchResult, Outcome, ReviewState, Status
+from ctassist.batch.output.output_folder import holding
+from ctassist.batch.output.record import BatchRecord, read_record, write_record
+from ctassist.batch.output.summary import write_summary
+from ctassist.batch.output.transfers import Transfer, read_transfers, write_transfers
+from ctassist.batch.run_case import CaseRun, new_record
 from ctassist.batch.settings import Settings
-from ctassist.batch.summary import write_summary
-from ctassist.batch.transfers import Transfer, read_transfers, write_transfers
 from ctassist.errors import InputError
 from ctassist.files import remove
 
@@ -52,7 +52,7 @@ def number_cases(output: Path, listed: list[Case]) -> list[Case]:
 
 
 def add_series(
-    output: Path, arrival: Transfer, cases: Sequence[Case], answers: Sequence[Answer]
+    output: Path, arrival: Transfer, cases: Sequence[Case], answers: Sequence[CaseRun]
 ) -> tuple[list[Outcome], set[Path | None]]:
     """Puts a series' cases in the place of those that it gave before. What someone has worked on stays, with its CT.
 
@@ -117,7 +117,7 @@ def _mark_shared_uids(transfers: dict[str, Transfer], outcomes: dict[str, Outcom
             transfers.update({case_id: replace(transfers[case_id], shares_uid=True) for case_id in ids})
 
 
-def _record(output: Path) -> Record:
+def _record(output: Path) -> BatchRecord:
     record = read_record(output)
     if record is None:
         raise InputError("not_a_batch", path=str(output))

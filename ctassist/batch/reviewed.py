@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ctassist.batch import scores
-from ctassist.batch.outcome import (
+from ctassist.batch.jobs import scores
+from ctassist.batch.output.outcome import (
     Listing,
     Outcome,
     ReviewState,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ctassist.batch.cluster import Cluster
-from ctassist.batch.outcome import BatchResult
+from ctassist.batch.output.outcome import BatchResult
 from ctassist.batch.settings import Settings, absolute
 from ctassist.batch.steps import Progress, batch_steps
 from ctassist.progress import ProgressBar

@@ -13,21 +13,24 @@ from pathlib import Path
 import numpy as np
 
 import ctassist
-from ctassist import optic
-from ctassist.batch import case_folder, optic_case
-from ctassist.batch.case import Case
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.privacy import safe_message
 from ctassist.batch.discovery import is_label_map
-from ctassist.batch.jobs import JOBS, Review
-from ctassist.batch.outcome import Outcome, Status
-from ctassist.batch.privacy import safe_message
-from ctassist.batch.record import Record
+from ctassist.batch.jobs import optic_case
+from ctassist.batch.jobs.catalogue import JOBS, CaseReader
+from ctassist.batch.output import case_folder
+from ctassist.batch.output.outcome import Outcome, Status
+from ctassist.batch.output.record import BatchRecord
 from ctassist.batch.reviewed import after_review
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.errors.system import as_refusal
 from ctassist.files import remove
-from ctassist.io import StudyInfo, open_dicom, read_image, read_scan
+from ctassist.io import open_dicom, read_scan
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.io.images.files import read_image
 from ctassist.io.results_folder import digest
+from ctassist.optic.mr.read import read_mr
 from ctassist.scan import Scan, Slices
 
 PACKAGES = ("numpy", "scipy", "SimpleITK", "pydicom")
@@ -39,11 +42,11 @@ OTHER_REGION = ("no_lungs", "no_orbits", "no_skull_base")
 HEADER_ONLY = (".mhd", ".nhdr", ".hdr")
 
 Input = Scan | Slices | Path
-Answer = tuple[Outcome, Path | None]
+CaseRun = tuple[Outcome, Path | None]
 """An outcome, and the folder of its results if they are new."""
 
 
-def new_record(settings: Settings) -> Record:
+def new_record(settings: Settings) -> BatchRecord:
     """Describes a run. It loads the weights, so that unusable ones stop the batch before it starts."""
     versions = {"ctassist": ctassist.__version__, "python": platform.python_version()}
     for name in PACKAGES:  # Slicer builds some of them itself, without the metadata that pip writes.
@@ -53,10 +56,10 @@ def new_record(settings: Settings) -> Record:
             versions[name] = metadata.version(name)
     stored = {"job": settings.job, "weights": settings.weights.name if settings.weights else None}
     started = datetime.now().astimezone().isoformat(timespec="seconds")
-    return Record(versions, stored | _options(settings), JOBS[settings.job].weights_name(settings), started)
+    return BatchRecord(versions, stored | _options(settings), JOBS[settings.job].weights_name(settings), started)
 
 
-def run_case(case: Case, settings: Settings, output: Path) -> Answer:
+def run_case(case: Case, settings: Settings, output: Path) -> CaseRun:
     """Answers for one case. Of all refusals, it raises only that the disk is full."""
     series_uid = ""
     try:
@@ -135,7 +138,7 @@ def _earlier(case: Case, source: Input, settings: Settings, key: str, folder: Pa
     return replace(kept, files=case_folder.digests(folder), message=" ".join(remarks).strip())
 
 
-def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path, find: bool) -> Outcome | None:
+def _kept(case: Case, scan: Scan, review: CaseReader, made: Outcome, folder: Path, find: bool) -> Outcome | None:
     """Reads someone's work, whatever version, weights and settings made its draft. Returns None if it is lost."""
     try:
         review.refresh(folder, scan)
@@ -150,7 +153,7 @@ def _kept(case: Case, scan: Scan, review: Review, made: Outcome, folder: Path, f
         raise InputError("work_unusable", problem=safe_message(error, case)) from error
 
 
-def _run(case: Case, source: Input, settings: Settings, output: Path, known: Outcome) -> Answer:
+def _run(case: Case, source: Input, settings: Settings, output: Path, known: Outcome) -> CaseRun:
     from ctassist.inference.device import describe_device
 
     partial = case_folder.new_partial(output)
@@ -190,7 +193,7 @@ def _key(case: Case, source: Input, settings: Settings) -> str:
     if case.reference and settings.names:
         parts.append(sorted(settings.names.items()))
     if case.mr or case.chiasm_mm:
-        mr = case.mr and optic.read_mr(case.mr.path, case.mr.series)
+        mr = case.mr and read_mr(case.mr.path, case.mr.series)
         parts += [
             case.chiasm_mm,
             mr and (_content(mr), StudyInfo.of(mr).patient_id, optic_case.mr_weights_name(settings)),

@@ -7,11 +7,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
-from ctassist import optic
-from ctassist.batch.structure_names import NODULE, NONE, target_of
+from ctassist.batch.cohort.structure_names import NODULE, NONE, target_of
 from ctassist.errors import InputError
-from ctassist.optic import Margins, Preferences, checked_rounding, load_preferences
-from ctassist.superres import Request, request_of, require_thickness
+from ctassist.optic import Preferences, load_preferences
+from ctassist.optic.request import OpticRequest, PrvMargins
+from ctassist.optic.review.margin import checked_rounding
+from ctassist.optic.structures import EXPORTABLE
+from ctassist.superres.mode import UpscalingRequest, request_of, require_thickness
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -38,7 +40,7 @@ class Settings:
     keep_folder_names: bool = False
     force: bool = False
     organs: str = "pathway"
-    prv_mm: Margins | None = None
+    prv_mm: PrvMargins | None = None
     preferences: Preferences | None = None
     scale: int | None = None
     through_plane: bool = False
@@ -62,7 +64,7 @@ class Settings:
         object.__setattr__(self, "scale", getattr(self.request, "scale", None))
         if self.thickness_mm is not None:
             require_thickness(self.thickness_mm)
-        request = optic.Request.of(self.organs, has_mr=True)
+        request = OpticRequest.of(self.organs, has_mr=True)
         margins_mm = request.checked_margins(self.prv_mm)
         object.__setattr__(self, "organs", request.organs)
         is_plain = list(margins_mm) == ["pathway"]
@@ -89,7 +91,7 @@ class Settings:
         return {**{name: structure for structure, name in preferred.items()}, **(self.names or {})}
 
     @property
-    def request(self) -> Request:
+    def request(self) -> UpscalingRequest:
         return request_of(self.scale, self.through_plane, self.slice_mm, self.pixel_mm, self.isotropic)
 
 
@@ -101,7 +103,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 def _target(text: str) -> str:
     target = target_of(text)
     if target is None:
-        raise InputError("bad_choice", value=text, choices=", ".join([*optic.EXPORTABLE, NODULE, NONE]))
+        raise InputError("bad_choice", value=text, choices=", ".join([*EXPORTABLE, NODULE, NONE]))
     return target
 
 

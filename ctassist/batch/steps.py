@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.case_folder import clear_partials, commit, retire
+from ctassist.batch.cohort.case import Case
 from ctassist.batch.commissioning.report import Commissioning
 from ctassist.batch.discovery import find_cases
-from ctassist.batch.jobs import JOBS
-from ctassist.batch.outcome import BatchResult, Outcome
-from ctassist.batch.output_folder import begin_run, holding, require_own
-from ctassist.batch.run_case import Answer, new_record, run_case, without_results
+from ctassist.batch.jobs.catalogue import JOBS
+from ctassist.batch.output.case_folder import clear_partials, commit, retire
+from ctassist.batch.output.outcome import BatchResult, Outcome
+from ctassist.batch.output.output_folder import begin_run, holding, require_own
+from ctassist.batch.output.summary import write_summary
+from ctassist.batch.run_case import CaseRun, new_record, run_case, without_results
 from ctassist.batch.settings import Settings
-from ctassist.batch.summary import write_summary
 from ctassist.errors import InputError
 from ctassist.scan import Scan
 from ctassist.worker.child import CancelledError, WorkerError
@@ -30,7 +30,7 @@ def batch_steps(
     output: Path,
     progress: Progress,
     loaded_scan: Callable[[int], Scan | None] = lambda index: None,
-    spread: Callable[[list[Case]], Iterator[Answer]] | None = None,
+    spread: Callable[[list[Case]], Iterator[CaseRun]] | None = None,
 ) -> Job[BatchResult]:
     """Runs the cases of a folder, a table or a list.
 
@@ -79,7 +79,7 @@ def batch_steps(
 
 def run_in_worker(
     case: Case, settings: Settings, output: Path, loaded_scan: Callable[[], Scan | None] = lambda: None
-) -> Job[Answer]:
+) -> Job[CaseRun]:
     """Whatever goes wrong costs only this case, unless the disk is full."""
     try:
         case = case if case.refusal else replace(case, scan=loaded_scan())

@@ -7,22 +7,22 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ctassist.batch.case_folder import CASES, record_digests
-from ctassist.batch.case_ids import Link, read_links
-from ctassist.batch.jobs import JOBS, Review
-from ctassist.batch.outcome import BatchResult, Listing, Outcome, ReviewState, Status
-from ctassist.batch.output_folder import holding
-from ctassist.batch.record import Record, is_batch_folder, read_record
+from ctassist.batch.cohort.table import read_table, unguarded
+from ctassist.batch.jobs.catalogue import JOBS, CaseReader
+from ctassist.batch.output.case_folder import CASES, record_digests
+from ctassist.batch.output.case_ids import Link, read_links
+from ctassist.batch.output.outcome import BatchResult, Listing, Outcome, ReviewState, Status
+from ctassist.batch.output.output_folder import holding
+from ctassist.batch.output.record import BatchRecord, is_batch_folder, read_record
+from ctassist.batch.output.summary import TABLE, write_summary
+from ctassist.batch.output.transfers import transfer_alerts
 from ctassist.batch.reviewed import after_review
 from ctassist.batch.settings import JobName, absolute
-from ctassist.batch.summary import TABLE, write_summary
-from ctassist.batch.table import read_table, unguarded
-from ctassist.batch.transfers import transfer_alerts
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.results_folder import PRIOR
 from ctassist.io.table import Row
-from ctassist.optic import DOUBTS, NOTICES
+from ctassist.optic.doubts import NOTICES, OPTIC_DOUBTS
 from ctassist.scan import Scan
 
 FIGURE_HEADINGS = (
@@ -38,7 +38,7 @@ FIGURE_HEADINGS = (
     "amendment",
 )
 NOT_MEASURED = "The masks were changed, and are not measured yet. Open the case, or run the batch again."
-OF_EVERY_CASE = tuple(DOUBTS[notice] for notice in NOTICES)
+OF_EVERY_CASE = tuple(OPTIC_DOUBTS[notice] for notice in NOTICES)
 UNREADABLE = "Its results were changed, and cannot be read. Opening the case says why."
 
 
@@ -164,7 +164,7 @@ class Worklist:
             review.refresh(case.folder, case.read_scan())
         review.withdraw_outdated(case.folder)
 
-    def _read(self) -> tuple[Record, tuple[Outcome, ...]]:
+    def _read(self) -> tuple[BatchRecord, tuple[Outcome, ...]]:
         record, outcomes = _finished(self.folder)
         review = JOBS[JobName(record.settings["job"])].review
         if review is None:
@@ -186,7 +186,7 @@ def require_job(folder: Path, job: str) -> None:
         raise InputError("batch_of_other_module", path=str(folder))
 
 
-def _finished(folder: Path) -> tuple[Record, tuple[Outcome, ...]]:
+def _finished(folder: Path) -> tuple[BatchRecord, tuple[Outcome, ...]]:
     record = read_record(folder)
     if record is None:
         raise InputError("not_a_batch", path=str(folder))
@@ -224,7 +224,7 @@ def update_batch_of(folder: Path) -> list[str]:
         return [f"The batch's {TABLE} does not show this yet. {error}"]
 
 
-def _as_now(outcome: Outcome, folder: Path, review: Review) -> Outcome:
+def _as_now(outcome: Outcome, folder: Path, review: CaseReader) -> Outcome:
     """Takes over the table of a case that someone has worked on. It reads no scan, so a long list opens quickly."""
     files, has_table = record_digests(folder), (folder / review.table).is_file()
     is_listed = has_table and NOT_MEASURED not in outcome.message

@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ctassist.batch import JobName, Status, VolumeFormat, run_batch
-from ctassist.batch.jobs import JOBS
-from ctassist.batch.summary import SHEET, TABLE
+from ctassist.batch import run_batch
+from ctassist.batch.jobs.catalogue import JOBS
+from ctassist.batch.output.outcome import Status
+from ctassist.batch.output.summary import SHEET, TABLE
+from ctassist.batch.settings import JobName, VolumeFormat
 from ctassist.cli.optic import add_optic_options
 from ctassist.cli.options import Commands, add_find, add_names, add_spacing, add_weights
 

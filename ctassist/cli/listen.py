@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from ctassist.batch import JobName, Settings
+from ctassist.batch.settings import JobName, Settings
 from ctassist.cli import Terminated
 from ctassist.cli.batch import add_job_options, job_options
 from ctassist.cli.options import Commands, natural, positive_int

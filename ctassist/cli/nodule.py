@@ -23,30 +23,18 @@ from ctassist.io import read_scan
 from ctassist.io.picture import NOTICE
 from ctassist.io.results_folder import PRIOR
 from ctassist.io.source_file import Source
-from ctassist.nodule import (
-    TYPES,
-    AlreadyListedError,
-    Assessment,
-    Outliner,
-    Request,
-    ScanWorksheet,
-    add_nodules,
-    find_in_both,
-    holding_results,
-    holds_results,
-    is_results_of,
-    read_results,
-    require_new_results,
-    require_pair,
-    segment_all,
-    write_results,
-    written_names,
-)
-from ctassist.nodule.export.folder import refresh_prior
+from ctassist.nodule import Assessment, Outliner, Request, ScanWorksheet, read_results, segment_all, write_results
+from ctassist.nodule.export.folder import refresh_prior, require_new_results, written_names
 from ctassist.nodule.export.picture import summary
 from ctassist.nodule.export.prior_folder import follow_prior
+from ctassist.nodule.export.read_folder import holding_results, holds_results, is_results_of
 from ctassist.nodule.export.restore import folder_with_report
 from ctassist.nodule.export.text import NOT_READ, alerts, candidate_line, ranges, search_line, suggestions
+from ctassist.nodule.measurement.appearance import TYPES
+from ctassist.nodule.review.comparing import require_pair
+from ctassist.nodule.review.editing import add_nodules
+from ctassist.nodule.review.searching import find_in_both
+from ctassist.nodule.segmentation.outliner import AlreadyListedError
 from ctassist.progress import ProgressBar
 from ctassist.worker.job import run_job
 

@@ -6,22 +6,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ctassist import optic
 from ctassist.cli.options import Commands, add_input, add_output_folder, add_weights, point, read_input, say_written
 from ctassist.errors import InputError
-from ctassist.optic import (
-    OUTPUTS,
-    SOURCE,
-    Request,
-    Rounding,
-    Source,
-    contour_optic,
-    load_preferences,
-    prv_text,
-    report_lines,
-    require_replaceable_contours,
-    write_contours,
-)
+from ctassist.io.source_file import Source
+from ctassist.optic import contour_optic, load_preferences, write_contours
+from ctassist.optic.export.folder import OUTPUTS, require_replaceable_contours
+from ctassist.optic.export.picture import report_lines
+from ctassist.optic.export.read_folder import SOURCE
+from ctassist.optic.mr.read import read_mr
+from ctassist.optic.request import OpticRequest
+from ctassist.optic.review.descriptions import prv_text
+from ctassist.optic.review.margin import Rounding
 
 INCOMPLETE = 3
 
@@ -84,12 +79,12 @@ def add_optic_options(parser: argparse._ActionsContainer) -> None:
 def _run(options: argparse.Namespace) -> int:
     # Whatever can be refused is, before the scan is read.
     require_replaceable_contours(options.output, options.overwrite)
-    request = Request.of(options.organs, has_mr=options.mr is not None, chiasm_at=options.chiasm_at)
+    request = OpticRequest.of(options.organs, has_mr=options.mr is not None, chiasm_at=options.chiasm_at)
     request.checked_margins(options.prv)
     preferences = load_preferences(options.preferences)
     if options.mr_series and not options.mr:
         options.usage_error("--mr-series goes with --mr")
-    mr = optic.read_mr(options.mr, options.mr_series) if options.mr else None
+    mr = read_mr(options.mr, options.mr_series) if options.mr else None
     scan = read_input(options)
     if options.add_to and not scan.dicom:
         raise InputError("no_dicom")

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from ctassist.batch import parse_point
-from ctassist.batch.structure_names import target_of
+from ctassist.batch.cohort.numbers import parse_point
+from ctassist.batch.cohort.structure_names import target_of
 from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.picture import NOTICE
@@ -51,7 +51,7 @@ def say_written(folder: Path, names: Iterable[str], remarks: Iterable[str]) -> N
     If the folder is a case of a batch, the batch's summaries follow first.
     """
     if "cases" in folder.resolve().parts[-3:-1]:  # The import is slow.
-        from ctassist.batch import update_batch_of
+        from ctassist.batch.worklist import update_batch_of
 
         remarks = [*remarks, *update_batch_of(folder.resolve())]
     written = ", ".join(name for name in names if any(folder.glob(name)))

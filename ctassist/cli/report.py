@@ -21,18 +21,35 @@ from ctassist.io import read_scan
 from ctassist.io.results_folder import PRIOR
 from ctassist.io.source_file import Source
 from ctassist.nodule import ScanWorksheet
-from ctassist.nodule.export.folder import refresh_prior
+from ctassist.nodule.export.folder import refresh_prior, written_names
 from ctassist.nodule.export.other_segs import segs_with
 from ctassist.nodule.export.prior_folder import catch_up, find_prior_results, follow_prior, has_prior_changed
 from ctassist.nodule.export.read_folder import (
     compared_scan_key,
+    holding_results,
     holds_only_dicom,
+    holds_results,
+    is_results_of,
     last_opened,
     note_opened,
     read_with_its_ct,
     results_folder,
 )
 from ctassist.nodule.export.restore import folder_with_report
+from ctassist.nodule.guidelines import Category, Form, Risk, Setting, Sex
+from ctassist.nodule.lungs import Side
+from ctassist.nodule.measurement.appearance import NoduleType
+from ctassist.nodule.review.comparing import (
+    compared_nodules,
+    confirm_all,
+    measure_in_retrospect,
+    prior_key_of,
+    set_counterpart,
+    set_interval,
+    set_unmatched,
+)
+from ctassist.nodule.review.editing import adopt_unlisted, key_of, place_axis
+from ctassist.nodule.review.finding import AxisKind, BenignFeature, Lobe
 from ctassist.scan import Scan
 from ctassist.worker.job import run_job
 
@@ -46,7 +63,7 @@ def add_commands(commands: Commands) -> None:
     add_input(parser)
     help_text = "the folder that 'ctassist nodule' wrote, or one with the DICOM SEG and report"
     parser.add_argument("results", type=Path, metavar="RESULTS", help=help_text)
-    parser.add_argument("--setting", choices=_values(nodule.Setting), help="which guideline applies")
+    parser.add_argument("--setting", choices=_values(Setting), help="which guideline applies")
     parser.add_argument("--no-nodules", action="store_true", help="start the results of a CT that shows no nodule")
     help_text = "list a segment that was drawn by hand, or that is in a DICOM SEG in RESULTS"
     parser.add_argument("--adopt", action="append", default=[], metavar="NAME", help=help_text)
@@ -66,16 +83,14 @@ def add_commands(commands: Commands) -> None:
 
     group = parser.add_argument_group("one nodule")
     group.add_argument("--nodule", type=int, metavar="NUMBER", help="which one; needed if there are several")
-    group.add_argument("--type", choices=_values(nodule.NoduleType), help="confirm its type")
-    group.add_argument("--lobe", choices=_values(nodule.Lobe), help="its lobe; a suggested one counts only once given")
-    group.add_argument("--side", choices=_values(nodule.Side), help="overrule the measured side")
-    group.add_argument("--benign", choices=_values(nodule.BenignFeature), nargs="+")
+    group.add_argument("--type", choices=_values(NoduleType), help="confirm its type")
+    group.add_argument("--lobe", choices=_values(Lobe), help="its lobe; a suggested one counts only once given")
+    group.add_argument("--side", choices=_values(Side), help="overrule the measured side")
+    group.add_argument("--benign", choices=_values(BenignFeature), nargs="+")
     group.add_argument("--comment")
     help_text = "it is a nodule and you have checked its outline, which settles its doubts"
     group.add_argument("--checked", nargs="?", const="yes", choices=("yes", "no"), help=help_text)
-    group.add_argument(
-        "--axis", choices=_values(nodule.AxisKind)[:-1], help="place it, or without --from and --to reset it"
-    )
+    group.add_argument("--axis", choices=_values(AxisKind)[:-1], help="place it, or without --from and --to reset it")
     group.add_argument("--from", dest="start", type=point, metavar="R,A,S")
     group.add_argument("--to", dest="end", type=point, metavar="R,A,S")
     group.add_argument("--counterpart", metavar="WHAT", help="a prior nodule's number, 'new' or 'outside-prior'")
@@ -83,18 +98,18 @@ def add_commands(commands: Commands) -> None:
     group.add_argument("--at", type=point, metavar="R,A,S", help="the same at this point of the prior")
     group.add_argument("--delete", action="store_true", help="remove it from the results")
     group.add_argument("--spiculated", nargs="?", const="yes", choices=("yes", "no"))
-    group.add_argument("--form", choices=_values(nodule.Form), help="an airway nodule or a cyst, for Lung-RADS")
-    group.add_argument("--prior-category", choices=_values(nodule.Category), help="its Lung-RADS category last time")
-    group.add_argument("--category", choices=_values(nodule.Category), help="your own, in place of the proposal")
+    group.add_argument("--form", choices=_values(Form), help="an airway nodule or a cyst, for Lung-RADS")
+    group.add_argument("--prior-category", choices=_values(Category), help="its Lung-RADS category last time")
+    group.add_argument("--category", choices=_values(Category), help="your own, in place of the proposal")
 
     group = parser.add_argument_group("the patient and the exam")
-    group.add_argument("--risk", choices=_values(nodule.Risk), help="for Fleischner")
+    group.add_argument("--risk", choices=_values(Risk), help="for Fleischner")
     help_text = "this and the next three give the Brock risk; 0 goes back to the header's"
     group.add_argument("--age", type=natural, metavar="YEARS", help=help_text)
-    group.add_argument("--sex", choices=_values(nodule.Sex))
+    group.add_argument("--sex", choices=_values(Sex))
     group.add_argument("--family-history", nargs="?", const="yes", choices=ANSWERS, help="of lung cancer")
     group.add_argument("--emphysema", nargs="?", const="yes", choices=ANSWERS)
-    group.add_argument("--exam-category", choices=_values(nodule.Category), help="your own, such as 0 or 4X")
+    group.add_argument("--exam-category", choices=_values(Category), help="your own, such as 0 or 4X")
     group.add_argument("--significant", metavar="TEXT", help="another significant finding, which adds S")
     group.add_argument("--recommendation", metavar="TEXT", help="your own, in place of the proposal")
 
@@ -131,13 +146,13 @@ def _run(options: argparse.Namespace) -> int:
         raise InputError("confirm_later")
     scan = read_input(options)
     prior_folder = options.results / PRIOR
-    with nodule.holding_results(options.results):
+    with holding_results(options.results):
         remarks = refresh_prior(options.results)
-        is_new = not nodule.holds_results(options.results)
+        is_new = not holds_results(options.results)
         sheet = _open(scan, options, is_new)
         for remark in sheet.remarks:
             print(remark)
-        if options.prior_results and not compares and nodule.holds_results(options.prior_results):
+        if options.prior_results and not compares and holds_results(options.prior_results):
             prior = _read_prior_results(options.prior_results)
             remarks += catch_up(prior, options.prior_results, must=options.reviewed_by is not None)
             sheet.store_prior(prior)
@@ -151,7 +166,7 @@ def _run(options: argparse.Namespace) -> int:
         _edit_nodule(sheet, options)
         # Comparing may give the nodule its counterpart's number.
         is_answered = options.counterpart or options.in_retrospect
-        answered = nodule.key_of(sheet, options.nodule) if is_answered and sheet.records() else None
+        answered = key_of(sheet, options.nodule) if is_answered and sheet.records() else None
         changed_prior = _compare(sheet, options) if compares else None
         if options.setting:  # In place of the prior's, also if it is none.
             nodule.set_setting(sheet, _given(options.setting))
@@ -168,7 +183,7 @@ def _run(options: argparse.Namespace) -> int:
     if changed_prior:
         remarks.append(f"The counterparts that were outlined in the prior are in {prior_folder}.")
     say_study(sheet.assessment())
-    say_written(options.results, nodule.written_names(options.results), remarks)
+    say_written(options.results, written_names(options.results), remarks)
     return 0
 
 
@@ -199,7 +214,7 @@ def _compares(options: argparse.Namespace) -> bool:
 
 
 def _read_prior_results(folder: Path) -> ScanWorksheet:
-    if not (nodule.holds_results(folder) or holds_only_dicom(folder)):
+    if not (holds_results(folder) or holds_only_dicom(folder)):
         raise InputError("not_found", path=str(folder))
     try:
         return read_with_its_ct(folder)
@@ -237,7 +252,7 @@ def _adopt(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
         if segs:
             nodule.adopt_seg(sheet, segs[0], [name])
         else:
-            nodule.adopt_unlisted(sheet, name)
+            adopt_unlisted(sheet, name)
 
 
 def _decide(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
@@ -279,18 +294,18 @@ def _edit_nodule(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
     if options.spiculated:
         notes["spiculated"] = ANSWERS[options.spiculated]
     if options.benign:
-        notes["benign"] = [feature for feature in nodule.BenignFeature if feature in options.benign]
+        notes["benign"] = [feature for feature in BenignFeature if feature in options.benign]
     if options.comment is not None:
         notes["comment"] = options.comment
     if notes:
-        nodule.describe(sheet, nodule.key_of(sheet, options.nodule), **notes)
+        nodule.describe(sheet, key_of(sheet, options.nodule), **notes)
     ends_mm = [end for end in (options.start, options.end) if end]
     if options.axis or ends_mm:
-        nodule.place_axis(sheet, nodule.key_of(sheet, options.nodule), options.axis or "", ends_mm or None)
+        place_axis(sheet, key_of(sheet, options.nodule), options.axis or "", ends_mm or None)
     if options.checked:
-        nodule.check_outline(sheet, nodule.key_of(sheet, options.nodule), options.checked == "yes")
+        nodule.check_outline(sheet, key_of(sheet, options.nodule), options.checked == "yes")
     if options.delete:
-        sheet.remove(nodule.key_of(sheet, options.nodule))
+        sheet.remove(key_of(sheet, options.nodule))
 
 
 def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet | None:
@@ -298,7 +313,7 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     folder = options.prior_results
     scan = read_scan(options.prior, options.prior_series) if options.prior else _read_prior_results(folder).scan
     own_folder = options.results / PRIOR
-    is_own = nodule.is_results_of(own_folder, scan)
+    is_own = is_results_of(own_folder, scan)
     if is_own and folder and folder.resolve() != own_folder.resolve():
         raise InputError("two_prior_results", path=str(own_folder))
     folder = own_folder if is_own else folder
@@ -315,7 +330,7 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     unreviewed = prior.assessment().unreviewed
     if unreviewed:
         print(f"The prior's unreviewed candidates are not compared: {', '.join(each.name for each in unreviewed)}.")
-    if not folder and nodule.compared_nodules(sheet, scan):
+    if not folder and compared_nodules(sheet, scan):
         raise InputError("needs_prior_results")
     listed = prior.records().keys()
     outliner = nodule.Outliner(options.weights)
@@ -325,15 +340,15 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
 
 def _answer_proposals(sheet: ScanWorksheet, options: argparse.Namespace, key: str | None) -> None:
     if options.interval is not None:
-        nodule.set_interval(sheet, options.interval)
+        set_interval(sheet, options.interval)
     if options.in_retrospect:
-        key, outliner = key or nodule.key_of(sheet, options.nodule), nodule.Outliner(options.weights)
-        run_job(nodule.measure_in_retrospect(sheet, outliner, key, options.at))
+        key, outliner = key or key_of(sheet, options.nodule), nodule.Outliner(options.weights)
+        run_job(measure_in_retrospect(sheet, outliner, key, options.at))
     if options.counterpart:
-        key = key or nodule.key_of(sheet, options.nodule)
+        key = key or key_of(sheet, options.nodule)
         if options.counterpart.isdecimal():
-            nodule.set_counterpart(sheet, key, nodule.prior_key_of(sheet, key, int(options.counterpart)))
+            set_counterpart(sheet, key, prior_key_of(sheet, key, int(options.counterpart)))
         else:
-            nodule.set_unmatched(sheet, key, options.counterpart)
+            set_unmatched(sheet, key, options.counterpart)
     if options.confirm:
-        nodule.confirm_all(sheet)
+        confirm_all(sheet)

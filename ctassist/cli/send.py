@@ -5,9 +5,11 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from ctassist.batch import JobName, Worklist, absolute, batch_of
+from ctassist.batch import Worklist
+from ctassist.batch.output.transfers import Transfer, read_transfers, warned
 from ctassist.batch.received import refresh_summary
-from ctassist.batch.transfers import Transfer, read_transfers, warned
+from ctassist.batch.settings import JobName, absolute
+from ctassist.batch.worklist import batch_of
 from ctassist.cli.batch import SOME_CASES_NOT_DONE
 from ctassist.cli.options import Commands
 from ctassist.cli.peers import add_destination, add_title, destination_of

@@ -17,7 +17,7 @@ from ctassist.cli.options import (
 )
 from ctassist.errors import InputError
 from ctassist.evaluation.runs import JOBS, TrainingRun, list_data, train
-from ctassist.superres.mode import Mode, Network
+from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.training import require_training_packages
 
 
@@ -46,7 +46,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = _add_job(jobs, "upscale", "a network for thinner slices or finer pixels")
     help_text = "the network behind --slice-mm or --pixel-mm, in place of a scale's"
-    parser.add_argument("--network", type=Network, choices=list(Network), help=help_text)
+    parser.add_argument("--network", type=UpscalingNetwork, choices=list(UpscalingNetwork), help=help_text)
     add_mode(parser)
     add_chests(parser, "to train on as well")
 
@@ -117,7 +117,7 @@ def _add_fold(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fold", type=int, choices=range(3), help="leave this fold of the data folder out")
 
 
-def _upscaling(options: argparse.Namespace) -> Mode | Network:
+def _upscaling(options: argparse.Namespace) -> Mode | UpscalingNetwork:
     if options.network and (options.scale or options.through_plane):
         raise InputError("network_and_preset")
     return options.network or Mode(options.scale or 2, options.through_plane)

@@ -15,7 +15,8 @@ from ctassist.io.read import read_scan
 from ctassist.nodule.lungs import Lungs, find_lungs
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.nodule.segmentation.resampling import resample_block
-from ctassist.scan import PATIENT_AXES, Grid, Reorientation, Scan
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import PATIENT_AXES, Reorientation
 
 COARSE_MM = 3.0
 MIN_LUNG_DEPTH_MM = 20.0

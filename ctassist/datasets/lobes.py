@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.scan import PATIENT_AXES, Grid
+from ctassist.scan import Grid
+from ctassist.scan.grid import PATIENT_AXES
 
 VOXEL_MM = 3.0
 

@@ -28,7 +28,7 @@ from ctassist.nodule.detection import DEFAULT_THRESHOLD
 from ctassist.optic.contour import contour_optic
 from ctassist.optic.structures import CHIASM, PATHWAY
 from ctassist.progress import ProgressBar
-from ctassist.superres.mode import Mode, Network
+from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.task import MIN_THICK_SLICES
 
 HOW_TO_READ = (
@@ -47,7 +47,9 @@ class Score(NamedTuple):
     new: float
 
 
-def write_card(job: str, data: Path, weights: Path, mode: Mode | Network | None, fold: int | None) -> Path | None:
+def write_card(
+    job: str, data: Path, weights: Path, mode: Mode | UpscalingNetwork | None, fold: int | None
+) -> Path | None:
     """Writes the card beside `weights`, a file or a folder, and returns it. Returns None if nobody was held out."""
     try:
         scores = list(SCORERS[job](data, weights, mode, fold))
@@ -99,7 +101,9 @@ def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
         yield measure, f"{shipped.mean():.3f}", f"{new.mean():.3f}", f"{(new - shipped).mean():+.3f}", interval
 
 
-def _nodule_scores(data: Path, weights: Path, _mode: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
+def _nodule_scores(
+    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, _fold: int | None
+) -> Iterator[Score]:
     crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         dices = []
@@ -110,7 +114,9 @@ def _nodule_scores(data: Path, weights: Path, _mode: Mode | Network | None, _fol
         yield Score(crop.patient, "Dice from one click", *dices)
 
 
-def _finder_scores(data: Path, weights: Path, _mode: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
+def _finder_scores(
+    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, _fold: int | None
+) -> Iterator[Score]:
     crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         trials = [run_trial(as_cropped(crop), chosen) for chosen in (None, weights)]
@@ -122,7 +128,9 @@ def _finder_scores(data: Path, weights: Path, _mode: Mode | Network | None, _fol
         yield Score(crop.patient, "Nodules with no other candidate near them", *alone)
 
 
-def _optic_scores(data: Path, weights: Path, _mode: Mode | Network | None, fold: int | None) -> Iterator[Score]:
+def _optic_scores(
+    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, fold: int | None
+) -> Iterator[Score]:
     for head in load_heads(data):
         if not head.is_held_out(fold):
             continue
@@ -140,7 +148,9 @@ def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
         return np.zeros_like(head.labels)
 
 
-def _skull_base_scores(data: Path, weights: Path, _mode: Mode | Network | None, fold: int | None) -> Iterator[Score]:
+def _skull_base_scores(
+    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, fold: int | None
+) -> Iterator[Score]:
     for case in load_skull_bases(data):
         if case.is_held_out(fold):
             shipped, new = (against_observers(case, contoured(case.scan, chosen)) for chosen in (None, weights))
@@ -148,7 +158,9 @@ def _skull_base_scores(data: Path, weights: Path, _mode: Mode | Network | None, 
                 yield Score(case.patient, f"Dice, {one.structure.name}", one.dice, other.dice)
 
 
-def _upscale_scores(data: Path, weights: Path, trained: Mode | Network | None, _fold: int | None) -> Iterator[Score]:
+def _upscale_scores(
+    data: Path, weights: Path, trained: Mode | UpscalingNetwork | None, _fold: int | None
+) -> Iterator[Score]:
     assert trained
     mode = trained if isinstance(trained, Mode) else Mode(2, trained.through_plane)
     stacks = load_slices(data, "val")
@@ -159,7 +171,7 @@ def _upscale_scores(data: Path, weights: Path, trained: Mode | Network | None, _
         truth = whole_voxels(stack.hu, mode).astype(np.float32)
         ratios = []
         for file in (None, weights):
-            result = restored(truth, mode, file, by_spacing=trained is Network.PIXELS).clip(*HU_RANGE)
+            result = restored(truth, mode, file, by_spacing=trained is UpscalingNetwork.PIXELS).clip(*HU_RANGE)
             ratios.append(psnr(result, truth, HU_RANGE[1] - HU_RANGE[0]))
         yield Score(stack.patient, "PSNR after reducing and upscaling, dB", *ratios)
 

@@ -11,7 +11,7 @@ from ctassist.errors import InputError
 from ctassist.files import replacing
 from ctassist.inference.weights import SHIPPED
 from ctassist.io.zips import located
-from ctassist.superres.mode import Mode, Network
+from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.training import require_training_packages
 
 REPORT = "report.md"
@@ -91,7 +91,7 @@ class TrainingRun:
     seed: int = 0
     names: Mapping[str, str] = field(default_factory=dict)
     lidc: bool = False
-    mode: Mode | Network | None = None
+    mode: Mode | UpscalingNetwork | None = None
     """For upscaling."""
     fold: int | None = None
     """For the optic and skull-base jobs on the data folder."""

@@ -6,16 +6,3 @@ Importing this package imports neither. `pipeline` and `export` need PyTorch.
 from ctassist.inference.device import Device, choose_device, describe_device, has_nvidia_driver
 from ctassist.inference.runner import Runner
 from ctassist.inference.weights import SHIPPED, Weights, cached_model, load_weights, save_weights
-
-__all__ = [
-    "SHIPPED",
-    "Device",
-    "Runner",
-    "Weights",
-    "cached_model",
-    "choose_device",
-    "describe_device",
-    "has_nvidia_driver",
-    "load_weights",
-    "save_weights",
-]

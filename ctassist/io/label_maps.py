@@ -7,7 +7,8 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.io.images.files import read_image, read_image_header
 from ctassist.io.labelled_mask import LabelledMask
-from ctassist.scan import Grid, Mask, move_mask
+from ctassist.scan import Grid, Mask
+from ctassist.scan.section import move_mask
 
 MAX_LABELS = 255
 

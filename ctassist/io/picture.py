@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw
 
 from ctassist.files import replacing
 from ctassist.io.lettering import line_height, own_font, row_ink, row_width
-from ctassist.scan import Grid, Mask, Scan, plane_grid, resample
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.section import plane_grid, resample
 
 Colour = tuple[int, ...]
 

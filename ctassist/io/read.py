@@ -23,7 +23,10 @@ from ctassist.io.images.header import upscaling_in
 from ctassist.io.label_maps import is_label_map
 from ctassist.io.walking import files_under
 from ctassist.io.zips import ZipPath, located
-from ctassist.scan import Grid, Scan, Slices, Upscaling, orthogonal_scan, require_hounsfield, stack_slices
+from ctassist.scan import Grid, Scan, Slices
+from ctassist.scan.hounsfield import require_hounsfield
+from ctassist.scan.stack import orthogonal_scan, stack_slices
+from ctassist.scan.upscaling_mark import Upscaling
 from ctassist.scan.watermark import read_watermark
 
 if TYPE_CHECKING:

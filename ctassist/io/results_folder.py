@@ -37,7 +37,7 @@ class ResultsState(StrEnum):
 
 
 @dataclass(frozen=True)
-class Layout:
+class FolderLayout:
     """What a job's results folder holds. Names may be glob patterns."""
 
     record: str
@@ -67,7 +67,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Contents:
+class NewResults:
     """New results for a folder."""
 
     record: Json
@@ -86,7 +86,7 @@ class Contents:
 class ResultsFolder:
     """A folder with one job's results for one CT. Other files in it are left alone."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: FolderLayout) -> None:
         self.path, self.layout = path, layout
 
     @property
@@ -106,11 +106,11 @@ class ResultsFolder:
         return files.holding(root) if root.is_dir() else nullcontext()
 
     @contextmanager
-    def changing(self) -> Iterator["Change"]:
+    def changing(self) -> Iterator["FolderChange"]:
         """Yields a change to this folder, its prior or the folder whose prior it is. All of it is made, or none."""
         root = self._root()
         with files.swapping(root) as (new, outgoing):
-            change = Change(root, new, outgoing)
+            change = FolderChange(root, new, outgoing)
             yield change
             change.require_one_patient()
 
@@ -262,7 +262,7 @@ class ResultsFolder:
         return later._place() / PRIOR if later else Path()
 
 
-class Change:
+class FolderChange:
     """What is to happen to a results folder and its prior. `ResultsFolder.changing` carries it out."""
 
     def __init__(self, root: Path, new: Path, outgoing: list[Path]) -> None:
@@ -271,7 +271,7 @@ class Change:
         self._written: set[Path] = set()
         self._given_another_ct: list[ResultsFolder] = []
 
-    def write(self, folder: ResultsFolder, contents: Contents) -> None:
+    def write(self, folder: ResultsFolder, contents: NewResults) -> None:
         """Replaces a folder's results, if its guard allows. What was signed or changed by hand is kept in it."""
         folder.require_replaceable(opened=contents.opened)
         layout, earlier, new = folder.layout, folder.record(), self._staging(folder)

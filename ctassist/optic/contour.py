@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.io import ScanLike, StudyInfo, read_scan
-from ctassist.optic.request import Margins, Mr, Organs, Request
+from ctassist.io import ScanLike, read_scan
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.optic.request import Mr, OpticRequest, Organs, PrvMargins
 from ctassist.optic.review.margin import checked_rounding
 from ctassist.optic.review.preferences import Preferences, PreferencesLike, load_preferences
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.stages import Host, Stages
 from ctassist.optic.structures import COMBINED, chosen_structures
 from ctassist.scan import Scan
-from ctassist.scan.slices import Layout
+from ctassist.scan.slices import SliceLayout
 from ctassist.worker.job import Job, run_job
 
 
@@ -25,7 +26,7 @@ def contour_optic(
     chiasm_at: Sequence[float] | None = None,
     weights: str | os.PathLike[str] | None = None,
     preferences: PreferencesLike = None,
-    prv_mm: Margins | None = None,
+    prv_mm: PrvMargins | None = None,
     prv_rounding: str | None = None,
     dsrf_only: bool = False,
     same_patient: bool = False,
@@ -60,7 +61,7 @@ def contour_optic(
         >>> found.write_rtstruct("rtstruct.dcm", prv_mm=3)
     """
     folder, site = None if weights is None else Path(weights), load_preferences(preferences)
-    request = Request.of(organs, has_mr=mr is not None, chiasm_at=chiasm_at, weights=folder, dsrf_only=dsrf_only)
+    request = OpticRequest.of(organs, has_mr=mr is not None, chiasm_at=chiasm_at, weights=folder, dsrf_only=dsrf_only)
     margins_mm = request.checked_margins(prv_mm)
     if prv_rounding is not None:
         site = replace(site, rounding=checked_rounding(prv_rounding))
@@ -84,11 +85,11 @@ def mr_for(ct: Scan, source: ScanLike, same_patient: bool = False) -> Mr:
 
 def drawing_contours(
     scan: Scan,
-    request: Request,
+    request: OpticRequest,
     site: Preferences,
     mr: Mr | None = None,
     host: Host | None = None,
-    slices: Layout | None = None,
+    slices: SliceLayout | None = None,
 ) -> Job[OpticContours]:
     """The job behind `contour_optic`. `slices` places each slice, if the scan's grid only approximates that."""
     stages = Stages(scan, request, mr, host or Host())

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ctassist.wording import mark as _
 
-DOUBTS = {
+OPTIC_DOUBTS = {
     "no_chiasm": _("THERE IS NO CHIASM CONTOUR: the pathway behind the nerves is unprotected."),
     "incomplete": _("It is incomplete: one of its parts has no contour."),
     "sellar_mass": _("The CT seems to show a mass in or above the sella, which can lift and stretch the chiasm."),
@@ -57,7 +57,7 @@ DOUBTS = {
 NOTICES = ("chiasm", "clicked", "from_mr")
 """These follow from where a contour came from, and say nothing about this patient."""
 BEYOND_THE_SCAN = ("no_orbits", "no_skull_base", "outside_scan")
-GRAVE = tuple(DOUBTS)[: tuple(DOUBTS).index("not_found")]
+GRAVE = tuple(OPTIC_DOUBTS)[: tuple(OPTIC_DOUBTS).index("not_found")]
 """These open an ROI's description, of which a planning system may show only the start."""
 LASTING = (
     "no_chiasm",
@@ -76,5 +76,5 @@ LASTING = (
 
 def by_seriousness(doubts: Iterable[str]) -> tuple[str, ...]:
     """Returns each doubt once, the most serious first. One that this release does not know leads."""
-    ranks = {doubt: rank for rank, doubt in enumerate(DOUBTS)}
+    ranks = {doubt: rank for rank, doubt in enumerate(OPTIC_DOUBTS)}
     return tuple(sorted(dict.fromkeys(doubts), key=lambda doubt: ranks.get(doubt, -1)))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.optic.findings import Findings
-from ctassist.optic.request import Mr, Request, checked_point
+from ctassist.optic.found import FoundOrgans
+from ctassist.optic.request import Mr, OpticRequest, checked_point
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.record import Origin
 from ctassist.optic.review.structure_set import OpticContours
@@ -31,12 +31,16 @@ def place_chiasm(
     Example:
         >>> found = ctassist.optic.place_chiasm(found, (1.5, 12.0, -31.0))
     """
-    request = Request((), weights=None if weights is None else Path(weights), dsrf_only=dsrf_only)
+    request = OpticRequest((), weights=None if weights is None else Path(weights), dsrf_only=dsrf_only)
     return run_job(placing_chiasm(lambda: contours, chiasm_at, request, replace_edited, Host(slices=contours.slices)))
 
 
 def placing_chiasm(
-    read: Callable[[], OpticContours], chiasm_at: Sequence[float], options: Request, replace_edited: bool, host: Host
+    read: Callable[[], OpticContours],
+    chiasm_at: Sequence[float],
+    options: OpticRequest,
+    replace_edited: bool,
+    host: Host,
 ) -> Job[OpticContours]:
     """The job behind `place_chiasm`. `read` gives the result as it is now, since it may be edited meanwhile."""
     before = read()
@@ -57,7 +61,12 @@ def taken_from_mr(contours: OpticContours) -> list[str]:
 
 
 def taking_from_mr(
-    read: Callable[[], OpticContours], mr: Mr, options: Request, replace_edited: bool, site: Preferences, host: Host
+    read: Callable[[], OpticContours],
+    mr: Mr,
+    options: OpticRequest,
+    replace_edited: bool,
+    site: Preferences,
+    host: Host,
 ) -> Job[OpticContours]:
     """Draws `taken_from_mr` anew, and adds `options.structures`. A refusal of the MR is raised, and changes nothing."""
     before = read()
@@ -86,7 +95,7 @@ def _present(contours: OpticContours, group: Collection[Structure]) -> tuple[Str
 def _redrawn(
     before: OpticContours,
     now: OpticContours,
-    findings: Findings,
+    findings: FoundOrgans,
     names: list[str],
     given_up: Collection[str],
     site: Preferences,

@@ -9,10 +9,11 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.optic.review.margin import Margin, MarginLike, checked_margin
 from ctassist.optic.structures import ALL_STRUCTURES, COMBINED, HIPPOCAMPI, PATHWAY, Structure, chosen_structures
-from ctassist.scan import Point, Scan, as_point
+from ctassist.scan import Point, Scan
+from ctassist.scan.grid import as_point
 
 Organs = str | Iterable[str]
-Margins = MarginLike | Mapping[str, MarginLike]
+PrvMargins = MarginLike | Mapping[str, MarginLike]
 """The pathway's margin, or margins by organs."""
 
 
@@ -28,7 +29,7 @@ class Mr:
 
 
 @dataclass(frozen=True)
-class Request:
+class OpticRequest:
     structures: tuple[Structure, ...]
     optional: frozenset[Structure] = frozenset()
     """Those that are left out if the scans do not reach them. Any other then stays, as an empty structure."""
@@ -46,7 +47,7 @@ class Request:
         chiasm_at: Sequence[float] | None = None,
         weights: Path | None = None,
         dsrf_only: bool = False,
-    ) -> "Request":
+    ) -> "OpticRequest":
         """Reads what a user gave, and refuses what cannot be done."""
         words = organs.split(",") if isinstance(organs, str) else list(organs)
         named = set(chosen_structures(words, ()))
@@ -71,7 +72,7 @@ class Request:
     def names_in(self, group: Iterable[Structure]) -> tuple[str, ...]:
         return tuple(structure.name for structure in group if structure in self.structures)
 
-    def checked_margins(self, prv_mm: Margins | None) -> dict[str, Margin]:
+    def checked_margins(self, prv_mm: PrvMargins | None) -> dict[str, Margin]:
         """Returns the margins by organs, and refuses one for organs that are not to be contoured.
 
         The largest groups come first, so that an organ's own margin holds against its group's.

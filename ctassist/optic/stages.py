@@ -15,16 +15,17 @@ from ctassist.optic.contouring.locate import find_orbits
 from ctassist.optic.contouring.outline import outline_optic
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
-from ctassist.optic.contouring.result import REACH_MM, Region
+from ctassist.optic.contouring.result import REACH_MM, OrbitRegion
 from ctassist.optic.doubts import BEYOND_THE_SCAN
-from ctassist.optic.findings import Findings
-from ctassist.optic.request import Mr, Request
+from ctassist.optic.found import FoundOrgans
+from ctassist.optic.request import Mr, OpticRequest
 from ctassist.optic.review.record import Origin
 from ctassist.optic.skull_base.locate import find_skull_base
 from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT, ON_MR, ORBITAL, PATHWAY, RIGHT, SKULL_BASE
 from ctassist.optic.uneven import UnevenScan
-from ctassist.scan import Box, Scan, as_point
-from ctassist.scan.slices import Layout
+from ctassist.scan import Box, Scan
+from ctassist.scan.grid import as_point
+from ctassist.scan.slices import SliceLayout
 from ctassist.worker.job import Job, in_worker
 
 if TYPE_CHECKING:
@@ -43,23 +44,23 @@ class Host:
     """Gives a scan that is held under a non-linear transform as it lies near a box of voxels."""
     on_step: Callable[[int, int], None] = lambda step, steps: None
     on_registered: Callable[[np.ndarray], None] = lambda mr_to_ct: None
-    slices: Layout | None = None
+    slices: SliceLayout | None = None
     """Where each slice lies, if no transform bends them."""
 
 
 class Stages:
     """One run. `scan` ends up as it lies near the orbits."""
 
-    def __init__(self, scan: Scan, request: Request, mr: Mr | None, host: Host) -> None:
+    def __init__(self, scan: Scan, request: OpticRequest, mr: Mr | None, host: Host) -> None:
         self.scan, self._request, self._host = scan, request, host
         self._mr = mr if request.names_in((*PATHWAY, *ON_MR)) else None
         self.mr_refusal: InputError | None = None
-        self._found = Findings()
+        self._found = FoundOrgans()
         self._refusals: list[InputError] = []
         self._orbits: Orbits | None = None
         self._on_mr: MrOutlines | None = None
 
-    def run(self) -> Job[Findings]:
+    def run(self) -> Job[FoundOrgans]:
         """Raises the first stage's refusal if nothing at all could be drawn."""
         self.scan.require_acquired()
         has_orbital = bool(self._request.names_in(ORBITAL))
@@ -195,7 +196,7 @@ class Stages:
 
     def _outline(self, placed: PlacedChiasm | None) -> Job[None]:
         assert self._orbits
-        request, region = self._request, Region.around(self.scan, self._orbits)
+        request, region = self._request, OrbitRegion.around(self.scan, self._orbits)
         # Beside a mass that only the MR shows, the CT's chiasm would lie in it.
         withhold = placed is None and bool(self._on_mr and self._on_mr.sees_mass)
         names = request.names_in(ORBITAL)

@@ -13,8 +13,9 @@ import numpy as np
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.result import Contour
-from ctassist.scan import Grid, Mask, Scan, as_point
-from ctassist.scan.slices import Layout
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.grid import as_point
+from ctassist.scan.slices import SliceLayout
 
 if TYPE_CHECKING:
     from ctassist.optic.mr.job import MrOutlines
@@ -26,10 +27,10 @@ EVEN_STEP_MM = 1.0
 class UnevenScan:
     scan: Scan
     """Its grid only approximates `slices`."""
-    slices: Layout
+    slices: SliceLayout
 
     @classmethod
-    def of(cls, scan: Scan, slices: Layout | None) -> "UnevenScan | None":
+    def of(cls, scan: Scan, slices: SliceLayout | None) -> "UnevenScan | None":
         """None if the scan's own grid will do."""
         return None if slices is None or slices.is_even else cls(scan, slices)
 

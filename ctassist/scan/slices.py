@@ -15,7 +15,7 @@ POSITION_TOLERANCE_MM = 0.11
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class SliceLayout:
     """Where parallel slices lie, in RAS mm. They may be tilted or unevenly spaced."""
 
     size: tuple[int, ...]
@@ -71,7 +71,7 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Slices(Layout):
+class Slices(SliceLayout):
     """A CT whose slices are read on demand."""
 
     read: Callable[[int], np.ndarray] = field(repr=False)

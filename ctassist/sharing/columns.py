@@ -7,11 +7,19 @@ import math
 import re
 from collections.abc import Collection, Mapping
 
-from ctassist import nodule, optic
-from ctassist.batch import scores
+from ctassist.batch.jobs import scores
 from ctassist.io.table import Row
-from ctassist.nodule.guidelines import Caution, Verdict
-from ctassist.scan import PLANES
+from ctassist.nodule.guidelines import Category, ChangeCaution, Verdict
+from ctassist.nodule.lungs import Side
+from ctassist.nodule.measurement.appearance import NoduleType
+from ctassist.nodule.measurement.hints import Hint
+from ctassist.nodule.review.finding import BenignFeature, Lobe
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS
+from ctassist.optic.doubts import OPTIC_DOUBTS
+from ctassist.optic.export.table import WITHHELD
+from ctassist.optic.review.record import Origin
+from ctassist.optic.structures import EXPORTABLE
+from ctassist.scan.section import PLANES
 
 FIGURES = {
     *("volume_mm3", "long_axis_mm", "short_axis_mm", "mean_diameter_mm", "off_axial_long_axis_mm", "solid_part_mm"),
@@ -24,29 +32,29 @@ FIGURES = {
     *("longest_gap_before_repair_mm", "longest_open_gap_mm", "modelled_mm", "confidence", "agreement"),
     *scores.COLUMNS,
 }
-CATEGORIES = {f"{category}{modifier}" for category in nodule.Category for modifier in ("", "S")}
+CATEGORIES = {f"{category}{modifier}" for category in Category for modifier in ("", "S")}
 WORDS: Mapping[str, Collection[str]] = {
     "outcome": {"done", "incomplete", "refused", "failed"},
-    "status": {"draft", "reviewed", "unreviewed", "candidate", optic.WITHHELD},
-    "drawn_from": set(optic.Origin),
-    "side": set(nodule.Side),
-    "lobe": set(nodule.Lobe),
-    "suggested_lobe": set(nodule.Lobe),
-    "other_lobe": set(nodule.Lobe),
-    "hints": set(nodule.Hint),
+    "status": {"draft", "reviewed", "unreviewed", "candidate", WITHHELD},
+    "drawn_from": set(Origin),
+    "side": set(Side),
+    "lobe": set(Lobe),
+    "suggested_lobe": set(Lobe),
+    "other_lobe": set(Lobe),
+    "hints": set(Hint),
     "outline_checked": {"yes", "no"},
-    "type": set(nodule.NoduleType),
-    "suggested_type": set(nodule.NoduleType),
-    "marked_as": set(nodule.BenignFeature),
+    "type": set(NoduleType),
+    "suggested_type": set(NoduleType),
+    "marked_as": set(BenignFeature),
     "off_axial_plane": set(PLANES),
     "mean_diameter_plane": set(PLANES),
-    "doubts": {*nodule.DOUBTS, *optic.DOUBTS},
+    "doubts": {*NODULE_DOUBTS, *OPTIC_DOUBTS},
     "edited": {"yes", "no"},
     "grounds_changed": {"yes"},
     "category": CATEGORIES,
     "exam_category": CATEGORIES,
     "comparison": {"proposed", "matched", "new", "resolved", "outside-prior", "outside-current"},
-    "change": {*Verdict, *Caution},
+    "change": {*Verdict, *ChangeCaution},
 }
 OWN_NAME = re.compile(r"(?:(?:Prior )?Nodule|Candidate|Click) [1-9]\d{0,2}")
 
@@ -74,6 +82,6 @@ def weights_hashes(text: str) -> str:
 def _safe_name(name: str, names: Mapping[str, str]) -> str:
     if name in names:
         return names[name]
-    if OWN_NAME.fullmatch(name) or name in optic.EXPORTABLE:
+    if OWN_NAME.fullmatch(name) or name in EXPORTABLE:
         return name
     return "Prior nodule" if name.startswith("Prior ") else ""

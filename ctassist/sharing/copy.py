@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import ctassist
-from ctassist.batch import JobName, Status, Worklist, WorklistCase, absolute, is_batch_folder, scores
-from ctassist.batch.case_folder import CASES
-from ctassist.batch.jobs import JOBS, Review
-from ctassist.batch.summary import TABLE
-from ctassist.batch.table import read_table, unguarded
+from ctassist.batch import Worklist, WorklistCase
+from ctassist.batch.cohort.table import read_table, unguarded
+from ctassist.batch.jobs import scores
+from ctassist.batch.jobs.catalogue import JOBS, CaseReader
+from ctassist.batch.output.case_folder import CASES
+from ctassist.batch.output.outcome import Status
+from ctassist.batch.output.record import is_batch_folder
+from ctassist.batch.output.summary import TABLE
+from ctassist.batch.settings import JobName, absolute
 from ctassist.batch.worklist import read_rows
 from ctassist.errors import InputError
 from ctassist.files import creating, replacing
@@ -87,7 +91,7 @@ def _copy_folder(folder: Path, target: Path, job: JobName, get_scan: GetScan | N
     return [{**row, "own_name": own.get("name")} for row, own in zip(safe, rows, strict=True)]
 
 
-def _current_rows(folder: Path, review: Review, get_scan: GetScan | None) -> list[Row]:
+def _current_rows(folder: Path, review: CaseReader, get_scan: GetScan | None) -> list[Row]:
     """Reads the table if it is as CTAssist made it from these masks and their prior. Otherwise it measures anew."""
     results, table = review.results(folder), folder / review.table
     is_current = results.is_as_written() and not review.has_prior_changed(folder)
@@ -159,12 +163,12 @@ def _shared_id(number: int) -> str:
     return f"shared-{number:05}"
 
 
-def _holds_masks(folder: Path, review: Review) -> bool:
+def _holds_masks(folder: Path, review: CaseReader) -> bool:
     results = review.results(folder)
     return bool(results.files(results.layout.masks))
 
 
-def _review(job: JobName) -> Review:
+def _review(job: JobName) -> CaseReader:
     review = JOBS[job].review
     assert review
     return review

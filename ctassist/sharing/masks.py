@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.provenance import STATES_WEIGHTS, unreviewed_in_segmentation
-from ctassist.io import LabelledMask, read_image_header, read_segments, write_seg_nrrd
+from ctassist.batch.jobs.provenance import STATES_WEIGHTS, unreviewed_in_segmentation
+from ctassist.io.images.files import read_image_header
+from ctassist.io.label_maps import read_segments
+from ctassist.io.labelled_mask import LabelledMask
+from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.nodule.export import read_folder as nodule_folder
 from ctassist.nodule.export.style import nodule_segment
 from ctassist.optic.export import read_folder as optic_folder
 from ctassist.optic.structures import EXPORTABLE
-from ctassist.scan import Segment
-from ctassist.scan.segment import Algorithm
+from ctassist.scan.segment import Algorithm, Segment
 from ctassist.sharing.columns import weights_hashes
 
 Names = dict[str, str]

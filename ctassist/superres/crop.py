@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctassist.errors import InputError
-from ctassist.scan import Box, Layout
+from ctassist.scan import Box
+from ctassist.scan.slices import SliceLayout
 
 
 def box_round(indices: ArrayLike, shape: tuple[int, ...]) -> Box:
@@ -19,7 +20,7 @@ def box_round(indices: ArrayLike, shape: tuple[int, ...]) -> Box:
     return tuple(map(slice, low.tolist(), high.tolist()))
 
 
-def box_between(corners_mm: ArrayLike, layout: Layout) -> Box:
+def box_between(corners_mm: ArrayLike, layout: SliceLayout) -> Box:
     """Returns the voxels round the RAS box with these two opposite corners. Slices may be tilted or uneven."""
     try:
         opposite = np.asarray(corners_mm, float)

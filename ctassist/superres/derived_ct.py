@@ -13,7 +13,7 @@ from ctassist.io.dicom.headers import headers_of, quietly
 from ctassist.io.dicom.identity import item, valid_copy, valid_values
 from ctassist.io.dicom.objects import coded, decimals
 from ctassist.io.dicom.source import SourceSeries
-from ctassist.scan import ras_to_lps
+from ctassist.scan.grid import ras_to_lps
 from ctassist.superres.extremes import PADDING_HU
 from ctassist.superres.task import NOTICE, Task
 

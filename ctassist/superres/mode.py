@@ -10,7 +10,7 @@ from ctassist.errors import InputError
 MIN_THICKNESS_MM, MAX_THICKNESS_MM = 0.1, 15
 
 
-class Network(StrEnum):
+class UpscalingNetwork(StrEnum):
     """The networks that give any spacing."""
 
     SLICES = "slices"
@@ -23,7 +23,7 @@ class Network(StrEnum):
 
     @property
     def through_plane(self) -> bool:
-        return self is Network.SLICES
+        return self is UpscalingNetwork.SLICES
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Spacing:
 
 
 HALF_PIXELS = Spacing()
-Request = Mode | Spacing
+UpscalingRequest = Mode | Spacing
 
 
 def request_of(
@@ -97,7 +97,7 @@ def request_of(
     slice_mm: float | None = None,
     pixel_mm: float | None = None,
     isotropic: bool = False,
-) -> Request:
+) -> UpscalingRequest:
     """Reads the options that every front end has. Without any, the pixels are halved."""
     if scale is None and not through_plane:
         return Spacing(slice_mm, pixel_mm, isotropic)

@@ -10,13 +10,13 @@ import numpy as np
 from ctassist.inference import SHIPPED, Device, Weights, cached_model, choose_device, describe_device, load_weights
 from ctassist.inference.weights import unusable
 from ctassist.superres.earlier.stages import ThroughPlaneStage, UNetPixelStage, UNetSliceStage, is_unet
-from ctassist.superres.mode import MODES, Network
+from ctassist.superres.mode import MODES, UpscalingNetwork
 from ctassist.superres.stages import PixelStage, ScaleStage, SliceStage, Stage
 from ctassist.superres.steps import Section, Steps, centres
 
 TIMED_PIXELS = 192
 GPU_OUTPUT_PIXELS = 4 * 1024**2
-JOBS = tuple(each.job for each in (*Network, *MODES))
+JOBS = tuple(each.job for each in (*UpscalingNetwork, *MODES))
 
 
 def load_stage(path: Path) -> tuple[str, Stage]:
@@ -36,7 +36,7 @@ def stage_class(weights: Weights) -> type[Stage]:
     config = weights.settings.get("network", {})
     if "scale" in config:
         return ThroughPlaneStage if config["scale"] == 1 else ScaleStage
-    if weights.job == Network.PIXELS.job:
+    if weights.job == UpscalingNetwork.PIXELS.job:
         return UNetPixelStage if is_unet(config) else PixelStage
     return UNetSliceStage if is_unet(config) else SliceStage
 
@@ -47,7 +47,7 @@ def stages_for(steps: Steps, weights: Path | None) -> list[Stage]:
     own: dict[str, Stage] = {}
     if weights:
         found, stage = load_stage(weights)
-        job = Network.SLICES.job if isinstance(stage, SliceStage) else found
+        job = UpscalingNetwork.SLICES.job if isinstance(stage, SliceStage) else found
         if steps.mode and found == steps.mode.job:
             job = jobs[0]
         if job not in jobs:
@@ -97,5 +97,5 @@ def seconds_per_voxel(steps: Steps, weights: Path | None) -> float:
 
 
 def warm_up() -> str:
-    load_stage(SHIPPED / f"{Network.SLICES.job}.safetensors")
+    load_stage(SHIPPED / f"{UpscalingNetwork.SLICES.job}.safetensors")
     return describe_device()

@@ -14,7 +14,7 @@ from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackN
 from ctassist.networks.lean_feedback import LeanFeedbackConfig, LeanFeedbackNet
 from ctassist.superres import finer, in_plane, thinner
 from ctassist.superres.finishing import floor, not_below_air, with_extremes, without_dips_beside_bone, without_shift
-from ctassist.superres.mode import Network
+from ctassist.superres.mode import UpscalingNetwork
 from ctassist.superres.presets import scale_config, stored_config
 from ctassist.superres.slice_profile import CONTEXT, TERMS
 
@@ -27,7 +27,7 @@ def slices_input(channels: int, scale: int = 1) -> Input:
 
 
 class _Lean(Pipeline):
-    NETWORK: Network
+    NETWORK: UpscalingNetwork
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -39,7 +39,7 @@ class _Lean(Pipeline):
 
 
 class SliceDetail(_Lean):
-    NETWORK = Network.SLICES
+    NETWORK = UpscalingNetwork.SLICES
 
     def forward(self, thick: Tensor, conditions: Tensor) -> Tensor:
         return without_shift(thinner.added_series(self.network, thick, conditions))
@@ -53,7 +53,10 @@ class ThinnerSlices(Pipeline):
     def shipped_configs(cls) -> list[Config]:
         """The second is the U-Net's of 0.3.0."""
         unet = {"widths": [32, 48, 64], "blocks_down": [1, 1, 1], "blocks_up": [2, 1, 1]}
-        return [shipped_config(Network.SLICES.job), {"in_channels": thinner.CHANNELS, "out_channels": TERMS, **unet}]
+        return [
+            shipped_config(UpscalingNetwork.SLICES.job),
+            {"in_channels": thinner.CHANNELS, "out_channels": TERMS, **unet},
+        ]
 
     def forward(self, own: Tensor, thick: Tensor, series: Tensor, terms: Tensor, guess: Tensor) -> Tensor:
         """`own` is the middle slice of `thick`, with its extremes."""
@@ -66,7 +69,7 @@ class ThinnerSlices(Pipeline):
 
 
 class PixelDetail(_Lean):
-    NETWORK = Network.PIXELS
+    NETWORK = UpscalingNetwork.PIXELS
 
     def forward(self, small: Tensor) -> Tensor:
         return finer.added_detail(self.network, small)

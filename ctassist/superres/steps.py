@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.scan import Layout
-from ctassist.superres.mode import HALF_PIXELS, Mode, Network, Request, Spacing
+from ctassist.scan.slices import SliceLayout
+from ctassist.superres.mode import HALF_PIXELS, Mode, Spacing, UpscalingNetwork, UpscalingRequest
 from ctassist.superres.slice_profile import MAX_RATIO, NEIGHBOURS, Thinning
 
 # An axis that would change by less is left as it is.
@@ -32,10 +32,10 @@ class Steps:
     """How many times as finely the slices, rows and columns are spaced."""
     thickness: float = 1.0
     """The source slices' thickness over their spacing."""
-    request: Request = HALF_PIXELS
+    request: UpscalingRequest = HALF_PIXELS
 
     @classmethod
-    def of(cls, request: Request, source: Layout) -> "Steps":
+    def of(cls, request: UpscalingRequest, source: SliceLayout) -> "Steps":
         spacing_mm = source.grid.spacing_mm
         thickness = round(source.thickness_mm / float(spacing_mm[0]), 2)
         if isinstance(request, Spacing) and request != HALF_PIXELS:
@@ -43,7 +43,7 @@ class Steps:
         return replace(cls.example(request), thickness=thickness)
 
     @classmethod
-    def example(cls, request: Request) -> "Steps":
+    def example(cls, request: UpscalingRequest) -> "Steps":
         """Returns steps that need every network which the request may need, for when no scan is at hand."""
         if isinstance(request, Mode):
             return cls(request.factors, request=request)
@@ -56,7 +56,7 @@ class Steps:
         """Names the shipped networks that run, in their order."""
         if isinstance(self.request, Mode) and self.finer:
             return [self.request.job]
-        needed = {Network.SLICES: self.thinner, Network.PIXELS: self.finer}
+        needed = {UpscalingNetwork.SLICES: self.thinner, UpscalingNetwork.PIXELS: self.finer}
         return [network.job for network, is_needed in needed.items() if is_needed]
 
     @property

@@ -9,8 +9,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.scan import Grid, Layout, Reorientation, Scan, Slices, Upscaling, require_finite, stack_slices
-from ctassist.superres.mode import Mode, Request, Spacing
+from ctassist.scan import Grid, Scan, Slices
+from ctassist.scan.grid import Reorientation
+from ctassist.scan.hounsfield import require_finite
+from ctassist.scan.slices import SliceLayout
+from ctassist.scan.stack import stack_slices
+from ctassist.scan.upscaling_mark import Upscaling
+from ctassist.superres.mode import Mode, Spacing, UpscalingRequest
 from ctassist.superres.steps import MIN_RATIO, Section, Steps, centres
 from ctassist.wording import mark as _
 
@@ -25,7 +30,7 @@ class Task:
     """Making one refuses a source that the request cannot upscale."""
 
     source: Slices
-    request: Request
+    request: UpscalingRequest
     resampled: bool = False
     """The source is the orthogonal resampling of a tilted or unevenly spaced scan."""
 
@@ -38,12 +43,12 @@ class Task:
             raise InputError("too_wide", pixels=max(self.layout.shape), limit=MAX_SIDE)
 
     @classmethod
-    def on_grid(cls, scan: Scan, request: Request, thickness_mm: float | None = None) -> "Task":
+    def on_grid(cls, scan: Scan, request: UpscalingRequest, thickness_mm: float | None = None) -> "Task":
         """Plans output on a regular grid."""
         return cls(slices_of(scan, thickness_mm), request, scan.resampled)
 
     @classmethod
-    def for_image_file(cls, slices: Slices, request: Request) -> "Task":
+    def for_image_file(cls, slices: Slices, request: UpscalingRequest) -> "Task":
         """Plans output as NRRD or NIfTI, for which tilted or uneven slices are resampled first."""
         if slices.is_regular:
             return cls(slices, request)
@@ -61,7 +66,7 @@ class Task:
         return owners, places - owners
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> SliceLayout:
         """Where the output lies. It covers the input's physical extent, or as much as whole voxels can."""
         source, ratios, (owners, heights) = self.source, np.array(self.steps.ratios), self._places
         rows, columns = map(centres, source.size, ratios[1:])
@@ -69,7 +74,7 @@ class Task:
         thickness_mm = source.thickness_mm
         if self.steps.thinner and not isinstance(self.request, Mode):
             thickness_mm = source.grid.spacing_mm[0]
-        return Layout(
+        return SliceLayout(
             size=(len(rows), len(columns)),
             positions_mm=source.positions_mm[owners] + np.outer(heights, source.step_mm) + corner_mm,
             pixel_steps_mm=source.pixel_steps_mm / ratios[1:, None],
@@ -113,7 +118,7 @@ class Task:
         return hu
 
 
-def require_even(layout: Layout) -> None:
+def require_even(layout: SliceLayout) -> None:
     if not layout.is_even:
         steps_mm = np.diff(layout.heights_mm)
         raise InputError("uneven_slices", low=f"{steps_mm.min():.2f}", high=f"{steps_mm.max():.2f}")

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from ctassist.io import open_dicom, read_scan
 from ctassist.io.images.streamed import open_image
-from ctassist.scan import Scan, Slices, require_hounsfield
+from ctassist.scan import Scan, Slices
+from ctassist.scan.hounsfield import require_hounsfield
 from ctassist.superres.crop import box_between
 from ctassist.superres.job import Progress, no_progress, upscale_into_file, upscale_into_memory
-from ctassist.superres.mode import Request, request_of, require_thickness
+from ctassist.superres.mode import UpscalingRequest, request_of, require_thickness
 from ctassist.superres.task import Task, installed_memory, slice_axis_first, slices_of
 from ctassist.superres.volume import wants_dicom
 from ctassist.worker.job import run_job
@@ -101,7 +102,11 @@ def upscale_to_disk(
 
 
 def plan_output(
-    scan: "ScanLike", request: Request, path: Path, thickness_mm: float | None = None, crop: ArrayLike | None = None
+    scan: "ScanLike",
+    request: UpscalingRequest,
+    path: Path,
+    thickness_mm: float | None = None,
+    crop: ArrayLike | None = None,
 ) -> Task:
     """Plans upscaling into `path`. The source is read slice by slice, unless it must be resampled or turned first."""
     slices = open_dicom(scan)

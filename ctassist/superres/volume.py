@@ -12,7 +12,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.files import creating
 from ctassist.io.images import nifti
-from ctassist.scan import ras_to_lps
+from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.upscaling_mark import NRRD_KEY
 from ctassist.superres.task import NOTICE, Task, size_text
 

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.batch.case import Case
-from ctassist.batch.outcome import Outcome
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.output.outcome import Outcome
+from ctassist.batch.output.transfers import Transfer
 from ctassist.batch.received import add_series, number_cases
 from ctassist.batch.settings import Settings
 from ctassist.batch.steps import run_in_worker
-from ctassist.batch.transfers import Transfer
 from ctassist.errors import InputError
 from ctassist.io.dicom.headers import parsing, read_header, text_of
 from ctassist.io.dicom.image import read_images
 from ctassist.io.tree import ScanSource, find_scans
-from ctassist.scan import Slices, find_gaps
+from ctassist.scan import Slices
+from ctassist.scan.scan import find_gaps
 from ctassist.transfer.inbox import Arrival, fill_newest
 from ctassist.worker.child import WorkerError
 from ctassist.worker.job import Job, in_worker

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import filelock
 
-from ctassist.batch.case_folder import CASES
-from ctassist.batch.outcome import Outcome, Status
-from ctassist.batch.output_folder import LOCK, require_own
+from ctassist.batch.output.case_folder import CASES
+from ctassist.batch.output.outcome import Outcome, Status
+from ctassist.batch.output.output_folder import LOCK, require_own
+from ctassist.batch.output.transfers import RECEIVED, read_transfers, transfer_alerts
 from ctassist.batch.received import begin_receiving, refresh_summary
 from ctassist.batch.settings import JobName, Settings
-from ctassist.batch.transfers import RECEIVED, read_transfers, transfer_alerts
 from ctassist.errors import InputError
 from ctassist.files import refusing_write_errors
 from ctassist.io.results_folder import ResultsState

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pynetdicom.association import Association
 
-from ctassist.batch.case_folder import CASES, read_outcome
-from ctassist.batch.output_folder import holding
+from ctassist.batch.output.case_folder import CASES, read_outcome
+from ctassist.batch.output.output_folder import holding
+from ctassist.batch.output.transfers import TRANSFERS, Sent, Transfer, read_transfers, warned, write_transfers
 from ctassist.batch.received import WAIT_S
 from ctassist.batch.settings import JobName
-from ctassist.batch.transfers import TRANSFERS, Sent, Transfer, read_transfers, warned, write_transfers
 from ctassist.errors import InputError
 from ctassist.files import modified
 from ctassist.io.results_folder import ResultsState

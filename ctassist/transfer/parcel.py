@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pydicom
 
-from ctassist.batch.jobs import JOBS
+from ctassist.batch.jobs.catalogue import JOBS
 from ctassist.batch.settings import JobName
 from ctassist.errors import InputError
 from ctassist.io.results_folder import ResultsFolder, ResultsState

@@ -11,7 +11,8 @@ from SegmentEditorEffects import AbstractScriptedSegmentEditorEffect  # type: ig
 from slicer.i18n import tr as _
 
 from ctassist.errors import InputError
-from ctassist.nodule import DOUBTS, Nodule
+from ctassist.nodule import Nodule
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS
 from ctassist.scan import Point
 from ctassist.worker.child import WorkerError
 from CTAssistLib.dependencies import SetUpError
@@ -104,7 +105,7 @@ class SegmentEditorLungNoduleEffect(AbstractScriptedSegmentEditorEffect):
             size = _("{long} x {short} mm, {volume} mm³.").format(
                 long=f"{nodule.long_axis_mm:.1f}", short=f"{nodule.short_axis_mm:.1f}", volume=round(nodule.volume_mm3)
             )
-            self.status.text = " ".join([size, *(translated(DOUBTS[doubt]) for doubt in nodule.doubts)])
+            self.status.text = " ".join([size, *(translated(NODULE_DOUBTS[doubt]) for doubt in nodule.doubts)])
 
     def _add(
         self, nodule: Nodule, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, key: str

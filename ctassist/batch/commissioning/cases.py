@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ctassist.batch import case_folder
-from ctassist.batch.case import Case
-from ctassist.batch.case_ids import LINKS, Link, read_links
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.privacy import safe_message
 from ctassist.batch.commissioning.scored import SEARCH, Result, Score, ScoredCase, read_case, write_case
 from ctassist.batch.commissioning.scoring import score_results
-from ctassist.batch.jobs import JOBS
-from ctassist.batch.outcome import Outcome, ReviewState, Status
-from ctassist.batch.privacy import safe_message
+from ctassist.batch.jobs.catalogue import JOBS
+from ctassist.batch.output import case_folder
+from ctassist.batch.output.case_ids import LINKS, Link, read_links
+from ctassist.batch.output.outcome import Outcome, ReviewState, Status
 from ctassist.batch.run_case import current_key, scan_of
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError

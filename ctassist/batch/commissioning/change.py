@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from ctassist.batch.commissioning.scored import Run, Score, ScoredCase
-from ctassist.batch.scores import NEAR_MM
+from ctassist.batch.jobs.scores import NEAR_MM
 from ctassist.scan import Point
 
 REFERENCE_CHANGED = "The reference has changed."
@@ -36,7 +36,7 @@ class Pair(NamedTuple):
         return self.now.merit - self.before.merit
 
 
-class Change(NamedTuple):
+class RunChange(NamedTuple):
     pairs: list[Pair]
     new_cases: list[ScoredCase]
     """Those whose scan the earlier run did not have."""
@@ -45,7 +45,7 @@ class Change(NamedTuple):
     """Each searched scan's candidates on nothing marked, before and now. Weights that propose more also find more."""
 
 
-def change_between(earlier: Run, run: Run) -> Change:
+def change_between(earlier: Run, run: Run) -> RunChange:
     before_by_scan, now_by_scan = _by_scan(earlier), _by_scan(run)
     pairs: list[Pair] = []
     new, unmarked, paired = [], [], 0
@@ -64,7 +64,7 @@ def change_between(earlier: Run, run: Run) -> Change:
                     unmarked.append((before.unmarked, now.unmarked))
             elif now:
                 new.append(now)
-    return Change(pairs, new, len(earlier.cases) - paired, unmarked)
+    return RunChange(pairs, new, len(earlier.cases) - paired, unmarked)
 
 
 def _by_scan(run: Run) -> dict[str, list[ScoredCase]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ctassist.batch.commissioning.scored import CLICK, SEARCH, Result, Run, Score
-from ctassist.optic import EXPORTABLE
+from ctassist.optic.structures import EXPORTABLE
 
 COLUMNS = {
     "dice": ("Dice", ".2f"),

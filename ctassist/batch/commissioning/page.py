@@ -8,7 +8,7 @@ from ctassist.batch.commissioning.change_section import change_section
 from ctassist.batch.commissioning.figures import GROUPS, Listed, by_group, is_flagged, is_poor, named, poor_dice, worded
 from ctassist.batch.commissioning.published import PUBLISHED
 from ctassist.batch.commissioning.scored import CLICK, PAGE, SEARCH, Result, Run, Score, read_case
-from ctassist.batch.outcome import BatchResult, ReviewState, Status
+from ctassist.batch.output.outcome import BatchResult, ReviewState, Status
 from ctassist.batch.settings import JobName, Settings
 from ctassist.io import html
 from ctassist.io.picture import NOTICE

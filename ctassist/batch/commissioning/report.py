@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.case import Case
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.privacy import safe_message
 from ctassist.batch.commissioning.cases import Known, known_cases, score_case, score_earlier
 from ctassist.batch.commissioning.change import change_between
 from ctassist.batch.commissioning.page import write_page
 from ctassist.batch.commissioning.scored import FOLDER, PAGE, Run, ScoredCase, read_runs, write_runs
-from ctassist.batch.jobs import JOBS
-from ctassist.batch.outcome import BatchResult, Outcome
-from ctassist.batch.privacy import safe_message
-from ctassist.batch.record import Record, read_record
+from ctassist.batch.jobs.catalogue import JOBS
+from ctassist.batch.output.outcome import BatchResult, Outcome
+from ctassist.batch.output.record import BatchRecord, read_record
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.files import keep_copy, remove, require_replaceable
@@ -40,7 +40,7 @@ class Commissioning:
         if self._named:
             _require_batch(self._named, settings)
 
-    def begin(self, record: Record) -> Job[None]:
+    def begin(self, record: BatchRecord) -> Job[None]:
         """Saves the earlier results' scores, before the run replaces those results."""
         self._run = _run_of(record)
         if not self._cases and not (self._output / PAGE).exists():
@@ -118,7 +118,7 @@ def _earlier_in(output: Path, run: Run) -> Run | None:
     return before_last or (last if has_changed else None)
 
 
-def _run_of(record: Record) -> Run:
+def _run_of(record: BatchRecord) -> Run:
     return Run(record.versions["ctassist"], record.weights, record.started)
 
 

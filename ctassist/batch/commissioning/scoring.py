@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ctassist import nodule, optic
-from ctassist.batch import scores
-from ctassist.batch.case import Case
+from ctassist.batch.cohort.case import Case
 from ctassist.batch.commissioning.scored import CLICK, SEARCH, Result, Score, ScoredCase, mask_key
-from ctassist.batch.outcome import Outcome, Status
+from ctassist.batch.jobs import scores
+from ctassist.batch.output.outcome import Outcome, Status
 from ctassist.batch.settings import JobName, Settings
 from ctassist.io import html
 from ctassist.io.label_maps import pieces
@@ -21,10 +21,13 @@ from ctassist.metrics import is_hit
 from ctassist.nodule.export.read_folder import holds_results
 from ctassist.nodule.measurement.axes import measure_axes
 from ctassist.nodule.review.key_image import LUNG_WINDOW_HU, OUTLINE
-from ctassist.nodule.segmentation.doubts import TINY_MM
-from ctassist.optic.structures import BY_NAME, HIPPOCAMPI
-from ctassist.scan import Mask, Point, Reorientation, Scan, as_point
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS, TINY_MM
+from ctassist.optic.doubts import NOTICES, OPTIC_DOUBTS
+from ctassist.optic.review.record import Origin
+from ctassist.optic.structures import BY_NAME, HIPPOCAMPI, chosen_structures
+from ctassist.scan import Mask, Point, Scan
 from ctassist.scan.agreement import agreement
+from ctassist.scan.grid import Reorientation, as_point
 
 SPECK = f"Not scored: a piece of the reference is under {TINY_MM:g} mm long."
 SKIPS_SLICES = "The reference skips slices. If it was meant to be interpolated, the figures are too low."
@@ -59,7 +62,7 @@ def score_results(
 
 def _organs(case: Case, scan: Scan, settings: Settings, folder: Path | None) -> Iterator[Pictured]:
     assert case.reference
-    structures = [each for each in optic.chosen_structures(settings.organs) if case.mr or each not in HIPPOCAMPI]
+    structures = [each for each in chosen_structures(settings.organs) if case.mr or each not in HIPPOCAMPI]
     contours = {}
     if folder:
         found = optic.read_contours(folder, scan)
@@ -75,8 +78,8 @@ def _organs(case: Case, scan: Scan, settings: Settings, folder: Path | None) -> 
         mask, truth = contour.mask if contour else Mask.empty(), references[name]
         score = _outline_score(name, name, mask, truth, scan)
         if contour:
-            doubts = tuple(optic.DOUBTS.get(key, key) for key in contour.doubts if key not in optic.NOTICES)
-            is_helped = mask.count and contour.drawn_from is not optic.Origin.CT
+            doubts = tuple(OPTIC_DOUBTS.get(key, key) for key in contour.doubts if key not in NOTICES)
+            is_helped = mask.count and contour.drawn_from is not Origin.CT
             score = replace(score, doubts=doubts, note=score.note or (NOT_FROM_CT if is_helped else ""))
         yield Pictured(score, _picture(mask, truth, scan, structure.organ.window_hu, MAX_HEAD_WIDTH_MM))
 
@@ -129,7 +132,7 @@ def _clicks(
         sizes = {f"reference_{key}": value for key, value in _sizes(truth, scan).items()}
         if found:
             sizes |= _sizes(mask, scan)
-        doubts = tuple(nodule.DOUBTS[doubt] for doubt in found.doubts) if found else ()
+        doubts = tuple(NODULE_DOUBTS[doubt] for doubt in found.doubts) if found else ()
         note = refusals.get(name, score.note)
         score = replace(score, figures={**score.figures, **sizes}, doubts=doubts, note=note, place_mm=click_mm)
         yield Pictured(score, _picture(mask, truth, scan, LUNG_WINDOW_HU))

@@ -1,6 +1,4 @@
 """Importing a site's own scans and contours for training."""
 
-from ctassist.batch.structure_names import structure_of
+from ctassist.batch.cohort.structure_names import structure_of
 from ctassist.datasets.site.prepare import SiteData, is_prepared
-
-__all__ = ["SiteData", "is_prepared", "structure_of"]

@@ -12,12 +12,13 @@ from scipy.sparse.csgraph import connected_components
 from ctassist.datasets.site.subject import Outline
 from ctassist.datasets.slices import THIN_MM
 from ctassist.errors import InputError
-from ctassist.io import sitk_path
 from ctassist.io.label_maps import pieces
+from ctassist.io.sitk_paths import sitk_path
 from ctassist.io.table import Row
 from ctassist.nodule.segmentation.window import NATIVE_PIXEL_MM
 from ctassist.optic.structures import BRAINSTEM, BY_NAME, CHIASM, LEFT, LEFT_COCHLEA, PATHWAY, RIGHT, RIGHT_COCHLEA
-from ctassist.scan import Box, Grid, Mask, Reorientation, Scan
+from ctassist.scan import Box, Grid, Mask, Scan
+from ctassist.scan.grid import Reorientation
 from ctassist.superres.task import slice_axis_first
 
 HEAD_REACH_MM = 125.0

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ctassist.batch.structure_names import NONE, structure_of
-from ctassist.batch.table import read_text, words
+from ctassist.batch.cohort.structure_names import NONE, structure_of
+from ctassist.batch.cohort.table import read_text, words
 from ctassist.errors import InputError
 
 

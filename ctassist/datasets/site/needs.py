@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ctassist.batch.structure_names import NODULE
+from ctassist.batch.cohort.structure_names import NODULE
 from ctassist.datasets.site import convert
 from ctassist.datasets.site.subject import Outline, Subject
 from ctassist.errors import InputError

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from ctassist.batch.privacy import holds_name, patient_names
-from ctassist.batch.structure_names import structure_of
+from ctassist.batch.cohort.privacy import holds_name, patient_names
+from ctassist.batch.cohort.structure_names import structure_of
 from ctassist.datasets.site import lidc
 from ctassist.datasets.site.convert import Sample
 from ctassist.datasets.site.naming import Naming

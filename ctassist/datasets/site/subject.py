@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctassist.batch.structure_names import NODULE
+from ctassist.batch.cohort.structure_names import NODULE
 from ctassist.datasets.site import lidc
-from ctassist.io import ContourFile, ScanSource, read_segments, stem
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.io.images.files import is_image_file
+from ctassist.io.label_maps import read_segments
+from ctassist.io.tree import ScanSource, stem
 from ctassist.scan import Mask, Scan
 
 

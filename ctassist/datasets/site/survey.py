@@ -9,16 +9,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from ctassist.batch.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
-from ctassist.batch.structure_names import structure_of
-from ctassist.batch.table import words
+from ctassist.batch.cohort.structure_names import structure_of
+from ctassist.batch.cohort.table import words
+from ctassist.batch.jobs.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
 from ctassist.datasets.site.naming import Naming
 from ctassist.datasets.site.patients import patient_keys
 from ctassist.datasets.site.subject import Subject
 from ctassist.errors import InputError
-from ctassist.io import ContourFile, find_scans, read_image_header, stem
-from ctassist.io.images.files import is_image_file
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.images.files import is_image_file, read_image_header
 from ctassist.io.label_maps import label_values, same_grid, segment_names
+from ctassist.io.tree import find_scans, stem
 from ctassist.io.walking import walk
 from ctassist.nodule.export.read_folder import LAYOUT as NODULE_LAYOUT
 from ctassist.optic.export.read_folder import LAYOUT as OPTIC_LAYOUT

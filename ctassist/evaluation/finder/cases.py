@@ -13,7 +13,8 @@ from ctassist.evaluation.nodule.rescans import LOW_DOSE_HU
 from ctassist.io.read import read_scan
 from ctassist.metrics import is_hit
 from ctassist.nodule.lungs import lungs_of
-from ctassist.scan import Grid, Reorientation, Scan
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import Reorientation
 
 MIN_READERS = 3
 MARK_RADIUS_MM = 5.0

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ctassist.optic.mr.windows import affine, centred_grid, moved_grid, points_of
-from ctassist.scan import Grid, Scan, resample
+from ctassist.scan import Grid, Scan
 from ctassist.scan.grid import PATIENT_AXES
+from ctassist.scan.section import resample
 from ctassist.training.mr.anatomy import Head, Tissue
 from ctassist.training.mr.contrast import Contrast, random_contrast
 from ctassist.training.mr.samples import rendered

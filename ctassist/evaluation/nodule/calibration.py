@@ -16,7 +16,7 @@ from ctassist.nodule.measurement.measure import Measurements, measure
 from ctassist.nodule.segmentation.ranges import (
     FORMAT_VERSION,
     SHIPPED_WEIGHTS,
-    Margins,
+    ErrorMargins,
     ball_mm,
     calibration_path,
     hash_in,
@@ -90,10 +90,10 @@ def _expected_dice(nodule: Nodule) -> float:
     return nodule.history.expected_dice
 
 
-def _tails(pairs: Sequence[np.ndarray]) -> Margins:
+def _tails(pairs: Sequence[np.ndarray]) -> ErrorMargins:
     """These quantiles leave a new case outside as often as they say, however few the cases are."""
     volume, diameter = np.quantile(pairs, TAILS, axis=0, method="weibull").T
-    return Margins.from_stored({"volume": volume, "diameter": diameter})
+    return ErrorMargins.from_stored({"volume": volume, "diameter": diameter})
 
 
 def _readers(crops: Sequence[Crop]) -> list[dict[str, object]]:

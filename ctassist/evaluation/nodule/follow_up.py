@@ -9,9 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from ctassist.datasets import samples
 from ctassist.evaluation.markdown import table
-from ctassist.nodule import Outliner, Request, ScanWorksheet, compare, confirm_all, remove_comparison, segment_all
+from ctassist.nodule import Outliner, Request, ScanWorksheet, compare, segment_all
 from ctassist.nodule.follow_up.registration import register
 from ctassist.nodule.guidelines import Change
+from ctassist.nodule.review.comparing import confirm_all, remove_comparison
 from ctassist.scan.grid import Grid, as_point
 from ctassist.scan.scan import Scan
 from ctassist.worker.job import run_job

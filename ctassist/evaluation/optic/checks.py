@@ -7,7 +7,8 @@ import numpy as np
 
 from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.optic.cases import Scores
-from ctassist.optic import CheckedContour, OpticContours
+from ctassist.optic import OpticContours
+from ctassist.optic.review.checked import CheckedContour
 from ctassist.optic.structures import NERVE, OPTIC_CHIASM, PATHWAY
 
 HEADER = [

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 from ctassist.datasets.skull_base import SkullBase
 from ctassist.optic.contouring.inputs import HU_RANGE, Field
 from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA
-from ctassist.scan import Grid, Mask, Reorientation, Scan
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.grid import Reorientation
 from ctassist.scan.section import move_mask
 from ctassist.scan.slices import Slices
 from ctassist.scan.stack import stack_slices

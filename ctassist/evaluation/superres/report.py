@@ -22,7 +22,7 @@ from ctassist.evaluation.superres.trials import (
 )
 from ctassist.metrics import psnr, ssim
 from ctassist.superres.extremes import PADDING_HU
-from ctassist.superres.mode import MODES, Mode, Network
+from ctassist.superres.mode import MODES, Mode, UpscalingNetwork
 from ctassist.superres.task import MIN_THICK_SLICES
 
 PEAK_HU = HU_RANGE[1] - HU_RANGE[0]
@@ -35,7 +35,7 @@ def evaluate_upscale(data: Path, split: str, weights: Path | None) -> str:
     blocks, crops = [stack for stack in stacks if stack.contiguous], load_crops(data, split)
     quality, faithfulness, lesions, harms = [], [], [], []
     for mode in MODES:
-        file = weights_for(weights, mode.job, *[Network.SLICES.job] * mode.through_plane)
+        file = weights_for(weights, mode.job, *[UpscalingNetwork.SLICES.job] * mode.through_plane)
         if weights and not file:
             continue
         sets = {"crops": thin, "block": blocks} if mode.through_plane else {"slices": stacks}
@@ -47,7 +47,9 @@ def evaluate_upscale(data: Path, split: str, weights: Path | None) -> str:
             harms.append(harm.row(natives, mode, file))
         lesions += lesion_rows(crops, mode, file)
 
-    slices, pixels = (weights_for(weights, network.job) for network in (Network.SLICES, Network.PIXELS))
+    slices, pixels = (
+        weights_for(weights, network.job) for network in (UpscalingNetwork.SLICES, UpscalingNetwork.PIXELS)
+    )
     profiles, pair, beside_bone, kernels = [], [], [], []
     if slices or not weights:
         profiles = realistic.profile_rows(thin, slices)

@@ -19,7 +19,9 @@ from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_s
 from ctassist.io.labelled_mask import LabelledMask
 from ctassist.io.raster import fill
 from ctassist.io.zips import located
-from ctassist.scan import Grid, Mask, Scan, lps_to_ras, move_mask
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.grid import lps_to_ras
+from ctassist.scan.section import move_mask
 
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 PARALLEL_COSINE = 1 - 1e-6

@@ -27,8 +27,8 @@ from ctassist.io.dicom.headers import (
 from ctassist.io.dicom.phases import PHASE
 from ctassist.io.dicom.pixels import PIXEL_FORMAT, PixelData
 from ctassist.io.zips import first_bytes
-from ctassist.scan import Upscaling
 from ctassist.scan.grid import MAX_SIDE_MM
+from ctassist.scan.upscaling_mark import Upscaling
 
 CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 ACQUISITION = (

@@ -44,7 +44,7 @@ def derived_uid(*grounds: str) -> str:
 
 
 @dataclass(frozen=True)
-class Series:
+class NewSeries:
     """A new series in the source's study. Its objects' UIDs follow from its own."""
 
     number: int
@@ -152,7 +152,7 @@ def save(data: Dataset, path: Path) -> None:
 
 
 def export(
-    data: Dataset, identity: Dataset, series: Series, path: Path, finish: Callable[[Dataset], None] | None = None
+    data: Dataset, identity: Dataset, series: NewSeries, path: Path, finish: Callable[[Dataset], None] | None = None
 ) -> None:
     """Files one of highdicom's objects under its patient and study, and writes it, never over another program's file.
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ctassist.scan import POSITION_TOLERANCE_MM, Mask, Scan
+from ctassist.scan import Mask, Scan
 from ctassist.scan.section import most_covered
+from ctassist.scan.slices import POSITION_TOLERANCE_MM
 
 ON_SLICE = 0.1
 """How far a plane may lie from the slice that it was drawn on, as a share of the step between slices."""

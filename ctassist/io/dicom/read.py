@@ -16,8 +16,10 @@ from ctassist.io.dicom.image import DicomImage, Numbers, heights_mm, images_in, 
 from ctassist.io.dicom.series import are_parallel, choose_stack, find_stacks, without_ct
 from ctassist.io.walking import files_under, listing
 from ctassist.io.zips import ZipPath
-from ctassist.scan import DicomSource, Slices, Upscaling, lps_to_ras, require_size
-from ctassist.scan.grid import MAX_EXTENT_MM, MAX_SIDE_MM, PIXEL_RANGE_MM
+from ctassist.scan import Slices
+from ctassist.scan.grid import MAX_EXTENT_MM, MAX_SIDE_MM, PIXEL_RANGE_MM, lps_to_ras
+from ctassist.scan.scan import DicomSource, require_size
+from ctassist.scan.upscaling_mark import Upscaling
 
 COSINE_ROUNDING = 0.02
 """How far direction cosines of two decimals can be from unit length, or from perpendicular."""

@@ -22,7 +22,7 @@ from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_s
 from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.scan import Scan
 from ctassist.scan.segment import Algorithm, Segment
-from ctassist.scan.slices import Layout, Slices
+from ctassist.scan.slices import SliceLayout, Slices
 
 TG263_NAME_LENGTH, DICOM_NAME_LENGTH, LABEL_LENGTH = 16, 64, 16
 STUDY_SOP_CLASS = "1.2.840.10008.3.1.2.3.1"
@@ -227,7 +227,7 @@ def _free_number(data: Dataset) -> int:
     return highest + 1
 
 
-def _polygons(segment: Segment, layout: Layout) -> list[tuple[int, np.ndarray]]:
+def _polygons(segment: Segment, layout: SliceLayout) -> list[tuple[int, np.ndarray]]:
     """Returns each contour's slice, and its points in LPS."""
     mask, polygons = segment.mask, []
     for offset, section in enumerate(mask.voxels):

@@ -17,9 +17,10 @@ from ctassist.io.dicom.image import numbers_of
 from ctassist.io.dicom.rtstruct_note import contours_key, note_of
 from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_set, series_uids
 from ctassist.io.raster import fill
-from ctassist.scan import POSITION_TOLERANCE_MM, Grid, Mask, lps_to_ras
+from ctassist.scan import Grid, Mask
 from ctassist.scan.codes import TISSUE, Terminology
-from ctassist.scan.slices import Layout
+from ctassist.scan.grid import lps_to_ras
+from ctassist.scan.slices import POSITION_TOLERANCE_MM, SliceLayout
 
 MAKER = "CTAssist"
 MODALITY, CONTOURS = Tag("Modality"), Tag("ROIContourSequence")
@@ -111,7 +112,7 @@ class StructureSet:
             ]
 
 
-def filled(roi: Roi, layout: Layout) -> Mask | None:
+def filled(roi: Roi, layout: SliceLayout) -> Mask | None:
     """Fills each contour on its nearest slice. One inside another is a hole. None if one lies on no slice."""
     heights_mm, to_pixels = layout.heights_mm, np.linalg.pinv(layout.pixel_steps_mm)
     reach_mm = np.diff(heights_mm).max(initial=0) / 2 + POSITION_TOLERANCE_MM
@@ -130,7 +131,7 @@ def filled(roi: Roi, layout: Layout) -> Mask | None:
     return Mask.union(planes.values())
 
 
-def on_grid(mask: Mask, grid: Grid, layout: Layout) -> Mask:
+def on_grid(mask: Mask, grid: Grid, layout: SliceLayout) -> Mask:
     """Moves a mask from a series' own pixels to its orthogonal resampling, whose slices each take the nearest."""
     origins, sections = grid.to_index(layout.positions_mm), []
     for index, k in enumerate(np.abs(origins[:, :1] - np.arange(grid.shape[0])).argmin(0)):

@@ -9,14 +9,18 @@ import numpy as np
 from ctassist.io.dicom import objects
 from ctassist.io.dicom.headers import quietly
 from ctassist.io.dicom.identity import cut, item
-from ctassist.io.dicom.objects import Series
+from ctassist.io.dicom.objects import NewSeries
 from ctassist.io.dicom.source import SourceSeries
 
 MAX_LONG_TEXT = 10240
 
 
 def write_captures(
-    paths: Sequence[Path], source: SourceSeries, pages: Sequence[tuple[np.ndarray, str]], series: Series, body_part: str
+    paths: Sequence[Path],
+    source: SourceSeries,
+    pages: Sequence[tuple[np.ndarray, str]],
+    series: NewSeries,
+    body_part: str,
 ) -> None:
     """Writes RGB pictures, each with what it says, for readers that search.
 

@@ -15,18 +15,22 @@ from ctassist.errors import InputError
 from ctassist.io.dicom import objects
 from ctassist.io.dicom.headers import quietly
 from ctassist.io.dicom.identity import cut, item, one_line
-from ctassist.io.dicom.objects import Series, coded, decimals
+from ctassist.io.dicom.objects import NewSeries, coded, decimals
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.scan import Scan
 from ctassist.scan.segment import Algorithm, Segment
-from ctassist.scan.slices import Layout, Slices
+from ctassist.scan.slices import SliceLayout, Slices
 
 SERIES_NUMBER = 300
 
 
 def write_seg(
-    path: Path, ct: Scan | Slices | SourceSeries, segments: Sequence[Segment], series: Series | str, comments: str = ""
+    path: Path,
+    ct: Scan | Slices | SourceSeries,
+    segments: Sequence[Segment],
+    series: NewSeries | str,
+    comments: str = "",
 ) -> Dataset:
     """Writes segments, which may overlap, and returns the object. `series` may be just its description.
 
@@ -34,7 +38,7 @@ def write_seg(
     """
     source = SourceSeries.of(ct)
     source.require_other_than(path)
-    series = Series(SERIES_NUMBER, series) if isinstance(series, str) else series
+    series = NewSeries(SERIES_NUMBER, series) if isinstance(series, str) else series
     segments = source.placed(segments)
     if not segments or not all(segment.mask.count for segment in segments):
         raise InputError("nothing_to_export")
@@ -91,7 +95,7 @@ def _source_image(source: SourceSeries, index: int) -> Dataset:
     return image
 
 
-def _geometry(layout: Layout) -> Dataset:
+def _geometry(layout: SliceLayout) -> Dataset:
     """States the series' own step, since only the slices that hold a mask are written."""
     pixel_mm = np.linalg.norm(layout.pixel_steps_mm, axis=1)
     step_mm = layout.grid.spacing_mm[0] if layout.is_even else np.diff(layout.heights_mm).min()

@@ -19,14 +19,14 @@ from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
 from ctassist.scan.section import most_covered
 from ctassist.scan.segment import Segment
-from ctassist.scan.slices import Layout, Slices
+from ctassist.scan.slices import SliceLayout, Slices
 
 
 @dataclass(frozen=True, eq=False)
 class SourceSeries:
     """A CT's DICOM images. It reads no pixels, and only as much of the headers as an export needs."""
 
-    layout: Layout
+    layout: SliceLayout
     files: tuple[Path, ...] = field(repr=False)
     frames: tuple[int, ...] = field(repr=False)
     header: Dataset = field(repr=False)
@@ -49,7 +49,7 @@ class SourceSeries:
         thickness_mm = float(str(valid_values(header, ["SliceThickness"]).get("SliceThickness", 0)))
         if thickness_mm <= 0:
             thickness_mm = float(ct.grid.spacing_mm[0])
-        layout = Layout((header.Rows, header.Columns), dicom.positions_mm, ct.grid.steps_mm[1:], thickness_mm)
+        layout = SliceLayout((header.Rows, header.Columns), dicom.positions_mm, ct.grid.steps_mm[1:], thickness_mm)
         return cls(layout, dicom.files, dicom.frames, header, ct.grid if ct.resampled else None)
 
     @property
@@ -128,7 +128,7 @@ class SourceSeries:
         return self._instance_uids[file]
 
 
-def on_slices(mask: Mask, grid: Grid, layout: Layout) -> Mask:
+def on_slices(mask: Mask, grid: Grid, layout: SliceLayout) -> Mask:
     """Moves a mask from the orthogonal resampling of a tilted or uneven series to the series' own pixels.
 
     A slice stands for the slab that reaches halfway to its neighbours. It gets the mask's mean area within that slab,

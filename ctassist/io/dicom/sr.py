@@ -16,7 +16,7 @@ from ctassist.io.dicom import checksums, objects
 from ctassist.io.dicom.content import descendants
 from ctassist.io.dicom.headers import quietly
 from ctassist.io.dicom.identity import cut, person_name
-from ctassist.io.dicom.objects import Series
+from ctassist.io.dicom.objects import NewSeries
 from ctassist.io.dicom.source import SourceSeries
 
 SCHEME = "99CTASSIST"
@@ -40,7 +40,7 @@ class Verifier:
 
 
 @dataclass(frozen=True)
-class Report:
+class ReportContent:
     """What a measurement report says. Without a verifier it is a preliminary one."""
 
     groups: Sequence[Group]
@@ -83,7 +83,9 @@ def referenced_segment(seg: Dataset, number: int) -> highdicom.sr.ReferencedSegm
     return highdicom.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, number, source_series=series)
 
 
-def write_report(path: Path, source: SourceSeries, seg: Dataset | None, report: Report, series: Series) -> None:
+def write_report(
+    path: Path, source: SourceSeries, seg: Dataset | None, report: ReportContent, series: NewSeries
+) -> None:
     """Writes a report on a Segmentation and the images under it. Without one, the first image stands for the series."""
     verifier = report.verifier
     images = source.instances([0]) if seg is None else seg.SourceImageSequence

@@ -16,7 +16,9 @@ from ctassist.io.images.header import ImageHeader, same_placement
 from ctassist.io.images.storage import Storage, require_room
 from ctassist.io.sitk_paths import sitk_path
 from ctassist.io.zips import ZipPath, located
-from ctassist.scan import Grid, require_finite, require_size
+from ctassist.scan import Grid
+from ctassist.scan.hounsfield import require_finite
+from ctassist.scan.scan import require_size
 from ctassist.scan.stack import stack_sections
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.scan import POSITION_TOLERANCE_MM, Grid, Upscaling
-from ctassist.scan.upscaling_mark import NIFTI_KEY, NRRD_KEY
+from ctassist.scan import Grid
+from ctassist.scan.slices import POSITION_TOLERANCE_MM
+from ctassist.scan.upscaling_mark import NIFTI_KEY, NRRD_KEY, Upscaling
 
 UNITS_MM = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3}
 UNIT_NAMES = {"meter": "m", "centimeter": "cm", "millimeter": "mm", "micrometer": "um", "micron": "um"}

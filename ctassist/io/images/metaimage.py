@@ -8,8 +8,10 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.io.images.header import header_lines, numbers, require_plausible, unit_mm
-from ctassist.io.images.storage import AT_THE_END, Part, Storage, numbered_names
-from ctassist.scan import Grid, lps_to_ras, require_size
+from ctassist.io.images.storage import AT_THE_END, Storage, VoxelFile, numbered_names
+from ctassist.scan import Grid
+from ctassist.scan.grid import lps_to_ras
+from ctassist.scan.scan import require_size
 
 SYNONYMS = {
     "TransformMatrix": ("TransformMatrix", "Rotation", "Orientation"),
@@ -48,9 +50,9 @@ def read_storage(path: Path) -> Storage:
         start = skip if skip > 0 else header_bytes * (file == path)
         gzipped = file.with_name(f"{file.name}.gz")
         if not file.exists() and gzipped.exists():
-            parts.append(Part(gzipped, compressed=True))
+            parts.append(VoxelFile(gzipped, compressed=True))
         else:
-            parts.append(Part(file, start, compressed, AT_THE_END if skip < 0 else 0))
+            parts.append(VoxelFile(file, start, compressed, AT_THE_END if skip < 0 else 0))
     big_endian = is_set("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "False"))
     return Storage(tuple(parts), big_endian, is_text=not is_set("BinaryData", "True") and not compressed)
 

@@ -16,8 +16,9 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.io.images.header import STEP_TOLERANCE, ImageHeader, require_plausible, same_placement
-from ctassist.io.images.storage import MAX_SURPLUS_BYTES, Part, opened
-from ctassist.scan import Grid, require_size
+from ctassist.io.images.storage import MAX_SURPLUS_BYTES, VoxelFile, opened
+from ctassist.scan import Grid
+from ctassist.scan.scan import require_size
 from ctassist.scan.upscaling_mark import NIFTI_KEY
 
 if TYPE_CHECKING:
@@ -91,11 +92,11 @@ def header_bytes(grid: Grid, description: str, label: str, comment: str) -> byte
     return content.getvalue()
 
 
-def _voxel_part(path: Path, fields: "Nifti1Header") -> Part:
+def _voxel_part(path: Path, fields: "Nifti1Header") -> VoxelFile:
     file, skip = path, max(fields.get_data_offset(), fields.single_vox_offset)
     if fields["magic"] == fields.pair_magic:
         file, skip = _partner(path, ".hdr", ".img"), max(fields.get_data_offset(), 0)
-    return Part(file, compressed=_is_gzipped(file), skip=skip)
+    return VoxelFile(file, compressed=_is_gzipped(file), skip=skip)
 
 
 def _fields(path: Path) -> "Nifti1Header":

@@ -8,8 +8,9 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.io.images.header import header_lines, numbers, require_plausible, unit_mm
-from ctassist.io.images.storage import Part, Storage, numbered_names
-from ctassist.scan import Grid, lps_to_ras
+from ctassist.io.images.storage import Storage, VoxelFile, numbered_names
+from ctassist.scan import Grid
+from ctassist.scan.grid import lps_to_ras
 
 SIGNS_TO_RAS = {
     "rightanteriorsuperior": np.ones(3),
@@ -45,7 +46,9 @@ def read_storage(path: Path) -> Storage:
     starts = [(path.parent / name, 0) for name in _data_files(fields, listed)] or [(path, header_bytes)]
     lines = int(fields.get("lineskip", 0))
     return Storage(
-        tuple(Part(file, _after_lines(file, start, lines), encoding in COMPRESSED, skip) for file, start in starts),
+        tuple(
+            VoxelFile(file, _after_lines(file, start, lines), encoding in COMPRESSED, skip) for file, start in starts
+        ),
         big_endian=fields.get("endian", "").lower() == "big",
         is_text=encoding in TEXT,
         is_interleaved=fields.get("dimension") == "3" or fields.get("spacedirections", "").startswith("none"),

@@ -24,7 +24,7 @@ AT_THE_END = -1
 
 
 @dataclass(frozen=True)
-class Part:
+class VoxelFile:
     """A file's share of the voxels."""
 
     file: Path
@@ -39,7 +39,7 @@ class Part:
 class Storage:
     """Where a NRRD or MetaImage header says that its voxels are. Each part holds an equal share."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[VoxelFile, ...]
     big_endian: bool = False
     is_text: bool = False
     is_interleaved: bool = True
@@ -64,7 +64,7 @@ class Storage:
 
 
 @contextmanager
-def opened(part: Part, voxel_bytes: int, max_surplus: int = MAX_SURPLUS_BYTES) -> Iterator[BinaryIO]:
+def opened(part: VoxelFile, voxel_bytes: int, max_surplus: int = MAX_SURPLUS_BYTES) -> Iterator[BinaryIO]:
     """Yields the unpacked data at its first voxel. On leaving, it reads what follows, and so tests the checksum."""
     skip = _length(part, voxel_bytes) - voxel_bytes if part.skip == AT_THE_END else part.skip
     require_room(part, skip + voxel_bytes)
@@ -76,7 +76,7 @@ def opened(part: Part, voxel_bytes: int, max_surplus: int = MAX_SURPLUS_BYTES) -
         _count_rest(stream, max_surplus)
 
 
-def require_room(part: Part, needed_bytes: int) -> None:
+def require_room(part: VoxelFile, needed_bytes: int) -> None:
     """Refuses a file that is too short for what its header promises, before any memory is taken for that."""
     if (part.file.stat().st_size - part.start) * (MAX_RATIO if part.compressed else 1) < needed_bytes:
         raise EOFError
@@ -90,7 +90,7 @@ def numbered_names(pattern: str, first: int, last: int, step: int, limit: int) -
     return [pattern % number for number in numbers]
 
 
-def _pieces(part: Part, total_bytes: int, piece_bytes: int, max_surplus: int) -> Iterator[bytes]:
+def _pieces(part: VoxelFile, total_bytes: int, piece_bytes: int, max_surplus: int) -> Iterator[bytes]:
     piece = b""
     with opened(part, total_bytes, max_surplus) as stream:
         for done in range(0, total_bytes, piece_bytes):
@@ -103,7 +103,7 @@ def _pieces(part: Part, total_bytes: int, piece_bytes: int, max_surplus: int) ->
     yield piece
 
 
-def _length(part: Part, voxel_bytes: int) -> int:
+def _length(part: VoxelFile, voxel_bytes: int) -> int:
     with _unpacked(part) as stream:
         return _count_rest(stream, voxel_bytes + MAX_SURPLUS_BYTES)
 
@@ -118,7 +118,7 @@ def _count_rest(stream: BinaryIO, limit: int) -> int:
 
 
 @contextmanager
-def _unpacked(part: Part) -> Iterator[BinaryIO]:
+def _unpacked(part: VoxelFile) -> Iterator[BinaryIO]:
     with part.file.open("rb") as file:
         file.seek(part.start)
         yield io.BufferedReader(_Inflated(file)) if part.compressed else file

@@ -9,7 +9,8 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.io.images.files import can_stream, is_image_file, is_nifti, read_image_header, sections
 from ctassist.io.images.header import ImageHeader
-from ctassist.scan import Slices, require_hounsfield
+from ctassist.scan import Slices
+from ctassist.scan.hounsfield import require_hounsfield
 from ctassist.scan.watermark import read_watermark
 
 

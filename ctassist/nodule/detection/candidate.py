@@ -20,7 +20,7 @@ class Candidate:
     """A rough size, and no measurement."""
 
 
-class Caution(StrEnum):
+class SearchCaution(StrEnum):
     """A reason why a search may have missed more than usual."""
 
     THICK_SLICES = "thick_slices"
@@ -36,12 +36,12 @@ class Caution(StrEnum):
 
 
 _TEXTS = {
-    Caution.THICK_SLICES: _("The slices are thicker than 3 mm, so small nodules are often missed."),
-    Caution.PARTIAL_CHEST: _("The scan shows only part of the lungs."),
-    Caution.MISSING_SLICES: _("Slices are missing, and nothing can be found in their place."),
-    Caution.DENSE_LUNG: _("Part of the lungs is unusually dense, and nodules are often missed there."),
-    Caution.AIRLESS_LUNG: _("Part of the chest holds no aerated lung, as in consolidation. It was not searched."),
-    Caution.TOO_MANY: _("There are too many candidates to list them all."),
+    SearchCaution.THICK_SLICES: _("The slices are thicker than 3 mm, so small nodules are often missed."),
+    SearchCaution.PARTIAL_CHEST: _("The scan shows only part of the lungs."),
+    SearchCaution.MISSING_SLICES: _("Slices are missing, and nothing can be found in their place."),
+    SearchCaution.DENSE_LUNG: _("Part of the lungs is unusually dense, and nodules are often missed there."),
+    SearchCaution.AIRLESS_LUNG: _("Part of the chest holds no aerated lung, as in consolidation. It was not searched."),
+    SearchCaution.TOO_MANY: _("There are too many candidates to list them all."),
 }
 
 
@@ -54,4 +54,4 @@ class Detection:
     model: str
     """The name and hash of the weights."""
     threshold: float
-    cautions: tuple[Caution, ...] = ()
+    cautions: tuple[SearchCaution, ...] = ()

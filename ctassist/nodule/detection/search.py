@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.nodule.detection.candidate import Candidate, Caution, Detection
+from ctassist.nodule.detection.candidate import Candidate, Detection, SearchCaution
 from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved_grid
 from ctassist.nodule.detection.merging import merged
 from ctassist.nodule.detection.model import finder_name
@@ -15,7 +15,10 @@ from ctassist.nodule.detection.slab import Slab, search_slab
 from ctassist.nodule.lungs import Coverage, Lungs, coarse_scan
 from ctassist.nodule.lungs.model import find_lungs
 from ctassist.nodule.segmentation.region import require_volume
-from ctassist.scan import THICK_SLICE_MM, Grid, Reorientation, Scan, require_hounsfield, require_unwindowed
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import Reorientation
+from ctassist.scan.hounsfield import require_hounsfield, require_unwindowed
+from ctassist.scan.scan import THICK_SLICE_MM
 from ctassist.worker.job import Job, in_worker
 
 DEFAULT_THRESHOLD = 0.75
@@ -47,14 +50,14 @@ def search_chest(
     weighed = (placed(candidate, source, lungs) for candidate in found if candidate.score >= threshold)
     candidates = merged([candidate for candidate in weighed if candidate and candidate.score >= threshold], source)
     applies = {
-        Caution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
-        Caution.PARTIAL_CHEST: lungs.coverage is not Coverage.WHOLE,
-        Caution.MISSING_SLICES: bool(scan.gaps),
-        Caution.DENSE_LUNG: lungs.has_dense_part,
-        Caution.AIRLESS_LUNG: lungs.has_airless_part,
-        Caution.TOO_MANY: len(candidates) > MAX_CANDIDATES,
+        SearchCaution.THICK_SLICES: scan.coarsest_mm(scan.grid.box) > THICK_SLICE_MM,
+        SearchCaution.PARTIAL_CHEST: lungs.coverage is not Coverage.WHOLE,
+        SearchCaution.MISSING_SLICES: bool(scan.gaps),
+        SearchCaution.DENSE_LUNG: lungs.has_dense_part,
+        SearchCaution.AIRLESS_LUNG: lungs.has_airless_part,
+        SearchCaution.TOO_MANY: len(candidates) > MAX_CANDIDATES,
     }
-    cautions = tuple(caution for caution in Caution if applies[caution])
+    cautions = tuple(caution for caution in SearchCaution if applies[caution])
     return Detection(_listed(candidates), model, threshold, cautions)
 
 

@@ -14,7 +14,8 @@ from ctassist.nodule.export.report_record import record_text, unplaced_masks
 from ctassist.nodule.export.versions import SR_FILE, Kind, ReportFile, predecessors, reports_in, series_of
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.records import Json
-from ctassist.scan import Scan, Segment, Slices
+from ctassist.scan import Scan, Slices
+from ctassist.scan.segment import Segment
 
 SEG_FILE, KEY_IMAGES = "seg.dcm", "key-image-*.dcm"
 DICOM_NAMES = (SEG_FILE, SR_FILE, KEY_IMAGES)

@@ -7,7 +7,7 @@ import ctassist
 from ctassist.errors import InputError
 from ctassist.io.dicom.report_header import ReportHeader
 from ctassist.io.picture import NOTICE
-from ctassist.io.results_folder import Change, Contents, ResultsFolder, ResultsState, ends_of
+from ctassist.io.results_folder import FolderChange, NewResults, ResultsFolder, ResultsState, ends_of
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.io.source_file import Source
 from ctassist.io.walking import listing
@@ -44,7 +44,8 @@ from ctassist.nodule.review.records import (
     search_to_json,
 )
 from ctassist.nodule.review.worksheet import ScanWorksheet
-from ctassist.scan import Scan, Segment
+from ctassist.scan import Scan
+from ctassist.scan.segment import Segment
 
 
 def write_results(
@@ -142,7 +143,7 @@ def _note_prior(folder: Path, sheet: ScanWorksheet) -> None:
         note_prior_results(folder, *last_opened(prior))
 
 
-def _update_later(change: Change, results: ResultsFolder, sheet: ScanWorksheet) -> None:
+def _update_later(change: FolderChange, results: ResultsFolder, sheet: ScanWorksheet) -> None:
     """Writes the results that were compared with these anew, or withdraws their exports if their CT is not at hand."""
     later = results.later
     if later is None or compared_scan_key(later.path) != sheet.scan.content_key:
@@ -159,13 +160,13 @@ def _update_later(change: Change, results: ResultsFolder, sheet: ScanWorksheet) 
     _update_later(change, later, later_sheet)
 
 
-def _withdraw(change: Change, results: ResultsFolder) -> None:
+def _withdraw(change: FolderChange, results: ResultsFolder) -> None:
     change.withdraw(results)
     if results.later and compared_scan_key(results.later.path) == results.scan_key():
         _withdraw(change, results.later)
 
 
-def _contents(results: ResultsFolder, sheet: ScanWorksheet, heading: str, source: Source | None) -> Contents:
+def _contents(results: ResultsFolder, sheet: ScanWorksheet, heading: str, source: Source | None) -> NewResults:
     if sheet.unlisted:
         raise InputError("unknown_segment", name=min(sheet.unlisted))
     opened = opened_key(sheet, results.path)
@@ -188,7 +189,7 @@ def _contents(results: ResultsFolder, sheet: ScanWorksheet, heading: str, source
 
     record = _record(sheet, study)
     state = state_of(record, {entry.key: (entry.name, entry.nodule.mask) for entry in study.entries}, scan.grid)
-    return Contents(record, state, write_files, source, opened, ends_of(scan))
+    return NewResults(record, state, write_files, source, opened, ends_of(scan))
 
 
 def _had_dicom(results: ResultsFolder, sheet: ScanWorksheet) -> bool:

@@ -19,15 +19,15 @@ from ctassist.io.dicom.content import children, descendants, value, values
 from ctassist.io.dicom.headers import text_of
 from ctassist.io.dicom.objects import derived_uid
 from ctassist.nodule.export.old_rounds import comparison_from
-from ctassist.nodule.export.report_files import WITHOUT_PREDECESSORS, Report
+from ctassist.nodule.export.report_files import WITHOUT_PREDECESSORS, FoundReport
 from ctassist.nodule.guidelines import FORMS, Category, Conclusions, ExamInputs, NoduleConclusions, NoduleInputs, Round
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
 from ctassist.nodule.review.editing import amend, place_axis, require_finding
 from ctassist.nodule.review.finding import Annotations, Finding, number_in
 from ctassist.nodule.review.records import NoduleRecord
-from ctassist.nodule.review.signature import Review
+from ctassist.nodule.review.signature import Signature
 from ctassist.nodule.review.worksheet import ScanWorksheet
-from ctassist.nodule.segmentation.doubts import DOUBTS
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS
 from ctassist.nodule.segmentation.history import History, central_voxel
 from ctassist.scan import Mask, Scan
 from ctassist.scan.grid import as_point
@@ -59,13 +59,13 @@ MEASURES_OTHERWISE = (
 )
 
 
-def nodule_groups(report: Report) -> list[Dataset]:
+def nodule_groups(report: FoundReport) -> list[Dataset]:
     """Lists the groups that have a segment. Up to 0.3.0 a resolved nodule had a group too."""
     return [group for group in descendants(report.data, GROUP) if children(group, "121191")]
 
 
 def worksheet_from_content(
-    report: Report, scan: Scan, masks: Sequence[Mask], others: Sequence[Report]
+    report: FoundReport, scan: Scan, masks: Sequence[Mask], others: Sequence[FoundReport]
 ) -> ScanWorksheet:
     """`masks` are those of `nodule_groups`, and `others` the reports at hand that this one may amend."""
     sheet, groups = ScanWorksheet(scan), _by_key(report)
@@ -89,7 +89,7 @@ def worksheet_from_content(
     return sheet
 
 
-def _by_key(report: Report) -> dict[str, Dataset]:
+def _by_key(report: FoundReport) -> dict[str, Dataset]:
     """A nodule that its reader has named gets a number that no other has."""
     groups, spare = {}, max([0, *_numbers(report)])
     for group in nodule_groups(report):
@@ -100,14 +100,14 @@ def _by_key(report: Report) -> dict[str, Dataset]:
     return groups
 
 
-def _numbers(report: Report) -> list[int]:
+def _numbers(report: FoundReport) -> list[int]:
     """Those of resolved nodules too."""
     return [number for number in map(number_in, values(report.data, NAME)) if number]
 
 
 def _add_nodule(sheet: ScanWorksheet, key: str, group: Dataset, mask: Mask) -> None:
     weights = "".join(values(group, HOW)[1:2])
-    doubts = tuple(doubt for doubt, words in DOUBTS.items() if words in values(group, "doubt"))
+    doubts = tuple(doubt for doubt, words in NODULE_DOUBTS.items() if words in values(group, "doubt"))
     shape_key, centre_mm = mask.shape_key if weights else "", sheet.scan.near(mask.box).grid.to_ras(central_voxel(mask))
     history = History(as_point(centre_mm), None, None, doubts, shape_key, (), shape_key, doubts, weights)
     record = NoduleRecord(number_in(key), history, _notes(group))
@@ -137,12 +137,12 @@ def _notes(group: Dataset) -> Annotations:
     return Annotations(**given, tracking_uid=value(group, TRACKING_UID), inputs=inputs)
 
 
-def _setting(report: Report) -> str | None:
+def _setting(report: FoundReport) -> str | None:
     said = " ".join(text for name in ("size-band", "guideline", IMPRESSION) for text in values(report.data, name))
     return next((setting for title, setting in SETTINGS.items() if title in said), None)
 
 
-def _exam_inputs(report: Report) -> ExamInputs:
+def _exam_inputs(report: FoundReport) -> ExamInputs:
     impression, rules = value(report.data, IMPRESSION), " ".join(values(report.data, "guideline"))
     given = {
         "risk": _found(r", (low|high) risk:", rules),
@@ -153,7 +153,7 @@ def _exam_inputs(report: Report) -> ExamInputs:
     return ExamInputs.from_stored({name: text for name, text in given.items() if text})
 
 
-def _unreviewed(report: Report, scan: Scan) -> SearchRecord | None:
+def _unreviewed(report: FoundReport, scan: Scan) -> SearchRecord | None:
     candidates = []
     for number, *place, size, score in re.findall(CANDIDATE, "\n".join(values(report.data, "unreviewed"))):
         centre_mm = np.array(place, float)
@@ -162,7 +162,7 @@ def _unreviewed(report: Report, scan: Scan) -> SearchRecord | None:
     return SearchRecord(f"CTAssist {report.release}", 0, (), tuple(candidates)) if candidates else None
 
 
-def _sign(sheet: ScanWorksheet, report: Report, groups: Mapping[str, Dataset]) -> None:
+def _sign(sheet: ScanWorksheet, report: FoundReport, groups: Mapping[str, Dataset]) -> None:
     draft, review = sheet.settle(), _review(report)
     rounds = {entry.key: _with_ranges(draft.round_of(entry), groups[entry.key]) for entry in draft.entries}
     if not review.uid:  # Those releases reported the axial mean diameter.
@@ -191,12 +191,12 @@ def _measures_so(entry: Finding, signed: Round, group: Dataset) -> bool:
     )
 
 
-def _review(report: Report) -> Review:
+def _review(report: FoundReport) -> Signature:
     """Gives the signature with its conclusions, which is all that a superseded one needs."""
     verifier = report.data.VerifyingObserverSequence[0]
     name, organisation = verifier.VerifyingObserverName, text_of(verifier, "VerifyingOrganization")
     words = " ".join(filter(None, (name.name_prefix, name.given_name, name.middle_name, name.family_name)))
-    return Review(
+    return Signature(
         name=", ".join(filter(None, (words, name.name_suffix))),
         organisation="" if organisation == "Not stated" else organisation,
         time=report.time.isoformat(),
@@ -209,7 +209,7 @@ def _review(report: Report) -> Review:
     )
 
 
-def _conclusions(report: Report) -> Conclusions:
+def _conclusions(report: FoundReport) -> Conclusions:
     nodules, exam = {}, _evaluations(report)
     for key, group in _by_key(report).items():
         rule = value(group, "guideline")
@@ -234,22 +234,22 @@ def _conclusions(report: Report) -> Conclusions:
     )
 
 
-def _superseded(report: Report, others: Sequence[Report]) -> tuple[Review, ...]:
+def _superseded(report: FoundReport, others: Sequence[FoundReport]) -> tuple[Signature, ...]:
     """Of a version whose report is not at hand, only the last is known: by its reader, its time and its category."""
     notice = re.search(r"that (.+) signed on (\S+ \d\d:\d\d)(?:, as Lung-RADS (\w+))?\.", value(report.data, AMENDS))
     if not notice:
         return ()
     at_hand = {each.uid: each for each in others if each.is_old and each.signature and _agrees_with_itself(each)}
     name, minute, category = notice.groups("")
-    last = Review(name, "", minute.replace(" ", "T"), "", derived_uid(report.uid), "", Conclusions(category))
-    reviews: list[Review] = []
+    last = Signature(name, "", minute.replace(" ", "T"), "", derived_uid(report.uid), "", Conclusions(category))
+    reviews: list[Signature] = []
     for uids in report.replaces[: max((report.number - 301) // 10, 1)]:
         unknown = replace(last, name="an earlier reader", conclusions=Conclusions()) if reviews else last
         reviews.append(_review(at_hand[uids[1]]) if uids[1] in at_hand else replace(unknown, restored_from=uids))
     return tuple(reversed(reviews))
 
 
-def _agrees_with_itself(report: Report) -> bool:
+def _agrees_with_itself(report: FoundReport) -> bool:
     """The state, the reader, each category and the recommendation stand in a report twice or more."""
     data, exam = report.data, _evaluations(report)
     category, impression = value(exam, "category"), value(exam, IMPRESSION)
@@ -268,7 +268,7 @@ def _agrees_with_itself(report: Report) -> bool:
     return all(agreed)
 
 
-def _evaluations(report: Report) -> Dataset:
+def _evaluations(report: FoundReport) -> Dataset:
     return next(iter(children(report.data, EVALUATIONS)), Dataset())
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.io import ContourFile, LabelledMask
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.labelled_mask import LabelledMask
 from ctassist.io.zips import located
 from ctassist.nodule.export.report_files import dicom_files_in, read_segs
 from ctassist.nodule.export.restore import series_uid_of

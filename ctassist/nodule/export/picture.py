@@ -10,10 +10,10 @@ from ctassist.io.html import picture_at
 from ctassist.io.picture import NOTICE, TILE, WARNING, WHITE, caption, line_height, wrapped, write_picture
 from ctassist.nodule.export import text
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.candidates import CandidateEntry
+from ctassist.nodule.review.candidates import ListedCandidate
 from ctassist.nodule.review.key_image import candidate_tile, finding_tiles, tile
 from ctassist.nodule.segmentation.segment import Nodule
-from ctassist.scan import PLANES
+from ctassist.scan.section import PLANES
 
 WIDTH = len(PLANES) * TILE
 KEY_IMAGE_FONT = 18
@@ -90,7 +90,7 @@ def key_images(study: Assessment) -> Iterator[tuple[np.ndarray, str]]:
         yield np.vstack([_status(study), heading, *_candidate_rows(shown)]), "\r\n".join(lines)
 
 
-def _candidate_rows(candidates: Sequence[CandidateEntry]) -> list[np.ndarray]:
+def _candidate_rows(candidates: Sequence[ListedCandidate]) -> list[np.ndarray]:
     tiles = []
     for candidate in candidates:
         lines = [f"{candidate.name}: {candidate.state.upper()}", f"Score {candidate.score:.2f}"]

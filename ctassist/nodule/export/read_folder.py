@@ -9,8 +9,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.io import LabelledMask, StudyInfo, read_image_header, read_scan, read_segments
-from ctassist.io.results_folder import Layout, ResultsFolder, ResultsState
+from ctassist.io import read_scan
+from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.io.images.files import read_image_header
+from ctassist.io.label_maps import read_segments
+from ctassist.io.labelled_mask import LabelledMask
+from ctassist.io.results_folder import FolderLayout, ResultsFolder, ResultsState
 from ctassist.io.source_file import Source
 from ctassist.io.walking import listing
 from ctassist.nodule.export.dicom import DICOM_NAMES
@@ -19,7 +23,7 @@ from ctassist.nodule.export.restore import restore_results, unknown_reports
 from ctassist.nodule.review import migration
 from ctassist.nodule.review.assessing import assess
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.candidates import CandidateEntry, CandidateList, Place, SearchRecord
+from ctassist.nodule.review.candidates import CandidateList, ListedCandidate, Place, SearchRecord
 from ctassist.nodule.review.finding import Annotations, number_in
 from ctassist.nodule.review.records import (
     FORMAT_VERSION,
@@ -158,7 +162,7 @@ def _inspect_earlier(folder: Path) -> tuple[ResultsState, bool]:
     return state_of(saved, {key: (segment.name, segment.mask) for key, segment in segments.items()}, grid), True
 
 
-LAYOUT = Layout(
+LAYOUT = FolderLayout(
     record=RECORD,
     masks=(MASKS,),
     exports=(TABLE, PICTURE, REPORT, *DICOM_NAMES),
@@ -176,7 +180,7 @@ def read_without_nodules(folder: Path) -> Assessment:
         saved, _ = _contents(folder, _grid(folder))
         exam, search, candidates = exam_from_json(saved), _search(saved, _grid(folder)), None
         if search:
-            entries = [CandidateEntry.of(record, Place(record.centre_mm), ()) for record in search.candidates]
+            entries = [ListedCandidate.of(record, Place(record.centre_mm), ()) for record in search.candidates]
             candidates = CandidateList(search.model, search.cautions, tuple(entries))
         return assess(StudyInfo(), (), candidates, exam)
 

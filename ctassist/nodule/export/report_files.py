@@ -23,7 +23,7 @@ from ctassist.io.walking import walk
 from ctassist.io.zips import located
 from ctassist.nodule.export.versions import TITLES, Kind
 from ctassist.nodule.review.records import Json, require_known_version
-from ctassist.nodule.review.signature import Review
+from ctassist.nodule.review.signature import Signature
 from ctassist.scan import Scan
 
 MAKER = "CTAssist"
@@ -73,7 +73,7 @@ class Instance:
 
 
 @dataclass(frozen=True, eq=False)
-class Report(Instance):
+class FoundReport(Instance):
     record: Json | None = field(repr=False)
     """None unless it has one, and that is as it was written."""
     checksum: str
@@ -96,12 +96,12 @@ class Report(Instance):
     def release(self) -> str:
         return _release(self.data)
 
-    def is_of(self, review: Review) -> bool:
+    def is_of(self, review: Signature) -> bool:
         if self.record and self.record["review"] and review.uid:
             return bool(self.record["review"]["uid"] == review.uid)
         return self.uid in review.restored_from or self.time.isoformat() == review.time
 
-    def follows(self, other: "Report") -> bool:
+    def follows(self, other: "FoundReport") -> bool:
         """The first releases named no predecessor, so only the time tells what replaced a report of theirs."""
         amended = [review["uid"] for review in self.record["superseded"]] if self.record else []
         if other.signature in amended or other.uid in (uid for _, uid in self.replaces):
@@ -119,7 +119,7 @@ def key_of_files(files: Iterable[Path]) -> str:
     return hashlib.sha256("".join(sorted(map(digest, files))).encode()).hexdigest()
 
 
-def read_reports(files: Iterable[Path]) -> list[Report]:
+def read_reports(files: Iterable[Path]) -> list[FoundReport]:
     """Reads our reports. Any other file is passed over."""
     return [_read_report(file) for file in files if _kind(file) is Kind.SR]
 
@@ -145,7 +145,7 @@ def ct_among(folder: Path) -> Scan:
     raise InputError("which_ct")
 
 
-def holding_report(reports: Sequence[Report], segs: Sequence[Instance]) -> tuple[Report, list[str]]:
+def holding_report(reports: Sequence[FoundReport], segs: Sequence[Instance]) -> tuple[FoundReport, list[str]]:
     """Chooses among the reports of one CT: the last signed amendment, or else the latest draft. Also gives remarks."""
     reports = list({each.uid: each for each in sorted(reports, key=_fullness)}.values())
     signed, drafts = [each for each in reports if each.signature], [each for each in reports if not each.signature]
@@ -173,12 +173,14 @@ def holding_report(reports: Sequence[Report], segs: Sequence[Instance]) -> tuple
     return report, [f"The signed report holds. A later draft, {draft.name}, was not opened."]
 
 
-def _fullness(report: Report) -> tuple[bool, bool, bool, str]:
+def _fullness(report: FoundReport) -> tuple[bool, bool, bool, str]:
     """Of several copies or exports of one version, the highest is opened."""
     return report.is_intact, bool(report.record), report.is_old, report.release
 
 
-def _require_nothing_later(report: Report | None, reports: Sequence[Report], segs: Sequence[Instance]) -> None:
+def _require_nothing_later(
+    report: FoundReport | None, reports: Sequence[FoundReport], segs: Sequence[Instance]
+) -> None:
     """Refuses if a draft or a SEG shows that a version was signed after `report`, or at all."""
     version = len(report.replaces) + 1 if report else 0
     known = {each.uid for each in reports} | {uid for each in reports if each.signature for _, uid in each.replaces}
@@ -205,7 +207,7 @@ def _kind(file: Path) -> Kind | None:
     return Kind.SEG if modality == "SEG" else None
 
 
-def _read_report(file: Path) -> Report:
+def _read_report(file: Path) -> FoundReport:
     with parsing(file):
         data = read_header(file)
         if not content.children(data, "126010"):  # It is cut short before its measurements.
@@ -216,7 +218,7 @@ def _read_report(file: Path) -> Report:
         if record:
             require_known_version(record, str(file))
         segments = [item.ReferencedSOPSequence[0] for item in content.descendants(data, "121191")]
-        return Report(
+        return FoundReport(
             path=file,
             data=data,
             ct_series=_ct_series(data),

@@ -14,7 +14,8 @@ from ctassist.nodule.measurement.hints import Location
 from ctassist.nodule.review import records
 from ctassist.nodule.review.records import ExamRecord, Json
 from ctassist.nodule.review.worksheet import ScanWorksheet, Worksheet
-from ctassist.scan import Mask, Scan, Segment, Slices
+from ctassist.scan import Mask, Scan, Slices
+from ctassist.scan.segment import Segment
 
 
 def report_record(sheet: Worksheet) -> Json:

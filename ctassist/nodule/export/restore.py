@@ -7,14 +7,16 @@ from pathlib import Path
 import pydicom
 
 from ctassist.errors import InputError
-from ctassist.io import ContourFile, read_scan, reopen
+from ctassist.io import read_scan
 from ctassist.io.dicom import checksums
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.io.dicom.headers import parsing, read_header, text_of
+from ctassist.io.dicom.read import reopen
 from ctassist.io.zips import located
 from ctassist.nodule.export import old_reports
 from ctassist.nodule.export.report_files import (
+    FoundReport,
     Instance,
-    Report,
     dicom_files_in,
     holding_report,
     read_reports,
@@ -106,7 +108,7 @@ def series_uid_of(scan: Scan) -> str:
         return text_of(read_header(scan.dicom.files[0]), "SeriesInstanceUID")
 
 
-def _why_none(series_uid: str, reports: list[Report], segs: list[Instance], place: str) -> InputError:
+def _why_none(series_uid: str, reports: list[FoundReport], segs: list[Instance], place: str) -> InputError:
     try:
         if not any(series_uid in seg.ct_series for seg in segs):
             for report in reports:
@@ -120,7 +122,7 @@ def _why_none(series_uid: str, reports: list[Report], segs: list[Instance], plac
     return InputError("no_dicom_results", path=place)
 
 
-def _from_record(scan: Scan, report: Report, record: Json, segs: list[Instance]) -> ScanWorksheet:
+def _from_record(scan: Scan, report: FoundReport, record: Json, segs: list[Instance]) -> ScanWorksheet:
     scan, keys = _form_of(scan, record.get("scan")), list(record["nodules"])
     if scan.grid.shape[0] != record["shape"][0]:
         raise InputError("other_slices", name=report.name, then=record["shape"][0], now=scan.grid.shape[0])
@@ -144,7 +146,7 @@ def _from_record(scan: Scan, report: Report, record: Json, segs: list[Instance])
     return sheet
 
 
-def _from_content(scan: Scan, report: Report, segs: list[Instance], reports: list[Report]) -> ScanWorksheet:
+def _from_content(scan: Scan, report: FoundReport, segs: list[Instance], reports: list[FoundReport]) -> ScanWorksheet:
     scan = _form_of(scan, None)
     masks, others = _masks(segs[:1], scan, len(old_reports.nodule_groups(report)))
     sheet = old_reports.worksheet_from_content(report, scan, masks, reports)

@@ -13,7 +13,7 @@ from pydicom.sr.coding import Code
 import ctassist
 from ctassist.io.dicom import sr
 from ctassist.io.dicom.headers import quietly
-from ctassist.io.dicom.objects import Series, derived_uid
+from ctassist.io.dicom.objects import NewSeries, derived_uid
 from ctassist.io.dicom.seg import label
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.io.dicom.sr import private
@@ -22,7 +22,7 @@ from ctassist.nodule.export.style import LUNG
 from ctassist.nodule.follow_up.matches import STATUSES, Match
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.finding import BENIGN, Finding
-from ctassist.scan import Segment
+from ctassist.scan.segment import Segment
 
 MM, MM3 = Code("mm", "UCUM", "millimeter"), Code("mm3", "UCUM", "cubic millimeter")
 HU, DAYS, PERCENT = Code("[hnsf'U]", "UCUM", "Hounsfield unit"), Code("d", "UCUM", "day"), Code("%", "UCUM", "percent")
@@ -52,7 +52,7 @@ def write_structured_report(
     source: SourceSeries,
     segments: Sequence[Segment],
     seg: Dataset | None,
-    series: Series,
+    series: NewSeries,
     predecessors: Sequence[Dataset],
     record: str,
 ) -> None:
@@ -61,7 +61,7 @@ def write_structured_report(
     verifier = sr.Verifier(review.name, review.organisation, datetime.fromisoformat(review.time)) if review else None
     with quietly():
         groups = [_no_nodules(source)] if seg is None else _groups(study, segments, seg)
-        report = sr.Report(groups, _exam(study), verifier, predecessors, record)
+        report = sr.ReportContent(groups, _exam(study), verifier, predecessors, record)
     sr.write_report(path, source, seg, report, series)
 
 

@@ -7,7 +7,7 @@ from ctassist.io.table import Row, write_csv
 from ctassist.nodule.export import text
 from ctassist.nodule.follow_up.matches import Match
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.candidates import CandidateEntry
+from ctassist.nodule.review.candidates import ListedCandidate
 from ctassist.nodule.review.finding import Finding
 
 COLUMNS = (
@@ -60,7 +60,7 @@ def _searched(study: Assessment) -> Row:
     return {"unreviewed_candidates": len(study.unreviewed), "search": text.search_line(study)}
 
 
-def _proposed(study: Assessment, candidate: CandidateEntry) -> Row:
+def _proposed(study: Assessment, candidate: ListedCandidate) -> Row:
     """Leaves the measurements' columns empty, so that no sum or filter takes a candidate for a nodule."""
     return {
         "name": candidate.name,

@@ -12,9 +12,9 @@ from ctassist.nodule.follow_up.matches import Match
 from ctassist.nodule.measurement.appearance import TYPES
 from ctassist.nodule.measurement.hints import HINTS, Hint
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.candidates import CandidateEntry
+from ctassist.nodule.review.candidates import ListedCandidate
 from ctassist.nodule.review.finding import BENIGN, CONTRADICTION, LOBES, BenignFeature, Finding
-from ctassist.nodule.segmentation.doubts import DOUBTS, LIMITATIONS, Doubt
+from ctassist.nodule.segmentation.doubts import LIMITATIONS, NODULE_DOUBTS, Doubt
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
 
@@ -103,7 +103,7 @@ def course(study: Assessment, entry: Finding) -> str:
     return " ".join([growth, *study.match_warnings(link)]) if link else growth
 
 
-def candidate_line(study: Assessment, candidate: CandidateEntry) -> str:
+def candidate_line(study: Assessment, candidate: ListedCandidate) -> str:
     """Words a candidate's state, its place and its score."""
     place = candidate.place
     where = f"{place.side} lung" if place.side else "side unknown"
@@ -131,7 +131,7 @@ def gone_line(study: Assessment, link: Match) -> str:
 
 def doubts(study: Assessment, entry: Finding) -> list[str]:
     """Words a nodule's doubts. By signing, the reader has settled those about its outline."""
-    texts = DOUBTS | SIGNED_DOUBTS if study.review else DOUBTS
+    texts = NODULE_DOUBTS | SIGNED_DOUBTS if study.review else NODULE_DOUBTS
     lines = [texts[doubt] for doubt in entry.nodule.doubts if study.review is None or doubt in LIMITATIONS]
     if entry.lobe_contradicts_side:
         lines.append(CONTRADICTION)

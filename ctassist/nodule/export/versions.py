@@ -18,10 +18,10 @@ from pydicom.uid import EnhancedSRStorage
 
 from ctassist.io.dicom.headers import DAMAGE, quietly
 from ctassist.io.dicom.identity import item
-from ctassist.io.dicom.objects import Series, date_time, derived_uid
+from ctassist.io.dicom.objects import NewSeries, date_time, derived_uid
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.signature import Review
+from ctassist.nodule.review.signature import Signature
 
 SR_FILE = "sr.dcm"
 NUMBERS_PER_VERSION = 10
@@ -40,14 +40,14 @@ class Kind(IntEnum):
 TITLES = {Kind.SEG: "lung nodules", Kind.SR: "nodule measurements", Kind.KEY_IMAGES: "nodule report"}
 
 
-def series_of(study: Assessment, source: SourceSeries, kind: Kind, content_key: str = "") -> Series:
+def series_of(study: Assessment, source: SourceSeries, kind: Kind, content_key: str = "") -> NewSeries:
     """Numbers and describes a series. `content_key` is for content that can vary under one signature."""
     number = kind + NUMBERS_PER_VERSION * len(study.superseded)
     title = f"CTAssist {TITLES[kind]}, {_state(study)}"
     if study.review is None:
-        return Series(number, title)
+        return NewSeries(number, title)
     uid = _series_uid(study.review, source, kind, content_key)
-    return Series(number, title, uid, datetime.fromisoformat(study.review.time))
+    return NewSeries(number, title, uid, datetime.fromisoformat(study.review.time))
 
 
 def predecessors(study: Assessment, source: SourceSeries, earlier: Iterable[ReportFile]) -> list[Dataset]:
@@ -84,16 +84,16 @@ def _state(study: Assessment) -> str:
     return f"{state}, prior changed" if study.grounds_changed else state
 
 
-def _series_uid(review: Review, source: SourceSeries, kind: Kind, content_key: str = "") -> str:
+def _series_uid(review: Signature, source: SourceSeries, kind: Kind, content_key: str = "") -> str:
     """An anonymised copy of the CT has the same signature, but is another series."""
     signature = review.uid or review.time + review.content_key
     return derived_uid(signature, source.identity.StudyInstanceUID, source.key, kind.name, content_key)
 
 
-def _report_of(review: Review, source: SourceSeries) -> Dataset:
+def _report_of(review: Signature, source: SourceSeries) -> Dataset:
     if review.restored_from:
         return _reference(source, *review.restored_from)
-    series = Series(Kind.SR, "", _series_uid(review, source, Kind.SR))
+    series = NewSeries(Kind.SR, "", _series_uid(review, source, Kind.SR))
     return _reference(source, series.uid, series.instance_uid())
 
 

@@ -9,20 +9,21 @@ from ctassist.errors import InputError
 from ctassist.io import read_scan
 from ctassist.io.dicom.headers import image_headers, parsing, text_of
 from ctassist.io.dicom.read import open_series
-from ctassist.nodule.follow_up.priors import Series
+from ctassist.nodule.follow_up.priors import ListedSeries
 from ctassist.nodule.lungs import Coverage, find_lungs
-from ctassist.scan import Scan, Slices, stack_slices
+from ctassist.scan import Scan, Slices
+from ctassist.scan.stack import stack_slices
 
 SAMPLED_MM = 10.0
 CHEST = (Coverage.WHOLE, Coverage.PARTIAL)
 
 
-def describe_series(key: str, files: Sequence[Path]) -> Series:
+def describe_series(key: str, files: Sequence[Path]) -> ListedSeries:
     """Reads one header, from the middle: a reformat's first image is often a picture of how it was planned."""
     file = files[len(files) // 2]
     headers = image_headers(file)
     with parsing(file):
-        return Series.read(key, partial(text_of, headers[0]), len(files) * len(headers))
+        return ListedSeries.read(key, partial(text_of, headers[0]), len(files) * len(headers))
 
 
 def shows_chest(files: Sequence[Path]) -> bool:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from ctassist.io.dicom.study_info import StudyInfo
-from ctassist.scan import Upscaling
+from ctassist.scan.upscaling_mark import Upscaling
 
 MIN_IMAGES = 16
 """Scouts, bolus tracking and dose reports have fewer."""
@@ -41,7 +41,7 @@ class Results(IntEnum):
 
 
 @dataclass(frozen=True)
-class Series:
+class ListedSeries:
     key: str
     """Tells it from the others in one list."""
     study_uid: str = ""
@@ -81,18 +81,18 @@ class Series:
         )
 
 
-def may_be_prior(series: Series, current: Series) -> bool:
+def may_be_prior(series: ListedSeries, current: ListedSeries) -> bool:
     """Tells whether the headers show a CT of the same patient, from an earlier day, that may be of the chest."""
     return _is_earlier_ct(series, current) and series.info.patient.is_same(current.info.patient)
 
 
-def shares_only_id(series: Series, current: Series) -> bool:
+def shares_only_id(series: ListedSeries, current: ListedSeries) -> bool:
     """Tells whether it would be a prior, but for its name, birth date, sex or issuer."""
     theirs, ours = series.info.patient, current.info.patient
     return _is_earlier_ct(series, current) and bool(ours.id) and theirs.id == ours.id and theirs.contradicts(ours)
 
 
-def is_unidentified(series: Series, current: Series) -> bool:
+def is_unidentified(series: ListedSeries, current: ListedSeries) -> bool:
     """Tells whether only a missing ID or date keeps the headers from saying if it is a prior."""
     theirs, ours = series.info, current.info
     dates = theirs.study_date, ours.study_date
@@ -101,24 +101,24 @@ def is_unidentified(series: Series, current: Series) -> bool:
     return not all(dates) or (dates[0] < dates[1] and not (theirs.patient.id and ours.patient.id))
 
 
-def by_study(found: Iterable[Series], current: Series) -> list[list[Series]]:
+def by_study(found: Iterable[ListedSeries], current: ListedSeries) -> list[list[ListedSeries]]:
     """Groups the series that may be priors by study, the latest first. Each study's best comes first.
 
     Of two studies on one day, the one with the better series leads.
     """
     priors = sorted((each for each in found if may_be_prior(each, current)), key=lambda each: _rank(each, current))
-    studies: dict[tuple[str, str], list[Series]] = {}
+    studies: dict[tuple[str, str], list[ListedSeries]] = {}
     for series in sorted(priors, key=lambda each: each.info.study_date, reverse=True):
         studies.setdefault((series.info.study_date, series.study_uid), []).append(series)
     return list(studies.values())
 
 
-def _is_earlier_ct(series: Series, current: Series) -> bool:
+def _is_earlier_ct(series: ListedSeries, current: ListedSeries) -> bool:
     is_earlier = "" < series.info.study_date < current.info.study_date
     return is_earlier and series.is_ct and series.images >= MIN_IMAGES and series.is_chest is not False
 
 
-def _rank(series: Series, current: Series) -> tuple[object, ...]:
+def _rank(series: ListedSeries, current: ListedSeries) -> tuple[object, ...]:
     """Results come first, and then the likeness to today's scan: another technique measures another size."""
     thickness_mm, ours_mm = series.thickness_mm, current.thickness_mm or 1.0
     return (

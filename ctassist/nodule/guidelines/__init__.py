@@ -5,7 +5,7 @@ one to an `Exam`, and `conclude` words the result as a signature stores it. The 
 """
 
 from ctassist.nodule.guidelines.advice import Advice, NoduleAdvice, advise, nodule_count
-from ctassist.nodule.guidelines.change import Caution, Change, Verdict
+from ctassist.nodule.guidelines.change import Change, ChangeCaution, Verdict
 from ctassist.nodule.guidelines.conclusions import Conclusions, NoduleConclusions, conclude
 from ctassist.nodule.guidelines.course_text import course
 from ctassist.nodule.guidelines.exam_text import exam_category, impression, recommendation
@@ -15,40 +15,3 @@ from ctassist.nodule.guidelines.nodule_text import category_of, hints, nodule_li
 from ctassist.nodule.guidelines.rounds import Round
 from ctassist.nodule.guidelines.timeline import Comparison, Exam, Timeline
 from ctassist.nodule.measurement.size import Size
-
-__all__ = [
-    "FORMS",
-    "RISKS",
-    "SETTINGS",
-    "SEXES",
-    "Advice",
-    "Category",
-    "Caution",
-    "Change",
-    "Comparison",
-    "Conclusions",
-    "Exam",
-    "ExamInputs",
-    "Form",
-    "NoduleAdvice",
-    "NoduleConclusions",
-    "NoduleInputs",
-    "Risk",
-    "Round",
-    "Setting",
-    "Sex",
-    "Size",
-    "Timeline",
-    "Verdict",
-    "advise",
-    "category_of",
-    "conclude",
-    "course",
-    "exam_category",
-    "hints",
-    "impression",
-    "nodule_count",
-    "nodule_line",
-    "recommendation",
-    "size_band",
-]

@@ -13,7 +13,7 @@ from ctassist.nodule.guidelines.error import within_error
 from ctassist.nodule.guidelines.fleischner import fleischner
 from ctassist.nodule.guidelines.inputs import Category, ExamInputs, Risk, Setting
 from ctassist.nodule.guidelines.lung_rads import lung_rads, prior_of
-from ctassist.nodule.guidelines.proposal import RANKS, Note, Outcome, Proposal, Step, highest, in_order
+from ctassist.nodule.guidelines.proposal import RANKS, Management, Outcome, Proposal, ReaderNote, highest, in_order
 from ctassist.nodule.guidelines.rounds import PART_SOLID, SOLID
 from ctassist.nodule.guidelines.timeline import Comparison, Exam, Timeline
 from ctassist.nodule.measurement.size import THIN_SLICE_MM, Size
@@ -21,8 +21,8 @@ from ctassist.nodule.measurement.size import THIN_SLICE_MM, Size
 MANY_NEW_NODULES = 7
 NO_NODULES: dict[Setting, Outcome] = {
     Setting.SCREENING: Category.C1,
-    Setting.INCIDENTAL: Step.NO_FOLLOW_UP,
-    Setting.BTS: Step.NO_FOLLOW_UP,
+    Setting.INCIDENTAL: Management.NO_FOLLOW_UP,
+    Setting.BTS: Management.NO_FOLLOW_UP,
 }
 
 
@@ -197,7 +197,7 @@ def _propose(exam: Exam, nodule: Timeline) -> Proposal:
     if exam.inputs.risk:
         return fleischner(nodule, is_multiple, exam.inputs.risk)
     low, high = (fleischner(nodule, is_multiple, risk) for risk in Risk)
-    return high.or_else(low.outcomes, Note.NEEDS_RISK)
+    return high.or_else(low.outcomes, ReaderNote.NEEDS_RISK)
 
 
 def _why_withheld(exam: Exam, nodule: Timeline) -> Withheld | None:
@@ -224,21 +224,21 @@ def _why_withheld(exam: Exam, nodule: Timeline) -> Withheld | None:
     return None
 
 
-def _caveats(exam: Exam, nodule: Timeline, propose: Callable[[Timeline], Proposal]) -> Iterator[Note]:
+def _caveats(exam: Exam, nodule: Timeline, propose: Callable[[Timeline], Proposal]) -> Iterator[ReaderNote]:
     now = nodule.now
     new_count = sum(other.now.is_new for other in exam.nodules)
     if exam.setting == Setting.SCREENING and now.is_new and new_count >= MANY_NEW_NODULES:
-        yield Note.MAY_BE_INFECTION
+        yield ReaderNote.MAY_BE_INFECTION
     if nodule.juxtapleural and not nodule.is_typical_juxtapleural:
-        yield Note.JUXTAPLEURAL_DOES_NOT_COUNT
+        yield ReaderNote.JUXTAPLEURAL_DOES_NOT_COUNT
     if nodule.comparison == Comparison.CONFIRMED and not (now.is_new or nodule.measured_changes):
-        yield Note.NOT_COMPARED
+        yield ReaderNote.NOT_COMPARED
     if now.slice_mm > THIN_SLICE_MM:
-        yield Note.THICK_SLICES
+        yield ReaderNote.THICK_SLICES
         if nodule.off_axial_long_mm:
             tall = replace(now, sizes=(*now.sizes, Size(nodule.off_axial_long_mm, now.long_mm, "off-axial")))
             if propose(nodule.with_rounds(tall)).outcomes != propose(nodule.with_rounds(now)).outcomes:
-                yield Note.LARGER_OFF_AXIAL
+                yield ReaderNote.LARGER_OFF_AXIAL
 
 
 def _suspicion(nodule: NoduleAdvice) -> tuple[int, bool, float]:

@@ -29,7 +29,7 @@ class Verdict(StrEnum):
     CUT_OFF = auto()
 
 
-class Caution(StrEnum):
+class ChangeCaution(StrEnum):
     UNDER_A_PIXEL = auto()
     THICK = auto()
     UNLIKE_SLICES = auto()
@@ -49,12 +49,12 @@ TEXTS: dict[str, str] = {
     Verdict.WITHIN_ERROR: _("The volume change is within measurement error, so there is no doubling time."),
     Verdict.DISCORDANT: _("The volume is up by less than 25%, so there is no doubling time."),
     Verdict.CUT_OFF: _("It was not outlined whole in both scans, so there is no doubling time."),
-    Caution.UNDER_A_PIXEL: _("The change is less than a pixel in diameter, so it may be measurement error."),
-    Caution.THICK: _("Slices over 2 mm thick make the change uncertain."),
-    Caution.UNLIKE_SLICES: _("The scans differ in slice thickness, which alone changes the measured size."),
-    Caution.UNLIKE_KERNELS: _("The scans were reconstructed with different kernels."),
-    Caution.UNLIKE_PLANES: _("The plane that gives the size was not measured in both scans."),
-    Caution.DOUBTFUL: _("The prior outline is marked doubtful."),
+    ChangeCaution.UNDER_A_PIXEL: _("The change is less than a pixel in diameter, so it may be measurement error."),
+    ChangeCaution.THICK: _("Slices over 2 mm thick make the change uncertain."),
+    ChangeCaution.UNLIKE_SLICES: _("The scans differ in slice thickness, which alone changes the measured size."),
+    ChangeCaution.UNLIKE_KERNELS: _("The scans were reconstructed with different kernels."),
+    ChangeCaution.UNLIKE_PLANES: _("The plane that gives the size was not measured in both scans."),
+    ChangeCaution.DOUBTFUL: _("The prior outline is marked doubtful."),
 }
 
 
@@ -166,21 +166,21 @@ class Change:
         return doubling_days(self.days, self.volume_ratio) if self.verdict == Verdict.GROWN else None
 
     @property
-    def cautions(self) -> tuple[Caution, ...]:
+    def cautions(self) -> tuple[ChangeCaution, ...]:
         before, after = self.before, self.after
         thinner, thicker = sorted((before.slice_mm, after.slice_mm))
         # In a small nodule, 25% of the volume is a fraction of a pixel in diameter.
         ball_mm = [math.cbrt(6 / math.pi * each.volume_mm3) for each in (before, after)]
         under_a_pixel = abs(ball_mm[1] - ball_mm[0]) < max(before.pixel_mm, after.pixel_mm)
         applies = {
-            Caution.UNDER_A_PIXEL: under_a_pixel and self.verdict in (Verdict.GROWN, Verdict.SHRUNK),
-            Caution.THICK: not self.has_volumetry,
-            Caution.UNLIKE_SLICES: thicker > UNLIKE_SLICE_RATIO * thinner,
-            Caution.UNLIKE_KERNELS: len({before.kernel, after.kernel} - {""}) > 1,
-            Caution.UNLIKE_PLANES: abs(self.growth_mm - self.diameter_mm) > after.pixel_mm,
-            Caution.DOUBTFUL: before.doubtful,
+            ChangeCaution.UNDER_A_PIXEL: under_a_pixel and self.verdict in (Verdict.GROWN, Verdict.SHRUNK),
+            ChangeCaution.THICK: not self.has_volumetry,
+            ChangeCaution.UNLIKE_SLICES: thicker > UNLIKE_SLICE_RATIO * thinner,
+            ChangeCaution.UNLIKE_KERNELS: len({before.kernel, after.kernel} - {""}) > 1,
+            ChangeCaution.UNLIKE_PLANES: abs(self.growth_mm - self.diameter_mm) > after.pixel_mm,
+            ChangeCaution.DOUBTFUL: before.doubtful,
         }
-        return tuple(caution for caution in Caution if applies[caution])
+        return tuple(caution for caution in ChangeCaution if applies[caution])
 
     def text(self, tr: Translate = english) -> str:
         before, after = self.before, self.after

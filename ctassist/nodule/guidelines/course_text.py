@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 
-from ctassist.nodule.guidelines.change import GROWTH_MM, Caution, Change, Verdict
+from ctassist.nodule.guidelines.change import GROWTH_MM, Change, ChangeCaution, Verdict
 from ctassist.nodule.guidelines.change import TEXTS as CHANGE_TEXTS
 from ctassist.nodule.guidelines.labels import PLANES
 from ctassist.nodule.guidelines.timeline import Timeline
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
 
-TECHNICAL = (Caution.THICK, Caution.UNLIKE_SLICES, Caution.UNLIKE_KERNELS, Caution.UNLIKE_PLANES)
+TECHNICAL = (
+    ChangeCaution.THICK,
+    ChangeCaution.UNLIKE_SLICES,
+    ChangeCaution.UNLIKE_KERNELS,
+    ChangeCaution.UNLIKE_PLANES,
+)
 TEXTS = {
     "new": _("New since the prior scan."),
     "grown": _("It has grown: mean diameter {series}."),
@@ -54,8 +59,8 @@ def course(nodule: Timeline, tr: Translate = english) -> str:
     fastest = min(nodule.changes, key=lambda change: change.doubling_days or float("inf"))
     if fastest.doubling_days and fastest.doubling_days < (first.doubling_days or float("inf")) / 2:
         sentences.append(tr(TEXTS["since"]).format(days=round(fastest.days), text=_volume(fastest, tr)))
-    if trend == "volume_grown" and Caution.UNDER_A_PIXEL in fastest.cautions:
-        sentences.append(tr(CHANGE_TEXTS[Caution.UNDER_A_PIXEL]))
+    if trend == "volume_grown" and ChangeCaution.UNDER_A_PIXEL in fastest.cautions:
+        sentences.append(tr(CHANGE_TEXTS[ChangeCaution.UNDER_A_PIXEL]))
     if not nodule.measured_changes:
         sentences.append(tr(CHANGE_TEXTS[Verdict.CUT_OFF]))
     return " ".join(filter(None, sentences))

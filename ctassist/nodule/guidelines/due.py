@@ -5,42 +5,47 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from ctassist.nodule.guidelines.inputs import Category
-from ctassist.nodule.guidelines.proposal import Outcome, Step, has_reached
+from ctassist.nodule.guidelines.proposal import Management, Outcome, has_reached
 
 MONTHS_FROM_THIS_SCAN: dict[Outcome, int] = {
     Category.C1: 12,
     Category.C2: 12,
     Category.C3: 6,
     Category.C4A: 3,
-    Step.CONSIDER_DISCHARGE: 12,
-    Step.CT_EVERY_2_YEARS: 24,
-    Step.YEARLY_CT_5_YEARS: 12,
-    Step.YEARLY_CT_OR_BIOPSY: 12,
+    Management.CONSIDER_DISCHARGE: 12,
+    Management.CT_EVERY_2_YEARS: 24,
+    Management.YEARLY_CT_5_YEARS: 12,
+    Management.YEARLY_CT_OR_BIOPSY: 12,
 }
 # Each of a step's scans, as its earliest and its latest month.
 MONTHS_FROM_FIRST_SCAN: dict[Outcome, tuple[tuple[int, int], ...]] = {
-    Step.CONSIDER_CT_2_AND_4_YEARS: ((24, 24), (48, 48)),
-    Step.OPTIONAL_CT_12_MONTHS: ((12, 12),),
-    Step.CONSIDER_CT_18_24: ((18, 24),),
-    Step.CT_2_YEARS: ((24, 24),),
-    Step.CT_18_24: ((18, 24),),
-    Step.CT_1_YEAR: ((12, 12),),
-    Step.CT_1_2_AND_4_YEARS: ((12, 12), (24, 24), (48, 48)),
-    Step.CT_6_12_CONSIDER_18_24: ((6, 12),),
-    Step.CT_6_12_THEN_18_24: ((6, 12),),
-    Step.CT_6_12_THEN_TO_5_YEARS: ((6, 12),),
-    Step.CT_3_6_CONSIDER_2_AND_4_YEARS: ((3, 6),),
-    Step.CT_3_6_CONSIDER_18_24: ((3, 6),),
-    Step.CT_3_6_THEN_18_24: ((3, 6),),
-    Step.CT_3_6_THEN_MOST_SUSPICIOUS: ((3, 6),),
-    Step.CT_3_6_THEN_BY_SOLID_PART: ((3, 6),),
-    Step.CT_3_6_THEN_WORK_UP: ((3, 6),),
-    Step.CT_3_MONTHS: ((3, 3),),
-    Step.CT_3_MONTHS_AND_1_YEAR: ((3, 3),),
-    Step.CT_3_MONTHS_PET_OR_SAMPLING: ((3, 3),),
+    Management.CONSIDER_CT_2_AND_4_YEARS: ((24, 24), (48, 48)),
+    Management.OPTIONAL_CT_12_MONTHS: ((12, 12),),
+    Management.CONSIDER_CT_18_24: ((18, 24),),
+    Management.CT_2_YEARS: ((24, 24),),
+    Management.CT_18_24: ((18, 24),),
+    Management.CT_1_YEAR: ((12, 12),),
+    Management.CT_1_2_AND_4_YEARS: ((12, 12), (24, 24), (48, 48)),
+    Management.CT_6_12_CONSIDER_18_24: ((6, 12),),
+    Management.CT_6_12_THEN_18_24: ((6, 12),),
+    Management.CT_6_12_THEN_TO_5_YEARS: ((6, 12),),
+    Management.CT_3_6_CONSIDER_2_AND_4_YEARS: ((3, 6),),
+    Management.CT_3_6_CONSIDER_18_24: ((3, 6),),
+    Management.CT_3_6_THEN_18_24: ((3, 6),),
+    Management.CT_3_6_THEN_MOST_SUSPICIOUS: ((3, 6),),
+    Management.CT_3_6_THEN_BY_SOLID_PART: ((3, 6),),
+    Management.CT_3_6_THEN_WORK_UP: ((3, 6),),
+    Management.CT_3_MONTHS: ((3, 3),),
+    Management.CT_3_MONTHS_AND_1_YEAR: ((3, 3),),
+    Management.CT_3_MONTHS_PET_OR_SAMPLING: ((3, 3),),
 }
-OPTIONAL = (Step.CONSIDER_DISCHARGE, Step.CONSIDER_CT_2_AND_4_YEARS, Step.OPTIONAL_CT_12_MONTHS, Step.CONSIDER_CT_18_24)
-ENDS_AT_5_YEARS = (Step.CT_EVERY_2_YEARS, Step.YEARLY_CT_5_YEARS)
+OPTIONAL = (
+    Management.CONSIDER_DISCHARGE,
+    Management.CONSIDER_CT_2_AND_4_YEARS,
+    Management.OPTIONAL_CT_12_MONTHS,
+    Management.CONSIDER_CT_18_24,
+)
+ENDS_AT_5_YEARS = (Management.CT_EVERY_2_YEARS, Management.YEARLY_CT_5_YEARS)
 
 
 @dataclass(frozen=True)

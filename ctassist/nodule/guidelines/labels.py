@@ -2,7 +2,7 @@
 
 from ctassist.nodule.guidelines.advice import Withheld
 from ctassist.nodule.guidelines.inputs import Category, Form, Risk, Setting, Sex
-from ctassist.nodule.guidelines.proposal import Note, Outcome, Rule, Step
+from ctassist.nodule.guidelines.proposal import Management, Outcome, ReaderNote, Rule
 from ctassist.wording import mark as _
 
 SETTINGS: dict[str, str] = {
@@ -32,40 +32,40 @@ MANAGEMENT: dict[Outcome, str] = {
     Category.C4A: _("Low-dose CT in 3 months"),
     Category.C4B: _DIAGNOSE,
     Category.C4X: _DIAGNOSE,
-    Step.NO_FOLLOW_UP: _("No routine follow-up"),
-    Step.FOLLOW_UP_COMPLETE: _("Follow-up is complete"),
-    Step.DISCHARGE: _("Discharge, unless there is a history of cancer"),
-    Step.CONSIDER_DISCHARGE: _("Consider discharge, or yearly CT"),
-    Step.CONSIDER_CT_2_AND_4_YEARS: _("Consider CT 2 and 4 years after the first scan"),
-    Step.CONSIDER_CT_18_24: _("Consider CT 18 to 24 months after the first scan"),
-    Step.CT_EVERY_2_YEARS: _("CT every 2 years, until 5 years after the first scan"),
-    Step.CT_18_24: _("CT 18 to 24 months after the first scan"),
-    Step.CT_2_YEARS: _("CT 2 years after the baseline"),
-    Step.OPTIONAL_CT_12_MONTHS: _("Optional CT at 12 months"),
-    Step.CT_1_YEAR: _("CT 1 year after the baseline"),
-    Step.CT_1_2_AND_4_YEARS: _("CT 1, 2 and 4 years after the baseline"),
-    Step.YEARLY_CT_5_YEARS: _("Yearly CT, until 5 years after the first scan"),
-    Step.YEARLY_CT_OR_BIOPSY: _("Yearly CT, or biopsy"),
-    Step.CT_6_12_CONSIDER_18_24: _("CT at 6 to 12 months, then consider CT at 18 to 24 months"),
-    Step.CT_6_12_THEN_18_24: _("CT at 6 to 12 months, then at 18 to 24 months"),
-    Step.CT_6_12_THEN_TO_5_YEARS: _("CT at 6 to 12 months, then every 2 years until 5 years"),
-    Step.CT_3_6_CONSIDER_2_AND_4_YEARS: _("CT at 3 to 6 months; if stable, consider CT at 2 and 4 years"),
-    Step.CT_3_6_CONSIDER_18_24: _("CT at 3 to 6 months, then consider CT at 18 to 24 months"),
-    Step.CT_3_6_THEN_18_24: _("CT at 3 to 6 months, then at 18 to 24 months"),
-    Step.CT_3_6_THEN_MOST_SUSPICIOUS: _("CT at 3 to 6 months, then by the most suspicious nodule"),
-    Step.CT_3_6_THEN_BY_SOLID_PART: _(
+    Management.NO_FOLLOW_UP: _("No routine follow-up"),
+    Management.FOLLOW_UP_COMPLETE: _("Follow-up is complete"),
+    Management.DISCHARGE: _("Discharge, unless there is a history of cancer"),
+    Management.CONSIDER_DISCHARGE: _("Consider discharge, or yearly CT"),
+    Management.CONSIDER_CT_2_AND_4_YEARS: _("Consider CT 2 and 4 years after the first scan"),
+    Management.CONSIDER_CT_18_24: _("Consider CT 18 to 24 months after the first scan"),
+    Management.CT_EVERY_2_YEARS: _("CT every 2 years, until 5 years after the first scan"),
+    Management.CT_18_24: _("CT 18 to 24 months after the first scan"),
+    Management.CT_2_YEARS: _("CT 2 years after the baseline"),
+    Management.OPTIONAL_CT_12_MONTHS: _("Optional CT at 12 months"),
+    Management.CT_1_YEAR: _("CT 1 year after the baseline"),
+    Management.CT_1_2_AND_4_YEARS: _("CT 1, 2 and 4 years after the baseline"),
+    Management.YEARLY_CT_5_YEARS: _("Yearly CT, until 5 years after the first scan"),
+    Management.YEARLY_CT_OR_BIOPSY: _("Yearly CT, or biopsy"),
+    Management.CT_6_12_CONSIDER_18_24: _("CT at 6 to 12 months, then consider CT at 18 to 24 months"),
+    Management.CT_6_12_THEN_18_24: _("CT at 6 to 12 months, then at 18 to 24 months"),
+    Management.CT_6_12_THEN_TO_5_YEARS: _("CT at 6 to 12 months, then every 2 years until 5 years"),
+    Management.CT_3_6_CONSIDER_2_AND_4_YEARS: _("CT at 3 to 6 months; if stable, consider CT at 2 and 4 years"),
+    Management.CT_3_6_CONSIDER_18_24: _("CT at 3 to 6 months, then consider CT at 18 to 24 months"),
+    Management.CT_3_6_THEN_18_24: _("CT at 3 to 6 months, then at 18 to 24 months"),
+    Management.CT_3_6_THEN_MOST_SUSPICIOUS: _("CT at 3 to 6 months, then by the most suspicious nodule"),
+    Management.CT_3_6_THEN_BY_SOLID_PART: _(
         "CT at 3 to 6 months; if unchanged with a solid part under 6 mm, yearly CT for 5 years"
     ),
-    Step.CT_3_6_THEN_WORK_UP: _("CT at 3 to 6 months; if it persists, PET/CT, biopsy or excision"),
-    Step.CONSIDER_RESECTION: _("Consider resection"),
-    Step.CT_3_MONTHS: _("CT at 3 months"),
-    Step.CT_3_MONTHS_AND_1_YEAR: _("CT at 3 months and 1 year"),
-    Step.SURVEILLANCE_BIOPSY_OR_RESECTION: _("Surveillance, biopsy or resection"),
-    Step.CT_3_MONTHS_PET_OR_SAMPLING: _("Consider CT at 3 months, PET/CT or tissue sampling"),
-    Step.PET_THEN_HERDER: _("PET/CT, then the Herder model"),
-    Step.PET_BIOPSY_OR_EXCISION: _("PET/CT, biopsy or excision"),
-    Step.WORK_UP: _("Further work-up"),
-    Step.FAVOUR_RESECTION: _("Favour resection"),
+    Management.CT_3_6_THEN_WORK_UP: _("CT at 3 to 6 months; if it persists, PET/CT, biopsy or excision"),
+    Management.CONSIDER_RESECTION: _("Consider resection"),
+    Management.CT_3_MONTHS: _("CT at 3 months"),
+    Management.CT_3_MONTHS_AND_1_YEAR: _("CT at 3 months and 1 year"),
+    Management.SURVEILLANCE_BIOPSY_OR_RESECTION: _("Surveillance, biopsy or resection"),
+    Management.CT_3_MONTHS_PET_OR_SAMPLING: _("Consider CT at 3 months, PET/CT or tissue sampling"),
+    Management.PET_THEN_HERDER: _("PET/CT, then the Herder model"),
+    Management.PET_BIOPSY_OR_EXCISION: _("PET/CT, biopsy or excision"),
+    Management.WORK_UP: _("Further work-up"),
+    Management.FAVOUR_RESECTION: _("Favour resection"),
 }
 _DIAGNOSE_WITH_PET = _("Refer for work-up with diagnostic CT, PET/CT or tissue sampling")
 MANAGEMENT_WITH_PET: dict[Outcome, str] = {
@@ -105,25 +105,27 @@ RULES = {
     Rule.STABLE_BY_DIAMETER: _("stable by diameter after {days} days"),
 }
 NOTES = {
-    Note.SOURCES_DIFFER: _("Readings of the guideline differ here."),
-    Note.NOT_IN_TABLE: _("The guideline's table does not cover this."),
-    Note.NOT_STEPPED_DOWN: _("The guideline does not settle whether that is growth, so it is not taken as stable."),
-    Note.CROSSED_WITHIN_ERROR: _("Its volume is within the error between two scans, so it may be stable."),
-    Note.NEEDS_RISK: _("It depends on the patient's risk, which was not given."),
-    Note.NEEDS_BROCK: _(
+    ReaderNote.SOURCES_DIFFER: _("Readings of the guideline differ here."),
+    ReaderNote.NOT_IN_TABLE: _("The guideline's table does not cover this."),
+    ReaderNote.NOT_STEPPED_DOWN: _(
+        "The guideline does not settle whether that is growth, so it is not taken as stable."
+    ),
+    ReaderNote.CROSSED_WITHIN_ERROR: _("Its volume is within the error between two scans, so it may be stable."),
+    ReaderNote.NEEDS_RISK: _("It depends on the patient's risk, which was not given."),
+    ReaderNote.NEEDS_BROCK: _(
         "The Brock risk needs age, sex, family history, emphysema, the lobe, and a size of 3 to 30 mm."
     ),
-    Note.BROCK_LOWERED_BY_COUNT: _("Its Brock risk is under 10% only because there are other nodules."),
-    Note.PRIOR_CATEGORY_INFERRED: _("Its prior category was not given, and is taken to be {prior}."),
-    Note.PRIOR_CATEGORY_KEPT: _("It keeps its prior category until the reader lowers it."),
-    Note.SLOW_GROWTH_MAY_BE_4B: _("Slow growth over several screens may be 4B."),
-    Note.CONSIDER_4X: _("It is spiculated, so consider 4X."),
-    Note.DOUBLED_CONSIDER_4X: _("It has doubled in size within a year, so consider 4X."),
-    Note.MAY_BE_INFECTION: _("More than six new nodules may be an infection, so consider category 0."),
-    Note.JUXTAPLEURAL_DOES_NOT_COUNT: _("Being juxtapleural counts only for a smooth, solid nodule under 10 mm."),
-    Note.THICK_SLICES: _("Slices over 1.5 mm thick make the size and type uncertain."),
-    Note.LARGER_OFF_AXIAL: _("It is longer out of the axial plane, and may lie in a higher band there."),
-    Note.NOT_COMPARED: _("It could not be compared with the prior scan."),
+    ReaderNote.BROCK_LOWERED_BY_COUNT: _("Its Brock risk is under 10% only because there are other nodules."),
+    ReaderNote.PRIOR_CATEGORY_INFERRED: _("Its prior category was not given, and is taken to be {prior}."),
+    ReaderNote.PRIOR_CATEGORY_KEPT: _("It keeps its prior category until the reader lowers it."),
+    ReaderNote.SLOW_GROWTH_MAY_BE_4B: _("Slow growth over several screens may be 4B."),
+    ReaderNote.CONSIDER_4X: _("It is spiculated, so consider 4X."),
+    ReaderNote.DOUBLED_CONSIDER_4X: _("It has doubled in size within a year, so consider 4X."),
+    ReaderNote.MAY_BE_INFECTION: _("More than six new nodules may be an infection, so consider category 0."),
+    ReaderNote.JUXTAPLEURAL_DOES_NOT_COUNT: _("Being juxtapleural counts only for a smooth, solid nodule under 10 mm."),
+    ReaderNote.THICK_SLICES: _("Slices over 1.5 mm thick make the size and type uncertain."),
+    ReaderNote.LARGER_OFF_AXIAL: _("It is longer out of the axial plane, and may lie in a higher band there."),
+    ReaderNote.NOT_COMPARED: _("It could not be compared with the prior scan."),
 }
 WITHHELD = {
     Withheld.CHILD: _("the guideline is for adults"),

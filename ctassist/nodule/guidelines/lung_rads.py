@@ -8,8 +8,8 @@ from ctassist.nodule.guidelines.change import GROWTH_MM, Change
 from ctassist.nodule.guidelines.inputs import Category, Form
 from ctassist.nodule.guidelines.proposal import (
     Band,
-    Note,
     Proposal,
+    ReaderNote,
     Rule,
     has_reached,
     highest,
@@ -41,7 +41,7 @@ STEPS_DOWN = {C3: (6, C2), C4A: (3, C3)}
 
 
 @dataclass(frozen=True)
-class Prior:
+class PriorCategory:
     """The category with which a nodule comes to an exam."""
 
     category: Category
@@ -49,8 +49,8 @@ class Prior:
     is_inferred: bool = False
 
     @property
-    def notes(self) -> tuple[Note, ...]:
-        return (Note.PRIOR_CATEGORY_INFERRED,) if self.is_inferred else ()
+    def notes(self) -> tuple[ReaderNote, ...]:
+        return (ReaderNote.PRIOR_CATEGORY_INFERRED,) if self.is_inferred else ()
 
 
 def lung_rads(nodule: Timeline) -> Proposal:
@@ -58,13 +58,13 @@ def lung_rads(nodule: Timeline) -> Proposal:
     proposal = _propose(nodule, prior_of(nodule))
     if {C3, C4A, C4B} & set(proposal.outcomes):
         if nodule.inputs.spiculated:
-            return proposal.noting(Note.CONSIDER_4X)
+            return proposal.noting(ReaderNote.CONSIDER_4X)
         if nodule.now.type == GROUND_GLASS and any(map(_doubled_in_a_year, nodule.measured_changes)):
-            return proposal.noting(Note.DOUBLED_CONSIDER_4X)
+            return proposal.noting(ReaderNote.DOUBLED_CONSIDER_4X)
     return proposal
 
 
-def prior_of(nodule: Timeline) -> Prior | None:
+def prior_of(nodule: Timeline) -> PriorCategory | None:
     """Follows the category through the earlier rounds. One that lacks it gets the highest that it could have had."""
     prior = None
     for count, then in enumerate(nodule.rounds[:-1], 1):
@@ -78,18 +78,18 @@ def prior_of(nodule: Timeline) -> Prior | None:
         else:
             continue
         since_day = prior.since_day if prior and prior.category == category else then.day
-        prior = Prior(Category(category), since_day, is_inferred=not given)
+        prior = PriorCategory(Category(category), since_day, is_inferred=not given)
     return prior
 
 
-def _propose(nodule: Timeline, prior: Prior | None) -> Proposal:
+def _propose(nodule: Timeline, prior: PriorCategory | None) -> Proposal:
     stays = []
     if prior and prior.category in (C4B, C4X):
         stays = [
             Proposal((prior.category,), Rule.PRIOR_CATEGORY_STAYS, notes=prior.notes, prior_category=prior.category)
         ]
     if nodule.calcified_or_fat:
-        return Proposal((C1,), Rule.BENIGN).or_else((row.outcomes[0] for row in stays), Note.PRIOR_CATEGORY_KEPT)
+        return Proposal((C1,), Rule.BENIGN).or_else((row.outcomes[0] for row in stays), ReaderNote.PRIOR_CATEGORY_KEPT)
     if prior is None or not nodule.measured_changes:
         return most_suspicious([_new(nodule) if nodule.now.is_new else _baseline(nodule), *stays])
     stays = [replace(row, band=_baseline(nodule).band) for row in stays]
@@ -116,13 +116,13 @@ def _new(nodule: Timeline) -> Proposal:
         return baseline
     if nodule.inputs.form or now.type == GROUND_GLASS:
         others = [C4B] if nodule.inputs.form == Form.CENTRAL_AIRWAY else []
-        return replace(baseline, rule=Rule.NEW).or_else(others, Note.SOURCES_DIFFER)
+        return replace(baseline, rule=Rule.NEW).or_else(others, ReaderNote.SOURCES_DIFFER)
     if now.type == SOLID:
         return _by_size(now, SOLID_NEW, Rule.NEW)
     proposal = _by_solid_part(now, SOLID_PART_NEW_OR_GROWING, Rule.NEW)
     if now.mean_diameter_mm < PART_SOLID_STEP_MM and proposal.outcome == C4A:
         return replace(proposal, outcomes=(C3,))
-    return proposal.or_else([highest(C3, *baseline.outcomes)], Note.SOURCES_DIFFER)
+    return proposal.or_else([highest(C3, *baseline.outcomes)], ReaderNote.SOURCES_DIFFER)
 
 
 def _growing(nodule: Timeline) -> Iterator[Proposal]:
@@ -149,7 +149,7 @@ def _slowly_growing(nodule: Timeline) -> Iterator[Proposal]:
         if first.growth_mm > GROWTH_MM and min(before.growth_mm, second.growth_mm) >= SLOW_STEP_MM:
             rows.append(replace(_grown(nodule, first), rule=Rule.SLOW_GROWTH))
         for row in rows:
-            yield row.or_else([C4B], Note.SLOW_GROWTH_MAY_BE_4B)
+            yield row.or_else([C4B], ReaderNote.SLOW_GROWTH_MAY_BE_4B)
 
 
 def _possibly_growing(nodule: Timeline) -> Iterator[Proposal]:
@@ -175,7 +175,7 @@ def _grown(nodule: Timeline, change: Change) -> Proposal:
     if form == Form.AIRWAY_SECRETIONS:
         return row
     if form == Form.SUBSEGMENTAL_AIRWAY:
-        return row.or_else([C4A, C4B], Note.NOT_IN_TABLE)
+        return row.or_else([C4A, C4B], ReaderNote.NOT_IN_TABLE)
     if form:
         # A thick-walled cyst is 3 if its cystic part grew and 4B if its wall did, which only the reader can see.
         return replace(row, outcomes=(C3, C4B) if form == Form.THICK_WALLED_CYST else (C4B,))
@@ -184,10 +184,10 @@ def _grown(nodule: Timeline, change: Change) -> Proposal:
     if nodule.now.type == PART_SOLID:
         return replace(row, rule=Rule.ONLY_GROUND_GLASS_GROWING)
     # The table has no row for ground glass that grows beyond 30 mm.
-    return row.or_else([C2], Note.SOURCES_DIFFER)
+    return row.or_else([C2], ReaderNote.SOURCES_DIFFER)
 
 
-def _unchanged(nodule: Timeline, prior: Prior) -> Proposal:
+def _unchanged(nodule: Timeline, prior: PriorCategory) -> Proposal:
     """Gives the row for a nodule that has not grown: reclassified if it crossed a step, and else stepped down."""
     change = nodule.measured_changes[-1]
     now = replace(_baseline(nodule), change=change)
@@ -198,13 +198,13 @@ def _unchanged(nodule: Timeline, prior: Prior) -> Proposal:
         return stable
     crossed = replace(now, rule=Rule.CROSSED_STEP)
     if nodule.now.type == GROUND_GLASS:
-        crossed = crossed.or_else([C2], Note.SOURCES_DIFFER)
+        crossed = crossed.or_else([C2], ReaderNote.SOURCES_DIFFER)
     crossed = _keeping(prior, crossed)
     # A nodule that sits on a step crosses it by noise alone, again and again.
     as_high = [each for each in nodule.measured_changes if not _has_crossed(nodule, each)]
     if nodule.suggests_growth or all(map(_has_gained, (change, *as_high))):
         return crossed
-    return crossed.or_else(stable.outcomes, Note.CROSSED_WITHIN_ERROR)
+    return crossed.or_else(stable.outcomes, ReaderNote.CROSSED_WITHIN_ERROR)
 
 
 def _has_crossed(nodule: Timeline, change: Change) -> bool:
@@ -220,7 +220,7 @@ def _has_gained(change: Change) -> bool:
     return round(change.volume_ratio, 6) >= change.repeat_ratio(change.after.mean_diameter_mm)
 
 
-def _stable(nodule: Timeline, prior: Prior, now: Proposal) -> Proposal:
+def _stable(nodule: Timeline, prior: PriorCategory, now: Proposal) -> Proposal:
     """Gives what `now`, its baseline row, becomes if it is stable or smaller."""
     change, form = nodule.measured_changes[-1], nodule.inputs.form
     if now.rule == Rule.JUXTAPLEURAL:
@@ -238,13 +238,15 @@ def _stable(nodule: Timeline, prior: Prior, now: Proposal) -> Proposal:
     return replace(now, outcomes=(prior.category,), rule=Rule.TOO_EARLY_TO_STEP, change=since)
 
 
-def _keeping(prior: Prior, row: Proposal) -> Proposal:
+def _keeping(prior: PriorCategory, row: Proposal) -> Proposal:
     """Only a nodule that is stable or smaller steps down, so a larger one keeps a higher prior category."""
     outcomes = in_order(*(highest(outcome, prior.category) for outcome in row.outcomes))
     if outcomes == row.outcomes:
         return row
     notes = row.notes if len(outcomes) > 1 else ()
-    return replace(row, outcomes=outcomes, prior_category=prior.category, notes=(*notes, Note.PRIOR_CATEGORY_KEPT))
+    return replace(
+        row, outcomes=outcomes, prior_category=prior.category, notes=(*notes, ReaderNote.PRIOR_CATEGORY_KEPT)
+    )
 
 
 def _by_size(now: Round, row: Row, rule: Rule) -> Proposal:

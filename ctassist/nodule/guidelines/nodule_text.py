@@ -7,7 +7,7 @@ from ctassist.nodule.guidelines.advice import Advice
 from ctassist.nodule.guidelines.change import Change
 from ctassist.nodule.guidelines.inputs import Category, Setting
 from ctassist.nodule.guidelines.labels import FORMS, MANAGEMENT, NOTES, PLANES, RISKS, RULES, SETTINGS, TYPES, WITHHELD
-from ctassist.nodule.guidelines.proposal import Band, Measure, Note, Outcome, Proposal, Rule
+from ctassist.nodule.guidelines.proposal import Band, Measure, Outcome, Proposal, ReaderNote, Rule
 from ctassist.nodule.guidelines.rounds import SOLID
 from ctassist.nodule.guidelines.timeline import Timeline
 from ctassist.nodule.measurement.size import Size
@@ -100,7 +100,9 @@ def size_band(advice: Advice, key: str, tr: Translate = english) -> str:
         sentences.append(_solid_part("solid_band", proposal.solid_band, tr))
     if advice.setting == Setting.SCREENING:
         sentences.append(tr(COLUMNS.get(proposal.rule, TEXTS["baseline"])))
-    sentences += [tr(NOTES[note]) for note in proposal.notes if note in (Note.LARGER_OFF_AXIAL, Note.THICK_SLICES)]
+    sentences += [
+        tr(NOTES[note]) for note in proposal.notes if note in (ReaderNote.LARGER_OFF_AXIAL, ReaderNote.THICK_SLICES)
+    ]
     return " ".join(sentences)
 
 

@@ -43,7 +43,7 @@ class Band:
         return self.high is None
 
 
-class Step(StrEnum):
+class Management(StrEnum):
     """What Fleischner or BTS recommends, from the least urgent."""
 
     NO_FOLLOW_UP = auto()
@@ -116,7 +116,7 @@ class Rule(StrEnum):
 SAYS_STABLE = (Rule.STABLE, Rule.TOO_EARLY_TO_STEP, Rule.STABLE_BY_VOLUME, Rule.STABLE_BY_DIAMETER)
 
 
-class Note(StrEnum):
+class ReaderNote(StrEnum):
     """A hint to the reader. No signed text holds it."""
 
     SOURCES_DIFFER = auto()
@@ -138,8 +138,8 @@ class Note(StrEnum):
     NOT_COMPARED = auto()
 
 
-Outcome = Category | Step
-OUTCOMES: tuple[Outcome, ...] = (*Category, *Step)
+Outcome = Category | Management
+OUTCOMES: tuple[Outcome, ...] = (*Category, *Management)
 RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 
 
@@ -150,7 +150,7 @@ class Proposal:
     rule: Rule
     band: Band | None = None
     solid_band: Band | None = None
-    notes: tuple[Note, ...] = ()
+    notes: tuple[ReaderNote, ...] = ()
     change: Change | None = None
     """The comparison on which the rule rests."""
     prior_category: Category | None = None
@@ -161,10 +161,10 @@ class Proposal:
         """None while the reader has to decide."""
         return self.outcomes[0] if len(self.outcomes) == 1 else None
 
-    def noting(self, *notes: Note) -> "Proposal":
+    def noting(self, *notes: ReaderNote) -> "Proposal":
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
-    def or_else(self, others: Iterable[Outcome], note: Note) -> "Proposal":
+    def or_else(self, others: Iterable[Outcome], note: ReaderNote) -> "Proposal":
         """Leaves the choice to the reader, if `others` add to the outcomes."""
         outcomes = in_order(*self.outcomes, *others)
         return self if outcomes == self.outcomes else replace(self, outcomes=outcomes).noting(note)
@@ -200,7 +200,7 @@ def most_suspicious(certain: Iterable[Proposal], possible: Iterable[Proposal] = 
     outcomes = in_order(*(highest(outcome, at_least) for row in rows for outcome in row.outcomes))
     leading = next(row for row in rows if outcomes[-1] in row.outcomes)
     if leading not in certain:
-        leading = leading.noting(Note.NOT_STEPPED_DOWN)
+        leading = leading.noting(ReaderNote.NOT_STEPPED_DOWN)
     elif possible and leading.rule in SAYS_STABLE:
         # The outcome is the same either way, but the nodule must not be called stable.
         leading = replace(leading, rule=possible[0].rule, change=possible[0].change)

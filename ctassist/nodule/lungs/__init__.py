@@ -6,18 +6,3 @@ from ctassist.nodule.lungs.model import Coverage, Lungs, find_lungs, lungs_of
 from ctassist.nodule.lungs.names import Lobe, Side
 from ctassist.nodule.lungs.pleura import is_on_pleura
 from ctassist.nodule.lungs.side import find_side
-
-__all__ = [
-    "Coverage",
-    "Lobe",
-    "Lobes",
-    "Lungs",
-    "Side",
-    "coarse_scan",
-    "find_lobes",
-    "find_lungs",
-    "find_side",
-    "is_on_pleura",
-    "lobes_of",
-    "lungs_of",
-]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ctassist.scan import Grid, Reorientation, Scan
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import Reorientation
 
 COARSE_MM = 3.0
 HU_RANGE = (-1024, 600)

@@ -13,7 +13,7 @@ from ctassist.nodule.review.candidates import CandidateList
 from ctassist.nodule.review.finding import Finding
 from ctassist.nodule.review.old_signatures.conclusions import as_reported, completed
 from ctassist.nodule.review.records import ExamRecord
-from ctassist.nodule.review.signature import Review
+from ctassist.nodule.review.signature import Signature
 
 
 def assess(
@@ -60,7 +60,7 @@ def _in_order(entries: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(entries, key=lambda entry: entry.number))
 
 
-def _with_pictures(review: Review, draft: Assessment) -> FollowUp | None:
+def _with_pictures(review: Signature, draft: Assessment) -> FollowUp | None:
     """A signature that came back from DICOM has none. While its grounds hold, the prior's are the same."""
     signed, latest = review.follow_up, draft.follow_up
     if signed is None or latest is None or not has_same_grounds(signed, latest):
@@ -70,7 +70,7 @@ def _with_pictures(review: Review, draft: Assessment) -> FollowUp | None:
     return replace(signed, links=tuple(links))
 
 
-def _without_pictures(review: Review) -> Review:
+def _without_pictures(review: Signature) -> Signature:
     """They would be most of a superseded signature's size."""
     if review.follow_up is None:
         return review

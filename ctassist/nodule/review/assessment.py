@@ -14,9 +14,9 @@ from ctassist.nodule.guidelines import Advice, Change, Conclusions, Exam, ExamIn
 from ctassist.nodule.lungs import Lobe
 from ctassist.nodule.measurement.hints import Hint
 from ctassist.nodule.review import description, rounds
-from ctassist.nodule.review.candidates import CandidateEntry, CandidateList, CandidateState
+from ctassist.nodule.review.candidates import CandidateList, CandidateState, ListedCandidate
 from ctassist.nodule.review.finding import Finding, new_uid, require_choice
-from ctassist.nodule.review.signature import Review, checked_signer, content_keys
+from ctassist.nodule.review.signature import Signature, checked_signer, content_keys
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
 
@@ -58,7 +58,7 @@ class Assessment:
     entries: tuple[Finding, ...]
     setting: str | None = None
     follow_up: FollowUp | None = None
-    review: Review | None = None
+    review: Signature | None = None
     """None for a draft."""
     inputs: ExamInputs = field(default_factory=ExamInputs)
     """What the reader says of the patient and the exam. A draft has the header's age and sex where those lack."""
@@ -66,7 +66,7 @@ class Assessment:
     """None if the CT was not searched."""
     lacks_lung: bool = False
     """A screening scan, or one without nodules under another guideline, does not show all of the lungs."""
-    superseded: tuple[Review, ...] = ()
+    superseded: tuple[Signature, ...] = ()
     """The signatures that it amends, oldest first."""
     amendment: "Assessment | None" = field(default=None, repr=False, compare=False)
     """Of a signed one: the draft that amending it would give, on the prior as that is now."""
@@ -84,11 +84,11 @@ class Assessment:
         raise InputError("no_such_nodule", name=key)
 
     @property
-    def unreviewed(self) -> list[CandidateEntry]:
+    def unreviewed(self) -> list[ListedCandidate]:
         """The candidates that nobody has accepted or rejected, best first. They are not findings."""
         return self.candidates.having(CandidateState.UNREVIEWED) if self.candidates else []
 
-    def rejected_before(self, candidate: CandidateEntry, tr: Translate = english) -> str:
+    def rejected_before(self, candidate: ListedCandidate, tr: Translate = english) -> str:
         """Words that the signed prior rejected a candidate at this one's place. Empty if it did not."""
         if self.follow_up is None or candidate.number not in self.follow_up.rejected_before:
             return ""
@@ -207,7 +207,7 @@ class Assessment:
         """Signs the assessment. With no nodules, that says that the CT shows none."""
         name, organisation = checked_signer(name, organisation)
         self.require_decided()
-        review = Review(
+        review = Signature(
             name,
             organisation,
             time=datetime.now().astimezone().isoformat(timespec="seconds"),

@@ -8,7 +8,7 @@ from enum import StrEnum
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.nodule.detection import Caution
+from ctassist.nodule.detection import SearchCaution
 from ctassist.nodule.lungs import Side
 from ctassist.nodule.review.finding import Finding
 from ctassist.scan import Point, Scan
@@ -66,7 +66,7 @@ class SearchRecord:
 
     model: str
     threshold: float
-    cautions: tuple[Caution, ...]
+    cautions: tuple[SearchCaution, ...]
     candidates: tuple[CandidateRecord, ...]
     """Best first."""
 
@@ -87,7 +87,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class CandidateEntry:
+class ListedCandidate:
     """A candidate, as the list of nodules and the reader's decisions now leave it."""
 
     number: int
@@ -100,7 +100,7 @@ class CandidateEntry:
     """The nodule that it is, if it is accepted or listed."""
 
     @classmethod
-    def of(cls, record: CandidateRecord, place: Place, findings: Sequence[Finding]) -> "CandidateEntry":
+    def of(cls, record: CandidateRecord, place: Place, findings: Sequence[Finding]) -> "ListedCandidate":
         state = CandidateState.REJECTED if record.rejected else CandidateState.UNREVIEWED
         own = [finding for finding in findings if finding.key == record.nodule]
         holding = own or [finding for finding in findings if _holds(finding, record.voxel, place.centre_mm)]
@@ -122,21 +122,21 @@ class CandidateList:
     """The outcome of a CT's search."""
 
     model: str
-    cautions: tuple[Caution, ...]
-    entries: tuple[CandidateEntry, ...]
+    cautions: tuple[SearchCaution, ...]
+    entries: tuple[ListedCandidate, ...]
     """Best first."""
 
-    def entry(self, number: int) -> CandidateEntry:
+    def entry(self, number: int) -> ListedCandidate:
         """Finds a candidate by its number, or refuses."""
         for entry in self.entries:
             if entry.number == number:
                 return entry
         raise InputError("no_such_candidate", number=number)
 
-    def having(self, state: CandidateState) -> list[CandidateEntry]:
+    def having(self, state: CandidateState) -> list[ListedCandidate]:
         return [entry for entry in self.entries if entry.state is state]
 
-    def next_unreviewed(self, after: int | None = None) -> CandidateEntry | None:
+    def next_unreviewed(self, after: int | None = None) -> ListedCandidate | None:
         """Gives the next unreviewed candidate, going round from the one with the number `after`."""
         numbers = [entry.number for entry in self.entries]
         start = numbers.index(after) + 1 if after in numbers else 0
@@ -163,7 +163,7 @@ class CandidateList:
         return [self.model, len(self.entries), sorted(entry.number for entry in rejected), len(unreviewed)]
 
 
-def same_within_mm(one: CandidateRecord | CandidateEntry, other: CandidateRecord | CandidateEntry) -> float:
+def same_within_mm(one: CandidateRecord | ListedCandidate, other: CandidateRecord | ListedCandidate) -> float:
     """Gives the distance up to which two candidates are at one place."""
     return max(SAME_PLACE_MM, min(one.diameter_mm, other.diameter_mm) / 2)
 

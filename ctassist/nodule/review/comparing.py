@@ -16,7 +16,7 @@ from ctassist.nodule.follow_up.interval import checked_interval, days_apart, int
 from ctassist.nodule.follow_up.matches import Match, MatchStatus
 from ctassist.nodule.follow_up.matching import reach_mm
 from ctassist.nodule.follow_up.registration import register
-from ctassist.nodule.review.candidates import CandidateEntry, CandidateState, same_within_mm
+from ctassist.nodule.review.candidates import CandidateState, ListedCandidate, same_within_mm
 from ctassist.nodule.review.editing import amend, describe, list_nodule, require_finding
 from ctassist.nodule.review.finding import Annotations, Finding
 from ctassist.nodule.review.handing_on import out_of_view, prior_picture
@@ -26,7 +26,8 @@ from ctassist.nodule.review.worksheet import Worksheet
 from ctassist.nodule.segmentation.doubts import MASS_MM, Doubt
 from ctassist.nodule.segmentation.outliner import Outliner, Request
 from ctassist.nodule.segmentation.segment import Nodule
-from ctassist.scan import Mask, Point, Scan, require_hounsfield, require_unwindowed
+from ctassist.scan import Mask, Point, Scan
+from ctassist.scan.hounsfield import require_hounsfield, require_unwindowed
 from ctassist.worker.job import Job, in_worker
 
 if TYPE_CHECKING:  # Its libraries are slow to import, and only a comparison needs them.
@@ -223,7 +224,7 @@ def _earlier(sheet: Worksheet, prior: Worksheet) -> ComparisonRecord:
     return ComparisonRecord(scan.content_key, "", 0)
 
 
-def _lies_on_any(candidate: CandidateEntry, place: "MappedPoint", earlier: Sequence[CandidateEntry]) -> bool:
+def _lies_on_any(candidate: ListedCandidate, place: "MappedPoint", earlier: Sequence[ListedCandidate]) -> bool:
     is_near = any(math.dist(place.point_mm, old.centre_mm) <= same_within_mm(candidate, old) for old in earlier)
     return is_near and place.inside and not place.unsure
 

@@ -7,7 +7,9 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.nodule.review.records import moved_record, moved_search
 from ctassist.nodule.review.worksheet import Worksheet
-from ctassist.scan import Grid, Mask, Reorientation, Scan, move_mask
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.grid import Reorientation
+from ctassist.scan.section import move_mask
 
 SAME_PLACE_VOXELS = 0.05
 

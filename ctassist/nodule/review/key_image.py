@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from ctassist.io.picture import REFERENCE, TILE, Colour, plane_tile
 from ctassist.nodule.measurement.axes import Axis
-from ctassist.nodule.review.candidates import CandidateEntry
+from ctassist.nodule.review.candidates import ListedCandidate
 from ctassist.nodule.review.finding import Finding
 from ctassist.nodule.segmentation.segment import Nodule
 from ctassist.scan.mask import Mask
@@ -93,12 +93,12 @@ def _draw(
     return plane_tile(nodule.scan, plane, centre_mm, width_mm, LUNG_WINDOW_HU, outlines, lines_mm)
 
 
-def ring_radius_mm(candidate: CandidateEntry) -> float:
+def ring_radius_mm(candidate: ListedCandidate) -> float:
     """Gives the radius of a ring that marks a candidate and hides none of it. Its size is only rough."""
     return 0.6 * candidate.diameter_mm + RING_MARGIN_MM
 
 
-def candidate_tile(candidate: CandidateEntry) -> np.ndarray:
+def candidate_tile(candidate: ListedCandidate) -> np.ndarray:
     """Draws the axial plane through a candidate. It has a dashed ring, since an outline would pass for a finding."""
     assert candidate.place.scan
     centre_mm, radius_mm = np.array(candidate.centre_mm), ring_radius_mm(candidate)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.nodule.detection import Caution
+from ctassist.nodule.detection import SearchCaution
 from ctassist.nodule.follow_up.comparison import ComparisonRecord
 from ctassist.nodule.follow_up.stored import (
     comparison_from_json,
@@ -28,10 +28,10 @@ from ctassist.nodule.measurement.measure import Measurements
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
 from ctassist.nodule.review.finding import Annotations
 from ctassist.nodule.review.old_signatures import records as old_records
-from ctassist.nodule.review.signature import Review
+from ctassist.nodule.review.signature import Signature
 from ctassist.nodule.segmentation.correction import Click, Loosening, Painting, Step
 from ctassist.nodule.segmentation.history import History
-from ctassist.nodule.segmentation.ranges import Margins
+from ctassist.nodule.segmentation.ranges import ErrorMargins
 from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
 
@@ -68,9 +68,9 @@ class ExamRecord:
 
     setting: str | None = None
     comparison: ComparisonRecord | None = None
-    review: Review | None = None
+    review: Signature | None = None
     inputs: ExamInputs = field(default_factory=ExamInputs)
-    superseded: tuple[Review, ...] = ()
+    superseded: tuple[Signature, ...] = ()
     """The signatures that an amendment has followed, oldest first."""
 
 
@@ -132,7 +132,7 @@ def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
         weights=saved["weights"],
         span_mm=saved["span_mm"],
         expected_dice=saved.get("expected_dice"),
-        margins=Margins.from_stored(saved["margins"]) if saved.get("margins") else None,
+        margins=ErrorMargins.from_stored(saved["margins"]) if saved.get("margins") else None,
         checked_key=saved.get("checked_key", ""),
     )
     dragged = {kind: _ends(ends) for kind, ends in saved["dragged"].items()}
@@ -205,7 +205,9 @@ def search_to_json(search: SearchRecord, grid: Grid) -> Json:
 def search_from_json(saved: Json, grid: Grid) -> SearchRecord:
     """Reads the record of a search, and puts its array indices on `grid`."""
     candidates = tuple(map(_candidate_from_json, saved["candidates"]))
-    search = SearchRecord(saved["weights"], saved["threshold"], tuple(map(Caution, saved["cautions"])), candidates)
+    search = SearchRecord(
+        saved["weights"], saved["threshold"], tuple(map(SearchCaution, saved["cautions"])), candidates
+    )
     if saved["frame"] == frame_of(grid):
         return search
     if saved["frame"][:3] == frame_of(grid)[:3]:
@@ -333,7 +335,7 @@ def unpacked_mask(text: str) -> Mask:
     return Mask.at(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").reshape(3, -1).T)
 
 
-def _review_to_json(review: Review) -> Json:
+def _review_to_json(review: Signature) -> Json:
     assert review.old_record is None
     return {
         "name": review.name,
@@ -350,8 +352,8 @@ def _review_to_json(review: Review) -> Json:
     }
 
 
-def _review_from_json(saved: Json) -> Review:
-    return Review(
+def _review_from_json(saved: Json) -> Signature:
+    return Signature(
         name=saved["name"],
         organisation=saved["organisation"],
         time=saved["time"],

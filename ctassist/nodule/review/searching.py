@@ -13,16 +13,17 @@ from ctassist.io.read import ScanLike, read_scan
 from ctassist.nodule import detection
 from ctassist.nodule.detection import Candidate
 from ctassist.nodule.review.candidates import (
-    CandidateEntry,
     CandidateRecord,
     CandidateState,
+    ListedCandidate,
     SearchRecord,
     same_within_mm,
 )
 from ctassist.nodule.review.editing import add_nodule
 from ctassist.nodule.review.worksheet import Worksheet
 from ctassist.nodule.segmentation.outliner import AlreadyListedError, Outliner, Request
-from ctassist.scan import Grid, as_point
+from ctassist.scan import Grid
+from ctassist.scan.grid import as_point
 from ctassist.worker.job import Job, run_job
 
 Progress = Callable[[int, int], None]
@@ -121,7 +122,7 @@ def reopen(sheet: Worksheet, number: int) -> None:
     _require_unlisted(candidate(sheet, number))
 
 
-def candidate(sheet: Worksheet, number: int) -> CandidateEntry:
+def candidate(sheet: Worksheet, number: int) -> ListedCandidate:
     """Finds a candidate by its number, or refuses."""
     candidates = sheet.candidates()
     if candidates is None:
@@ -129,7 +130,7 @@ def candidate(sheet: Worksheet, number: int) -> CandidateEntry:
     return candidates.entry(number)
 
 
-def _require_unlisted(entry: CandidateEntry) -> None:
+def _require_unlisted(entry: ListedCandidate) -> None:
     if entry.finding:
         raise InputError("candidate_is_listed", number=entry.number, name=entry.finding.name)
 

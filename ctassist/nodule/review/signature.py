@@ -19,7 +19,7 @@ VOLUME_NOISE = (1.0, 1 - 1e-6, 1 + 1e-6)
 
 
 @dataclass(frozen=True)
-class Review:
+class Signature:
     """A signature. Nothing in it is ever worked out again."""
 
     name: str

@@ -18,7 +18,7 @@ from ctassist.nodule.measurement.axes import Axis
 from ctassist.nodule.measurement.measure import Measurements, measure
 from ctassist.nodule.review.assessing import assess
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.candidates import CandidateEntry, CandidateList, Place, SearchRecord
+from ctassist.nodule.review.candidates import CandidateList, ListedCandidate, Place, SearchRecord
 from ctassist.nodule.review.finding import AxisKind, Finding
 from ctassist.nodule.review.handing_on import handed_on, last_number, out_of_view, prior_picture
 from ctassist.nodule.review.key_image import width_for
@@ -245,7 +245,7 @@ class Worksheet(ABC):
         if search is None:
             return None
         ct = self.ct
-        entries = [CandidateEntry.of(record, self._place(ct, record.voxel), findings) for record in search.candidates]
+        entries = [ListedCandidate.of(record, self._place(ct, record.voxel), findings) for record in search.candidates]
         return CandidateList(search.model, search.cautions, tuple(entries))
 
     def _place(self, ct: Ct, voxel: Point) -> Place:

@@ -29,7 +29,7 @@ class Doubt(StrEnum):
         return repr(self.value)
 
 
-DOUBTS: dict[str, str] = {
+NODULE_DOUBTS: dict[str, str] = {
     Doubt.FORCED: _("The network saw no nodule here; it was segmented on request."),
     Doubt.MAY_BE_NORMAL: _("This may be a vessel or another normal structure."),
     Doubt.UNSURE_OUTLINE: _("The outline may well be wrong. Check it on every slice."),

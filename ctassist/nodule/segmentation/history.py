@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctassist.nodule.segmentation.correction import Painting, Step, looseness_of
-from ctassist.nodule.segmentation.ranges import Margins, hash_in
+from ctassist.nodule.segmentation.ranges import ErrorMargins, hash_in
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
 
@@ -33,7 +33,7 @@ class History:
     span_mm: float | None = None
     """The doubts, the weights and the longest side of the latest outline."""
     expected_dice: float | None = None
-    margins: Margins | None = None
+    margins: ErrorMargins | None = None
     """How sure the network was of its first outline, and the error that follows. A correction makes it surer of
     itself, whether or not the mask has become right. There are no margins for weights that were not calibrated."""
     checked_key: str = ""

@@ -10,7 +10,7 @@ from ctassist.nodule.measurement.size import THIN_SLICE_MM
 from ctassist.nodule.segmentation.correction import ProbabilityMap
 from ctassist.nodule.segmentation.inputs import normalise
 from ctassist.nodule.segmentation.partial_volume import with_partial_volume
-from ctassist.nodule.segmentation.window import AERATED, FACES, Window, touches_side
+from ctassist.nodule.segmentation.window import AERATED, FACES, ClickWindow, touches_side
 from ctassist.scan.grid import Box
 
 LUNG = float(normalise(np.array(-500)))
@@ -33,12 +33,12 @@ MARGIN_VOXELS = 3
 class Lesion:
     """Its arrays are of the window's shape. The points that it takes and gives are indices into the scan."""
 
-    window: Window
+    window: ClickWindow
     inside: np.ndarray
     probability: np.ndarray
 
     @classmethod
-    def extruded(cls, window: Window, section: np.ndarray) -> "Lesion":
+    def extruded(cls, window: ClickWindow, section: np.ndarray) -> "Lesion":
         """A guess without the network: the clicked slice's section, as far up and down as the CT stays dense in it."""
         column, clicked = window.image[:, section].mean(1), window.clicked
         lung = np.minimum(np.sort(window.image[clicked], None)[section.size // 5], column[clicked])

@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ctassist.nodule.segmentation.region import Region
-from ctassist.scan import Grid, Mask, Point, as_point
+from ctassist.nodule.segmentation.region import ClickRegion
+from ctassist.scan import Grid, Mask, Point
+from ctassist.scan.grid import as_point
 
 MIN_SHARED = 0.25
 """Of the smaller of two masks. Outlines that only touch share less."""
@@ -25,7 +26,7 @@ def taken_in(outlined: Mask, others: Iterable[Mask]) -> list[Mask]:
     return [other for other in others if outlined.shared_with(other) > MIN_SHARED * min(outlined.count, other.count)]
 
 
-def without(region: Region, hidden: Sequence[Mask]) -> Region:
+def without(region: ClickRegion, hidden: Sequence[Mask]) -> ClickRegion:
     """Paints nodules over with lung, and with them the half-filled voxels at their border."""
     if not hidden:
         return region

@@ -15,15 +15,15 @@ from ctassist.nodule.segmentation.inputs import CHANNELS, WINDOW_SIZES, Prompt
 from ctassist.nodule.segmentation.lesion import Lesion
 from ctassist.nodule.segmentation.model import load_model
 from ctassist.nodule.segmentation.ranges import calibration_of, shipped_calibration
-from ctassist.nodule.segmentation.region import REACHES_MM, Outline, Region
-from ctassist.nodule.segmentation.search import Candidate, Search, TooNarrowError
+from ctassist.nodule.segmentation.region import REACHES_MM, ClickRegion, Outline
+from ctassist.nodule.segmentation.settling import Attempt, Settling, TooNarrowError
 from ctassist.scan.grid import PATIENT_AXES, Grid, Reorientation
 
 SURE_PRESENCE = 0.98
 
 
 def outline_nodule(
-    region: Region, force: bool = False, weights: Path | None = None, clicks: Sequence[Click] = ()
+    region: ClickRegion, force: bool = False, weights: Path | None = None, clicks: Sequence[Click] = ()
 ) -> Outline:
     """Outlines the lesion at a region's click or along its diameter.
 
@@ -36,7 +36,7 @@ def outline_nodule(
     # Rounded, so that the network sees the very same numbers however the scan was stored.
     prompt = _prompt(region, clicks).moved(lambda points_mm: grid.to_index(points_mm).round(3))
     reach_mm = REACHES_MM[0] if region.is_narrow else np.inf
-    search = Search(model, upright.array(region.hu), grid.spacing_mm.round(4), prompt.click, reach_mm)
+    search = Settling(model, upright.array(region.hu), grid.spacing_mm.round(4), prompt.click, reach_mm)
     if len(prompt.diameter):
         candidate = search.across(replace(prompt, include=np.empty((0, 3)), exclude=np.empty((0, 3))))
     else:
@@ -65,7 +65,7 @@ def outline_nodule(
     return Outline(stored, doubts, model.name, expected_dice, margins)
 
 
-def outline_within(region: Region, force: bool, weights: Path | None, clicks: Sequence[Click]) -> Outline | None:
+def outline_within(region: ClickRegion, force: bool, weights: Path | None, clicks: Sequence[Click]) -> Outline | None:
     """As `outline_nodule`, but returns None if the region is too narrow to tell."""
     try:
         return outline_nodule(region, force, weights, clicks)
@@ -87,7 +87,7 @@ def _slices_first(grid: Grid) -> np.ndarray:
     return PATIENT_AXES[[thickest, *(axis for axis in range(3) if axis != thickest)]]
 
 
-def _prompt(region: Region, clicks: Sequence[Click]) -> Prompt:
+def _prompt(region: ClickRegion, clicks: Sequence[Click]) -> Prompt:
     """In RAS mm."""
 
     def points_mm(include: bool) -> np.ndarray:
@@ -98,7 +98,7 @@ def _prompt(region: Region, clicks: Sequence[Click]) -> Prompt:
     return Prompt(region.click_mm, points_mm(True), points_mm(False), diameter_mm)
 
 
-def _at_click(search: Search, click: np.ndarray, force: bool) -> tuple[Search, Candidate]:
+def _at_click(search: Settling, click: np.ndarray, force: bool) -> tuple[Settling, Attempt]:
     """Gives the lesion, and the search in which to correct it. A forced one holds the click."""
     candidate = search.at(click)
     if candidate and (candidate.is_lesion or (force and candidate.click_distance_mm == 0)):
@@ -119,7 +119,7 @@ def _union(maps: list[ProbabilityMap]) -> ProbabilityMap:
     return ProbabilityMap(values, tuple(low.tolist()))
 
 
-def _doubts(candidate: Candidate, parts: list[Lesion], is_forced: bool, is_unsure: bool) -> tuple[str, ...]:
+def _doubts(candidate: Attempt, parts: list[Lesion], is_forced: bool, is_unsure: bool) -> tuple[str, ...]:
     applies = {
         Doubt.FORCED: is_forced,
         Doubt.MAY_BE_NORMAL: not is_forced and candidate.presence < SURE_PRESENCE,

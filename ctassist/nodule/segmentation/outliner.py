@@ -32,14 +32,16 @@ from ctassist.nodule.segmentation.neighbours import (
 from ctassist.nodule.segmentation.outline import outline_within
 from ctassist.nodule.segmentation.region import (
     REACHES_MM,
+    ClickRegion,
     Outline,
-    Region,
     checked_click,
     require_slices,
     require_volume,
 )
 from ctassist.nodule.segmentation.surroundings import is_outside_lungs
-from ctassist.scan import Mask, Point, Scan, as_point, require_hounsfield, require_unwindowed
+from ctassist.scan import Mask, Point, Scan
+from ctassist.scan.grid import as_point
+from ctassist.scan.hounsfield import require_hounsfield, require_unwindowed
 from ctassist.worker.job import Job, in_worker
 
 KEPT_OUTLINES = 40
@@ -221,11 +223,11 @@ def _steps(ct: Ct, request: Request) -> list[Step]:
     return steps
 
 
-def _region(scan: Scan, history: History, reach_mm: float) -> Region:
+def _region(scan: Scan, history: History, reach_mm: float) -> ClickRegion:
     if history.diameter is None:
-        return Region.around(scan, scan.grid.to_ras(np.array(history.click)).tolist(), reach_mm)
+        return ClickRegion.around(scan, scan.grid.to_ras(np.array(history.click)).tolist(), reach_mm)
     start_mm, end_mm = scan.grid.to_ras(np.array(history.diameter)).tolist()
-    return Region.across(scan, start_mm, end_mm, reach_mm)
+    return ClickRegion.across(scan, start_mm, end_mm, reach_mm)
 
 
 def _with_click(history: History, mask: Mask) -> History:

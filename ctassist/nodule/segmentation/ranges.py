@@ -28,24 +28,24 @@ Pair = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Margins:
+class ErrorMargins:
     """The logarithms of the least and the most by which a measurement must be multiplied to give the truth."""
 
     volume: Pair
     diameter: Pair
 
-    def times(self, factor: float) -> "Margins":
-        return Margins.from_stored({name: np.multiply(pair, factor) for name, pair in self.stored().items()})
+    def times(self, factor: float) -> "ErrorMargins":
+        return ErrorMargins.from_stored({name: np.multiply(pair, factor) for name, pair in self.stored().items()})
 
-    def joined(self, other: "Margins") -> "Margins":
+    def joined(self, other: "ErrorMargins") -> "ErrorMargins":
         """Gives the narrowest margins that hold both."""
         volume, diameter = (*self.volume, *other.volume), (*self.diameter, *other.diameter)
-        return Margins((min(volume), max(volume)), (min(diameter), max(diameter)))
+        return ErrorMargins((min(volume), max(volume)), (min(diameter), max(diameter)))
 
-    def on_thick_slices(self, slice_mm: float, volume_mm3: float) -> "Margins":
+    def on_thick_slices(self, slice_mm: float, volume_mm3: float) -> "ErrorMargins":
         """Allows for slices thicker than any that calibrated it. They add to a nodule's height, and fade its rim."""
         excess = math.log1p((slice_mm - USUAL_SLICE_MM) / ball_mm(volume_mm3))
-        return Margins(
+        return ErrorMargins(
             (self.volume[0] - excess, self.volume[1]), (self.diameter[0], self.diameter[1] + FADING_SHARE * excess)
         )
 
@@ -67,9 +67,9 @@ class Calibration:
     weights_hash: str
     sure_dice: float
     """An outline whose expected Dice is lower is probably wrong."""
-    per_spread: Margins
+    per_spread: ErrorMargins
 
-    def margins(self, expected_dice: float, volume_mm3: float) -> Margins:
+    def margins(self, expected_dice: float, volume_mm3: float) -> ErrorMargins:
         return self.per_spread.times(spread(expected_dice, volume_mm3))
 
 
@@ -88,14 +88,14 @@ def range_of(measured: float, margins: Pair, places: int) -> Pair:
     return math.floor(round(low, 3)) / 10**places, math.ceil(round(high, 3)) / 10**places
 
 
-def reader_margins(volume_mm3: float) -> Margins:
+def reader_margins(volume_mm3: float) -> ErrorMargins:
     """Gives how far one radiologist's outline of this size lay from the consensus of the others."""
     sizes = _shipped()["readers"]
     at_mm, diameters_mm = ball_mm(volume_mm3), [size["diameter_mm"] for size in sizes]
     margins = {}
     for name in ("volume", "diameter"):
         margins[name] = [np.interp(at_mm, diameters_mm, [size[name][end] for size in sizes]) for end in (0, 1)]
-    return Margins.from_stored(margins)
+    return ErrorMargins.from_stored(margins)
 
 
 def shipped_calibration() -> Calibration:
@@ -128,7 +128,7 @@ def hash_in(weights_name: str) -> str:
 
 
 def _calibration(saved: dict[str, Any]) -> Calibration:
-    return Calibration(saved["weights_hash"], float(saved["sure_dice"]), Margins.from_stored(saved["per_spread"]))
+    return Calibration(saved["weights_hash"], float(saved["sure_dice"]), ErrorMargins.from_stored(saved["per_spread"]))
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctassist.errors import ClickError, InputError
 from ctassist.nodule.segmentation.correction import ProbabilityMap
-from ctassist.nodule.segmentation.ranges import Margins
+from ctassist.nodule.segmentation.ranges import ErrorMargins
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
@@ -19,7 +19,7 @@ DIAMETER_RANGE_MM = (2.0, 160.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class ClickRegion:
     """All of a scan that one click can use, so that a click costs the same on a scan of any length."""
 
     hu: np.ndarray
@@ -32,7 +32,7 @@ class Region:
     """The two ends of the lesion's longest diameter, if the user drew it. The click is then its middle."""
 
     @classmethod
-    def around(cls, scan: Scan, click_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]) -> "Region":
+    def around(cls, scan: Scan, click_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]) -> "ClickRegion":
         """Cuts out the region round a click."""
         click = checked_click(click_mm)
         require_volume(scan.grid)
@@ -48,7 +48,7 @@ class Region:
     @classmethod
     def across(
         cls, scan: Scan, start_mm: Sequence[float], end_mm: Sequence[float], reach_mm: float = REACHES_MM[-1]
-    ) -> "Region":
+    ) -> "ClickRegion":
         """The region round a lesion whose longest diameter the user drew."""
         ends_mm = np.array([checked_click(start_mm), checked_click(end_mm)])
         shortest_mm, longest_mm = DIAMETER_RANGE_MM
@@ -69,7 +69,7 @@ class Outline:
     weights: str
     expected_dice: float | None = None
     """The Dice that the network's own probabilities predict."""
-    margins: Margins | None = None
+    margins: ErrorMargins | None = None
     """None if the weights are not calibrated."""
 
     @property

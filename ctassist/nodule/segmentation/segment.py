@@ -19,7 +19,7 @@ from ctassist.nodule.segmentation.ct import Ct
 from ctassist.nodule.segmentation.doubts import MASS_MM, Doubt, doubts_of
 from ctassist.nodule.segmentation.history import History
 from ctassist.nodule.segmentation.outliner import Outliner, Request
-from ctassist.nodule.segmentation.ranges import Margins, Pair, range_of, reader_margins
+from ctassist.nodule.segmentation.ranges import ErrorMargins, Pair, range_of, reader_margins
 from ctassist.scan.grid import Point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import THICK_SLICE_MM, Scan
@@ -120,7 +120,7 @@ class Nodule(Measurements):
         return location_of(self.scan, self.mask, find_lobes(lungs_of(self.scan)))
 
     @cached_property
-    def _margins(self) -> Margins | None:
+    def _margins(self) -> ErrorMargins | None:
         if Doubt.UPSCALED in self.doubts:
             return None
         own, readers = self.history.margins, reader_margins(self.volume_mm3)
@@ -130,7 +130,7 @@ class Nodule(Measurements):
         is_unusual = self.long_axis_mm > MASS_MM or Doubt.FORCED in self.history.first_doubts
         return self._for_slices(own.joined(readers) if is_unusual else own) if own else None
 
-    def _for_slices(self, margins: Margins) -> Margins:
+    def _for_slices(self, margins: ErrorMargins) -> ErrorMargins:
         slice_mm = self.scan.coarsest_mm(self.mask.box)
         return margins.on_thick_slices(slice_mm, self.volume_mm3) if slice_mm > THICK_SLICE_MM else margins
 

@@ -12,7 +12,7 @@ CONTEXT = slice(len(CONTEXT_MM))
 
 
 @dataclass(frozen=True)
-class View:
+class ClickView:
     """Slices are mirrored in turn, which costs nothing. A slice's second view is also transposed and upside down."""
 
     slices_from_click: int

@@ -11,7 +11,7 @@ from ctassist.nodule.segmentation.inputs import CLICK_SIGMA_MM, CONTEXT_MM, Prom
 from ctassist.nodule.segmentation.model import NoduleModel
 from ctassist.nodule.segmentation.necks import parted
 from ctassist.nodule.segmentation.resampling import resample_block, resample_hu
-from ctassist.nodule.segmentation.views import View
+from ctassist.nodule.segmentation.views import ClickView
 
 # Pixels in this range, that of the training scans, are used as they are. Others are resampled.
 NATIVE_PIXEL_MM = (0.45, 1.0)
@@ -62,7 +62,7 @@ class Scale:
         return np.array([self.half_depth_mm(spacing_mm), *(voxel_mm[1:] * self.size / 2)]) + 2.5 * voxel_mm
 
 
-class Window:
+class ClickWindow:
     """`hu` is slices first, and the prompt's points are indices into it. The window is centred on the click.
 
     The network is run only on the slices that are asked for, and on each view of them only once.
@@ -175,7 +175,7 @@ class Window:
         channels = network_input(self.image, self._apparent_mm, self.scale.zoom, self.prompt, slices)
         numbers, places = np.nonzero(~self._known[:views, slices])
         unseen = numbers, slices[places]
-        wanted = [View(index - self.clicked, bool(number)) for number, index in zip(*unseen, strict=True)]
+        wanted = [ClickView(index - self.clicked, bool(number)) for number, index in zip(*unseen, strict=True)]
         shown = [view.shown(channels[place]) for view, place in zip(wanted, places, strict=True)]
         answers, self._presences[unseen] = self._model.predict(np.stack(shown))
         undone = [view.undone(answer) for view, answer in zip(wanted, answers, strict=True)]

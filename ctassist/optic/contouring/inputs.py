@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ctassist.scan import Grid, Reorientation, Scan
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import Reorientation
 
 # Most training heads are clipped to this range from some slice up. A wider one would show the seam.
 HU_RANGE = (-160.0, 240.0)

@@ -18,7 +18,7 @@ from ctassist.optic.contouring.pathway import Evidence, draw_structures
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits, head_axes
 from ctassist.optic.contouring.predict import Pose, Sides, agreement, averaged, find_pose, predict_sides
-from ctassist.optic.contouring.result import Contour, Outlines, Region
+from ctassist.optic.contouring.result import Contour, OrbitRegion, Outlines
 from ctassist.optic.contouring.sella import look_at_sella
 from ctassist.optic.contouring.slicewise import with_slicewise_pathway
 from ctassist.optic.contouring.window import SIDES
@@ -33,7 +33,7 @@ NOT_AIR_NOR_BONE_HU = (-200, 500)
 
 
 def outline_optic(
-    region: Region,
+    region: OrbitRegion,
     weights: Path | None = None,
     names: Sequence[str] = PATHWAY_NAMES,
     dsrf_only: bool = False,
@@ -133,5 +133,5 @@ def _without_false_eyes(drafts: dict[Structure, Draft], hu: np.ndarray, grid: Gr
     return changed
 
 
-def _in_scan(mask: Mask, region: Region) -> Mask:
+def _in_scan(mask: Mask, region: OrbitRegion) -> Mask:
     return Mask.of(mask.voxels, tuple(np.add(mask.start, region.start)))

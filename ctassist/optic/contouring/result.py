@@ -16,7 +16,7 @@ COARSE_PIXEL_MM = 1.35
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class OrbitRegion:
     hu: np.ndarray
     grid: Grid
     start: tuple[int, ...]
@@ -24,7 +24,7 @@ class Region:
     orbits: Orbits
 
     @classmethod
-    def around(cls, scan: Scan, orbits: Orbits) -> "Region":
+    def around(cls, scan: Scan, orbits: Orbits) -> "OrbitRegion":
         box = scan.grid.box_around(scan.grid.to_index(orbits.middle_mm), REACH_MM)
         return cls(scan.hu[box], scan.grid.crop(box), tuple(part.start for part in box), orbits)
 

@@ -7,7 +7,8 @@ from ctassist.optic.contouring.model import Contourer
 from ctassist.optic.contouring.predict import Pose, Sides
 from ctassist.optic.contouring.window import on_slices
 from ctassist.optic.structures import CHIASM, LEFT, RIGHT
-from ctassist.scan import Grid, resample
+from ctassist.scan import Grid
+from ctassist.scan.section import resample
 
 SLICEWISE_CONFIG = {
     "in_channels": 7,

@@ -8,7 +8,7 @@ import pydicom
 
 from ctassist.errors import InputError
 from ctassist.io.picture import NOTICE, write_picture
-from ctassist.io.results_folder import Contents, ends_of
+from ctassist.io.results_folder import NewResults, ends_of
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.io.source_file import Source
 from ctassist.io.table import write_csv
@@ -32,7 +32,8 @@ from ctassist.optic.export.table import optic_rows
 from ctassist.optic.review.segments import added_segment, organ_segment, prv_segment
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import FIRST_FREE_LABEL, Structure
-from ctassist.scan import Grid, Scan, Segment
+from ctassist.scan import Grid, Scan
+from ctassist.scan.segment import Segment
 
 EARLIER_RTSTRUCT = "rtstruct-before-review.dcm"
 OUTPUTS = LAYOUT.names
@@ -98,7 +99,7 @@ def write_contours(
         "state": found.state,
     }
     made_from = (*ends_of(found.source or found.scan), *([add_to] if add_to else []))
-    contents = Contents(record, results_state_of(found.state), write_files, source, opened_key, made_from)
+    contents = NewResults(record, results_state_of(found.state), write_files, source, opened_key, made_from)
     with results.changing() as change:
         change.write(results, contents)
     return change.remarks

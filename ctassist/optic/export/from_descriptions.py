@@ -9,20 +9,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ctassist.io.dicom.rtstruct_read import Roi, StructureSet
-from ctassist.optic.doubts import DOUBTS
+from ctassist.optic.doubts import OPTIC_DOUBTS
 from ctassist.optic.export.from_note import Reading
 from ctassist.optic.review.descriptions import CHIASM_ORIGINS, OTHER_ORIGINS, TEXTS
 from ctassist.optic.review.drawing import Drawing, Drawn, is_same_mask
 from ctassist.optic.review.margin import Margin, Rounding, checked_margin
 from ctassist.optic.review.names import whole_name
-from ctassist.optic.review.record import CombinedRecord, Origin, PrvRecord, Record, StructureRecord
+from ctassist.optic.review.record import CombinedRecord, OpticRecord, Origin, PrvRecord, StructureRecord
 from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, GREY, PATHWAY, Structure, structure_named
-from ctassist.scan import Algorithm, Mask
+from ctassist.scan import Mask
 from ctassist.scan.codes import Terminology
-from ctassist.scan.segment import UNREVIEWED, RoiType
+from ctassist.scan.segment import UNREVIEWED, Algorithm, RoiType
 from ctassist.wording import mark as _
 
-SENTENCES = {text: doubt for doubt, text in DOUBTS.items()} | {
+SENTENCES = {text: doubt for doubt, text in OPTIC_DOUBTS.items()} | {
     "The network is unsure of the outline.": "unsure",
     "rests on the shape model, not on the image.": "modelled_somewhere",
 }
@@ -36,7 +36,7 @@ def from_descriptions(
 ) -> Reading:
     """`margin_of` measures the PRV of an organ, for one that does not state its margin."""
     rois = _latest_run(rois, found.is_written_by_us)
-    reading = Reading(Record({}, {}), Drawing({}), list(rois))
+    reading = Reading(OpticRecord({}, {}), Drawing({}), list(rois))
     records: dict[str, StructureRecord] = {}
     segments: dict[str, Drawn] = {}
     reviews: dict[str, list[str]] = {}
@@ -77,7 +77,7 @@ def from_descriptions(
             segments[f"Roi_{roi.number}"] = replace(drawn, terminology=roi.terminology.entry if roi.terminology else "")
 
     is_nearest = any(TEXTS["nearest"] in roi.description for roi in rois)
-    reading.record = Record(
+    reading.record = OpticRecord(
         usual={},
         structures={name: records[name] for name in BY_NAME if name in records},
         prvs=prv_records,
@@ -184,5 +184,5 @@ def _margin_in(roi: Roi) -> Margin | None:
 def _mr_refusal(found: StructureSet, rois: list[Roi]) -> str:
     """An extended set keeps the clinic's description, and so lacks the reason."""
     reason = found.description.partition("The MR was not used. ")[2].partition(" The scan does not show")[0]
-    is_refused = any(DOUBTS["mr_refused"] in roi.description for roi in rois)
-    return reason or (DOUBTS["mr_refused"] if is_refused else "")
+    is_refused = any(OPTIC_DOUBTS["mr_refused"] in roi.description for roi in rois)
+    return reason or (OPTIC_DOUBTS["mr_refused"] if is_refused else "")

@@ -8,8 +8,8 @@ import numpy as np
 from ctassist.io.dicom.rtstruct_read import Roi
 from ctassist.optic.review.drawing import Drawing, Drawn
 from ctassist.optic.review.names import contradicts
-from ctassist.optic.review.note import Note, Part
-from ctassist.optic.review.record import Record
+from ctassist.optic.review.note import NotedStructure, RtstructNote
+from ctassist.optic.review.record import OpticRecord
 from ctassist.optic.structures import COMBINED, EXPORTABLE, PATHWAY
 from ctassist.scan import Mask
 
@@ -18,7 +18,7 @@ from ctassist.scan import Mask
 class Reading:
     """What a structure set says, before it is checked on its CT."""
 
-    record: Record
+    record: OpticRecord
     drawing: Drawing
     used: list[Roi]
     """Those of its ROIs that `drawing` stands for."""
@@ -29,12 +29,12 @@ class Reading:
     remarks: list[str] = field(default_factory=list)
 
 
-def from_note(note: Note, rois: list[Roi], mask_of: Callable[[Roi], Mask]) -> Reading:
+def from_note(note: RtstructNote, rois: list[Roi], mask_of: Callable[[Roi], Mask]) -> Reading:
     """`mask_of` fills an ROI on the grid that the note's masks lie on."""
     reading = Reading(note.record, Drawing({}), [])
     written = {part.roi[1] for part in (*note.segments.values(), *note.prvs.values()) if part.roi}
 
-    def as_now(key: str, part: Part) -> Drawn:
+    def as_now(key: str, part: NotedStructure) -> Drawn:
         if part.roi is None:
             return part.drawn
         _, name, contours_key = part.roi

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctassist.io.picture import TILE, WARNING, WHITE, caption, plane_tile
-from ctassist.optic.doubts import DOUBTS
+from ctassist.optic.doubts import OPTIC_DOUBTS
 from ctassist.optic.review.descriptions import cautions, origin_text
 from ctassist.optic.review.record import Origin
 from ctassist.optic.review.structure_set import OpticContours
@@ -30,7 +30,7 @@ def report_lines(found: OpticContours) -> list[str]:
         origin = "" if contour.drawn_from is Origin.CT else origin_text(contour)
         lines.append(f"{figures}. {origin}" if origin else figures)
         # The combined pathway's other doubts stand with its parts.
-        own = [DOUBTS[doubt] for doubt in contour.doubts if doubt == "incomplete"]
+        own = [OPTIC_DOUBTS[doubt] for doubt in contour.doubts if doubt == "incomplete"]
         texts = own if contour.structure is COMBINED else cautions(contour)
         lines += [f"  Review: {text}" for text in texts]
     return lines

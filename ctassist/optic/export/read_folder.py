@@ -9,15 +9,16 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.errors import InputError
-from ctassist.io import read_image_header, read_segments
-from ctassist.io.results_folder import Json, Layout, ResultsFolder, ResultsState, digest
+from ctassist.io.images.files import read_image_header
+from ctassist.io.label_maps import read_segments
+from ctassist.io.results_folder import FolderLayout, Json, ResultsFolder, ResultsState, digest
 from ctassist.io.source_file import Source
 from ctassist.optic.export.read_rtstruct import read_rtstruct
 from ctassist.optic.review.checked import State
 from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
 from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.prv import layout_of, margin_of
-from ctassist.optic.review.record import FORMAT_VERSION, PrvRecord, Record, StructureRecord
+from ctassist.optic.review.record import FORMAT_VERSION, OpticRecord, PrvRecord, StructureRecord
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, GREY, PATHWAY, Structure, structures_by_id
 from ctassist.scan import Grid, Mask, Scan
@@ -52,7 +53,7 @@ def stored_structures(folder: Path) -> dict[str, Structure]:
     """Returns the structures that were contoured, by their segments' IDs. Any other segment is a user's own."""
     if results_folder(folder).record() is None:  # Release 0.2.0 drew nothing else.
         return structures_by_id(structure.name for structure in PATHWAY)
-    return structures_by_id(Record.from_json((folder / RECORD).read_bytes(), str(folder / RECORD)).structures)
+    return structures_by_id(OpticRecord.from_json((folder / RECORD).read_bytes(), str(folder / RECORD)).structures)
 
 
 def read_contours(folder: str | os.PathLike[str], scan: Scan) -> OpticContours:
@@ -70,7 +71,7 @@ def read_contours(folder: str | os.PathLike[str], scan: Scan) -> OpticContours:
     saved = results_folder(folder).record()
     if saved is None:
         return OpticContours(scan, *_read_without_record(folder, scan.grid))
-    record = Record.from_json((folder / RECORD).read_bytes(), str(folder / RECORD))
+    record = OpticRecord.from_json((folder / RECORD).read_bytes(), str(folder / RECORD))
     drawing = _read_drawing(folder, stored_grid(folder) or scan.grid)
     segments, prvs = dict(drawing.segments), dict(drawing.prvs)
     added = {key: drawn.name for key, drawn in segments.items() if key not in record.structures}
@@ -164,7 +165,7 @@ def _inspect_earlier(folder: Path) -> tuple[ResultsState, bool]:
     return ResultsState.DRAFT if is_unedited else ResultsState.EDITED, is_unedited
 
 
-LAYOUT = Layout(
+LAYOUT = FolderLayout(
     record=RECORD,
     masks=(MASKS, *PRVS.values()),
     exports=(TABLE, PICTURE, RTSTRUCT, SEG, UNION),
@@ -207,7 +208,7 @@ def _read_masks(path: Path, grid: Grid) -> dict[str, Drawn]:
     return found
 
 
-def _read_without_record(folder: Path, grid: Grid) -> tuple[Record, Drawing]:
+def _read_without_record(folder: Path, grid: Grid) -> tuple[OpticRecord, Drawing]:
     """Release 0.2.0 wrote no optic.json. Its table has the checks, and a volume that differs from it shows an edit."""
     drawing, records, prvs = _read_drawing(folder, grid), {}, {}
     if not (folder / TABLE).is_file():
@@ -235,4 +236,4 @@ def _read_without_record(folder: Path, grid: Grid) -> tuple[Record, Drawing]:
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError("damaged_record", path=str(folder / TABLE)) from error
-    return Record({}, records, prvs), drawing
+    return OpticRecord({}, records, prvs), drawing

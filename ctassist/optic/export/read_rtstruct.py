@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.io import ScanLike, read_scan, reopen
+from ctassist.io import ScanLike, read_scan
 from ctassist.io.dicom.headers import instance_uid, text_of
+from ctassist.io.dicom.read import reopen
 from ctassist.io.dicom.rtstruct_read import Roi, StructureSet, filled, on_grid
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.io.walking import files_under
@@ -19,7 +20,7 @@ from ctassist.optic.export.from_note import Reading, from_note
 from ctassist.optic.review.checked import State
 from ctassist.optic.review.drawing import Drawn, is_same_mask
 from ctassist.optic.review.margin import expand
-from ctassist.optic.review.note import Note
+from ctassist.optic.review.note import RtstructNote
 from ctassist.optic.review.prv import margin_of
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import COMBINED, GREY, PATHWAY
@@ -78,12 +79,12 @@ def order_of(found: StructureSet) -> tuple[str, str, str]:
     """A set's own time has whole seconds, and its note's is finer."""
     note = None
     with contextlib.suppress(InputError):  # A later release wrote it, which matters only if it is the latest.
-        note = Note.from_json(found.note, str(found.path))
+        note = RtstructNote.from_json(found.note, str(found.path))
     return found.made, note.written if note else "", found.saved
 
 
 def _read(found: StructureSet, scan: Scan) -> OpticContours:
-    note, rois, source = Note.from_json(found.note, str(found.path)), found.rois(), SourceSeries.of(scan)
+    note, rois, source = RtstructNote.from_json(found.note, str(found.path)), found.rois(), SourceSeries.of(scan)
     layout, is_resampled = source.layout, bool(note and note.resampled_shape)
     scan = in_form(scan, is_resampled)
     images, shapes = set(map(instance_uid, set(source.files))), (layout.shape, scan.grid.shape)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.masks import largest_piece
-from ctassist.optic.mr.views import View
+from ctassist.optic.mr.views import MrView
 from ctassist.optic.mr.windows import SELLA, points_of
 
 MIN_MASS_MM3 = 900.0
@@ -20,7 +20,7 @@ USUAL_REACH_MM = 6.0
 
 
 @dataclass(frozen=True, eq=False)
-class Sella:
+class MrSella:
     centre_mm: np.ndarray | None
     """Of the chiasm, in the MR's RAS. None if the MR does not show it."""
     probability: Field
@@ -30,7 +30,7 @@ class Sella:
     """The MR ends at the chiasm, or where it would be."""
 
 
-def read_sella(view: View) -> Sella:
+def read_sella(view: MrView) -> MrSella:
     mass, chiasm = view.probability("mass"), view.probability("chiasm").values
     in_mass = largest_piece(mass.values > 0.5)
     has_mass = in_mass.sum() * SELLA.grid.voxel_mm3 >= MIN_MASS_MM3
@@ -47,7 +47,7 @@ def read_sella(view: View) -> Sella:
     )
     is_cut = view.is_cut(voxels if is_seen else _where_it_would_be(in_mass))
     centre_mm = view.grid.to_ras(centre) if is_seen and not is_cut else None
-    return Sella(centre_mm, Field(chiasm, view.grid), mass if has_mass else None, confidence, is_cut)
+    return MrSella(centre_mm, Field(chiasm, view.grid), mass if has_mass else None, confidence, is_cut)
 
 
 def middle_of(chiasm: np.ndarray) -> np.ndarray:

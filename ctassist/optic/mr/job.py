@@ -12,13 +12,13 @@ from ctassist.optic.contouring.masks import combined_uncertainty
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.result import Outlines
 from ctassist.optic.mr import windows
-from ctassist.optic.mr.chiasm import Sella, read_sella
+from ctassist.optic.mr.chiasm import MrSella, read_sella
 from ctassist.optic.mr.locate import locate, size_of
 from ctassist.optic.mr.model import load_model
 from ctassist.optic.mr.organs import drawn, usual_mm3
 from ctassist.optic.mr.read import require_mr
 from ctassist.optic.mr.sequence import MAX_GREY_TO_WHITE, grey_to_white
-from ctassist.optic.mr.views import View, view_of
+from ctassist.optic.mr.views import MrView, view_of
 from ctassist.optic.mr.windows import MIRROR, moved, moved_grid
 from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT_HIPPOCAMPUS, ON_MR
 from ctassist.scan import Grid, Scan
@@ -86,18 +86,18 @@ def _require_thin(thickness_mm: float) -> None:
         raise InputError("mr_too_thick", thickness_mm=f"{thickness_mm:.3g}", limit_mm=MAX_THICKNESS_MM)
 
 
-def _thickness_doubts(view: View) -> tuple[str, ...]:
+def _thickness_doubts(view: MrView) -> tuple[str, ...]:
     return ("mr_thick",) if view.thickness_mm > THIN_MM else ()
 
 
-def _chiasm_doubts(sella: Sella, view: View) -> tuple[str, ...]:
+def _chiasm_doubts(sella: MrSella, view: MrView) -> tuple[str, ...]:
     mass = ("mr_mass",) if sella.mass else ()
     if sella.centre_mm is None:
         return (*mass, "mr_ends" if sella.is_cut else "mr_unsure")
     return mass + _thickness_doubts(view)
 
 
-def _placed(sella: Sella | None, mr_to_ct: np.ndarray) -> PlacedChiasm | None:
+def _placed(sella: MrSella | None, mr_to_ct: np.ndarray) -> PlacedChiasm | None:
     if sella is None or sella.centre_mm is None:
         return None
     grid = moved_grid(sella.probability.grid, mr_to_ct)

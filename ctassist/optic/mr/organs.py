@@ -7,7 +7,7 @@ from ctassist.optic.contouring.checks import least_certain_mm
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.masks import FAINT, Draft, box_of, in_box, inside, largest_piece, start_of
 from ctassist.optic.contouring.result import Contour
-from ctassist.optic.mr.views import View
+from ctassist.optic.mr.views import MrView
 from ctassist.optic.mr.windows import moved_grid
 from ctassist.optic.structures import BRAINSTEM, Structure
 from ctassist.scan import Grid, Mask
@@ -29,7 +29,7 @@ def usual_mm3(size: float) -> dict[str, list[float]]:
 
 
 def drawn(
-    structure: Structure, view: View, mr_to_ct: np.ndarray, grid: Grid, size: float
+    structure: Structure, view: MrView, mr_to_ct: np.ndarray, grid: Grid, size: float
 ) -> tuple[Contour, Draft | None]:
     """Returns the organ on the CT's grid. It is empty, and has no draft, if the MR does not show it."""
     organ = structure.organ.key

@@ -10,11 +10,11 @@ from ctassist.errors import InputError
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.mr import search
 from ctassist.optic.mr.read import require_mr
-from ctassist.optic.mr.verdict import NO_EVIDENCE, Evidence, evidence
+from ctassist.optic.mr.verdict import NO_EVIDENCE, FitEvidence, evidence
 from ctassist.optic.mr.volume import averaged, middle_of_head_mm, seen_on
 from ctassist.optic.mr.windows import affine, moved, moved_grid
-from ctassist.scan import Grid, Point, Scan, ras_to_lps
-from ctassist.scan.grid import as_point
+from ctassist.scan import Grid, Point, Scan
+from ctassist.scan.grid import as_point, ras_to_lps
 from ctassist.worker.job import Job, in_worker
 
 REACH_MM = 95.0
@@ -33,7 +33,7 @@ MIN_SLICES = 8
 @dataclass(frozen=True, eq=False)
 class Fit:
     mr_to_ct: np.ndarray
-    evidence: Evidence
+    evidence: FitEvidence
 
 
 def registering_mr(

@@ -24,7 +24,7 @@ MIN_HOLDING_ABOVE_CHANCE, MIN_STANDARD_ERRORS = 0.07, 3.0
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FitEvidence:
     parts: int
     """Cubes of the head that both scans show."""
     holding: float
@@ -46,10 +46,10 @@ class Evidence:
         return bool(holding - CHANCE_HOLDING >= max(MIN_HOLDING_ABOVE_CHANCE, MIN_STANDARD_ERRORS * error))
 
 
-NO_EVIDENCE = Evidence(0, 0, 0, 0)
+NO_EVIDENCE = FitEvidence(0, 0, 0, 0)
 
 
-def evidence(ct: Field, mr: Field, ct_to_mr: np.ndarray, ct_to_mirrored: np.ndarray) -> Evidence:
+def evidence(ct: Field, mr: Field, ct_to_mr: np.ndarray, ct_to_mirrored: np.ndarray) -> FitEvidence:
     edges = _Edges(ct)
     own, mirrored = (edges.agreement(seen_on(mr, moved_grid(ct.grid, pose))) for pose in (ct_to_mr, ct_to_mirrored))
     is_shown = ~np.isnan(own[0] + mirrored[0])
@@ -59,7 +59,7 @@ def evidence(ct: Field, mr: Field, ct_to_mr: np.ndarray, ct_to_mirrored: np.ndar
     holding = (scores.argmax(1) == 0).mean(1)
     gains = scores[0, 0] - scores[1, 0]
     handedness = gains.mean() * np.sqrt(len(gains)) / (gains.std() + 1e-9)
-    return Evidence(len(gains), float(holding[0]), float(holding[1]), float(handedness))
+    return FitEvidence(len(gains), float(holding[0]), float(holding[1]), float(handedness))
 
 
 class _Edges:

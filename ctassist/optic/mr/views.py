@@ -8,14 +8,14 @@ from scipy import ndimage
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.mr.model import Model
 from ctassist.optic.mr.volume import averaged, corners_mm, seen_on
-from ctassist.optic.mr.windows import HIPPOCAMPUS, OUTPUTS, Window, moved_grid, normalised
+from ctassist.optic.mr.windows import HIPPOCAMPUS, OUTPUTS, MrWindow, moved_grid, normalised
 from ctassist.scan import Grid, Scan
 
 EDGE_VOXELS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class MrView:
     grid: Grid
     """The window, in the MR's RAS."""
     opinions: dict[str, np.ndarray]
@@ -34,7 +34,7 @@ class View:
         return bool(self.is_blank.any() and ndimage.maximum_filter(self.is_blank, 2 * EDGE_VOXELS + 1)[voxels].any())
 
 
-def view_of(mr: Scan, window: Window, pose: np.ndarray, model: Model) -> View:
+def view_of(mr: Scan, window: MrWindow, pose: np.ndarray, model: Model) -> MrView:
     grid = moved_grid(window.grid, pose)
     wider = grid.crop(tuple(slice(0, length + 1) for length in grid.shape))
     signal, thickness_mm = _signal_on(mr, wider)
@@ -48,7 +48,7 @@ def view_of(mr: Scan, window: Window, pose: np.ndarray, model: Model) -> View:
     opinions = {
         name: np.stack([first[place], second[place]]) for place, name in enumerate(OUTPUTS) if name in window.outputs
     }
-    return View(grid, opinions, _blank(signal[:-1, :-1, :-1]), thickness_mm)
+    return MrView(grid, opinions, _blank(signal[:-1, :-1, :-1]), thickness_mm)
 
 
 def _signal_on(mr: Scan, grid: Grid) -> tuple[np.ndarray, float]:

@@ -21,7 +21,7 @@ BRIGHTEST = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class MrWindow:
     grid: Grid
     """In the atlas."""
     outputs: tuple[str, ...]
@@ -39,10 +39,10 @@ def _steps_mm(spacing_mm: tuple[float, ...], pitch_degrees: float = 0) -> np.nda
 
 HEAD = centred_grid((40, 40, 32), (0, 0, 5), _steps_mm((4.5, 4.5, 4.5)))
 HEAD_CELLS = centred_grid((20, 20, 16), (0, 0, 5), 2 * HEAD.steps_mm)
-SELLA = Window(centred_grid(SHAPE, (0, 22, 2), _steps_mm((1.1, 1.15, 1.15))), ("chiasm", "mass"))
-HIPPOCAMPUS = Window(centred_grid(SHAPE, (24, -2, 1), _steps_mm((1.3, 1.0, 1.1), 65)), ("hippocampus",))
+SELLA = MrWindow(centred_grid(SHAPE, (0, 22, 2), _steps_mm((1.1, 1.15, 1.15))), ("chiasm", "mass"))
+HIPPOCAMPUS = MrWindow(centred_grid(SHAPE, (24, -2, 1), _steps_mm((1.3, 1.0, 1.1), 65)), ("hippocampus",))
 """The right one, along its long axis. The left is seen in a mirror."""
-BRAINSTEM = Window(centred_grid(SHAPE, (0, -5, -22), _steps_mm((2.1, 1.4, 1.4), -10)), ("brainstem", "midbrain"))
+BRAINSTEM = MrWindow(centred_grid(SHAPE, (0, -5, -22), _steps_mm((2.1, 1.4, 1.4), -10)), ("brainstem", "midbrain"))
 
 
 def moved(points_mm: np.ndarray, matrix: np.ndarray) -> np.ndarray:

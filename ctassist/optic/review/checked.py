@@ -10,12 +10,12 @@ from ctassist.optic.contouring.checks import size_doubts
 from ctassist.optic.doubts import NOTICES
 from ctassist.optic.review.drawing import Drawing, Drawn
 from ctassist.optic.review.gaps import open_gaps_mm, pieces_of
-from ctassist.optic.review.record import CombinedRecord, Origin, Record, Review, joined_weights
+from ctassist.optic.review.record import CombinedRecord, OpticRecord, Origin, Review, joined_weights
 from ctassist.optic.structures import BRAINSTEM, BY_NAME, CHIASM, COMBINED, NERVE, ON_MR, PATHWAY, Colour, Structure
 from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
 from ctassist.scan.scan import Scan
-from ctassist.scan.slices import Layout
+from ctassist.scan.slices import SliceLayout
 
 SIZE_DOUBTS = ("not_found", "unusual_volume", "asymmetric")
 GAP_DOUBTS = ("gap", "edited_gap")
@@ -69,7 +69,9 @@ class CheckedContour:
         return State.EDITED if self.edited else State.AUTOMATIC
 
 
-def check_contours(scan: Scan, record: Record, drawing: Drawing, slices: Layout | None) -> tuple[CheckedContour, ...]:
+def check_contours(
+    scan: Scan, record: OpticRecord, drawing: Drawing, slices: SliceLayout | None
+) -> tuple[CheckedContour, ...]:
     """Checks the structures that a record lists. One whose segment was deleted counts as empty."""
     drawn = {}
     for name in record.structures:
@@ -161,7 +163,7 @@ def combine(contours: Sequence[CheckedContour], saved: CombinedRecord, scan: Sca
 
 
 def _with_context(
-    doubts: list[str], structure: Structure, origin: Origin, drawn: Mapping[str, Drawn], record: Record
+    doubts: list[str], structure: Structure, origin: Origin, drawn: Mapping[str, Drawn], record: OpticRecord
 ) -> list[str]:
     """Adds what follows from where a structure came from, and from the state of the chiasm."""
     is_filled = drawn[structure.name].mask.count > 0
@@ -175,7 +177,7 @@ def _with_context(
     return [*doubts, notice] if notice and is_filled else doubts
 
 
-def _usual(record: Record) -> dict[str, list[float]]:
+def _usual(record: OpticRecord) -> dict[str, list[float]]:
     """A brainstem that the scan cuts is never too small."""
     usual, brainstem = dict(record.usual), record.structures.get(BRAINSTEM.name)
     if brainstem and {"scan_ends", "mr_ends"}.intersection(brainstem.doubts) and "brainstem_mm3" in usual:
@@ -183,7 +185,7 @@ def _usual(record: Record) -> dict[str, list[float]]:
     return usual
 
 
-def _volume_mm3(mask: Mask, scan: Scan, slices: Layout | None) -> float:
+def _volume_mm3(mask: Mask, scan: Scan, slices: SliceLayout | None) -> float:
     """One grid cannot fit an uneven series at both the orbits and the brainstem, so there each slice has its own."""
     if slices is None or slices.is_even:
         return mask.count * scan.grid.voxel_mm3

@@ -1,6 +1,6 @@
 """What a planner is asked about before an export."""
 
-from ctassist.optic.doubts import DOUBTS, GRAVE
+from ctassist.optic.doubts import GRAVE, OPTIC_DOUBTS
 from ctassist.optic.review.descriptions import gap_text, prv_text
 from ctassist.optic.review.record import Origin
 from ctassist.optic.review.structure_set import OpticContours
@@ -18,9 +18,9 @@ def alerts(contours: OpticContours, tr: Translate = english) -> list[str]:
     lines = contours.shortfalls(tr)
     for contour in contours.structures:
         # The chiasm's own line says that there is none.
-        grave = [tr(DOUBTS[doubt]) for doubt in GRAVE if doubt in contour.doubts and doubt != "no_chiasm"]
+        grave = [tr(OPTIC_DOUBTS[doubt]) for doubt in GRAVE if doubt in contour.doubts and doubt != "no_chiasm"]
         if contour.drawn_from is Origin.CT and contour.structure is CHIASM and NOT_ON_MR & set(contour.doubts):
-            grave.append(tr(DOUBTS["ct_instead"]))
+            grave.append(tr(OPTIC_DOUBTS["ct_instead"]))
         if grave and contour.mask.count and not contour.review:
             lines.append(f"{contour.name}: {' '.join(grave)}")
     return lines
@@ -36,7 +36,7 @@ def export_concerns(contours: OpticContours, tr: Translate = english) -> list[st
             lines.append(f"{contour.name}: {tr(EMPTY)}")
             continue
         if "incomplete" in contour.doubts:
-            lines.append(f"{contour.name}: {tr(DOUBTS['incomplete'])}")
+            lines.append(f"{contour.name}: {tr(OPTIC_DOUBTS['incomplete'])}")
         elif contour.open_gaps_mm:
             lines.append(f"{contour.name}: {gap_text(contour, tr)}")
         prv = contours.prvs.get(contour.structure.name)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ctassist.optic.doubts import BEYOND_THE_SCAN, DOUBTS, GRAVE, LASTING, by_seriousness
+from ctassist.optic.doubts import BEYOND_THE_SCAN, GRAVE, LASTING, OPTIC_DOUBTS, by_seriousness
 from ctassist.optic.review.checked import GAP_DOUBTS, CheckedContour
 from ctassist.optic.review.margin import Rounding, margin_text
 from ctassist.optic.review.prv import Prv
-from ctassist.optic.review.record import Origin, Record
+from ctassist.optic.review.record import OpticRecord, Origin
 from ctassist.optic.structures import CHIASM, COMBINED
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
@@ -83,7 +83,7 @@ def cautions(contour: CheckedContour, tr: Translate = english) -> list[str]:
     return [tr(TEXTS["missing"]), *reasons, *([] if sentences.keys() & BEYOND_THE_SCAN else [tr(TEXTS[advice])])]
 
 
-def shortfalls(missing: Sequence[CheckedContour], record: Record, tr: Translate = english) -> list[str]:
+def shortfalls(missing: Sequence[CheckedContour], record: OpticRecord, tr: Translate = english) -> list[str]:
     """Returns a line for whatever was asked for and is not there. Structures that share a reason share a line."""
     names: dict[str, list[str]] = {}
     for contour in sorted(missing, key=lambda contour: contour.structure is not CHIASM):
@@ -134,6 +134,6 @@ def _description(contour: CheckedContour, subject: str) -> str:
 
 def _sentences(contour: CheckedContour, tr: Translate) -> dict[str, str]:
     """By doubt, the most serious first. Gaps and modelled stretches are measured on the mask as it is."""
-    texts = {doubt: tr(DOUBTS.get(doubt, doubt)) for doubt in contour.doubts if doubt not in GAP_DOUBTS}
+    texts = {doubt: tr(OPTIC_DOUBTS.get(doubt, doubt)) for doubt in contour.doubts if doubt not in GAP_DOUBTS}
     texts |= {"edited_gap": gap_text(contour, tr), "modelled": modelled_text(contour, tr)}
     return {doubt: texts[doubt] for doubt in by_seriousness(texts) if texts[doubt]}

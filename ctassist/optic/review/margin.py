@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ctassist.errors import InputError
 from ctassist.scan.grid import Reorientation
 from ctassist.scan.mask import Mask
-from ctassist.scan.slices import Layout
+from ctassist.scan.slices import SliceLayout
 
 MAX_MARGIN_MM = 15.0
 SHORTFALL = 0.05
@@ -65,7 +65,7 @@ def margin_text(margin_mm: Margin) -> str:
     return " x ".join(f"{mm:g}" for mm in np.atleast_1d(margin_mm))
 
 
-def expand(organ: Mask, layout: Layout, margin_mm: Margin, rounding: Rounding = Rounding.OUTWARD) -> Expansion:
+def expand(organ: Mask, layout: SliceLayout, margin_mm: Margin, rounding: Rounding = Rounding.OUTWARD) -> Expansion:
     """Returns what lies within a margin of an organ's voxels. Margins by axis are the radii of an ellipsoid."""
     margins_mm = _by_array_axis(checked_margin(margin_mm), layout)
     widest_mm = float(margins_mm.max())
@@ -95,7 +95,7 @@ def expand(organ: Mask, layout: Layout, margin_mm: Margin, rounding: Rounding = 
     return Expansion(mask, depth_mm[tuple(map(slice, first, first + mask.voxels.shape + (0, 2, 2)))])
 
 
-def achieved_mm(organ: Mask, prv: Mask, layout: Layout) -> tuple[float, ...]:
+def achieved_mm(organ: Mask, prv: Mask, layout: SliceLayout) -> tuple[float, ...]:
     """Measures how far a PRV's voxels reach beyond its organ's: left-right, front-back and up-down.
 
     Each is the smaller of the two ends, so it shows where the scan cuts the margin short.
@@ -113,7 +113,7 @@ def achieved_mm(organ: Mask, prv: Mask, layout: Layout) -> tuple[float, ...]:
     return tuple(by_array_axis[list(Reorientation.towards(layout.grid).order[::-1])].tolist())
 
 
-def reaches(organ: Mask, voxels: Mask, layout: Layout, margin_mm: Margin) -> bool:
+def reaches(organ: Mask, voxels: Mask, layout: SliceLayout, margin_mm: Margin) -> bool:
     """Tells whether the centre of any of these voxels lies clearly within the margin of an organ's voxel's centre."""
     if not voxels.count:
         return False
@@ -130,14 +130,14 @@ def _by_patient_axis(margin_mm: MarginLike) -> np.ndarray:
     return by_axis.reshape(3) if by_axis.ndim else by_axis.repeat(3)
 
 
-def _by_array_axis(margin_mm: Margin, layout: Layout) -> np.ndarray:
+def _by_array_axis(margin_mm: Margin, layout: SliceLayout) -> np.ndarray:
     """Each of the scan's axes takes the margin of the patient's axis that it is nearest to."""
     margins_mm = np.empty(3)
     margins_mm[list(Reorientation.towards(layout.grid).order[::-1])] = _by_patient_axis(margin_mm)
     return margins_mm.clip(NO_MARGIN_MM)
 
 
-def _faces_mm(layout: Layout) -> np.ndarray:
+def _faces_mm(layout: SliceLayout) -> np.ndarray:
     """The heights at which one slice ends and the next begins, and the scan's two ends."""
     heights = layout.heights_mm
     if len(heights) == 1:
@@ -146,7 +146,7 @@ def _faces_mm(layout: Layout) -> np.ndarray:
     return (beyond[:-1] + beyond[1:]) / 2
 
 
-def _radii_mm(layout: Layout, k: int, margins_mm: np.ndarray, rounding: Rounding) -> dict[int, float]:
+def _radii_mm(layout: SliceLayout, k: int, margins_mm: np.ndarray, rounding: Rounding) -> dict[int, float]:
     """How wide the margin round slice `k` is in each slice that it reaches, in the measure of `_distance_mm`."""
     heights, faces = layout.heights_mm, _faces_mm(layout)
     to_centres = np.maximum(np.maximum(faces[k] - heights, heights - faces[k + 1]), 0)

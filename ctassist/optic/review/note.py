@@ -12,14 +12,14 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.review.drawing import Drawn
-from ctassist.optic.review.record import Record
+from ctassist.optic.review.record import OpticRecord
 from ctassist.scan import Mask
 
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Part:
+class NotedStructure:
     """An organ, a PRV, the combined pathway or a segment of the user's."""
 
     drawn: Drawn
@@ -30,17 +30,17 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Note:
+class RtstructNote:
     written: str
     """ISO 8601, in UTC."""
     shape: tuple[int, ...]
     """Of the CT's own slices."""
     resampled_shape: tuple[int, ...] | None
     """Set if the masks lie on the resampling of a tilted or uneven series."""
-    record: Record
+    record: OpticRecord
     """Its reviews are those that held."""
-    segments: Mapping[str, Part]
-    prvs: Mapping[str, Part]
+    segments: Mapping[str, NotedStructure]
+    prvs: Mapping[str, NotedStructure]
     modelled: Mapping[str, Mask]
 
     def to_json(self) -> str:
@@ -57,7 +57,7 @@ class Note:
         return json.dumps(saved, separators=(",", ":"), default=int)
 
     @classmethod
-    def from_json(cls, text: str, source: str) -> "Note | None":
+    def from_json(cls, text: str, source: str) -> "RtstructNote | None":
         """Returns None if there is none, or an archive has cut or blanked it. `source` is for refusals."""
         try:
             saved = json.loads(text)
@@ -69,7 +69,7 @@ class Note:
                 written=str(saved["written"]),
                 shape=shape,
                 resampled_shape=resampled,
-                record=Record.from_json(json.dumps(saved["record"]), source),
+                record=OpticRecord.from_json(json.dumps(saved["record"]), source),
                 segments={key: _loaded(row, within) for key, row in saved["segments"].items()},
                 prvs={key: _loaded(row, within) for key, row in saved["prvs"].items()},
                 modelled={key: _unpacked(row, within) for key, row in saved["modelled"].items()},
@@ -82,17 +82,19 @@ class Note:
         return None
 
 
-def _saved(part: Part) -> dict[str, object]:
+def _saved(part: NotedStructure) -> dict[str, object]:
     drawn = part.drawn
     saved = {"name": drawn.name, "colour": drawn.colour, "terminology": drawn.terminology, "roi": part.roi}
     return saved | {"mask": _packed(drawn.mask) if part.has_mask else None}
 
 
-def _loaded(row: dict[str, Any], within: tuple[int, ...]) -> Part:
+def _loaded(row: dict[str, Any], within: tuple[int, ...]) -> NotedStructure:
     mask = _unpacked(row["mask"], within) if row["mask"] else Mask.empty()
     red, green, blue = map(float, row["colour"])
     roi = row["roi"] and (int(row["roi"][0]), str(row["roi"][1]), str(row["roi"][2]))
-    return Part(Drawn(str(row["name"]), (red, green, blue), mask, str(row["terminology"])), roi, bool(row["mask"]))
+    return NotedStructure(
+        Drawn(str(row["name"]), (red, green, blue), mask, str(row["terminology"])), roi, bool(row["mask"])
+    )
 
 
 def _packed(mask: Mask) -> dict[str, object]:

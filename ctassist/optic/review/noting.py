@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from ctassist.optic.review.checked import CheckedContour
 from ctassist.optic.review.drawing import Drawing, Drawn, is_same_mask
-from ctassist.optic.review.note import Note, Part
+from ctassist.optic.review.note import NotedStructure, RtstructNote
 from ctassist.optic.review.prv import Prv
-from ctassist.optic.review.record import Record
+from ctassist.optic.review.record import OpticRecord
 from ctassist.optic.structures import COMBINED, EXPORTABLE
 from ctassist.scan import Mask
 
@@ -17,25 +17,27 @@ Exported = Mapping[str, tuple[Mask, tuple[int, str, str]]]
 
 
 def note_of(
-    record: Record,
+    record: OpticRecord,
     drawing: Drawing,
     structures: Sequence[CheckedContour],
     prvs: Mapping[str, Prv],
     exported: Exported,
     shapes: tuple[tuple[int, ...], tuple[int, ...] | None],
-) -> Note:
+) -> RtstructNote:
     """An organ that is unticked is kept, since the others' checks rest on it. A segment of the user's is not."""
 
-    def part(key: str, drawn: Drawn) -> Part:
+    def part(key: str, drawn: Drawn) -> NotedStructure:
         mask, roi = exported.get(key, (None, None))
         is_in_contours = mask is not None and not shapes[1] and is_same_mask(mask, drawn.mask)
-        return Part(replace(drawn, terminology="") if key in record.structures else drawn, roi, not is_in_contours)
+        return NotedStructure(
+            replace(drawn, terminology="") if key in record.structures else drawn, roi, not is_in_contours
+        )
 
     kept = {key: drawn for key, drawn in drawing.segments.items() if key in record.structures or key in exported}
     segments = {key: part(key, drawn) for key, drawn in kept.items()}
     if record.combined and COMBINED.name in exported:
         looks = Drawn(record.combined.name, record.combined.colour, Mask.empty())
-        segments[COMBINED.name] = Part(looks, exported[COMBINED.name][1], has_mask=False)
+        segments[COMBINED.name] = NotedStructure(looks, exported[COMBINED.name][1], has_mask=False)
 
     prv_parts, prv_records = {}, {}
     for name, saved in record.prvs.items():
@@ -44,10 +46,10 @@ def note_of(
             prv_parts[name] = part(prv.key, Drawn(prv.name, prv.colour, prv.mask))
             prv_records[name] = replace(saved, shape_key="" if prv.kept_as_drawn else prv.mask.shape_key)
         elif name in drawing.prvs:  # Its organ is empty.
-            prv_parts[name], prv_records[name] = Part(drawing.prvs[name], None, has_mask=True), saved
+            prv_parts[name], prv_records[name] = NotedStructure(drawing.prvs[name], None, has_mask=True), saved
     reviews = {contour.structure.name: contour.review for contour in structures}
     held = {name: replace(saved, review=reviews[name]) for name, saved in record.structures.items()}
-    return Note(
+    return RtstructNote(
         datetime.now(UTC).isoformat(timespec="microseconds"),
         *shapes,
         replace(record, structures=held, prvs=prv_records, left_out=record.left_out.intersection(EXPORTABLE)),

@@ -12,7 +12,7 @@ from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.record import PrvRecord
 from ctassist.optic.structures import Colour
 from ctassist.scan import Grid, Mask
-from ctassist.scan.slices import Layout
+from ctassist.scan.slices import SliceLayout
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ def grow(mask: Mask, grid: Grid, margin_mm: float) -> Mask:
     return expand(mask, layout_of(grid), margin_mm).mask
 
 
-def layout_of(grid: Grid) -> Layout:
+def layout_of(grid: Grid) -> SliceLayout:
     """Returns a regular grid as slices."""
     positions_mm = grid.origin_mm + np.outer(np.arange(grid.shape[0]), grid.steps_mm[0])
-    return Layout(grid.shape[1:], positions_mm, grid.steps_mm[1:], float(grid.spacing_mm[0]))
+    return SliceLayout(grid.shape[1:], positions_mm, grid.steps_mm[1:], float(grid.spacing_mm[0]))
 
 
-def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: Layout, rounding: Rounding) -> Prv:
+def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: SliceLayout, rounding: Rounding) -> Prv:
     """Returns the PRV that an export would hold: the drawn one if it was edited, else one built from the organ."""
     mask, kept, holds = drawn.mask, False, True
     is_as_built = drawn.mask.shape_key == saved.shape_key
@@ -67,7 +67,7 @@ def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: L
     return Prv(organ, drawn.name, drawn.colour, mask, saved.margin_mm, rounding, achieved, kept, holds)
 
 
-def margin_of(name: str, organ: Mask, prv: Drawn, layout: Layout) -> float:
+def margin_of(name: str, organ: Mask, prv: Drawn, layout: SliceLayout) -> float:
     """For a PRV without a record: the whole margin that its name states, or else its narrowest reach."""
     for margin_mm in range(1, round(MAX_MARGIN_MM) + 1):
         if prv.name == prv_name(name, margin_mm) != prv_name(name, 0.5):

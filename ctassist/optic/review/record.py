@@ -69,7 +69,7 @@ class CombinedRecord:
 
 
 @dataclass(frozen=True)
-class Record:
+class OpticRecord:
     usual: Mapping[str, list[float]]
     """The ranges that volumes are checked against."""
     structures: Mapping[str, StructureRecord]
@@ -108,7 +108,7 @@ class Record:
         }
 
     @classmethod
-    def from_json(cls, text: str | bytes, source: str) -> "Record":
+    def from_json(cls, text: str | bytes, source: str) -> "OpticRecord":
         """Reads a record. `source` names where it came from, for refusals."""
         try:
             saved = json.loads(text)

@@ -11,10 +11,10 @@ from ctassist.optic.review.names import partial_name
 from ctassist.optic.review.prv import Prv
 from ctassist.optic.review.record import Origin
 from ctassist.optic.structures import Structure, structure_named
-from ctassist.scan import Mask, Segment
+from ctassist.scan import Mask
 from ctassist.scan.codes import Terminology
-from ctassist.scan.segment import Algorithm, RoiType
-from ctassist.scan.slices import Layout
+from ctassist.scan.segment import Algorithm, RoiType, Segment
+from ctassist.scan.slices import SliceLayout
 
 
 def export_name(name: str, organ: CheckedContour) -> str:
@@ -87,7 +87,7 @@ def prv_segment(prv: Prv) -> Segment:
     )
 
 
-def built_prv_segment(prv: Prv, organ: Mask, layout: Layout) -> Segment:
+def built_prv_segment(prv: Prv, organ: Mask, layout: SliceLayout) -> Segment:
     """A PRV built from its organ on the slices that are exported, with its true outline between the pixels."""
     grown = expand(organ, layout, prv.margin_mm, prv.rounding)
     built = replace(prv, mask=grown.mask, achieved_mm=achieved_mm(organ, grown.mask, layout))

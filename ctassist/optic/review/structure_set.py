@@ -21,7 +21,7 @@ from ctassist.optic.review.names import MAX_LENGTH, require_names
 from ctassist.optic.review.noting import note_of
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.prv import Prv, current_prv, layout_of
-from ctassist.optic.review.record import CombinedRecord, PrvRecord, Record, Review
+from ctassist.optic.review.record import CombinedRecord, OpticRecord, PrvRecord, Review
 from ctassist.optic.structures import (
     CHIASM,
     COMBINED,
@@ -32,8 +32,9 @@ from ctassist.optic.structures import (
     chosen_structures,
     structure_named,
 )
-from ctassist.scan import Grid, Mask, Scan, Segment, Slices
-from ctassist.scan.slices import Layout
+from ctassist.scan import Grid, Mask, Scan, Slices
+from ctassist.scan.segment import Segment
+from ctassist.scan.slices import SliceLayout
 from ctassist.wording import Translate, english
 
 if TYPE_CHECKING:
@@ -57,13 +58,13 @@ class OpticContours:
     """
 
     scan: Scan = field(repr=False)
-    record: Record = field(repr=False)
+    record: OpticRecord = field(repr=False)
     drawing: Drawing = field(repr=False)
     uncertainty: np.ndarray | None = field(default=None, repr=False)
     """From 0 where the network is certain to 1 where its probability is one half. Results folders do not keep it."""
     uncertainty_start: tuple[int, ...] = field(default=(0, 0, 0), repr=False)
     """The scan's array index of `uncertainty[0, 0, 0]`."""
-    slices: Layout | None = field(default=None, repr=False)
+    slices: SliceLayout | None = field(default=None, repr=False)
     """Where the scan's slices lie, if its grid only approximates that, as in Slicer for an uneven series."""
     source: Scan | Slices | None = field(default=None, repr=False)
     """The DICOM series, if `scan` does not name it."""
@@ -120,7 +121,7 @@ class OpticContours:
         return shortfalls(self.missing, self.record, tr)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> SliceLayout:
         return self.slices or layout_of(self.scan.grid)
 
     @property

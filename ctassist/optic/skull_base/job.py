@@ -7,7 +7,7 @@ from ctassist.optic.contouring.inputs import overview
 from ctassist.optic.contouring.result import Outlines
 from ctassist.optic.skull_base.locate import find_skull_base
 from ctassist.optic.skull_base.outline import outline_skull_base
-from ctassist.optic.skull_base.region import Region, region_box
+from ctassist.optic.skull_base.region import SkullBaseRegion, region_box
 from ctassist.scan import Box, Scan
 from ctassist.worker.job import Job, in_worker
 
@@ -26,5 +26,5 @@ def drawing_skull_base(
     if scan_near:
         near = scan_near(region_box(scan.grid, frame))
         scan, frame = near, frame.moved(scan.grid, near.grid)
-    outlines = yield from in_worker(outline_skull_base, Region.around(scan, frame), weights, tuple(names))
+    outlines = yield from in_worker(outline_skull_base, SkullBaseRegion.around(scan, frame), weights, tuple(names))
     return outlines.checked_against(scan)

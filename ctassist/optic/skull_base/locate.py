@@ -13,7 +13,7 @@ from scipy import ndimage
 from ctassist.errors import InputError
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.skull_base.frame import Frame
-from ctassist.optic.skull_base.model import FINDER_JOB, Network, load_network
+from ctassist.optic.skull_base.model import FINDER_JOB, SkullBaseNetwork, load_network
 from ctassist.optic.skull_base.windows import (
     FINDER,
     FINDER_REACH_MM,
@@ -57,7 +57,7 @@ def find_skull_base(overview: Field, weights: Path | None = None) -> Frame:
     return max(credible, key=lambda sighting: sighting.cells).frame
 
 
-def sightings(overview: Field, finder: Network) -> list[Sighting]:
+def sightings(overview: Field, finder: SkullBaseNetwork) -> list[Sighting]:
     """Looks along the body, and then closely at the likeliest places, each time in the frame that was last found."""
     field = finder_field(overview)
     first = [_look(field, [frame], finder) for frame in _along_body(field)]
@@ -89,7 +89,7 @@ def _along_body(field: Field) -> list[Frame]:
     ]
 
 
-def _look(field: Field, views: list[Frame], finder: Network) -> Sighting | None:
+def _look(field: Field, views: list[Frame], finder: SkullBaseNetwork) -> Sighting | None:
     """Fits one frame to the finder's answers in windows that lie as `views` say. None if there are too few."""
     windows = [FINDER.grid(view) for view in views]
     shown = [finder_channels(field.on(window), in_scan(window, field.grid)) for window in windows]

@@ -16,7 +16,7 @@ PIPELINES = {
 }
 
 
-class Network:
+class SkullBaseNetwork:
     def __init__(self, weights: Weights) -> None:
         self.name = weights.name
         try:
@@ -43,16 +43,16 @@ def weights_file(weights: Path | None, job: str) -> Path:
     return path if path.exists() else SHIPPED / path.name
 
 
-def _read(path: Path, job: str) -> Network:
-    return Network(load_weights(path, job))
+def _read(path: Path, job: str) -> SkullBaseNetwork:
+    return SkullBaseNetwork(load_weights(path, job))
 
 
-def load_network(weights: Path | None, job: str) -> Network:
+def load_network(weights: Path | None, job: str) -> SkullBaseNetwork:
     """Reads the network again only if its file has changed."""
     path = weights_file(weights, job)
     return cached_model(_read, path, job, files=[path])
 
 
-def load_model(weights: Path | None = None) -> dict[str, Network]:
+def load_model(weights: Path | None = None) -> dict[str, SkullBaseNetwork]:
     """Returns all three networks, by job."""
     return {job: load_network(weights, job) for job in JOBS}

@@ -24,9 +24,9 @@ from ctassist.optic.contouring.masks import (
 from ctassist.optic.contouring.result import Contour, Outlines
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.lesions import MIN_LESION_MM3, lesion_mm3
-from ctassist.optic.skull_base.model import EAR_JOB, STEM_JOB, Network, load_model
+from ctassist.optic.skull_base.model import EAR_JOB, STEM_JOB, SkullBaseNetwork, load_model
 from ctassist.optic.skull_base.predict import Seen, see_brainstem, see_cochlea, shows_cochlea
-from ctassist.optic.skull_base.region import Region, within
+from ctassist.optic.skull_base.region import SkullBaseRegion, within
 from ctassist.optic.skull_base.windows import BRAIN_HU, EAR, ear_frame
 from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA, Structure
 from ctassist.scan import Grid, Mask
@@ -53,7 +53,7 @@ class _Answer(NamedTuple):
     """Without a draft, they say why there is none."""
 
 
-def outline_skull_base(region: Region, weights: Path | None, names: Sequence[str]) -> Outlines:
+def outline_skull_base(region: SkullBaseRegion, weights: Path | None, names: Sequence[str]) -> Outlines:
     """Draws and checks the structures that `names` lists. None of them depends on which others are asked for."""
     model, head_size = load_model(weights), region.head_size
     answers = {BRAINSTEM: _brainstem(model[STEM_JOB], region)}
@@ -74,7 +74,7 @@ def outline_skull_base(region: Region, weights: Path | None, names: Sequence[str
     return Outlines(contours, uncertainty, tuple((start + region.start).tolist()), weights_name, usual, head_size)
 
 
-def _brainstem(network: Network, region: Region) -> _Answer:
+def _brainstem(network: SkullBaseNetwork, region: SkullBaseRegion) -> _Answer:
     seen, frame = see_brainstem(network, region), region.frame
     if seen.volume_mm3 >= MIN_STEM_MM3 * frame.size**3:
         draft = _draft(seen, region.grid, STEM_LEVEL)
@@ -85,7 +85,7 @@ def _brainstem(network: Network, region: Region) -> _Answer:
     return _Answer(None, ("not_found" if np.mean(held) > 0.2 else "outside_scan",))
 
 
-def _recalibrated_brainstem(network: Network, region: Region) -> _Answer | None:
+def _recalibrated_brainstem(network: SkullBaseNetwork, region: SkullBaseRegion) -> _Answer | None:
     """None if the brain's HU are plausible as they are."""
     points_mm = region.frame.to_ras(STEM_LINE)
     offset_hu = brain_offset_hu(region.image.at(points_mm)[region.holds(points_mm)])
@@ -95,7 +95,7 @@ def _recalibrated_brainstem(network: Network, region: Region) -> _Answer | None:
     return _Answer(draft, (*doubts, "hu_offset")) if draft else None
 
 
-def _cochlea(network: Network, region: Region, ear: Frame) -> _Answer:
+def _cochlea(network: SkullBaseNetwork, region: SkullBaseRegion, ear: Frame) -> _Answer:
     round_it = ear.to_ras(COCHLEA_REACH_MM * np.vstack([np.eye(3), -np.eye(3)]))
     held = region.holds(round_it)
     if not any(held):
@@ -109,7 +109,7 @@ def _cochlea(network: Network, region: Region, ear: Frame) -> _Answer:
     return _Answer(None, ("no_labyrinth" if all(held) else "outside_scan",))
 
 
-def _is_clipped(region: Region, window: Grid) -> bool:
+def _is_clipped(region: SkullBaseRegion, window: Grid) -> bool:
     hu = region.image.on(window)[region.held_in(window)]
     return bool(hu.size and hu.max() < CAPSULE_HU and np.mean(hu > hu.max() - CLIPPED_WITHIN_HU) > CLIPPED_SHARE)
 
@@ -124,7 +124,7 @@ def _draft(seen: Seen, grid: Grid, level: float) -> Draft:
     return Draft(Mask.of(ndimage.binary_fill_holes(voxels), start_of(box)), values, box)
 
 
-def _contour(structure: Structure, answer: _Answer, region: Region, usual: dict[str, list[float]]) -> Contour:
+def _contour(structure: Structure, answer: _Answer, region: SkullBaseRegion, usual: dict[str, list[float]]) -> Contour:
     draft, doubts = answer
     if draft is None:
         return Contour(structure.name, NOTHING, 0.0, (), 0.0, doubts, ())

@@ -8,7 +8,7 @@ from torch import Tensor
 from ctassist.inference.pipeline import Config, Input, Pipeline
 from ctassist.networks.cubic_unet import CubicUNet, CubicUNetConfig
 from ctassist.optic.skull_base.model import EAR_JOB, FINDER_JOB, STEM_JOB
-from ctassist.optic.skull_base.windows import EAR, FINDER, FINDER_REACH_MM, STEM, Window
+from ctassist.optic.skull_base.windows import EAR, FINDER, FINDER_REACH_MM, STEM, SkullBaseWindow
 
 NETWORKS = {
     FINDER_JOB: CubicUNetConfig(2, 4, (16, 32, 40), full_size=False),
@@ -21,7 +21,7 @@ class _OnWindow(Pipeline):
     """Maps windows to each voxel's probability of lying in the organ."""
 
     job: str
-    window: Window
+    window: SkullBaseWindow
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)

@@ -8,8 +8,8 @@ import numpy as np
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.masks import largest_piece
 from ctassist.optic.skull_base.frame import Frame
-from ctassist.optic.skull_base.model import Network
-from ctassist.optic.skull_base.region import Region
+from ctassist.optic.skull_base.model import SkullBaseNetwork
+from ctassist.optic.skull_base.region import SkullBaseRegion
 from ctassist.optic.skull_base.windows import EAR, STEM, ear_channels, soft_tissue, stem_channels
 from ctassist.scan.grid import Box, Grid
 
@@ -41,7 +41,7 @@ class Seen:
         return len(self.points_mm) * self.probability.grid.voxel_mm3
 
 
-def see_brainstem(network: Network, region: Region) -> Seen:
+def see_brainstem(network: SkullBaseNetwork, region: SkullBaseRegion) -> Seen:
     """Averages a view and a mirrored one."""
     grid, boxes = _views(STEM.grid(region.frame), STEM_VIEWS)
     held = region.held_in(grid)
@@ -51,7 +51,7 @@ def see_brainstem(network: Network, region: Region) -> Seen:
     return Seen(_averaged([plain, mirrored[..., ::-1]], boxes, grid, held), hu, held)
 
 
-def see_cochlea(network: Network, region: Region, ear: Frame) -> Seen:
+def see_cochlea(network: SkullBaseNetwork, region: SkullBaseRegion, ear: Frame) -> Seen:
     """Looks for the cochlea round its usual place, then draws it in the middle of the window."""
     for place in EAR_SEARCH_MM:
         first = _see_ear(network, region, replace(ear, origin_mm=ear.to_ras(np.array(place))), EAR_VIEWS[:1])
@@ -65,7 +65,9 @@ def shows_cochlea(seen: Seen, ear: Frame) -> bool:
     return seen.volume_mm3 >= MIN_COCHLEA_MM3 * ear.size**3
 
 
-def _see_ear(network: Network, region: Region, ear: Frame, views: tuple[tuple[int, int, int], ...]) -> Seen:
+def _see_ear(
+    network: SkullBaseNetwork, region: SkullBaseRegion, ear: Frame, views: tuple[tuple[int, int, int], ...]
+) -> Seen:
     grid, boxes = _views(EAR.grid(ear), views)
     hu, held = region.image.on(grid), region.held_in(grid)
     channels = ear_channels(hu, held)

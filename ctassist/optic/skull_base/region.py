@@ -10,7 +10,8 @@ from ctassist.optic.contouring.inputs import Field, as_trained
 from ctassist.optic.contouring.masks import box_of, start_of
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.windows import in_scan
-from ctassist.scan import Box, Grid, Mask, Reorientation, Scan
+from ctassist.scan import Box, Grid, Mask, Scan
+from ctassist.scan.grid import Reorientation
 
 REGION_MM = ((-53, 47), (-24, 45), (-60, 60))
 """Holds every window, in the head's frame."""
@@ -19,7 +20,7 @@ PADDING_HU = -950.0
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class SkullBaseRegion:
     hu: np.ndarray
     grid: Grid
     start: tuple[int, ...]
@@ -27,7 +28,7 @@ class Region:
     frame: Frame
 
     @classmethod
-    def around(cls, scan: Scan, frame: Frame) -> "Region":
+    def around(cls, scan: Scan, frame: Frame) -> "SkullBaseRegion":
         box = region_box(scan.grid, frame)
         return cls(scan.hu[box], scan.grid.crop(box), start_of(box), frame)
 

@@ -18,7 +18,7 @@ SMALL_ADULT = 0.9
 
 
 @dataclass(frozen=True)
-class Window:
+class SkullBaseWindow:
     """A box that turns and shrinks with the head."""
 
     shape: tuple[int, int, int]
@@ -33,11 +33,11 @@ class Window:
         )
 
 
-FINDER = Window((24, 32, 32), (6.0, 5.0, 5.0), (-10.0, 0.0, 0.0))
+FINDER = SkullBaseWindow((24, 32, 32), (6.0, 5.0, 5.0), (-10.0, 0.0, 0.0))
 FINDER_REACH_MM = 60.0
 """The finder names the place of each cell that is this near to its window's centre in the head."""
-STEM = Window((48, 40, 40), (2.0, 1.6, 1.6), (-3.0, 11.0, 0.0))
-EAR = Window((16, 32, 32), (1.25, 1.0, 1.0), (0.0, 0.0, 0.0))
+STEM = SkullBaseWindow((48, 40, 40), (2.0, 1.6, 1.6), (-3.0, 11.0, 0.0))
+EAR = SkullBaseWindow((16, 32, 32), (1.25, 1.0, 1.0), (0.0, 0.0, 0.0))
 
 
 def mirrored(frame: Frame) -> Frame:

@@ -12,7 +12,8 @@ from ctassist.nodule.detection.levels import VOXELS_MM, cubic_grid, halved, halv
 from ctassist.nodule.lungs import Lungs
 from ctassist.nodule.segmentation.inputs import HU_RANGE
 from ctassist.nodule.segmentation.resampling import resample_block
-from ctassist.scan import PATIENT_AXES, Grid, Scan
+from ctassist.scan import Grid, Scan
+from ctassist.scan.grid import PATIENT_AXES
 from ctassist.training.nodule.lesions import Block, LesionKind, add_lesion, choose_place
 
 DIAMETERS_MM = ((2.0, 11.0), (8.5, 22.0), (17.0, 44.0), (34.0, 120.0))

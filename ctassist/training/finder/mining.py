@@ -7,7 +7,8 @@ import numpy as np
 from ctassist.nodule.detection.levels import VOXELS_MM
 from ctassist.nodule.detection.model import FinderModel
 from ctassist.nodule.detection.slab import REACHES_MM, proposals
-from ctassist.scan import PATIENT_AXES, Scan
+from ctassist.scan import Scan
+from ctassist.scan.grid import PATIENT_AXES
 from ctassist.training.finder.examples import Example, Image
 from ctassist.training.finder.samples import CROP_SHARES, ELSEWHERE_SHARES
 

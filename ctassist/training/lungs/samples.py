@@ -9,7 +9,8 @@ from torch.nn.functional import grid_sample
 
 from ctassist.datasets.lobes import VOXEL_MM, grid_of
 from ctassist.nodule.lungs.lobes import framed, output_grid
-from ctassist.scan import PATIENT_AXES, Grid
+from ctassist.scan import Grid
+from ctassist.scan.grid import PATIENT_AXES
 from ctassist.training.lungs.shapes import as_found, cut_slices, without_dense_parts
 
 MARGIN_VOXELS = 4

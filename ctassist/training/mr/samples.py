@@ -15,7 +15,7 @@ from ctassist.optic.mr.windows import (
     OUTPUTS,
     SELLA,
     SHIFT_UNIT_MM,
-    Window,
+    MrWindow,
     moved,
     moved_grid,
     normalised,
@@ -79,7 +79,7 @@ def outline_batch(heads: Sequence[Head], step: int, size: int, rng: np.random.Ge
     return [np.stack(part) for part in zip(*samples, strict=True)]
 
 
-def outline_sample(heads: Sequence[Head], window: Window, rng: np.random.Generator) -> list[np.ndarray]:
+def outline_sample(heads: Sequence[Head], window: MrWindow, rng: np.random.Generator) -> list[np.ndarray]:
     usable = {SELLA: lambda head: head.has_chiasm, HIPPOCAMPUS: lambda head: head.has_hippocampi}.get(window)
     heads = list(filter(usable, heads))
     head, grid, contrast = _any_of(heads, rng), window.grid, random_contrast(rng)
@@ -118,7 +118,7 @@ def _sella(
 
 
 def _organ(
-    head: Head, window: Window, points_mm: np.ndarray, contrast: Contrast, rng: np.random.Generator
+    head: Head, window: MrWindow, points_mm: np.ndarray, contrast: Contrast, rng: np.random.Generator
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """A lesion lies beside the organ or, less often, in it."""
     is_resected = window is HIPPOCAMPUS and rng.random() < RESECTED_SHARE

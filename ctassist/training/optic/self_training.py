@@ -12,7 +12,7 @@ from ctassist.optic.contouring.inputs import overview
 from ctassist.optic.contouring.locate import find_orbits
 from ctassist.optic.contouring.outline import outline_optic
 from ctassist.optic.contouring.pose import Orbits
-from ctassist.optic.contouring.result import Region
+from ctassist.optic.contouring.result import OrbitRegion
 from ctassist.optic.contouring.window import ORGAN_OF, ORGANS
 from ctassist.optic.structures import BY_NAME
 from ctassist.scan import Scan
@@ -66,7 +66,7 @@ def _labels(
     """Returns a label map, and the organs in it that can be learnt from."""
     names = [name for name, organ in ORGAN_OF.items() if organ in organs]
     labels, failed = np.zeros(scan.grid.shape, np.uint8), set()
-    for contour in outline_optic(Region.around(scan, orbits), teacher, names).structures:
+    for contour in outline_optic(OrbitRegion.around(scan, orbits), teacher, names).structures:
         organ = ORGAN_OF[contour.name]
         labels[contour.mask.box][contour.mask.voxels] = BY_NAME[contour.name].label
         # The chiasm's height is a guess unless the scan goes on above it.

@@ -14,8 +14,8 @@ from ctassist.optic.skull_base import windows
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.windows import EAR, FINDER, FINDER_REACH_MM, STEM
 from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA, Structure
-from ctassist.scan import PATIENT_AXES, Grid, Mask, Reorientation, Scan
-from ctassist.scan.grid import Box
+from ctassist.scan import Grid, Mask, Scan
+from ctassist.scan.grid import PATIENT_AXES, Box, Reorientation
 from ctassist.scan.scan import THICK_SLICE_MM
 from ctassist.training.skull_base import appearance
 from ctassist.training.skull_base.views import Spread, between_ends, look, random_places

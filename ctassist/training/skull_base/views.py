@@ -10,7 +10,7 @@ from torch.nn.functional import grid_sample, interpolate
 
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.skull_base.frame import Frame
-from ctassist.optic.skull_base.windows import Window
+from ctassist.optic.skull_base.windows import SkullBaseWindow
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,14 @@ class Spread:
 
 
 @cache
-def _offsets_mm(window: Window) -> torch.Tensor:
+def _offsets_mm(window: SkullBaseWindow) -> torch.Tensor:
     lines = [(torch.arange(n) - (n - 1) / 2) * mm for n, mm in zip(window.shape, window.voxel_mm, strict=True)]
     return torch.stack(torch.meshgrid(*lines, indexing="ij")).movedim(0, -1)
 
 
-def random_places(window: Window, spread: Spread, rng: np.random.Generator, mirror: bool = True) -> torch.Tensor:
+def random_places(
+    window: SkullBaseWindow, spread: Spread, rng: np.random.Generator, mirror: bool = True
+) -> torch.Tensor:
     """Returns the place in the head's frame that each voxel of a window shows."""
     turn = Rotation.from_rotvec(rng.normal(0, spread.degrees), degrees=True).as_matrix()
     stretch = np.eye(3) + rng.normal(0, spread.stretch, (3, 3)) * (0.4 + 0.6 * np.eye(3))

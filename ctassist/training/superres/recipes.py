@@ -13,7 +13,7 @@ from ctassist.inference import Weights, load_weights
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.networks.lean_feedback import LeanFeedbackConfig, LeanFeedbackNet
 from ctassist.superres import presets
-from ctassist.superres.mode import Mode, Network
+from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.model import stage_class
 from ctassist.superres.stages import PixelStage, ScaleStage, SliceStage, Stage
 from ctassist.training.loop import Plan, data_settings, starting_point, switched_off, train, training_device
@@ -40,7 +40,7 @@ class _Kind:
     peak_rate: float = 3e-3
 
 
-def _kind(mode: Mode | Network, preset: str) -> _Kind:
+def _kind(mode: Mode | UpscalingNetwork, preset: str) -> _Kind:
     if isinstance(mode, Mode) and not mode.through_plane:
         steps, batch = scale_recipe.SCHEDULES[mode.scale]
         schedule = (PAPER_STEPS if preset == "paper" else steps, batch)
@@ -56,7 +56,7 @@ def _kind(mode: Mode | Network, preset: str) -> _Kind:
 def train_upscale(
     data: Path,
     folder: Path,
-    mode: Mode | Network,
+    mode: Mode | UpscalingNetwork,
     *,
     chests: Path | None = None,
     start_from: Path | None = None,
@@ -114,9 +114,9 @@ def _paper_rate(steps: int, step: int) -> float:
     return 1e-4 if step < steps * 2 / 3 else 5e-5
 
 
-def _starting_weights(start_from: Path, mode: Mode | Network, kind: _Kind) -> Weights:
+def _starting_weights(start_from: Path, mode: Mode | UpscalingNetwork, kind: _Kind) -> Weights:
     """Reads a file, or the one in a folder. The slices' network also serves each scale between slices."""
-    jobs = [mode.job, Network.SLICES.job] if mode.through_plane else [mode.job]
+    jobs = [mode.job, UpscalingNetwork.SLICES.job] if mode.through_plane else [mode.job]
     if start_from.is_dir():
         paths = [start_from / f"{job}.safetensors" for job in jobs]
         start_from = next((path for path in paths if path.exists()), paths[0])

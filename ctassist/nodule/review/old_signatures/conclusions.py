@@ -10,8 +10,8 @@ from ctassist.nodule.measurement.measure import measure
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.finding import Finding
 from ctassist.nodule.review.old_signatures import rules
-from ctassist.nodule.review.old_signatures.rules import Growth, Lesion, Outcomes
-from ctassist.nodule.review.signature import Review, content_keys
+from ctassist.nodule.review.old_signatures.rules import Growth, OldLesion, Outcomes
+from ctassist.nodule.review.signature import Signature, content_keys
 
 GUIDELINES = {"incidental": "Fleischner 2017", "screening": "Lung-RADS v2022", "bts": "BTS 2015"}
 MANAGEMENT = {
@@ -41,7 +41,7 @@ class _Result:
     brock: float | None = None
 
 
-def completed(review: Review, facts: Assessment) -> Review:
+def completed(review: Signature, facts: Assessment) -> Signature:
     """Gives an old signature today's key and its conclusions. If the facts have changed, those stay unknown."""
     assert review.old_record is not None
     saved = review.old_record["follow_up"]
@@ -167,7 +167,7 @@ def _results(facts: Assessment, links: list[Json], days: float | None) -> dict[s
     return results
 
 
-def _proposed(entry: Finding, lesion: Lesion, counted: list[Lesion], facts: Assessment) -> _Result:
+def _proposed(entry: Finding, lesion: OldLesion, counted: list[OldLesion], facts: Assessment) -> _Result:
     if facts.setting == "incidental":
         is_multiple = sum((other.type == "solid") == (lesion.type == "solid") for other in counted) > 1
         outcomes, from_first_scan = rules.fleischner(lesion, is_multiple, facts.inputs.risk)
@@ -177,7 +177,7 @@ def _proposed(entry: Finding, lesion: Lesion, counted: list[Lesion], facts: Asse
     return _Result(outcomes, lesion.form, brock=brock)
 
 
-def _is_withheld(entry: Finding, lesion: Lesion, setting: str | None, is_uncompared: bool) -> bool:
+def _is_withheld(entry: Finding, lesion: OldLesion, setting: str | None, is_uncompared: bool) -> bool:
     doubts, is_screening = entry.nodule.doubts, setting == "screening"
     if "upscaled" in doubts or lesion.calcified_or_fat:
         return "upscaled" in doubts
@@ -190,10 +190,10 @@ def _is_withheld(entry: Finding, lesion: Lesion, setting: str | None, is_uncompa
     )
 
 
-def _lesion(entry: Finding, link: Json | None, days: float) -> Lesion:
+def _lesion(entry: Finding, link: Json | None, days: float) -> OldLesion:
     notes, before, solid = entry.notes, link["before"] if link else None, entry.solid_axes
     prior_category = notes.inputs.prior_category or (before or {}).get("category")
-    return Lesion(
+    return OldLesion(
         type=entry.type,
         axes_mm=_axes_mm(entry),
         solid_axes_mm=(solid[0].length_mm, solid[1].length_mm) if solid else (0.0, 0.0),
@@ -234,7 +234,7 @@ def _growth(entry: Finding, before: Json, days: float) -> Growth:
     )
 
 
-def _brock(entry: Finding, lesion: Lesion, count: int, patient: ExamInputs) -> float | None:
+def _brock(entry: Finding, lesion: OldLesion, count: int, patient: ExamInputs) -> float | None:
     lobe, long_mm = entry.notes.lobe, lesion.axes_mm[0]
     if patient.age_years is None or lobe is None or None in (patient.sex, patient.family_history, patient.emphysema):
         return None

@@ -8,18 +8,18 @@ from ctassist.nodule.follow_up.matches import FollowUp, Match, MatchStatus
 from ctassist.nodule.guidelines import Category, Round
 from ctassist.nodule.measurement.size import Size
 from ctassist.nodule.review.finding import number_in
-from ctassist.nodule.review.signature import Review
+from ctassist.nodule.review.signature import Signature
 from ctassist.scan.grid import as_point
 
 Json = dict[str, Any]
 
 
-def review_of(exam: Json) -> Review | None:
+def review_of(exam: Json) -> Signature | None:
     saved = exam["review"]
     if not saved:
         return None
     covers_advice = saved.get("covers_advice", False)
-    return Review(
+    return Signature(
         saved["name"],
         saved["organisation"],
         saved["time"],

@@ -64,7 +64,7 @@ class Growth:
 
 
 @dataclass(frozen=True)
-class Lesion:
+class OldLesion:
     type: str
     axes_mm: tuple[float, float]
     solid_axes_mm: tuple[float, float]
@@ -90,7 +90,7 @@ def highest(*outcomes: str) -> str:
     return in_order(*outcomes)[-1]
 
 
-def lung_rads(lesion: Lesion) -> Outcomes:
+def lung_rads(lesion: OldLesion) -> Outcomes:
     if lesion.calcified_or_fat:
         return ("1",)
     if lesion.form:
@@ -102,7 +102,7 @@ def lung_rads(lesion: Lesion) -> Outcomes:
     return _at_least_prior(lesion, outcomes) if lesion.growth and _was_very_suspicious(lesion) else outcomes
 
 
-def fleischner(lesion: Lesion, is_multiple: bool, risk: str | None) -> tuple[Outcomes, bool]:
+def fleischner(lesion: OldLesion, is_multiple: bool, risk: str | None) -> tuple[Outcomes, bool]:
     """Also tells whether the intervals counted from the first scan."""
     growth = lesion.growth
     has_grown = growth and (growth.solid_is_new or _rounded(max(growth.diameter_mm, growth.solid_mm), 1) >= 2)
@@ -122,7 +122,7 @@ def fleischner(lesion: Lesion, is_multiple: bool, risk: str | None) -> tuple[Out
     return outcomes, growth is not None and outcomes != ("none",)
 
 
-def bts(lesion: Lesion, brock: float | None) -> Outcomes:
+def bts(lesion: OldLesion, brock: float | None) -> Outcomes:
     growth = lesion.growth
     if lesion.calcified_or_fat:
         return ("discharge",)
@@ -147,7 +147,7 @@ def bts(lesion: Lesion, brock: float | None) -> Outcomes:
     return () if growth.days >= 700 else ("2_years" if is_a_year else "1_year",)
 
 
-def _bts_baseline(lesion: Lesion, brock: float | None) -> Outcomes:
+def _bts_baseline(lesion: OldLesion, brock: float | None) -> Outcomes:
     if lesion.juxtapleural:
         return ("discharge",)
     band = bisect_right((5, 6, 8), _rounded(lesion.axes_mm[0], 1))
@@ -158,7 +158,7 @@ def _bts_baseline(lesion: Lesion, brock: float | None) -> Outcomes:
     return _by_brock(brock, "3_months_1_year", "herder")
 
 
-def _bts_subsolid(lesion: Lesion, brock: float | None) -> Outcomes:
+def _bts_subsolid(lesion: OldLesion, brock: float | None) -> Outcomes:
     is_small, growth = _rounded(lesion.axes_mm[0], 1) < 5, lesion.growth
     if growth:
         by_volume, by_diameter = growth.doubling_days is not None, _has_grown(growth.diameter_mm)
@@ -177,7 +177,7 @@ def _by_brock(brock: float | None, below: str, above: str) -> Outcomes:
     return (above if round(brock, 3) >= 0.1 else below,)
 
 
-def _baseline(lesion: Lesion) -> str:
+def _baseline(lesion: OldLesion) -> str:
     size_mm = _mean(lesion.axes_mm)
     if lesion.juxtapleural:
         return "2"
@@ -188,7 +188,7 @@ def _baseline(lesion: Lesion) -> str:
     return "2" if size_mm < 6 else ("3", "4A", "4B")[bisect_right((6, 8), _mean(lesion.solid_axes_mm))]
 
 
-def _new(lesion: Lesion) -> Outcomes:
+def _new(lesion: OldLesion) -> Outcomes:
     if lesion.juxtapleural or lesion.type == GROUND_GLASS:
         return (_baseline(lesion),)
     if lesion.type == SOLID:
@@ -199,11 +199,11 @@ def _new(lesion: Lesion) -> Outcomes:
     return in_order(by_solid_part, _baseline(lesion))
 
 
-def _by_new_solid_part(lesion: Lesion) -> str:
+def _by_new_solid_part(lesion: OldLesion) -> str:
     return "4A" if _mean(lesion.solid_axes_mm) < 4 else "4B"
 
 
-def _followed_up(lesion: Lesion, growth: Growth) -> Outcomes:
+def _followed_up(lesion: OldLesion, growth: Growth) -> Outcomes:
     certain = _growing(lesion, growth, max(growth.days / 366, 1)) or _not_growing(lesion, growth)
     possible = _growing(lesion, growth, 1)
     if not possible or highest(*possible, *certain) in certain:
@@ -211,7 +211,7 @@ def _followed_up(lesion: Lesion, growth: Growth) -> Outcomes:
     return in_order(*possible, *certain, *(() if lesion.type == GROUND_GLASS else ("4B",)))
 
 
-def _growing(lesion: Lesion, growth: Growth, years: float) -> Outcomes:
+def _growing(lesion: OldLesion, growth: Growth, years: float) -> Outcomes:
     has_grown = _has_grown(growth.diameter_mm / years)
     solid_has_grown = growth.solid_is_new or _has_grown(growth.solid_mm / years)
     if lesion.type == SOLID and (has_grown or solid_has_grown):
@@ -225,7 +225,7 @@ def _growing(lesion: Lesion, growth: Growth, years: float) -> Outcomes:
     return in_order(_baseline(lesion), "2")
 
 
-def _not_growing(lesion: Lesion, growth: Growth) -> Outcomes:
+def _not_growing(lesion: OldLesion, growth: Growth) -> Outcomes:
     long_mm, short_mm = (mm - growth.diameter_mm for mm in lesion.axes_mm)
     solid_long_mm, solid_short_mm = (max(mm - growth.solid_mm, 0) for mm in lesion.solid_axes_mm)
     now = _baseline(lesion)
@@ -237,7 +237,7 @@ def _not_growing(lesion: Lesion, growth: Growth) -> Outcomes:
     return _stepped(lesion, growth, then)
 
 
-def _stepped(lesion: Lesion, growth: Growth, inferred: str) -> Outcomes:
+def _stepped(lesion: OldLesion, growth: Growth, inferred: str) -> Outcomes:
     prior = lesion.prior_category or inferred
     if prior == "3" and growth.days >= 150:
         return ("2",)
@@ -246,7 +246,7 @@ def _stepped(lesion: Lesion, growth: Growth, inferred: str) -> Outcomes:
     return (highest(prior, "2"),)
 
 
-def _by_form(lesion: Lesion) -> Outcomes:
+def _by_form(lesion: OldLesion) -> Outcomes:
     growth = lesion.growth
     has_grown = growth is not None and _has_grown(growth.diameter_mm)
     if lesion.form == "subsegmental-airway" and has_grown:
@@ -262,12 +262,12 @@ def _by_form(lesion: Lesion) -> Outcomes:
     return _stepped(lesion, growth, "4A") if growth else ("4A",)
 
 
-def _at_least_prior(lesion: Lesion, outcomes: Outcomes) -> Outcomes:
+def _at_least_prior(lesion: OldLesion, outcomes: Outcomes) -> Outcomes:
     prior = lesion.prior_category
     return outcomes if prior is None or highest(prior, *outcomes) in outcomes else (prior,)
 
 
-def _was_very_suspicious(lesion: Lesion) -> bool:
+def _was_very_suspicious(lesion: OldLesion) -> bool:
     return lesion.prior_category in ("4B", "4X")
 
 

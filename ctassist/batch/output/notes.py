@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctassist.batch.numbers import is_number, parse_number
-from ctassist.batch.table import read_table, uncertain_letters, unguarded, words
+from ctassist.batch.cohort.numbers import is_number, parse_number
+from ctassist.batch.cohort.table import read_table, uncertain_letters, unguarded, words
 from ctassist.errors import InputError
 from ctassist.io.table import Row
 
@@ -24,7 +24,7 @@ SAME_PLACE_MM = 2.0
 
 
 @dataclass(frozen=True)
-class Note:
+class TableNote:
     about: Row
     """The cells that tell which row it was written in."""
     cells: Row
@@ -33,7 +33,7 @@ class Note:
 @dataclass(frozen=True)
 class Notes:
     headings: tuple[str, ...] = ()
-    notes: tuple[Note, ...] = ()
+    notes: tuple[TableNote, ...] = ()
     may_be_garbled: bool = False
 
 
@@ -61,7 +61,7 @@ def read_notes(paths: Iterable[Path], our_columns: Collection[str]) -> Notes:
             row = dict(zip(columns, map(unguarded, cells), strict=False))
             written = {heading: row[heading] for heading in own if row[heading]}
             if written:
-                notes.append(Note({column: row.get(column, "") for column in IDENTITY}, written))
+                notes.append(TableNote({column: row.get(column, "") for column in IDENTITY}, written))
                 may_be_garbled |= not table.is_unicode and bool(uncertain_letters(" ".join([*own, *written.values()])))
     return Notes(tuple(dict.fromkeys(headings)), tuple(notes), may_be_garbled)
 

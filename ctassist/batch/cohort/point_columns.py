@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number, parse_point
-from ctassist.batch.table import Table, words
+from ctassist.batch.cohort.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number, parse_point
+from ctassist.batch.cohort.table import Table, words
 from ctassist.errors import InputError
-from ctassist.scan import Point, as_point, lps_to_ras
+from ctassist.scan import Point
+from ctassist.scan.grid import as_point, lps_to_ras
 
 RAS, LPS = "ras", "lps"
 POINT = "clicks?|points?|seeds?|coordinates?|coords?|positions?|pos|centre|center|centroid|world|location"

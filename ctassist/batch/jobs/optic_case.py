@@ -3,30 +3,23 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctassist import optic
-from ctassist.batch.case import Case
-from ctassist.batch.case_folder import OVERLAY
-from ctassist.batch.outcome import Listing, Outcome, Status
-from ctassist.batch.privacy import safe_remarks
-from ctassist.batch.scores import optic_references, remarks_on_scores, scores
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.privacy import safe_remarks
+from ctassist.batch.jobs.scores import optic_references, remarks_on_scores, scores
+from ctassist.batch.output.case_folder import OVERLAY
+from ctassist.batch.output.outcome import Listing, Outcome, Status
 from ctassist.batch.settings import Settings
 from ctassist.io import ScanLike, read_scan
 from ctassist.io.picture import write_picture
 from ctassist.io.table import Row
-from ctassist.optic import (
-    DOUBTS,
-    NOTICES,
-    OpticContours,
-    cautions,
-    chosen_structures,
-    contour_optic,
-    optic_rows,
-    optic_tiles,
-    read_contours,
-    write_contours,
-)
-from ctassist.optic.doubts import by_seriousness
-from ctassist.optic.structures import SKULL_BASE
+from ctassist.optic import OpticContours, contour_optic, read_contours, write_contours
+from ctassist.optic.doubts import NOTICES, OPTIC_DOUBTS, by_seriousness
+from ctassist.optic.export.picture import optic_tiles
+from ctassist.optic.export.table import optic_rows
+from ctassist.optic.mr.read import read_mr
+from ctassist.optic.request import OpticRequest
+from ctassist.optic.review.descriptions import cautions
+from ctassist.optic.structures import COMBINED, SKULL_BASE, chosen_structures
 from ctassist.scan import Scan
 
 
@@ -35,7 +28,7 @@ def weights_name(settings: Settings) -> str:
     from ctassist.optic.skull_base import model as skull_base
 
     names = [load_model(settings.weights, settings.dsrf_only).name]
-    if optic.Request.of(settings.organs, has_mr=True).names_in(SKULL_BASE):
+    if OpticRequest.of(settings.organs, has_mr=True).names_in(SKULL_BASE):
         names += [network.name for network in skull_base.load_model(settings.weights).values()]
     return "; ".join(names)
 
@@ -55,7 +48,7 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
     found = contour_optic(
         scan,
         organs=settings.organs,
-        mr=optic.read_mr(case.mr.path, case.mr.series) if case.mr else None,
+        mr=read_mr(case.mr.path, case.mr.series) if case.mr else None,
         chiasm_at=case.chiasm_mm,
         weights=settings.weights,
         preferences=settings.preferences,
@@ -76,7 +69,7 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
         if found.mr_refusal and "mr_refused" in contour.doubts:
             row = {**row, "outcome": Status.INCOMPLETE.value, "message": row.get("message") or found.mr_refusal}
         rows.append(row)
-    remarks += [DOUBTS[notice] for notice in NOTICES if any(notice in each.doubts for each in found.structures)]
+    remarks += [OPTIC_DOUBTS[notice] for notice in NOTICES if any(notice in each.doubts for each in found.structures)]
     status = Status.INCOMPLETE if found.withheld or found.mr_refusal else Status.DONE
     return Outcome(case.id, status, " ".join(remarks + remarks_on_scores(rows)), tuple(rows), _doubts(found))
 
@@ -89,14 +82,14 @@ def measure(folder: Path, scan: Scan) -> Listing:
 def doubts_in(rows: Sequence[Row]) -> tuple[str, ...]:
     doubts = []
     for row in rows:
-        keys = by_seriousness(str(row.get("doubts") or "").split()) if row["name"] != optic.COMBINED.name else ()
-        doubts += [f"{row['name']}: {DOUBTS.get(key, key)}" for key in keys if key not in NOTICES]
+        keys = by_seriousness(str(row.get("doubts") or "").split()) if row["name"] != COMBINED.name else ()
+        doubts += [f"{row['name']}: {OPTIC_DOUBTS.get(key, key)}" for key in keys if key not in NOTICES]
     return tuple(doubts)
 
 
 def _doubts(found: OpticContours) -> tuple[str, ...]:
     """The notices are left out, since they would make every case doubtful."""
-    doubts, notices = [], [DOUBTS[notice] for notice in NOTICES]
+    doubts, notices = [], [OPTIC_DOUBTS[notice] for notice in NOTICES]
     for contour in sorted(found.structures, key=lambda contour: not contour.missing):
         if contour.missing:
             doubts.append(f"{contour.name}: {' '.join(cautions(contour))}")

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.case_folder import CASES, clear_partials, retire
-from ctassist.batch.case_ids import LINKS, Link, assign_ids, first_format_ids, read_links, relisted, write_links
-from ctassist.batch.record import RECORD, Record, read_record, write_record
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.output.case_folder import CASES, clear_partials, retire
+from ctassist.batch.output.case_ids import LINKS, Link, assign_ids, first_format_ids, read_links, relisted, write_links
+from ctassist.batch.output.record import RECORD, BatchRecord, read_record, write_record
+from ctassist.batch.output.summary import EARLIER_TABLE, SHEET, TABLE, UNPLACED_NOTES
+from ctassist.batch.output.transfers import RECEIVED, TRANSFERS, read_transfers
 from ctassist.batch.settings import Settings
-from ctassist.batch.summary import EARLIER_TABLE, SHEET, TABLE, UNPLACED_NOTES
-from ctassist.batch.transfers import RECEIVED, TRANSFERS, read_transfers
 from ctassist.errors import InputError
 from ctassist.files import REPLACED, move, refusing_write_errors, remove
 
@@ -62,8 +62,8 @@ def holding(output: Path, wait_s: float = 0) -> Iterator[None]:
 
 
 def begin_run(
-    output: Path, listed: list[Case], settings: Settings, record: Record
-) -> tuple[list[Case], Record, list[str]]:
+    output: Path, listed: list[Case], settings: Settings, record: BatchRecord
+) -> tuple[list[Case], BatchRecord, list[str]]:
     """Readies a folder. Returns the cases with their IDs, the record as it was written, and remarks.
 
     Should it be stopped at any point, the next run gives out the same IDs and goes on from there.

@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.point_columns import SYSTEM_HEADINGS, PointColumns
-from ctassist.batch.table import Table, words
+from ctassist.batch.cohort.point_columns import SYSTEM_HEADINGS, PointColumns
+from ctassist.batch.cohort.table import Table, words
 from ctassist.errors import InputError
 
 MR_HEADINGS = {

@@ -10,7 +10,7 @@ from ctassist.nodule.segmentation.inputs import WINDOW_SIZES, Prompt
 from ctassist.nodule.segmentation.lesion import Lesion
 from ctassist.nodule.segmentation.model import NoduleModel
 from ctassist.nodule.segmentation.neighbours import painted_over
-from ctassist.nodule.segmentation.window import DEPTH, FILL, SNAP_MM, Scale, Window, touches_side
+from ctassist.nodule.segmentation.window import DEPTH, FILL, SNAP_MM, ClickWindow, Scale, touches_side
 
 SMALL, LARGE = WINDOW_SIZES
 # A lesion's mask comes from the first of these that holds it.
@@ -70,7 +70,7 @@ class Guess:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Attempt:
     """What the network outlines at a click, whether or not it takes that for a lesion."""
 
     lesion: Lesion
@@ -101,7 +101,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Search:
+class Settling:
     """`hu` is slices first, and points are fractional indices into it."""
 
     model: NoduleModel
@@ -110,9 +110,9 @@ class Search:
     middle: np.ndarray
     reach_mm: float = np.inf
     """How far from `middle` `hu` is known to go, if the scan goes further."""
-    _windows: dict[tuple[object, ...], Window] = field(default_factory=dict)
+    _windows: dict[tuple[object, ...], ClickWindow] = field(default_factory=dict)
 
-    def at(self, click: np.ndarray) -> Candidate | None:
+    def at(self, click: np.ndarray) -> Attempt | None:
         """Returns the likeliest lesion at a click, or None if the network outlines nothing there."""
         near = self._follow(click, self._first_guess(click))
         if near and near.is_lesion and near.click_distance_mm == 0:
@@ -128,15 +128,15 @@ class Search:
                 candidates.append(mass)
         return max(candidates, key=lambda candidate: (candidate.is_lesion, candidate.presence), default=None)
 
-    def across(self, prompt: Prompt) -> Candidate:
+    def across(self, prompt: Prompt) -> Attempt:
         """Returns the lesion whose longest diameter was drawn, which sets both its place and its scale."""
         radius_mm = float(np.linalg.norm(np.diff(prompt.diameter, axis=0) * self.spacing_mm)) / 2
         lesion = self._prompted(prompt, radius_mm)
         # The network takes a diameter on trust, so it is asked about the place without one.
         presence = expit(self._window(lesion.centre, lesion.window.scale).presence())
-        return Candidate(lesion, float(presence), 0.0)
+        return Attempt(lesion, float(presence), 0.0)
 
-    def alone_at(self, click: np.ndarray) -> "Search":
+    def alone_at(self, click: np.ndarray) -> "Settling":
         """Returns a search in which what draws the network away from a click, such as a vessel, is painted over."""
         window = self._window(click, SCALES[0])
         nearest = Lesion(window, *window.outline(SCOUTED_MM, insist_mm=SNAP_MM))
@@ -147,10 +147,10 @@ class Search:
         clicked_hu = self.hu[tuple(np.rint(click).clip(0, np.subtract(self.hu.shape, 1)).astype(int))]
         return replace(self, hu=np.maximum(painted, np.minimum(self.hu, clicked_hu)), _windows={})
 
-    def best_guess(self, click: np.ndarray) -> Candidate:
+    def best_guess(self, click: np.ndarray) -> Attempt:
         """For where the network sees no lesion and the user insists. It holds the click."""
         window = self._new_window(Prompt(click, include=click[None]), SCALES[0])
-        return Candidate(Lesion(window, *window.outline(insist_mm=0)), 0.0, 0.0)
+        return Attempt(Lesion(window, *window.outline(insist_mm=0)), 0.0, 0.0)
 
     def corrected(self, first: Lesion, prompt: Prompt) -> list[Lesion]:
         """Returns `first` outlined again with corrections, and then each other part that an include point lies in."""
@@ -196,7 +196,7 @@ class Search:
         lesion = Lesion.extruded(fine, section)
         return Guess(lesion.centre, self._fitting_scale(lesion), lesion.reach_mm[0])
 
-    def _follow(self, click: np.ndarray, guess: Guess) -> Candidate | None:
+    def _follow(self, click: np.ndarray, guess: Guess) -> Attempt | None:
         """Outlining again from the lesion's own centre makes the result independent of the click."""
         tried, was_held, may_go_back = set(), False, True
         for looks_left in reversed(range(MAX_LOOKS)):
@@ -233,7 +233,7 @@ class Search:
         # A lesion of an ordinary size is judged at the click in the first look, which is at hand.
         at_click = self._window(click, SCALES[0] if scale.size == SMALL else scale)
         presence = expit((at_click.presence() + window.presence()) / 2)
-        return Candidate(lesion, float(presence), lesion.distance_mm(click))
+        return Attempt(lesion, float(presence), lesion.distance_mm(click))
 
     @staticmethod
     def _suits(scale: Scale, fitting: Scale, lesion: Lesion, tried: set[Scale]) -> bool:
@@ -261,15 +261,15 @@ class Search:
                 return index
         return len(SCALES) - 1
 
-    def _window(self, point: np.ndarray, scale: Scale) -> Window:
+    def _window(self, point: np.ndarray, scale: Scale) -> ClickWindow:
         """A window remembers what the network saw in it."""
         key = (*point.tolist(), scale)
         if key not in self._windows:
             self._windows[key] = self._new_window(Prompt(point), scale)
         return self._windows[key]
 
-    def _new_window(self, prompt: Prompt, scale: Scale) -> Window:
+    def _new_window(self, prompt: Prompt, scale: Scale) -> ClickWindow:
         needed_mm = np.abs(prompt.click - self.middle) * self.spacing_mm + scale.reach_mm(self.spacing_mm)
         if needed_mm.max() > self.reach_mm:
             raise TooNarrowError
-        return Window(self.model, self.hu, self.spacing_mm, prompt, scale)
+        return ClickWindow(self.model, self.hu, self.spacing_mm, prompt, scale)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ctassist.batch.outcome import Outcome
+from ctassist.batch.output.outcome import Outcome
 from ctassist.errors import InputError
 from ctassist.files import replacing
 
@@ -15,7 +15,7 @@ FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Record:
+class BatchRecord:
     versions: Mapping[str, str]
     settings: Mapping[str, Any]
     weights: str
@@ -38,7 +38,7 @@ def is_batch_folder(folder: Path) -> bool:
         return False
 
 
-def read_record(folder: Path) -> Record | None:
+def read_record(folder: Path) -> BatchRecord | None:
     """Reads a batch's record. Returns None for any other folder."""
     if not is_batch_folder(folder):
         return None
@@ -49,7 +49,7 @@ def read_record(folder: Path) -> Record | None:
         outcomes = None
         if "outcomes" in stored:
             outcomes = tuple(Outcome.from_json(case_id, own) for case_id, own in stored["outcomes"].items())
-        return Record(
+        return BatchRecord(
             versions=stored["versions"],
             settings=stored["settings"],
             weights=stored["weights"],
@@ -65,7 +65,7 @@ def read_record(folder: Path) -> Record | None:
         raise InputError("damaged_record", path=str(folder / RECORD)) from error
 
 
-def write_record(folder: Path, record: Record) -> None:
+def write_record(folder: Path, record: BatchRecord) -> None:
     stored: dict[str, object] = {
         "format_version": FORMAT_VERSION,
         "versions": record.versions,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ctassist.batch.outcome import Outcome
+from ctassist.batch.output.outcome import Outcome
 from ctassist.errors import InputError
 from ctassist.files import replacing
 

@@ -5,8 +5,8 @@ import uuid
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.outcome import Outcome, Status
-from ctassist.batch.record import FORMAT_VERSION
+from ctassist.batch.output.outcome import Outcome, Status
+from ctassist.batch.output.record import FORMAT_VERSION
 from ctassist.errors import InputError
 from ctassist.files import PARTIAL, REPLACED, move, recover, remove, replacing, unused_name
 from ctassist.io.results_folder import digest

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ctassist.batch.table import words
+from ctassist.batch.cohort.table import words
 from ctassist.optic.structures import CHIASM, LEFT, RIGHT, structure_named
 
 NODULE, NONE = "nodule", "none"

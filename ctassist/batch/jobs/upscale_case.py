@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.case_folder import OVERLAY
-from ctassist.batch.outcome import Outcome, Status
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.output.case_folder import OVERLAY
+from ctassist.batch.output.outcome import Outcome, Status
 from ctassist.batch.settings import Settings, VolumeFormat
 from ctassist.io import ScanLike
 from ctassist.io.picture import TILE, write_picture
 from ctassist.io.table import Row
-from ctassist.superres import NOTICE, Steps, make_preview, plan_output, upscale_into_file
+from ctassist.superres.job import upscale_into_file
+from ctassist.superres.preview import make_preview
+from ctassist.superres.steps import Steps
+from ctassist.superres.task import NOTICE
+from ctassist.superres.upscale import plan_output
 from ctassist.worker.job import run_job
 
 

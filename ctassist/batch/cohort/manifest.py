@@ -6,11 +6,11 @@ import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.head_columns import MR_HEADINGS, chiasm_columns
-from ctassist.batch.markups import LISTED_SUFFIXES, read_markups
-from ctassist.batch.point_columns import KNOWN_HEADINGS, PointColumns
-from ctassist.batch.table import read_table, uncertain_letters, words
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.head_columns import MR_HEADINGS, chiasm_columns
+from ctassist.batch.cohort.markups import LISTED_SUFFIXES, read_markups
+from ctassist.batch.cohort.point_columns import KNOWN_HEADINGS, PointColumns
+from ctassist.batch.cohort.table import read_table, uncertain_letters, words
 from ctassist.errors import InputError
 from ctassist.io.tree import ScanSource
 from ctassist.io.zips import located

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ctassist.batch.case_folder import CASES, OVERLAY, SHEET_PICTURE, follow_review, is_record, record_digests
-from ctassist.batch.notes import KEY, read_notes, with_notes
-from ctassist.batch.outcome import BatchResult, Outcome, ReviewState, Status, is_withheld
-from ctassist.batch.record import Record, write_record
-from ctassist.batch.transfers import Transfer, read_transfers, transfer_alerts
+from ctassist.batch.output.case_folder import CASES, OVERLAY, SHEET_PICTURE, follow_review, is_record, record_digests
+from ctassist.batch.output.notes import KEY, read_notes, with_notes
+from ctassist.batch.output.outcome import BatchResult, Outcome, ReviewState, Status, is_withheld
+from ctassist.batch.output.record import BatchRecord, write_record
+from ctassist.batch.output.transfers import Transfer, read_transfers, transfer_alerts
 from ctassist.files import keep_copy, remove, replacing
 from ctassist.io import html
 from ctassist.io.picture import NOTICE
@@ -23,7 +23,7 @@ EARLIER_TABLE = "results-before-this-run.csv"
 UNPLACED_NOTES = "notes-without-a-row.csv"
 
 
-def write_summary(result: BatchResult, record: Record) -> BatchResult:
+def write_summary(result: BatchResult, record: BatchRecord) -> BatchResult:
     """Writes the contact sheet, results.csv and batch.json. Returns the result with any further remark."""
     for outcome in result.outcomes:
         if outcome.review is not ReviewState.DRAFT:
@@ -33,7 +33,7 @@ def write_summary(result: BatchResult, record: Record) -> BatchResult:
     return replace(result, remarks=(*result.remarks, *_write_table(result, record)))
 
 
-def _write_table(result: BatchResult, record: Record) -> list[str]:
+def _write_table(result: BatchResult, record: BatchRecord) -> list[str]:
     """Columns that someone added to the table stay in it. A table that was edited is also copied to replaced/."""
     output, remarks = result.folder, []
     own_rows = _with_transfers(result, read_transfers(output))

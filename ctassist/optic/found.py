@@ -8,11 +8,11 @@ import numpy as np
 from ctassist.optic.contouring.result import Outlines
 from ctassist.optic.review.drawing import Drawing, Drawn
 from ctassist.optic.review.preferences import Preferences
-from ctassist.optic.review.record import Origin, Record, StructureRecord, joined_weights
+from ctassist.optic.review.record import OpticRecord, Origin, StructureRecord, joined_weights
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import BY_NAME, ORBITAL
 from ctassist.scan import Grid, Mask, Scan
-from ctassist.scan.slices import Layout
+from ctassist.scan.slices import SliceLayout
 
 Patch = tuple[np.ndarray, tuple[int, ...]]
 """Uncertainty in a box, and the scan's array index of its first voxel."""
@@ -21,17 +21,17 @@ UNCERTAIN_VOXELS = 4
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundOrgan:
     record: StructureRecord
     mask: Mask
     modelled: Mask = field(default_factory=Mask.empty)
 
 
 @dataclass
-class Findings:
+class FoundOrgans:
     """Each stage adds to it."""
 
-    structures: dict[str, Finding] = field(default_factory=dict)
+    structures: dict[str, FoundOrgan] = field(default_factory=dict)
     usual: dict[str, list[float]] = field(default_factory=dict)
     uncertainty: list[Patch] = field(default_factory=list)
     mr_refusal: str = ""
@@ -39,7 +39,7 @@ class Findings:
 
     def add(
         self, outlines: Outlines, grid: Grid, origin: Origin = Origin.CT, names: Collection[str] | None = None
-    ) -> "Findings":
+    ) -> "FoundOrgans":
         """Takes these of the outlines, or all, in place of any earlier ones."""
         taken = [contour for contour in outlines.structures if names is None or contour.name in names]
         for contour in taken:
@@ -53,7 +53,7 @@ class Findings:
                 weights=outlines.weights,
                 origin=origin,
             )
-            self.structures[contour.name] = Finding(record, contour.mask, contour.modelled)
+            self.structures[contour.name] = FoundOrgan(record, contour.mask, contour.modelled)
         if any(contour.mask.count for contour in taken):
             self.uncertainty.append((outlines.uncertainty, outlines.uncertainty_start))
         own = _range_keys(contour.name for contour in taken)
@@ -62,7 +62,7 @@ class Findings:
 
     def add_empty(self, names: Iterable[str], *doubts: str) -> None:
         for name in names:
-            self.structures[name] = Finding(StructureRecord(Mask.empty().shape_key, (), 0.0, doubts), Mask.empty())
+            self.structures[name] = FoundOrgan(StructureRecord(Mask.empty().shape_key, (), 0.0, doubts), Mask.empty())
 
     def note(self, name: str, doubts: Iterable[str] = (), origin: Origin | None = None, weights: str = "") -> None:
         """Adds to what is recorded of a structure, if it is among the findings."""
@@ -83,15 +83,17 @@ class Findings:
             found = self.structures[name]
             if BY_NAME[name] not in ORBITAL:
                 mask = found.mask - taken
-                self.structures[name] = Finding(replace(found.record, shape_key=mask.shape_key), mask, found.modelled)
+                self.structures[name] = FoundOrgan(
+                    replace(found.record, shape_key=mask.shape_key), mask, found.modelled
+                )
             taken |= found.mask
 
     def is_filled(self, name: str) -> bool:
         return name in self.structures and self.structures[name].mask.count > 0
 
-    def as_contours(self, scan: Scan, site: Preferences, slices: Layout | None = None) -> OpticContours:
+    def as_contours(self, scan: Scan, site: Preferences, slices: SliceLayout | None = None) -> OpticContours:
         """Returns a new result, with a site's names, colours and PRVs."""
-        nothing = OpticContours(scan, Record({}, {}, rounding=site.rounding), Drawing({}), slices=slices)
+        nothing = OpticContours(scan, OpticRecord({}, {}, rounding=site.rounding), Drawing({}), slices=slices)
         contours = self.put_into(nothing, self.structures, site)
         return replace(contours, record=replace(contours.record, mr_refusal=self.mr_refusal, not_shown=self.not_shown))
 

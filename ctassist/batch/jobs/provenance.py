@@ -6,9 +6,11 @@ A network that is trained and scored on its own output seems perfect.
 import re
 from pathlib import Path
 
-from ctassist.batch.structure_names import is_nodule_name
-from ctassist.io import ContourFile, read_image_header, read_segments
+from ctassist.batch.cohort.structure_names import is_nodule_name
+from ctassist.io.dicom.contours import ContourFile
 from ctassist.io.dicom.headers import parsing, read_header
+from ctassist.io.images.files import read_image_header
+from ctassist.io.label_maps import read_segments
 from ctassist.scan.segment import UNREVIEWED, Algorithm
 
 STATES_WEIGHTS = "CTAssist.Weights"

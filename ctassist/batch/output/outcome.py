@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctassist.batch.notes import KEY, case_key
+from ctassist.batch.output.notes import KEY, case_key
 from ctassist.io.results_folder import ResultsState
 from ctassist.io.table import Row
 from ctassist.nodule.export.table import UNREVIEWED_CANDIDATE

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.batch.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number
-from ctassist.batch.point_columns import KNOWN_HEADINGS, MARKUPS_SUFFIXES, PointColumns
-from ctassist.batch.table import DELIMITERS, read_table, read_text, words
+from ctassist.batch.cohort.numbers import decimal_marks, is_number, may_hide_decimal_comma, parse_number
+from ctassist.batch.cohort.point_columns import KNOWN_HEADINGS, MARKUPS_SUFFIXES, PointColumns
+from ctassist.batch.cohort.table import DELIMITERS, read_table, read_text, words
 from ctassist.errors import InputError
-from ctassist.nodule import checked_click
-from ctassist.scan import Point, as_point, lps_to_ras
+from ctassist.nodule.segmentation.region import checked_click
+from ctassist.scan import Point
+from ctassist.scan.grid import as_point, lps_to_ras
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 SUFFIXES = (*MARKUPS_SUFFIXES, *TABLE_SUFFIXES)

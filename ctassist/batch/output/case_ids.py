@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.privacy import holds_name, patient_names
-from ctassist.batch.table import read_table, unguarded
-from ctassist.batch.transfers import RECEIVED
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.privacy import holds_name, patient_names
+from ctassist.batch.cohort.table import read_table, unguarded
+from ctassist.batch.output.transfers import RECEIVED
 from ctassist.errors import InputError
 from ctassist.files import replacing
 from ctassist.io.table import write_csv

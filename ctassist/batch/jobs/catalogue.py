@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctassist.batch import nodule_case, optic_case, upscale_case
-from ctassist.batch.case import Case
-from ctassist.batch.outcome import Listing, Outcome
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.jobs import nodule_case, optic_case, upscale_case
+from ctassist.batch.output.outcome import Listing, Outcome
 from ctassist.batch.settings import JobName, Settings
 from ctassist.errors import InputError
 from ctassist.io import ScanLike
@@ -22,7 +22,7 @@ from ctassist.scan import Scan
 
 
 @dataclass(frozen=True)
-class Review:
+class CaseReader:
     """How to read a case's folder after someone has worked on it."""
 
     table: str
@@ -57,7 +57,7 @@ class BatchJob:
     """Loads the weights, and returns the name that results record."""
     run: Callable[[Case, ScanLike, Settings, Path], Outcome]
     """Writes one case's results into an empty folder."""
-    review: Review | None = None
+    review: CaseReader | None = None
     takes_clicks: bool = False
     takes_mr: bool = False
     """A table may give each case's MR, and the place of its chiasm."""
@@ -68,7 +68,7 @@ JOBS = {
         ("force", "find", "finder_weights"),
         nodule_case.weights_name,
         nodule_case.run,
-        Review(
+        CaseReader(
             nodule_reading.TABLE,
             nodule_reading.results_folder,
             nodule_writing.refresh_results,
@@ -83,7 +83,7 @@ JOBS = {
         ("organs", "prv_mm", "prv_rounding", "preferences", "dsrf_only", "same_patient"),
         optic_case.weights_name,
         optic_case.run,
-        Review(
+        CaseReader(
             optic_reading.TABLE,
             optic_reading.results_folder,
             optic_writing.refresh_contours,

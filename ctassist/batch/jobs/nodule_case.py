@@ -4,38 +4,28 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.batch.case import Case
-from ctassist.batch.case_folder import OVERLAY
-from ctassist.batch.outcome import Listing, Outcome, Status, refused_click_row
-from ctassist.batch.privacy import safe_message, safe_remarks
-from ctassist.batch.scores import nodule_references, nodule_truth, remarks_on_scores, scores
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.privacy import safe_message, safe_remarks
+from ctassist.batch.jobs.scores import nodule_references, nodule_truth, remarks_on_scores, scores
+from ctassist.batch.output.case_folder import OVERLAY
+from ctassist.batch.output.outcome import Listing, Outcome, Status, refused_click_row
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.io import ScanLike, read_scan
 from ctassist.io.picture import write_picture
 from ctassist.io.table import Row
-from ctassist.nodule import (
-    DOUBTS,
-    AlreadyListedError,
-    Assessment,
-    Outliner,
-    Request,
-    ResultsState,
-    ScanWorksheet,
-    add_nodules,
-    find,
-    nodule_rows,
-    read_results,
-    results_state,
-    write_results,
-)
+from ctassist.nodule import Assessment, Outliner, Request, ScanWorksheet, find, read_results, write_results
 from ctassist.nodule.detection import finder_name
 from ctassist.nodule.export.picture import search_pictures
 from ctassist.nodule.export.prior_folder import follow_prior, has_prior_changed
-from ctassist.nodule.export.read_folder import read_without_nodules
-from ctassist.nodule.export.table import exam_row
+from ctassist.nodule.export.read_folder import ResultsState, read_without_nodules, results_state
+from ctassist.nodule.export.table import exam_row, nodule_rows
+from ctassist.nodule.review.editing import add_nodules
 from ctassist.nodule.review.key_image import tile
-from ctassist.scan import PLANES, Mask, Scan
+from ctassist.nodule.segmentation.doubts import NODULE_DOUBTS
+from ctassist.nodule.segmentation.outliner import AlreadyListedError
+from ctassist.scan import Mask, Scan
+from ctassist.scan.section import PLANES
 from ctassist.worker.job import run_job
 
 
@@ -101,4 +91,4 @@ def rows_without_nodules(folder: Path) -> list[Row]:
 
 
 def _doubts(study: Assessment) -> tuple[str, ...]:
-    return tuple(f"{entry.name}: {DOUBTS[doubt]}" for entry in study.entries for doubt in entry.nodule.doubts)
+    return tuple(f"{entry.name}: {NODULE_DOUBTS[doubt]}" for entry in study.entries for doubt in entry.nodule.doubts)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.batch.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
-from ctassist.batch.structure_names import is_nodule_name, means_a_lesion, renamed
-from ctassist.io import ContourFile, LabelledMask, read_segments
-from ctassist.io.label_maps import pieces
+from ctassist.batch.cohort.structure_names import is_nodule_name, means_a_lesion, renamed
+from ctassist.batch.jobs.provenance import unreviewed_in_dicom, unreviewed_in_segmentation
+from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.label_maps import pieces, read_segments
+from ctassist.io.labelled_mask import LabelledMask
 from ctassist.io.table import Row
-from ctassist.optic import PATHWAY, Structure, structure_named
+from ctassist.optic.structures import PATHWAY, Structure, structure_named
 from ctassist.scan import Mask, Point, Scan
 from ctassist.scan.agreement import agreement
 

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from itertools import permutations
 from pathlib import Path
 
-from ctassist.batch.case import Case
-from ctassist.batch.markups import SUFFIXES
-from ctassist.batch.table import words
+from ctassist.batch.cohort.case import Case
+from ctassist.batch.cohort.markups import SUFFIXES
+from ctassist.batch.cohort.table import words
 from ctassist.errors import InputError
 from ctassist.io.dicom.image import read_images
 from ctassist.io.images.files import is_image_file

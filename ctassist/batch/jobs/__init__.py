@@ -1,0 +1,1 @@
+"""Each job on one case of a batch."""
