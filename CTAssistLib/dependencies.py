@@ -126,7 +126,7 @@ def _installing() -> Iterator[None]:
             yield
     except CalledProcessError as error:
         lines = [line for line in output.getvalue().splitlines() if line.strip() and not line.startswith("[notice]")]
-        heading = _("The installation failed. docs/install.md tells how to install without a network. pip said:")
+        heading = _("The installation failed. docs/it/installing.md tells how to install without a network. pip said:")
         raise SetUpError("\n".join([heading, *lines[-SHOWN_LINES:]])) from error
 
 

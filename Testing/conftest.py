@@ -82,7 +82,7 @@ def shared_folder(tmp_path_factory):
 def data():
     folder = Path(os.environ.get("CTASSIST_DATA", ""))
     if not (folder / "nodules" / "index.csv").is_file():
-        pytest.skip("needs real CT: set CTASSIST_DATA to the data folder (docs/training.md)")
+        pytest.skip("needs real CT: set CTASSIST_DATA to the data folder (docs/researcher/training.md)")
     return folder.resolve()
 
 

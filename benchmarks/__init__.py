@@ -1,1 +1,1 @@
-"""Speed and ablation benchmarks. docs/benchmarks.md has their results."""
+"""Speed and ablation benchmarks. docs/reference/benchmarks.md has their results."""

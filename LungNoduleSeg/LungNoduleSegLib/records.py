@@ -1,4 +1,4 @@
-"""Where a scene keeps the engine's records. docs/formats.md describes it."""
+"""Where a scene keeps the engine's records. docs/reference/formats.md describes it."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A run in the scene: a segmentation of the organs, which refers to its CT and its other nodes. See docs/formats.md."""
+"""A run in the scene: a segmentation of the organs, which refers to its CT and its other nodes."""
 
 import json
 from collections.abc import Iterable

@@ -202,7 +202,7 @@ def test_deciding_from_the_command_line(scan, tmp_path, capsys, searches):
 def test_a_prior_is_searched_too_unless_it_is_signed(tmp_path, searches):
     for name, size_mm, date in (("CT", 10, "20260720"), ("PRIOR", 9, "20260101")):
         write_series(tmp_path / name, lung(56).scan(solid(size_mm), solid(7, 18, 0, 0), seed=size_mm), StudyDate=date)
-    assert set(run_commands("docs/finding-nodules.md", "In a follow-up")) == {0}
+    assert set(run_commands("docs/researcher/nodules.md", "Searching the prior too")) == {0}
     then = nodule.read_results(tmp_path / "pair/prior", ctassist.read_scan("PRIOR"))
     now = nodule.read_results(tmp_path / "pair", ctassist.read_scan("CT")).assessment()
     assert len(searches) == 2 and states(then.assessment())[1] == "accepted"
@@ -215,9 +215,9 @@ def test_a_prior_is_searched_too_unless_it_is_signed(tmp_path, searches):
 
 def test_the_manual(scan, tmp_path):
     write_series(tmp_path / "CT", scan)
-    assert set(run_commands("docs/finding-nodules.md", "From the command line or Python")) == {0}
+    assert set(run_commands("docs/researcher/nodules.md", "Searching a chest")) == {0}
     assert results_state(tmp_path / "results") == "reviewed"
-    sheet = run_python("docs/finding-nodules.md", "From the command line or Python")["sheet"]
+    sheet = run_python("docs/researcher/nodules.md", "Searching a chest")["sheet"]
     assert states(sheet.assessment()) == {1: "accepted", 2: "rejected", 3: "unreviewed"}
 
 

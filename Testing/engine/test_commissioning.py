@@ -223,12 +223,12 @@ def test_the_manuals_commands_on_a_structure_set_with_local_names(site, monkeypa
     drawn["Vermeer GTV"] = drawn["NO re"] = HALF[RIGHT]
     segments = [Segment(name, (1, 0, 0), Terminology(), mask, Algorithm.MANUAL) for name, mask in drawn.items()]
     write_structure_set(site.folder / "H01/rtstruct.dcm", scan, segments, "Plan")
-    (site.folder / "heads.csv").write_text(*examples("docs/commissioning.md", "Make the report", "text"))
+    (site.folder / "heads.csv").write_text(*examples("docs/planner/commissioning.md", "Make the report", "text"))
 
     def dices(folder):
         return {s.name: round(s.merit, 2) for s in read_runs(site.folder / folder)[0].cases[0].scores if s.figures}
 
-    assert run_commands("docs/commissioning.md", "Make the report") == [0]
+    assert run_commands("docs/planner/commissioning.md", "Make the report") == [0]
     assert dices("commissioning") == {LEFT: 0.67, "Eye_L": 1}
     assert "Vermeer" not in Page(site.folder / "commissioning").source
 
@@ -237,7 +237,7 @@ def test_the_manuals_commands_on_a_structure_set_with_local_names(site, monkeypa
     data.StructureSetROISequence[3].ROIName = "GTV"
     data.save_as("H01/rtstruct.dcm")
     site.upgrade({0: {LEFT: HALF[LEFT]}})
-    assert run_commands("docs/commissioning.md", "After an upgrade, or with your own weights") == [0]
+    assert run_commands("docs/planner/commissioning.md", "After an upgrade, or with your own weights") == [0]
     assert site.changes("after")["H01", LEFT] == 0.33
     ctassist.run_batch("optic", "heads.csv", "site", preferences=Preferences(names={RIGHT: "NO re"}))
     assert dices("site") == {LEFT: 1, RIGHT: 0.67}

@@ -1,4 +1,4 @@
-"""The search for nodules, with the shipped weights. docs/accuracy-finding.md has the figures."""
+"""The search for nodules, with the shipped weights. docs/reference/accuracy-nodules.md has the figures."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The suggested lobes, with the shipped weights. docs/accuracy-finding.md has the figures."""
+"""The suggested lobes, with the shipped weights. docs/reference/accuracy-nodules.md has the figures."""
 
 import pickle
 from dataclasses import replace

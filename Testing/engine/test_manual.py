@@ -26,10 +26,10 @@ def elsewhere(tmp_path, monkeypatch):
 def test_nodules(chest_series, tmp_path):
     (tmp_path / "CT").symlink_to(chest_series)
     write_series(tmp_path / "PRIOR", Deformation(2).prior(ctassist.read_scan(chest_series)))
-    assert set(run_commands("docs/nodules.md", HEADING)) == {0}
+    assert set(run_commands("docs/researcher/nodules.md", HEADING)) == {0}
     (row,) = read_csv(tmp_path / "results/nodules.csv")
     assert (row["status"], float(row["doubling_days"])) == ("reviewed", pytest.approx(200, rel=0.25))
-    assert run_python("docs/nodules.md", HEADING)["nodule"].side == "left"
+    assert run_python("docs/researcher/nodules.md", HEADING)["nodule"].side == "left"
 
 
 def test_optic(head_series, tmp_path):
@@ -37,27 +37,27 @@ def test_optic(head_series, tmp_path):
     (tmp_path / "existing.dcm").symlink_to(
         next(f for f in head_series.rglob("*") if f.is_file() and b"RTSTRUCT" in f.read_bytes()[:3000])
     )
-    assert set(run_commands("docs/optic.md", HEADING)) == {0}
-    assert len(run_python("docs/optic.md", HEADING)["found"].structures) == 3
+    assert set(run_commands("docs/researcher/contours.md", HEADING)) == {0}
+    assert len(run_python("docs/researcher/contours.md", HEADING)["found"].structures) == 3
 
 
 def test_upscaling(tmp_path):
     write_series(tmp_path / "CT", lung(20).scan(solid(8)))
-    assert set(run_commands("docs/upscaling.md", HEADING)) == {0}
-    assert run_python("docs/upscaling.md", HEADING)["image"].GetSize() == (58, 58, 20)
+    assert set(run_commands("docs/researcher/upscaling.md", HEADING)) == {0}
+    assert run_python("docs/researcher/upscaling.md", HEADING)["image"].GetSize() == (58, 58, 20)
 
 
 def test_batches(tmp_path, monkeypatch):
     monkeypatch.setattr("ctassist.batch.run.Caller", InProcess)
     write_series(tmp_path / "cohort/a", lung(24).scan(solid(8)))
     (tmp_path / "cohort/clicks.csv").write_text(f"path,R,A,S\na,{','.join(map(str, CENTRE))}\n")
-    assert run_commands("docs/batch.md", HEADING) == [0, 0]
+    assert run_commands("docs/researcher/batches.md", HEADING) == [0, 0]
     assert ctassist.read_scan(tmp_path / "results/upscaled/cases/case-0001/upscaled").upscaling
-    assert run_python("docs/batch.md", "Reviewing a batch")["case"].state == "draft"
+    assert run_python("docs/researcher/batches.md", "Reviewing a batch")["case"].state == "draft"
 
 
 def test_every_link_leads_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "ctassist/weights/README.md"):
         for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text(encoding="utf-8")):
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"

@@ -1,4 +1,4 @@
-"""Holds the shipped model to its targets on real CT. docs/accuracy-nodules.md has the figures."""
+"""Holds the shipped model to its targets on real CT. docs/reference/accuracy-nodules.md has the figures."""
 
 import numpy as np
 import pytest

@@ -121,7 +121,7 @@ def test_the_whole_loop_on_real_heads_with_plastimatchs_structure_sets(data, tmp
             ]
             subprocess.run(["plastimatch", "convert", "--input", ct, *options], check=True, capture_output=True)
 
-    assert run_commands("docs/training.md", "On your own patients", "--steps=3") == [0, 0]
+    assert run_commands("docs/researcher/training.md", "On your own patients", "--steps=3") == [0, 0]
     output = capsys.readouterr().out
     assert (
         "Lt_Optic_Nerve -> OpticNrv_L (files/structures/Lt_Optic_Nerve.nrrd)" in output and "not used: Tumour" in output

@@ -174,7 +174,7 @@ def test_what_is_handed_on_reflects_the_edits(results, validator, dcmqi):
 def test_the_manuals_category_example(results, tmp_path):
     (tmp_path / "CT").symlink_to("ct")
     (tmp_path / "results").symlink_to("out")
-    assert run_commands("docs/nodule-categories.md", "What the reader gives") == [0, 0]
+    assert run_commands("docs/researcher/nodules.md", "Giving categories") == [0, 0]
     row, unconfirmed = read_csv(tmp_path / "out/nodules.csv")
     assert (row["category"], unconfirmed["category"]) == ("4X", "")
     assert "Coronary calcification" in (tmp_path / "out/report.html").read_text(encoding="utf-8")

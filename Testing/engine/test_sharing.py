@@ -196,7 +196,7 @@ def test_results_of_earlier_releases(tmp_path, name):
 
 def test_the_manuals_command(tmp_path):
     unpack("signed-results-0.3.0.zip", tmp_path)
-    assert run_commands("docs/results-folders.md", "Passing results on") == [0]
+    assert run_commands("docs/researcher/batches.md", "Passing results on") == [0]
     assert_anonymous(tmp_path / "to-send")
 
 

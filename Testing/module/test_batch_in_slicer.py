@@ -24,10 +24,10 @@ def test_the_manuals_example_on_real_and_awkward_cases(
     (cohort / "Köpfe").symlink_to(head_series)
     (cohort / "awkward").symlink_to(dicom_cases)
     shutil.copy(data / samples.CHEST_MASK, cohort / "chest_labels.nrrd")
-    (table,) = examples("docs/batch.md", "A table", "text")
+    (table,) = examples("docs/researcher/batches.md", "A table", "text")
     table += "".join(f"{name},awkward/{name},0,0,0\n" for name in ("mr_refuse", "several_series", "gantry_tilt"))
     (cohort / "clicks.csv").write_text(table)
-    run_python("docs/batch.md", "From Slicer's console")
+    run_python("docs/researcher/batches.md", "From Slicer's console")
 
     chest, *awkward = read_csv(tmp_path / "results/nodules/results.csv")
     assert (chest["outcome"], chest["side"]) == ("done", "left") and float(chest["dice"]) > 0.88

@@ -170,7 +170,7 @@ def test_slicer_and_the_command_line_give_equal_results(logic, tmp_path):
     write_series(tmp_path / "ct", two_nodules())
     assert main(["nodule", "ct", "--find", "-o", "out"]) == 0
     assert main(["report", "ct", "out", "--accept=1", "--reject=2"]) == 0
-    names = run_python("docs/finding-nodules.md", "From Slicer's console", volumeNode=load_dicom(tmp_path / "ct"))
+    names = run_python("docs/researcher/nodules.md", "Searching in Slicer", volumeNode=load_dicom(tmp_path / "ct"))
     logic.exportCsv(names["volumeNode"], "slicer.csv")
     assert rows(tmp_path / "slicer.csv") == rows(tmp_path / "out/nodules.csv")
     assert [row["name"] for row in rows(tmp_path / "slicer.csv")] == ["Nodule 1", "Candidate 3"]

@@ -164,7 +164,9 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
 def test_the_manuals_console_examples(module, chest_series, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     prior = load_volume(Deformation(1.5).prior(ctassist.read_scan(chest_series)), tmp_path / "prior.nrrd")
-    names = run_python("docs/nodules.md", "From Slicer's console", volumeNode=load_dicom(chest_series), priorNode=prior)
+    names = run_python(
+        "docs/researcher/nodules.md", "From Slicer's console", volumeNode=load_dicom(chest_series), priorNode=prior
+    )
     assert names["study"].review and read_csv(tmp_path / "nodules.csv")[0]["comparison"] == "matched"
 
 

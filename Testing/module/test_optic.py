@@ -167,7 +167,7 @@ def test_a_refused_or_cancelled_run_adds_nothing(panel, tmp_path):
 def test_the_manuals_example(tmp_path, monkeypatch, validator):
     monkeypatch.chdir(tmp_path)
     volume = load_dicom(write_series(tmp_path / "ct", head_phantom.head()))
-    run_python("docs/optic.md", "From Slicer's console", volumeNode=volume)
+    run_python("docs/researcher/contours.md", "From Slicer's console", volumeNode=volume)
     assert len(pydicom.dcmread(tmp_path / "optic-seg.dcm").SegmentSequence) == 6
     assert validator(tmp_path / "optic-seg.dcm") == set()
 

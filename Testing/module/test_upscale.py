@@ -317,5 +317,5 @@ def test_the_mark_survives_saving_a_loaded_file_under_a_plain_name(scan, tmp_pat
 
 
 def test_the_manuals_example(volume):
-    thin = run_python("docs/upscaling.md", "In Slicer", volumeNode=volume)["thin"]
+    thin = run_python("docs/researcher/upscaling.md", "In Slicer", volumeNode=volume)["thin"]
     assert thin.GetSpacing()[2] == pytest.approx(1)

@@ -1,4 +1,4 @@
-"""Whole chest CTs, in the layout that docs/training.md describes. Lesions are generated in them."""
+"""Whole chest CTs, in the layout that docs/researcher/training.md describes. Lesions are generated in them."""
 
 import csv
 from dataclasses import dataclass, field

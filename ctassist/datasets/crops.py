@@ -1,4 +1,4 @@
-"""LIDC-IDRI nodule crops, in the layout that docs/training.md describes."""
+"""LIDC-IDRI nodule crops, in the layout that docs/researcher/training.md describes."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The contoured heads and the shape maps, in the layout that docs/training.md describes."""
+"""The contoured heads and the shape maps, in the layout that docs/researcher/training.md describes."""
 
 import csv
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Label maps of the lung lobes, in the layout that docs/training.md describes."""
+"""Label maps of the lung lobes, in the layout that docs/researcher/training.md describes."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The whole series in the data folder (docs/training.md), for the demo and for evaluation."""
+"""The whole series in the data folder (docs/researcher/training.md), for the demo and for evaluation."""
 
 import tarfile
 import tempfile

@@ -1,4 +1,4 @@
-"""The CTs with brainstem and cochleae, in the layout that docs/training.md describes."""
+"""The CTs with brainstem and cochleae, in the layout that docs/researcher/training.md describes."""
 
 import csv
 from dataclasses import dataclass, replace

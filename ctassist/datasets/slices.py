@@ -1,4 +1,4 @@
-"""Whole CT slices, and stacks of thin ones, in the layout that docs/training.md describes."""
+"""Whole CT slices, and stacks of thin ones, in the layout that docs/researcher/training.md describes."""
 
 import csv
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ MESSAGES = {
     "irregular": _("The series is incomplete or irregular, so the outlines cannot be placed on it."),
     "no_pylidc": _("LIDC-IDRI's outlines come with pylidc. Run: pip install --no-deps pylidc"),
     "no_data": _(
-        "{path} holds no data for the split '{split}'. Give a data folder, as docs/training.md describes it. "
+        "{path} holds no data for the split '{split}'. Give a data folder (docs/researcher/training.md). "
         "For your own patients, that is data/ in the output of ctassist train."
     ),
     "nobody_left_out": _("These weights were trained on every patient. Train with --fold to leave some out."),

@@ -79,7 +79,7 @@ JOBS = {
 
 @dataclass(frozen=True)
 class TrainingRun:
-    """The options of `ctassist train`, which docs/training.md describes."""
+    """The options of `ctassist train`, which docs/researcher/training.md describes."""
 
     job: str
     data: Path

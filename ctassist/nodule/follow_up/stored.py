@@ -1,4 +1,4 @@
-"""A comparison as JSON. Every key is written by name, and docs/formats.md describes them."""
+"""A comparison as JSON. Every key is written by name, and docs/reference/formats.md describes them."""
 
 from typing import Any
 

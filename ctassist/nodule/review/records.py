@@ -1,4 +1,4 @@
-"""What is stored besides the masks, in a scene and in a results folder alike. docs/formats.md describes it.
+"""What is stored besides the masks, in a scene and in a results folder alike. docs/reference/formats.md describes it.
 
 Every key is written by name, so that renaming a field cannot change what users have stored.
 """

@@ -1,4 +1,4 @@
-"""Opening a results folder again. See docs/formats.md."""
+"""Opening a results folder again. See docs/reference/formats.md."""
 
 import csv
 import os

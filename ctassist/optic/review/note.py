@@ -1,4 +1,4 @@
-"""The note that an RTSTRUCT carries: the record, and what else its contours do not tell. See docs/formats.md."""
+"""The note that an RTSTRUCT carries: the record, and what else its contours do not tell."""
 
 import base64
 import json

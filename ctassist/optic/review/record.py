@@ -1,4 +1,4 @@
-"""What is stored beside the masks, in a scene or a results folder. See docs/formats.md."""
+"""What is stored beside the masks, in a scene or a results folder. See docs/reference/formats.md."""
 
 import json
 from collections.abc import Iterable, Mapping
