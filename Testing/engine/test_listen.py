@@ -24,9 +24,10 @@ from ctassist.batch.settings import Settings
 from ctassist.cli import main
 from ctassist.optic.export.read_folder import results_folder
 from ctassist.scan import Grid, Scan
+from ctassist.transfer import connections, outbox
 from ctassist.transfer import listener as listener_module
-from ctassist.transfer import outbox
 from ctassist.transfer.peers import Destination, server_tls
+from ctassist.transfer.sender import send_objects
 from ctassist.worker.child import WorkerDiedError
 from support.batches import InProcess, erase_a_slice
 from support.candidates import propose
@@ -186,7 +187,8 @@ def test_a_series_that_may_be_incomplete_says_so_and_stays_here_until_it_is_whol
         assert outcomes(out) == {"case-0001": "incomplete"} and cause in alerts(out)
         due(out, peer.to)
         assert main(["send", str(out), "--to", str(peer.to)]) == 0 and "may be incomplete" in capsys.readouterr().err
-        assert not peer.tries
+        assert main(["send", str(out / "cases/case-0001"), "--to", str(peer.to)]) == 1
+        assert "may be incomplete" in capsys.readouterr().err and not peer.tries
         deliver(listener, images)
         wait_until(lambda: peer.objects)
     assert outcomes(out) == {"case-0001": "done"} and not alerts(out)
@@ -201,12 +203,68 @@ def test_a_sender_that_pauses_gets_a_draft_which_is_sent_only_once_it_has_ended(
                 association.send_c_store(image)
             wait_until(listener.step)
             due(out, peer.to)
-            assert outcomes(out) == {"case-0001": "incomplete"} and "has paused" in alerts(out) and not peer.tries
+            assert outcomes(out) == {"case-0001": "incomplete"} and "not ended" in alerts(out) and not peer.tries
         association.release()
         listener.work()
         wait_until(lambda: read_transfers(out)["case-0001"].sent)
     assert [len(scan.hu) for scan in scans] == [12, 16] and len(peer.objects) == 1
     assert outcomes(out) == {"case-0001": "done"} and not alerts(out)
+
+
+@pytest.mark.parametrize("end", ["release", "abort"])
+def test_a_sender_that_turns_to_another_series_has_not_finished_the_first(out, end):
+    images, other = head_images(), head_images(1)
+    with destination() as peer, listening(out, destination=peer.to) as listener:
+        association = associate(listener.port, images)
+        for part in (images[:12], other):
+            for image in part:
+                association.send_c_store(image)
+            wait_until(listener.step)
+        while listener.step():
+            pass
+        due(out, peer.to)
+        assert outcomes(out) == {"case-0001": "incomplete", "case-0002": "incomplete"} and not peer.tries
+        if end == "abort":
+            association.abort()
+            listener.work()
+            due(out, peer.to)
+            assert "broke off" in alerts(out) and not peer.tries
+            return
+        for image in images[12:]:
+            association.send_c_store(image)
+        association.release()
+        listener.work()
+        wait_until(lambda: all(transfer.sent for transfer in read_transfers(out).values()))
+    assert len(peer.objects) == 2 and not alerts(out)
+
+
+def test_a_series_that_is_being_sent_again_is_not_sent_on_by_hand_meanwhile(out):
+    images = head_images()
+    with destination() as peer, listening(out) as listener:
+        deliver(listener, images[:12])
+        association = associate(listener.port, images)
+        association.send_c_store(images[0])
+        wait_until(listener.step)
+        assert main(["send", str(out), "--to", str(peer.to)]) == 0 and not peer.tries
+        association.release()
+
+
+def test_a_series_that_stops_short_of_an_organ_that_was_asked_for_is_not_sent(out, monkeypatch):
+    rows = [{"name": "Cochlea_L", "doubts": "outside_scan"}]
+    monkeypatch.setattr(optic_case, "optic_rows", lambda found: rows * len(found.with_union))
+    with destination() as peer, listening(out, destination=peer.to) as listener:
+        deliver(listener, head_images())
+        due(out, peer.to)
+    assert "short of one" in alerts(out) and not peer.tries
+
+
+def test_the_contact_sheet_pictures_only_the_latest_drafts(out, monkeypatch):
+    monkeypatch.setattr(summary, "MAX_RECEIVED_PICTURES", 2)
+    with listening(out) as listener:
+        for seed in range(3):
+            deliver(listener, head_images(seed))
+    head, *sections = (out / "contact-sheet.html").read_text(encoding="utf-8").split("<section>")
+    assert "2 latest drafts" in head and ["<img" in section for section in sections] == [False, True, True]
 
 
 def test_a_folder_opens_under_another_path_and_a_reviewed_case_keeps_its_ct_there(out, tmp_path):
@@ -286,7 +344,7 @@ class Killed(BaseException):
 @pytest.mark.parametrize(
     "step",
     [
-        "batch.case_folder.commit",
+        "batch.output.case_folder.commit",
         "batch.received.write_transfers",
         "batch.received.write_record",
         "transfer.inbox.Inbox.finish",
@@ -307,6 +365,27 @@ def test_a_restart_finishes_a_redo_that_was_killed_at_any_step(out, monkeypatch,
     (case,) = Worklist(out).cases
     assert len(optic.read_contours(case.folder, case.read_scan()).scan.hu) == 16
     assert outcomes(out) == {"case-0001": "done"} and not list(out.rglob(".partial-*"))
+
+
+def test_a_send_gets_its_response_although_pynetdicom_s_thread_runs_on(monkeypatch):
+    """On a busy computer that thread wakes late, and reads on while a request is under way. Here it always does."""
+    monkeypatch.setattr(connections, "IDLE_S", 5)
+
+    def run_on(association):
+        association._reactor_checkpoint.clear = lambda: None
+        send_message = association.dimse.send_msg
+
+        def send_and_fall_behind(*arguments):
+            send_message(*arguments)
+            wait_until(lambda: peer.tries)
+            time.sleep(0.1)
+
+        association.dimse.send_msg = send_and_fall_behind
+        monkeypatch.setattr(type(association), "_is_paused", property(lambda _: True, lambda *_: None), raising=False)
+
+    with destination() as peer:
+        assert send_objects(head_images()[:2], peer.to, run_on) == ""
+    assert len(peer.objects) == 2
 
 
 def test_a_failed_send_is_shown_and_retried_also_after_a_restart_and_a_review_follows_it(out):

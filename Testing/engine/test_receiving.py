@@ -230,12 +230,13 @@ def test_echoes_do_not_keep_a_series_open_for_ever(tmp_path, monkeypatch):
     entity.add_requested_context(uid.CTImageStorage)
     with receiver_in(tmp_path) as inbox:
         association = entity.associate(HOST, inbox.port, ae_title="CTASSIST")
+        connections.keep_responses(association)
         association.send_c_store(images[0])
         assert association.send_c_echo().Status == 0 and inbox.take(1e-6).is_paused
         monkeypatch.setattr(connections, "IDLE_S", 0)
-        association.send_c_echo()
-        arrival = inbox.take(1e-6)
-        association.release()
+        assert association.send_c_echo().Status == 0
+        arrival = wait_until(lambda: inbox.take(1e-6))
+        wait_until(lambda: association.is_released)
     assert not arrival.is_paused and not arrival.was_broken_off
 
 
@@ -265,7 +266,7 @@ class Desk:
         return self.inbox.take(5)
 
 
-def test_a_quiet_series_is_whole_only_once_its_association_has_moved_on_or_ended(tmp_path):
+def test_a_quiet_series_is_whole_only_once_its_association_has_ended(tmp_path):
     desk = Desk(tmp_path)
     delivery = desk.call()
     for series, image in ("a1", "b1", "a2", "b2"):
@@ -277,12 +278,24 @@ def test_a_quiet_series_is_whole_only_once_its_association_has_moved_on_or_ended
         desk.inbox.finish(arrival, ())
     assert desk.after(50) is None and desk.inbox.is_busy("a")
     desk.store(delivery, "b", "3")
+    assert desk.after(0) is None
+    desk.end(delivery)
     arrival = desk.after(0)
     assert (arrival.series, arrival.was_broken_off, len(stored(arrival.versions[0]))) == ("a", False, 2)
-    desk.end(delivery)
     assert desk.after(4.9) is None
     arrival = desk.after(0.2)
     assert (arrival.series, arrival.was_broken_off, len(arrival.versions)) == ("b", False, 2)
+
+
+def test_one_association_may_bring_more_series_than_can_wait_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(inbox_module, "MAX_WAITING_SERIES", 1)
+    desk = Desk(tmp_path)
+    delivery = desk.call()
+    for series in "abc":
+        desk.store(delivery, series, "1")
+        desk.inbox.finish(desk.after(6), ())
+    desk.end(delivery)
+    assert [desk.after(0).was_broken_off for _ in "abc"] == [False] * 3
 
 
 def test_a_series_is_not_taken_while_a_slow_disk_writes_to_it(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
 from ctassist.optic import OpticContours, Preferences
 from ctassist.optic.found import FoundOrgans
-from ctassist.transfer import listener, outbox
+from ctassist.transfer import connections, listener, outbox
 from ctassist.transfer.inbox import Limits
 from ctassist.transfer.peers import Destination
 from ctassist.transfer.receiver import Access
@@ -47,7 +47,9 @@ def associate(port, images, title="SCANNER", called="CTASSIST", host=HOST, **opt
     entity = AE(title)
     for pair in dict.fromkeys((image.SOPClassUID, image.file_meta.TransferSyntaxUID) for image in images):
         entity.add_requested_context(*pair)
-    return entity.associate(host, port, ae_title=called, **options)
+    association = entity.associate(host, port, ae_title=called, **options)
+    connections.keep_responses(association)
+    return association
 
 
 def send(port, images, end="release", **options):

@@ -14,7 +14,6 @@ from ctassist.cli.batch import SOME_CASES_NOT_DONE
 from ctassist.cli.options import Commands
 from ctassist.cli.peers import add_destination, add_title, destination_of
 from ctassist.errors import InputError
-from ctassist.io.results_folder import ResultsState
 from ctassist.transfer.log import silencing_libraries
 from ctassist.transfer.outbox import send_case
 from ctassist.transfer.parcel import SENT, Parcel, read_parcel, results_of
@@ -69,7 +68,7 @@ def _send_batch(output: Path, to: Destination) -> int:
     cases = [case for case in worklist.cases if case.state]
     for case in cases:
         try:
-            is_wanted = partial(_is_wanted, transfers.get(case.id, Transfer()), to)
+            is_wanted = partial(_is_new, transfers.get(case.id, Transfer()), to)
             sent = send_case(output, case.id, worklist.job, to, is_wanted)
             count += sent is not None
             if sent and sent.warning:
@@ -82,12 +81,8 @@ def _send_batch(output: Path, to: Destination) -> int:
     return SOME_CASES_NOT_DONE if failed else 0
 
 
-def _is_wanted(transfer: Transfer, to: Destination, parcel: Parcel) -> bool:
-    if any((sent.to, sent.objects) == (str(to), parcel.key) for sent in transfer.sent):
-        return False
-    if (transfer.shortfall or transfer.has_late_images) and parcel.state is not ResultsState.REVIEWED:
-        raise InputError("incomplete_not_sent")
-    return True
+def _is_new(transfer: Transfer, to: Destination, parcel: Parcel) -> bool:
+    return not any((sent.to, sent.objects) == (str(to), parcel.key) for sent in transfer.sent)
 
 
 def _show_in_summary(output: Path) -> None:

@@ -22,7 +22,7 @@ MESSAGES = {
     "nothing_to_send": _("{path} holds no nodule or optic results."),
     "no_objects_to_send": _("It has no DICOM objects to send: its CT was not DICOM, or they were removed."),
     "unsigned_not_sent": _("Nodule results are sent only once they are signed."),
-    "incomplete_not_sent": _("Its series may be incomplete. Review it first, or name its own folder to send it."),
+    "incomplete_not_sent": _("Its series may be incomplete. Send the whole series again, or review the case first."),
     "changed_not_sent": _("Its files were changed in another program. Open the results, and save them."),
     "no_connection": _("{to} cannot be reached."),
     "no_tls_connection": _("{to} cannot be reached, or the TLS handshake failed. Check its certificate and name."),

@@ -1,4 +1,4 @@
-"""From a series that has arrived to cases of the batch."""
+"""Turns a series that has arrived into cases of the batch, and says why it may be incomplete."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from ctassist.errors import InputError
 from ctassist.io.dicom.headers import parsing, read_header, text_of
 from ctassist.io.dicom.image import read_images
 from ctassist.io.tree import ScanSource, find_scans
+from ctassist.optic.doubts import BEYOND_THE_SCAN
 from ctassist.scan import Slices
 from ctassist.scan.scan import find_gaps
 from ctassist.transfer.inbox import Arrival, fill_newest
@@ -45,9 +46,9 @@ def series_steps(
     answers = []
     for case in cases:
         answers.append((yield from run_in_worker(case, settings, output)))
-    # A sender that paused between two associations shows in nothing else.
+    # This is the only sign of a sender that paused between two associations.
     if not shortfall and any(_is_cut_off(outcome) for outcome, _ in answers):
-        shortfall = INCOMPLETE.format(cause="it ends at a structure")
+        shortfall = INCOMPLETE.format(cause="it ends at a structure, or short of one")
     transfer = Transfer(arrival.series, shortfall, forwards_draft=forwards_draft)
     return (yield from in_worker(add_series, output, transfer, cases, answers))
 
@@ -81,7 +82,7 @@ def _case(
 
 
 def _is_ours(folder: Path) -> bool:
-    """An archive sends on what we sent to it. Its copy keeps our name in the data set, but not in the file meta."""
+    """Tells whether an archive has sent our own results back. Only the data set still names us, not the file meta."""
     file = min(folder.glob("[!.]*"))
     try:
         with parsing(file):
@@ -91,7 +92,7 @@ def _is_ours(folder: Path) -> bool:
 
 
 def _why_unsuited(slices: Slices) -> InputError | None:
-    """Each series of an exam comes by itself. Only those that a person would have chosen get a draft."""
+    """Returns the reason to skip a series that nobody would choose for the job, such as a reformat."""
     if slices.upscaling:
         return InputError("own_results")
     image_type = set(read_images(slices.files[0])[0].image_type)
@@ -102,14 +103,16 @@ def _why_unsuited(slices: Slices) -> InputError | None:
 
 
 def _is_cut_off(outcome: Outcome) -> bool:
-    return any("scan_ends" in str(row.get("doubts", "")).split() for row in outcome.rows)
+    doubts = {doubt for row in outcome.rows for doubt in str(row.get("doubts", "")).split()}
+    return not doubts.isdisjoint({"scan_ends", *BEYOND_THE_SCAN})
 
 
 def _shortfall(arrival: Arrival, has_gaps: bool) -> str:
+    """Says why the series may be incomplete, or nothing if there is no sign of that."""
     if arrival.refused_images:
         return INCOMPLETE.format(cause=f"{arrival.refused_images} of its images had to be refused")
-    if arrival.was_broken_off and arrival.is_paused:
-        return INCOMPLETE.format(cause="its sender has paused, and not ended the association")
+    if arrival.is_paused:
+        return INCOMPLETE.format(cause="its sender has not ended the association yet")
     if arrival.was_broken_off:
         return INCOMPLETE.format(cause="its transfer broke off, or an image of it was lost")
     return INCOMPLETE.format(cause="there are gaps between its slices") if has_gaps else ""

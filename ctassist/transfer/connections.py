@@ -84,6 +84,20 @@ def prepare(event: evt.Event) -> None:
     transport.recv = partial(_receive, transport.socket)  # type: ignore[method-assign]
 
 
+def keep_responses(association: Association) -> None:
+    """Keeps a calling association's own thread from taking the response that `send_c_store` is waiting for.
+
+    pynetdicom pauses that thread for each request, but can take it for paused when it has just been woken. On a busy
+    computer the thread then drops the response, and the request times out. Only that thread reads without blocking.
+    """
+    get_message = association.dimse.get_msg
+
+    def get_response(block: bool = False) -> Any:
+        return get_message(block=True) if block else (None, None)
+
+    association.dimse.get_msg = get_response  # type: ignore[method-assign]
+
+
 def bound_message(event: evt.Event, limit_bytes: int) -> None:
     """Drops what comes of a data set once it is over the limit, so that it can still be answered with a refusal."""
     if not isinstance(event.pdu, P_DATA_TF):

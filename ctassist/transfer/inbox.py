@@ -1,4 +1,4 @@
-"""The received images on disk, and when a series has arrived.
+"""Keeps the received images on disk, and decides when a series has arrived.
 
     SERIES/arriving/IMAGE.dcm   acknowledged, and not part of a case yet
     SERIES/NUMBER/IMAGE.dcm     the whole series, each time that it went quiet. A case's CT thus never changes.
@@ -75,14 +75,14 @@ class _Waiting:
     """The newest file of each, and its size. They are listed when an image comes."""
     size: int = 0
     unreleased: dict[Delivery, float] = field(default_factory=dict)
-    """Those that wrote to it and have not been released, and when they last did."""
+    """The associations that wrote to it and have not been released, and when each last wrote."""
     writers: int = 0
     is_taken: bool = False
     """It was taken while its sender paused, and no image has come since."""
 
 
 class Inbox:
-    """Any thread may store. One takes a series, makes its cases, and then finishes it or puts it back."""
+    """Any thread may store images. One thread takes a series, makes its cases, and finishes it or puts it back."""
 
     def __init__(self, folder: Path, limits: Limits, clock: Callable[[], float] = time.monotonic) -> None:
         self.folder, self.limits, self._clock = folder, limits, clock
@@ -113,21 +113,18 @@ class Inbox:
             raise
 
     def release(self, delivery: Delivery) -> None:
-        """The sender has sent all that it meant to. That makes good the attempts that had stopped before this one."""
+        """Notes that an association ended properly. Its series no longer count as broken off by an earlier one."""
         with self._lock:
             for series in list(delivery.started):
                 self._release(delivery, series)
 
     def take(self, quiet_s: float) -> Arrival | None:
-        """Returns the first series that is quiet. A sender that has moved on to another has finished it."""
+        """Returns the first series that is quiet. While an association may still bring more, it counts as paused."""
         with self._lock:
             self._deliveries = [each for each in self._deliveries if each.is_open()]
             for series, waiting in self._waiting.items():
                 if waiting.writers or self._clock() < waiting.last + quiet_s:
                     continue
-                for delivery in self._deliveries:
-                    if series in delivery.started and delivery.last >= waiting.last + quiet_s:
-                        self._release(delivery, series)
                 is_paused = any(series in delivery.started for delivery in self._deliveries)
                 if is_paused and waiting.is_taken:
                     continue
@@ -188,7 +185,7 @@ class Inbox:
     def _receiving(self, delivery: Delivery, series: str) -> Iterator[_Waiting]:
         """Keeps a series from being taken while an image is written to it."""
         with self._lock:
-            waiting = self._note(delivery, series)
+            waiting = self._waiting_for(delivery, series)
             waiting.writers += 1
         try:
             yield waiting
@@ -197,9 +194,11 @@ class Inbox:
                 waiting.writers -= 1
                 waiting.last = delivery.last = self._clock()
 
-    def _note(self, delivery: Delivery, series: str) -> _Waiting:
-        if series not in self._waiting and len(self._waiting) >= MAX_WAITING_SERIES:
-            raise LimitError(f"{MAX_WAITING_SERIES} series are waiting already")
+    def _waiting_for(self, delivery: Delivery, series: str) -> _Waiting:
+        if series not in self._waiting:
+            untaken = sum(not waiting.is_taken for waiting in self._waiting.values())
+            if untaken >= MAX_WAITING_SERIES:
+                raise LimitError(f"{MAX_WAITING_SERIES} series are waiting already")
         now, folder = self._clock(), self.folder / series
         waiting = self._waiting.setdefault(series, _Waiting(now))
         waiting.is_taken = False
@@ -282,7 +281,7 @@ class Inbox:
         return Arrival(series, tuple(versions), (folder / UNRELEASED).exists(), refused, is_paused)
 
     def _discard(self, folder: Path) -> None:
-        """Half a version must never be left to fill a later one."""
+        """Renames a version before deleting it, so that a kill cannot leave half of it for `fill_newest` to copy."""
         aside = self._partial()
         with self._lock:
             move(folder, aside)

@@ -1,4 +1,4 @@
-"""Sending the cases of a batch. What is still to go is worked out from their folders and transfers.json."""
+"""Sends the cases of a batch. What is still to go is worked out from their folders and transfers.json."""
 
 import threading
 import time
@@ -44,6 +44,8 @@ def send_case(
     made, parcel = read_outcome(folder), read_parcel(folder, job)
     if not is_wanted(parcel):
         return None
+    if _is_held_back(read_transfers(output).get(case_id, Transfer()), parcel.state):
+        raise InputError("incomplete_not_sent")
     try:
         warning = send_objects(parcel.objects, to, on_connect)
     except InputError as error:
@@ -53,6 +55,11 @@ def send_case(
     sent = Sent(str(to), now, parcel.key, made.key if made else "", warning, by_hand)
     _change(output, case_id, lambda transfer: replace(transfer, sent=(*transfer.sent, sent), failure=""))
     return sent
+
+
+def _is_held_back(transfer: Transfer, state: ResultsState) -> bool:
+    """Tells whether results may be of a part of their series. Those leave only once a person has reviewed them."""
+    return bool(transfer.shortfall or transfer.has_late_images) and state is not ResultsState.REVIEWED
 
 
 def _note_failure(output: Path, case_id: str, cause: str) -> None:
@@ -68,7 +75,7 @@ def _change(output: Path, case_id: str, change: Callable[[Transfer], Transfer]) 
 
 
 class Outbox:
-    """Sends a listener's cases as they fall due, in a thread of its own, so that neither holds up the other."""
+    """Sends a listener's cases as they fall due. It has its own thread, so that a slow destination holds up no case."""
 
     def __init__(
         self,
@@ -82,7 +89,7 @@ class Outbox:
         self._output, self._job, self._to = output, job, to
         self._is_busy, self._on_change, self._log = is_busy, on_change, log
         self._seen: dict[str, object] = {}
-        """How each case was when nothing was left to do for it."""
+        """Each case's record time and transfer when nothing was left to send. It is passed over until they change."""
         self._retries: dict[str, tuple[float, float]] = {}
         """When each is next tried, and how long it has to wait for that."""
         self._association: Association | None = None
@@ -135,9 +142,11 @@ class Outbox:
         self._seen[case_id] = stamp
 
     def _is_forwarded(self, state: ResultsState, transfer: Transfer) -> bool:
-        """Nodules and edits wait for their review, and so does a draft of a doubtful series."""
-        is_sound_draft = state is ResultsState.DRAFT and transfer.forwards_draft and not transfer.shortfall
-        return state is ResultsState.REVIEWED or (is_sound_draft and self._job is JobName.OPTIC)
+        """Only an untouched optic draft goes before its review."""
+        if state is ResultsState.REVIEWED:
+            return True
+        is_optic_draft = self._job is JobName.OPTIC and state is ResultsState.DRAFT
+        return is_optic_draft and transfer.forwards_draft and not _is_held_back(transfer, state)
 
     def _is_due(self, parcel: Parcel, transfer: Transfer) -> bool:
         """A new destination does not get what an earlier one has. A copy sent elsewhere by hand does not count."""

@@ -1,4 +1,4 @@
-"""The DICOM side of receiving: who may associate, what is accepted, and the answer to each image."""
+"""The storage SCP: it admits callers, checks each image, and answers once the inbox has it."""
 
 import hashlib
 import re
@@ -73,7 +73,10 @@ class _BadImageError(Exception):
 
 @contextmanager
 def receiving(access: Access, inbox: Inbox, log: Log) -> Iterator[tuple[str, int]]:
-    """Fills the inbox, in other threads. Yields the address and port. Call it within `quietly()`."""
+    """Fills the inbox, in other threads. Yields the address and port.
+
+    Call it within `silencing_libraries`.
+    """
     entity = AE(access.title)
     entity.acse_timeout, entity.network_timeout = connections.ANSWER_S, connections.IDLE_S
     entity.maximum_pdu_size = connections.MAX_PDU_BYTES
@@ -141,14 +144,17 @@ class _Receiver:
             self._log(f"Rejected {caller}: it offers no CT in a lossless transfer syntax.")
 
     def _note_release(self, event: evt.Event, delivery: Delivery) -> None:
-        """It acts before the release is answered, so a kill after that cannot make the series look broken off."""
-        if isinstance(event.pdu, A_RELEASE_RQ | A_RELEASE_RP) and event.assoc.dimse.message is None:
-            self._inbox.release(delivery)
+        """Runs before the release is answered, so a kill after the answer cannot make the series look broken off."""
+        if isinstance(event.pdu, A_RELEASE_RQ | A_RELEASE_RP):
+            dimse = event.assoc.dimse
+            has_unstored_image = dimse.message is not None or not dimse.msg_queue.empty()
+            if not has_unstored_image:
+                self._inbox.release(delivery)
 
     def _echo(self, event: evt.Event, delivery: Delivery) -> int:
-        """An archive may keep its association open for ever by echoes."""
-        if time.monotonic() - delivery.last >= connections.IDLE_S:
-            self._inbox.release(delivery)
+        """Ends an association that only echoes keep open, as an idle one is ended. Its series wait for that."""
+        if delivery.started and time.monotonic() - delivery.last >= connections.IDLE_S:
+            event.assoc.network_timeout = 0
         return SUCCESS
 
     def _store(self, event: evt.Event, delivery: Delivery, caller: str, logged: set[str]) -> Dataset:

@@ -1,4 +1,4 @@
-"""The DICOM side of sending."""
+"""Sends DICOM objects to a destination by C-STORE, in one association."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,15 +13,15 @@ from ctassist.transfer import connections
 from ctassist.transfer.peers import Destination
 
 DUPLICATE = 0x0111
-"""Some answer so to an object that they have, as after a send that failed halfway."""
+"""The status that some destinations give for an object that they already have. It counts as sent."""
 
 
 def send_objects(
     objects: Sequence[Dataset], to: Destination, on_connect: Callable[[Association], None] = lambda association: None
 ) -> str:
-    """Returns the destination's warning statuses, once it has acknowledged every object. Call it within `quietly()`.
+    """Returns the destination's warning statuses, once it has acknowledged every object.
 
-    Its error comments are dropped, since they may name the patient.
+    Call it within `silencing_libraries`. Error comments are dropped, since they may name the patient.
     """
     entity = AE(to.calling_title)
     entity.connection_timeout, entity.acse_timeout = connections.CONNECT_S, connections.ANSWER_S
@@ -34,6 +34,7 @@ def send_objects(
 
     def note_connection(event: evt.Event) -> None:
         connections.prepare(event)
+        connections.keep_responses(event.assoc)
         opened.append(event.assoc)
         on_connect(event.assoc)
 

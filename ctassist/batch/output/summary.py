@@ -21,6 +21,8 @@ from ctassist.io.table import Row, write_csv
 TABLE, SHEET = "results.csv", "contact-sheet.html"
 EARLIER_TABLE = "results-before-this-run.csv"
 UNPLACED_NOTES = "notes-without-a-row.csv"
+MAX_RECEIVED_PICTURES = 100
+"""A listener writes the contact sheet anew for each series, and a picture adds about 0.1 MB to it."""
 
 
 def write_summary(result: BatchResult, record: BatchRecord) -> BatchResult:
@@ -81,6 +83,10 @@ def _sheet(result: BatchResult) -> Iterator[str]:
     yield html.text("p", f"DRAFT: the pictures show results that nobody has reviewed. {NOTICE}", "alert")
     yield html.text("p", f"{result} Doubtful cases come first, then those without a result.")
     alerts = transfer_alerts(result.folder, result.outcomes)
+    unpictured = _older_received_drafts(result)
+    if unpictured:
+        text = f"Only the {MAX_RECEIVED_PICTURES} latest drafts are pictured. Each has its {OVERLAY} in its folder."
+        yield html.text("p", text)
     for outcome in sorted(result.outcomes, key=lambda outcome: (outcome.id not in alerts, _urgency(outcome))):
         is_done = outcome.status is Status.DONE
         heading = outcome.id if is_done else f"{outcome.id}: {outcome.status}"
@@ -91,8 +97,14 @@ def _sheet(result: BatchResult) -> Iterator[str]:
             *(html.text("p", doubt, "alert") for doubt in (*alerts.get(outcome.id, ()), *outcome.doubts)),
             html.text("p", outcome.search, "alert" if outcome.unreviewed_candidates else "small"),
             html.text("p", outcome.message, "small" if outcome.status in (Status.DONE, Status.SKIPPED) else "alert"),
-            html.pictures(_overlays(result.folder, outcome), "wide"),
+            html.pictures([] if outcome.id in unpictured else _overlays(result.folder, outcome), "wide"),
         )
+
+
+def _older_received_drafts(result: BatchResult) -> set[str]:
+    received = {case_id for case_id, transfer in read_transfers(result.folder).items() if transfer.series}
+    drafts = [outcome.id for outcome in result.outcomes if outcome.key and outcome.review is ReviewState.DRAFT]
+    return set([case_id for case_id in drafts if case_id in received][:-MAX_RECEIVED_PICTURES])
 
 
 def _urgency(outcome: Outcome) -> tuple[bool, int, bool, bool, bool]:
