@@ -89,7 +89,7 @@ def data():
 @pytest.fixture
 def whole_lungs(monkeypatch):
     """Lets a small cube of lung pass for a whole chest. In screening it would be category 0."""
-    monkeypatch.setattr("ctassist.nodule.review.worksheet.Worksheet.coverage", lambda sheet: "whole")
+    monkeypatch.setattr("ctassist.nodule.review.worksheet.Worksheet.coverage", lambda worksheet: "whole")
 
 
 def _unpack(archive, folder):

@@ -49,11 +49,11 @@ class AdoptBox:
         if self._chosen not in self._offers:
             self._chosen = next(iter(self._offers), None)
         self.choice.show({key: name for key, name, _adopt in offers}, self._chosen)
-        sheet = worksheet_of(volume) if volume else None
-        remarks, archived = (" ".join(sheet.remarks), _archived(sheet)) if sheet else ("", "")
+        worksheet = worksheet_of(volume) if volume else None
+        remarks, archived = (" ".join(worksheet.remarks), _archived(worksheet)) if worksheet else ("", "")
         set_text(self.remarks, remarks)
         set_text(self.archived, archived)
-        self.restore_button.visible = bool(sheet and archived and not folders.is_read(sheet))
+        self.restore_button.visible = bool(worksheet and archived and not folders.is_read(worksheet))
         self.segments.visible = bool(offers)
         self.widget.visible = bool(remarks or archived or offers)
 
@@ -101,11 +101,11 @@ class AdoptBox:
         self._feedback.attempt(run)
 
 
-def _archived(sheet: SceneWorksheet) -> str:
-    if folders.is_read(sheet):
+def _archived(worksheet: SceneWorksheet) -> str:
+    if folders.is_read(worksheet):
         rival = _("The DICOM database has another signed report on this CT. To open that, load the study again.")
-        return str(rival) if archive.has_rival(sheet) else ""
-    state = archive.results_state(dicom_value(sheet.volume, "SeriesInstanceUID"))
+        return str(rival) if archive.has_rival(worksheet) else ""
+    state = archive.results_state(dicom_value(worksheet.volume, "SeriesInstanceUID"))
     if state == "reviewed":
         return str(_("The DICOM database has a signed report on this CT."))
     return str(_("The DICOM database has a draft report on this CT.")) if state else ""

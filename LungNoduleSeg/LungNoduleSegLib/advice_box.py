@@ -57,14 +57,14 @@ class AdviceBox:
             self.impression,
         )
 
-    def show(self, volume: Volume | None, study: Assessment) -> None:
+    def show(self, volume: Volume | None, assessment: Assessment) -> None:
         self._volume, self.widget.visible = volume, volume is not None
         # A CT without results gets the usual guideline with its first edit. Stored results are only offered it.
         last = usual.guideline()
-        setting = study.setting if self._logic.segmentationNode(volume) else last
-        self.usual_button.visible = bool(last and not setting and not study.review)
+        setting = assessment.setting if self._logic.segmentationNode(volume) else last
+        self.usual_button.visible = bool(last and not setting and not assessment.signature)
         self.usual_button.text = _("Use {guideline}, as last time").format(guideline=SETTINGS.get(last or ""))
-        self.widget.text = _heading(study, setting)
+        self.widget.text = _heading(assessment, setting)
         settings = {
             Setting.INCIDENTAL: _("Incidental: {guideline}").format(guideline=SETTINGS[Setting.INCIDENTAL]),
             Setting.SCREENING: _("Screening: {guideline}").format(guideline=SETTINGS[Setting.SCREENING]),
@@ -74,14 +74,14 @@ class AdviceBox:
         self.risk.widget.visible = setting == Setting.INCIDENTAL
         self.category.widget.visible = setting == Setting.SCREENING
         # A text that is in the report stays in view, whatever the guideline.
-        self.significant.visible = setting == Setting.SCREENING or bool(study.inputs.significant_finding)
+        self.significant.visible = setting == Setting.SCREENING or bool(assessment.inputs.significant_finding)
         self._brock.visible = setting in (Setting.SCREENING, Setting.BTS)
-        self._show_inputs(study.inputs)
-        self.impression.text = "\n".join(study.impression(translated))
+        self._show_inputs(assessment.inputs)
+        self.impression.text = "\n".join(assessment.impression(translated))
 
-    def show_rule(self, nodule: SceneNodule | None, study: Assessment) -> None:
+    def show_rule(self, nodule: SceneNodule | None, assessment: Assessment) -> None:
         """Shows what the guideline says of the selected nodule."""
-        line = study.rule(nodule.entry, translated) if nodule and nodule.entry else ""
+        line = assessment.rule(nodule.entry, translated) if nodule and nodule.entry else ""
         set_text(self.rule, f"{nodule.name}: {line}" if nodule and line else "")
 
     def _show_inputs(self, inputs: ExamInputs) -> None:
@@ -121,7 +121,7 @@ class AdviceBox:
         self._feedback.edit(choose)
 
 
-def _heading(study: Assessment, setting: str | None) -> str:
-    if study.conclusions.category:
-        return str(_("Recommend: Lung-RADS {category}").format(category=study.conclusions.category))
+def _heading(assessment: Assessment, setting: str | None) -> str:
+    if assessment.conclusions.category:
+        return str(_("Recommend: Lung-RADS {category}").format(category=assessment.conclusions.category))
     return str(_("Recommend, by {guideline}").format(guideline=SETTINGS[setting]) if setting else _("Recommend"))

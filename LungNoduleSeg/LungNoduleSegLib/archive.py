@@ -28,15 +28,15 @@ class Restored(NamedTuple):
     remarks: list[str]
 
 
-def export(sheet: SceneWorksheet) -> None:
+def export(worksheet: SceneWorksheet) -> None:
     """Puts the SEG, the report and the key images into the database, unless that has this signed version already."""
     if not has_database():
         raise InputError("no_database")
-    study, series_uid = sheet.assessment(), dicom_value(sheet.volume, "SeriesInstanceUID")
-    if study.review and not study.grounds_changed and _holds_version(series_uid, study.review):
+    assessment, series_uid = worksheet.assessment(), dicom_value(worksheet.volume, "SeriesInstanceUID")
+    if assessment.signature and not assessment.grounds_changed and _holds_version(series_uid, assessment.signature):
         return
     with tempfile.TemporaryDirectory() as folder:
-        exports.write_dicom(sheet, Path(folder), to_database=True)
+        exports.write_dicom(worksheet, Path(folder), to_database=True)
         uids = list(map(instance_uid, Path(folder).glob("*.dcm")))
     # CTK does not tell if it could not copy a file.
     if not all(file and file.is_file() for file in map(file_of_instance, uids)):
@@ -50,12 +50,12 @@ def restore(volume: Volume, files: Iterable[Path] | None = None) -> Restored:
         files = files_beside(series_uid, "SR") + files_beside(series_uid, "SEG")
         if not any(series_uid in report.ct_series for report in read_reports(files)):
             return Restored(volume, [])
-    sheet = worksheet_of(volume)
-    stored = nodule.restore_results(folders.engine_scan(sheet)[0], files)
-    if not _is_open(stored, sheet):
-        folders.require_unread(sheet)
-        sheet = folders.put_into_scene(stored, sheet)
-    return Restored(sheet.volume, stored.remarks)
+    worksheet = worksheet_of(volume)
+    stored = nodule.restore_results(folders.engine_scan(worksheet)[0], files)
+    if not _is_open(stored, worksheet):
+        folders.require_unread(worksheet)
+        worksheet = folders.put_into_scene(stored, worksheet)
+    return Restored(worksheet.volume, stored.remarks)
 
 
 def has_results(series_uid: str) -> bool:
@@ -68,12 +68,12 @@ def results_state(series_uid: str) -> str:
     return "reviewed" if any(report.signature for report in reports) else "draft" * bool(reports)
 
 
-def has_rival(sheet: SceneWorksheet) -> bool:
+def has_rival(worksheet: SceneWorksheet) -> bool:
     """Tells whether the database has a signed report on a CT that its worksheet neither is nor amends."""
-    exam = sheet.exam()
-    reviews = [*exam.superseded, *filter(None, [exam.review])]
-    reports = _reports(dicom_value(sheet.volume, "SeriesInstanceUID"))
-    return any(report.signature and not any(map(report.is_of, reviews)) for report in reports)
+    exam = worksheet.exam()
+    signatures = [*exam.superseded, *filter(None, [exam.signature])]
+    reports = _reports(dicom_value(worksheet.volume, "SeriesInstanceUID"))
+    return any(report.signature and not any(map(report.is_of, signatures)) for report in reports)
 
 
 def is_reported(seg: Instance) -> bool:
@@ -93,14 +93,14 @@ def seg_in(file: Path) -> Instance | None:
     return _seg_in(file, modified(file)) if file.is_file() else None
 
 
-def adopt(sheet: SceneWorksheet, file: Path, number: int) -> str:
+def adopt(worksheet: SceneWorksheet, file: Path, number: int) -> str:
     """Lists one segment of a SEG as a nodule, and returns its key. A SEG of another series is refused."""
-    source = ScanWorksheet(folders.engine_scan(sheet)[0])
+    source = ScanWorksheet(folders.engine_scan(worksheet)[0])
     segments = read_seg(file, source.scan, number)
     if not segments:
         raise InputError("empty_segment")
-    key = nodule.adopt(sheet, moved_mask(segments[0].mask, source, sheet))
-    sheet.require_node().SetAttribute(f"{ADOPTED_ATTRIBUTE}{instance_uid(file)}.{number}", key)
+    key = nodule.adopt(worksheet, moved_mask(segments[0].mask, source, worksheet))
+    worksheet.require_node().SetAttribute(f"{ADOPTED_ATTRIBUTE}{instance_uid(file)}.{number}", key)
     return key
 
 
@@ -115,20 +115,24 @@ def require_drawn_on(node: Segmentation, volume: Volume) -> None:
         seg.require_of(series_uid, "seg_of_other_series")
 
 
-def _is_open(stored: ScanWorksheet, sheet: SceneWorksheet) -> bool:
+def _is_open(stored: ScanWorksheet, worksheet: SceneWorksheet) -> bool:
     """Tells whether the scene has these results, or an amendment of them."""
-    if sheet.node is None:
+    if worksheet.node is None:
         return False
-    review, exam = stored.exam().review, sheet.exam()
-    if review is None:
-        return stored.assessment().content_keys()[0] in sheet.assessment().content_keys()
-    return any((each.time, each.name) == (review.time, review.name) for each in (*exam.superseded, exam.review) if each)
+    signature, exam = stored.exam().signature, worksheet.exam()
+    if signature is None:
+        return stored.assessment().content_keys()[0] in worksheet.assessment().content_keys()
+    return any(
+        (each.time, each.name) == (signature.time, signature.name)
+        for each in (*exam.superseded, exam.signature)
+        if each
+    )
 
 
-def _holds_version(series_uid: str, review: Signature) -> bool:
+def _holds_version(series_uid: str, signature: Signature) -> bool:
     """A report of 0.5.0 or earlier is worth replacing, unless the signature came from it."""
-    whole = [each for each in _reports(series_uid) if each.is_intact or each.uid in review.restored_from]
-    return any(each.is_of(review) and (not each.seg_uid or file_of_instance(each.seg_uid)) for each in whole)
+    whole = [each for each in _reports(series_uid) if each.is_intact or each.uid in signature.restored_from]
+    return any(each.is_of(signature) and (not each.seg_uid or file_of_instance(each.seg_uid)) for each in whole)
 
 
 def _reports(series_uid: str) -> list[FoundReport]:

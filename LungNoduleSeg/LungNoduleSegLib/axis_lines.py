@@ -25,7 +25,7 @@ Line: TypeAlias = slicer.vtkMRMLMarkupsLineNode
 _being_dragged: set[Line] = set()
 
 
-def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Iterable[Finding]) -> None:
+def draw_axes(node: slicer.vtkMRMLSegmentationNode, findings: Iterable[Finding]) -> None:
     """Makes the scene's lines for a segmentation match its nodules."""
     lines = {line.GetAttribute(AXIS_ATTRIBUTE): line for line in lines_of(node)}
     names = {
@@ -35,16 +35,16 @@ def draw_axes(node: slicer.vtkMRMLSegmentationNode, entries: Iterable[Finding]) 
         AxisKind.SOLID_SHORT: _("{nodule} solid part, short axis"),
         OFF_AXIAL: _("{nodule} off-axial long axis"),
     }
-    for entry in entries:
-        axes = entry.axes
-        if entry.nodule.off_axial_long_axis:
-            axes[OFF_AXIAL] = entry.nodule.off_axial_long_axis
+    for finding in findings:
+        axes = finding.axes
+        if finding.nodule.off_axial_long_axis:
+            axes[OFF_AXIAL] = finding.nodule.off_axial_long_axis
         labels = _labels(axes)
         for kind, axis in axes.items():
-            name = names[kind].format(nodule=entry.name)
-            line = lines.pop(f"{kind} {entry.key}", None) or _new_line(node, kind, entry.key, name)
+            name = names[kind].format(nodule=finding.name)
+            line = lines.pop(f"{kind} {finding.key}", None) or _new_line(node, kind, finding.key, name)
             line.SetName(name)
-            _show_like(line, node, entry.key, axis.plane if kind == OFF_AXIAL else None)
+            _show_like(line, node, finding.key, axis.plane if kind == OFF_AXIAL else None)
             _place(line, axis, node, labels[kind])
     for line in lines.values():
         slicer.mrmlScene.RemoveNode(line)

@@ -74,28 +74,28 @@ class CandidateBox:
 
     @property
     def selected(self) -> ListedCandidate | None:
-        return next((entry for entry in self._entries() if entry.number == self._number), None)
+        return next((candidate for candidate in self._listed() if candidate.number == self._number), None)
 
     @property
     def is_reviewing(self) -> bool:
         """Whether the list is open, and Next has somewhere to go."""
         return not self.widget.collapsed and self.has_next
 
-    def show(self, volume: Volume | None, study: Assessment, can_run: bool) -> None:
+    def show(self, volume: Volume | None, assessment: Assessment, can_run: bool) -> None:
         if volume is not self._volume:
             self._number = self._last_number = None
-        self._volume, self._candidates, self._can_run = volume, study.candidates, can_run
-        self._is_signed = study.review is not None
+        self._volume, self._candidates, self._can_run = volume, assessment.candidates, can_run
+        self._is_signed = assessment.signature is not None
         if self._pair and (volume not in self._pair or not all(node.GetScene() for node in self._pair)):
             self._pair = None
         prior = self._logic.priorNode(volume)
         if self._pair is None and prior:
             self._pair = volume, prior
         self.find_button.enabled = can_run and not self._logic.pendingJobs
-        self.widget.visible = study.candidates is not None
+        self.widget.visible = assessment.candidates is not None
         had_next, self.has_next = self.has_next, False
-        if study.candidates:
-            self._show_list(study, study.candidates)
+        if assessment.candidates:
+            self._show_list(assessment, assessment.candidates)
         if had_next:
             self._close_if_done()
         self._show_selection()
@@ -105,8 +105,8 @@ class CandidateBox:
         self._number = None
         self._show_selection()
 
-    def _entries(self) -> tuple[ListedCandidate, ...]:
-        return self._candidates.entries if self._candidates else ()
+    def _listed(self) -> tuple[ListedCandidate, ...]:
+        return self._candidates.listed if self._candidates else ()
 
     def _other(self) -> Volume | None:
         """Gives the other CT of the pair, if that was searched."""
@@ -115,12 +115,12 @@ class CandidateBox:
         other = self._pair[1] if self._volume is self._pair[0] else self._pair[0]
         return other if self._logic.study(other).candidates else None
 
-    def _show_list(self, study: Assessment, candidates: CandidateList) -> None:
+    def _show_list(self, assessment: Assessment, candidates: CandidateList) -> None:
         is_prior = self._pair is not None and self._volume is self._pair[1]
         title = _("Prior's candidates: {count} to review") if is_prior else _("Candidates: {count} to review")
         self.widget.text = title.format(count=len(candidates.having(CandidateState.UNREVIEWED)))
         can_miss, *cautions = candidates.limits(translated)
-        self.limits.text = can_miss if candidates.entries else f"{candidates.tally(translated)} {can_miss}"
+        self.limits.text = can_miss if candidates.listed else f"{candidates.tally(translated)} {can_miss}"
         set_text(self.cautions, " ".join(cautions))
         other = self._other()
         self.other_button.visible = other is not None
@@ -131,36 +131,38 @@ class CandidateBox:
             self.other_button.text = text.format(count=len(waiting))
 
         self._is_filling = True
-        self.table.visible = bool(candidates.entries)
-        set_rows(self.table, len(candidates.entries), limit=ROWS_SHOWN)
-        for index, entry in enumerate(candidates.entries):
-            for place, text in _cells(entry, study.rejected_before(entry, translated)).items():
+        self.table.visible = bool(candidates.listed)
+        set_rows(self.table, len(candidates.listed), limit=ROWS_SHOWN)
+        for index, candidate in enumerate(candidates.listed):
+            for place, text in _cells(candidate, assessment.rejected_before(candidate, translated)).items():
                 # Qt measures a whole column for each cell that is set, which takes seconds in a long list.
                 shown = self.table.item(index, place)
                 if shown is not None and shown.text() == text:
                     continue
                 item = qt.QTableWidgetItem(text)
-                if place == STATE and entry.state is CandidateState.UNREVIEWED:
+                if place == STATE and candidate.state is CandidateState.UNREVIEWED:
                     highlight(item)
                 self.table.setItem(index, place, item)
         self._is_filling = False
 
     def _show_selection(self) -> None:
-        entry, is_idle = self.selected, not self._logic.pendingJobs
+        candidate, is_idle = self.selected, not self._logic.pendingJobs
         self._is_filling = True
-        if entry is None:
+        if candidate is None:
             self.table.setCurrentCell(-1, -1)
         else:
-            self.table.setCurrentCell(self._entries().index(entry), NAME)
+            self.table.setCurrentCell(self._listed().index(candidate), NAME)
         self._is_filling = False
-        is_open = entry is not None and entry.finding is None
-        is_rejected = entry is not None and entry.state is CandidateState.REJECTED
+        is_open = candidate is not None and candidate.finding is None
+        is_rejected = candidate is not None and candidate.state is CandidateState.REJECTED
         self.next_button.enabled = is_idle
         self.accept_button.enabled = is_open and is_idle and self._can_run
         self.reject_button.enabled = is_open and is_idle and not is_rejected
-        self.reopen_button.enabled = is_idle and entry is not None and entry.state is not CandidateState.UNREVIEWED
+        self.reopen_button.enabled = (
+            is_idle and candidate is not None and candidate.state is not CandidateState.UNREVIEWED
+        )
         # A nodule has its outline.
-        show_ring(entry if is_open else None)
+        show_ring(candidate if is_open else None)
         self.selected_anew.emit()
 
     def _find(self) -> None:
@@ -197,9 +199,9 @@ class CandidateBox:
             self._tell_if_reviewed()
 
         # Comparing first lists last year's nodules, and notes which candidates were rejected then.
-        if (prior and not self._logic.study(prior).review) or not self._compare(begin):
+        if (prior and not self._logic.study(prior).signature) or not self._compare(begin):
             begin()
-            if prior and self._logic.study(prior).review:
+            if prior and self._logic.study(prior).signature:
                 self._feedback.say(_("The prior is signed off, so it was not searched."))
 
     def _tell_if_reviewed(self) -> None:
@@ -208,10 +210,10 @@ class CandidateBox:
 
     def go_to_next(self) -> None:
         """Goes to the next unreviewed candidate, of this CT and then of the other. It ends on the current CT."""
-        entry = self._candidates.next_unreviewed(self._last_number) if self._candidates else None
+        candidate = self._candidates.next_unreviewed(self._last_number) if self._candidates else None
         other = self._other()
-        if entry:
-            self._look_at(entry.number)
+        if candidate:
+            self._look_at(candidate.number)
         elif other and self._logic.study(other).unreviewed:
             self._turn_to_other()
         else:
@@ -223,7 +225,7 @@ class CandidateBox:
 
     def _close_if_done(self) -> None:
         """Makes room for the next steps. A search without candidates stays open, for its cautions."""
-        if self._entries() and not self.has_next:
+        if self._listed() and not self.has_next:
             self.widget.collapsed = True
 
     def _turn_to_other(self) -> None:
@@ -232,15 +234,15 @@ class CandidateBox:
             return
         to_prior = self._volume is pair[0]
         self.turning.emit(*((pair[1], None) if to_prior else pair))
-        entry = self._candidates.next_unreviewed() if self._candidates else None
-        if entry:
-            self._look_at(entry.number)
+        candidate = self._candidates.next_unreviewed() if self._candidates else None
+        if candidate:
+            self._look_at(candidate.number)
         self._feedback.say(_("This is the PRIOR CT.") if to_prior else _("This is the current CT again."))
 
     def _row_chosen(self) -> None:
         index = self.table.currentRow()
-        if not self._is_filling and 0 <= index < len(self._entries()):
-            self._look_at(self._entries()[index].number)
+        if not self._is_filling and 0 <= index < len(self._listed()):
+            self._look_at(self._listed()[index].number)
 
     def _look_at(self, number: int) -> None:
         self._feedback.say("")
@@ -252,8 +254,8 @@ class CandidateBox:
             self._logic.jumpToCandidate(self.selected)
 
     def _accept(self) -> None:
-        volume, entry = self._volume, self.selected
-        if entry is None:
+        volume, candidate = self._volume, self.selected
+        if candidate is None:
             return
 
         def done(nodule: SceneNodule | None, error: Exception | None) -> None:
@@ -261,45 +263,45 @@ class CandidateBox:
                 self._feedback.report(error)
             elif nodule and volume is self._volume:
                 self.accepted.emit(nodule)
-                self.decided.emit(partial(self._take_back, volume, entry))
+                self.decided.emit(partial(self._take_back, volume, candidate))
                 text = _("Candidate {number} is {name}. Check its outline.")
-                self._feedback.say(text.format(number=entry.number, name=nodule.name))
+                self._feedback.say(text.format(number=candidate.number, name=nodule.name))
                 self._tell_if_reviewed()
             else:
                 self._logic.hideNodulesOf(volume)
 
-        self._feedback.edit(lambda: self._logic.startAccepting(volume, entry.number, done))
+        self._feedback.edit(lambda: self._logic.startAccepting(volume, candidate.number, done))
 
     def _reject(self) -> None:
-        volume, entry = self._volume, self.selected
-        if entry is None:
+        volume, candidate = self._volume, self.selected
+        if candidate is None:
             return
 
         def reject() -> None:
-            self._logic.rejectCandidate(volume, entry.number)
-            self.decided.emit(partial(self._take_back, volume, entry))
+            self._logic.rejectCandidate(volume, candidate.number)
+            self.decided.emit(partial(self._take_back, volume, candidate))
             # The other CT comes only with Next, so that Undo still takes this decision back.
-            following = self._candidates.next_unreviewed(entry.number) if self._candidates else None
+            following = self._candidates.next_unreviewed(candidate.number) if self._candidates else None
             if following:
                 self._look_at(following.number)
             text = _("Rejected candidate {number}.") if following else _("Rejected candidate {number}, the last one.")
-            self._feedback.say(text.format(number=entry.number))
+            self._feedback.say(text.format(number=candidate.number))
             self._tell_if_reviewed()
 
         self._feedback.edit(reject)
 
     def _reopen(self) -> None:
-        volume, entry = self._volume, self.selected
-        if entry is None:
+        volume, candidate = self._volume, self.selected
+        if candidate is None:
             return
 
         def reopen() -> None:
-            self._logic.reopenCandidate(volume, entry.number)
-            if entry.finding and entry.state is CandidateState.ACCEPTED:
+            self._logic.reopenCandidate(volume, candidate.number)
+            if candidate.finding and candidate.state is CandidateState.ACCEPTED:
                 self.decided.emit(lambda: self.accepted.emit(self._logic.restoreNodule(volume)))
-                self._feedback.say(_("Deleted {name}. Undo brings it back.").format(name=entry.finding.name))
-            elif entry.state is CandidateState.REJECTED:
-                self.decided.emit(lambda: self._logic.rejectCandidate(volume, entry.number))
+                self._feedback.say(_("Deleted {name}. Undo brings it back.").format(name=candidate.finding.name))
+            elif candidate.state is CandidateState.REJECTED:
+                self.decided.emit(lambda: self._logic.rejectCandidate(volume, candidate.number))
 
         self._feedback.edit(reopen)
 
@@ -314,15 +316,15 @@ class CandidateBox:
         self._look_at(before.number)
 
 
-def _cells(entry: ListedCandidate, rejected_before: str) -> dict[int, str]:
+def _cells(candidate: ListedCandidate, rejected_before: str) -> dict[int, str]:
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
-    state = translated(CANDIDATE_STATES[entry.state])
-    if rejected_before and entry.state is CandidateState.UNREVIEWED:
+    state = translated(CANDIDATE_STATES[candidate.state])
+    if rejected_before and candidate.state is CandidateState.UNREVIEWED:
         state = f"{state} ({rejected_before})"
     return {
-        NAME: str(entry.number),
-        SIDE: sides[entry.place.side],
-        SIZE: _("{mm} mm").format(mm=round(entry.diameter_mm)),
-        SCORE: f"{entry.score:.2f}",
-        STATE: f"{state}: {entry.finding.name}" if entry.finding else state,
+        NAME: str(candidate.number),
+        SIDE: sides[candidate.place.side],
+        SIZE: _("{mm} mm").format(mm=round(candidate.diameter_mm)),
+        SCORE: f"{candidate.score:.2f}",
+        STATE: f"{state}: {candidate.finding.name}" if candidate.finding else state,
     }

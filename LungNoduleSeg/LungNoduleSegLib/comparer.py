@@ -27,12 +27,12 @@ class Comparer:
         """The CT whose comparison was refused, cancelled or removed. It does not start again by itself."""
         self._logic, self._feedback, self._choice = logic, feedback, choice
         self._volume: Volume | None = None
-        self._study, self._can_run = logic.study(None), False
+        self._assessment, self._can_run = logic.study(None), False
         self._compared_as: object = None
         """The exam as it was when comparing last began or ended by itself."""
 
-    def turn_to(self, volume: Volume | None, study: Assessment, can_run: bool) -> None:
-        self._volume, self._study, self._can_run = volume, study, can_run
+    def turn_to(self, volume: Volume | None, assessment: Assessment, can_run: bool) -> None:
+        self._volume, self._assessment, self._can_run = volume, assessment, can_run
 
     def compare_if_due(self, then: Callable[[], None]) -> bool:
         """Compares a draft with the prior that was found, or again once it has more nodules. Tells if that has begun.
@@ -40,14 +40,14 @@ class Comparer:
         It asks nothing and leaves the views alone. `then` is called when it has ended, however it has.
         """
         self._choice.finish()
-        volume, study, chosen = self._volume, self._study, self._choice.chosen
-        if chosen is None or study.review or self._logic.pendingJobs or not self._can_run:
+        volume, assessment, chosen = self._volume, self._assessment, self._choice.chosen
+        if chosen is None or assessment.signature or self._logic.pendingJobs or not self._can_run:
             return False
-        if study.follow_up is None:
+        if assessment.follow_up is None:
             is_due = self._choice.is_found and volume is not self.declined
         else:
             is_same_prior = chosen.volume is not None and chosen.volume is self._logic.priorNode(volume)
-            is_due = is_same_prior and bool(study.unreviewed or not all(map(study.link, study.entries)))
+            is_due = is_same_prior and bool(assessment.unreviewed or not all(map(assessment.match, assessment.entries)))
         if not is_due or self._compared_as == self._exam_state():
             return False
         self._compared_as = self._exam_state()
@@ -61,14 +61,14 @@ class Comparer:
 
         def compare(prior: Volume, remarks: list[str]) -> None:
             # The reader has vouched for a comparison that stands, and may have typed its interval.
-            days = study.follow_up.interval_days if study.follow_up else None
+            days = assessment.follow_up.interval_days if assessment.follow_up else None
 
             def done(error: Exception | None) -> None:
                 ended(error)
                 if not error:
                     self._feedback.say(" ".join([*self.outcome(), *remarks]))
 
-            self.start(prior, days, study.follow_up is not None, done)
+            self.start(prior, days, assessment.follow_up is not None, done)
 
         self.open_prior(chosen, compare, lambda error, _loaded: ended(error))
         return True
@@ -105,7 +105,7 @@ class Comparer:
     ) -> None:
         volume = self._volume
 
-        def done(_study: Assessment | None, error: Exception | None) -> None:
+        def done(_assessment: Assessment | None, error: Exception | None) -> None:
             # The comparison may have given either CT its first outlines, which would lie over the CT that is shown.
             for other in {volume, prior} - {self._volume}:
                 if not side_by_side.is_shown():
@@ -125,12 +125,12 @@ class Comparer:
 
     def outcome(self) -> list[str]:
         """Words what comparing has done."""
-        follow_up, chosen, texts = self._study.follow_up, self._choice.chosen, []
+        follow_up, chosen, texts = self._assessment.follow_up, self._choice.chosen, []
         if follow_up is None:
             return []
         if chosen and self._choice.is_found and chosen.series.results is not Results.SIGNED:
             texts.append(_("The CT of {date} has no signed results.").format(date=chosen.date))
-        if self._study.unreviewed:
+        if self._assessment.unreviewed:
             texts.append(_("Accept or reject each candidate."))
         elif follow_up.links:
             texts.append(_("Look at each proposal side by side, then confirm or change it."))
@@ -139,11 +139,11 @@ class Comparer:
         return texts
 
     def _exam_state(self) -> object:
-        study = self._logic.study(self._volume)
-        numbers = [each.number for each in study.candidates.entries] if study.candidates else []
+        assessment = self._logic.study(self._volume)
+        numbers = [each.number for each in assessment.candidates.listed] if assessment.candidates else []
         return (
             self._volume,
-            study.follow_up is None,
-            [each.key for each in study.entries if not study.link(each)],
+            assessment.follow_up is None,
+            [each.key for each in assessment.entries if not assessment.match(each)],
             numbers,
         )

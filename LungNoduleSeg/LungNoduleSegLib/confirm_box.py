@@ -28,7 +28,7 @@ class ConfirmBox:
         """Emitted when no nodule is left to confirm."""
         self._logic, self._feedback, self._table = logic, feedback, table
         self._volume: Volume | None = None
-        self._study = logic.study(None)
+        self._assessment = logic.study(None)
         self._fetched: object = None
         """The nodule that the last press brought into view."""
         self.has_work = False
@@ -43,9 +43,9 @@ class ConfirmBox:
         parts.addWidget(self.button, 2)
         self.widget = column(parts)
 
-    def show(self, volume: Volume | None, study: Assessment, is_on_candidate: bool) -> None:
+    def show(self, volume: Volume | None, assessment: Assessment, is_on_candidate: bool) -> None:
         """While the views show a candidate, the reader does not see the selected nodule."""
-        self._volume, self._study = volume, study
+        self._volume, self._assessment = volume, assessment
         suggestion, is_locating = self._suggestion(self._table.row), self._logic.isLocating(volume)
         self.has_work = self._next_row() is not None
         self.widget.visible = self.has_work and not is_on_candidate
@@ -61,8 +61,8 @@ class ConfirmBox:
         self.button.text = _("Confirm (Space)") if suggestion.settles else _("Go on (Space)")
 
     def _suggestion(self, of: Row) -> Suggestion:
-        entry = of.nodule.entry if of.nodule else None
-        return suggestion_for(self._study, entry, of.link)
+        finding = of.nodule.entry if of.nodule else None
+        return suggestion_for(self._assessment, finding, of.match)
 
     def _next_row(self) -> Row | None:
         """Finds the next row that waits for the reader, going round from the selected one."""
@@ -71,12 +71,12 @@ class ConfirmBox:
         return next((each for each in rows[after:] + rows[:after] if self._suggestion(each).is_pending), None)
 
     def _is_in_view(self, of: Row, suggestion: Suggestion) -> bool:
-        if suggestion.link and self._logic.priorNode(self._volume) and not side_by_side.is_shown_for(self._volume):
+        if suggestion.match and self._logic.priorNode(self._volume) and not side_by_side.is_shown_for(self._volume):
             return False
         found = of.nodule.measurements if of.nodule else None
         if found:
             return views.shows(found.centre_mm, found.long_axis_mm / 2 + NEAR_MM)
-        return bool(of.link and of.link.place_mm and views.shows(of.link.place_mm, NEAR_MM))
+        return bool(of.match and of.match.place_mm and views.shows(of.match.place_mm, NEAR_MM))
 
     def _space_pressed(self) -> None:
         if self.button.visible:

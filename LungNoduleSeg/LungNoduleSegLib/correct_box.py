@@ -74,7 +74,7 @@ class CorrectBox:
         for control in (self.include_button, self.exclude_button, self.slider):
             control.enabled = can_correct
         # The question about amending must not come up while the mouse holds the slider.
-        self.slider.tracking = nodule is None or worksheet_of(volume).exam().review is None
+        self.slider.tracking = nodule is None or worksheet_of(volume).exam().signature is None
         self.edit_button.enabled = self.delete_button.enabled = nodule is not None
         has_steps = can_run and nodule is not None and can_undo(worksheet_of(volume), nodule.segmentId)
         self.undo_button.enabled = has_steps or bool(self._undoable)
@@ -105,7 +105,7 @@ class CorrectBox:
         """Offers the check where it settles something. A signature settles all that it could."""
         self.checked_box.checked = found is not None and found.checked
         is_open = found is not None and (found.checked or not LIMITATIONS.issuperset(found.doubts))
-        self.checked_box.visible = is_open and worksheet_of(volume).exam().review is None
+        self.checked_box.visible = is_open and worksheet_of(volume).exam().signature is None
 
     def _check(self) -> None:
         nodule, checked = self._nodule, self.checked_box.checked

@@ -67,49 +67,49 @@ class DescribeBox:
             self.reset_button,
         )
 
-    def show(self, nodule: SceneNodule | None, study: Assessment) -> None:
-        entry = nodule.entry if nodule else None
-        self._nodule, self.widget.visible = nodule, entry is not None
-        if entry is None:
+    def show(self, nodule: SceneNodule | None, assessment: Assessment) -> None:
+        finding = nodule.entry if nodule else None
+        self._nodule, self.widget.visible = nodule, finding is not None
+        if finding is None:
             return
-        suggested = translated(TYPES[entry.appearance.suggested_type])
-        self.type.show(texts_of(TYPES, _("{type}? Confirm").format(type=suggested)), entry.notes.type)
-        self._show_guideline(entry, study)
-        self._suggested = () if entry.notes.lobe else study.suggested_lobes(entry)
-        self._show_place(entry)
-        set_text(self.hints, open_hints(study, entry, translated))
+        suggested = translated(TYPES[finding.appearance.suggested_type])
+        self.type.show(texts_of(TYPES, _("{type}? Confirm").format(type=suggested)), finding.annotations.type)
+        self._show_guideline(finding, assessment)
+        self._suggested = () if finding.annotations.lobe else assessment.suggested_lobes(finding)
+        self._show_place(finding)
+        set_text(self.hints, open_hints(assessment, finding, translated))
         for feature, box in self.benign.items():
-            box.checked = feature in entry.notes.benign
+            box.checked = feature in finding.annotations.benign
         # Setting the same text would move the cursor.
-        if self.comment.text != entry.notes.comment:
-            self.comment.text = entry.notes.comment
-        self.reset_button.visible = bool(entry.dragged)
+        if self.comment.text != finding.annotations.comment:
+            self.comment.text = finding.annotations.comment
+        self.reset_button.visible = bool(finding.dragged)
 
-    def _show_guideline(self, entry: Finding, study: Assessment) -> None:
-        inputs, is_screening = entry.notes.inputs, study.setting == Setting.SCREENING
+    def _show_guideline(self, finding: Finding, assessment: Assessment) -> None:
+        inputs, is_screening = finding.annotations.inputs, assessment.setting == Setting.SCREENING
         self.spiculated.checked = inputs.spiculated
         self._lung_rads.visible = is_screening
         self.form.show(texts_of(FORMS, _("In the lung tissue")), inputs.form)
         earlier = {category: _("Was {category}").format(category=category) for category in sorted(Category)}
-        self.prior_category.show(texts_of(earlier, _prior_category_text(entry, study)), inputs.prior_category)
-        self.prior_category.widget.visible = study.follow_up is not None or inputs.prior_category is not None
+        self.prior_category.show(texts_of(earlier, _prior_category_text(finding, assessment)), inputs.prior_category)
+        self.prior_category.widget.visible = assessment.follow_up is not None or inputs.prior_category is not None
         self.category.show(category_texts(_("Category as proposed")), inputs.category)
-        set_text(self.proposal, study.rule(entry, translated))
+        set_text(self.proposal, assessment.rule(finding, translated))
 
-    def _show_place(self, entry: Finding) -> None:
+    def _show_place(self, finding: Finding) -> None:
         """Offers only the lobes of the nodule's side."""
         measured = {Side.LEFT: _("Left, as measured"), Side.RIGHT: _("Right, as measured"), None: _("Side unknown")}
-        sides: dict[str | None, str] = {None: measured[entry.nodule.side]}
+        sides: dict[str | None, str] = {None: measured[finding.nodule.side]}
         for side, text in ((Side.RIGHT, _("Right")), (Side.LEFT, _("Left"))):
-            if side != entry.nodule.side or side == entry.notes.side:
+            if side != finding.nodule.side or side == finding.annotations.side:
                 sides[side] = text
-        self.side.show(sides, entry.notes.side)
-        known_side = entry.notes.side or entry.nodule.side
+        self.side.show(sides, finding.annotations.side)
+        known_side = finding.annotations.side or finding.nodule.side
         lobes: dict[str | None, str] = {None: _unconfirmed_text(self._suggested)}
         for lobe in Lobe:
-            if known_side in (None, lobe.side) or lobe == entry.notes.lobe:
+            if known_side in (None, lobe.side) or lobe == finding.annotations.lobe:
                 lobes[lobe] = translated(LOBES[lobe])
-        self.lobe.show(lobes, entry.notes.lobe)
+        self.lobe.show(lobes, finding.annotations.lobe)
         self._confirming.visible = bool(self._suggested)
         for confirm, lobe in zip_longest(self.confirm_buttons, self._suggested):
             confirm.visible = lobe is not None
@@ -118,10 +118,10 @@ class DescribeBox:
     def _confirm_lobe(self, index: int) -> None:
         self._describe(lobe=self._suggested[index])
 
-    def _describe(self, **notes: Any) -> None:
+    def _describe(self, **annotations: Any) -> None:
         nodule = self._nodule
         if nodule:
-            self._feedback.edit(lambda: self._logic.describe(nodule, **notes))
+            self._feedback.edit(lambda: self._logic.describe(nodule, **annotations))
 
     def _set_benign(self) -> None:
         self._describe(benign=tuple(feature for feature, box in self.benign.items() if box.checked))
@@ -139,8 +139,8 @@ def _unconfirmed_text(suggested: tuple[Lobe, ...]) -> str:
     return str(_("{lobe}? Confirm").format(lobe=suggested[0]) if suggested else _("Lobe not chosen"))
 
 
-def _prior_category_text(entry: Finding, study: Assessment) -> str:
+def _prior_category_text(finding: Finding, assessment: Assessment) -> str:
     """Names the category that the nodule brings from its last round, which counts unless the reader gives another."""
-    change = study.change(entry)
+    change = assessment.change(finding)
     category = (change.before.exam_category or change.before.category) if change else None
     return str(_("Was {category}, by its results").format(category=category) if category else _("Prior category"))

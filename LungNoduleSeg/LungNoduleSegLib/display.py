@@ -34,21 +34,21 @@ def show_only(volume: Volume | None) -> None:
         node.SetDisplayVisibility(owner is volume)
 
 
-def show_side_by_side(sheet: SceneWorksheet, link: Match | None) -> None:
-    prior = sheet.prior_volume()
+def show_side_by_side(worksheet: SceneWorksheet, match: Match | None) -> None:
+    prior = worksheet.prior_volume()
     if prior is None:
         raise InputError("removed")
-    for volume in (sheet.volume, prior):
+    for volume in (worksheet.volume, prior):
         views.set_default_window(volume, LUNG_WINDOW_HU)
-    if link is None:
-        side_by_side.show((sheet.volume, _middle_of_slice(sheet.volume)), (prior, None), CHEST_WIDTH_MM)
+    if match is None:
+        side_by_side.show((worksheet.volume, _middle_of_slice(worksheet.volume)), (prior, None), CHEST_WIDTH_MM)
         return
     panes, pin_mm, width_mm = [], [], MIN_WIDTH_MM
-    for volume, key in ((sheet.volume, link.current), (prior, link.prior)):
+    for volume, key in ((worksheet.volume, match.current), (prior, match.prior)):
         own = worksheet_of(volume)
         finding = own.finding(key) if key and key in own.records() else None
-        panes.append((volume, finding.nodule.long_axis.middle_mm if finding else link.place_mm))
-        pin_mm.append(finding.nodule.centre_mm if finding else link.place_mm)
+        panes.append((volume, finding.nodule.long_axis.middle_mm if finding else match.place_mm))
+        pin_mm.append(finding.nodule.centre_mm if finding else match.place_mm)
         width_mm = max(width_mm, _width_mm(finding)) if finding else width_mm
     known_mm = [each for each in pin_mm if each is not None]
     side_by_side.show(panes[0], panes[1], width_mm, known_mm if len(known_mm) == len(panes) else None)

@@ -16,34 +16,36 @@ from CTAssistLib.sources import dicom_source, dicom_value, report_header
 from LungNoduleSegLib.worksheet import SceneWorksheet
 
 
-def write_csv(sheet: SceneWorksheet, path: Path) -> None:
-    write_table(path, sheet.assessment())
+def write_csv(worksheet: SceneWorksheet, path: Path) -> None:
+    write_table(path, worksheet.assessment())
 
 
-def write_report(sheet: SceneWorksheet, path: Path) -> None:
-    html_report.write_report(path, sheet.assessment(), report_header(sheet.volume))
+def write_report(worksheet: SceneWorksheet, path: Path) -> None:
+    html_report.write_report(path, worksheet.assessment(), report_header(worksheet.volume))
 
 
-def write_dicom(sheet: SceneWorksheet, folder: Path, to_database: bool) -> bool:
+def write_dicom(worksheet: SceneWorksheet, folder: Path, to_database: bool) -> bool:
     """Writes the DICOM objects on the CT's own slices. Returns whether the DICOM database took them."""
-    study = sheet.assessment()
+    assessment = worksheet.assessment()
     earlier = _dicom_files(folder)
     if earlier:
         raise InputError("exists", path=str(earlier[0]))
     used: set[int] = set()
     segments = {}
-    for entry in study.entries:
-        used.update(range(entry.nodule.mask.box[0].start, entry.nodule.mask.box[0].stop))
-        segments[entry.key] = replace(segment_of(study, entry), colour=sheet.segment(entry.key).GetColor())
-    source = dicom_source(sheet.volume, used or [0])
-    dicom.write_dicom(folder, study, source, segments, report_record(sheet), _earlier_reports(sheet))
+    for finding in assessment.entries:
+        used.update(range(finding.nodule.mask.box[0].start, finding.nodule.mask.box[0].stop))
+        segments[finding.key] = replace(
+            segment_of(assessment, finding), colour=worksheet.segment(finding.key).GetColor()
+        )
+    source = dicom_source(worksheet.volume, used or [0])
+    dicom.write_dicom(folder, assessment, source, segments, report_record(worksheet), _earlier_reports(worksheet))
     return to_database and add_to_database(_dicom_files(folder))
 
 
-def _earlier_reports(sheet: SceneWorksheet) -> Iterator[ReportFile]:
-    yield from reports_of_study(dicom_value(sheet.volume, "StudyInstanceUID"))
-    if sheet.opened_from:
-        yield from reports_in(sheet.opened_from[0])
+def _earlier_reports(worksheet: SceneWorksheet) -> Iterator[ReportFile]:
+    yield from reports_of_study(dicom_value(worksheet.volume, "StudyInstanceUID"))
+    if worksheet.opened_from:
+        yield from reports_in(worksheet.opened_from[0])
 
 
 def _dicom_files(folder: Path) -> list[Path]:

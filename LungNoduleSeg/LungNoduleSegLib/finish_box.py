@@ -41,7 +41,7 @@ class FinishBox:
         """Emitted when a case is signed, and about to be exported."""
         self._logic, self._feedback, self._sign_off, self._worklist = logic, feedback, sign_off, worklist
         self._volume: Volume | None = None
-        self._study = logic.study(None)
+        self._assessment = logic.study(None)
         self._is_busy = False
         # Not kept in the settings: a folder's name may be a patient's.
         self._results_parent: Path | None = None
@@ -62,22 +62,24 @@ class FinishBox:
         self.preview = ReportPreview(self.widget)
         sign_off.name.connect("textChanged(QString)", lambda: self._show_button())
 
-    def show(self, volume: Volume | None, study: Assessment) -> None:
-        self._volume, self._study = volume, study
+    def show(self, volume: Volume | None, assessment: Assessment) -> None:
+        self._volume, self._assessment = volume, assessment
         self.patient.text = describe_patient(volume) if volume else ""
         self._show_button()
 
     def _show_button(self) -> None:
         """Says in whose name it signs: the last reader at this computer may have been another."""
-        study, name = self._study, " ".join(self._sign_off.name.text.split()).replace("&", "&&")
-        if study.review:
+        assessment, name = self._assessment, " ".join(self._sign_off.name.text.split()).replace("&", "&&")
+        if assessment.signature:
             text = _("Export, next")
-        elif study.entries or study.unreviewed:
+        elif assessment.entries or assessment.unreviewed:
             text = _("Sign as {name}, export, next") if name else _("Sign, export, next")
         else:
             text = _("No nodules: sign as {name}, export, next") if name else _("No nodules: sign, export, next")
         self.button.text = text.format(name=name)
-        self.button.enabled = not (self._logic.pendingJobs or study.unreviewed or self._is_busy or self._resting.active)
+        self.button.enabled = not (
+            self._logic.pendingJobs or assessment.unreviewed or self._is_busy or self._resting.active
+        )
 
     def _preview(self) -> None:
         self.preview.show(self._volume, self._logic.study(self._volume))
@@ -88,7 +90,7 @@ class FinishBox:
         self._is_busy = True
         self._show_button()
         try:
-            if self._study.review or self._sign_off.sign():
+            if self._assessment.signature or self._sign_off.sign():
                 self.finished.emit()
                 self._hand_in(volume)
         finally:
@@ -153,6 +155,6 @@ def next_unread(logic: LungNoduleSegLogic, done: Volume) -> Volume | None:
     for volumes in filter(None, by_patient.values()):
         last_day = max(identity_of(volume).study_date for volume in volumes)
         latest = [volume for volume in volumes if identity_of(volume).study_date == last_day]
-        if not any(logic.study(volume).review or is_signed_in_database(volume) for volume in latest):
+        if not any(logic.study(volume).signature or is_signed_in_database(volume) for volume in latest):
             return max(latest, key=lambda volume: volume.GetImageData().GetDimensions()[2])
     return None

@@ -57,23 +57,23 @@ def open_results(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
     return volume
 
 
-def attach_prior(sheet: SceneWorksheet, ct: Volume | None) -> None:
+def attach_prior(worksheet: SceneWorksheet, ct: Volume | None) -> None:
     """Opens the prior's results that belong to a worksheet's folder, on `ct` or else on the CT that they name.
 
     Without them the comparison stands as it was stored.
     """
-    folder = folder_of(sheet)
+    folder = folder_of(worksheet)
     with contextlib.suppress(InputError):
-        found = find_prior_results(folder) if folder and sheet.prior() is None else None
+        found = find_prior_results(folder) if folder and worksheet.prior() is None else None
         if found:
             prior = worksheet_of(open_prior(found, ct))
             prior.require_node().SetDisplayVisibility(False)
-            sheet.store_prior(prior)
+            worksheet.store_prior(prior)
 
 
 def open_prior(folder: Path, ct: "Volume | Path | None") -> Volume:
     """Opens the last exam's folder. The rounds before it are opened too if one of them has changed since."""
-    shown = [sheet.volume for sheet in _saved_worksheets() if folder_of(sheet) == folder.resolve()]
+    shown = [worksheet.volume for worksheet in _saved_worksheets() if folder_of(worksheet) == folder.resolve()]
     loaded = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     volume = open_alone(folder, ct)
     if volume not in loaded:
@@ -90,49 +90,49 @@ def open_alone(folder: Path, ct: "Volume | Scan | Path | None") -> Volume:
         ct = _ct_of_reports(folder) if holds_only_dicom(folder) else _loaded_ct(folder) or _named_ct(folder)
     if isinstance(ct, Path | Scan):
         stored = _read(folder, read_scan(ct))
-        sheet = _new_worksheet(stored, folder.name)
+        worksheet = _new_worksheet(stored, folder.name)
     else:
-        sheet = worksheet_of(ct)
-        if _has_open(sheet, folder):
+        worksheet = worksheet_of(ct)
+        if _has_open(worksheet, folder):
             return ct
-        require_unread(sheet)
-        scan = engine_scan(sheet)[0]
+        require_unread(worksheet)
+        scan = engine_scan(worksheet)[0]
         if holds_results(folder) and not is_results_of(folder, scan) and (resampled := _resampled(scan)):
             return open_alone(folder, resampled)
         stored = _read(folder, scan)
-    sheet = put_into_scene(stored, sheet)
-    tie_to_folder(sheet, folder)
-    return sheet.volume
+    worksheet = put_into_scene(stored, worksheet)
+    tie_to_folder(worksheet, folder)
+    return worksheet.volume
 
 
-def require_unread(sheet: SceneWorksheet) -> None:
-    if is_read(sheet):
+def require_unread(worksheet: SceneWorksheet) -> None:
+    if is_read(worksheet):
         raise InputError("ct_has_nodules")
 
 
-def is_read(sheet: SceneWorksheet) -> bool:
+def is_read(worksheet: SceneWorksheet) -> bool:
     """Tells whether a CT has work on it that opening other results would lose."""
-    search, exam = sheet.search(), sheet.exam()
-    return bool(sheet.records() or exam.review or exam.superseded or (search and search.has_decisions))
+    search, exam = worksheet.search(), worksheet.exam()
+    return bool(worksheet.records() or exam.signature or exam.superseded or (search and search.has_decisions))
 
 
-def put_into_scene(stored: ScanWorksheet, sheet: SceneWorksheet) -> SceneWorksheet:
+def put_into_scene(stored: ScanWorksheet, worksheet: SceneWorksheet) -> SceneWorksheet:
     """Copies results to a CT. Those of a tilted or uneven series' other form get a volume of those voxels."""
-    if not _holds_voxels(sheet, stored.scan):
-        sheet = _new_worksheet(stored, sheet.volume.GetName())
-    copy_worksheet(stored, sheet)
-    sheet.remarks = stored.remarks
-    sheet.reserve_numbers(stored.last_number)
+    if not _holds_voxels(worksheet, stored.scan):
+        worksheet = _new_worksheet(stored, worksheet.volume.GetName())
+    copy_worksheet(stored, worksheet)
+    worksheet.remarks = stored.remarks
+    worksheet.reserve_numbers(stored.last_number)
     for name, mask in stored.unlisted.items():
-        sheet.add_other_segment(name, moved_mask(mask, stored, sheet))
-    return sheet
+        worksheet.add_other_segment(name, moved_mask(mask, stored, worksheet))
+    return worksheet
 
 
-def _holds_voxels(sheet: SceneWorksheet, scan: Scan) -> bool:
+def _holds_voxels(worksheet: SceneWorksheet, scan: Scan) -> bool:
     """A series has a second form only if it is tilted or uneven."""
     if scan.dicom is None or not (scan.resampled or _is_irregular(scan)):
         return True
-    hu = slicer.util.arrayFromVolume(sheet.volume)
+    hu = slicer.util.arrayFromVolume(worksheet.volume)
     return hu.shape == scan.hu.shape and np.allclose(hu[::4], scan.hu[::4], 0, TOLERANCE_HU)
 
 
@@ -152,40 +152,40 @@ def _read(folder: Path, scan: Scan) -> ScanWorksheet:
     return nodule.read_results(folder, scan)
 
 
-def save_results(sheet: SceneWorksheet, folder: Path | None) -> list[str]:
+def save_results(worksheet: SceneWorksheet, folder: Path | None) -> list[str]:
     """Writes a worksheet as a results folder: by default the one that it came from, and otherwise a new one.
 
     Its prior goes into prior/, unless that is saved as it is in a folder of its own.
     """
-    folder = folder.resolve() if folder else folder_of(sheet)
+    folder = folder.resolve() if folder else folder_of(worksheet)
     if folder is None:
         raise InputError("which_folder")
-    stored, source = _in_memory(sheet)
+    stored, source = _in_memory(worksheet)
     with holding_results(folder):
-        if folder_of(sheet) != folder:
+        if folder_of(worksheet) != folder:
             require_new_results(folder, overwrite=False)
-        elif sheet.opened_from != _stamp(folder):
+        elif worksheet.opened_from != _stamp(folder):
             raise InputError("changed_since", path=str(folder))
         else:
             _take_over(stored, folder)
             source = None
         # Writing a prior brings the results that hold it up to date, which is no change by somebody else.
         later = [other for other in _saved_worksheets() if folder_of(other) in folder.parents]
-        prior, remarks = sheet.prior(), []
-        if not _measure_alike(sheet, stored):
+        prior, remarks = worksheet.prior(), []
+        if not _measure_alike(worksheet, stored):
             remarks.append(_("The folder has the sizes in the CT without its transform."))
         inner = inner_source = None
-        if prior and sheet.exam().comparison:
+        if prior and worksheet.exam().comparison:
             try:
-                inner, inner_source = _prior_to_write(sheet, prior, stored, folder)
+                inner, inner_source = _prior_to_write(worksheet, prior, stored, folder)
             except InputError as error:
                 remarks.append(
                     _("The prior's own results were not saved. {problem}").format(problem=describe_error(error))
                 )
         remarks += nodule.write_results(folder, stored, source=source, prior=inner, prior_source=inner_source)
-        tie_to_folder(sheet, folder)
+        tie_to_folder(worksheet, folder)
         if prior and inner:
-            sheet.saved_prior = _stamp(folder / PRIOR)
+            worksheet.saved_prior = _stamp(folder / PRIOR)
             if folder_of(prior) in (None, folder / PRIOR):
                 tie_to_folder(prior, folder / PRIOR)
         for other in later:
@@ -193,14 +193,14 @@ def save_results(sheet: SceneWorksheet, folder: Path | None) -> list[str]:
     return remarks + update_batch_of(folder)
 
 
-def _in_memory(sheet: SceneWorksheet) -> tuple[ScanWorksheet, Source | None]:
-    for key in sheet.other_segments():
-        if sheet.mask(key).count:
-            raise InputError("unknown_segment", name=sheet.name(key))
-    scan, source = engine_scan(sheet)
+def _in_memory(worksheet: SceneWorksheet) -> tuple[ScanWorksheet, Source | None]:
+    for key in worksheet.other_segments():
+        if worksheet.mask(key).count:
+            raise InputError("unknown_segment", name=worksheet.name(key))
+    scan, source = engine_scan(worksheet)
     stored = ScanWorksheet(scan)
-    copy_worksheet(sheet, stored)
-    stored.last_number = sheet.next_number() - 1
+    copy_worksheet(worksheet, stored)
+    stored.last_number = worksheet.next_number() - 1
     return stored, source
 
 
@@ -213,7 +213,7 @@ def _take_over(stored: ScanWorksheet, folder: Path) -> None:
 
 
 def _prior_to_write(
-    sheet: SceneWorksheet, prior: SceneWorksheet, stored: ScanWorksheet, folder: Path
+    worksheet: SceneWorksheet, prior: SceneWorksheet, stored: ScanWorksheet, folder: Path
 ) -> tuple[ScanWorksheet | None, Source | None]:
     """Gives `stored` its prior, and returns that with its source if it has to be written to prior/."""
     copy, source = _in_memory(prior)
@@ -226,7 +226,7 @@ def _prior_to_write(
         if _say_the_same(saved.assessment(), copy.assessment()):
             stored.store_prior(saved)
             return None, None
-    if _stamp(inner) in (prior.opened_from, sheet.saved_prior) and is_results_of(inner, copy.scan):
+    if _stamp(inner) in (prior.opened_from, worksheet.saved_prior) and is_results_of(inner, copy.scan):
         _take_over(copy, inner)
     else:
         require_new_results(inner, overwrite=True)
@@ -237,45 +237,49 @@ def _prior_to_write(
 def _say_the_same(one: Assessment, other: Assessment) -> bool:
     return (
         one.content_keys()[0] in other.content_keys()
-        and (one.review, one.superseded) == (other.review, other.superseded)
+        and (one.signature, one.superseded) == (other.signature, other.superseded)
         and has_same_grounds((one.amendment or one).follow_up, (other.amendment or other).follow_up)
     )
 
 
 def _saved_worksheets() -> list[SceneWorksheet]:
     """Lists the worksheets whose folder is as they left it."""
-    sheets = [worksheet_of(volume) for volume, _node in all_segmentations()]
-    return [sheet for sheet in sheets if sheet.opened_from and _has_open(sheet, sheet.opened_from[0])]
+    worksheets = [worksheet_of(volume) for volume, _node in all_segmentations()]
+    return [
+        worksheet
+        for worksheet in worksheets
+        if worksheet.opened_from and _has_open(worksheet, worksheet.opened_from[0])
+    ]
 
 
-def folder_of(sheet: SceneWorksheet) -> Path | None:
-    return sheet.opened_from[0] if sheet.opened_from else None
+def folder_of(worksheet: SceneWorksheet) -> Path | None:
+    return worksheet.opened_from[0] if worksheet.opened_from else None
 
 
-def tie_to_folder(sheet: SceneWorksheet, folder: Path) -> None:
+def tie_to_folder(worksheet: SceneWorksheet, folder: Path) -> None:
     """Notes where a worksheet is saved, and the state of that folder now."""
-    sheet.opened_from = _stamp(folder.resolve())
+    worksheet.opened_from = _stamp(folder.resolve())
 
 
 def _stamp(folder: Path) -> tuple[Path, object]:
     return folder, results_folder(folder).key()
 
 
-def _has_open(sheet: SceneWorksheet, folder: Path) -> bool:
+def _has_open(worksheet: SceneWorksheet, folder: Path) -> bool:
     """Tells whether a worksheet shows a folder as it is now. The user may have deleted its segmentation since."""
-    return sheet.node is not None and sheet.opened_from == _stamp(folder)
+    return worksheet.node is not None and worksheet.opened_from == _stamp(folder)
 
 
 def _loaded_ct(folder: Path) -> Volume | None:
     """Finds the volume that has this folder open, or one without nodules that is the folder's CT."""
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         with contextlib.suppress(InputError):
-            sheet = worksheet_of(volume)
-            if _has_open(sheet, folder):
+            worksheet = worksheet_of(volume)
+            if _has_open(worksheet, folder):
                 return volume
             # The transform of a series is how Slicer holds it. Any other is the user's, for another purpose.
             is_free = not find_segmentation(volume) and (not volume.GetParentTransformNode() or dicom_files(volume))
-            if is_free and is_results_of(folder, sheet.ct.whole_scan()):
+            if is_free and is_results_of(folder, worksheet.ct.whole_scan()):
                 return volume
     return None
 
@@ -296,11 +300,11 @@ def _named_ct(folder: Path) -> Scan:
     return read_scan(source.path, source.series)
 
 
-def engine_scan(sheet: SceneWorksheet) -> tuple[Scan, Source | None]:
+def engine_scan(worksheet: SceneWorksheet) -> tuple[Scan, Source | None]:
     """Gives the volume's voxels where its files put them, so that a folder also opens on those, and where they lie."""
-    volume = sheet.volume
+    volume = worksheet.volume
     drop_rounding_transform(volume)
-    own, source = replace(sheet.ct.whole_scan(), grid=sheet.ct.grid), source_of(volume)
+    own, source = replace(worksheet.ct.whole_scan(), grid=worksheet.ct.grid), source_of(volume)
     if dicom_files(volume):
         found = dicom_source(volume, range(len(own.hu)))
         return found if isinstance(found, Scan) else own_slices(found), source
@@ -325,9 +329,9 @@ def _resampled(scan: Scan) -> Scan | None:
     return read_scan(reopen(scan.dicom)) if scan.dicom else orthogonal_scan(scan.hu, scan.grid)
 
 
-def _measure_alike(sheet: SceneWorksheet, stored: ScanWorksheet) -> bool:
+def _measure_alike(worksheet: SceneWorksheet, stored: ScanWorksheet) -> bool:
     """A transform of the user's that stretches the CT is not in its files."""
     ours_mm3, theirs_mm3 = (
-        [finding.nodule.volume_mm3 for finding in each.assessment().entries] for each in (sheet, stored)
+        [finding.nodule.volume_mm3 for finding in each.assessment().entries] for each in (worksheet, stored)
     )
     return bool(np.allclose(ours_mm3, theirs_mm3, rtol=1e-3))

@@ -47,7 +47,7 @@ class FollowUpBox:
         """Emitted when the views should show this CT alone again."""
         self._logic, self._feedback = logic, feedback
         self._volume: Volume | None = None
-        self._study, self._row = logic.study(None), Row()
+        self._assessment, self._row = logic.study(None), Row()
         self.prior_selector = PriorChoice()
         self._comparer = Comparer(logic, feedback, self.prior_selector)
         self.compare_if_due = self._comparer.compare_if_due
@@ -82,77 +82,77 @@ class FollowUpBox:
     def is_prior_waiting(self) -> bool:
         """Whether a prior is chosen and not compared, although it has results or this CT has nodules."""
         self.prior_selector.finish()
-        chosen, study = self.prior_selector.chosen, self._study
-        if chosen is None or study.follow_up:
+        chosen, assessment = self.prior_selector.chosen, self._assessment
+        if chosen is None or assessment.follow_up:
             return False
-        if study.entries:
+        if assessment.entries:
             return True
         then = self._logic.study(chosen.volume)
-        return bool(then.entries or (chosen.series.results and not then.review))
+        return bool(then.entries or (chosen.series.results and not then.signature))
 
     def close(self) -> None:
         self.prior_selector.close()
 
-    def show(self, volume: Volume | None, study: Assessment, selected: Row, can_run: bool) -> None:
+    def show(self, volume: Volume | None, assessment: Assessment, selected: Row, can_run: bool) -> None:
         prior = self._logic.priorNode(volume)
-        self._volume, self._study, self._row = volume, study, selected
-        self._comparer.turn_to(volume, study, can_run)
-        self.prior_selector.show(volume, prior, study.follow_up.prior_date if study.follow_up else None)
+        self._volume, self._assessment, self._row = volume, assessment, selected
+        self._comparer.turn_to(volume, assessment, can_run)
+        self.prior_selector.show(volume, prior, assessment.follow_up.prior_date if assessment.follow_up else None)
         self._show_title()
         self._logic.linkViews()
         self.widget.visible = volume is not None
         self.compare_button.enabled = can_run and not self._logic.pendingJobs
         # A prior that was compared by itself may have its signed results in a folder.
-        self.results_button.visible = prior is None or self._logic.study(prior).review is None
-        self.remove_button.visible = self._results.visible = study.follow_up is not None
-        if study.follow_up is None:
+        self.results_button.visible = prior is None or self._logic.study(prior).signature is None
+        self.remove_button.visible = self._results.visible = assessment.follow_up is not None
+        if assessment.follow_up is None:
             return
-        link = selected.link
-        self.confirm_button.enabled = bool(link and not link.confirmed)
+        match = selected.match
+        self.confirm_button.enabled = bool(match and not match.confirmed)
         self.show_button.enabled = bool(prior or self._stored_prior())
         self.show_button.checked = side_by_side.is_shown()
-        self.text.text = study.comparison(link, translated)
+        self.text.text = assessment.comparison(match, translated)
         self._show_choices()
-        entry = selected.nodule.entry if selected.nodule else None
-        timeline = study.timeline(entry) if entry else None
+        finding = selected.nodule.entry if selected.nodule else None
+        timeline = assessment.timeline(finding) if finding else None
         self.plot.visible = bool(timeline and timeline.changes)
         if timeline and timeline.changes:
             self.plot.setPixmap(plot_growth(timeline.rounds, self.text.palette.color(qt.QPalette.WindowText)))
         set_text(self.course, course(timeline, translated) if timeline and len(timeline.changes) > 1 else "")
         # The views have no outline of a counterpart that the prior's results do not list, nor of a prior not loaded.
-        has_picture = bool(link and link.picture and not link.confirmed and (link.in_retrospect or not prior))
+        has_picture = bool(match and match.picture and not match.confirmed and (match.in_retrospect or not prior))
         self.picture.visible = has_picture
-        if link and has_picture:
-            self.picture.setPixmap(pixmap(picture_at(link.picture)))
+        if match and has_picture:
+            self.picture.setPixmap(pixmap(picture_at(match.picture)))
 
     def show_side_by_side(self) -> bool:
         """Shows the selected row's match in the views, if it has one."""
-        link = self._row.link
-        if link is None or self._logic.priorNode(self._volume) is None:
+        match = self._row.match
+        if match is None or self._logic.priorNode(self._volume) is None:
             return False
-        self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, link))
+        self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, match))
         return True
 
     def _show_choices(self) -> None:
-        link = self._row.link
+        match = self._row.match
         choices: dict[str | None, str] = {}
-        if link is None:
+        if match is None:
             choices[None] = _("Choose")
         if self._row.nodule:
             offered = counterparts(worksheet_of(self._volume), self._row.nodule.segmentId)
             # A signed match may name a nodule that the prior has lost since.
-            if link and link.prior and link.before:
-                offered[link.prior] = link.before
+            if match and match.prior and match.before:
+                offered[match.prior] = match.before
             for key, nodule in offered.items():
                 text = _("Seen in retrospect") if nodule.now.in_retrospect else _("Prior {name}")
                 choices[key] = text.format(name=nodule.name)
         for status in ONLY_CURRENT if self._row.nodule else ONLY_PRIOR:
             choices[status] = translated(STATUSES[status])
-        if link and link.status == MatchStatus.NEW and self._logic.priorNode(self._volume):
+        if match and match.status == MatchStatus.NEW and self._logic.priorNode(self._volume):
             choices[OUTLINE_IN_PRIOR] = _("It was there: outline it")
         current = None
-        if link:
-            current = link.prior if link.status == MatchStatus.MATCHED else link.status
+        if match:
+            current = match.prior if match.status == MatchStatus.MATCHED else match.status
         self.counterpart.show(choices, current)
 
     def _prior_changed(self) -> None:
@@ -162,7 +162,7 @@ class FollowUpBox:
 
     def _show_title(self) -> None:
         """The section is mostly closed, so its heading tells of the prior."""
-        chosen, follow_up = self.prior_selector.chosen, self._study.follow_up
+        chosen, follow_up = self.prior_selector.chosen, self._assessment.follow_up
         if follow_up:
             date = follow_up.prior_date
             title = _("Compared with the CT of {date}").format(date=date) if date else _("Compared with a prior CT")
@@ -176,7 +176,7 @@ class FollowUpBox:
 
     def _stored_prior(self) -> OfferedPrior | None:
         """Gives the prior that a stored comparison names by its date, if it is not at hand yet."""
-        chosen, follow_up = self.prior_selector.chosen, self._study.follow_up
+        chosen, follow_up = self.prior_selector.chosen, self._assessment.follow_up
         is_named = chosen and follow_up and self.prior_selector.is_found and chosen.date == follow_up.prior_date
         return chosen if is_named else None
 
@@ -201,7 +201,7 @@ class FollowUpBox:
             self._feedback.say(_("Choose a prior CT first."))
             return
         question = _("These results are signed. If the comparison comes out otherwise, an amendment starts. Compare?")
-        if self._study.review and not confirm(question):
+        if self._assessment.signature and not confirm(question):
             return
 
         def failed(error: Exception, loaded: Volume | None) -> None:
@@ -215,7 +215,7 @@ class FollowUpBox:
         def ended(error: Exception | None) -> None:
             if error is None:
                 self._prior_changed()
-                self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, self._row.link))
+                self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, self._row.match))
                 self._feedback.say(" ".join([*self._comparer.outcome(), *remarks]))
                 self._reveal()
                 return
@@ -233,32 +233,36 @@ class FollowUpBox:
         if not self.show_button.checked:
             self.left_side_by_side.emit()
         elif self._logic.priorNode(self._volume):
-            self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, self._row.link))
+            self._feedback.attempt(lambda: self._logic.showSideBySide(self._volume, self._row.match))
         elif stored:
             self._comparer.open_prior(stored, self._attach, lambda error, _loaded: self._feedback.report(error))
 
     def _attach(self, prior: Volume, remarks: list[str]) -> None:
         def show() -> None:
             self._logic.attachPrior(self._volume, prior)
-            self._logic.showSideBySide(self._volume, self._row.link)
+            self._logic.showSideBySide(self._volume, self._row.match)
             self._feedback.say(" ".join(remarks))
 
         self._feedback.attempt(show)
 
     def _confirm(self) -> None:
-        link = self._row.link
-        if link:
-            self._confirm_as(link)
+        match = self._row.match
+        if match:
+            self._confirm_as(match)
 
-    def _confirm_as(self, link: Match) -> None:
-        self._feedback.edit(lambda: self._logic.confirm(self._volume, link))
+    def _confirm_as(self, match: Match) -> None:
+        self._feedback.edit(lambda: self._logic.confirm(self._volume, match))
         # The growth plot has made the section longer.
         self._reveal()
 
     def _remove(self) -> None:
-        study = self._logic.study(self._volume)
-        has_answers = study.follow_up and any(link.confirmed for link in study.follow_up.links)
-        if has_answers and not study.review and not confirm(_("Remove the comparison, with all that you confirmed?")):
+        assessment = self._logic.study(self._volume)
+        has_answers = assessment.follow_up and any(match.confirmed for match in assessment.follow_up.links)
+        if (
+            has_answers
+            and not assessment.signature
+            and not confirm(_("Remove the comparison, with all that you confirmed?"))
+        ):
             return
         if self._feedback.may_amend():
             self._comparer.declined = self._volume
@@ -266,7 +270,7 @@ class FollowUpBox:
             self.left_side_by_side.emit()
 
     def _set_counterpart(self, choice: str | None) -> None:
-        nodule, link = self._row.nodule, self._row.link
+        nodule, match = self._row.nodule, self._row.match
         if choice is None:
             return
         if nodule and choice == OUTLINE_IN_PRIOR:
@@ -275,8 +279,8 @@ class FollowUpBox:
             self._confirm_as(Match(choice, nodule.segmentId, None))
         elif nodule:
             self._confirm_as(Match(MatchStatus.MATCHED, nodule.segmentId, choice))
-        elif link:
-            self._confirm_as(replace(link, status=choice))
+        elif match:
+            self._confirm_as(replace(match, status=choice))
 
     def _outlined(self, _nodule: SceneNodule | None, error: Exception | None) -> None:
         if error:

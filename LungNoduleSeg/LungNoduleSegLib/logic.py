@@ -56,9 +56,9 @@ class LungNoduleSegLogic(FilingLogic):
         """Lists the CT's nodules by number, measured as their masks are now."""
         if find_segmentation(volumeNode) is None:
             return []
-        sheet = worksheet_of(volumeNode)
-        records = sheet.records()
-        return [SceneNodule.of(sheet, key) for key in sorted(records, key=lambda key: records[key].number)]
+        worksheet = worksheet_of(volumeNode)
+        records = worksheet.records()
+        return [SceneNodule.of(worksheet, key) for key in sorted(records, key=lambda key: records[key].number)]
 
     def study(self, volumeNode: Volume | None) -> Assessment:
         """Gives everything that a report says: the findings, their changes and the review."""
@@ -69,7 +69,7 @@ class LungNoduleSegLogic(FilingLogic):
     def candidates(self, volumeNode: Volume | None) -> list[ListedCandidate]:
         """Lists the candidates of the CT's search, best first, whatever their `state`."""
         found = self.study(volumeNode).candidates
-        return list(found.entries) if found else []
+        return list(found.listed) if found else []
 
     def segmentationNode(self, volumeNode: Volume | None) -> Segmentation | None:
         return find_segmentation(volumeNode)
@@ -105,16 +105,16 @@ class LungNoduleSegLogic(FilingLogic):
 
     def adoptSegment(self, volumeNode: Volume, segmentationNode: Segmentation, segmentId: str) -> SceneNodule:
         """Lists a segment that was drawn by hand as a nodule. One in another segmentation is copied."""
-        sheet = worksheet_of(volumeNode)
+        worksheet = worksheet_of(volumeNode)
         archive.require_drawn_on(segmentationNode, volumeNode)
-        key = engine.adopt(sheet, read_mask(volumeNode, segmentationNode, segmentId))
-        if segmentationNode is sheet.require_node():
+        key = engine.adopt(worksheet, read_mask(volumeNode, segmentationNode, segmentId))
+        if segmentationNode is worksheet.require_node():
             segmentationNode.GetSegmentation().RemoveSegment(segmentId)
             clear_editor_history(segmentationNode)
         else:
             segmentationNode.SetAttribute(ADOPTED_ATTRIBUTE + segmentId, key)
         self.update()
-        return SceneNodule.of(sheet, key)
+        return SceneNodule.of(worksheet, key)
 
     def adoptDicomSegment(self, volumeNode: Volume, path: PathLike, number: int) -> SceneNodule:
         """Lists the segment with this number of another program's DICOM SEG as a nodule."""
@@ -128,10 +128,10 @@ class LungNoduleSegLogic(FilingLogic):
 
     def restoreNodule(self, volumeNode: Volume) -> SceneNodule:
         """Brings back the nodule that `removeNodule` deleted last, with its notes and corrections."""
-        sheet = worksheet_of(volumeNode)
-        key = sheet.restore()
+        worksheet = worksheet_of(volumeNode)
+        key = worksheet.restore()
         self.update()
-        return SceneNodule.of(sheet, key)
+        return SceneNodule.of(worksheet, key)
 
     # Searching.
 
@@ -195,9 +195,9 @@ class LungNoduleSegLogic(FilingLogic):
     def startUndoing(self, nodule: SceneNodule, onDone: Done[SceneNodule]) -> None:
         self._start(self._run(engine.undo, nodule), nodule.volumeNode, onDone)
 
-    def describe(self, nodule: SceneNodule, **notes: Any) -> SceneNodule:
+    def describe(self, nodule: SceneNodule, **annotations: Any) -> SceneNodule:
         """Sets any of `type`, `lobe`, `side`, `benign`, `comment`, `spiculated`, `form` and the two categories."""
-        return self._edit(engine.describe, nodule, **notes)
+        return self._edit(engine.describe, nodule, **annotations)
 
     def confirmSuggestion(self, volumeNode: Volume, nodule: SceneNodule | None, suggestion: Suggestion) -> Assessment:
         """Settles a nodule's suggested type, lobe and match. `nodule` is None for one that only the prior has."""
@@ -252,9 +252,9 @@ class LungNoduleSegLogic(FilingLogic):
     ) -> None:
         self._start(self._compare(volumeNode, priorNode, intervalDays, samePatient), volumeNode, onDone)
 
-    def confirm(self, volumeNode: Volume, link: Match) -> Assessment:
+    def confirm(self, volumeNode: Volume, match: Match) -> Assessment:
         """Confirms one of `study(volumeNode).follow_up.links`."""
-        return self._edit_exam(engine.confirm, volumeNode, link)
+        return self._edit_exam(engine.confirm, volumeNode, match)
 
     def setCounterpart(self, nodule: SceneNodule, counterpart: SceneNodule | str) -> Assessment:
         """Confirms a nodule of the prior CT as its counterpart, or that it is 'new' or 'outside-prior'."""
@@ -289,28 +289,28 @@ class LungNoduleSegLogic(FilingLogic):
         return self._edit_exam(engine.amend, volumeNode)
 
     def _add(self, volume: Volume, request: Request, force: bool) -> Job[SceneNodule]:
-        sheet = worksheet_of(volume)
+        worksheet = worksheet_of(volume)
         try:
-            key = yield from engine.add_nodule(sheet, self._outliner(), request, force)
+            key = yield from engine.add_nodule(worksheet, self._outliner(), request, force)
         except AlreadyListedError as error:
             key = str(error.values["key"])
-        return self._added(sheet, key)
+        return self._added(worksheet, key)
 
     def _accept(self, volume: Volume, number: int) -> Job[SceneNodule]:
-        sheet = worksheet_of(volume)
-        key = yield from engine.accept(sheet, self._outliner(), number)
-        return self._added(sheet, key)
+        worksheet = worksheet_of(volume)
+        key = yield from engine.accept(worksheet, self._outliner(), number)
+        return self._added(worksheet, key)
 
-    def _added(self, sheet: SceneWorksheet, key: str) -> SceneNodule:
+    def _added(self, worksheet: SceneWorksheet, key: str) -> SceneNodule:
         self._update_soon()
-        return SceneNodule.of(sheet, key)
+        return SceneNodule.of(worksheet, key)
 
     def _find(self, volume: Volume, prior: Volume | None, weights: PathLike | None) -> Job[list[ListedCandidate]]:
-        sheet, prior = worksheet_of(volume), prior or self.priorNode(volume)
+        worksheet, prior = worksheet_of(volume), prior or self.priorNode(volume)
         path = None if weights is None else Path(weights).expanduser().resolve()
-        yield from find_in_both(sheet, worksheet_of(prior) if prior else None, path, self.progressed.emit)
+        yield from find_in_both(worksheet, worksheet_of(prior) if prior else None, path, self.progressed.emit)
         self._update_scene()
-        return sheet.assessment().unreviewed
+        return worksheet.assessment().unreviewed
 
     def _click(self, nodule: SceneNodule, point_mm: Coordinates, include: bool) -> Job[SceneNodule]:
         return self._run(
@@ -318,31 +318,35 @@ class LungNoduleSegLogic(FilingLogic):
         )
 
     def _run(self, job: Callable[..., Job[None]], nodule: SceneNodule, *arguments: object) -> Job[SceneNodule]:
-        sheet = worksheet_of(nodule.volumeNode)
-        yield from job(sheet, self._outliner(), nodule.segmentId, *arguments)
+        worksheet = worksheet_of(nodule.volumeNode)
+        yield from job(worksheet, self._outliner(), nodule.segmentId, *arguments)
         self._update_scene()
-        return SceneNodule.of(sheet, nodule.segmentId)
+        return SceneNodule.of(worksheet, nodule.segmentId)
 
     def _compare(self, volume: Volume, prior: Volume, days: float | None, same_patient: bool) -> Job[Assessment]:
-        sheet = worksheet_of(volume)
+        worksheet = worksheet_of(volume)
         if find_segmentation(prior) is None:
-            folders.attach_prior(sheet, prior)
+            folders.attach_prior(worksheet, prior)
         if find_segmentation(prior) is None:
-            lost = compared_nodules(sheet, worksheet_of(prior).ct.whole_scan())
-            if any(sheet.exam().review or each.now.category or len(each.rounds) > 1 for each in lost):
+            lost = compared_nodules(worksheet, worksheet_of(prior).ct.whole_scan())
+            if any(worksheet.exam().signature or each.now.category or len(each.rounds) > 1 for each in lost):
                 raise InputError("open_prior_results")
-        yield from engine.compare(sheet, worksheet_of(prior), self._outliner(), days, same_patient)
+        yield from engine.compare(worksheet, worksheet_of(prior), self._outliner(), days, same_patient)
         priors_setting = worksheet_of(prior).exam().setting
-        if sheet.has_presumed_setting and priors_setting and not (sheet.exam().review or sheet.exam().superseded):
-            engine.set_setting(sheet, priors_setting)
+        if (
+            worksheet.has_presumed_setting
+            and priors_setting
+            and not (worksheet.exam().signature or worksheet.exam().superseded)
+        ):
+            engine.set_setting(worksheet, priors_setting)
         self._update_scene()
-        return sheet.assessment()
+        return worksheet.assessment()
 
     def _edit(self, edit: Callable[..., None], nodule: SceneNodule, *arguments: object, **named: object) -> SceneNodule:
-        sheet = worksheet_of(nodule.volumeNode)
-        edit(sheet, nodule.segmentId, *arguments, **named)
+        worksheet = worksheet_of(nodule.volumeNode)
+        edit(worksheet, nodule.segmentId, *arguments, **named)
         self.update()
-        return SceneNodule.of(sheet, nodule.segmentId)
+        return SceneNodule.of(worksheet, nodule.segmentId)
 
     def _edit_exam(self, edit: Callable[..., None], volume: Volume, *arguments: object, **named: object) -> Assessment:
         edit(worksheet_of(volume), *arguments, **named)

@@ -35,8 +35,8 @@ class Opening:
         nodes = nodes_of(volume)
         for prior in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
             if prior.GetAttribute(LOADED_AS_PRIOR) and prior.GetID() not in self._before_case:
-                sheet = worksheet_of(prior)
-                if prior is self._logic.priorNode(volume) or not is_read(sheet) or sheet.exam().review:
+                worksheet = worksheet_of(prior)
+                if prior is self._logic.priorNode(volume) or not is_read(worksheet) or worksheet.exam().signature:
                     nodes += [*nodes_of(prior), prior]
         return nodes
 

@@ -51,7 +51,7 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
         feedback = Feedback(
             self.say, self._warn, self.report, self.attempt, lambda: self._may_amend(self._ct()), self._begin
         )
-        self._study, self._can_run = logic.study(None), False
+        self._assessment, self._can_run = logic.study(None), False
         self.pointer = Pointer(logic, feedback, self._ct, self.widget)
         self.add_button, self.force_button = self.pointer.add_button, self.pointer.force_button
         opening = Opening(logic, feedback, self._turn_to)
@@ -121,18 +121,18 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
         self.add_button.enabled = can_run
         self.view_tools.show(volume)
         # Should the records be unreadable, nothing of the CT before may stay in view.
-        self._study, nodules = self.logic.study(None), []
+        self._assessment, nodules = self.logic.study(None), []
         with self.reporting():
-            self._study, nodules = self.logic.study(volume), self.logic.nodules(volume)
-        self.table.show(nodules, self._study)
-        self.candidates.show(volume, self._study, can_run)
+            self._assessment, nodules = self.logic.study(volume), self.logic.nodules(volume)
+        self.table.show(nodules, self._assessment)
+        self.candidates.show(volume, self._assessment, can_run)
         # Cancel stands in its place, so that the row fits a small screen.
         self.candidates.find_button.visible = not self.logic.pendingJobs
         self._make_room()
         self.adopt.show(volume)
-        self.advice.show(volume, self._study)
-        self.sign_off.show(volume, self._study)
-        self.finishing.show(volume, self._study)
+        self.advice.show(volume, self._assessment)
+        self.sign_off.show(volume, self._assessment)
+        self.finishing.show(volume, self._assessment)
         self.worklist.refresh()
 
     def show_ct(self, volume: Volume | None) -> None:
@@ -183,10 +183,10 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
 
     def _may_amend(self, volume: Volume | None) -> bool:
         """Asks before a signed report is changed, and starts its amendment."""
-        review = worksheet_of(volume).exam().review if self.logic.segmentationNode(volume) else None
-        if review is None:
+        signature = worksheet_of(volume).exam().signature if self.logic.segmentationNode(volume) else None
+        if signature is None:
             return True
-        if wants_to_amend(review):
+        if wants_to_amend(signature):
             self.logic.amend(volume)
             return True
         # The control that was touched goes back.
@@ -211,7 +211,7 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
 
     def _compare_once_decided(self, *_what: object) -> None:
         """Compares with the prior, without a press, when a nodule was added and no candidate waits."""
-        if self._study.entries and not self._study.unreviewed:
+        if self._assessment.entries and not self._assessment.unreviewed:
             self.follow_up.compare_if_due(self._look_at_proposal)
 
     def _look_at_proposal(self) -> None:
@@ -242,7 +242,7 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
         self._reveal_finishing()
 
     def _sent_back(self, step: PanelStep, key: str | None) -> None:
-        waiting = [each for each in self.table.rows if not (each.link and each.link.confirmed)]
+        waiting = [each for each in self.table.rows if not (each.match and each.match.confirmed)]
         if step is PanelStep.COMPARE and waiting:
             self.table.choose(waiting[0])
         self._go_to(step, key)
@@ -282,23 +282,23 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
 
     def _show_selection(self) -> None:
         volume, nodule = self._ct(), self.table.selected
-        candidates = self._study.candidates
-        self.correct.show(volume, nodule, self._can_run, has_candidates=bool(candidates and candidates.entries))
-        self.describe.show(nodule, self._study)
-        self.advice.show_rule(nodule, self._study)
-        self.follow_up.show(volume, self._study, self.table.row, self._can_run)
+        candidates = self._assessment.candidates
+        self.correct.show(volume, nodule, self._can_run, has_candidates=bool(candidates and candidates.listed))
+        self.describe.show(nodule, self._assessment)
+        self.advice.show_rule(nodule, self._assessment)
+        self.follow_up.show(volume, self._assessment, self.table.row, self._can_run)
         self._show_suggestion()
 
     def _show_suggestion(self) -> None:
-        self.confirm.show(self._ct(), self._study, is_on_candidate=self.candidates.selected is not None)
+        self.confirm.show(self._ct(), self._assessment, is_on_candidate=self.candidates.selected is not None)
         # The one gives way to the other, so that the panel fits a small screen.
         self.finishing.widget.visible = self._ct() is not None and not self.confirm.has_work
 
     def _look_at_selection(self) -> None:
         self.candidates.deselect()
         self.view_tools.show_slices()
-        link = self.table.row.link
-        wants_prior = side_by_side.is_shown() or self.table.selected is None or (link and not link.confirmed)
+        match = self.table.row.match
+        wants_prior = side_by_side.is_shown() or self.table.selected is None or (match and not match.confirmed)
         if not (wants_prior and self.follow_up.show_side_by_side()):
             self._show_alone()
 
@@ -347,5 +347,5 @@ class NodulePanel(ModulePanel[LungNoduleSegLogic]):
         self.show_ct(volume)
         fit_views()
         self._show_alone()
-        if self._study.unreviewed:
+        if self._assessment.unreviewed:
             self.candidates.widget.collapsed = False

@@ -27,6 +27,6 @@ class ReportPreview:
         add_parts(qt.QVBoxLayout(self.dialog), self.page, buttons)
         self.dialog.connect("finished(int)", lambda: self.page.clear())
 
-    def show(self, volume: Volume, study: Assessment) -> None:
-        self.page.setHtml(preview_page(study, report_header(volume)))
+    def show(self, volume: Volume, assessment: Assessment) -> None:
+        self.page.setHtml(preview_page(assessment, report_header(volume)))
         self.dialog.show()

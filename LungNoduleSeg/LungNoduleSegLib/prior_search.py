@@ -123,11 +123,11 @@ def _own_results(volume: Volume) -> Results:
     if find_segmentation(volume) is None:
         return Results.NONE
     with contextlib.suppress(InputError):
-        sheet = worksheet_of(volume)
-        if sheet.exam().review:
+        worksheet = worksheet_of(volume)
+        if worksheet.exam().signature:
             return Results.SIGNED
-        search = sheet.search()
-        if not (sheet.records() or (search and search.has_decisions)):
+        search = worksheet.search()
+        if not (worksheet.records() or (search and search.has_decisions)):
             return Results.NONE
     return Results.DRAFT
 

@@ -68,29 +68,29 @@ class PriorLogic(UpkeepLogic):
 
     def attachPrior(self, volumeNode: Volume, priorNode: Volume) -> None:
         """Gives a stored comparison its prior again, to look at. It follows only that very scan's signed results."""
-        sheet, prior = worksheet_of(volumeNode), worksheet_of(priorNode)
-        comparison = sheet.exam().comparison
+        worksheet, prior = worksheet_of(volumeNode), worksheet_of(priorNode)
+        comparison = worksheet.exam().comparison
         if comparison is None:
             raise InputError("no_comparison")
-        if prior.exam().review and prior.ct.whole_scan().content_key == comparison.prior_key:
-            sheet.store_prior(prior)
+        if prior.exam().signature and prior.ct.whole_scan().content_key == comparison.prior_key:
+            worksheet.store_prior(prior)
         else:
-            sheet.require_node().SetNodeReferenceID(PRIOR_ROLE, priorNode.GetID())
+            worksheet.require_node().SetNodeReferenceID(PRIOR_ROLE, priorNode.GetID())
         self.update()
 
     def linkViews(self) -> None:
         """Has the views scroll together while they show a CT beside its prior, also in a scene that was saved so."""
-        link = side_by_side.resume()
-        if link is None or link.registered:
+        match = side_by_side.resume()
+        if match is None or match.registered:
             return
-        pair = [(volume, volume.GetImageData().GetMTime()) for volume in link.volumes]
+        pair = [(volume, volume.GetImageData().GetMTime()) for volume in match.volumes]
         if pair != self._aligning:
             self._aligning, self._registered = pair, None
             # Without the worker, the views still move by the same steps.
             with contextlib.suppress(InputError, SetUpError, WorkerError):
-                self._start(self._align(*link.volumes), link.volumes[0], partial(self._aligned, pair), True)
+                self._start(self._align(*match.volumes), match.volumes[0], partial(self._aligned, pair), True)
         elif self._registered:
-            link.follow(self._registered)
+            match.follow(self._registered)
 
     def _load(self, prior: OfferedPrior) -> Job[Volume]:
         if prior.volume:

@@ -97,7 +97,7 @@ def write_measurements(node: slicer.vtkMRMLSegmentationNode, figures: dict[str, 
 
 def _without_text(record: NoduleRecord) -> NoduleRecord:
     """Leaves out the comment, since a .seg.nrrd file cannot hold every character in a tag."""
-    return replace(record, notes=replace(record.notes, comment=""))
+    return replace(record, annotations=replace(record.annotations, comment=""))
 
 
 @lru_cache(maxsize=8)

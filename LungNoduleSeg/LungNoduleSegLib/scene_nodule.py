@@ -25,10 +25,16 @@ class SceneNodule:
     record: NoduleRecord = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, sheet: SceneWorksheet, key: str) -> "SceneNodule":
-        entry = sheet.finding(key)
+    def of(cls, worksheet: SceneWorksheet, key: str) -> "SceneNodule":
+        finding = worksheet.finding(key)
         return cls(
-            sheet.volume, sheet.node, key, sheet.name(key), entry.nodule if entry else None, entry, sheet.record(key)
+            worksheet.volume,
+            worksheet.node,
+            key,
+            worksheet.name(key),
+            finding.nodule if finding else None,
+            finding,
+            worksheet.record(key),
         )
 
     @property

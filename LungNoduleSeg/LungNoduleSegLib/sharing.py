@@ -15,9 +15,9 @@ def share_nodules(parent: qt.QWidget, volume: Volume) -> str:
     """Asks for a folder, and makes a copy without the patient's details there. Returns what to tell the user."""
 
     def write(folder: Path) -> None:
-        sheet = worksheet_of(volume)
-        stored = nodule.ScanWorksheet(replace(sheet.ct.whole_scan(), dicom=None))
-        copy_worksheet(sheet, stored)
+        worksheet = worksheet_of(volume)
+        stored = nodule.ScanWorksheet(replace(worksheet.ct.whole_scan(), dicom=None))
+        copy_worksheet(worksheet, stored)
         nodule.write_results(folder, stored)
 
     return share_scene(parent, write)

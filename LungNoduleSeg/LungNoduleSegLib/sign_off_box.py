@@ -45,17 +45,21 @@ class SignOffBox:
             row(self.copy_button, self.save_button, self.share_button),
         )
 
-    def show(self, volume: Volume | None, study: Assessment) -> None:
+    def show(self, volume: Volume | None, assessment: Assessment) -> None:
         self._volume = volume
         self.widget.visible = volume is not None
-        self.widget.text = _heading(study)
-        set_text(self.notices, " ".join([*study.notices(translated), study.second_thoughts(translated)]).strip())
-        self.state.text = study.status(translated)
-        if study.unreviewed:
+        self.widget.text = _heading(assessment)
+        set_text(
+            self.notices, " ".join([*assessment.notices(translated), assessment.second_thoughts(translated)]).strip()
+        )
+        self.state.text = assessment.status(translated)
+        if assessment.unreviewed:
             self.state.text += " " + _("Accept or reject each candidate before you sign.")
-        self.review_button.text = _("Sign") if study.entries or study.unreviewed else _("Sign: no nodules")
-        self.review_button.enabled = not study.review and not study.unreviewed and not self._logic.pendingJobs
-        self.review_button.visible, self.amend_button.visible = not study.review, bool(study.review)
+        self.review_button.text = _("Sign") if assessment.entries or assessment.unreviewed else _("Sign: no nodules")
+        self.review_button.enabled = (
+            not assessment.signature and not assessment.unreviewed and not self._logic.pendingJobs
+        )
+        self.review_button.visible, self.amend_button.visible = not assessment.signature, bool(assessment.signature)
 
     def sign(self) -> bool:
         """Signs the chosen CT with the name that is typed. Returns False if the reader has to do something first."""
@@ -103,11 +107,11 @@ class SignOffBox:
         return new_folder_in(parent, self._volume) if parent else None
 
 
-def _heading(study: Assessment) -> str:
-    if study.grounds_changed:
+def _heading(assessment: Assessment) -> str:
+    if assessment.grounds_changed:
         return str(_("Sign and export: signed, but the prior has changed"))
-    if study.second_thoughts():
+    if assessment.second_thoughts():
         return str(_("Sign and export: signed by earlier rules"))
-    if study.review:
+    if assessment.signature:
         return str(_("Sign and export: signed"))
-    return str(_("Sign and export: amendment") if study.superseded else _("Sign and export"))
+    return str(_("Sign and export: amendment") if assessment.superseded else _("Sign and export"))

@@ -18,24 +18,24 @@ from LungNoduleSegLib.worksheet import CT_ROLE, Segmentation, worksheet_of
 EDITS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved", "SegmentModified")
 
 
-def wants_to_amend(review: Signature) -> bool:
+def wants_to_amend(signature: Signature) -> bool:
     question = _("{name} signed this report on {time}. Amend it? The signed version is kept.")
-    return dialogs.confirm(question.format(name=review.name, time=review.minute))
+    return dialogs.confirm(question.format(name=signature.name, time=signature.minute))
 
 
 @dataclass(frozen=True)
 class SignedState:
     """A segmentation as it was signed. Its attributes hold the records."""
 
-    review: Signature
+    signature: Signature
     segments: slicer.vtkSegmentation
     attributes: dict[str, str]
 
     @classmethod
-    def of(cls, node: Segmentation, review: Signature) -> "SignedState":
+    def of(cls, node: Segmentation, signature: Signature) -> "SignedState":
         segments = slicer.vtkSegmentation()
         segments.DeepCopy(node.GetSegmentation())
-        return cls(review, segments, {name: node.GetAttribute(name) for name in node.GetAttributeNames()})
+        return cls(signature, segments, {name: node.GetAttribute(name) for name in node.GetAttributeNames()})
 
     def restore(self, node: Segmentation) -> None:
         with slicer.util.NodeModify(node):
@@ -84,18 +84,20 @@ class SignatureGuard(VTKObservationMixin):
                     self._compare(node, earlier.get(node))
 
     def _compare(self, node: Segmentation, state: SignedState | None) -> None:
-        sheet = worksheet_of(node.GetNodeReference(CT_ROLE))
-        review = sheet.exam().review
-        if review is None:
+        worksheet = worksheet_of(node.GetNodeReference(CT_ROLE))
+        signature = worksheet.exam().signature
+        if signature is None:
             return
-        state = state if state and state.review.time == review.time and state.review.uid == review.uid else None
-        if sheet.assessment().review:
-            self._signed[node] = state or SignedState.of(node, review)
+        state = (
+            state if state and state.signature.time == signature.time and state.signature.uid == signature.uid else None
+        )
+        if worksheet.assessment().signature:
+            self._signed[node] = state or SignedState.of(node, signature)
         elif state:
             self._is_asking = True
             try:
-                if wants_to_amend(review):
-                    sheet.settle()
+                if wants_to_amend(signature):
+                    worksheet.settle()
                 else:
                     state.restore(node)
             finally:

@@ -47,44 +47,46 @@ class Signing:
         """Returns whether the exam is signed now."""
         had_guideline = self._logic.study(volume).setting is not None
         self._feedback.begin()
-        study = self._logic.study(volume)
-        if study.lacks_lung and not had_guideline:
+        assessment = self._logic.study(volume)
+        if assessment.lacks_lung and not had_guideline:
             return self._show_guideline()
         try:
-            study.require_decided()
+            assessment.require_decided()
             signer = checked_signer(name, organisation)
-            if not (self._may_replace(volume, study) and self._outlines_stand(study) and self._comparison_stands()):
+            if not (
+                self._may_replace(volume, assessment) and self._outlines_stand(assessment) and self._comparison_stands()
+            ):
                 return False
-            if not self._advice_stands(volume, study):
+            if not self._advice_stands(volume, assessment):
                 return False
             self._logic.markReviewed(volume, *signer)
         except InputError as error:
-            self._send_back(error, study)
+            self._send_back(error, assessment)
             raise
         usual.remember_signer(*signer)
         # A reader whose cases took their guideline from a prior has never had to choose one.
-        usual.remember_guideline(usual.guideline() or study.setting)
+        usual.remember_guideline(usual.guideline() or assessment.setting)
         return True
 
-    def _send_back(self, error: InputError, study: Assessment) -> None:
+    def _send_back(self, error: InputError, assessment: Assessment) -> None:
         if error.kind in ("unconfirmed_links", "not_compared"):
             self.sent_back.emit(PanelStep.COMPARE, None)
         elif error.kind == "bad_reviewer":
             self.sent_back.emit(PanelStep.SIGN, None)
         elif error.kind in ("needs_category", "needs_exam_category"):
-            key = next(iter(study.without_category), None)
+            key = next(iter(assessment.without_category), None)
             self.sent_back.emit(PanelStep.DESCRIBE if key else PanelStep.RECOMMEND, key)
 
-    def _may_replace(self, volume: Volume, study: Assessment) -> bool:
+    def _may_replace(self, volume: Volume, assessment: Assessment) -> bool:
         question = _("The DICOM database has a signed report on this CT, which you have not opened. Sign another?")
-        return bool(study.superseded) or not is_signed_in_database(volume) or dialogs.confirm(question)
+        return bool(assessment.superseded) or not is_signed_in_database(volume) or dialogs.confirm(question)
 
-    def _outlines_stand(self, study: Assessment) -> bool:
+    def _outlines_stand(self, assessment: Assessment) -> bool:
         """A signed report shows no doubt about an outline, so none may vanish unseen."""
-        doubtful = [entry for entry in study.entries if has_doubtful_outline(entry)]
+        doubtful = [finding for finding in assessment.entries if has_doubtful_outline(finding)]
         if not doubtful:
             return True
-        lines = [f"{entry.name}: {' '.join(map(translated, doubts(study, entry)))}" for entry in doubtful]
+        lines = [f"{finding.name}: {' '.join(map(translated, doubts(assessment, finding)))}" for finding in doubtful]
         question = _("Signing states that these are nodules, and that their outlines are right. Sign?")
         return self._agrees("\n\n".join([question, *lines]), PanelStep.CORRECT, doubtful[0].key)
 
@@ -92,26 +94,30 @@ class Signing:
         question = _("This patient has a prior CT, which you have not compared. Sign without it?")
         return not self._prior_waits() or self._agrees(question, PanelStep.COMPARE)
 
-    def _advice_stands(self, volume: Volume, study: Assessment) -> bool:
-        if study.setting is None and usual.guideline():
+    def _advice_stands(self, volume: Volume, assessment: Assessment) -> bool:
+        if assessment.setting is None and usual.guideline():
             return self._agrees(_("No guideline is chosen for this exam. Sign without one?"), PanelStep.RECOMMEND)
-        if not (study.entries and study.advice.needs_reader):
+        if not (assessment.entries and assessment.advice.needs_reader):
             return True
-        if self._offer_types(volume, study):
+        if self._offer_types(volume, assessment):
             return False
         question = _("The guideline gives no single recommendation, and you have typed none. Sign without one?")
-        return study.setting == Setting.SCREENING or self._agrees(question, PanelStep.RECOMMEND)
+        return assessment.setting == Setting.SCREENING or self._agrees(question, PanelStep.RECOMMEND)
 
-    def _offer_types(self, volume: Volume, study: Assessment) -> bool:
+    def _offer_types(self, volume: Volume, assessment: Assessment) -> bool:
         """Asks about the types that keep the guideline from answering. The reader sees its answer before signing."""
-        unconfirmed = [entry for entry in study.entries if entry.key in study.without_category and not entry.notes.type]
+        unconfirmed = [
+            finding
+            for finding in assessment.entries
+            if finding.key in assessment.without_category and not finding.annotations.type
+        ]
         if not unconfirmed:
             return False
-        types = "\n".join(f"{entry.name}: {translated(TYPES[entry.type])}" for entry in unconfirmed)
+        types = "\n".join(f"{finding.name}: {translated(TYPES[finding.type])}" for finding in unconfirmed)
         question = _("The guideline cannot be applied until each type is confirmed. Are these right?")
         if self._agrees(f"{question}\n\n{types}", PanelStep.DESCRIBE, unconfirmed[0].key):
             for nodule in self._logic.nodules(volume):
-                if nodule.entry and nodule.segmentId in [entry.key for entry in unconfirmed]:
+                if nodule.entry and nodule.segmentId in [finding.key for finding in unconfirmed]:
                     self._logic.describe(nodule, type=nodule.entry.type)
             self._show_guideline()
         return True

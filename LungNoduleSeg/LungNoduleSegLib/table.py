@@ -25,13 +25,13 @@ class Row:
     """A nodule of this CT, or one that only the prior has."""
 
     nodule: SceneNodule | None = None
-    link: Match | None = None
+    match: Match | None = None
 
     @property
     def key(self) -> tuple[str | None, str | None]:
         if self.nodule:
             return self.nodule.segmentId, None
-        return None, self.link.prior if self.link else None
+        return None, self.match.prior if self.match else None
 
 
 class NoduleTable:
@@ -41,7 +41,7 @@ class NoduleTable:
         self.chosen = Signal()
         """Emitted when the user picks a row, by mouse or by key."""
         self.rows: list[Row] = []
-        self._study: Assessment | None = None
+        self._assessment: Assessment | None = None
         self._is_filling = False
         self._rows_shown = ROWS_SHOWN
         self.view = read_only_table(
@@ -69,16 +69,16 @@ class NoduleTable:
     def selected(self) -> SceneNodule | None:
         return self.row.nodule
 
-    def show(self, nodules: list[SceneNodule], study: Assessment) -> None:
-        before, self._study = self.row, study
-        self.rows = [Row(nodule, study.link(nodule.entry) if nodule.entry else None) for nodule in nodules]
-        self.rows += [Row(link=link) for link in study.gone]
+    def show(self, nodules: list[SceneNodule], assessment: Assessment) -> None:
+        before, self._assessment = self.row, assessment
+        self.rows = [Row(nodule, assessment.match(nodule.entry) if nodule.entry else None) for nodule in nodules]
+        self.rows += [Row(match=match) for match in assessment.gone]
         self._is_filling = True
         set_rows(self.view, len(self.rows), limit=self._rows_shown)
-        self.view.setColumnHidden(PRIOR, study.follow_up is None)
-        self.view.setColumnHidden(CATEGORY, study.setting != Setting.SCREENING)
+        self.view.setColumnHidden(PRIOR, assessment.follow_up is None)
+        self.view.setColumnHidden(CATEGORY, assessment.setting != Setting.SCREENING)
         for index, row in enumerate(self.rows):
-            self._fill(index, row, study)
+            self._fill(index, row, assessment)
         self._is_filling = False
         self.widget.visible = bool(self.rows)
         self._select(before)
@@ -111,24 +111,27 @@ class NoduleTable:
             self.chosen.emit()
 
     def _show_details(self) -> None:
-        entry = self.selected.entry if self.selected else None
-        set_text(self.doubts, "\n".join(map(translated, doubts(self._study, entry))) if entry and self._study else "")
-        set_text(self.details, _details(entry, self._study) if entry and self._study else "")
+        finding = self.selected.entry if self.selected else None
+        set_text(
+            self.doubts,
+            "\n".join(map(translated, doubts(self._assessment, finding))) if finding and self._assessment else "",
+        )
+        set_text(self.details, _details(finding, self._assessment) if finding and self._assessment else "")
         self.selected_anew.emit()
 
-    def _fill(self, index: int, row: Row, study: Assessment) -> None:
-        cells = _cells(row, study)
+    def _fill(self, index: int, row: Row, assessment: Assessment) -> None:
+        cells = _cells(row, assessment)
         items = {place: qt.QTableWidgetItem(cells.get(place, "")) for place in range(self.view.columnCount)}
         if row.nodule:
             swatch(
                 items[NAME], row.nodule.segmentationNode.GetSegmentation().GetSegment(row.nodule.segmentId).GetColor()
             )
-        if row.nodule and row.nodule.entry and doubts(study, row.nodule.entry):
+        if row.nodule and row.nodule.entry and doubts(assessment, row.nodule.entry):
             highlight(items[STATUS])
-        change = study.change(row.nodule.entry) if row.nodule and row.nodule.entry else None
-        if not (row.link and row.link.confirmed):
+        change = assessment.change(row.nodule.entry) if row.nodule and row.nodule.entry else None
+        if not (row.match and row.match.confirmed):
             highlight(items[PRIOR])
-        elif row.nodule and row.nodule.entry and study.timeline(row.nodule.entry).suggests_growth:
+        elif row.nodule and row.nodule.entry and assessment.timeline(row.nodule.entry).suggests_growth:
             emphasise(items[PRIOR])
         if change:
             items[PRIOR].setToolTip(change.text(translated))
@@ -136,37 +139,37 @@ class NoduleTable:
             self.view.setItem(index, place, item)
 
 
-def _cells(row: Row, study: Assessment) -> dict[int, str]:
+def _cells(row: Row, assessment: Assessment) -> dict[int, str]:
     cells = {PRIOR: _("Not compared")}
-    if row.link:
-        cells[PRIOR] = translated(STATUSES[row.link.status]) + ("" if row.link.confirmed else "?")
+    if row.match:
+        cells[PRIOR] = translated(STATUSES[row.match.status]) + ("" if row.match.confirmed else "?")
     if row.nodule is None:
-        before = row.link.before if row.link else None
+        before = row.match.before if row.match else None
         return cells | {NAME: _("Prior {name}").format(name=before.name) if before else ""}
-    entry = row.nodule.entry
-    if entry is None:
+    finding = row.nodule.entry
+    if finding is None:
         return {NAME: row.nodule.name, STATUS: _("Empty")}
     sides = {Side.LEFT: _("Left"), Side.RIGHT: _("Right"), None: "?"}
-    suggested, change = "/".join(study.suggested_lobes(entry)), study.change(entry)
+    suggested, change = "/".join(assessment.suggested_lobes(finding)), assessment.change(finding)
     if change:
         cells[PRIOR] = _("{mm:+z.1f} mm").format(mm=change.diameter_mm)
     types = {NoduleType.SOLID: _("Solid"), NoduleType.PART_SOLID: _("Part-solid"), NoduleType.GROUND_GLASS: _("GGN")}
     return cells | {
-        NAME: entry.name,
-        PLACE: str(entry.notes.lobe or (f"{suggested}?" if suggested else sides[entry.side])),
-        TYPE: types[entry.type] + ("" if entry.notes.type else "?"),
-        SIZE: str(study.round_of(entry).mean_diameter_mm),
-        VOLUME: str(round(entry.nodule.volume_mm3)),
-        CATEGORY: study.conclusions.nodules[entry.key].category,
-        STATUS: _status(row.nodule, study),
+        NAME: finding.name,
+        PLACE: str(finding.annotations.lobe or (f"{suggested}?" if suggested else sides[finding.side])),
+        TYPE: types[finding.type] + ("" if finding.annotations.type else "?"),
+        SIZE: str(assessment.round_of(finding).mean_diameter_mm),
+        VOLUME: str(round(finding.nodule.volume_mm3)),
+        CATEGORY: assessment.conclusions.nodules[finding.key].category,
+        STATUS: _status(row.nodule, assessment),
     }
 
 
-def _status(nodule: SceneNodule, study: Assessment) -> str:
+def _status(nodule: SceneNodule, assessment: Assessment) -> str:
     """Names the one thing that the reader most needs to know."""
-    if nodule.entry and doubts(study, nodule.entry):
-        return str(_("Limitation") if study.review else _("Doubtful"))
-    if study.review:
+    if nodule.entry and doubts(assessment, nodule.entry):
+        return str(_("Limitation") if assessment.signature else _("Doubtful"))
+    if assessment.signature:
         return str(_("Reviewed"))
     if nodule.entry and nodule.entry.nodule.checked:
         return str(_("Checked"))
@@ -175,28 +178,28 @@ def _status(nodule: SceneNodule, study: Assessment) -> str:
     return str(_("Edited") if nodule.edited else _("Automatic"))
 
 
-def _details(entry: Finding, study: Assessment) -> str:
-    found = entry.nodule
-    size = study.round_of(entry).size
+def _details(finding: Finding, assessment: Assessment) -> str:
+    found = finding.nodule
+    size = assessment.round_of(finding).size
     axes = {
         "axial": _("{long} x {short} mm."),
         "coronal": _("{long} x {short} mm, coronal."),
         "sagittal": _("{long} x {short} mm, sagittal."),
     }
     parts = [axes[size.plane].format(long=size.long_mm, short=size.short_mm)]
-    if ranges(study, entry):
-        parts.append(_("90% range: {ranges}.").format(ranges=ranges(study, entry, translated)))
-    elif not (study.review or found.scan.upscaling):
+    if ranges(assessment, finding):
+        parts.append(_("90% range: {ranges}.").format(ranges=ranges(assessment, finding, translated)))
+    elif not (assessment.signature or found.scan.upscaling):
         parts.append(_("No range: these weights are not calibrated."))
     if found.off_axial_long_axis:
         texts = {"coronal": _("Coronal long axis {mm} mm."), "sagittal": _("Sagittal long axis {mm} mm.")}
         parts.append(texts[found.off_axial_long_axis.plane].format(mm=f"{found.off_axial_long_axis.length_mm:.1f}"))
-    if entry.solid_axes:
-        long_mm, short_mm = (f"{axis.length_mm:.1f}" for axis in entry.solid_axes)
+    if finding.solid_axes:
+        long_mm, short_mm = (f"{axis.length_mm:.1f}" for axis in finding.solid_axes)
         parts.append(_("Solid part {long} x {short} mm.").format(long=long_mm, short=short_mm))
     attenuation = _("{mean} HU ({low} to {high}).")
     parts.append(attenuation.format(mean=round(found.mean_hu), low=round(found.min_hu), high=round(found.max_hu)))
-    if entry.image_number:
+    if finding.image_number:
         place = _("Series {series}, image {image}.")
-        parts.append(place.format(series=study.identity.series_number, image=entry.image_number))
+        parts.append(place.format(series=assessment.identity.series_number, image=finding.image_number))
     return " ".join(parts)

@@ -81,11 +81,11 @@ class UpkeepLogic(OutliningLogic):
         for volume, node in all_segmentations():
             # A record that a later release wrote is left as it is. Reading it reports that.
             with contextlib.suppress(InputError):
-                sheet = worksheet_of(volume)
-                study = sheet.settle()
-                sheet.store_figures(study)
+                worksheet = worksheet_of(volume)
+                assessment = worksheet.settle()
+                worksheet.store_figures(assessment)
                 if with_axes:
-                    draw_axes(node, study.entries)
+                    draw_axes(node, assessment.entries)
         self._watcher.watch()
         self._drags.watch()
 
@@ -108,8 +108,8 @@ class UpkeepLogic(OutliningLogic):
                     return
 
     def _can_locate(self, volume: Volume) -> bool:
-        sheet = worksheet_of(volume)
-        return bool(self.deviceName and unlocated(sheet) and sheet.ct.key not in self._unlocatable)
+        worksheet = worksheet_of(volume)
+        return bool(self.deviceName and unlocated(worksheet) and worksheet.ct.key not in self._unlocatable)
 
     def _start_locating(self, volume: Volume, done: Done[None]) -> None:
         self._is_locating = True
@@ -133,7 +133,7 @@ class UpkeepLogic(OutliningLogic):
                 place_axis(worksheet_of(volume), key, kind, ends_mm.tolist())
             self.update()
 
-        if worksheet_of(volume).exam().review:
+        if worksheet_of(volume).exam().signature:
             self.update()
             self.signedAxisDragged.emit(volume, place)
         else:

@@ -17,9 +17,9 @@ class ViewingLogic(PriorLogic):
         """Centres and zooms the slice views on it."""
         display.look_at_candidate(candidate)
 
-    def showSideBySide(self, volumeNode: Volume, link: Match | None = None) -> None:
+    def showSideBySide(self, volumeNode: Volume, match: Match | None = None) -> None:
         """Shows a match, or else both chests whole, in views that move together."""
-        display.show_side_by_side(worksheet_of(volumeNode), link)
+        display.show_side_by_side(worksheet_of(volumeNode), match)
         self.update()
 
     def showOnlyNodulesOf(self, volumeNode: Volume | None) -> None:

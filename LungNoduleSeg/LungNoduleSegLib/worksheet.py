@@ -199,9 +199,9 @@ class SceneWorksheet(Worksheet):
         replace_mask(mask, self.volume, self.require_node(), key)
 
     def _store_record(self, key: str, record: NoduleRecord) -> None:
-        earlier = self.record(key).notes
+        earlier = self.record(key).annotations
         records.write_record(self.require_node(), key, record, local_grid(self.volume))
-        if (earlier.lobe, earlier.side) != (record.notes.lobe, record.notes.side):
+        if (earlier.lobe, earlier.side) != (record.annotations.lobe, record.annotations.side):
             described = self._described(key, self.name(key), self.mask(key), record)
             self.segment(key).SetTerminology(described.terminology.entry)
 
@@ -228,13 +228,13 @@ class SceneWorksheet(Worksheet):
             self._measured[key] = mask_key, stored or super().measure(key, scan, mask)
         return self._measured[key][1]
 
-    def store_figures(self, study: Assessment) -> None:
+    def store_figures(self, assessment: Assessment) -> None:
         """Stores each nodule's figures, and marks the segments that are still the network's own output."""
-        figures = {entry.key: self._measured[entry.key] for entry in study.entries}
+        figures = {finding.key: self._measured[finding.key] for finding in assessment.entries}
         records.write_measurements(self.require_node(), figures)
-        for entry in study.entries:
-            segment = self.segment(entry.key)
-            if study.review and segment.HasTag(UNREVIEWED):
+        for finding in assessment.entries:
+            segment = self.segment(finding.key)
+            if assessment.signature and segment.HasTag(UNREVIEWED):
                 segment.RemoveTag(UNREVIEWED)
 
     def require_node(self) -> Segmentation:
@@ -251,14 +251,14 @@ class SceneWorksheet(Worksheet):
         return self.volume.GetMTime(), self.volume.GetImageData().GetMTime()
 
     def _described(self, key: str, name: str, mask: Mask, record: NoduleRecord) -> Segment:
-        history, notes = record.history, record.notes
+        history, annotations = record.history, record.annotations
         measured = self.measure(key, self.ct.scan_near(mask.box), mask).side if mask.count else None
         return nodule_segment(
             name,
             record.number,
             mask,
-            notes.side_given(measured),
-            notes.lobe,
+            annotations.side_given(measured),
+            annotations.lobe,
             weights=history.weights,
             by_hand=history.by_hand,
             unreviewed=not history.is_edited(mask),

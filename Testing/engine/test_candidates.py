@@ -40,14 +40,14 @@ def scan():
 
 
 @pytest.fixture
-def sheet(scan):
-    sheet = nodule.ScanWorksheet(scan)
-    run_job(nodule.find(sheet))
-    return sheet
+def worksheet(scan):
+    worksheet = nodule.ScanWorksheet(scan)
+    run_job(nodule.find(worksheet))
+    return worksheet
 
 
-def accept(sheet, number):
-    return run_job(nodule.accept(sheet, OUTLINER, number))
+def accept(worksheet, number):
+    return run_job(nodule.accept(worksheet, OUTLINER, number))
 
 
 def refusal(action, *arguments):
@@ -62,80 +62,80 @@ def test_find_nodules_gives_a_plain_list(scan, searches):
     assert found[1].centre_mm == pytest.approx(SECOND) and searches[0].name == "mine.safetensors"
 
 
-def test_accepting_outlines_as_a_click_does_and_also_where_that_is_refused(sheet, scan):
-    assert not sheet.findings() and len(sheet.assessment().unreviewed) == 3
-    key = accept(sheet, 2)
-    assert np.array_equal(sheet.mask(key).indices, ctassist.segment_nodule(scan, SECOND).mask.indices)
-    assert (sheet.finding(key).nodule.doubts, accept(sheet, 2)) == ((), key)
+def test_accepting_outlines_as_a_click_does_and_also_where_that_is_refused(worksheet, scan):
+    assert not worksheet.findings() and len(worksheet.assessment().unreviewed) == 3
+    key = accept(worksheet, 2)
+    assert np.array_equal(worksheet.mask(key).indices, ctassist.segment_nodule(scan, SECOND).mask.indices)
+    assert (worksheet.finding(key).nodule.doubts, accept(worksheet, 2)) == ((), key)
 
     assert refusal(ctassist.segment_nodule, scan, NOTHING) == "no_nodule"
-    assert "forced" in sheet.finding(accept(sheet, 3)).nodule.doubts
-    assert states(sheet.assessment()) == {1: "unreviewed", 2: "accepted", 3: "accepted"}
+    assert "forced" in worksheet.finding(accept(worksheet, 3)).nodule.doubts
+    assert states(worksheet.assessment()) == {1: "unreviewed", 2: "accepted", 3: "accepted"}
 
 
-def test_a_listed_nodule_is_not_offered_until_it_is_deleted(sheet):
-    clicked = run_job(nodule.add_nodule(sheet, OUTLINER, nodule.Request(offset(2, 1, 0))))
-    accepted = accept(sheet, 2)
-    assert states(sheet.assessment()) == {1: "listed", 2: "accepted", 3: "unreviewed"}
-    assert refusal(nodule.reject, sheet, 1) == refusal(nodule.reopen, sheet, 1) == "candidate_is_listed"
-    assert refusal(nodule.reject, sheet, 2) == "candidate_is_listed"
-    assert refusal(nodule.reject, sheet, 4) == "no_such_candidate"
-    sheet.remove(clicked)
-    sheet.store_mask(accepted, Mask.empty())
-    assert len(sheet.assessment().unreviewed) == 3
+def test_a_listed_nodule_is_not_offered_until_it_is_deleted(worksheet):
+    clicked = run_job(nodule.add_nodule(worksheet, OUTLINER, nodule.Request(offset(2, 1, 0))))
+    accepted = accept(worksheet, 2)
+    assert states(worksheet.assessment()) == {1: "listed", 2: "accepted", 3: "unreviewed"}
+    assert refusal(nodule.reject, worksheet, 1) == refusal(nodule.reopen, worksheet, 1) == "candidate_is_listed"
+    assert refusal(nodule.reject, worksheet, 2) == "candidate_is_listed"
+    assert refusal(nodule.reject, worksheet, 4) == "no_such_candidate"
+    worksheet.remove(clicked)
+    worksheet.store_mask(accepted, Mask.empty())
+    assert len(worksheet.assessment().unreviewed) == 3
 
 
 def test_a_cavity_is_part_of_its_nodule_and_a_close_neighbour_is_not(scan, monkeypatch):
     propose(monkeypatch, [(CENTRE, 0.9, 16), (offset(11, 0, 0), 0.8, 4)])
     away_mm = np.linalg.norm(scan.grid.to_ras(np.moveaxis(np.indices(scan.grid.shape), 0, -1)) - CENTRE, axis=-1)
-    sheet = nodule.ScanWorksheet(scan)
-    nodule.adopt(sheet, Mask.of((away_mm > 5) & (away_mm < 8)))
-    run_job(nodule.find(sheet))
-    assert states(sheet.assessment()) == {1: "listed", 2: "unreviewed"}
+    worksheet = nodule.ScanWorksheet(scan)
+    nodule.adopt(worksheet, Mask.of((away_mm > 5) & (away_mm < 8)))
+    run_job(nodule.find(worksheet))
+    assert states(worksheet.assessment()) == {1: "listed", 2: "unreviewed"}
 
 
 def test_reopening_deletes_only_a_nodule_that_accepting_added(scan, monkeypatch):
     propose(monkeypatch, [(CENTRE, 0.9, 10), (offset(3, 0, 0), 0.8, 4)])
-    sheet = nodule.ScanWorksheet(scan)
-    run_job(nodule.find(sheet))
-    key = accept(sheet, 1)
-    assert accept(sheet, 2) == key and refusal(nodule.reopen, sheet, 2) == "candidate_is_listed"
-    assert list(sheet.records()) == [key]
-    nodule.reopen(sheet, 1)
-    assert not sheet.records() and len(sheet.assessment().unreviewed) == 2
+    worksheet = nodule.ScanWorksheet(scan)
+    run_job(nodule.find(worksheet))
+    key = accept(worksheet, 1)
+    assert accept(worksheet, 2) == key and refusal(nodule.reopen, worksheet, 2) == "candidate_is_listed"
+    assert list(worksheet.records()) == [key]
+    nodule.reopen(worksheet, 1)
+    assert not worksheet.records() and len(worksheet.assessment().unreviewed) == 2
 
 
-def test_searching_again_keeps_numbers_and_decisions(sheet, monkeypatch):
-    accept(sheet, 1)
-    nodule.reject(sheet, 3)
+def test_searching_again_keeps_numbers_and_decisions(worksheet, monkeypatch):
+    accept(worksheet, 1)
+    nodule.reject(worksheet, 3)
     propose(monkeypatch, [(np.add(NOTHING, (1, 1, 1)), 0.99, 5), (np.add(NOTHING, (6, 0, 0)), 0.7, 5)])
-    run_job(nodule.find(sheet))
-    assert list(states(sheet.assessment()).items()) == [(3, "rejected"), (1, "accepted"), (4, "unreviewed")]
+    run_job(nodule.find(worksheet))
+    assert list(states(worksheet.assessment()).items()) == [(3, "rejected"), (1, "accepted"), (4, "unreviewed")]
 
 
-def test_signing_needs_every_decision_and_ends_with_one(sheet, monkeypatch, whole_lungs):
-    key = accept(sheet, 1)
-    nodule.describe(sheet, key, type="solid")
-    nodule.set_setting(sheet, "screening")
-    nodule.reject(sheet, 3)
-    study = sheet.assessment()
-    assert (study.conclusions.nodules[key].category, study.conclusions.category) == ("4A", "")
-    assert "while a candidate is unreviewed. It is at least 4A." in nodule.findings_text(study)
-    assert refusal(nodule.sign, sheet, "Ann") == "unreviewed_candidates"
+def test_signing_needs_every_decision_and_ends_with_one(worksheet, monkeypatch, whole_lungs):
+    key = accept(worksheet, 1)
+    nodule.describe(worksheet, key, type="solid")
+    nodule.set_setting(worksheet, "screening")
+    nodule.reject(worksheet, 3)
+    assessment = worksheet.assessment()
+    assert (assessment.conclusions.nodules[key].category, assessment.conclusions.category) == ("4A", "")
+    assert "while a candidate is unreviewed. It is at least 4A." in nodule.findings_text(assessment)
+    assert refusal(nodule.sign, worksheet, "Ann") == "unreviewed_candidates"
 
-    nodule.reject(sheet, 2)
-    nodule.sign(sheet, "Ann")
-    run_job(nodule.find(sheet))
-    study = sheet.assessment()
-    assert study.review and study.conclusions.category == "4A"
-    assert "andidate" not in nodule.findings_text(study)
-    nodule.reopen(sheet, 2)
-    assert not sheet.assessment().review
-    nodule.reject(sheet, 2)
-    nodule.sign(sheet, "Ann")
+    nodule.reject(worksheet, 2)
+    nodule.sign(worksheet, "Ann")
+    run_job(nodule.find(worksheet))
+    assessment = worksheet.assessment()
+    assert assessment.signature and assessment.conclusions.category == "4A"
+    assert "andidate" not in nodule.findings_text(assessment)
+    nodule.reopen(worksheet, 2)
+    assert not worksheet.assessment().signature
+    nodule.reject(worksheet, 2)
+    nodule.sign(worksheet, "Ann")
     propose(monkeypatch, [*PLACES, (offset(0, -20, 0), 0.55, 4)])
-    run_job(nodule.find(sheet))
-    assert not sheet.assessment().review
+    run_job(nodule.find(worksheet))
+    assert not worksheet.assessment().signature
 
 
 @pytest.mark.parametrize("places", [PLACES, ()], ids=["candidates", "none"])
@@ -206,7 +206,7 @@ def test_a_prior_is_searched_too_unless_it_is_signed(tmp_path, searches):
     then = nodule.read_results(tmp_path / "pair/prior", ctassist.read_scan("PRIOR"))
     now = nodule.read_results(tmp_path / "pair", ctassist.read_scan("CT")).assessment()
     assert len(searches) == 2 and states(then.assessment())[1] == "accepted"
-    assert now.follow_up.links[0].before.tracking_uid == then.findings()[0].notes.tracking_uid
+    assert now.follow_up.links[0].before.tracking_uid == then.findings()[0].annotations.tracking_uid
 
     assert main(["report", "PRIOR", "pair/prior", "--reject", "2", "3", "--reviewed-by=Ann"]) == 0
     assert main(["nodule", "CT", "--find", "--prior=PRIOR", "--add", "-o", "pair"]) == 0
@@ -217,8 +217,8 @@ def test_the_manual(scan, tmp_path):
     write_series(tmp_path / "CT", scan)
     assert set(run_commands("docs/researcher/nodules.md", "Searching a chest")) == {0}
     assert results_state(tmp_path / "results") == "reviewed"
-    sheet = run_python("docs/researcher/nodules.md", "Searching a chest")["sheet"]
-    assert states(sheet.assessment()) == {1: "accepted", 2: "rejected", 3: "unreviewed"}
+    worksheet = run_python("docs/researcher/nodules.md", "Searching a chest")["sheet"]
+    assert states(worksheet.assessment()) == {1: "accepted", 2: "rejected", 3: "unreviewed"}
 
 
 def test_a_batch_needs_no_clicks_resumes_and_follows_decisions(whole_lungs, scan, tmp_path, searches):

@@ -13,7 +13,7 @@ from ctassist.scan.phantom import Phantom, ball, centred_grid, ellipsoid
 from ctassist.worker.job import run_job
 
 
-def worksheet(patient, shift=(0, 0, 0), listed=True):
+def chest_of(patient, shift=(0, 0, 0), listed=True):
     """Every patient has the same chest, with a nodule at the same place, but vessels of their own."""
     phantom = Phantom(centred_grid(shift, (88, 136, 136), (2, 2, 2)))
     lung = phantom.mask(ellipsoid(shift, (52, 52, 70)))
@@ -22,17 +22,17 @@ def worksheet(patient, shift=(0, 0, 0), listed=True):
     hu = np.where(phantom.mask(ellipsoid(shift, (64, 64, 500))), 30, -1000)
     hu[lung] = np.where(vessels > 1.5 * vessels.std(), -300, -850)[lung]
     hu[lesion] = 30 + shift[0]
-    sheet = ScanWorksheet(Scan(hu.astype(np.int16), phantom.grid))
+    worksheet = ScanWorksheet(Scan(hu.astype(np.int16), phantom.grid))
     if listed:
-        nodule.adopt(sheet, Mask.of(lesion))
-    return sheet
+        nodule.adopt(worksheet, Mask.of(lesion))
+    return worksheet
 
 
 def test_one_patients_scans_are_compared_without_a_warning():
-    sheet = worksheet(1)
-    run_job(nodule.compare(sheet, worksheet(1, (15, -20, 60)), Outliner(), days=90))
-    study = sheet.assessment()
-    assert study.comparison(study.follow_up.links[0]) == "Proposed, not confirmed: matched."
+    worksheet = chest_of(1)
+    run_job(nodule.compare(worksheet, chest_of(1, (15, -20, 60)), Outliner(), days=90))
+    assessment = worksheet.assessment()
+    assert assessment.comparison(assessment.follow_up.links[0]) == "Proposed, not confirmed: matched."
 
 
 @pytest.mark.parametrize(
@@ -46,22 +46,22 @@ def test_a_mass_that_may_be_normal_is_no_counterpart_of_a_small_nodule(size_mm, 
             mask = Mask.of(Phantom(ct.grid).mask(ball(request.click_mm, size_mm)))
             return mask, History(tuple(request.click_mm), tuple(ct.grid.to_index(request.click_mm)), doubts=doubts)
 
-    sheet, prior = worksheet(1), worksheet(1, (15, -20, 60), listed=False)
-    run_job(nodule.compare(sheet, prior, Given(), days=90))
-    assert [link.status for link in sheet.assessment().follow_up.links] == [status]
+    worksheet, prior = chest_of(1), chest_of(1, (15, -20, 60), listed=False)
+    run_job(nodule.compare(worksheet, prior, Given(), days=90))
+    assert [match.status for match in worksheet.assessment().follow_up.links] == [status]
     assert len(prior.assessment().entries) == (status == "matched")
 
 
 def test_another_patient_is_refused_and_the_warning_outlasts_confirming(tmp_path):
-    sheet, other = worksheet(1), worksheet(2, (15, -20, 60))
+    worksheet, other = chest_of(1), chest_of(2, (15, -20, 60))
     with pytest.raises(InputError, match="one patient's"):
-        run_job(nodule.compare(sheet, other, Outliner(), days=90))
-    assert sheet.assessment().follow_up is None
+        run_job(nodule.compare(worksheet, other, Outliner(), days=90))
+    assert worksheet.assessment().follow_up is None
 
-    run_job(nodule.compare(sheet, other, Outliner(), days=90, same_patient=True))
-    confirm_all(sheet)
-    nodule.sign(sheet, "Ann")
-    nodule.write_results(tmp_path, sheet)
-    text = nodule.findings_text(nodule.read_results(tmp_path, sheet.scan).assessment())
+    run_job(nodule.compare(worksheet, other, Outliner(), days=90, same_patient=True))
+    confirm_all(worksheet)
+    nodule.sign(worksheet, "Ann")
+    nodule.write_results(tmp_path, worksheet)
+    text = nodule.findings_text(nodule.read_results(tmp_path, worksheet.scan).assessment())
     assert "may not be of one patient" in text
     assert "may not be of one patient" in (tmp_path / "report.html").read_text(encoding="utf-8")

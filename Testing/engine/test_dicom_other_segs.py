@@ -58,10 +58,10 @@ def fractional(path, ct, labels):
 @pytest.mark.parametrize("write", [by_dcmqi, shuffled, fractional])
 def test_its_segments_become_nodules_voxel_for_voxel(ct, labels, tmp_path, write):
     write(tmp_path / "seg", ct, labels)
-    sheet = nodule.ScanWorksheet(ct)
-    for number, key in enumerate(nodule.adopt_seg(sheet, tmp_path / "seg"), start=1):
-        assert np.array_equal(sheet.mask(key).to_array(labels.shape), labels == number)
-    assert len(sheet.records()) == 2 and sheet.assessment().review is None
+    worksheet = nodule.ScanWorksheet(ct)
+    for number, key in enumerate(nodule.adopt_seg(worksheet, tmp_path / "seg"), start=1):
+        assert np.array_equal(worksheet.mask(key).to_array(labels.shape), labels == number)
+    assert len(worksheet.records()) == 2 and worksheet.assessment().signature is None
 
 
 def test_the_command_names_the_segments_and_adopts_those_asked_for(ct, labels, tmp_path, capsys, monkeypatch):

@@ -38,11 +38,11 @@ def report(case, *options):
     return case / "results"
 
 
-def export(case, folder, change=lambda study: study, ct="ct"):
-    sheet = read_results(case / "results", read_scan(case / "ct"))
-    study = change(sheet.assessment())
-    segments = {entry.key: segment_of(study, entry) for entry in study.entries}
-    write_dicom(folder, study, read_scan(case / ct), segments, report_record(sheet))
+def export(case, folder, change=lambda assessment: assessment, ct="ct"):
+    worksheet = read_results(case / "results", read_scan(case / "ct"))
+    assessment = change(worksheet.assessment())
+    segments = {finding.key: segment_of(assessment, finding) for finding in assessment.entries}
+    write_dicom(folder, assessment, read_scan(case / ct), segments, report_record(worksheet))
     return folder
 
 
@@ -71,9 +71,11 @@ def test_type_category_and_margin_have_standard_codes(case, validator):
 
 
 def test_the_report_prints_the_conclusions_that_were_signed(case, tmp_path, validator):
-    def signed_by_other_rules(study):
-        signed = replace(study.conclusions, category="2", recommendation="As then", due="2027-01-15")
-        return replace(study, review=replace(study.review, conclusions=replace(signed, impression=("Then",))))
+    def signed_by_other_rules(assessment):
+        signed = replace(assessment.conclusions, category="2", recommendation="As then", due="2027-01-15")
+        return replace(
+            assessment, signature=replace(assessment.signature, conclusions=replace(signed, impression=("Then",)))
+        )
 
     report(case, *SCREENING, "4A", "--reviewed-by", "Ann")
     data = pydicom.dcmread(export(case, tmp_path / "out", signed_by_other_rules) / "sr.dcm")
@@ -83,7 +85,7 @@ def test_the_report_prints_the_conclusions_that_were_signed(case, tmp_path, vali
 
 
 def test_a_report_without_nodules_has_the_one_row_that_slicers_loader_needs(case, tmp_path, dcmqi, validator):
-    path = export(case, tmp_path / "out", lambda study: replace(study, entries=())) / "sr.dcm"
+    path = export(case, tmp_path / "out", lambda assessment: replace(assessment, entries=())) / "sr.dcm"
     (group,) = dcmqi.groups(path)
     assert (group["TrackingIdentifier"], [float(item["value"]) for item in group["measurementItems"]]) == ("Lungs", [0])
     content = highdicom.sr.srread(path).content

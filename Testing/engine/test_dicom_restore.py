@@ -54,18 +54,18 @@ def ball(scan):
     return Mask.of(scan.hu > -400)
 
 
-def read(scan, name="Ann", **notes):
-    sheet = nodule.ScanWorksheet(scan)
-    nodule.describe(sheet, nodule.adopt(sheet, ball(scan)), type="solid", **notes)
-    nodule.set_setting(sheet, "screening")
+def read(scan, name="Ann", **annotations):
+    worksheet = nodule.ScanWorksheet(scan)
+    nodule.describe(worksheet, nodule.adopt(worksheet, ball(scan)), type="solid", **annotations)
+    nodule.set_setting(worksheet, "screening")
     if name:
-        nodule.sign(sheet, name)
-    return sheet
+        nodule.sign(worksheet, name)
+    return worksheet
 
 
-def amended(sheet, name, category="4X"):
-    copy = nodule.ScanWorksheet(sheet.scan)
-    copy_worksheet(sheet, copy)
+def amended(worksheet, name, category="4X"):
+    copy = nodule.ScanWorksheet(worksheet.scan)
+    copy_worksheet(worksheet, copy)
     nodule.describe(copy, "Nodule_1", category=category)
     if name:
         nodule.sign(copy, name)
@@ -79,7 +79,7 @@ def refusal(scan, files):
 
 
 def assert_same(one, other):
-    masks = [{key: mask.indices.tolist() for key, mask in sheet.masks().items()} for sheet in (one, other)]
+    masks = [{key: mask.indices.tolist() for key, mask in worksheet.masks().items()} for worksheet in (one, other)]
     assert masks[0] == masks[1] and other.remarks == []
     assert report_record(one) == report_record(other)
     assert nodule_rows(one.assessment()) == nodule_rows(other.assessment())
@@ -94,41 +94,41 @@ def random_exam(rng, folder, form):
     hu = np.where(noise > np.quantile(noise, 0.95), 30, -850).astype(np.int16)
     slices = [0, 1, 2, 3, 4, 5, 7, 9, 11, 13] if "uneven" in form else None
     scan = as_dicom(folder, Scan(hu, sheared(grid, grid.origin_mm) if "tilted" in form else grid), slices=slices)
-    sheet = nodule.ScanWorksheet(own_slices(reopen(scan.dicom)) if "own" in form else scan)
-    pieces, count = ndimage.label(sheet.scan.hu > -400)
+    worksheet = nodule.ScanWorksheet(own_slices(reopen(scan.dicom)) if "own" in form else scan)
+    pieces, count = ndimage.label(worksheet.scan.hu > -400)
     for piece in rng.sample(range(1, count + 1), min(count, 3 if form else rng.randrange(4))):
-        key = nodule.adopt(sheet, Mask.of(pieces == piece))
+        key = nodule.adopt(worksheet, Mask.of(pieces == piece))
         comment = rng.choice(["", 'Größer? "x"\\y\n2', "结节 " * 30])
-        nodule.describe(sheet, key, type=rng.choice(list(TYPES)), comment=comment, spiculated=rng.random() < 0.5)
-        nodule.describe(sheet, key, category=rng.choice(["2", "3", "4B"]), benign=rng.choice([[], ["fat"]]))
-        axis = sheet.finding(key).nodule.long_axis
+        nodule.describe(worksheet, key, type=rng.choice(list(TYPES)), comment=comment, spiculated=rng.random() < 0.5)
+        nodule.describe(worksheet, key, category=rng.choice(["2", "3", "4B"]), benign=rng.choice([[], ["fat"]]))
+        axis = worksheet.finding(key).nodule.long_axis
         if rng.random() < 0.5:
-            place_axis(sheet, key, "long", [np.add(axis.start_mm, 0.4), axis.end_mm])
-    if len(sheet.records()) > 1:
-        sheet.remove(rng.choice(list(sheet.records())))
-    corner = tuple(sheet.scan.grid.origin_mm.tolist())
-    sheet.store_search(SearchRecord("w 1", 0.5, (), (CandidateRecord(1, corner, (0.0, 0.0, 0.0), 0.7, 5.0, True),)))
-    nodule.set_setting(sheet, rng.choice([None, "screening", "incidental", "bts"]))
-    nodule.describe_exam(sheet, age_years=rng.randrange(40, 80), category="4A", significant_finding="Aneurysm")
+            place_axis(worksheet, key, "long", [np.add(axis.start_mm, 0.4), axis.end_mm])
+    if len(worksheet.records()) > 1:
+        worksheet.remove(rng.choice(list(worksheet.records())))
+    corner = tuple(worksheet.scan.grid.origin_mm.tolist())
+    worksheet.store_search(SearchRecord("w 1", 0.5, (), (CandidateRecord(1, corner, (0.0, 0.0, 0.0), 0.7, 5.0, True),)))
+    nodule.set_setting(worksheet, rng.choice([None, "screening", "incidental", "bts"]))
+    nodule.describe_exam(worksheet, age_years=rng.randrange(40, 80), category="4A", significant_finding="Aneurysm")
     for name in rng.sample(["Dr Zoë van Müller, MD", "山田 太郎"], rng.randrange(3)):
-        nodule.sign(sheet, name, "Général")
+        nodule.sign(worksheet, name, "Général")
     if rng.random() < 0.3:
-        nodule.describe_exam(sheet, recommendation="Ask")
-    return scan, sheet
+        nodule.describe_exam(worksheet, recommendation="Ask")
+    return scan, worksheet
 
 
 @pytest.mark.parametrize(("seed", "form"), list(enumerate([*[""] * 6, "tilted", "uneven", "own tilted", "own uneven"])))
 def test_any_exam_comes_back_as_it_was(tmp_path, seed, form):
     rng = random.Random(seed)
-    scan, sheet = random_exam(rng, tmp_path / "ct", form)
-    files = archive(sheet, tmp_path / "pacs", rng.choice(SYNTAXES))
-    assert_same(sheet, nodule.restore_results(scan, [*scan.dicom.files, *files]))
+    scan, worksheet = random_exam(rng, tmp_path / "ct", form)
+    files = archive(worksheet, tmp_path / "pacs", rng.choice(SYNTAXES))
+    assert_same(worksheet, nodule.restore_results(scan, [*scan.dicom.files, *files]))
 
 
 @pytest.mark.skipif(not shutil.which("dcmconv"), reason="needs the Debian package dcmtk")
 def test_it_stays_valid_and_signed_through_dcmtk(ct, tmp_path, validator, dcmqi):
-    sheet = read(ct, "Zoë", comment="Größer")
-    nodule.write_results(tmp_path / "results", sheet)
+    worksheet = read(ct, "Zoë", comment="Größer")
+    nodule.write_results(tmp_path / "results", worksheet)
     (tmp_path / "pacs").mkdir()
     for name in ("seg.dcm", "sr.dcm"):
         assert validator(tmp_path / "results" / name) == set()
@@ -137,7 +137,7 @@ def test_it_stays_valid_and_signed_through_dcmtk(ct, tmp_path, validator, dcmqi)
         )
     assert subprocess.run(["dsrdump", tmp_path / "pacs/sr.dcm"], capture_output=True).returncode == 0
     assert len(dcmqi.groups(tmp_path / "pacs/sr.dcm")) == 1
-    assert_same(sheet, nodule.read_results(tmp_path / "pacs", ct))
+    assert_same(worksheet, nodule.read_results(tmp_path / "pacs", ct))
 
 
 def test_an_archive_may_change_the_character_set(ct, tmp_path):
@@ -146,19 +146,19 @@ def test_an_archive_may_change_the_character_set(ct, tmp_path):
         item_of(data, "121106").TextValue = "?? 5 mm"
         data.SpecificCharacterSet = "ISO_IR 100"
 
-    sheet = read(ct, "Zoë", comment="结节 5 mm")
-    seg, report = archive(sheet, tmp_path / "pacs")
+    worksheet = read(ct, "Zoë", comment="结节 5 mm")
+    seg, report = archive(worksheet, tmp_path / "pacs")
     edit(report, to_latin_1)
-    assert_same(sheet, nodule.restore_results(ct, [seg, report]))
+    assert_same(worksheet, nodule.restore_results(ct, [seg, report]))
 
 
 def test_an_archive_may_give_them_new_uids(ct, tmp_path):
-    sheets = [read(ct)]
-    sheets.append(amended(sheets[0], "Bo"))
-    files = [file for sheet in sheets for file in archive(sheet, tmp_path / "pacs")]
+    worksheets = [read(ct)]
+    worksheets.append(amended(worksheets[0], "Bo"))
+    files = [file for worksheet in worksheets for file in archive(worksheet, tmp_path / "pacs")]
     for number, file in enumerate(files):
         edit(file, lambda data, uid=f"1.2.{number}": setattr(data, "SOPInstanceUID", uid))
-    assert_same(sheets[1], nodule.restore_results(ct, files))
+    assert_same(worksheets[1], nodule.restore_results(ct, files))
 
 
 def move_a_pixel(data):
@@ -191,36 +191,40 @@ def test_what_was_changed_elsewhere_is_a_draft(ct, tmp_path, what):
     files = archive(read(ct, comment="Größer"), tmp_path / "pacs")
     copies = [shutil.copy(file, tmp_path) for file in files]
     edit(files[CHANGES[what][0]], CHANGES[what][1])
-    sheet = nodule.restore_results(ct, files)
-    study = sheet.assessment()
-    assert study.review is None and len(study.entries) == 1 and "changed in another program" in sheet.remarks[0]
-    assert [each.conclusions.category for each in study.superseded] == ([] if "record" in what else ["4A"])
-    assert nodule.restore_results(ct, [*files, *copies]).assessment().review.name == "Ann"
+    worksheet = nodule.restore_results(ct, files)
+    assessment = worksheet.assessment()
+    assert (
+        assessment.signature is None
+        and len(assessment.entries) == 1
+        and "changed in another program" in worksheet.remarks[0]
+    )
+    assert [each.conclusions.category for each in assessment.superseded] == ([] if "record" in what else ["4A"])
+    assert nodule.restore_results(ct, [*files, *copies]).assessment().signature.name == "Ann"
 
 
 def test_a_draft_that_another_program_has_verified_is_a_draft(ct, tmp_path):
     verifiers = pydicom.dcmread(archive(read(ct), tmp_path / "signed")[1]).VerifyingObserverSequence
     seg, report = archive(read(ct, None), tmp_path / "pacs")
     edit(report, lambda data: data.update({"VerificationFlag": "VERIFIED", "VerifyingObserverSequence": verifiers}))
-    assert nodule.restore_results(ct, [seg, report]).assessment().review is None
+    assert nodule.restore_results(ct, [seg, report]).assessment().signature is None
 
 
 def test_other_voxels_under_the_same_uids_end_the_signature(ct, tmp_path):
-    sheet = nodule.restore_results(replace(ct, hu=ct.hu + 1), archive(read(ct), tmp_path / "pacs"))
-    assert sheet.assessment().review is None and "do not measure" in sheet.remarks[0]
+    worksheet = nodule.restore_results(replace(ct, hu=ct.hu + 1), archive(read(ct), tmp_path / "pacs"))
+    assert worksheet.assessment().signature is None and "do not measure" in worksheet.remarks[0]
 
 
 def test_the_last_amendment_holds_and_anything_unclear_is_refused(ct, tmp_path):
     first = read(ct)
     second, rival = amended(first, "Bo"), amended(first, "Di", "4B")
     third = amended(second, "Cy", "3")
-    sheets = first, second, third, rival, amended(third, None), read(ct, None)
-    one, two, three, other, draft, early = (archive(each, tmp_path / str(k)) for k, each in enumerate(sheets))
+    worksheets = first, second, third, rival, amended(third, None), read(ct, None)
+    one, two, three, other, draft, early = (archive(each, tmp_path / str(k)) for k, each in enumerate(worksheets))
 
     def opened(*versions):
-        sheet = nodule.restore_results(ct, [file for files in versions for file in files])
-        review = sheet.assessment().review
-        return review and review.name, " ".join(sheet.remarks)
+        worksheet = nodule.restore_results(ct, [file for files in versions for file in files])
+        signature = worksheet.assessment().signature
+        return signature and signature.name, " ".join(worksheet.remarks)
 
     assert opened(three, one, two) == opened(one, three) == opened(three) == ("Cy", "")
     assert opened(draft, three)[0] == "Cy" and "later draft" in opened(draft, three)[1]
@@ -248,23 +252,23 @@ def test_results_open_only_on_the_whole_of_their_series(ct, tmp_path):
 
 @pytest.mark.parametrize("names", [("seg.dcm", "sr.dcm"), ("sr.dcm", "seg.dcm"), ("a/IM1", "b/c/IM1")])
 def test_the_command_makes_a_results_folder_of_the_two_files_and_loses_neither(ct, tmp_path, names, capsys):
-    sheet, folder = read(ct), tmp_path / "results"
-    files = archive(sheet, tmp_path / "pacs")
+    worksheet, folder = read(ct), tmp_path / "results"
+    files = archive(worksheet, tmp_path / "pacs")
     for file, name in zip(files, names, strict=True):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, folder / name)
     command = ["report", str(ct.dicom.files[0].parent), str(folder)]
     assert main(command) == 0 and "Reviewed by Ann" in capsys.readouterr().out
-    assert_same(sheet, nodule.read_results(folder, ct))
+    assert_same(worksheet, nodule.read_results(folder, ct))
     assert {file.read_bytes() for file in files} <= {path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     assert main([*command, "--category", "4X", "--reviewed-by", "Bo"]) == 0
     assert predecessors(pydicom.dcmread(folder / "sr.dcm")) == [uids_of(pydicom.dcmread(files[1]))]
 
 
 def test_a_results_folder_tells_of_a_signed_report_that_was_put_into_it(ct, tmp_path):
-    sheet = read(ct)
-    nodule.write_results(tmp_path / "results", sheet)
-    archive(amended(sheet, "Bo"), tmp_path / "results")
+    worksheet = read(ct)
+    nodule.write_results(tmp_path / "results", worksheet)
+    archive(amended(worksheet, "Bo"), tmp_path / "results")
     assert "version 2" in nodule.read_results(tmp_path / "results", ct).remarks[0]
 
 
@@ -281,8 +285,8 @@ def test_a_new_draft_never_hides_a_signed_report_and_adding_amends_it(ct, tmp_pa
     command = ["nodule", str(ct.dicom.files[0].parent), "--find", "-o", str(tmp_path / "pacs")]
     assert main([*command, "--overwrite"]) == 1 and "signed results" in capsys.readouterr().err
     assert main([*command, "--add"]) == 0 and "changed in another program" in capsys.readouterr().out
-    study = read_with_its_ct(tmp_path / "pacs").assessment()
-    assert (study.superseded[0].name, study.entries[0].notes.comment) == ("Ann", "Mine")
+    assessment = read_with_its_ct(tmp_path / "pacs").assessment()
+    assert (assessment.superseded[0].name, assessment.entries[0].annotations.comment) == ("Ann", "Mine")
 
 
 @pytest.mark.parametrize("place", ["ct0", "results/prior"])
@@ -346,9 +350,9 @@ def test_each_years_prior_comes_only_from_the_archive(tmp_path, capsys):
         with (folder / "nodules.csv").open(encoding="utf-8-sig") as file:
             rows = list(csv.DictReader(file))
         shutil.rmtree(folder)
-        study = nodule.restore_results(scan, files).assessment()
-        assert study.conclusions.impression == kept.assessment().conclusions.impression
-        assert [study.timeline(each).rounds for each in study.entries] == [
+        assessment = nodule.restore_results(scan, files).assessment()
+        assert assessment.conclusions.impression == kept.assessment().conclusions.impression
+        assert [assessment.timeline(each).rounds for each in assessment.entries] == [
             kept.assessment().timeline(each).rounds for each in kept.assessment().entries
         ]
     assert [(row["name"], row["rounds"], row["category"]) for row in rows] == [
@@ -380,7 +384,7 @@ def test_a_prior_may_be_zipped_or_lie_in_the_subfolder_and_gives_its_pictures_ba
         assert main([*command, "--prior", str(tmp_path / "ct0"), *options]) == 0
         assert nodule.read_results(results, now).exam().comparison.nodules["Nodule_1"].now.category == "4A"
     assert main([*command, "--confirm", "--reviewed-by", "Ann"]) == 0
-    sheet = nodule.restore_results(now, results.iterdir())
-    assert not sheet.assessment().follow_up.links[0].picture
-    sheet.store_prior(prior)
-    assert sheet.assessment().review and sheet.assessment().follow_up.links[0].picture
+    worksheet = nodule.restore_results(now, results.iterdir())
+    assert not worksheet.assessment().follow_up.links[0].picture
+    worksheet.store_prior(prior)
+    assert worksheet.assessment().signature and worksheet.assessment().follow_up.links[0].picture

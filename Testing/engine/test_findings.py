@@ -38,36 +38,36 @@ AXES = ("long", "short", "solid-long", "solid-short")
 def nodule(tmp_path_factory):
     phantom = lung(20, (1, 0.7, 0.7))
     scan = read_scan(write_series(tmp_path_factory.mktemp("ct"), phantom.scan(solid(8)), PatientID="P-17"))
-    sheet = ScanWorksheet(scan)
-    return sheet.finding(adopt(sheet, Mask.of(Phantom(scan.grid).mask(ball(CENTRE, 8))))).nodule
+    worksheet = ScanWorksheet(scan)
+    return worksheet.finding(adopt(worksheet, Mask.of(Phantom(scan.grid).mask(ball(CENTRE, 8))))).nodule
 
 
 def sized(nodule, number, mm, kind="solid", solid_mm=None, benign=(), lobe=None, **inputs):
     lengths = zip(AXES, (mm, mm, solid_mm, solid_mm), strict=True)
     axes = {name: Axis.between((0, 0, 0), (length, 0, 0)) for name, length in lengths if length}
-    notes = Annotations(kind, lobe, benign, inputs=NoduleInputs(**inputs))
-    return Finding.of(f"n{number}", f"Nodule {number}", nodule, notes, "7", axes, number)
+    annotations = Annotations(kind, lobe, benign, inputs=NoduleInputs(**inputs))
+    return Finding.of(f"n{number}", f"Nodule {number}", nodule, annotations, "7", axes, number)
 
 
-def exam(*entries, setting="screening", links=(), **inputs):
-    follow_up = FollowUp("", "2026-01-01", 200, tuple(links)) if links else None
-    return Assessment(StudyInfo("P-17"), entries, setting, follow_up, None, ExamInputs(**inputs))
+def exam(*findings, setting="screening", matches=(), **inputs):
+    follow_up = FollowUp("", "2026-01-01", 200, tuple(matches)) if matches else None
+    return Assessment(StudyInfo("P-17"), findings, setting, follow_up, None, ExamInputs(**inputs))
 
 
-def matched(entry, mm, volume_share=1.0, **others):
-    then = round_of(entry, StudyInfo())
+def matched(finding, mm, volume_share=1.0, **others):
+    then = round_of(finding, StudyInfo())
     then = replace(then, sizes=(Size(mm, mm),), volume_mm3=then.volume_mm3 * volume_share, **others)
-    before = EarlierNodule(entry.name, entry.number, f"1.2.{entry.number}", (0, 0, 0), (then,))
-    return Match("matched", entry.key, f"old{entry.number}", None, before, confirmed=True)
+    before = EarlierNodule(finding.name, finding.number, f"1.2.{finding.number}", (0, 0, 0), (then,))
+    return Match("matched", finding.key, f"old{finding.number}", None, before, confirmed=True)
 
 
-def row_of(study):
-    return nodule_rows(study)[0]
+def row_of(assessment):
+    return nodule_rows(assessment)[0]
 
 
 def test_a_growing_nodule_gets_the_growing_bands(nodule):
-    entry = sized(nodule, 1, 7.4)
-    row = row_of(exam(entry, links=[matched(entry, 4.3, 0.25)]))
+    finding = sized(nodule, 1, 7.4)
+    row = row_of(exam(finding, matches=[matched(finding, 4.3, 0.25)]))
     assert (row["category"], row["exam_category"], row["doubling_days"]) == ("4A", "4A", 100)
     assert "under 8 mm (mean diameter 7.4 mm). These are the bands for a growing nodule." in row["size_band"]
     assert row["guideline"] == (
@@ -78,10 +78,10 @@ def test_a_growing_nodule_gets_the_growing_bands(nodule):
 
 
 def test_ground_glass_that_gets_a_solid_part(nodule):
-    entry = sized(nodule, 1, 12, "part-solid", 3)
-    link = matched(entry, 12, type="ground-glass", solid=None)
-    assert row_of(exam(entry, links=[link]))["category"] == "4A"
-    assert row_of(exam(entry, links=[matched(entry, 12)]))["category"] == "2"
+    finding = sized(nodule, 1, 12, "part-solid", 3)
+    match = matched(finding, 12, type="ground-glass", solid=None)
+    assert row_of(exam(finding, matches=[match]))["category"] == "4A"
+    assert row_of(exam(finding, matches=[matched(finding, 12)]))["category"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,9 @@ def test_a_doubling_time_is_given_from_a_quarter_more_volume(before, after, days
 
 
 def test_ground_glass_that_has_turned_solid_at_the_same_size_is_not_called_stable(nodule):
-    entry = sized(nodule, 1, 8)
-    link = matched(entry, 8, type="ground-glass", solid=None)
-    row = row_of(exam(entry, setting="bts", links=[link]))
+    finding = sized(nodule, 1, 8)
+    match = matched(finding, 8, type="ground-glass", solid=None)
+    row = row_of(exam(finding, setting="bts", matches=[match]))
     assert (row["recommendation"], row["change"]) == ("Favour resection", "discordant")
     assert row["solid_part_change_mm"] > 6
 
@@ -113,35 +113,35 @@ def test_the_largest_plane_counts_on_thin_slices(nodule):
 
 
 def test_nothing_is_proposed_from_what_is_not_confirmed(nodule):
-    entry, large = sized(nodule, 1, 7), sized(nodule, 2, 20)
+    finding, large = sized(nodule, 1, 7), sized(nodule, 2, 20)
     outside_prior = Match("outside-prior", "n2", None, None, confirmed=True)
     unconfirmed = [
         exam(sized(nodule, 1, 7, None), large),
-        exam(entry, large, links=[replace(matched(entry, 7), confirmed=False), outside_prior]),
-        exam(entry, large, links=[outside_prior]),
+        exam(finding, large, matches=[replace(matched(finding, 7), confirmed=False), outside_prior]),
+        exam(finding, large, matches=[outside_prior]),
         *(exam(sized(replace(nodule, doubts=(doubt,)), 1, 7), large) for doubt in ("upscaled", "cut_off")),
     ]
-    for study in unconfirmed:
-        row = row_of(study)
+    for assessment in unconfirmed:
+        row = row_of(assessment)
         assert (row["category"], row["exam_category"], row["recommendation"]) == ("", "", "")
         assert row["size_band"].startswith("No size band")
-        assert "there is none for Nodule 1. It is at least 4B." in findings_text(study)
-    unseen = replace(matched(entry, 7), status="outside-current", current=None)
-    assert exam(links=[unseen]).advice.category is None
-    assert exam(links=[replace(unseen, status="resolved")]).advice.category == "1"
+        assert "there is none for Nodule 1. It is at least 4B." in findings_text(assessment)
+    unseen = replace(matched(finding, 7), status="outside-current", current=None)
+    assert exam(matches=[unseen]).advice.category is None
+    assert exam(matches=[replace(unseen, status="resolved")]).advice.category == "1"
     cyst = sized(nodule, 1, 7, None, form="multilocular-cyst")
     assert (row_of(exam(cyst))["category"], row_of(exam(cyst, setting="bts"))["recommendation"]) == ("4A", "")
-    assert row_of(exam(entry, setting=None))["size_band"] == ""
+    assert row_of(exam(finding, setting=None))["size_band"] == ""
 
 
 @pytest.mark.parametrize(("kind", "then_mm"), [("solid", 5), ("solid", 3), ("ground-glass", 5), ("ground-glass", 3)])
 def test_a_priors_own_4x_stays_until_the_reader_lowers_it(nodule, kind, then_mm):
-    entry = sized(nodule, 1, 5, kind)
+    finding = sized(nodule, 1, 5, kind)
     prior = exam(sized(nodule, 1, then_mm, kind, category="4X"))
     category = handed_on(prior, prior.entries[0]).now.category
-    assert row_of(exam(entry, links=[matched(entry, then_mm, category=category)]))["category"] == "4X"
+    assert row_of(exam(finding, matches=[matched(finding, then_mm, category=category)]))["category"] == "4X"
     lowered = sized(nodule, 1, 5, kind, prior_category="2")
-    assert row_of(exam(lowered, links=[matched(entry, 5, category=category)]))["category"] == "2"
+    assert row_of(exam(lowered, matches=[matched(finding, 5, category=category)]))["category"] == "2"
 
 
 def test_a_prior_category_without_a_comparison_gives_no_baseline_category(nodule):
@@ -153,12 +153,12 @@ def test_a_draft_never_replaces_a_signed_export(nodule, tmp_path):
     draft = exam(sized(nodule, 1, 7))
     segments = {"n1": segment_of(draft, draft.entries[0])}
     for export in (
-        lambda study: write_report(tmp_path / "report.html", study),
-        lambda study: write_table(tmp_path / "nodules.csv", study),
-        lambda study: write_dicom(tmp_path / "dicom", study, nodule.scan, segments, {}),
+        lambda assessment: write_report(tmp_path / "report.html", assessment),
+        lambda assessment: write_table(tmp_path / "nodules.csv", assessment),
+        lambda assessment: write_dicom(tmp_path / "dicom", assessment, nodule.scan, segments, {}),
     ):
-        for study in (draft, draft, draft.reviewed_by("Ann"), draft.reviewed_by("Bo")):
-            export(study)
+        for assessment in (draft, draft, draft.signed_by("Ann"), draft.signed_by("Bo")):
+            export(assessment)
         with pytest.raises(InputError, match="holds reviewed results"):
             export(draft)
     assert "Reviewed by Bo" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -170,13 +170,15 @@ def test_a_draft_never_replaces_a_signed_export(nodule, tmp_path):
 
 def test_the_reader_decides_where_sources_differ_and_both_are_shown(nodule):
     new = [Match("new", "n1", None, None, confirmed=True)]
-    asked = row_of(exam(sized(nodule, 1, 9, "part-solid", 3), links=new))
+    asked = row_of(exam(sized(nodule, 1, 9, "part-solid", 3), matches=new))
     assert asked["category"] == "" and "3 or 4A, for the reader to decide" in asked["guideline"]
     both = [*new, Match("outside-prior", "n2", None, None, confirmed=True)]
-    assert row_of(exam(sized(nodule, 1, 9, "part-solid", 3), sized(nodule, 2, 9), links=both))["exam_category"] == "4A"
-    study = exam(sized(nodule, 1, 11, category="4B"), category="4X", significant_finding="Aortic aneurysm")
-    assert (row_of(study)["category"], row_of(study)["exam_category"]) == ("4B", "4XS")
-    words = findings_text(study)
+    assert (
+        row_of(exam(sized(nodule, 1, 9, "part-solid", 3), sized(nodule, 2, 9), matches=both))["exam_category"] == "4A"
+    )
+    assessment = exam(sized(nodule, 1, 11, category="4B"), category="4X", significant_finding="Aortic aneurysm")
+    assert (row_of(assessment)["category"], row_of(assessment)["exam_category"]) == ("4B", "4XS")
+    words = findings_text(assessment)
     assert re.search(r"Category 4B, set by the reader\. Proposed: .*: 4A\.", words)
     assert "category 4XS, set by the reader (proposed: 4B): Refer" in words and "Aortic aneurysm" in words
 
@@ -197,19 +199,21 @@ def test_fleischner_and_bts_for_the_exam(nodule):
 
 
 def test_only_the_page_names_the_patient_and_it_opens_with_the_impression(nodule, tmp_path):
-    study = exam(sized(nodule, 1, 11), replace(sized(nodule, 2, 4), name="<b>")).reviewed_by("Ann")
-    write_report(tmp_path / "report.html", study, ReportHeader.of(nodule.scan))
+    assessment = exam(sized(nodule, 1, 11), replace(sized(nodule, 2, 4), name="<b>")).signed_by("Ann")
+    write_report(tmp_path / "report.html", assessment, ReportHeader.of(nodule.scan))
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.search(r"<thead>[^\n]*Müller, Zoë · Patient ID P-17[^\n]*Reviewed by Ann[^\n]*</thead>", page)
     assert page.index("Impression") < page.index("category 4A") < page.index('class="grid"') < page.index("<img")
     assert "<b>" not in page
-    assert not re.search("Müller|P-17", findings_text(study) + str(nodule_rows(study)))
+    assert not re.search("Müller|P-17", findings_text(assessment) + str(nodule_rows(assessment)))
 
 
 def test_slicers_table_gets_every_figure_under_its_own_heading(nodule, tmp_path, validator, dcmqi):
-    entries = sized(nodule, 1, 9), sized(nodule, 2, 12, "part-solid", 5)
-    study = exam(*entries, links=[matched(entries[0], 7, 0.5), matched(entries[1], 12)]).reviewed_by("Jane Doe")
-    write_dicom(tmp_path, study, nodule.scan, {entry.key: segment_of(study, entry) for entry in entries}, {})
+    findings = sized(nodule, 1, 9), sized(nodule, 2, 12, "part-solid", 5)
+    assessment = exam(*findings, matches=[matched(findings[0], 7, 0.5), matched(findings[1], 12)]).signed_by("Jane Doe")
+    write_dicom(
+        tmp_path, assessment, nodule.scan, {finding.key: segment_of(assessment, finding) for finding in findings}, {}
+    )
     first, second = ([item["quantity"] for item in g["measurementItems"]] for g in dcmqi.groups(tmp_path / "sr.dcm"))
     assert (len(first), second) == (8, first[:7])
     report = pydicom.dcmread(tmp_path / "sr.dcm")
@@ -234,16 +238,16 @@ def test_slicers_table_gets_every_figure_under_its_own_heading(nodule, tmp_path,
 
 def test_a_study_without_nodules_is_the_readers_statement(nodule, tmp_path, validator):
     assert "Signing states that the reader found none" in findings_text(exam())
-    study = exam().reviewed_by("Ann")
-    assert findings_text(study).splitlines() == [
+    assessment = exam().signed_by("Ann")
+    assert findings_text(assessment).splitlines() == [
         "IMPRESSION",
         "No lung nodules.",
         "Lung-RADS v2022 category 1: Screening CT in 12 months.",
     ]
-    write_dicom(tmp_path, study, nodule.scan, {}, {})
+    write_dicom(tmp_path, assessment, nodule.scan, {}, {})
     assert sorted(path.name for path in tmp_path.iterdir()) == ["key-image-001.dcm", "sr.dcm"]
     assert validator(tmp_path / "sr.dcm") == set()
-    write_table(tmp_path / "nodules.csv", study)
+    write_table(tmp_path / "nodules.csv", assessment)
     assert read_csv(tmp_path / "nodules.csv") == []
     write_table(tmp_path / "nodules.csv", exam(sized(nodule, 1, 5)))
     assert read_csv(tmp_path / "nodules.csv")[0]["category"] == "2"

@@ -53,47 +53,49 @@ def test_partial_volume_is_neither_fat_nor_calcium(layers, slice_mm):
 
 def test_a_hint_changes_no_category_and_is_not_signed(whole_lungs):
     centre = rounds.PLACES["A"]
-    sheet = job.ScanWorksheet(rounds.chest((ball(centre, 11), 30), (ball(centre, 5), 800)))
-    key = rounds.click(sheet, "A", type="solid")
-    job.set_setting(sheet, "screening")
-    (row,) = nodule_rows(sheet.assessment())
+    worksheet = job.ScanWorksheet(rounds.chest((ball(centre, 11), 30), (ball(centre, 5), 800)))
+    key = rounds.click(worksheet, "A", type="solid")
+    job.set_setting(worksheet, "screening")
+    (row,) = nodule_rows(worksheet.assessment())
     assert (row["hints"], row["marked_as"], row["category"]) == ("calcium", "", "4A")
-    assert "may hold calcium" in job.findings_text(sheet.assessment())
-    job.sign(sheet, "Ann")
-    assert "calci" not in job.findings_text(sheet.assessment()) + str(nodule_rows(sheet.assessment()))
-    job.describe(sheet, key, benign="calcification")
-    assert "may hold" not in job.findings_text(sheet.assessment())
+    assert "may hold calcium" in job.findings_text(worksheet.assessment())
+    job.sign(worksheet, "Ann")
+    assert "calci" not in job.findings_text(worksheet.assessment()) + str(nodule_rows(worksheet.assessment()))
+    job.describe(worksheet, key, benign="calcification")
+    assert "may hold" not in job.findings_text(worksheet.assessment())
 
 
 def test_the_hint_at_the_pleura_follows_the_mask_and_is_no_work_of_the_readers(tmp_path):
     at_wall, apart = (ball((0, y, 0), 10) for y in (28, 10))
     scan = rounds.chest((at_wall, 30), (apart, 30))
-    sheet = job.ScanWorksheet(scan)
-    key = job.adopt(sheet, Mask.of(rounds.PHANTOM.mask(at_wall)))
-    run_job(job.locate(sheet))
-    job.write_results(tmp_path, sheet)
-    sheet = job.read_results(tmp_path, scan)
-    assert sheet.finding(key).hints == sheet.finding(key).nodule.hints == ("pleura",) and not unlocated(sheet)
-    sheet.store_mask(key, Mask.of(rounds.PHANTOM.mask(ball((0, 10, 0), 9))))
-    assert nodule_rows(sheet.assessment())[0]["hints"] == ""
-    run_job(job.locate(sheet))
-    assert (sheet.finding(key).hints, sheet.finding(key).nodule.suggested_lobe) == ((), None)
+    worksheet = job.ScanWorksheet(scan)
+    key = job.adopt(worksheet, Mask.of(rounds.PHANTOM.mask(at_wall)))
+    run_job(job.locate(worksheet))
+    job.write_results(tmp_path, worksheet)
+    worksheet = job.read_results(tmp_path, scan)
+    assert worksheet.finding(key).hints == worksheet.finding(key).nodule.hints == ("pleura",) and not unlocated(
+        worksheet
+    )
+    worksheet.store_mask(key, Mask.of(rounds.PHANTOM.mask(ball((0, 10, 0), 9))))
+    assert nodule_rows(worksheet.assessment())[0]["hints"] == ""
+    run_job(job.locate(worksheet))
+    assert (worksheet.finding(key).hints, worksheet.finding(key).nodule.suggested_lobe) == ((), None)
 
 
 def test_a_suggested_lobe_counts_only_once_it_is_confirmed(chest_series):
-    sheet, _ = job.segment_all(ctassist.read_scan(chest_series), [job.Request(CHEST_CLICK_MM)])
-    job.describe(sheet, "Nodule_1", type="solid")
-    job.set_setting(sheet, "bts")
-    job.describe_exam(sheet, **PATIENT)
-    (row,) = nodule_rows(sheet.assessment())
-    assert sheet.finding("Nodule_1").nodule.suggested_lobe == row["suggested_lobe"] == "LLL"
+    worksheet, _ = job.segment_all(ctassist.read_scan(chest_series), [job.Request(CHEST_CLICK_MM)])
+    job.describe(worksheet, "Nodule_1", type="solid")
+    job.set_setting(worksheet, "bts")
+    job.describe_exam(worksheet, **PATIENT)
+    (row,) = nodule_rows(worksheet.assessment())
+    assert worksheet.finding("Nodule_1").nodule.suggested_lobe == row["suggested_lobe"] == "LLL"
     assert (row["lobe"], row["brock_percent"], row["hints"]) == (None, None, "pleura")
-    assert "Suggested lobe, not confirmed: left lower lobe" in job.findings_text(sheet.assessment())
-    job.sign(sheet, "Ann")
-    assert "lobe" not in job.findings_text(sheet.assessment())
-    assert "LLL" not in str(nodule_rows(sheet.assessment()))
-    job.describe(sheet, "Nodule_1", side="right")
-    assert not sheet.finding("Nodule_1").suggested_lobes
-    job.describe(sheet, "Nodule_1", side=None, lobe="LLL")
-    assert nodule_rows(sheet.assessment())[0]["brock_percent"] > 10
-    assert "Suggested lobe" not in job.findings_text(sheet.assessment())
+    assert "Suggested lobe, not confirmed: left lower lobe" in job.findings_text(worksheet.assessment())
+    job.sign(worksheet, "Ann")
+    assert "lobe" not in job.findings_text(worksheet.assessment())
+    assert "LLL" not in str(nodule_rows(worksheet.assessment()))
+    job.describe(worksheet, "Nodule_1", side="right")
+    assert not worksheet.finding("Nodule_1").suggested_lobes
+    job.describe(worksheet, "Nodule_1", side=None, lobe="LLL")
+    assert nodule_rows(worksheet.assessment())[0]["brock_percent"] > 10
+    assert "Suggested lobe" not in job.findings_text(worksheet.assessment())

@@ -33,29 +33,29 @@ def on_day(day, scan, folder):
     return read_scan(write_series(folder / f"day-{day}", scan, StudyDate=study_date(day), PatientID="P-17"))
 
 
-def page_of(study, folder, header=None):
+def page_of(assessment, folder, header=None):
     """Gives the page's markup, and its words."""
     path = folder / f"{len(list(folder.iterdir()))}.html"
-    write_report(path, study, header)
+    write_report(path, assessment, header)
     page = path.read_text(encoding="utf-8")
     return page, " ".join(unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.S)).split())
 
 
-def outlined(scan, shape, **notes):
-    sheet = nodule.ScanWorksheet(scan)
-    nodule.describe(sheet, nodule.adopt(sheet, Mask.of(PHANTOM.mask(shape))), **notes)
-    nodule.set_setting(sheet, "screening")
-    return sheet
+def outlined(scan, shape, **annotations):
+    worksheet = nodule.ScanWorksheet(scan)
+    nodule.describe(worksheet, nodule.adopt(worksheet, Mask.of(PHANTOM.mask(shape))), **annotations)
+    nodule.set_setting(worksheet, "screening")
+    return worksheet
 
 
 def test_the_impression_follows_the_nodule_that_set_the_category_through_every_round(tmp_path):
-    sheet = None
+    worksheet = None
     for day, mm in ((0, 5), (366, 5), (731, 7.2)):
-        sheet = exam(on_day(day, scan_with(day, A=7.4, B=mm), tmp_path), "AB", sheet)
-    study = sheet.assessment()
-    sizes = [each.mean_diameter_mm for each in study.timeline(study.entries[1]).rounds]
-    page, words = page_of(study, tmp_path)
-    for text in (words, nodule.findings_text(study), next(key_images(study))[1]):
+        worksheet = exam(on_day(day, scan_with(day, A=7.4, B=mm), tmp_path), "AB", worksheet)
+    assessment = worksheet.assessment()
+    sizes = [each.mean_diameter_mm for each in assessment.timeline(assessment.entries[1]).rounds]
+    page, words = page_of(assessment, tmp_path)
+    for text in (words, nodule.findings_text(assessment), next(key_images(assessment))[1]):
         assert "Nodule 2 sets the category: solid" in text and "The next CT is due on 2026-04-01." in text
         assert (
             f"It has grown: mean diameter {sizes[0]} mm on 2024-01-01, {sizes[1]} mm on 2025-01-01 and {sizes[2]} mm "
@@ -67,17 +67,17 @@ def test_the_impression_follows_the_nodule_that_set_the_category_through_every_r
 
 def test_a_tall_nodule_has_one_mean_diameter_everywhere(tmp_path):
     shape = ellipsoid(PLACES["A"], (3.7, 3.2, 6.5))
-    sheet = outlined(on_day(0, chest((shape, 30)), tmp_path), shape, type="solid")
-    nodule.sign(sheet, "Ann")
-    nodule.write_results(tmp_path / "results", sheet)
-    study = sheet.assessment()
-    found, (row,) = study.entries[0].nodule, nodule_rows(study)
+    worksheet = outlined(on_day(0, chest((shape, 30)), tmp_path), shape, type="solid")
+    nodule.sign(worksheet, "Ann")
+    nodule.write_results(tmp_path / "results", worksheet)
+    assessment = worksheet.assessment()
+    found, (row,) = assessment.entries[0].nodule, nodule_rows(assessment)
     mean = found.mean_diameter_mm
     assert mean == pytest.approx(10.2, abs=0.6) and (row["mean_diameter_mm"], row["mean_diameter_plane"]) == (
         mean,
         "coronal",
     )
-    text = " ".join([page_of(study, tmp_path)[1], nodule.findings_text(study), summary(found), str(row)])
+    text = " ".join([page_of(assessment, tmp_path)[1], nodule.findings_text(assessment), summary(found), str(row)])
     assert set(re.findall(r"mean (?:diameter )?([\d.]+)", text)) == {str(mean)}
     (group,) = highdicom.sr.srread(tmp_path / "results/sr.dcm").content.get_volumetric_roi_measurement_groups()
     assert group.get_measurements()[3].value == mean
@@ -85,34 +85,34 @@ def test_a_tall_nodule_has_one_mean_diameter_everywhere(tmp_path):
 
 def test_signed_text_has_findings_and_limitations_but_no_hints(tmp_path):
     draft = exam(scan_with(A=7.8), sign=False, spiculated=True).assessment()
-    entry = draft.entries[0]
-    doubtful = replace(entry, nodule=replace(entry.nodule, doubts=("unsure_outline", "thick_slices")))
+    finding = draft.entries[0]
+    doubtful = replace(finding, nodule=replace(finding.nodule, doubts=("unsure_outline", "thick_slices")))
     draft = replace(draft, entries=(doubtful,))
     hints = ["consider 4X", "measurement error", "Doubtful", "Marked doubtful", NODULE_DOUBTS["unsure_outline"]]
-    for study, expected in ((draft, hints), (draft.reviewed_by("Ann"), [])):
-        for text in (page_of(study, tmp_path)[1], nodule.findings_text(study)):
+    for assessment, expected in ((draft, hints), (draft.signed_by("Ann"), [])):
+        for text in (page_of(assessment, tmp_path)[1], nodule.findings_text(assessment)):
             assert [hint for hint in hints if hint in text] == expected
             assert NODULE_DOUBTS["thick_slices"] in text and "Spiculated" in text
 
 
 def test_the_signed_picture_has_no_doubts_about_the_outline(tmp_path):
     clear = exam(scan_with(A=7.8), sign=False).assessment()
-    entry = clear.entries[0]
-    doubtful = replace(clear, entries=(replace(entry, nodule=replace(entry.nodule, doubts=("unsure_outline",))),))
+    finding = clear.entries[0]
+    doubtful = replace(clear, entries=(replace(finding, nodule=replace(finding.nodule, doubts=("unsure_outline",))),))
     pictures = []
-    for study in (clear, doubtful, doubtful.reviewed_by("Ann")):
-        write_overlay(tmp_path / "nodules.png", study)
+    for assessment in (clear, doubtful, doubtful.signed_by("Ann")):
+        write_overlay(tmp_path / "nodules.png", assessment)
         pictures.append((tmp_path / "nodules.png").read_bytes())
     assert pictures[0] == pictures[2] != pictures[1]
 
 
 def test_a_signed_report_prints_what_was_signed(tmp_path, monkeypatch):
-    sheet = exam(scan_with(A=9))
-    signed = page_of(sheet.assessment(), tmp_path)[1], nodule.findings_text(sheet.assessment())
+    worksheet = exam(scan_with(A=9))
+    signed = page_of(worksheet.assessment(), tmp_path)[1], nodule.findings_text(worksheet.assessment())
     monkeypatch.setattr("ctassist.nodule.guidelines.lung_rads.SOLID_BASELINE", ((30,), ("2", "3")))
-    study = replace(sheet.assessment())
-    assert study.advice.category == "2" and "category 4A" in signed[0]
-    assert (page_of(study, tmp_path)[1], nodule.findings_text(study)) == signed
+    assessment = replace(worksheet.assessment())
+    assert assessment.advice.category == "2" and "category 4A" in signed[0]
+    assert (page_of(assessment, tmp_path)[1], nodule.findings_text(assessment)) == signed
 
 
 def test_a_report_says_that_it_is_amended_or_that_its_grounds_changed(tmp_path):
@@ -120,11 +120,11 @@ def test_a_report_says_that_it_is_amended_or_that_its_grounds_changed(tmp_path):
     later = exam(scan_with(1, A=9), prior=prior, days=91)
     nodule.describe(prior, prior.assessment().entries[0].key, category="4X")
     nodule.sign(prior, "Bo")
-    for study, notice in (
+    for assessment, notice in (
         (prior.assessment(), "amends the report that Ann"),
         (later.assessment(), "have changed since"),
     ):
-        texts = page_of(study, tmp_path)[1], nodule.findings_text(study), next(key_images(study))[1]
+        texts = page_of(assessment, tmp_path)[1], nodule.findings_text(assessment), next(key_images(assessment))[1]
         assert all(notice in text for text in texts)
     assert "AMENDED. Reviewed by Bo" in page_of(prior.assessment(), tmp_path)[1]
 
@@ -135,14 +135,14 @@ def test_the_page_gives_the_birth_date_technique_dose_and_brock_inputs(tmp_path)
     for index, image in enumerate(images):
         image.CTDIvol, image.XRayTubeCurrent = (2.0, 40) if index else (2.9, 60)
     scan = read_scan(write_images(tmp_path / "ct", images))
-    study = exam(scan, sign=False, lobe="LUL").assessment()
-    study = replace(study, inputs=ExamInputs(**PATIENT))
-    words = page_of(study, tmp_path, ReportHeader.of(scan))[1]
+    assessment = exam(scan, sign=False, lobe="LUL").assessment()
+    assessment = replace(assessment, inputs=ExamInputs(**PATIENT))
+    words = page_of(assessment, tmp_path, ReportHeader.of(scan))[1]
     assert "born 1958-03-04, female" in words and "1 mm slices, kernel Br40 3, 120 kV, 40 to 60 mA" in words
     assert "CTDIvol 2.1 mGy (mean of 9 slices)" in words
     assert "age 65, female, no family history of lung cancer, emphysema, 1 nodule;" in words
-    assert "1958" not in nodule.findings_text(study) + str(nodule_rows(study)[0] | {"tracking_uid": ""})
-    assert "Technique 1 mm slices Dose Not available" in page_of(study, tmp_path)[1]
+    assert "1958" not in nodule.findings_text(assessment) + str(nodule_rows(assessment)[0] | {"tracking_uid": ""})
+    assert "Technique 1 mm slices Dose Not available" in page_of(assessment, tmp_path)[1]
 
 
 def test_values_that_are_no_dates_or_numbers_are_left_out():

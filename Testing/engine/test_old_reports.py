@@ -44,8 +44,10 @@ def test_an_amended_fourth_round_comes_back_signed(tmp_path, release, capsys, mo
     columns += ("volume_low_mm3", "diameter_high_mm") * (release == "0.5.0")
     assert rows_in(case / "pacs/nodules.csv", columns) == rows_in(case / "nodules.csv", columns)
     assert not (case / "pacs/sr.dcm").exists()
-    study = nodule.read_results(case / "pacs", read_scan(case / "ct")).assessment()
-    assert [(each.signer, each.conclusions.category) for each in study.superseded] == [("Dr Ann Müller, General", "4B")]
+    assessment = nodule.read_results(case / "pacs", read_scan(case / "ct")).assessment()
+    assert [(each.signer, each.conclusions.category) for each in assessment.superseded] == [
+        ("Dr Ann Müller, General", "4B")
+    ]
     assert main([*command, "--exam-category", "4X", "--reviewed-by", "Cy"]) == 0
     assert predecessors(pydicom.dcmread(case / "pacs/sr.dcm")) == old
 
@@ -53,23 +55,29 @@ def test_an_amended_fourth_round_comes_back_signed(tmp_path, release, capsys, mo
 def test_the_next_exam_gets_its_rounds_numbers_and_categories(exported, tmp_path, monkeypatch):
     rounds.skip_networks(monkeypatch)
     prior = nodule.read_results(exported[0] / "amended", exported[1])
-    study = rounds.exam(
+    assessment = rounds.exam(
         as_dicom(tmp_path, rounds.scan_with(A=11, B=5, C=7), 1200), "BCA", prior, sign=False
     ).assessment()
     earlier = [
-        (each.day, each.mean_diameter_mm, each.category) for each in study.timeline(study.entries[0]).rounds[:-1]
+        (each.day, each.mean_diameter_mm, each.category)
+        for each in assessment.timeline(assessment.entries[0]).rounds[:-1]
     ]
     assert earlier == [(-1200, 8.1, None), (-470, 8.4, None), (-105, 11.4, "4X")]
-    assert [entry.number for entry in study.entries] == [1, 3, 4] and study.timeline(study.entries[1]).rounds[0].is_new
+    assert [finding.number for finding in assessment.entries] == [1, 3, 4] and assessment.timeline(
+        assessment.entries[1]
+    ).rounds[0].is_new
 
 
 @pytest.mark.parametrize(("release", "count"), [("0.2.0", 8), ("0.3.0", len(COLUMNS))])
 def test_the_first_reports_come_back_signed(tmp_path, release, count):
     case = unpack(f"signed-results-{release}.zip", tmp_path)
-    sheet = nodule.restore_results(read_scan(case / "ct"), (case / "results").iterdir())
-    nodule.write_results(case / "new", sheet)
+    worksheet = nodule.restore_results(read_scan(case / "ct"), (case / "results").iterdir())
+    nodule.write_results(case / "new", worksheet)
     assert rows_in(case / "new/nodules.csv", COLUMNS[:count]) == rows_in(case / "results/nodules.csv", COLUMNS[:count])
-    assert sheet.assessment().review.signer == "Ann Müller, General Hospital" and "all figures" in sheet.remarks[0]
+    assert (
+        worksheet.assessment().signature.signer == "Ann Müller, General Hospital"
+        and "all figures" in worksheet.remarks[0]
+    )
 
 
 def test_of_two_reports_of_0_3_0_the_later_holds(tmp_path):
@@ -78,8 +86,8 @@ def test_of_two_reports_of_0_3_0_the_later_holds(tmp_path):
 
     case = unpack("signed-results-0.3.0.zip", tmp_path)
     edit(shutil.copy(case / "results/sr.dcm", case / "results/again"), sign_again)
-    sheet = nodule.restore_results(read_scan(case / "ct"), (case / "results").iterdir())
-    assert sheet.assessment().review.minute == "2030-01-01 12:00"
+    worksheet = nodule.restore_results(read_scan(case / "ct"), (case / "results").iterdir())
+    assert worksheet.assessment().signature.minute == "2030-01-01 12:00"
 
 
 def erase_a_frame(data):
@@ -101,15 +109,23 @@ CHANGES = [
 def test_one_that_was_changed_elsewhere_is_a_draft(exported, tmp_path, name, change):
     folder = shutil.copytree(exported[0] / "first", tmp_path / "pacs")
     edit(folder / name, change)
-    sheet = nodule.read_results(folder, exported[1])
-    assert sheet.assessment().review is None and "changed" in sheet.remarks[0]
+    worksheet = nodule.read_results(folder, exported[1])
+    assert worksheet.assessment().signature is None and "changed" in worksheet.remarks[0]
 
 
 def test_what_0_6_0_made_of_a_report_of_0_5_0_opens(exported, tmp_path):
     case = unpack("dicom-0.6.0.zip", tmp_path)
     old = uids_of(pydicom.dcmread(exported[0] / "amended/sr.dcm"))
-    assert nodule.read_results(case / "results", exported[1]).assessment().review.restored_from == old
-    sheet = nodule.restore_results(exported[1], [*exported[0].glob("*/s*.dcm"), *case.glob("third/*")])
-    study = sheet.assessment()
-    assert [review.conclusions.category for review in (*study.superseded, study.review)] == ["4B", "4XS", "4BS"]
-    assert (study.review.name, sheet.remarks, len(study.timeline(study.entries[0]).rounds)) == ("Cy", [], 3)
+    assert nodule.read_results(case / "results", exported[1]).assessment().signature.restored_from == old
+    worksheet = nodule.restore_results(exported[1], [*exported[0].glob("*/s*.dcm"), *case.glob("third/*")])
+    assessment = worksheet.assessment()
+    assert [signature.conclusions.category for signature in (*assessment.superseded, assessment.signature)] == [
+        "4B",
+        "4XS",
+        "4BS",
+    ]
+    assert (assessment.signature.name, worksheet.remarks, len(assessment.timeline(assessment.entries[0]).rounds)) == (
+        "Cy",
+        [],
+        3,
+    )

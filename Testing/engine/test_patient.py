@@ -85,48 +85,55 @@ def test_comparing_asks_about_another_patient_with_the_same_id():
 
 def sheet_of(folder, setting, **header):
     phantom = lung(24)
-    sheet = nodule.ScanWorksheet(read_scan(write_series(folder, phantom.scan(solid(9)), **PATIENT | NOW | header)))
-    key = nodule.adopt(sheet, Mask.of(phantom.mask(solid(9)[0])))
-    nodule.describe(sheet, key, type="solid", lobe="LUL")
-    nodule.set_setting(sheet, setting)
-    nodule.describe_exam(sheet, family_history=False, emphysema=False)
-    return sheet
+    worksheet = nodule.ScanWorksheet(read_scan(write_series(folder, phantom.scan(solid(9)), **PATIENT | NOW | header)))
+    key = nodule.adopt(worksheet, Mask.of(phantom.mask(solid(9)[0])))
+    nodule.describe(worksheet, key, type="solid", lobe="LUL")
+    nodule.set_setting(worksheet, setting)
+    nodule.describe_exam(worksheet, family_history=False, emphysema=False)
+    return worksheet
 
 
-def without_header(sheet):
-    bare = nodule.ScanWorksheet(replace(sheet.scan, dicom=None))
-    copy_worksheet(sheet, bare)
+def without_header(worksheet):
+    bare = nodule.ScanWorksheet(replace(worksheet.scan, dicom=None))
+    copy_worksheet(worksheet, bare)
     return bare
 
 
 def test_the_header_gives_what_the_reader_has_not_and_signing_keeps_it(tmp_path):
-    sheet = sheet_of(tmp_path, "bts")
-    assert (sheet.assessment().inputs.age_years, sheet.assessment().inputs.sex) == (66, "female")
-    assert sheet.exam().inputs.age_years is None
-    nodule.describe_exam(sheet, sex="male")
-    nodule.sign(sheet, "Ann")
-    signed = without_header(sheet).assessment()
-    assert signed.review and (signed.inputs.age_years, signed.inputs.sex) == (66, "male")
+    worksheet = sheet_of(tmp_path, "bts")
+    assert (worksheet.assessment().inputs.age_years, worksheet.assessment().inputs.sex) == (66, "female")
+    assert worksheet.exam().inputs.age_years is None
+    nodule.describe_exam(worksheet, sex="male")
+    nodule.sign(worksheet, "Ann")
+    signed = without_header(worksheet).assessment()
+    assert signed.signature and (signed.inputs.age_years, signed.inputs.sex) == (66, "male")
     assert signed.conclusions.nodules["Nodule_1"].brock_percent
 
 
 def test_an_exam_that_was_signed_without_them_does_not_gain_them(tmp_path):
-    sheet = sheet_of(tmp_path, "bts")
-    bare, reopened = without_header(sheet), nodule.ScanWorksheet(sheet.scan)
+    worksheet = sheet_of(tmp_path, "bts")
+    bare, reopened = without_header(worksheet), nodule.ScanWorksheet(worksheet.scan)
     nodule.sign(bare, "Ann")
     copy_worksheet(bare, reopened)
-    study = reopened.assessment()
-    assert study.review and study.inputs.age_years is None and study.conclusions == bare.assessment().conclusions
+    assessment = reopened.assessment()
+    assert (
+        assessment.signature
+        and assessment.inputs.age_years is None
+        and assessment.conclusions == bare.assessment().conclusions
+    )
 
 
 @pytest.mark.parametrize("setting", ["screening", "incidental", "bts"])
 def test_a_child_gets_no_proposal_unless_the_reader_gives_an_adults_age(tmp_path, setting):
-    sheet = sheet_of(tmp_path, setting, PatientBirthDate="20140101")
-    study = sheet.assessment()
-    assert not (study.conclusions.category or study.conclusions.recommendation) and study.advice.needs_reader
-    assert "under 18" in " ".join(study.conclusions.impression)
+    worksheet = sheet_of(tmp_path, setting, PatientBirthDate="20140101")
+    assessment = worksheet.assessment()
+    assert (
+        not (assessment.conclusions.category or assessment.conclusions.recommendation)
+        and assessment.advice.needs_reader
+    )
+    assert "under 18" in " ".join(assessment.conclusions.impression)
     if setting == "screening":
         with pytest.raises(InputError, match="for adults"):
-            nodule.sign(sheet, "Ann")
-    nodule.describe_exam(sheet, age_years=60)
-    assert sheet.assessment().advice.proposed
+            nodule.sign(worksheet, "Ann")
+    nodule.describe_exam(worksheet, age_years=60)
+    assert worksheet.assessment().advice.proposed

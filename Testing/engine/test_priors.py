@@ -130,25 +130,25 @@ def test_a_pinned_alignment_meets_at_the_nodule_and_goes_both_ways(seed):
 
 def searched(monkeypatch, scan, shift_mm=0, places=PLACES[:2]):
     propose(monkeypatch, [(np.add(centre, shift_mm), *rest) for centre, *rest in places])
-    sheet = nodule.ScanWorksheet(scan)
-    run_job(nodule.find(sheet))
-    return sheet
+    worksheet = nodule.ScanWorksheet(scan)
+    run_job(nodule.find(worksheet))
+    return worksheet
 
 
-def compare(sheet, prior):
-    run_job(nodule.compare(sheet, prior, nodule.Outliner(), 365))
-    study = sheet.assessment()
-    assert list(states(study).values()) == ["unreviewed", "unreviewed"]
-    return ["(rejected in the prior)" in candidate_line(study, each) for each in study.unreviewed]
+def compare(worksheet, prior):
+    run_job(nodule.compare(worksheet, prior, nodule.Outliner(), 365))
+    assessment = worksheet.assessment()
+    assert list(states(assessment).values()) == ["unreviewed", "unreviewed"]
+    return ["(rejected in the prior)" in candidate_line(assessment, each) for each in assessment.unreviewed]
 
 
 def test_a_signed_rejection_is_noted_at_its_place_and_the_reader_still_decides(monkeypatch):
-    prior, sheet = searched(monkeypatch, prior_scan(), SHIFT_MM, PLACES[1:2]), searched(monkeypatch, current_scan())
+    prior, worksheet = searched(monkeypatch, prior_scan(), SHIFT_MM, PLACES[1:2]), searched(monkeypatch, current_scan())
     nodule.reject(prior, 1)
-    assert compare(sheet, prior) == [False, False]
+    assert compare(worksheet, prior) == [False, False]
     nodule.sign(prior, "Ann")
-    assert compare(sheet, prior) == [False, True]
-    assert sheet.candidates().entry(2).centre_mm == pytest.approx(SECOND)
-    assert comparison_from_json(comparison_to_json(sheet.exam().comparison)).rejected_before == (2,)
+    assert compare(worksheet, prior) == [False, True]
+    assert worksheet.candidates().candidate(2).centre_mm == pytest.approx(SECOND)
+    assert comparison_from_json(comparison_to_json(worksheet.exam().comparison)).rejected_before == (2,)
     with pytest.raises(InputError, match="unreviewed: 1, 2"):
-        nodule.sign(sheet, "Ann")
+        nodule.sign(worksheet, "Ann")

@@ -43,12 +43,12 @@ def scan():
 
 
 @pytest.fixture
-def sheet(scan):
+def worksheet(scan):
     return job.segment_all(scan, [job.Request(CENTRE)])[0]
 
 
-def first(sheet):
-    return sheet.finding("Nodule_1").nodule
+def first(worksheet):
+    return worksheet.finding("Nodule_1").nodule
 
 
 def width(found):
@@ -63,8 +63,8 @@ def test_the_shipped_ranges_are_those_of_the_shipped_weights():
     assert ranges.calibration_of(None, load_model().name)
 
 
-def test_the_ranges_hold_a_balls_true_size(sheet):
-    (low_mm3, high_mm3), (low_mm, high_mm) = first(sheet).volume_range_mm3, first(sheet).diameter_range_mm
+def test_the_ranges_hold_a_balls_true_size(worksheet):
+    (low_mm3, high_mm3), (low_mm, high_mm) = first(worksheet).volume_range_mm3, first(worksheet).diameter_range_mm
     assert 350 < low_mm3 < 524 < high_mm3 < 750 and 8.5 < low_mm < 10 < high_mm < 12
 
 
@@ -77,24 +77,24 @@ def test_a_less_sure_outline_never_gets_a_narrower_range(one, other, volume_mm3)
     assert 0 <= wide_low <= low <= volume_mm3 + 0.001 and volume_mm3 - 0.001 <= high <= wide_high
 
 
-def test_a_click_keeps_the_margins_and_an_edge_that_the_reader_sets_widens_them(sheet):
-    outliner, automatic = job.Outliner(), first(sheet)
-    run_job(job.correct(sheet, outliner, "Nodule_1", adding(click_on(sheet.ct, offset(4, 0, 0), False))))
-    assert first(sheet).edited and width(first(sheet)) == pytest.approx(width(automatic), rel=0.01)
-    run_job(job.correct(sheet, outliner, "Nodule_1", adding(Loosening(0.2))))
-    assert width(first(sheet)) > 2 > width(automatic)
+def test_a_click_keeps_the_margins_and_an_edge_that_the_reader_sets_widens_them(worksheet):
+    outliner, automatic = job.Outliner(), first(worksheet)
+    run_job(job.correct(worksheet, outliner, "Nodule_1", adding(click_on(worksheet.ct, offset(4, 0, 0), False))))
+    assert first(worksheet).edited and width(first(worksheet)) == pytest.approx(width(automatic), rel=0.01)
+    run_job(job.correct(worksheet, outliner, "Nodule_1", adding(Loosening(0.2))))
+    assert width(first(worksheet)) > 2 > width(automatic)
     for _ in range(2):
-        run_job(job.undo(sheet, outliner, "Nodule_1"))
-    assert first(sheet).volume_range_mm3 == automatic.volume_range_mm3
+        run_job(job.undo(worksheet, outliner, "Nodule_1"))
+    assert first(worksheet).volume_range_mm3 == automatic.volume_range_mm3
     assert width(automatic.with_mask(Mask.at(automatic.mask.indices[1:]))) > 2
-    place_axis(sheet, "Nodule_1", "long", (offset(-5, 0, 0), offset(5, 0, 0)))
-    assert np.ptp(first(sheet).diameter_range_mm) > np.ptp(automatic.diameter_range_mm)
+    place_axis(worksheet, "Nodule_1", "long", (offset(-5, 0, 0), offset(5, 0, 0)))
+    assert np.ptp(first(worksheet).diameter_range_mm) > np.ptp(automatic.diameter_range_mm)
 
 
 def test_a_mask_drawn_by_hand_gets_a_radiologists_range(scan):
-    sheet = job.ScanWorksheet(scan)
-    job.adopt(sheet, Mask.of(scan.hu > -400))
-    assert 2 < width(first(sheet)) < 4
+    worksheet = job.ScanWorksheet(scan)
+    job.adopt(worksheet, Mask.of(scan.hu > -400))
+    assert 2 < width(first(worksheet)) < 4
 
 
 def test_the_ranges_hold_on_thick_slices(data):
@@ -112,11 +112,11 @@ def test_the_ranges_hold_on_thick_slices(data):
 def test_a_lesion_that_is_cut_off_has_no_upper_end(scan, tmp_path):
     box = (slice(15, 32), slice(0, 57), slice(0, 57))
     cut = Scan(scan.hu[box], scan.grid.crop(box))
-    sheet = job.segment_all(cut, [job.Request(CENTRE)])[0]
-    job.check_outline(sheet, "Nodule_1")
-    assert (first(sheet).doubts, first(sheet).volume_range_mm3[1]) == (("cut_off",), math.inf)
-    job.sign(sheet, "Ann")
-    job.write_results(tmp_path, sheet)
+    worksheet = job.segment_all(cut, [job.Request(CENTRE)])[0]
+    job.check_outline(worksheet, "Nodule_1")
+    assert (first(worksheet).doubts, first(worksheet).volume_range_mm3[1]) == (("cut_off",), math.inf)
+    job.sign(worksheet, "Ann")
+    job.write_results(tmp_path, worksheet)
     assert "Infinity" not in (tmp_path / "nodules.json").read_text()
     assert "90% range: at least" in job.findings_text(job.read_results(tmp_path, cut).assessment())
     assert [bool(read_csv(tmp_path / "nodules.csv")[0][name]) for name in RANGE_COLUMNS] == [True, False] * 2
@@ -158,21 +158,21 @@ def test_own_weights_have_no_range_until_they_are_calibrated(scan, tmp_path, mon
 
 
 def test_signed_ranges_outlast_another_calibration(scan, tmp_path, monkeypatch):
-    sheet = job.ScanWorksheet(scan)
-    job.adopt(sheet, Mask.of(scan.hu > -400))
-    job.sign(sheet, "Ann")
-    job.write_results(tmp_path, sheet)
+    worksheet = job.ScanWorksheet(scan)
+    job.adopt(worksheet, Mask.of(scan.hu > -400))
+    job.sign(worksheet, "Ann")
+    job.write_results(tmp_path, worksheet)
     monkeypatch.setattr(
         "ctassist.nodule.segmentation.segment.reader_margins", lambda _: ranges.ErrorMargins((0, 0), (0, 0))
     )
-    assert job.findings_text(job.read_results(tmp_path, scan).assessment()) == job.findings_text(sheet.assessment())
+    assert job.findings_text(job.read_results(tmp_path, scan).assessment()) == job.findings_text(worksheet.assessment())
 
 
 @pytest.mark.parametrize(("name", "ct"), [("signed-results-0.2.0.zip", "ct"), ("amended-results-0.4.0.zip", "ct.nrrd")])
 def test_a_report_that_was_signed_without_ranges_gets_none(tmp_path, name, ct):
-    study = job.read_results(unpack(name, tmp_path) / "results", ctassist.read_scan(tmp_path / ct)).assessment()
-    assert study.review and "range" not in job.findings_text(study)
-    assert {row.get(column) for row in nodule_rows(study) for column in RANGE_COLUMNS} == {None}
+    assessment = job.read_results(unpack(name, tmp_path) / "results", ctassist.read_scan(tmp_path / ct)).assessment()
+    assert assessment.signature and "range" not in job.findings_text(assessment)
+    assert {row.get(column) for row in nodule_rows(assessment) for column in RANGE_COLUMNS} == {None}
 
 
 def test_a_check_settles_the_doubts_until_the_outline_changes(tmp_path):
@@ -187,11 +187,11 @@ def test_a_check_settles_the_doubts_until_the_outline_changes(tmp_path):
 
     assert report() == (True, "no", "draft")
     assert report("--checked") == report() == (False, "yes", "edited")
-    sheet = job.read_results(folder, scan)
-    assert "forced" in first(sheet).with_mask(Mask.at(first(sheet).mask.indices[1:])).doubts
-    run_job(job.correct(sheet, job.Outliner(), "Nodule_1", adding(Loosening(0.5))))
-    run_job(job.undo(sheet, job.Outliner(), "Nodule_1"))
-    assert "forced" in first(sheet).doubts
+    worksheet = job.read_results(folder, scan)
+    assert "forced" in first(worksheet).with_mask(Mask.at(first(worksheet).mask.indices[1:])).doubts
+    run_job(job.correct(worksheet, job.Outliner(), "Nodule_1", adding(Loosening(0.5))))
+    run_job(job.undo(worksheet, job.Outliner(), "Nodule_1"))
+    assert "forced" in first(worksheet).doubts
     assert report("--reviewed-by=Ann") == (False, "yes", "reviewed")
     assert report("--checked", "no") == (True, "no", "edited")
 

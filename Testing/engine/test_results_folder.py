@@ -82,20 +82,20 @@ def test_a_nodule_is_added_by_its_diameter_and_a_deleted_number_is_not_reused(ou
 
 def test_a_diameter_does_not_split_a_listed_lesion_in_two(scan):
     ends = offset(-4.4, 0, 0), offset(4.4, 0, 0)
-    sheet = ScanWorksheet(scan)
-    nodule.adopt(sheet, Mask.of(lung(44, (2, 0.8, 0.8)).mask(solid(4)[0])))
-    refusals = run_job(add_nodules(sheet, Outliner(), [Request(diameter_mm=ends)]))
-    assert (refusals[1].kind, len(sheet.records())) == ("crosses_nodule", 1)
+    worksheet = ScanWorksheet(scan)
+    nodule.adopt(worksheet, Mask.of(lung(44, (2, 0.8, 0.8)).mask(solid(4)[0])))
+    refusals = run_job(add_nodules(worksheet, Outliner(), [Request(diameter_mm=ends)]))
+    assert (refusals[1].kind, len(worksheet.records())) == ("crosses_nodule", 1)
 
 
 def test_corrections_go_on_where_the_folder_left_off(scan, tmp_path):
     ends, point = (offset(-4.4, 0, 0), offset(4.4, 0, 0)), offset(0, 3, 0)
-    sheet, _ = nodule.segment_all(scan, [Request(diameter_mm=ends, exclude=[point])])
-    nodule.write_results(tmp_path, sheet)
-    sheet = nodule.read_results(tmp_path, scan)
-    run_job(nodule.correct(sheet, Outliner(), "Nodule_1", adding(Loosening(-0.6))))
+    worksheet, _ = nodule.segment_all(scan, [Request(diameter_mm=ends, exclude=[point])])
+    nodule.write_results(tmp_path, worksheet)
+    worksheet = nodule.read_results(tmp_path, scan)
+    run_job(nodule.correct(worksheet, Outliner(), "Nodule_1", adding(Loosening(-0.6))))
     at_once = ctassist.segment_nodule(scan, diameter=ends, exclude=[point], looseness=-0.6)
-    assert np.array_equal(sheet.mask("Nodule_1").indices, at_once.mask.indices)
+    assert np.array_equal(worksheet.mask("Nodule_1").indices, at_once.mask.indices)
 
 
 def test_signed_results_are_not_overwritten_and_an_edit_keeps_a_copy(out, capsys):
@@ -140,8 +140,8 @@ def test_a_ct_without_nodules_is_signed_only_on_purpose(out):
     assert main(["report", "ct", "typo", "--reviewed-by=Ann"]) == 1
     assert report("--no-nodules", "--reviewed-by=Ann") == 1
     assert main(["report", "ct", "normal", "--no-nodules", "--reviewed-by=Ann"]) == 0
-    study = nodule.read_results(out.with_name("normal"), ctassist.read_scan("ct")).assessment()
-    assert (study.entries, study.review.name) == ((), "Ann")
+    assessment = nodule.read_results(out.with_name("normal"), ctassist.read_scan("ct")).assessment()
+    assert (assessment.entries, assessment.signature.name) == ((), "Ann")
 
 
 def test_a_segment_drawn_into_the_mask_file_is_adopted_on_request(out, capsys):
@@ -160,20 +160,20 @@ def test_a_segment_drawn_into_the_mask_file_is_adopted_on_request(out, capsys):
 
 
 def test_a_lobe_of_the_other_lung_is_refused_unless_the_side_is_overruled():
-    sheet, _ = nodule.segment_all(phantom.chest(), [Request(phantom.NODULE_CENTRE_MM)])
+    worksheet, _ = nodule.segment_all(phantom.chest(), [Request(phantom.NODULE_CENTRE_MM)])
     with pytest.raises(InputError, match="other side"):
-        nodule.describe(sheet, "Nodule_1", lobe="RUL")
-    assert sheet.finding("Nodule_1").side == "left"
+        nodule.describe(worksheet, "Nodule_1", lobe="RUL")
+    assert worksheet.finding("Nodule_1").side == "left"
 
     # As an earlier release could store it.
-    record = sheet.record("Nodule_1")
-    sheet.store_record("Nodule_1", replace(record, notes=replace(record.notes, lobe="RUL")))
-    assert sheet.finding("Nodule_1").side == "left"
+    record = worksheet.record("Nodule_1")
+    worksheet.store_record("Nodule_1", replace(record, annotations=replace(record.annotations, lobe="RUL")))
+    assert worksheet.finding("Nodule_1").side == "left"
     with pytest.raises(InputError, match="other side"):
-        nodule.sign(sheet, "Ann")
-    nodule.describe(sheet, "Nodule_1", side="right")
-    nodule.sign(sheet, "Ann")
-    assert sheet.finding("Nodule_1").side == "right"
+        nodule.sign(worksheet, "Ann")
+    nodule.describe(worksheet, "Nodule_1", side="right")
+    nodule.sign(worksheet, "Ann")
+    assert worksheet.finding("Nodule_1").side == "right"
 
 
 def test_bytes_that_are_no_text_are_refused_and_stored_ones_do_no_harm(out, scan):
@@ -271,11 +271,11 @@ def test_results_whose_record_cannot_be_read_are_kept(out, scan, capsys, content
 
 
 def test_a_worksheet_does_not_replace_what_changed_since_it_was_read(out):
-    sheet = nodule.read_results(out, ctassist.read_scan("ct"))
-    nodule.write_results(out, sheet)
+    worksheet = nodule.read_results(out, ctassist.read_scan("ct"))
+    nodule.write_results(out, worksheet)
     assert report("--comment=Meanwhile") == 0
     with pytest.raises(InputError, match="changed since"):
-        nodule.write_results(out, sheet)
+        nodule.write_results(out, worksheet)
 
 
 def test_a_table_that_someone_changed_is_kept_when_it_is_made_anew(out, capsys):
@@ -304,8 +304,10 @@ def test_exports_follow_a_mask_that_was_edited_in_another_program(out):
     before = read_csv(out / "nodules.csv")[0]["volume_mm3"]
     erase_a_slice(out / "nodules.seg.nrrd")
     writing.refresh_results(out, ctassist.read_scan("ct"))
-    sheet = nodule.read_results(out, ctassist.read_scan("ct"))
-    assert read_csv(out / "nodules.csv")[0]["volume_mm3"] == f"{sheet.findings()[0].nodule.volume_mm3:.0f}" != before
+    worksheet = nodule.read_results(out, ctassist.read_scan("ct"))
+    assert (
+        read_csv(out / "nodules.csv")[0]["volume_mm3"] == f"{worksheet.findings()[0].nodule.volume_mm3:.0f}" != before
+    )
 
 
 def test_masks_that_are_edited_elsewhere_after_signing_are_kept_as_signed(out):
@@ -316,7 +318,7 @@ def test_masks_that_are_edited_elsewhere_after_signing_are_kept_as_signed(out):
     assert report() == 0
     shutil.unpack_archive(next(out.glob("signed-*.zip")), "signed")
     assert Path("signed/nodules.seg.nrrd").read_bytes() == signed["nodules.seg.nrrd"]
-    assert nodule.read_results(Path("signed"), ctassist.read_scan("ct")).assessment().review
+    assert nodule.read_results(Path("signed"), ctassist.read_scan("ct")).assessment().signature
     assert not Path("signed/nodules.csv").exists()
     assert Path("signed/changed-after-signing/nodules.csv").read_bytes().endswith(b"my note")
 
@@ -378,7 +380,7 @@ class TestWithAPrior:
     @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
     @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
     def test_a_kill_at_any_rename_leaves_one_patient(self, out, pair):
-        states, rename = [self.scans(out), [sheet.scan.content_key for sheet in reversed(pair)]], Path.replace
+        states, rename = [self.scans(out), [worksheet.scan.content_key for worksheet in reversed(pair)]], Path.replace
         seen = []
         for renames in range(0, 40, 3):
             folder = shutil.copytree(out, out.with_name(f"killed-{renames}"))

@@ -123,8 +123,8 @@ def test_comparing_again_does_not_bring_back_a_nodule_that_has_resolved(pair):
 def test_comparing_keeps_a_rejection(pair):
     assert report_prior("--accept", "1") == 0
     assert report("--reject", "1", "2", "--prior=PRIOR") == 0
-    study = nodule.read_results(pair, ctassist.read_scan("CT")).assessment()
-    assert not study.entries and states(study) == {1: "rejected", 2: "rejected"}
+    assessment = nodule.read_results(pair, ctassist.read_scan("CT")).assessment()
+    assert not assessment.entries and states(assessment) == {1: "rejected", 2: "rejected"}
 
 
 def test_two_patients_do_not_share_a_folder(pair, tmp_path, searches, capsys):

@@ -56,52 +56,54 @@ def folders():
 
 
 def test_undoing_an_edit_does_not_bring_the_signature_back(pair):
-    sheet, _ = pair
-    outline, signed = sheet.mask(KEY), sheet.assessment().review
-    sheet.store_mask(KEY, mask_at("A", 9))
-    sheet.store_mask(KEY, outline)
-    study = sheet.assessment()
-    assert study.review is None and [review.conclusions for review in study.superseded] == [signed.conclusions]
-    assert "This amends the report that Ann signed on" in nodule.findings_text(study)
+    worksheet, _ = pair
+    outline, signed = worksheet.mask(KEY), worksheet.assessment().signature
+    worksheet.store_mask(KEY, mask_at("A", 9))
+    worksheet.store_mask(KEY, outline)
+    assessment = worksheet.assessment()
+    assert assessment.signature is None and [signature.conclusions for signature in assessment.superseded] == [
+        signed.conclusions
+    ]
+    assert "This amends the report that Ann signed on" in nodule.findings_text(assessment)
 
 
 def test_an_edit_that_changes_nothing_and_signing_again_leave_the_signature(pair):
-    sheet, prior = pair
-    before = sheet.exam()
-    nodule.describe(sheet, KEY, type="solid")
-    rounds.compare(sheet, prior, 182)
-    confirm_all(sheet)
-    nodule.sign(sheet, "Ann")
-    assert sheet.exam() == before
-    nodule.sign(sheet, "Bo")
-    assert [review.name for review in (*sheet.exam().superseded, sheet.exam().review)] == ["Ann", "Bo"]
+    worksheet, prior = pair
+    before = worksheet.exam()
+    nodule.describe(worksheet, KEY, type="solid")
+    rounds.compare(worksheet, prior, 182)
+    confirm_all(worksheet)
+    nodule.sign(worksheet, "Ann")
+    assert worksheet.exam() == before
+    nodule.sign(worksheet, "Bo")
+    assert [signature.name for signature in (*worksheet.exam().superseded, worksheet.exam().signature)] == ["Ann", "Bo"]
 
 
 def test_a_later_release_does_not_change_a_signed_report(monkeypatch):
-    sheet = exam(scan_with(0, A=7))
-    text, rows = nodule.findings_text(sheet.assessment()), nodule_rows(sheet.assessment())
-    nodule.write_results(Path("results"), sheet)
+    worksheet = exam(scan_with(0, A=7))
+    text, rows = nodule.findings_text(worksheet.assessment()), nodule_rows(worksheet.assessment())
+    nodule.write_results(Path("results"), worksheet)
     monkeypatch.setattr(lung_rads, "SOLID_BASELINE", ((7.9, 8, 15), lung_rads.SOLID_BASELINE[1]))
     monkeypatch.setattr(ctassist, "__version__", "9.0.0")
-    study = nodule.read_results(Path("results"), sheet.scan).assessment()
-    assert (study.conclusions.category, study.amendment.conclusions.category) == ("3", "2")
-    assert (nodule.findings_text(study), nodule_rows(study)) == (text, rows)
-    assert "Today's rules give another result" in study.second_thoughts()
+    assessment = nodule.read_results(Path("results"), worksheet.scan).assessment()
+    assert (assessment.conclusions.category, assessment.amendment.conclusions.category) == ("3", "2")
+    assert (nodule.findings_text(assessment), nodule_rows(assessment)) == (text, rows)
+    assert "Today's rules give another result" in assessment.second_thoughts()
 
 
 def test_raising_the_priors_category_changes_the_grounds_and_not_the_report(pair):
-    sheet, prior = pair
+    worksheet, prior = pair
     nodule.describe(prior, KEY, category="4X")
     nodule.sign(prior, "Ann")
-    study = sheet.assessment()
-    assert (study.review.name, category(sheet), study.grounds_changed) == ("Ann", "2", True)
-    assert "prior's results have changed" in nodule.findings_text(study)
-    for refused in (lambda: nodule.sign(sheet, "Ann"), lambda: confirm_all(sheet)):
+    assessment = worksheet.assessment()
+    assert (assessment.signature.name, category(worksheet), assessment.grounds_changed) == ("Ann", "2", True)
+    assert "prior's results have changed" in nodule.findings_text(assessment)
+    for refused in (lambda: nodule.sign(worksheet, "Ann"), lambda: confirm_all(worksheet)):
         with pytest.raises(InputError, match="Amend it first"):
             refused()
-    nodule.amend(sheet)
-    confirm_all(sheet)
-    assert category(sheet) == "4X"
+    nodule.amend(worksheet)
+    confirm_all(worksheet)
+    assert category(worksheet) == "4X"
 
 
 def test_a_corrected_first_round_reaches_the_third(pair):
@@ -116,22 +118,26 @@ def test_a_corrected_first_round_reaches_the_third(pair):
 
 def test_only_the_short_axis_of_the_priors_solid_part_is_a_ground_too():
     def part_solid(seed, prior=None):
-        sheet = nodule.ScanWorksheet(chest((ball(PLACES["A"], 14), -600), (ball(PLACES["A"], 5.5), 30), seed=seed))
-        nodule.describe(sheet, nodule.adopt(sheet, mask_at("A", 14)), type="part-solid")
-        nodule.set_setting(sheet, "screening")
+        worksheet = nodule.ScanWorksheet(chest((ball(PLACES["A"], 14), -600), (ball(PLACES["A"], 5.5), 30), seed=seed))
+        nodule.describe(worksheet, nodule.adopt(worksheet, mask_at("A", 14)), type="part-solid")
+        nodule.set_setting(worksheet, "screening")
         if prior:
-            rounds.compare(sheet, prior, 182)
-            confirm_all(sheet)
-        nodule.sign(sheet, "Ann")
-        return sheet
+            rounds.compare(worksheet, prior, 182)
+            confirm_all(worksheet)
+        nodule.sign(worksheet, "Ann")
+        return worksheet
 
     prior = part_solid(0)
-    sheet, (r, a, s) = part_solid(1, prior), PLACES["A"]
+    worksheet, (r, a, s) = part_solid(1, prior), PLACES["A"]
     place_axis(prior, KEY, "solid-short", [(r - 0.5, a, s), (r + 0.5, a, s)])
     nodule.sign(prior, "Ann")
-    assert (category(sheet), sheet.assessment().grounds_changed) == ("2", True)
-    study = rounds.compare(sheet, prior, 182)
-    assert (study.review, study.conclusions.category, study.superseded[0].conclusions.category) == (None, "", "2")
+    assert (category(worksheet), worksheet.assessment().grounds_changed) == ("2", True)
+    assessment = rounds.compare(worksheet, prior, 182)
+    assert (assessment.signature, assessment.conclusions.category, assessment.superseded[0].conclusions.category) == (
+        None,
+        "",
+        "2",
+    )
 
 
 @pytest.mark.parametrize("in_one_command", [True, False])
@@ -182,12 +188,12 @@ def test_results_stand_without_their_priors_and_follow_them_to_another_place(fol
 
 
 def test_a_screening_exam_is_not_signed_without_its_category():
-    sheet = exam(scan_with(0, A=14), sign=False, type=None)
+    worksheet = exam(scan_with(0, A=14), sign=False, type=None)
     with pytest.raises(InputError, match="own category for: Nodule 1"):
-        nodule.sign(sheet, "Ann")
-    nodule.describe_exam(sheet, category="4B")
-    nodule.sign(sheet, "Ann")
-    assert category(sheet) == "4B"
+        nodule.sign(worksheet, "Ann")
+    nodule.describe_exam(worksheet, category="4B")
+    nodule.sign(worksheet, "Ann")
+    assert category(worksheet) == "4B"
 
 
 @pytest.mark.parametrize(
@@ -255,12 +261,12 @@ def test_results_without_nodules_say_that_there_is_none_to_describe():
 
 
 def test_category_0_does_not_hide_that_a_nodule_has_no_category():
-    sheet = exam(lung_end(80, 20, upwards=True), sign=False, type=None)
+    worksheet = exam(lung_end(80, 20, upwards=True), sign=False, type=None)
     with pytest.raises(InputError, match="own category for: Nodule 1"):
-        nodule.sign(sheet, "Ann")
-    nodule.describe(sheet, KEY, category="4X")
-    nodule.sign(sheet, "Ann")
-    assert category(sheet) == "0" and "Nodule 1 is category 4X" in sheet.assessment().conclusions.recommendation
+        nodule.sign(worksheet, "Ann")
+    nodule.describe(worksheet, KEY, category="4X")
+    nodule.sign(worksheet, "Ann")
+    assert category(worksheet) == "0" and "Nodule 1 is category 4X" in worksheet.assessment().conclusions.recommendation
 
 
 def test_a_screening_scan_that_lacks_part_of_the_lungs_is_category_0(chest_series):

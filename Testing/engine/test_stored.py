@@ -46,16 +46,16 @@ def test_a_signed_results_folder_keeps_its_figures_comparison_and_sign_off(tmp_p
     for row, before in zip(rows, stored, strict=True):
         assert_holds(row, {column: before[column] for column in columns} | SIGNED)
     assert_holds(rows[0], {"long_axis_mm": "12.0", "comment": "Spiculated, größer", "doubling_days": "138"})
-    review = json.loads((results / "nodules.json").read_text(encoding="utf-8"))["review"]
-    assert_holds(review, {"organisation": "General Hospital", "time": "2027-01-01T06:40:14+00:00"})
+    signature = json.loads((results / "nodules.json").read_text(encoding="utf-8"))["review"]
+    assert_holds(signature, {"organisation": "General Hospital", "time": "2027-01-01T06:40:14+00:00"})
 
 
 def test_results_of_0_3_0_keep_their_categories_drawn_diameter_and_sign_off(tmp_path, capsys):
     results = unpack("signed-results-0.3.0.zip", tmp_path) / "results"
-    sheet = nodule.read_results(results, ctassist.read_scan(tmp_path / "ct"))
-    ends_mm = sheet.scan.grid.to_ras(np.array(sheet.record("Nodule_2").history.diameter))
+    worksheet = nodule.read_results(results, ctassist.read_scan(tmp_path / "ct"))
+    ends_mm = worksheet.scan.grid.to_ras(np.array(worksheet.record("Nodule_2").history.diameter))
     assert ends_mm == pytest.approx(np.array([offset(11, 0, 0), offset(17, 0, 0)]), abs=0.01)
-    assert sheet.assessment().review.time == "2027-01-01T08:17:44+00:00"
+    assert worksheet.assessment().signature.time == "2027-01-01T08:17:44+00:00"
 
     (results / "nodules.csv").unlink()
     rows = report_again(tmp_path / "ct", results)
@@ -97,9 +97,12 @@ def test_a_batch_runs_again_in_its_stored_folder(tmp_path):
 
 def test_searched_results_keep_their_decisions_and_sign_off(tmp_path):
     unpack("searched-results-0.3.0.zip", tmp_path)
-    study = nodule.read_results(tmp_path / "results", ctassist.read_scan(tmp_path / "ct.nrrd")).assessment()
-    assert (states(study), study.review.name) == ({1: "accepted", 2: "listed", 3: "rejected"}, "Ann Müller")
-    assert study.candidates.entry(3).centre_mm == pytest.approx(offset(-10, 10, 5), abs=0.01)
+    assessment = nodule.read_results(tmp_path / "results", ctassist.read_scan(tmp_path / "ct.nrrd")).assessment()
+    assert (states(assessment), assessment.signature.name) == (
+        {1: "accepted", 2: "listed", 3: "rejected"},
+        "Ann Müller",
+    )
+    assert assessment.candidates.candidate(3).centre_mm == pytest.approx(offset(-10, 10, 5), abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["upscaled.nrrd", "upscaled.nii.gz", "dicom"])
@@ -142,19 +145,21 @@ def test_signatures_of_0_3_0_keep_what_its_rules_gave(tmp_path):
     """Random findings under each guideline, with the results that 0.3.0 reported for them."""
     unpack("signatures-0.3.0.zip", tmp_path)
     scans = {name: ctassist.read_scan(tmp_path / f"{name}.nrrd") for name in ("thin", "thick")}
-    sheets = {name: nodule.read_results(tmp_path / name, scan) for name, scan in scans.items()}
-    masks = {name: sheet.masks() for name, sheet in sheets.items()}
+    worksheets = {name: nodule.read_results(tmp_path / name, scan) for name, scan in scans.items()}
+    masks = {name: worksheet.masks() for name, worksheet in worksheets.items()}
     for case in json.loads((tmp_path / "cases.json").read_bytes()):
-        sheet, saved = sheets[case["scan"]], case["record"]
-        sheet.store_exam(ExamRecord())
-        for key in sheet.records():
-            sheet.remove(key)
+        worksheet, saved = worksheets[case["scan"]], case["record"]
+        worksheet.store_exam(ExamRecord())
+        for key in worksheet.records():
+            worksheet.remove(key)
         for key, own in saved["nodules"].items():
-            sheet.add(key, key.replace("_", " "), masks[case["scan"]][key], nodule_from_json(own, sheet.scan.grid))
-        sheet.store_exam(exam_from_json(saved))
-        study = sheet.assessment()
-        signed = study.review.conclusions
-        assert [signed.category, signed.recommendation] == case["exam"] and not study.grounds_changed
+            worksheet.add(
+                key, key.replace("_", " "), masks[case["scan"]][key], nodule_from_json(own, worksheet.scan.grid)
+            )
+        worksheet.store_exam(exam_from_json(saved))
+        assessment = worksheet.assessment()
+        signed = assessment.signature.conclusions
+        assert [signed.category, signed.recommendation] == case["exam"] and not assessment.grounds_changed
         assert [[signed.nodules[key].category, signed.nodules[key].brock_percent] for key in saved["nodules"]] == case[
             "nodules"
         ]

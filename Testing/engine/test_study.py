@@ -25,12 +25,12 @@ def nodule():
     return segment_nodule(lung().scan(solid(10)), CENTRE)
 
 
-def sized(nodule, long_mm, short_mm=None, solid_mm=(), **notes):
+def sized(nodule, long_mm, short_mm=None, solid_mm=(), **annotations):
     lengths = zip(
         ("long", "short", "solid-long", "solid-short"), (long_mm, short_mm or long_mm, *solid_mm), strict=False
     )
     return Finding.of(
-        "a", "A", nodule, Annotations(**notes), "", {k: Axis.between((0, 0, 0), (mm, 0, 0)) for k, mm in lengths}
+        "a", "A", nodule, Annotations(**annotations), "", {k: Axis.between((0, 0, 0), (mm, 0, 0)) for k, mm in lengths}
     )
 
 
@@ -46,9 +46,9 @@ def test_type_and_solid_part(layers, kind, solid_mm):
     phantom = lung()
 
     found = segment_nodule(phantom.scan(*layers), CENTRE, force=True).with_mask(Mask.of(phantom.mask(layers[0][0])))
-    entry = Finding.of("a", "A", found, Annotations(), "", {})
-    assert entry.type == kind
-    assert entry.solid_part_mm == (solid_mm and pytest.approx(solid_mm, abs=0.7))
+    finding = Finding.of("a", "A", found, Annotations(), "", {})
+    assert finding.type == kind
+    assert finding.solid_part_mm == (solid_mm and pytest.approx(solid_mm, abs=0.7))
 
 
 def figures(diameter_mm, day=0, solid_mm=0, **changes):
@@ -60,8 +60,8 @@ def figures(diameter_mm, day=0, solid_mm=0, **changes):
 def stands(signed, identity=None, **changes):
     """Whether a signature holds once these facts are changed."""
     facts = replace(signed, **changes)
-    exam = ExamRecord(facts.setting, None, signed.review, facts.inputs)
-    return assess(identity or facts.identity, facts.entries, None, exam).review is not None
+    exam = ExamRecord(facts.setting, None, signed.signature, facts.inputs)
+    return assess(identity or facts.identity, facts.entries, None, exam).signature is not None
 
 
 @pytest.mark.parametrize(
@@ -105,15 +105,15 @@ def test_the_interval():
 
 
 def test_any_edit_makes_a_draft_again(nodule):
-    entry = Finding.of("a", "A", nodule, Annotations(), "", {})
-    study = Assessment(StudyInfo(), (entry,)).reviewed_by("Dr Ü")
-    assert stands(study, StudyInfo("known only to one computer"))
+    finding = Finding.of("a", "A", nodule, Annotations(), "", {})
+    assessment = Assessment(StudyInfo(), (finding,)).signed_by("Dr Ü")
+    assert stands(assessment, StudyInfo("known only to one computer"))
     edits = [
-        replace(entry, name="B"),
-        replace(entry, nodule=segment_nodule(nodule.scan, CENTRE, looseness=0.1)),
+        replace(finding, name="B"),
+        replace(finding, nodule=segment_nodule(nodule.scan, CENTRE, looseness=0.1)),
         sized(nodule, 9),
         *(
-            replace(entry, notes=replace(entry.notes, **n))
+            replace(finding, annotations=replace(finding.annotations, **n))
             for n in (
                 {"type": "solid"},
                 {"lobe": "LUL"},
@@ -129,16 +129,16 @@ def test_any_edit_makes_a_draft_again(nodule):
         {"setting": "screening"},
         {"inputs": ExamInputs(emphysema=False)},
     ]
-    assert not any(stands(study, **change) for change in changes)
+    assert not any(stands(assessment, **change) for change in changes)
 
 
 def test_sign_off_needs_a_name_and_confirmed_counterparts(nodule):
-    study = Assessment(StudyInfo(), (Finding.of("a", "A", nodule, Annotations(), "", {}),))
+    assessment = Assessment(StudyInfo(), (Finding.of("a", "A", nodule, Annotations(), "", {}),))
     for name in ("", " . ", "a\\b", "x" * 65):
         with pytest.raises(InputError, match="reviewer's name"):
-            study.reviewed_by(name)
+            assessment.signed_by(name)
     with pytest.raises(InputError, match="every proposed"):
-        replace(study, follow_up=FollowUp("", "", 90, (Match("new", "a", None, None),))).reviewed_by("Ann")
+        replace(assessment, follow_up=FollowUp("", "", 90, (Match("new", "a", None, None),))).signed_by("Ann")
 
 
 def test_a_growing_diameter_or_core_is_never_called_stable_or_shrinking():
@@ -155,8 +155,8 @@ def test_a_faint_solid_part_is_placed_by_hand_and_axes_are_named_by_length():
     faint = segment_nodule(lung().scan((ball(CENTRE, 14), -600)), CENTRE, force=True)
     assert sized(faint, 14, type="part-solid").solid_part_mm is None
     assert "solid-long" in sized(faint, 14, type="part-solid").axes
-    entry = sized(faint, 6, 14, (7,), type="part-solid")
-    assert (entry.solid_part_mm, entry.nodule.long_axis_mm, entry.axes["long"].length_mm) == (7, 14, 6)
+    finding = sized(faint, 6, 14, (7,), type="part-solid")
+    assert (finding.solid_part_mm, finding.nodule.long_axis_mm, finding.axes["long"].length_mm) == (7, 14, 6)
 
 
 @pytest.mark.parametrize("noise", [-1e-9, 1e-9])
@@ -164,6 +164,6 @@ def test_float_noise_in_a_volume_keeps_the_sign_off_and_a_real_change_ends_it(no
     def entries(volume_mm3):
         return (Finding.of("a", "A", replace(nodule, volume_mm3=volume_mm3), Annotations(), "", {}),)
 
-    signed = Assessment(StudyInfo(), entries(612.5 + noise)).reviewed_by("Ann")
+    signed = Assessment(StudyInfo(), entries(612.5 + noise)).signed_by("Ann")
     assert stands(signed, entries=entries(612.5 - noise))
     assert not stands(signed, entries=entries(614))

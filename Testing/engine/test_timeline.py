@@ -29,18 +29,18 @@ def stable(seed, mm=9):
     return scan_with(seed, A=mm)
 
 
-def links(sheet):
-    return [(link.status, link.confirmed) for link in sheet.assessment().follow_up.links]
+def matches(worksheet):
+    return [(match.status, match.confirmed) for match in worksheet.assessment().follow_up.links]
 
 
-def names(sheet):
-    return {entry.key: entry.name for entry in sheet.assessment().entries}
+def names(worksheet):
+    return {finding.key: finding.name for finding in worksheet.assessment().entries}
 
 
-def alone(sheet):
+def alone(worksheet):
     """A copy without its prior, as a results folder holds it."""
-    copy = nodule.ScanWorksheet(sheet.scan)
-    copy_worksheet(sheet, copy)
+    copy = nodule.ScanWorksheet(worksheet.scan)
+    copy_worksheet(worksheet, copy)
     return copy
 
 
@@ -51,21 +51,21 @@ def test_attending_every_scan_does_not_hide_growth():
     nodule.describe(second, KEY, category="3")
     nodule.sign(second, "Ann")
     third = exam(stable(2, 11.4), prior=alone(second), days=182)
-    study = third.assessment()
-    assert category(third) == "4B" and study.change(study.entries[0]).diameter_mm < 1.5
-    timeline = study.timeline(study.entries[0])
+    assessment = third.assessment()
+    assert category(third) == "4B" and assessment.change(assessment.entries[0]).diameter_mm < 1.5
+    timeline = assessment.timeline(assessment.entries[0])
     assert [(each.day, each.category) for each in timeline.rounds] == [(-273, "4A"), (-182, "3"), (0, None)]
-    assert study.tracking_uid(study.entries[0]) == first.record(KEY).notes.tracking_uid
+    assert assessment.tracking_uid(assessment.entries[0]) == first.record(KEY).annotations.tracking_uid
 
 
 def test_slow_growth_is_judged_against_the_first_round():
-    sheet = exam(stable(0, 6.3))
+    worksheet = exam(stable(0, 6.3))
     for seed, mm in enumerate((6.7, 7.2, 7.6, 8.4), start=1):
-        sheet = exam(stable(seed, mm), prior=alone(sheet), days=365, sign=False)
-        study = sheet.assessment()
-        nodule.describe(sheet, KEY, category="2")
-        nodule.sign(sheet, "Ann")
-    assert "4B" in study.advice.proposed and "2" not in study.advice.proposed
+        worksheet = exam(stable(seed, mm), prior=alone(worksheet), days=365, sign=False)
+        assessment = worksheet.assessment()
+        nodule.describe(worksheet, KEY, category="2")
+        nodule.sign(worksheet, "Ann")
+    assert "4B" in assessment.advice.proposed and "2" not in assessment.advice.proposed
 
 
 def test_growth_from_head_to_foot_is_growth():
@@ -86,7 +86,7 @@ def test_describing_the_prior_anew_changes_nothing_later(edit):
     second = exam(stable(1, 10), prior=exam(stable(0, 6.5)), days=182)
     third = exam(stable(2, 10), prior=second, days=91, sign=False)
     nodule.describe(second, KEY, **edit)
-    assert second.assessment().review is None and links(third) == [("matched", True)]
+    assert second.assessment().signature is None and matches(third) == [("matched", True)]
     nodule.sign(third, "Ann")
     assert category(third) == "4B"
 
@@ -94,27 +94,27 @@ def test_describing_the_prior_anew_changes_nothing_later(edit):
 @pytest.mark.parametrize("is_compared_again", [False, True])
 def test_other_figures_of_the_prior_need_confirming_anew(is_compared_again):
     prior = exam(stable(0, 10), sign=False)
-    sheet = exam(stable(1, 10), prior=prior, days=91, sign=False)
+    worksheet = exam(stable(1, 10), prior=prior, days=91, sign=False)
     outline = prior.mask(KEY)
     if is_compared_again:
-        sheet = alone(sheet)
+        worksheet = alone(worksheet)
     prior.store_mask(KEY, mask_at("A", 6))
     if is_compared_again:
-        compare(sheet, prior, 91)
-    study = sheet.assessment()
-    assert (links(sheet), category(sheet)) == ([("matched", False)], "")
-    assert "It was confirmed, but" in study.comparison(study.follow_up.links[0])
+        compare(worksheet, prior, 91)
+    assessment = worksheet.assessment()
+    assert (matches(worksheet), category(worksheet)) == ([("matched", False)], "")
+    assert "It was confirmed, but" in assessment.comparison(assessment.follow_up.links[0])
     prior.store_mask(KEY, outline)
-    assert (links(sheet), category(sheet)) == ([("matched", True)], "3")
+    assert (matches(worksheet), category(worksheet)) == ([("matched", True)], "3")
 
 
 def test_an_erased_prior_nodule_does_not_stay_confirmed():
     prior = exam(stable(0), sign=False)
-    sheet = exam(stable(1), prior=prior, days=91, sign=False)
+    worksheet = exam(stable(1), prior=prior, days=91, sign=False)
     prior.store_mask(KEY, Mask.empty())
-    assert links(sheet) == [("new", False)]
+    assert matches(worksheet) == [("new", False)]
     with pytest.raises(InputError, match="Confirm or change"):
-        nodule.sign(sheet, "Ann")
+        nodule.sign(worksheet, "Ann")
 
 
 @pytest.mark.parametrize("which", [0, 1], ids=["this scan", "the prior"])
@@ -131,22 +131,24 @@ def test_a_nodule_seen_in_retrospect_is_not_new(state):
     if state == "amended":
         nodule.amend(prior)
     before = prior.exam(), prior.records()
-    sheet = exam(scan_with(1, A=5, B=9), "AB", prior, 182)
-    study = sheet.assessment()
-    assert (links(sheet), category(sheet)) == ([("matched", True)] * 2, "3")
-    assert ((prior.exam(), prior.records()) == before) == (state != "draft") == study.follow_up.links[1].in_retrospect
-    later = exam(scan_with(2, A=5, B=9), "AB", alone(sheet), 182).assessment()
+    worksheet = exam(scan_with(1, A=5, B=9), "AB", prior, 182)
+    assessment = worksheet.assessment()
+    assert (matches(worksheet), category(worksheet)) == ([("matched", True)] * 2, "3")
+    assert (
+        ((prior.exam(), prior.records()) == before) == (state != "draft") == assessment.follow_up.links[1].in_retrospect
+    )
+    later = exam(scan_with(2, A=5, B=9), "AB", alone(worksheet), 182).assessment()
     assert (len(later.timeline(later.entries[1]).rounds), later.entries[1].name) == (3, "Nodule 2")
 
 
 def test_the_reader_can_call_a_nodule_new_in_spite_of_what_was_seen_in_retrospect():
     prior = exam(scan_with(0, B=9), "")
-    sheet = exam(scan_with(1, B=9), "B", prior, 182, sign=False)
-    set_unmatched(sheet, KEY, "new")
-    compare(sheet, prior, 182)
-    assert (links(sheet), category(sheet)) == ([("new", True)], "4B")
-    set_counterpart(sheet, KEY, prior_key_of(sheet, KEY, 1))
-    assert category(sheet) == "3"
+    worksheet = exam(scan_with(1, B=9), "B", prior, 182, sign=False)
+    set_unmatched(worksheet, KEY, "new")
+    compare(worksheet, prior, 182)
+    assert (matches(worksheet), category(worksheet)) == ([("new", True)], "4B")
+    set_counterpart(worksheet, KEY, prior_key_of(worksheet, KEY, 1))
+    assert category(worksheet) == "3"
 
 
 def test_a_nodule_keeps_its_number_and_a_resolved_ones_is_never_given_again():
@@ -159,52 +161,57 @@ def test_a_nodule_keeps_its_number_and_a_resolved_ones_is_never_given_again():
 
 
 def test_numbers_outlast_rounds_without_nodules():
-    sheet = exam(stable(0, 5))
+    worksheet = exam(stable(0, 5))
     for seed in (1, 2):
-        sheet = exam(scan_with(seed), "", alone(sheet), 365)
-    assert names(exam(scan_with(3, B=5), "B", alone(sheet), 365)) == {KEY: "Nodule 2"}
+        worksheet = exam(scan_with(seed), "", alone(worksheet), 365)
+    assert names(exam(scan_with(3, B=5), "B", alone(worksheet), 365)) == {KEY: "Nodule 2"}
 
 
 def test_a_name_that_the_reader_gave_stays():
-    sheet = nodule.ScanWorksheet(scan_with(1, A=5, B=5))
-    sheet.add("own", "The mass", mask_at("B", 5), NoduleRecord(1, rounds.History(PLACES["B"])))
-    study = compare(sheet, exam(scan_with(0, A=5, B=5), "AB"), 365)
-    assert [(entry.name, entry.number) for entry in study.entries] == [("Nodule 1", 1), ("The mass", 2)]
+    worksheet = nodule.ScanWorksheet(scan_with(1, A=5, B=5))
+    worksheet.add("own", "The mass", mask_at("B", 5), NoduleRecord(1, rounds.History(PLACES["B"])))
+    assessment = compare(worksheet, exam(scan_with(0, A=5, B=5), "AB"), 365)
+    assert [(finding.name, finding.number) for finding in assessment.entries] == [("Nodule 1", 1), ("The mass", 2)]
 
 
 def followed(prior, scan):
-    sheet = nodule.ScanWorksheet(scan)
-    click(sheet, "A")
-    return sheet, compare(sheet, prior, 182)
+    worksheet = nodule.ScanWorksheet(scan)
+    click(worksheet, "A")
+    return worksheet, compare(worksheet, prior, 182)
 
 
 def test_confirming_a_match_takes_over_its_description_once():
     prior = exam(stable(0), lobe="LUL", spiculated=True, comment="Of that day")
-    sheet, study = followed(prior, stable(1))
-    assert study.entries[0].notes.type is None
-    assert "description: solid; left upper lobe; spiculated." in study.comparison(study.follow_up.links[0])
-    confirm_all(sheet)
-    notes = sheet.record(KEY).notes
-    assert (notes.type, notes.lobe, notes.inputs.spiculated, notes.comment) == ("solid", "LUL", True, "")
-    nodule.describe(sheet, KEY, spiculated=False)
+    worksheet, assessment = followed(prior, stable(1))
+    assert assessment.entries[0].annotations.type is None
+    assert "description: solid; left upper lobe; spiculated." in assessment.comparison(assessment.follow_up.links[0])
+    confirm_all(worksheet)
+    annotations = worksheet.record(KEY).annotations
+    assert (annotations.type, annotations.lobe, annotations.inputs.spiculated, annotations.comment) == (
+        "solid",
+        "LUL",
+        True,
+        "",
+    )
+    nodule.describe(worksheet, KEY, spiculated=False)
     prior.store_mask(KEY, mask_at("A", 8))
-    confirm_all(sheet)
-    assert not sheet.record(KEY).notes.inputs.spiculated
+    confirm_all(worksheet)
+    assert not worksheet.record(KEY).annotations.inputs.spiculated
 
 
 @pytest.mark.parametrize(("mm", "marks"), [(7, ("calcification",)), (10, ())])
 def test_a_benign_mark_is_not_carried_to_a_nodule_that_has_grown(mm, marks):
-    sheet, _ = followed(exam(stable(0, 7), benign="calcification"), stable(1, mm))
-    confirm_all(sheet)
-    assert sheet.record(KEY).notes.benign == marks
+    worksheet, _ = followed(exam(stable(0, 7), benign="calcification"), stable(1, mm))
+    confirm_all(worksheet)
+    assert worksheet.record(KEY).annotations.benign == marks
 
 
 def test_a_type_is_not_carried_to_a_nodule_that_looks_otherwise():
     prior = nodule.ScanWorksheet(chest((ball(PLACES["A"], 12), -640)))
     nodule.describe(prior, nodule.adopt(prior, mask_at("A", 12)), type="ground-glass")
-    sheet, _ = followed(prior, stable(1, 12))
-    confirm_all(sheet)
-    assert sheet.record(KEY).notes.type is None
+    worksheet, _ = followed(prior, stable(1, 12))
+    confirm_all(worksheet)
+    assert worksheet.record(KEY).annotations.type is None
 
 
 def test_a_prior_whose_own_match_is_open_gives_no_category():
@@ -218,14 +225,14 @@ def test_a_prior_whose_own_match_is_open_gives_no_category():
 
 
 def test_a_prior_nodule_has_one_counterpart_at_most():
-    sheet = exam(scan_with(1, A=8, B=8), "AB", exam(scan_with(0, A=8)), 91, sign=False)
-    set_counterpart(sheet, "Nodule_2", KEY)
-    assert links(sheet) == [("matched", True), ("new", False)]
-    sheet.remove("Nodule_2")
-    assert links(sheet) == [("matched", False)]
+    worksheet = exam(scan_with(1, A=8, B=8), "AB", exam(scan_with(0, A=8)), 91, sign=False)
+    set_counterpart(worksheet, "Nodule_2", KEY)
+    assert matches(worksheet) == [("matched", True), ("new", False)]
+    worksheet.remove("Nodule_2")
+    assert matches(worksheet) == [("matched", False)]
     for refused, message in (
-        (lambda: set_unmatched(sheet, KEY, "resolved"), "does not fit"),
-        (lambda: set_counterpart(sheet, KEY, "Nodule_7"), "no nodule Nodule_7"),
+        (lambda: set_unmatched(worksheet, KEY, "resolved"), "does not fit"),
+        (lambda: set_counterpart(worksheet, KEY, "Nodule_7"), "no nodule Nodule_7"),
     ):
         with pytest.raises(InputError, match=message):
             refused()
@@ -237,10 +244,10 @@ def test_a_nodule_outside_one_scan_keeps_its_rounds_and_its_number():
     nodule.describe_exam(second, category="0")
     nodule.confirm(second, replace(second.assessment().gone[0], status="outside-current"))
     nodule.sign(second, "Ann")
-    study = exam(scan_with(2, A=5, B=9), "", alone(second), 91).assessment()
-    timeline = study.timeline(study.entries[1])
+    assessment = exam(scan_with(2, A=5, B=9), "", alone(second), 91).assessment()
+    timeline = assessment.timeline(assessment.entries[1])
     assert (timeline.name, [each.day for each in timeline.rounds]) == ("Nodule 2", [-273, 0])
-    assert study.conclusions.category == "4B"
+    assert assessment.conclusions.category == "4B"
 
 
 def test_two_scans_are_not_each_others_prior():
@@ -257,13 +264,17 @@ def test_a_candidate_that_the_priors_reader_rejected_is_seen_in_retrospect(monke
     nodule.reject(prior, 1)
     if is_signed:
         nodule.sign(prior, "Ann")
-    sheet = exam(stable(1, 7), prior=prior, days=182)
-    assert (category(sheet), sheet.assessment().follow_up.links[0].in_retrospect, prior.records()) == ("2", True, {})
+    worksheet = exam(stable(1, 7), prior=prior, days=182)
+    assert (category(worksheet), worksheet.assessment().follow_up.links[0].in_retrospect, prior.records()) == (
+        "2",
+        True,
+        {},
+    )
 
 
 def test_an_exam_without_a_guideline_takes_its_priors_once():
     prior = exam(stable(0))
-    sheet = exam(stable(1), prior=prior, days=91, setting=None, sign=False)
-    assert category(sheet) == "3"
-    nodule.set_setting(sheet, None)
-    assert compare(sheet, prior, 91).setting is None
+    worksheet = exam(stable(1), prior=prior, days=91, setting=None, sign=False)
+    assert category(worksheet) == "3"
+    nodule.set_setting(worksheet, None)
+    assert compare(worksheet, prior, 91).setting is None

@@ -26,7 +26,7 @@ def test_edits_in_any_order(module, tmp_path, monkeypatch):
         def ct(self, index):
             return slicer.util.getNode(f"round{index}")
 
-        def sheet(self, index):
+        def worksheet(self, index):
             return worksheet_of(self.ct(index))
 
         def listed(self, index, key):
@@ -39,13 +39,13 @@ def test_edits_in_any_order(module, tmp_path, monkeypatch):
             logic.removeNodule(self.listed(index, key))
 
         def paint(self, index, key, mask):
-            sheet = self.sheet(index)
-            moved = moved_mask(mask, nodule.ScanWorksheet(patient_machine.SCANS[index]), sheet)
-            set_mask(self.listed(index, key), moved.to_array(sheet.ct.grid.shape))
+            worksheet = self.worksheet(index)
+            moved = moved_mask(mask, nodule.ScanWorksheet(patient_machine.SCANS[index]), worksheet)
+            set_mask(self.listed(index, key), moved.to_array(worksheet.ct.grid.shape))
             logic.update()
 
-        def describe(self, index, key, **notes):
-            logic.describe(self.listed(index, key), **notes)
+        def describe(self, index, key, **annotations):
+            logic.describe(self.listed(index, key), **annotations)
 
         def describe_exam(self, index, **inputs):
             logic.describeExam(self.ct(index), **inputs)
@@ -57,9 +57,9 @@ def test_edits_in_any_order(module, tmp_path, monkeypatch):
             logic.compare(self.ct(index), self.ct(index - 1), days)
 
         def confirm_all(self, index):
-            for link in self.study(index).follow_up.links:
-                if not link.confirmed:
-                    logic.confirm(self.ct(index), link)
+            for match in self.assessment(index).follow_up.links:
+                if not match.confirmed:
+                    logic.confirm(self.ct(index), match)
 
         def set_new(self, index, key):
             logic.setCounterpart(self.listed(index, key), "new")

@@ -54,11 +54,11 @@ def load(monkeypatch):
 
 
 def signed(scan, name="Ann"):
-    sheet = nodule.ScanWorksheet(scan)
-    nodule.describe(sheet, nodule.adopt(sheet, Mask.of(scan.hu > -400)), type="solid", lobe="LLL", side="left")
-    nodule.set_setting(sheet, "screening")
-    nodule.sign(sheet, name)
-    return sheet
+    worksheet = nodule.ScanWorksheet(scan)
+    nodule.describe(worksheet, nodule.adopt(worksheet, Mask.of(scan.hu > -400)), type="solid", lobe="LLL", side="left")
+    nodule.set_setting(worksheet, "screening")
+    nodule.sign(worksheet, name)
+    return worksheet
 
 
 def test_an_amendment_goes_into_the_database_and_comes_back_with_the_study(ct, volume, logic, load, tmp_path):
@@ -72,8 +72,8 @@ def test_an_amendment_goes_into_the_database_and_comes_back_with_the_study(ct, v
     slicer.mrmlScene.Clear(False)
     volume = load_dicom(ct.dicom.files[0].parent)
     assert load() == load(300) == []
-    study = logic.study(volume)
-    assert (study.review.name, nodule.findings_text(study)) == ("Bo", text)
+    assessment = logic.study(volume)
+    assert (assessment.signature.name, nodule.findings_text(assessment)) == ("Bo", text)
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
 
 
@@ -84,19 +84,19 @@ def test_the_panel_offers_a_report_and_says_if_it_was_changed(ct, volume, panel,
     logic.update()
     assert "signed report" in panel.adopt.archived.text and not panel.adopt.segments.visible
     panel.adopt.restore_button.click()
-    assert logic.study(volume).review is None and len(logic.nodules(volume)) == 1
+    assert logic.study(volume).signature is None and len(logic.nodules(volume)) == 1
     assert "changed in another program" in panel.adopt.remarks.text and not panel.adopt.archived.visible
 
 
 def test_of_rival_reports_the_reader_chooses_one(ct, volume, panel, logic, load, tmp_path):
     rival = signed(ct, "Bo")
     nodule.sign(rival, "Cy")
-    for name, sheet in (("one", signed(ct)), ("other", rival)):
-        archive(sheet, tmp_path / name)
+    for name, worksheet in (("one", signed(ct)), ("other", rival)):
+        archive(worksheet, tmp_path / name)
         index(tmp_path / name)
     (warning,) = load()
     assert "none amends the other" in warning and not logic.nodules(volume)
-    assert load(301) == [] and logic.study(volume).review.name == "Ann"
+    assert load(301) == [] and logic.study(volume).signature.name == "Ann"
     assert "has results already" in load(311)[0]
     logic.update()
     assert "another signed report" in panel.adopt.archived.text and not panel.adopt.restore_button.visible
@@ -115,9 +115,9 @@ def test_a_tilted_series_gets_the_volume_that_its_results_were_made_on(ct, logic
 
     volume = add_scan(tilted.read_own_slices(), "CT")
     other = logic.restoreResults(volume, archive(signed(tilted), tmp_path / "resampled"))
-    assert other is not volume and logic.study(other).review.name == "Ann"
+    assert other is not volume and logic.study(other).signature.name == "Ann"
     assert logic.restoreResults(volume, archive(signed(tilted.read_own_slices()), tmp_path / "own")) is volume
-    assert logic.study(volume).review.name == "Ann"
+    assert logic.study(volume).signature.name == "Ann"
 
 
 def test_another_programs_seg_is_adopted_from_the_database(ct, volume, panel, logic, tmp_path):

@@ -107,7 +107,7 @@ def test_the_keys_act_only_on_the_candidate_in_view(widget, panel, logic, view, 
     panel.candidates.reopen_button.click()
     assert not logic.nodules(volume)
     press(widget, "Ctrl+Z")
-    assert (decisions(panel)[0], panel.table.selected.entry.notes.comment) == ("Accepted: Nodule 1", "Keep me")
+    assert (decisions(panel)[0], panel.table.selected.entry.annotations.comment) == ("Accepted: Nodule 1", "Keep me")
 
 
 def test_a_search_shows_progress_can_be_cancelled_and_may_find_nothing(widget, panel, logic, volume, monkeypatch):
@@ -121,7 +121,7 @@ def test_a_search_shows_progress_can_be_cancelled_and_may_find_nothing(widget, p
     logic.markReviewed(volume, "Ann")
     application.answers.append(False)
     find(panel)
-    assert logic.study(volume).review
+    assert logic.study(volume).signature
     application.answers.append(True)
     find(panel)
     assert "can miss a nodule" in panel.candidates.limits.text and panel.candidates.limits.visible
@@ -146,7 +146,7 @@ def test_a_follow_up_searches_both_and_goes_through_both(widget, panel, logic, v
 
     logic.markReviewed(prior, "Ann")
     find(panel)
-    assert len(searches) == 3 and "signed off" in panel.status.text and logic.study(prior).review
+    assert len(searches) == 3 and "signed off" in panel.status.text and logic.study(prior).signature
 
 
 def test_decisions_are_saved_with_the_scene_and_follow_the_ct(panel, logic, tmp_path):
@@ -189,8 +189,8 @@ def test_a_folder_opens_on_reversed_slices_and_takes_the_decisions_back(logic, t
         logic.rejectCandidate(volume, number)
     logic.markReviewed(volume, "Ann")
     logic.saveResults(volume)
-    study = nodule_job.read_results(tmp_path / "out", ctassist.read_scan("ct.nrrd")).assessment()
-    assert study.review and study.candidates.entry(3).centre_mm == pytest.approx(NOTHING)
+    assessment = nodule_job.read_results(tmp_path / "out", ctassist.read_scan("ct.nrrd")).assessment()
+    assert assessment.signature and assessment.candidates.candidate(3).centre_mm == pytest.approx(NOTHING)
 
 
 def test_the_worklist_opens_a_case_on_its_candidates(widget, panel, tmp_path, monkeypatch):

@@ -121,9 +121,9 @@ def test_a_dragged_axis_follows_the_ct_until_the_mask_changes(logic, volume):
 
 def test_undoing_an_edit_does_not_bring_the_review_back(logic, volume):
     nodule = logic.segmentNodule(volume, CENTRE)
-    assert logic.markReviewed(volume, "Ann").review
+    assert logic.markReviewed(volume, "Ann").signature
     logic.undo(logic.setLooseness(nodule, 0.3))
-    assert logic.study(volume).review is None
+    assert logic.study(volume).signature is None
 
     logic.markReviewed(volume, "Ann")
     mask = mask_of(nodule)
@@ -159,7 +159,7 @@ def test_comparing_spares_a_signed_prior_and_outlasts_erasing(logic, volume, tmp
     first, second = logic.segmentNodule(volume, CENTRE), logic.segmentNodule(volume, offset(18, 0, 0))
     matched, seen = logic.compare(volume, prior, 100).follow_up.links
     assert (matched.in_retrospect, seen.status, seen.in_retrospect) == (False, "matched", True)
-    assert logic.study(prior).review
+    assert logic.study(prior).signature
 
     logic.confirm(volume, matched)
     mask = mask_of(first)
@@ -169,9 +169,9 @@ def test_comparing_spares_a_signed_prior_and_outlasts_erasing(logic, volume, tmp
     assert logic.study(volume).follow_up.links[0].confirmed
 
     added = logic.segmentNodule(prior, offset(18, 0, 0))
-    link = logic.study(volume).follow_up.links[1]
-    assert (link.status, link.prior, link.confirmed) == ("matched", added.segmentId, False)
+    match = logic.study(volume).follow_up.links[1]
+    assert (match.status, match.prior, match.confirmed) == ("matched", added.segmentId, False)
     assert logic.setCounterpart(second, added).gone == []
     logic.markReviewed(volume, "Ann")
     logic.describe(added, type="part-solid")
-    assert logic.study(volume).review and logic.study(volume).grounds_changed
+    assert logic.study(volume).signature and logic.study(volume).grounds_changed

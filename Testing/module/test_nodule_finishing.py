@@ -132,8 +132,12 @@ def test_a_nodule_with_a_prior_takes_at_most_12_clicks(
         if key == "Space":
             assert panel.confirm.text.text == "Solid; left lower lobe; matches prior Nodule 1?"
         reader.press(key) if by_key else reader.click(button)
-    study = panel.logic.study(volume)
-    assert (study.review.name, study.conclusions.category, study.follow_up.prior_date) == ("Ann", "4B", "2025-07-20")
+    assessment = panel.logic.study(volume)
+    assert (assessment.signature.name, assessment.conclusions.category, assessment.follow_up.prior_date) == (
+        "Ann",
+        "4B",
+        "2025-07-20",
+    )
     assert [each.VerificationFlag for each in archived("SR")] == ["VERIFIED"] and len(archived("SEG")) == 1
     assert cells(panel)["Prior"].startswith(("+2.", "+3.")) and "signed as Lung-RADS 4B" in panel.status.text
     assert (reader.clicks, reader.keys) == (clicks, keys)
@@ -155,7 +159,7 @@ def test_a_first_case_with_a_prior_and_the_brock_risk_takes_at_most_12(reader, p
     reader.open(panel.sign_off.widget)
     reader.type(panel.sign_off.name, "Ann")
     reader.click(panel.finishing.button)
-    (own,) = panel.logic.study(volume).review.conclusions.nodules.values()
+    (own,) = panel.logic.study(volume).signature.conclusions.nodules.values()
     assert own.brock_percent and archived("SR") and (reader.clicks, reader.keys) == (10, 3)
     assert usual.guideline() == "screening"
 
@@ -172,7 +176,7 @@ def test_a_normal_study_takes_at_most_4_and_leads_to_the_next_patient(reader, pa
     assert (reader.clicks, reader.keys) == (3, 0)
     # The second half of a double click.
     panel.finishing.button.click()
-    assert panel.ct_selector.currentNode() is following and not panel.logic.study(following).review
+    assert panel.ct_selector.currentNode() is following and not panel.logic.study(following).signature
     wait_until(lambda: panel.finishing.button.enabled, 10)
 
 
@@ -226,14 +230,14 @@ def test_last_years_nodule_is_not_signed_away_unasked(reader, panel, last_year, 
     volume = load(panel, tmp_path / "now", scan_with(1, A=11))
     application.answers.append(False)
     reader.click(panel.finishing.button)
-    assert not (application.answers or panel.logic.study(volume).review or panel.follow_up.widget.collapsed)
+    assert not (application.answers or panel.logic.study(volume).signature or panel.follow_up.widget.collapsed)
 
 
 def test_a_ct_that_is_signed_in_the_archive_is_not_signed_again_unasked(reader, panel, last_year):
     volume = load_dicom(priors.index(last_year) / "ct")
     application.answers.append(False)
     reader.click(panel.finishing.button)
-    assert not (application.answers or panel.logic.study(volume).review)
+    assert not (application.answers or panel.logic.study(volume).signature)
 
 
 def test_a_failed_export_stays_on_the_case_and_can_be_repeated(reader, panel, tmp_path, monkeypatch):
@@ -247,10 +251,10 @@ def test_a_failed_export_stays_on_the_case_and_can_be_repeated(reader, panel, tm
         reader.click(panel.finishing.button)
     assert panel.ct_selector.currentNode() is volume and not archived("SR")
     assert panel.status.styleSheet and "NOT exported" in panel.status.text
-    review = panel.logic.study(volume).review
+    signature = panel.logic.study(volume).signature
     reader.click(panel.finishing.button)
     assert panel.ct_selector.currentNode() is following and archived("SR")
-    assert panel.logic.study(volume).review == review
+    assert panel.logic.study(volume).signature == signature
 
 
 def test_a_ct_from_a_file_asks_once_where_results_go(reader, panel, tmp_path, monkeypatch):
@@ -279,7 +283,7 @@ def test_a_worklist_goes_on_only_once_the_case_is_saved(reader, panel, tmp_path,
     with monkeypatch.context() as patch:
         patch.setattr(panel.worklist.worklist, "scan_key", lambda _case: "of the CT with its late slices")
         reader.click(panel.finishing.button)
-    assert "CT has changed" in panel.status.text and not panel.logic.study(panel.worklist.volume).review
+    assert "CT has changed" in panel.status.text and not panel.logic.study(panel.worklist.volume).signature
     with monkeypatch.context() as patch:
         patch.setattr("ctassist.nodule.write_results", lambda *_, **__: tmp_path.read_text(), raising=False)
         reader.click(panel.finishing.button)

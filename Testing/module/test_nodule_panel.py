@@ -158,7 +158,7 @@ def test_panning_on_an_axis_or_deleting_its_end_changes_nothing(panel, logic, vi
     line.RemoveNthControlPoint(0)
     wait_until(lambda: line.GetNumberOfControlPoints() == 2, 10)
     assert slicer.util.arrayFromMarkupsControlPoints(line, world=True) == pytest.approx(ends, abs=0.01)
-    assert logic.study(volume).review
+    assert logic.study(volume).signature
 
 
 def test_a_key_over_a_view_does_not_go_into_the_comment(widget, panel, logic, view, volume):
@@ -169,7 +169,7 @@ def test_a_key_over_a_view_does_not_go_into_the_comment(widget, panel, logic, vi
     view.enter()
     press_key(widget, "X")
     assert panel.correct.exclude_button.checked
-    assert logic.nodules(volume)[0].entry.notes.comment == "Next"
+    assert logic.nodules(volume)[0].entry.annotations.comment == "Next"
 
 
 def test_each_step_fits_a_small_screen(widget, panel, logic, volume):

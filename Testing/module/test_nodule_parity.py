@@ -70,17 +70,20 @@ def test_adding_neighbours_comparing_and_exporting(logic, scan, tmp_path):
     logic.describeExam(volume, age_years=60, significant_finding="Aneurysm", category="0")
     logic.setLooseness(logic.segmentNodule(volume, NEIGHBOUR), 1)
     logic.segmentNodule(volume, diameter=ends)
-    for link in logic.compare(volume, prior).follow_up.links:
-        logic.confirm(volume, link)
+    for match in logic.compare(volume, prior).follow_up.links:
+        logic.confirm(volume, match)
     logic.setSetting(volume, "screening")
-    study = logic.markReviewed(volume, "Ann")
+    assessment = logic.markReviewed(volume, "Ann")
     logic.exportCsv(volume, "slicer.csv")
 
-    assert [link.in_retrospect for link in study.follow_up.links if link.before][::2] == [False, True]
+    assert [match.in_retrospect for match in assessment.follow_up.links if match.before][::2] == [False, True]
     assert rows(tmp_path / "slicer.csv") == rows(tmp_path / "new/nodules.csv")
     stored = nodule_job.read_results(tmp_path / "new", ctassist.read_scan("now")).assessment()
-    assert (stored.inputs, stored.entries[0].notes.inputs) == (study.inputs, study.entries[0].notes.inputs)
-    assert stored.conclusions == study.conclusions and study.inputs.age_years == 60
+    assert (stored.inputs, stored.entries[0].annotations.inputs) == (
+        assessment.inputs,
+        assessment.entries[0].annotations.inputs,
+    )
+    assert stored.conclusions == assessment.conclusions and assessment.inputs.age_years == 60
     written = read_segments(tmp_path / "new/nodules.seg.nrrd", scan.grid)
     for nodule, segment in zip(logic.nodules(volume), written, strict=True):
         assert np.array_equal(np.argwhere(mask_of(nodule)), segment.mask.indices)
@@ -141,8 +144,11 @@ def test_a_signed_folder_of_an_earlier_release_opens_signed(logic, tmp_path):
     with pytest.raises(InputError, match="where their CT is"):
         logic.openResults("results")
     volume = logic.openResults("results", "ct")
-    study = logic.study(volume)
-    assert (study.review.name, round(study.change(study.entries[0]).doubling_days)) == ("Ann Müller", 138)
+    assessment = logic.study(volume)
+    assert (assessment.signature.name, round(assessment.change(assessment.entries[0]).doubling_days)) == (
+        "Ann Müller",
+        138,
+    )
     with pytest.raises(InputError, match="exists"):
         logic.saveResults(volume, unpack("results-0.1.0.zip", tmp_path / "other") / "results")
 
@@ -198,7 +204,7 @@ def test_a_folder_opens_again_after_its_segmentation_was_deleted(logic, tmp_path
     unpack("signed-results-0.2.0.zip", tmp_path)
     volume = logic.openResults("results", "ct")
     slicer.mrmlScene.RemoveNode(logic.segmentationNode(volume))
-    assert logic.study(logic.openResults("results")).review.name == "Ann Müller"
+    assert logic.study(logic.openResults("results")).signature.name == "Ann Müller"
 
 
 def test_opening_a_folder_does_not_replace_a_sign_off(logic, tmp_path):

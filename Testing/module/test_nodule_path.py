@@ -97,8 +97,8 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     panel.sign_off.review_button.click()
     assert "every proposed counterpart" in panel.status.text
     follow_up.confirm_button.click()
-    study = logic.study(volume)
-    assert study.change(study.entries[0]).doubling_days == pytest.approx(200, rel=0.2)
+    assessment = logic.study(volume)
+    assert assessment.change(assessment.entries[0]).doubling_days == pytest.approx(200, rel=0.2)
     assert "Slices over 2 mm" in follow_up.text.text
     assert follow_up.plot.visible
     screenshot(widget, view, "nodule-follow-up", yellow_view)
@@ -118,7 +118,7 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     def shown():
         return panel.sign_off.state.text, follow_up.text.text, panel.describe.proposal.text, panel.describe.comment.text
 
-    before, mask, old_uid = shown(), mask_of(first), logic.study(prior).entries[0].notes.tracking_uid
+    before, mask, old_uid = shown(), mask_of(first), logic.study(prior).entries[0].annotations.tracking_uid
     assert before[0].startswith("Reviewed by Example Reviewer")
     save_and_reopen(tmp_path / "scene.mrb")
     wait_until(lambda: panel.table.nodules and panel.table.nodules[0].volumeNode.GetScene(), 20)
@@ -157,8 +157,8 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     panel.sign_off.amend_button.click()
     assert panel.sign_off.state.text.startswith("DRAFT") and cells(panel)["Prior"] == "Matched?"
     follow_up.confirm_button.click()
-    study = logic.study(panel.ct_selector.currentNode())
-    assert study.change(study.entries[0]).doubling_days > 200
+    assessment = logic.study(panel.ct_selector.currentNode())
+    assert assessment.change(assessment.entries[0]).doubling_days > 200
 
 
 def test_the_manuals_console_examples(module, chest_series, tmp_path, monkeypatch):
@@ -167,7 +167,7 @@ def test_the_manuals_console_examples(module, chest_series, tmp_path, monkeypatc
     names = run_python(
         "docs/researcher/nodules.md", "From Slicer's console", volumeNode=load_dicom(chest_series), priorNode=prior
     )
-    assert names["study"].review and read_csv(tmp_path / "nodules.csv")[0]["comparison"] == "matched"
+    assert names["study"].signature and read_csv(tmp_path / "nodules.csv")[0]["comparison"] == "matched"
 
 
 def test_other_weights_are_checked_remembered_and_recorded(panel, logic, tmp_path, monkeypatch):
@@ -209,8 +209,8 @@ def test_the_tutorial(widget, panel, logic, view, yellow_view, tmp_path, monkeyp
     press_key(widget, "Ctrl+Z")
     wait_until(lambda: int(cells(panel)["mm³"]) == volume_mm3 and panel.confirm.button.enabled)
     press_key(widget, "Space")
-    study = logic.study(volume)
-    assert study.change(study.entries[0]).doubling_days == pytest.approx(180, rel=0.2)
+    assessment = logic.study(volume)
+    assert assessment.change(assessment.entries[0]).doubling_days == pytest.approx(180, rel=0.2)
     assert not panel.advice.widget.collapsed
     choose(panel.advice.setting, "screening")
     assert (cells(panel)["Cat."], logic.study(volume).conclusions.category) == ("4B", "0")

@@ -101,7 +101,7 @@ def test_the_key_confirms_no_type_in_a_slab_and_presses_nothing_else(widget, pan
     for control in (panel.add_button, panel.finishing.button):
         control.setFocus()
         press_key(widget, "Space")
-    assert not (panel.add_button.checked or logic.study(volume).review)
+    assert not (panel.add_button.checked or logic.study(volume).signature)
 
 
 def test_the_key_goes_on_to_the_next_candidate(widget, panel, logic, view, volume, quick, monkeypatch):
@@ -121,7 +121,7 @@ def test_neither_the_key_nor_signing_passes_a_doubt_in_silence(widget, panel, lo
     panel.sign_off.name.text = "Ann"
     application.answers.append(False)
     panel.sign_off.review_button.click()
-    assert not application.answers and not logic.study(volume).review
+    assert not application.answers and not logic.study(volume).signature
     assert cells(panel)["Status"] == "Doubtful" and cells(panel)["Type"].endswith("?")
     assert panel.correct.checked_box.text.startswith("It is a nodule")
 
@@ -150,10 +150,10 @@ def test_the_guideline_and_the_name_outlast_a_restart_and_reach_only_new_exams(
     restarted.ct_selector.setCurrentNode(stored)
     click(restarted, view, SECOND)
     assert [logic.study(each).setting for each in (new, stored, signed)] == ["incidental", None, None]
-    assert logic.study(signed).review.name == "Bo"
+    assert logic.study(signed).signature.name == "Bo"
     application.answers.append(False)
     restarted.sign_off.review_button.click()
-    assert not logic.study(stored).review and restarted.advice.usual_button.visible
+    assert not logic.study(stored).signature and restarted.advice.usual_button.visible
     restarted.advice.usual_button.click()
     assert logic.study(stored).setting == "incidental"
 
@@ -174,7 +174,7 @@ def test_paint_opens_with_the_brush_and_leads_back(panel, logic, volume, quick):
 @pytest.mark.parametrize("edit", ["paint", "remove", "rename"])
 def test_segment_editor_asks_before_it_amends(panel, logic, volume, quick, monkeypatch, edit):
     nodule = logic.segmentNodule(volume, CENTRE)
-    review, mask = logic.markReviewed(volume, "Ann").review, mask_of(nodule)
+    signature, mask = logic.markReviewed(volume, "Ann").signature, mask_of(nodule)
     editor, segments = slicer.util.getModuleWidget("SegmentEditor"), nodule.segmentationNode.GetSegmentation()
     editor.selectParameterNode()
     editor.editor.setSegmentationNode(nodule.segmentationNode)
@@ -196,8 +196,8 @@ def test_segment_editor_asks_before_it_amends(panel, logic, volume, quick, monke
         edits[edit]()
         wait_until(lambda: not application.answers, 10)
         logic.update()
-        study = logic.study(volume)
-        assert (study.review, len(study.superseded)) == ((None, 1) if amends else (review, 0))
+        assessment = logic.study(volume)
+        assert (assessment.signature, len(assessment.superseded)) == ((None, 1) if amends else (signature, 0))
         assert amends or np.array_equal(mask_of(nodule), mask)
 
 

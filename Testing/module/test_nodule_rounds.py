@@ -92,7 +92,7 @@ def pair(panel, logic, tmp_path, monkeypatch):
 
 def test_the_panel_asks_before_it_changes_a_signed_report(panel, logic, view, pair):
     volume, _ = pair
-    signed = logic.markReviewed(volume, "Ann").review
+    signed = logic.markReviewed(volume, "Ann").signature
     (listed,) = logic.nodules(volume)
     mask, axis = mask_of(listed), listed.measurements.long_axis
 
@@ -117,7 +117,7 @@ def test_the_panel_asks_before_it_changes_a_signed_report(panel, logic, view, pa
     for edit in edits:
         application.answers.append(False)
         edit()
-        assert not application.answers and logic.study(volume).review == signed
+        assert not application.answers and logic.study(volume).signature == signed
     assert (panel.describe.type.widget.currentText, panel.describe.spiculated.checked) == ("Solid", False)
     assert np.array_equal(mask_of(listed), mask) and not panel.add_button.checked
     assert lines()["Nodule 1 long axis"].GetLineLengthWorld() == pytest.approx(axis.length_mm, abs=0.01)
@@ -127,8 +127,11 @@ def test_the_panel_asks_before_it_changes_a_signed_report(panel, logic, view, pa
     wait_until(lambda: logic.study(volume).entries[0].dragged, 10)
     choose(panel.describe.category, "4X")
     sign(panel)
-    study = logic.study(volume)
-    assert [review.conclusions.category for review in (*study.superseded, study.review)] == ["2", "4X"]
+    assessment = logic.study(volume)
+    assert [signature.conclusions.category for signature in (*assessment.superseded, assessment.signature)] == [
+        "2",
+        "4X",
+    ]
     assert "amends the report that Ann signed" in panel.sign_off.notices.text
 
 
@@ -138,9 +141,9 @@ def test_signing_asks_for_the_types_that_a_category_needs(panel, logic, pair):
     for answer, category in ((False, ""), (True, "2")):
         application.answers.append(answer)
         sign(panel)
-        assert (logic.study(volume).review, cells(panel)["Cat."]) == (None, category)
+        assert (logic.study(volume).signature, cells(panel)["Cat."]) == (None, category)
     sign(panel)
-    assert logic.study(volume).review.conclusions.category == "2"
+    assert logic.study(volume).signature.conclusions.category == "2"
 
 
 def test_signing_asks_if_there_is_no_recommendation(panel, logic, pair):
@@ -151,21 +154,21 @@ def test_signing_asks_if_there_is_no_recommendation(panel, logic, pair):
     for answer in (False, True):
         application.answers.append(answer)
         sign(panel)
-        assert bool(logic.study(volume).review) == answer
+        assert bool(logic.study(volume).signature) == answer
 
 
 def test_save_keeps_the_prior(panel, logic, pair, tmp_path):
     folder = tmp_path / "results"
-    signed = logic.markReviewed(pair[0], "Ann").review
+    signed = logic.markReviewed(pair[0], "Ann").signature
     assert logic.saveResults(pair[0], folder) == []
     slicer.mrmlScene.Clear(False)
 
     volume = logic.openResults(folder)
     prior = logic.priorNode(volume)
     panel.ct_selector.setCurrentNode(volume)
-    assert logic.nodules(prior)[0].entry.notes.comment == "Then" and panel.follow_up.show_button.enabled
+    assert logic.nodules(prior)[0].entry.annotations.comment == "Then" and panel.follow_up.show_button.enabled
     assert panel.follow_up.prior_selector.currentNode() is prior
-    assert logic.compare(volume, prior, 182).review == signed
+    assert logic.compare(volume, prior, 182).signature == signed
 
     logic.setSetting(prior, "screening")
     logic.describe(logic.nodules(prior)[0], category="4X")
@@ -188,7 +191,7 @@ def test_a_prior_with_a_folder_of_its_own_is_copied_only_if_it_differs(logic, pa
     assert (tmp_path / "now/prior").exists() == is_edited
     slicer.mrmlScene.Clear(False)
     prior = logic.priorNode(logic.openResults(tmp_path / "now"))
-    assert logic.nodules(prior)[0].entry.notes.comment == ("Edited" if is_edited else "Then")
+    assert logic.nodules(prior)[0].entry.annotations.comment == ("Edited" if is_edited else "Then")
 
 
 def test_opened_results_notice_a_change_two_rounds_back(logic, pair, tmp_path):
@@ -218,7 +221,7 @@ def test_comparing_with_the_bare_prior_does_not_lose_a_signed_comparison(logic, 
     volume, prior = logic.openResults(tmp_path / "results"), load_volume(scan_with(0, A=7), tmp_path / "ct0.nrrd")
     with pytest.raises(ctassist.InputError, match="Open those results"):
         logic.compare(volume, prior, 182)
-    assert logic.compare(volume, logic.openPriorResults(tmp_path / "elsewhere"), 182).review
+    assert logic.compare(volume, logic.openPriorResults(tmp_path / "elsewhere"), 182).signature
     assert results_state(tmp_path / "results") == "reviewed"
 
 
@@ -235,7 +238,7 @@ def test_a_nodule_that_is_proposed_as_new_can_be_outlined_in_the_prior(panel, lo
     choose(panel.follow_up.counterpart, "outline in the prior")
     wait_until(lambda: not logic.pendingJobs)
     assert (cells(panel)["Prior"], panel.follow_up.counterpart.widget.currentText) == ("Matched?", "Seen in retrospect")
-    assert panel.follow_up.picture.visible and logic.study(prior).review
+    assert panel.follow_up.picture.visible and logic.study(prior).signature
 
 
 def test_saving_renumbered_nodules_has_nothing_to_remark(logic, pair, tmp_path):

@@ -36,7 +36,7 @@ def test_a_series_with_rounded_positions_is_signed_and_saved(logic, rounded_seri
     logic.markReviewed(volume, "Ann")
     logic.saveResults(volume, tmp_path / "results")
     saved = read_results(tmp_path / "results", ctassist.read_scan(rounded_series)).assessment()
-    assert saved.review.name == "Ann"
+    assert saved.signature.name == "Ann"
     assert saved.entries[0].nodule.volume_mm3 == pytest.approx(nodule.measurements.volume_mm3)
 
 
@@ -74,7 +74,7 @@ def assert_signed_as(logic, volume, found):
     from LungNoduleSegLib.worksheet import worksheet_of
 
     (nodule,) = logic.nodules(volume)
-    assert worksheet_of(volume).assessment().review.name == "Ann"
+    assert worksheet_of(volume).assessment().signature.name == "Ann"
     assert nodule.measurements.volume_mm3 == pytest.approx(found.volume_mm3, rel=1e-4)
     assert nodule.measurements.mean_hu == pytest.approx(found.mean_hu)
 
@@ -95,8 +95,8 @@ def test_an_irregular_series_is_saved_signed_and_opens_everywhere(logic, tmp_pat
     assert np.count_nonzero(pydicom.dcmread(folder / "seg.dcm").pixel_array) == found.mask.count
 
     assert main(["report", str(series), str(folder)]) == 0
-    (entry,) = read_results(folder, ctassist.read_scan(series)).assessment().entries
-    assert entry.nodule.centre_mm == pytest.approx(found.centre_mm, abs=0.01)
+    (finding,) = read_results(folder, ctassist.read_scan(series)).assessment().entries
+    assert finding.nodule.centre_mm == pytest.approx(found.centre_mm, abs=0.01)
     assert read_csv(folder / "nodules.csv")[0]["status"] == "reviewed"
     for is_loaded in (False, True):
         slicer.mrmlScene.Clear()

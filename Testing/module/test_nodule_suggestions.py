@@ -34,20 +34,24 @@ def test_the_hints_follow_a_click_by_themselves(panel, logic, tmp_path):
     volume = load_volume(rounds.chest((ball((0, 27, 0), 10), 30)), tmp_path / "CT.nrrd")
     logic.segmentNodule(volume, (0, 26, 0))
     wait_until(lambda: "pleura" in panel.describe.hints.text)
-    assert not logic.pendingJobs and not panel.table.selected.record.notes.benign
+    assert not logic.pendingJobs and not panel.table.selected.record.annotations.benign
 
 
 @pytest.mark.parametrize(("lobes", "place"), [((Lobe.LLL,), "LLL?"), ((Lobe.LLL, Lobe.LUL), "LLL/LUL?")])
 def test_a_suggested_lobe_is_one_click_from_being_confirmed(widget, panel, logic, volume, lobes, place):
     from LungNoduleSegLib.worksheet import worksheet_of
 
-    nodule, sheet = logic.segmentNodule(volume, CENTRE), worksheet_of(volume)
+    nodule, worksheet = logic.segmentNodule(volume, CENTRE), worksheet_of(volume)
     location = Location(lobes, True, nodule.mask.shape_key)
-    sheet.store_record(nodule.segmentId, replace(nodule.record, location=location))
+    worksheet.store_record(nodule.segmentId, replace(nodule.record, location=location))
     logic.update()
     panel.describe.widget.collapsed = False
     offered = [button for button in panel.describe.confirm_buttons if button.visible]
-    assert (cells(panel)["Place"], len(offered), panel.table.selected.entry.notes.lobe) == (place, len(lobes), None)
+    assert (cells(panel)["Place"], len(offered), panel.table.selected.entry.annotations.lobe) == (
+        place,
+        len(lobes),
+        None,
+    )
     assert fits_small_screen(widget) and all(isinstance(each, QHeaderView) for each in crushed_widgets(widget))
     logic.markReviewed(volume, "Ann")
     assert (cells(panel)["Place"], panel.describe.lobe.widget.currentText) == ("?", "Lobe not chosen")

@@ -68,16 +68,16 @@ def head():
 
 def archived(monkeypatch, folder, to, is_signed=True):
     """Last year's reader listed the first nodule, and rejected the second."""
-    sheet = nodule.ScanWorksheet(read_scan(folder))
-    key = nodule.adopt(sheet, Mask.of(lung(64).mask(solid(8)[0])))
-    nodule.describe(sheet, key, type="solid", lobe="LLL")
-    nodule.set_setting(sheet, "incidental")
+    worksheet = nodule.ScanWorksheet(read_scan(folder))
+    key = nodule.adopt(worksheet, Mask.of(lung(64).mask(solid(8)[0])))
+    nodule.describe(worksheet, key, type="solid", lobe="LLL")
+    nodule.set_setting(worksheet, "incidental")
     propose(monkeypatch, [(np.add(centre, SHIFT_MM), *rest) for centre, *rest in PLACES[:2]])
-    run_job(nodule.find(sheet))
-    nodule.reject(sheet, 2)
+    run_job(nodule.find(worksheet))
+    nodule.reject(worksheet, 2)
     if is_signed:
-        nodule.sign(sheet, "Ann")
-    nodule.write_results(to, sheet)
+        nodule.sign(worksheet, "Ann")
+    nodule.write_results(to, worksheet)
     from CTAssistLib.database import add_to_database
 
     add_to_database([to / "seg.dcm", to / "sr.dcm"])
@@ -141,17 +141,21 @@ def test_a_search_ends_in_a_comparison_with_last_years_results(
     propose(monkeypatch, PLACES[:2])
     panel.candidates.find_button.click()
     idle(logic)
-    study, prior = logic.study(volume), logic.priorNode(volume)
-    assert panel.ct_selector.currentNode() is volume and logic.study(prior).review.name == "Ann"
-    assert [(link.status, link.prior) for link in study.follow_up.links] == [("matched", "Nodule_1")]
-    assert (study.setting, study.follow_up.interval_days, len(study.unreviewed)) == ("incidental", 365, 1)
+    assessment, prior = logic.study(volume), logic.priorNode(volume)
+    assert panel.ct_selector.currentNode() is volume and logic.study(prior).signature.name == "Ann"
+    assert [(match.status, match.prior) for match in assessment.follow_up.links] == [("matched", "Nodule_1")]
+    assert (assessment.setting, assessment.follow_up.interval_days, len(assessment.unreviewed)) == (
+        "incidental",
+        365,
+        1,
+    )
     assert panel.candidates.table.item(1, 4).text() == "Unreviewed (rejected on 2025-07-20)"
     panel.candidates.reject_button.click()
     assert layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView
 
     panel.pointer.added.emit(logic.segmentNodule(volume, SECOND))
     idle(logic)
-    assert logic.study(volume).follow_up.links[1].in_retrospect and logic.study(prior).review
+    assert logic.study(volume).follow_up.links[1].in_retrospect and logic.study(prior).signature
 
     panel.follow_up.remove_button.click()
     assert not panel.follow_up.compare_if_due(print) and panel.follow_up.is_prior_waiting
@@ -234,12 +238,12 @@ def test_the_views_move_together_with_a_tilted_prior_and_in_a_reopened_scene(
 def test_side_by_side_fetches_the_prior_of_reopened_results_and_changes_nothing(
     panel, logic, pair, layout, view, yellow_view, tmp_path
 ):
-    sheet, prior = (nodule.ScanWorksheet(read_scan(folder)) for folder in pair)
-    nodule.adopt(sheet, Mask.of(lung(64).mask(solid(10)[0])))
-    run_job(nodule.compare(sheet, prior, nodule.Outliner(), read_only=True))
-    confirm_all(sheet)
-    nodule.sign(sheet, "Ann")
-    nodule.write_results(tmp_path / "results", sheet)
+    worksheet, prior = (nodule.ScanWorksheet(read_scan(folder)) for folder in pair)
+    nodule.adopt(worksheet, Mask.of(lung(64).mask(solid(10)[0])))
+    run_job(nodule.compare(worksheet, prior, nodule.Outliner(), read_only=True))
+    confirm_all(worksheet)
+    nodule.sign(worksheet, "Ann")
+    nodule.write_results(tmp_path / "results", worksheet)
     index(pair[1])
     small(tmp_path / "between", StudyDate="20260101", StudyInstanceUID="1.1")
     volume = chosen(panel, logic.openResults(tmp_path / "results", pair[0]))
@@ -248,16 +252,16 @@ def test_side_by_side_fetches_the_prior_of_reopened_results_and_changes_nothing(
     panel.follow_up.show_button.click()
     wait_for_link()
     assert_move_together(view, yellow_view, 1.25)
-    assert logic.study(volume).review and not logic.study(volume).grounds_changed
+    assert logic.study(volume).signature and not logic.study(volume).grounds_changed
 
 
 def test_a_folders_results_can_follow_a_comparison_that_was_made_without_them(
     panel, logic, volume, pair, tmp_path, monkeypatch
 ):
-    sheet = nodule.ScanWorksheet(read_scan(index(pair[1])))
-    nodule.adopt(sheet, Mask.of(lung(64).mask(solid(8)[0])))
-    nodule.sign(sheet, "Ann")
-    nodule.write_results(tmp_path / "results", sheet, source=Source(pair[1]))
+    worksheet = nodule.ScanWorksheet(read_scan(index(pair[1])))
+    nodule.adopt(worksheet, Mask.of(lung(64).mask(solid(8)[0])))
+    nodule.sign(worksheet, "Ann")
+    nodule.write_results(tmp_path / "results", worksheet, source=Source(pair[1]))
     panel.pointer.added.emit(logic.segmentNodule(volume, CENTRE))
     idle(logic)
     assert "no signed results" in panel.status.text and not unwrap(panel.follow_up.results_button).isHidden()
@@ -265,5 +269,5 @@ def test_a_folders_results_can_follow_a_comparison_that_was_made_without_them(
     panel.follow_up.results_button.click()
     panel.follow_up.compare_button.click()
     idle(logic)
-    assert logic.study(logic.priorNode(volume)).review.name == "Ann"
-    assert [link.status for link in logic.study(volume).follow_up.links] == ["matched"]
+    assert logic.study(logic.priorNode(volume)).signature.name == "Ann"
+    assert [match.status for match in logic.study(volume).follow_up.links] == ["matched"]

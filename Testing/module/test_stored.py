@@ -37,13 +37,13 @@ def test_a_nodule_scene_keeps_its_figures_comparison_and_sign_off(logic, tmp_pat
     assert [mask_of(nodule).sum() for nodule in logic.nodules(volume)] == [683, 892]
     assert len(logic.nodules(slicer.util.getNode("Prior"))) == 2
 
-    study = logic.study(volume)
-    review = study.review
-    assert (review.name, review.organisation) == ("Ann Müller", "General Hospital")
-    assert review.time == "2027-01-01T06:39:39+00:00"
-    assert [(link.status, link.confirmed) for link in study.follow_up.links] == [("matched", True)] * 2
-    assert round(study.change(study.entries[0]).doubling_days) == 128
-    assert "Lung-RADS" in study.size_band(study.entries[0])
+    assessment = logic.study(volume)
+    signature = assessment.signature
+    assert (signature.name, signature.organisation) == ("Ann Müller", "General Hospital")
+    assert signature.time == "2027-01-01T06:39:39+00:00"
+    assert [(match.status, match.confirmed) for match in assessment.follow_up.links] == [("matched", True)] * 2
+    assert round(assessment.change(assessment.entries[0]).doubling_days) == 128
+    assert "Lung-RADS" in assessment.size_band(assessment.entries[0])
 
     logic.exportCsv(volume, tmp_path / "nodules.csv")
     rows = read_csv(tmp_path / "nodules.csv")
@@ -104,9 +104,9 @@ def test_a_nodule_scene_of_0_3_0_keeps_its_categories_drawn_diameter_and_sign_of
 
     volume = open_scene("nodule-scene-0.3.0.mrb")
     assert [mask_of(nodule).sum() for nodule in logic.nodules(volume)] == [444, 97]
-    assert logic.study(volume).review.time == "2027-01-01T08:17:52+00:00"
-    sheet = worksheet_of(volume)
-    ends_mm = sheet.ct.grid.to_ras(np.array(sheet.record("Nodule_2").history.diameter))
+    assert logic.study(volume).signature.time == "2027-01-01T08:17:52+00:00"
+    worksheet = worksheet_of(volume)
+    ends_mm = worksheet.ct.grid.to_ras(np.array(worksheet.record("Nodule_2").history.diameter))
     assert ends_mm == pytest.approx(np.array([offset(11, 0, 0), offset(17, 0, 0)]), abs=0.01)
 
     logic.exportCsv(volume, tmp_path / "nodules.csv")
@@ -116,9 +116,12 @@ def test_a_nodule_scene_of_0_3_0_keeps_its_categories_drawn_diameter_and_sign_of
 
 
 def test_a_searched_scene_keeps_its_decisions_and_sign_off(logic):
-    study = logic.study(open_scene("searched-scene-0.3.0.mrb"))
-    assert (states(study), study.review.name) == ({1: "accepted", 2: "listed", 3: "rejected"}, "Ann Müller")
-    assert study.candidates.entry(3).centre_mm == pytest.approx(offset(-10, 10, 5), abs=0.01)
+    assessment = logic.study(open_scene("searched-scene-0.3.0.mrb"))
+    assert (states(assessment), assessment.signature.name) == (
+        {1: "accepted", 2: "listed", 3: "rejected"},
+        "Ann Müller",
+    )
+    assert assessment.candidates.candidate(3).centre_mm == pytest.approx(offset(-10, 10, 5), abs=0.01)
 
 
 def test_an_optic_scene_of_0_3_0_keeps_its_edits_prvs_and_reviews(optic_logic):
@@ -128,8 +131,8 @@ def test_an_optic_scene_of_0_3_0_keeps_its_edits_prvs_and_reviews(optic_logic):
 
 def test_a_scene_in_which_0_3_0_stepped_a_growing_nodule_down_shows_as_signed(panel, logic, tmp_path, whole_lungs):
     def categories():
-        studies = [logic.study(slicer.util.getNode(name)) for name in ("First", "Second", "CT")]
-        return [(study.review.conclusions.category, study.grounds_changed) for study in studies]
+        assessments = [logic.study(slicer.util.getNode(name)) for name in ("First", "Second", "CT")]
+        return [(assessment.signature.conclusions.category, assessment.grounds_changed) for assessment in assessments]
 
     volume = open_scene("stepped-down-scene-0.3.0.mrb")
     assert categories() == [("4A", False), ("3", False), ("2", False)]
@@ -138,8 +141,8 @@ def test_a_scene_in_which_0_3_0_stepped_a_growing_nodule_down_shows_as_signed(pa
     assert "signed by earlier rules" in panel.sign_off.widget.text and "Lung-RADS 4B" in panel.sign_off.notices.text
     save_and_reopen(tmp_path / "scene.mrb")
     assert categories() == [("4A", False), ("3", False), ("2", False)]
-    study = logic.amend(slicer.util.getNode("CT"))
-    assert (study.superseded[0].conclusions.category, study.conclusions.category) == ("2", "4B")
+    assessment = logic.amend(slicer.util.getNode("CT"))
+    assert (assessment.superseded[0].conclusions.category, assessment.conclusions.category) == ("2", "4B")
 
 
 def test_an_amended_scene_keeps_its_rounds_and_both_signatures(logic):

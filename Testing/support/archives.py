@@ -23,11 +23,11 @@ def as_dicom(folder, scan, day=0, slices=None, **attributes):
     return read_scan(write_series(folder, scan, slices, **details | attributes))
 
 
-def archive(sheet, folder, syntax=ImplicitVRLittleEndian):
+def archive(worksheet, folder, syntax=ImplicitVRLittleEndian):
     """Exports a worksheet, and gives back its SEG, if any, and its report as an archive would."""
-    study, out = sheet.assessment(), folder.with_name(f"{folder.name}-export")
-    segments = {entry.key: segment_of(study, entry) for entry in study.entries}
-    write_dicom(out, study, sheet.scan, segments, report_record(sheet))
+    assessment, out = worksheet.assessment(), folder.with_name(f"{folder.name}-export")
+    segments = {finding.key: segment_of(assessment, finding) for finding in assessment.entries}
+    write_dicom(out, assessment, worksheet.scan, segments, report_record(worksheet))
     folder.mkdir(exist_ok=True)
     paths = [stored(path, folder, syntax) for path in sorted(out.glob("s*.dcm"))]
     shutil.rmtree(out)
@@ -72,7 +72,9 @@ def other_programs_seg(path, ct, labels, kind="BINARY"):
 
 def skip_pictures(monkeypatch):
     """Drawing is most of what an export costs."""
-    monkeypatch.setattr("ctassist.nodule.export.dicom.key_images", lambda study: [(np.zeros((8, 8, 3), np.uint8), "")])
+    monkeypatch.setattr(
+        "ctassist.nodule.export.dicom.key_images", lambda assessment: [(np.zeros((8, 8, 3), np.uint8), "")]
+    )
     monkeypatch.setattr("ctassist.nodule.export.folder.write_overlay", lambda *arguments: None)
     monkeypatch.setattr("ctassist.nodule.export.folder.write_report", lambda *arguments: None)
-    monkeypatch.setattr("ctassist.nodule.review.locating.unlocated", lambda sheet: [])
+    monkeypatch.setattr("ctassist.nodule.review.locating.unlocated", lambda worksheet: [])

@@ -38,6 +38,6 @@ def propose(monkeypatch, places=PLACES, cautions=(), pause_s=0.0):
     return searches
 
 
-def states(study):
+def states(assessment):
     """Each candidate's state, by its number."""
-    return {entry.number: entry.state for entry in study.candidates.entries}
+    return {candidate.number: candidate.state for candidate in assessment.candidates.listed}

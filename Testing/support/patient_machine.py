@@ -51,16 +51,16 @@ def run(machine, examples, steps):
     run_state_machine_as_test(seed(22)(machine), settings=options)
 
 
-def report(study):
+def report(assessment):
     """All that the exports say, less the notice that the grounds have changed."""
-    rows = [{**row, "grounds_changed": None} for row in nodule_rows(study)]
-    links = [study.comparison(link) for link in study.follow_up.links] if study.follow_up else []
-    return rows, links, study.conclusions, study.status()
+    rows = [{**row, "grounds_changed": None} for row in nodule_rows(assessment)]
+    matches = [assessment.comparison(match) for match in assessment.follow_up.links] if assessment.follow_up else []
+    return rows, matches, assessment.conclusions, assessment.status()
 
 
-def urgency(study):
+def urgency(assessment):
     """The least that the exam comes to."""
-    return RANKS[study.advice.at_least] if study.advice.at_least else -1
+    return RANKS[assessment.advice.at_least] if assessment.advice.at_least else -1
 
 
 class Blind(Threshold):
@@ -75,7 +75,7 @@ class Blind(Threshold):
 
 
 class Patient(RuleBasedStateMachine):
-    """A subclass has `sheet(index)`, `reopen()`, and a method for each edit, which takes the round's index first."""
+    """A subclass has `worksheet(index)`, `reopen()`, and a method for each edit, given the round's index first."""
 
     def __init__(self):
         super().__init__()
@@ -85,15 +85,15 @@ class Patient(RuleBasedStateMachine):
         """The conclusions of every signature ever given, by its UID."""
         self.ended, self.studies, self.edits = set(), {}, 0
 
-    def study(self, index):
+    def assessment(self, index):
         """It is read once after each change."""
         if index not in self.studies:
-            self.studies[index] = self.sheet(index).assessment()
+            self.studies[index] = self.worksheet(index).assessment()
         return self.studies[index]
 
     def key_at(self, index, place):
-        entries = self.study(index).entries
-        return next((e.key for e in entries if np.allclose(e.nodule.centre_mm, PLACES[place], atol=3)), None)
+        findings = self.assessment(index).entries
+        return next((e.key for e in findings if np.allclose(e.nodule.centre_mm, PLACES[place], atol=3)), None)
 
     def edit(self, index, action, *arguments, **named):
         """An edit may end this round's signature, and no other."""
@@ -102,11 +102,14 @@ class Patient(RuleBasedStateMachine):
         except InputError as error:
             assert error.kind in REFUSALS
         self.studies, self.edits = {}, self.edits + 1
-        study = self.study(index)
-        if study.review is None:
+        assessment = self.assessment(index)
+        if assessment.signature is None:
             self.signed.pop(index, None)
-        elif study.review.uid not in self.signatures[index]:
-            self.signatures[index][study.review.uid], self.signed[index] = study.conclusions, report(study)
+        elif assessment.signature.uid not in self.signatures[index]:
+            self.signatures[index][assessment.signature.uid], self.signed[index] = (
+                assessment.conclusions,
+                report(assessment),
+            )
 
     @initialize(setting=st.sampled_from(["screening", "screening", "incidental", "bts"]), signed=st.integers(0, 4))
     def read_in_order(self, setting, signed):
@@ -124,39 +127,41 @@ class Patient(RuleBasedStateMachine):
     @rule(index=any_round, which=either)
     def add_or_delete(self, index, which):
         place = list(SIZES[index])[which]
-        key, before = self.key_at(index, place), self.study(index)
+        key, before = self.key_at(index, place), self.assessment(index)
         if key:
             self.edit(index, self.remove, key)
         else:
             self.edit(index, self.add, place)
             self.edit(index, self.describe, self.key_at(index, place), type="solid")
-            assert before.review or urgency(self.study(index)) >= urgency(before), "one more nodule, milder advice"
+            assert before.signature or urgency(self.assessment(index)) >= urgency(before), (
+                "one more nodule, milder advice"
+            )
 
     @rule(index=any_round, which=either, mm=st.sampled_from([-3, -1, 0, 1, 3]))
     def outline_anew(self, index, which, mm):
         place = list(SIZES[index])[which]
-        key, before = self.key_at(index, place), self.study(index)
+        key, before = self.key_at(index, place), self.assessment(index)
         if key:
             self.edit(index, self.paint, key, mask_at(place, SIZES[index][place] + mm))
-            after, then = self.study(index), (before.amendment or before)
-            if after.entry(key).nodule.volume_mm3 > 1.1 * then.entry(key).nodule.volume_mm3:
+            after, then = self.assessment(index), (before.amendment or before)
+            if after.finding(key).nodule.volume_mm3 > 1.1 * then.finding(key).nodule.volume_mm3:
                 assert urgency(after) >= urgency(then), "a larger nodule, milder advice"
 
     @rule(index=later_round)
     def grow_faster(self, index):
-        before = self.study(index)
+        before = self.assessment(index)
         then = before.amendment or before
         if then.follow_up and all(each.timeline.suggests_growth for each in then.advice.nodules.values()):
             self.edit(index, self.compare, then.follow_up.interval_days // 2 + 20)
-            after = self.study(index)
+            after = self.assessment(index)
             is_faster = after.follow_up.interval_days < then.follow_up.interval_days
             if is_faster and after.advice.undecided == then.advice.undecided == []:
                 assert urgency(after) >= urgency(then), "faster growth, milder advice"
 
-    @rule(index=any_round, which=either, notes=st.sampled_from(NOTES))
-    def describe_anew(self, index, which, notes):
+    @rule(index=any_round, which=either, annotations=st.sampled_from(NOTES))
+    def describe_anew(self, index, which, annotations):
         if key := self.key_at(index, list(SIZES[index])[which]):
-            self.edit(index, self.describe, key, **notes)
+            self.edit(index, self.describe, key, **annotations)
 
     @rule(index=any_round, category=st.sampled_from([None, "4X"]))
     def give_exam_category(self, index, category):
@@ -164,7 +169,7 @@ class Patient(RuleBasedStateMachine):
 
     @rule(index=later_round)
     def compare_again(self, index):
-        before = self.study(index)
+        before = self.assessment(index)
         self.edit(index, self.compare, before.follow_up.interval_days)
 
     @rule(index=later_round)
@@ -183,13 +188,13 @@ class Patient(RuleBasedStateMachine):
     @rule(index=any_round)
     def start_amendment(self, index):
         self.edit(index, self.amend)
-        assert self.study(index).review is None
+        assert self.assessment(index).signature is None
 
     @precondition(lambda self: self.edits >= 2)
     @rule()
     def close_and_open(self):
         def everything():
-            return [(report(study), study.notices()) for study in map(self.study, range(4))]
+            return [(report(assessment), assessment.notices()) for assessment in map(self.assessment, range(4))]
 
         before, self.edits = everything(), 0
         self.reopen()
@@ -207,38 +212,42 @@ class Patient(RuleBasedStateMachine):
     @invariant()
     def a_signed_report_never_changes(self):
         for index, given in enumerate(self.signatures):
-            study = self.study(index)
-            kept = {review.uid: review.conclusions for review in (*study.superseded, study.review) if review}
+            assessment = self.assessment(index)
+            kept = {
+                signature.uid: signature.conclusions
+                for signature in (*assessment.superseded, assessment.signature)
+                if signature
+            }
             assert kept == given
-            self.ended |= {review.uid for review in study.superseded}
-            assert (study.review is not None) == (index in self.signed)
-            if study.review:
-                assert report(study) == self.signed[index] and study.review.uid not in self.ended
+            self.ended |= {signature.uid for signature in assessment.superseded}
+            assert (assessment.signature is not None) == (index in self.signed)
+            if assessment.signature:
+                assert report(assessment) == self.signed[index] and assessment.signature.uid not in self.ended
 
     @invariant()
     def a_nodule_has_one_number_and_no_other_has_it(self):
         for index in range(1, 4):
-            study, prior = self.study(index), self.study(index - 1)
-            assert len({entry.number for entry in study.entries}) == len(study.entries)
-            if study.review or not study.follow_up:
+            assessment, prior = self.assessment(index), self.assessment(index - 1)
+            assert len({finding.number for finding in assessment.entries}) == len(assessment.entries)
+            if assessment.signature or not assessment.follow_up:
                 continue
-            earlier = {entry.number for entry in prior.entries}
-            for entry in study.entries:
-                link = study.link(entry)
-                if link and link.before and not link.in_retrospect:
-                    assert entry.name == prior.entry(link.prior).name
+            earlier = {finding.number for finding in prior.entries}
+            for finding in assessment.entries:
+                match = assessment.match(finding)
+                if match and match.before and not match.in_retrospect:
+                    assert finding.name == prior.finding(match.prior).name
                 else:
-                    assert entry.number not in earlier
+                    assert finding.number not in earlier
 
     def decide_and_sign(self, index):
-        if self.study(index).advice.needs_reader:
+        if self.assessment(index).advice.needs_reader:
             self.edit(index, self.describe_exam, category="4A")
         self.edit(index, self.sign, "Ann")
-        assert self.study(index).review
+        assert self.assessment(index).signature
 
     def teardown(self):
         """Finishes all rounds. A reader who enters the same facts once, in order, must get the same reports."""
-        if not self.study(3).follow_up:
+        if not self.assessment(3).follow_up:
             return
         for index in range(4):
             self.edit(index, self.amend)
@@ -250,25 +259,27 @@ class Patient(RuleBasedStateMachine):
                 self.edit(index, self.confirm_all)
             self.decide_and_sign(index)
             prior = self.entered_once(index, prior)
-            ours, theirs = (report(study)[1:3] for study in (self.study(index), prior.assessment()))
+            ours, theirs = (report(assessment)[1:3] for assessment in (self.assessment(index), prior.assessment()))
             assert ours == theirs
 
     def entered_once(self, index, prior):
-        source, study = self.sheet(index), self.study(index)
+        source, assessment = self.worksheet(index), self.assessment(index)
 
         def with_nodules():
-            sheet = nodule.ScanWorksheet(SCANS[index])
+            worksheet = nodule.ScanWorksheet(SCANS[index])
             for key, record in source.records().items():
-                sheet.add(key, source.name(key), moved_mask(source.mask(key), source, sheet), record)
-            return sheet
+                worksheet.add(key, source.name(key), moved_mask(source.mask(key), source, worksheet), record)
+            return worksheet
 
         # Confirming fills in notes and gives out numbers, and those are facts too.
-        compared, sheet = with_nodules(), with_nodules()
+        compared, worksheet = with_nodules(), with_nodules()
         if prior:
-            run_job(nodule.compare(compared, prior, Blind(prior.scan), study.follow_up.interval_days))
-            for link in study.follow_up.links:
-                nodule.confirm(compared, link)
-        sheet.store_prior(prior)
-        sheet.change_exam(setting=study.setting, inputs=study.inputs, comparison=compared.exam().comparison)
-        nodule.sign(sheet, "Ann")
-        return sheet
+            run_job(nodule.compare(compared, prior, Blind(prior.scan), assessment.follow_up.interval_days))
+            for match in assessment.follow_up.links:
+                nodule.confirm(compared, match)
+        worksheet.store_prior(prior)
+        worksheet.change_exam(
+            setting=assessment.setting, inputs=assessment.inputs, comparison=compared.exam().comparison
+        )
+        nodule.sign(worksheet, "Ann")
+        return worksheet

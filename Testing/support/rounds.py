@@ -62,30 +62,30 @@ def skip_networks(monkeypatch):
     monkeypatch.setattr(nodule.Outliner, "segment", Threshold.segment)
 
 
-def click(sheet, place, **notes):
-    key = run_job(nodule.add_nodule(sheet, Threshold(), nodule.Request(PLACES[place])))
-    nodule.describe(sheet, key, **notes)
+def click(worksheet, place, **annotations):
+    key = run_job(nodule.add_nodule(worksheet, Threshold(), nodule.Request(PLACES[place])))
+    nodule.describe(worksheet, key, **annotations)
     return key
 
 
-def exam(scan, places="A", prior=None, days=None, setting="screening", sign=True, **notes):
+def exam(scan, places="A", prior=None, days=None, setting="screening", sign=True, **annotations):
     """Lists solid nodules, compares with the prior's worksheet, confirms and signs."""
-    sheet = nodule.ScanWorksheet(scan)
+    worksheet = nodule.ScanWorksheet(scan)
     for place in places:
-        click(sheet, place, **{"type": "solid", **notes})
-    nodule.set_setting(sheet, setting)
+        click(worksheet, place, **{"type": "solid", **annotations})
+    nodule.set_setting(worksheet, setting)
     if prior:
-        compare(sheet, prior, days)
-        confirm_all(sheet)
+        compare(worksheet, prior, days)
+        confirm_all(worksheet)
     if sign:
-        nodule.sign(sheet, "Ann")
-    return sheet
+        nodule.sign(worksheet, "Ann")
+    return worksheet
 
 
-def compare(sheet, prior, days, **options):
-    run_job(nodule.compare(sheet, prior, Threshold(), days, **options))
-    return sheet.assessment()
+def compare(worksheet, prior, days, **options):
+    run_job(nodule.compare(worksheet, prior, Threshold(), days, **options))
+    return worksheet.assessment()
 
 
-def category(sheet):
-    return sheet.assessment().conclusions.category
+def category(worksheet):
+    return worksheet.assessment().conclusions.category

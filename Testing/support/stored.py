@@ -74,12 +74,14 @@ def assert_optic_0_5_0(contours):
     assert ([each.name for each in contours.withheld], contours.record.not_shown) == (["Cochlea_R"], ("Cochlea_L",))
 
 
-def assert_amended_0_4_0(study):
+def assert_amended_0_4_0(assessment):
     """The folder and the scene hold the same third round, without its priors."""
-    signed = [(review.name, review.conclusions.category) for review in (*study.superseded, study.review)]
-    assert (signed, study.grounds_changed) == ([("Ann Müller", "4B"), ("Bo", "4X")], False)
-    assert "Resolved: Nodule 2." in study.conclusions.impression
-    for version in (study, study.amendment):
+    signed = [
+        (signature.name, signature.conclusions.category) for signature in (*assessment.superseded, assessment.signature)
+    ]
+    assert (signed, assessment.grounds_changed) == ([("Ann Müller", "4B"), ("Bo", "4X")], False)
+    assert "Resolved: Nodule 2." in assessment.conclusions.impression
+    for version in (assessment, assessment.amendment):
         growing, missed = map(version.timeline, version.entries)
         assert [(each.day, each.mean_diameter_mm, each.category) for each in growing.rounds[:-1]] == [
             (-273, 9.1, "4A"),
@@ -88,15 +90,19 @@ def assert_amended_0_4_0(study):
         assert (missed.name, [each.in_retrospect for each in missed.rounds]) == ("Nodule 3", [True, False, False])
 
 
-def assert_checked_0_5_0(study):
+def assert_checked_0_5_0(assessment):
     """The folder and the scene hold the same nodules. The amendment has its ranges from the stored margins."""
-    assert study.review.name == "Ann Müller"
-    assert [(entry.nodule.doubts, entry.nodule.checked) for entry in study.entries] == [
+    assert assessment.signature.name == "Ann Müller"
+    assert [(finding.nodule.doubts, finding.nodule.checked) for finding in assessment.entries] == [
         ((), False),
         (("tiny",), True),
         (("cut_off",), False),
     ]
-    assert [study.round_of(entry).volume_range_mm3 for entry in study.entries] == [(313, 492), (6, 59), (364, math.inf)]
-    draft, located = study.amendment, study.amendment.entries[0]
+    assert [assessment.round_of(finding).volume_range_mm3 for finding in assessment.entries] == [
+        (313, 492),
+        (6, 59),
+        (364, math.inf),
+    ]
+    draft, located = assessment.amendment, assessment.amendment.entries[0]
     assert (draft.round_of(located).diameter_range_mm, draft.suggested_lobes(located)) == ((8, 10.1), ("LLL", "LUL"))
-    assert (draft.hints(located), study.hints(located)) == (("pleura",), ())
+    assert (draft.hints(located), assessment.hints(located)) == (("pleura",), ())

@@ -90,31 +90,36 @@ def add_commands(commands: Commands) -> None:
     parser.set_defaults(run=_run_demo)
 
 
-def say_study(study: Assessment) -> None:
+def say_study(assessment: Assessment) -> None:
     """Prints each nodule with its doubts and its comparison, the unreviewed candidates, and the sign-off."""
-    for entry in study.entries:
-        kind = TYPES[entry.type].lower() + ("" if entry.notes.type else " (suggested)")
-        print(f"{entry.name}: {summary(replace(entry.nodule, side=entry.side))}, {kind}")
-        lines = [ranges(study, entry) and f"90% range: {ranges(study, entry).replace('³', '3')}."]
+    for finding in assessment.entries:
+        kind = TYPES[finding.type].lower() + ("" if finding.annotations.type else " (suggested)")
+        print(f"{finding.name}: {summary(replace(finding.nodule, side=finding.side))}, {kind}")
+        lines = [ranges(assessment, finding) and f"90% range: {ranges(assessment, finding).replace('³', '3')}."]
         lines += [
-            *alerts(study, entry),
-            suggestions(study, entry),
-            study.comparison(study.link(entry)),
-            study.rule(entry),
+            *alerts(assessment, finding),
+            suggestions(assessment, finding),
+            assessment.comparison(assessment.match(finding)),
+            assessment.rule(finding),
         ]
         for line in filter(None, lines):
             print(f"  {line}")
-    for link in study.gone:
-        print(f"Prior {link.before and link.before.name}: {study.comparison(link)}")
-    for candidate in study.unreviewed:
-        print(candidate_line(study, candidate))
-    if study.candidates:
-        print(search_line(study))
-    if study.unreviewed:
+    for match in assessment.gone:
+        print(f"Prior {match.before and match.before.name}: {assessment.comparison(match)}")
+    for candidate in assessment.unreviewed:
+        print(candidate_line(assessment, candidate))
+    if assessment.candidates:
+        print(search_line(assessment))
+    if assessment.unreviewed:
         print("A candidate is not a finding. Look at each, then give 'ctassist report' --accept or --reject.")
-    if study.is_unread:
+    if assessment.is_unread:
         print(NOT_READ)
-    print(*filter(None, (*study.impression(), study.status(), *study.notices(), study.second_thoughts())), sep="\n")
+    print(
+        *filter(
+            None, (*assessment.impression(), assessment.status(), *assessment.notices(), assessment.second_thoughts())
+        ),
+        sep="\n",
+    )
 
 
 def _diameter(text: str) -> Request:
@@ -137,21 +142,21 @@ def _run_nodule(options: argparse.Namespace) -> int:
     scan = read_input(options)
     with holding_results(folder):
         remarks = refresh_prior(folder) if options.add else []
-        sheet = read_results(folder, scan) if options.add else ScanWorksheet(scan)
+        worksheet = read_results(folder, scan) if options.add else ScanWorksheet(scan)
         if options.add:
-            remarks += sheet.remarks + follow_prior(sheet, folder)
+            remarks += worksheet.remarks + follow_prior(worksheet, folder)
         prior = _open_prior(options) if options.prior else None
         if prior:
-            require_pair(sheet, prior, options.same_patient)
+            require_pair(worksheet, prior, options.same_patient)
         elif not options.add and holds_results(folder / PRIOR) and not is_results_of(folder, scan):
             raise InputError("holds_prior", path=str(folder / PRIOR))
         if options.find:
             progress = ProgressBar("steps") if sys.stdout.isatty() else None
-            run_job(find_in_both(sheet, prior, options.finder_weights, progress))
-        refusals = run_job(add_nodules(sheet, Outliner(options.weights), requests, options.force))
+            run_job(find_in_both(worksheet, prior, options.finder_weights, progress))
+        refusals = run_job(add_nodules(worksheet, Outliner(options.weights), requests, options.force))
         _say_refusals(refusals)
         if options.find or len(refusals) < len(requests):
-            _write(options, sheet, prior, remarks)
+            _write(options, worksheet, prior, remarks)
     return 0 if all(isinstance(error, AlreadyListedError) for error in refusals.values()) else 1
 
 
@@ -166,17 +171,19 @@ def _open_prior(options: argparse.Namespace) -> ScanWorksheet:
     return ScanWorksheet(scan)
 
 
-def _write(options: argparse.Namespace, sheet: ScanWorksheet, prior: ScanWorksheet | None, remarks: list[str]) -> None:
-    folder, searched = options.output, prior if prior and not prior.assessment().review else None
+def _write(
+    options: argparse.Namespace, worksheet: ScanWorksheet, prior: ScanWorksheet | None, remarks: list[str]
+) -> None:
+    folder, searched = options.output, prior if prior and not prior.assessment().signature else None
     remarks += write_results(
         folder,
-        sheet,
+        worksheet,
         source=None if options.add and holds_results(folder) else Source(options.input, options.series),
         prior=searched,
         prior_source=Source(options.prior, options.prior_series) if searched else None,
         is_automatic=not options.add,
     )
-    say_study(sheet.assessment())
+    say_study(worksheet.assessment())
     say_written(folder, written_names(folder), remarks)
     if searched:
         print("\nThe prior:")
@@ -209,8 +216,8 @@ def _run_demo(options: argparse.Namespace) -> int:
     is_own = is_results_of(options.output, scan) or is_results_of(options.output, phantom.chest())
     require_new_results(options.output, overwrite=options.overwrite or is_own)
     print(f"Example: {source}.")
-    sheet, _ = segment_all(scan, [Request(click)])
-    remarks = write_results(options.output, sheet, f"{source}. {NOTICE}")
-    say_study(sheet.assessment())
+    worksheet, _ = segment_all(scan, [Request(click)])
+    remarks = write_results(options.output, worksheet, f"{source}. {NOTICE}")
+    say_study(worksheet.assessment())
     say_written(options.output, written_names(options.output), remarks)
     return 0

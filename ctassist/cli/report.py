@@ -149,55 +149,55 @@ def _run(options: argparse.Namespace) -> int:
     with holding_results(options.results):
         remarks = refresh_prior(options.results)
         is_new = not holds_results(options.results)
-        sheet = _open(scan, options, is_new)
-        for remark in sheet.remarks:
+        worksheet = _open(scan, options, is_new)
+        for remark in worksheet.remarks:
             print(remark)
         if options.prior_results and not compares and holds_results(options.prior_results):
             prior = _read_prior_results(options.prior_results)
             remarks += catch_up(prior, options.prior_results, must=options.reviewed_by is not None)
-            sheet.store_prior(prior)
+            worksheet.store_prior(prior)
         elif not compares:
-            remarks += follow_prior(sheet, options.results, must=options.reviewed_by is not None)
+            remarks += follow_prior(worksheet, options.results, must=options.reviewed_by is not None)
         if options.amend:
-            nodule.amend(sheet)
-        _adopt(sheet, options)
-        _decide(sheet, options)
-        _edit_exam(sheet, options)
-        _edit_nodule(sheet, options)
+            nodule.amend(worksheet)
+        _adopt(worksheet, options)
+        _decide(worksheet, options)
+        _edit_exam(worksheet, options)
+        _edit_nodule(worksheet, options)
         # Comparing may give the nodule its counterpart's number.
         is_answered = options.counterpart or options.in_retrospect
-        answered = key_of(sheet, options.nodule) if is_answered and sheet.records() else None
-        changed_prior = _compare(sheet, options) if compares else None
+        answered = key_of(worksheet, options.nodule) if is_answered and worksheet.records() else None
+        changed_prior = _compare(worksheet, options) if compares else None
         if options.setting:  # In place of the prior's, also if it is none.
-            nodule.set_setting(sheet, _given(options.setting))
-        _answer_proposals(sheet, options, answered)
-        if options.no_nodules and sheet.records():
+            nodule.set_setting(worksheet, _given(options.setting))
+        _answer_proposals(worksheet, options, answered)
+        if options.no_nodules and worksheet.records():
             raise InputError("has_nodules", path=str(options.results))
-        if is_new and not options.no_nodules and _is_blank(sheet):
+        if is_new and not options.no_nodules and _is_blank(worksheet):
             raise InputError("needs_no_nodules", path=str(options.results))
         if options.reviewed_by is not None:
-            _sign(sheet, options)
-        run_job(nodule.locate(sheet))
+            _sign(worksheet, options)
+        run_job(nodule.locate(worksheet))
         source = Source(options.input, options.series) if is_new else None
-        remarks += nodule.write_results(options.results, sheet, source=source, prior=changed_prior)
+        remarks += nodule.write_results(options.results, worksheet, source=source, prior=changed_prior)
     if changed_prior:
         remarks.append(f"The counterparts that were outlined in the prior are in {prior_folder}.")
-    say_study(sheet.assessment())
+    say_study(worksheet.assessment())
     say_written(options.results, written_names(options.results), remarks)
     return 0
 
 
-def _is_blank(sheet: ScanWorksheet) -> bool:
+def _is_blank(worksheet: ScanWorksheet) -> bool:
     """Tells whether this run has started results that list nothing, and so would pass for a normal study."""
-    return last_opened(sheet)[0] is None and not (sheet.records() or sheet.assessment().gone)
+    return last_opened(worksheet)[0] is None and not (worksheet.records() or worksheet.assessment().gone)
 
 
-def _sign(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+def _sign(worksheet: ScanWorksheet, options: argparse.Namespace) -> None:
     """Asks for a missing recommendation, as the panel does. A refusal leaves the folder as it was."""
-    draft = sheet.settle()
-    nodule.sign(sheet, options.reviewed_by, options.organisation)
-    if draft.review is None and sheet.assessment().advice.needs_reader and not options.no_recommendation:
-        reasons = [f"{draft.entry(key).name}: {draft.rule(draft.entry(key))}" for key in draft.without_category]
+    draft = worksheet.settle()
+    nodule.sign(worksheet, options.reviewed_by, options.organisation)
+    if draft.signature is None and worksheet.assessment().advice.needs_reader and not options.no_recommendation:
+        reasons = [f"{draft.finding(key).name}: {draft.rule(draft.finding(key))}" for key in draft.without_category]
         raise InputError("needs_recommendation", reasons=" ".join(reasons) or draft.impression()[-1])
 
 
@@ -235,42 +235,42 @@ def _open(scan: Scan, options: argparse.Namespace, is_new: bool) -> ScanWorkshee
         is_adopting = error.kind == "only_a_seg" and (options.adopt or options.seg)
         if not (is_adopting or (may_start and error.kind in OF_OTHER_SERIES)):
             raise
-    sheet = ScanWorksheet(scan)
+    worksheet = ScanWorksheet(scan)
     if is_adopting:
-        note_opened(sheet, options.results)
-    return sheet
+        note_opened(worksheet, options.results)
+    return worksheet
 
 
-def _adopt(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+def _adopt(worksheet: ScanWorksheet, options: argparse.Namespace) -> None:
     if options.seg:
-        nodule.adopt_seg(sheet, options.seg, options.adopt)
+        nodule.adopt_seg(worksheet, options.seg, options.adopt)
         return
     for name in options.adopt:
-        segs = [] if name in sheet.unlisted else segs_with(name, options.results, sheet.scan)
+        segs = [] if name in worksheet.unlisted else segs_with(name, options.results, worksheet.scan)
         if len(segs) > 1:
             raise InputError("which_seg", name=name)
         if segs:
-            nodule.adopt_seg(sheet, segs[0], [name])
+            nodule.adopt_seg(worksheet, segs[0], [name])
         else:
-            adopt_unlisted(sheet, name)
+            adopt_unlisted(worksheet, name)
 
 
-def _decide(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+def _decide(worksheet: ScanWorksheet, options: argparse.Namespace) -> None:
     numbers = [*set(options.reopen), *set(options.reject), *set(options.accept)]
     for number in numbers:
         if numbers.count(number) > 1:
             raise InputError("two_decisions", number=number)
     for number in options.reopen:
-        nodule.reopen(sheet, number)
+        nodule.reopen(worksheet, number)
     for number in options.reject:
-        nodule.reject(sheet, number)
+        nodule.reject(worksheet, number)
     outliner = nodule.Outliner(options.weights)
     for number in options.accept:
-        key = run_job(nodule.accept(sheet, outliner, number))
-        print(f"Candidate {number} is {sheet.name(key)}.")
+        key = run_job(nodule.accept(worksheet, outliner, number))
+        print(f"Candidate {number} is {worksheet.name(key)}.")
 
 
-def _edit_exam(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
+def _edit_exam(worksheet: ScanWorksheet, options: argparse.Namespace) -> None:
     inputs: dict[str, object] = {}
     for name, choice in (("risk", options.risk), ("sex", options.sex), ("category", options.exam_category)):
         if choice:
@@ -283,32 +283,32 @@ def _edit_exam(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
             inputs[name] = text
     if options.age is not None:
         inputs["age_years"] = options.age or None
-    nodule.describe_exam(sheet, **inputs)
+    nodule.describe_exam(worksheet, **inputs)
 
 
-def _edit_nodule(sheet: ScanWorksheet, options: argparse.Namespace) -> None:
-    notes: dict[str, object] = {}
+def _edit_nodule(worksheet: ScanWorksheet, options: argparse.Namespace) -> None:
+    annotations: dict[str, object] = {}
     for name in ("type", "lobe", "side", "form", "prior_category", "category"):
         if getattr(options, name):
-            notes[name] = _given(getattr(options, name))
+            annotations[name] = _given(getattr(options, name))
     if options.spiculated:
-        notes["spiculated"] = ANSWERS[options.spiculated]
+        annotations["spiculated"] = ANSWERS[options.spiculated]
     if options.benign:
-        notes["benign"] = [feature for feature in BenignFeature if feature in options.benign]
+        annotations["benign"] = [feature for feature in BenignFeature if feature in options.benign]
     if options.comment is not None:
-        notes["comment"] = options.comment
-    if notes:
-        nodule.describe(sheet, key_of(sheet, options.nodule), **notes)
+        annotations["comment"] = options.comment
+    if annotations:
+        nodule.describe(worksheet, key_of(worksheet, options.nodule), **annotations)
     ends_mm = [end for end in (options.start, options.end) if end]
     if options.axis or ends_mm:
-        place_axis(sheet, key_of(sheet, options.nodule), options.axis or "", ends_mm or None)
+        place_axis(worksheet, key_of(worksheet, options.nodule), options.axis or "", ends_mm or None)
     if options.checked:
-        nodule.check_outline(sheet, key_of(sheet, options.nodule), options.checked == "yes")
+        nodule.check_outline(worksheet, key_of(worksheet, options.nodule), options.checked == "yes")
     if options.delete:
-        sheet.remove(key_of(sheet, options.nodule))
+        worksheet.remove(key_of(worksheet, options.nodule))
 
 
-def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet | None:
+def _compare(worksheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet | None:
     """Compares with --prior. Returns the prior if its results lie within these, and have gained a nodule."""
     folder = options.prior_results
     scan = read_scan(options.prior, options.prior_series) if options.prior else _read_prior_results(folder).scan
@@ -330,25 +330,25 @@ def _compare(sheet: ScanWorksheet, options: argparse.Namespace) -> ScanWorksheet
     unreviewed = prior.assessment().unreviewed
     if unreviewed:
         print(f"The prior's unreviewed candidates are not compared: {', '.join(each.name for each in unreviewed)}.")
-    if not folder and compared_nodules(sheet, scan):
+    if not folder and compared_nodules(worksheet, scan):
         raise InputError("needs_prior_results")
     listed = prior.records().keys()
     outliner = nodule.Outliner(options.weights)
-    run_job(nodule.compare(sheet, prior, outliner, options.interval, options.same_patient, read_only=not is_own))
+    run_job(nodule.compare(worksheet, prior, outliner, options.interval, options.same_patient, read_only=not is_own))
     return prior if is_own and prior.records().keys() != listed else None
 
 
-def _answer_proposals(sheet: ScanWorksheet, options: argparse.Namespace, key: str | None) -> None:
+def _answer_proposals(worksheet: ScanWorksheet, options: argparse.Namespace, key: str | None) -> None:
     if options.interval is not None:
-        set_interval(sheet, options.interval)
+        set_interval(worksheet, options.interval)
     if options.in_retrospect:
-        key, outliner = key or key_of(sheet, options.nodule), nodule.Outliner(options.weights)
-        run_job(measure_in_retrospect(sheet, outliner, key, options.at))
+        key, outliner = key or key_of(worksheet, options.nodule), nodule.Outliner(options.weights)
+        run_job(measure_in_retrospect(worksheet, outliner, key, options.at))
     if options.counterpart:
-        key = key or key_of(sheet, options.nodule)
+        key = key or key_of(worksheet, options.nodule)
         if options.counterpart.isdecimal():
-            set_counterpart(sheet, key, prior_key_of(sheet, key, int(options.counterpart)))
+            set_counterpart(worksheet, key, prior_key_of(worksheet, key, int(options.counterpart)))
         else:
-            set_unmatched(sheet, key, options.counterpart)
+            set_unmatched(worksheet, key, options.counterpart)
     if options.confirm:
-        confirm_all(sheet)
+        confirm_all(worksheet)

@@ -88,12 +88,12 @@ def _nodules(
     scored: ScoredCase, case: Case, scan: Scan, settings: Settings, made: Outcome, folder: Path | None
 ) -> tuple[ScoredCase, list[Pictured]]:
     assert case.reference
-    sheet = nodule.read_results(folder, scan) if folder and holds_results(folder) else nodule.ScanWorksheet(scan)
-    scan, search = sheet.scan, sheet.search()
+    worksheet = nodule.read_results(folder, scan) if folder and holds_results(folder) else nodule.ScanWorksheet(scan)
+    scan, search = worksheet.scan, worksheet.search()
     references = scores.nodule_references(case.reference, scan, settings.reference_names)
     marks = scores.distinct(references[0])
     lesions = [mask for mask in marks if _sizes(mask, scan)["long_axis_mm"] >= TINY_MM]
-    pictured = list(_clicks(made, sheet, references))
+    pictured = list(_clicks(made, worksheet, references))
     if made.clicks:
         clicked = {score.reference for score, _ in pictured}
         scored = replace(scored, unclicked=sum(mask_key(lesion) not in clicked for lesion in lesions))
@@ -109,12 +109,12 @@ def _nodules(
 
 
 def _clicks(
-    made: Outcome, sheet: nodule.ScanWorksheet, references: tuple[list[Mask], list[Mask]]
+    made: Outcome, worksheet: nodule.ScanWorksheet, references: tuple[list[Mask], list[Mask]]
 ) -> Iterator[Pictured]:
     """A reference's nodule counts once, by its first click. Two that were outlined as one each count against that."""
-    scan, seen = sheet.scan, set()
+    scan, seen = worksheet.scan, set()
     refusals = {row["name"]: str(row["message"]) for row in made.rows if row.get("outcome") == Status.REFUSED}
-    nodules = {finding.number: finding.nodule for finding in sheet.findings()}
+    nodules = {finding.number: finding.nodule for finding in worksheet.findings()}
     for number, click_mm in enumerate(made.clicks, start=1):
         name = f"Nodule {number}"
         truth, reason = scores.nodule_truth(references, click_mm, scan)

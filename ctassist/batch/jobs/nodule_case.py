@@ -43,21 +43,21 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
         raise InputError("no_clicks")
     names = settings.reference_names
     references = nodule_references(case.reference, scan, names) if case.reference and case.clicks else None
-    sheet, requests = ScanWorksheet(scan), [Request(click) for click in case.clicks]
+    worksheet, requests = ScanWorksheet(scan), [Request(click) for click in case.clicks]
     if settings.find:
-        run_job(find(sheet, settings.finder_weights))
-    refusals = run_job(add_nodules(sheet, Outliner(settings.weights), requests, settings.force))
-    study = sheet.assessment()
-    table = nodule_rows(study)
-    found = {entry.number: (entry, row) for entry, row in zip(study.entries, table, strict=False)}
+        run_job(find(worksheet, settings.finder_weights))
+    refusals = run_job(add_nodules(worksheet, Outliner(settings.weights), requests, settings.force))
+    assessment = worksheet.assessment()
+    table = nodule_rows(assessment)
+    found = {finding.number: (finding, row) for finding, row in zip(assessment.entries, table, strict=False)}
     rows: list[Row] = []
     tiles, remarks = [], []
     for number, click in enumerate(case.clicks, start=1):
         truth, unscored = nodule_truth(references, click, scan) if references else (None, "")
         if number in found:
-            entry, row = found[number]
-            row, mask = {**row, "message": unscored} if unscored else row, entry.nodule.mask
-            tiles.append(np.hstack([tile(entry.nodule, plane, truth) for plane in PLANES]))
+            finding, row = found[number]
+            row, mask = {**row, "message": unscored} if unscored else row, finding.nodule.mask
+            tiles.append(np.hstack([tile(finding.nodule, plane, truth) for plane in PLANES]))
         elif isinstance(refusals[number], AlreadyListedError):
             continue
         else:
@@ -69,20 +69,20 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
     if not found and not settings.find:
         return Outcome(case.id, Status.REFUSED, " ".join(remarks), tuple(rows))
     status = Status.INCOMPLETE if remarks else Status.DONE
-    remarks += [*remarks_on_scores(rows), *safe_remarks(write_results(folder, sheet))]
-    write_picture(folder / OVERLAY, np.vstack([*tiles, *search_pictures(study)]))
-    return Outcome(case.id, status, " ".join(remarks), tuple(rows), _doubts(study))
+    remarks += [*remarks_on_scores(rows), *safe_remarks(write_results(folder, worksheet))]
+    write_picture(folder / OVERLAY, np.vstack([*tiles, *search_pictures(assessment)]))
+    return Outcome(case.id, status, " ".join(remarks), tuple(rows), _doubts(assessment))
 
 
 def measure(folder: Path, scan: Scan) -> Listing:
-    sheet = read_results(folder, scan)
-    if sheet.unlisted:
-        raise InputError("unknown_segment", name=min(sheet.unlisted))
+    worksheet = read_results(folder, scan)
+    if worksheet.unlisted:
+        raise InputError("unknown_segment", name=min(worksheet.unlisted))
     if has_prior_changed(folder):
-        follow_prior(sheet, folder)
-    study = sheet.assessment()
-    rows = nodule_rows(study) or rows_without_nodules(folder)
-    return Listing(rows, _doubts(study), bool(study.candidates), study.second_thoughts())
+        follow_prior(worksheet, folder)
+    assessment = worksheet.assessment()
+    rows = nodule_rows(assessment) or rows_without_nodules(folder)
+    return Listing(rows, _doubts(assessment), bool(assessment.candidates), assessment.second_thoughts())
 
 
 def rows_without_nodules(folder: Path) -> list[Row]:
@@ -90,5 +90,7 @@ def rows_without_nodules(folder: Path) -> list[Row]:
     return [exam_row(read_without_nodules(folder))] if results_state(folder) is ResultsState.REVIEWED else []
 
 
-def _doubts(study: Assessment) -> tuple[str, ...]:
-    return tuple(f"{entry.name}: {NODULE_DOUBTS[doubt]}" for entry in study.entries for doubt in entry.nodule.doubts)
+def _doubts(assessment: Assessment) -> tuple[str, ...]:
+    return tuple(
+        f"{finding.name}: {NODULE_DOUBTS[doubt]}" for finding in assessment.entries for doubt in finding.nodule.doubts
+    )

@@ -74,16 +74,16 @@ class FollowUpTrial:
 
 
 def run_follow_ups(scan: Scan, weights: Path | None) -> list[FollowUpTrial]:
-    sheet, _ = segment_all(scan, [Request(samples.CHEST_CLICK_MM)], False, weights)
+    worksheet, _ = segment_all(scan, [Request(samples.CHEST_CLICK_MM)], False, weights)
     trials = []
     for seed, growth in enumerate(GROWTHS):
         deformation = Deformation(growth, seed)
         prior = deformation.prior(scan)
-        remove_comparison(sheet)
-        run_job(compare(sheet, ScanWorksheet(prior), Outliner(weights), DAYS))
-        confirm_all(sheet)
-        study = sheet.assessment()
-        change = study.change(study.entries[0])
+        remove_comparison(worksheet)
+        run_job(compare(worksheet, ScanWorksheet(prior), Outliner(weights), DAYS))
+        confirm_all(worksheet)
+        assessment = worksheet.assessment()
+        change = assessment.change(assessment.entries[0])
         truth_mm = lung_points(prior, seed)
         places = register(scan, prior, [as_point(p) for p in deformation.to_current(truth_mm)], []).in_prior
         trials.append(FollowUpTrial(growth, change, np.linalg.norm([p.point_mm for p in places] - truth_mm, axis=1)))

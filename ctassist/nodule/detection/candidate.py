@@ -51,7 +51,7 @@ class Detection:
 
     candidates: tuple[Candidate, ...]
     """Best first."""
-    model: str
+    weights: str
     """The name and hash of the weights."""
     threshold: float
     cautions: tuple[SearchCaution, ...] = ()

@@ -39,7 +39,7 @@ def search_chest(
     require_volume(scan.grid)
     require_hounsfield(scan.hu)
     require_unwindowed(scan.hu)
-    model = yield from in_worker(finder_name, weights)
+    weights_name = yield from in_worker(finder_name, weights)
     upright = Reorientation.towards(scan.grid)
     source = Scan(upright.array(scan.hu), upright.grid(scan.grid))
     lungs = yield from in_worker(find_lungs, coarse_scan(source))
@@ -58,7 +58,7 @@ def search_chest(
         SearchCaution.TOO_MANY: len(candidates) > MAX_CANDIDATES,
     }
     cautions = tuple(caution for caution in SearchCaution if applies[caution])
-    return Detection(_listed(candidates), model, threshold, cautions)
+    return Detection(_listed(candidates), weights_name, threshold, cautions)
 
 
 def _listed(candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:

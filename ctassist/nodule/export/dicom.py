@@ -23,7 +23,7 @@ DICOM_NAMES = (SEG_FILE, SR_FILE, KEY_IMAGES)
 
 def write_dicom(
     folder: Path,
-    study: Assessment,
+    assessment: Assessment,
     ct: Scan | Slices,
     segments: Mapping[str, Segment],
     record: Json,
@@ -38,23 +38,25 @@ def write_dicom(
         record: The worksheet's `report_record`, from which the results open again.
         earlier: Reports outside `folder` that this one may replace. Only those of 0.3.0 and before are needed.
     """
-    if study.review and study.review.restored_from:  # New ones would say less than those, under the same signature.
-        raise InputError("exported_before", release=study.review.release)
+    if (
+        assessment.signature and assessment.signature.restored_from
+    ):  # New ones would say less than those, under the same signature.
+        raise InputError("exported_before", release=assessment.signature.release)
     source, remarks, record = SourceSeries.of(ct), [], record | unplaced_masks(ct, segments)
     with replacing_results(folder, DICOM_NAMES) as new:
         try:
-            _write_measurements(new, study, source, segments, record, chain(reports_in(folder), earlier))
+            _write_measurements(new, assessment, source, segments, record, chain(reports_in(folder), earlier))
         except InputError as error:
             if error.kind != "missing_attribute" or (folder / SR_FILE).exists():
                 raise
             remarks.append(f"No DICOM SEG or report: {error}")
-        _write_key_images(new, study, source)
+        _write_key_images(new, assessment, source)
     return remarks
 
 
 def _write_measurements(
     folder: Path,
-    study: Assessment,
+    assessment: Assessment,
     source: SourceSeries,
     segments: Mapping[str, Segment],
     record: Json,
@@ -64,19 +66,21 @@ def _write_measurements(
     from ctassist.nodule.export.structured_report import write_structured_report
 
     # These keep their UIDs, so they say only what was signed, and nothing of later changes to the prior.
-    study = replace(study, amendment=None)
-    tracked = [replace(segments[entry.key], tracking_uid=study.tracking_uid(entry)) for entry in study.entries]
-    seg = write_seg(folder / SEG_FILE, source, tracked, series_of(study, source, Kind.SEG)) if tracked else None
-    series, replaced = series_of(study, source, Kind.SR), predecessors(study, source, earlier)
+    assessment = replace(assessment, amendment=None)
+    tracked = [
+        replace(segments[finding.key], tracking_uid=assessment.tracking_uid(finding)) for finding in assessment.entries
+    ]
+    seg = write_seg(folder / SEG_FILE, source, tracked, series_of(assessment, source, Kind.SEG)) if tracked else None
+    series, replaced = series_of(assessment, source, Kind.SR), predecessors(assessment, source, earlier)
     text = record_text(record, folder / SEG_FILE if seg else None)
-    write_structured_report(folder / SR_FILE, study, source, tracked, seg, series, replaced, text)
+    write_structured_report(folder / SR_FILE, assessment, source, tracked, seg, series, replaced, text)
 
 
-def _write_key_images(folder: Path, study: Assessment, source: SourceSeries) -> None:
+def _write_key_images(folder: Path, assessment: Assessment, source: SourceSeries) -> None:
     from ctassist.io.dicom.secondary_capture import write_captures
 
-    pages, content = list(key_images(study)), hashlib.sha256()
+    pages, content = list(key_images(assessment)), hashlib.sha256()
     for rgb, _ in pages:
         content.update(rgb.tobytes())
     paths = [folder / KEY_IMAGES.replace("*", f"{number + 1:03}") for number in range(len(pages))]
-    write_captures(paths, source, pages, series_of(study, source, Kind.KEY_IMAGES, content.hexdigest()), "CHEST")
+    write_captures(paths, source, pages, series_of(assessment, source, Kind.KEY_IMAGES, content.hexdigest()), "CHEST")

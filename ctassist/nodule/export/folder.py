@@ -50,7 +50,7 @@ from ctassist.scan.segment import Segment
 
 def write_results(
     folder: Path,
-    sheet: ScanWorksheet,
+    worksheet: ScanWorksheet,
     heading: str = NOTICE,
     source: Source | None = None,
     *,
@@ -78,13 +78,13 @@ def write_results(
         with results.changing() as change:
             if prior:
                 change.write(results.prior, _contents(results.prior, prior, NOTICE, prior_source))
-            contents = _contents(results, sheet, heading, source)
+            contents = _contents(results, worksheet, heading, source)
             change.write(results, replace(contents, state=ResultsState.DRAFT) if is_automatic else contents)
-            _update_later(change, results, sheet)
-        note_opened(sheet, results.path)
+            _update_later(change, results, worksheet)
+        note_opened(worksheet, results.path)
         if prior:
             note_opened(prior, results.prior.path)
-        _note_prior(results.path, sheet)
+        _note_prior(results.path, worksheet)
     return change.remarks
 
 
@@ -98,11 +98,11 @@ def refresh_results(folder: Path, scan: Scan) -> list[str]:
     if not holds_results(folder) or results.is_as_written():
         return remarks
     with results.holding():
-        sheet = read_results(folder, scan)
-        if sheet.unlisted or (_had_dicom(results, sheet) and scan.dicom is None):
+        worksheet = read_results(folder, scan)
+        if worksheet.unlisted or (_had_dicom(results, worksheet) and scan.dicom is None):
             return remarks + withdraw_exports(folder)
-        follow_prior(sheet, folder)
-        return remarks + write_results(folder, sheet)
+        follow_prior(worksheet, folder)
+        return remarks + write_results(folder, worksheet)
 
 
 def withdraw_exports(folder: Path) -> list[str]:
@@ -134,30 +134,30 @@ def refresh_prior(folder: Path) -> list[str]:
         return withdraw_exports(prior.path) if error.kind != "damaged_record" else []
 
 
-def _note_prior(folder: Path, sheet: ScanWorksheet) -> None:
+def _note_prior(folder: Path, worksheet: ScanWorksheet) -> None:
     """Notes the folder that the worksheet's prior was read from. Without the prior at hand, an earlier note stays."""
-    prior = sheet.prior()
-    if sheet.exam().comparison is None:
+    prior = worksheet.prior()
+    if worksheet.exam().comparison is None:
         note_prior_results(folder, None)
     elif isinstance(prior, ScanWorksheet):
         note_prior_results(folder, *last_opened(prior))
 
 
-def _update_later(change: FolderChange, results: ResultsFolder, sheet: ScanWorksheet) -> None:
+def _update_later(change: FolderChange, results: ResultsFolder, worksheet: ScanWorksheet) -> None:
     """Writes the results that were compared with these anew, or withdraws their exports if their CT is not at hand."""
     later = results.later
-    if later is None or compared_scan_key(later.path) != sheet.scan.content_key:
+    if later is None or compared_scan_key(later.path) != worksheet.scan.content_key:
         return
     try:
-        later_sheet = read_with_its_ct(later.path)
-        later_sheet.store_prior(sheet)
-        contents = _contents(later, later_sheet, NOTICE, None)
+        later_worksheet = read_with_its_ct(later.path)
+        later_worksheet.store_prior(worksheet)
+        contents = _contents(later, later_worksheet, NOTICE, None)
     except InputError:
         _withdraw(change, later)
         return
     change.write(later, contents)
     change.remarks.append(f"The comparison in {later.path} was brought up to date.")
-    _update_later(change, later, later_sheet)
+    _update_later(change, later, later_worksheet)
 
 
 def _withdraw(change: FolderChange, results: ResultsFolder) -> None:
@@ -166,42 +166,44 @@ def _withdraw(change: FolderChange, results: ResultsFolder) -> None:
         _withdraw(change, results.later)
 
 
-def _contents(results: ResultsFolder, sheet: ScanWorksheet, heading: str, source: Source | None) -> NewResults:
-    if sheet.unlisted:
-        raise InputError("unknown_segment", name=min(sheet.unlisted))
-    opened = opened_key(sheet, results.path)
+def _contents(results: ResultsFolder, worksheet: ScanWorksheet, heading: str, source: Source | None) -> NewResults:
+    if worksheet.unlisted:
+        raise InputError("unknown_segment", name=min(worksheet.unlisted))
+    opened = opened_key(worksheet, results.path)
     results.require_replaceable(opened=opened)
     is_first = opened is None and results.path.is_dir() and not holds_results(results.path)
-    if is_first and unknown_reports(sheet, listing(results.path)[1]):
+    if is_first and unknown_reports(worksheet, listing(results.path)[1]):
         raise InputError("signed_results", path=str(results.path))
-    study, scan, had_dicom = sheet.settle(), sheet.scan, _had_dicom(results, sheet)
+    assessment, scan, had_dicom = worksheet.settle(), worksheet.scan, _had_dicom(results, worksheet)
     if had_dicom and scan.dicom is None:
         raise InputError("needs_its_dicom", path=str(results.path))
 
     def write_files(new: Path) -> list[str]:
-        segments = {entry.key: segment_of(study, entry) for entry in study.entries}
-        labelled = {entry.number: segments[entry.key] for entry in study.entries}
+        segments = {finding.key: segment_of(assessment, finding) for finding in assessment.entries}
+        labelled = {finding.number: segments[finding.key] for finding in assessment.entries}
         write_seg_nrrd(new / MASKS, scan.grid, labelled, list(segments))
-        write_table(new / TABLE, study)
-        write_overlay(new / PICTURE, study, heading)
-        write_report(new / REPORT, study, ReportHeader.of(scan))
-        return _write_dicom(new, results, sheet, segments, required=had_dicom) if scan.dicom else []
+        write_table(new / TABLE, assessment)
+        write_overlay(new / PICTURE, assessment, heading)
+        write_report(new / REPORT, assessment, ReportHeader.of(scan))
+        return _write_dicom(new, results, worksheet, segments, required=had_dicom) if scan.dicom else []
 
-    record = _record(sheet, study)
-    state = state_of(record, {entry.key: (entry.name, entry.nodule.mask) for entry in study.entries}, scan.grid)
+    record = _record(worksheet, assessment)
+    state = state_of(
+        record, {finding.key: (finding.name, finding.nodule.mask) for finding in assessment.entries}, scan.grid
+    )
     return NewResults(record, state, write_files, source, opened, ends_of(scan))
 
 
-def _had_dicom(results: ResultsFolder, sheet: ScanWorksheet) -> bool:
-    return results.scan_key() == sheet.scan.content_key and any(map(results.has_had, DICOM_NAMES))
+def _had_dicom(results: ResultsFolder, worksheet: ScanWorksheet) -> bool:
+    return results.scan_key() == worksheet.scan.content_key and any(map(results.has_had, DICOM_NAMES))
 
 
 def _write_dicom(
-    new: Path, results: ResultsFolder, sheet: ScanWorksheet, segments: dict[str, Segment], required: bool
+    new: Path, results: ResultsFolder, worksheet: ScanWorksheet, segments: dict[str, Segment], required: bool
 ) -> list[str]:
     try:
         return write_dicom(
-            new, sheet.assessment(), sheet.scan, segments, report_record(sheet), reports_in(results.path)
+            new, worksheet.assessment(), worksheet.scan, segments, report_record(worksheet), reports_in(results.path)
         )
     except InputError as error:
         if required or error.kind in ("disk_full", "unwritable", "in_use"):
@@ -209,31 +211,31 @@ def _write_dicom(
         return [f"No DICOM SEG or report: {error}"]
 
 
-def _record(sheet: ScanWorksheet, study: Assessment) -> Json:
+def _record(worksheet: ScanWorksheet, assessment: Assessment) -> Json:
     nodules = {}
-    for entry in study.entries:
-        saved = nodule_to_json(sheet.record(entry.key), sheet.scan.grid)
-        nodules[entry.key] = saved | {"shape_key": entry.nodule.mask.shape_key}
+    for finding in assessment.entries:
+        saved = nodule_to_json(worksheet.record(finding.key), worksheet.scan.grid)
+        nodules[finding.key] = saved | {"shape_key": finding.nodule.mask.shape_key}
     return {
         "format_version": FORMAT_VERSION,
         "release": ctassist.__version__,
-        "scan": sheet.scan.content_key,
-        "last_number": sheet.last_number,
-        "deleted": sheet.deleted,
+        "scan": worksheet.scan.content_key,
+        "last_number": worksheet.last_number,
+        "deleted": worksheet.deleted,
         "nodules": nodules,
-        **exam_to_json(sheet.exam()),
-        **_search(sheet, study),
+        **exam_to_json(worksheet.exam()),
+        **_search(worksheet, assessment),
     }
 
 
-def _search(sheet: ScanWorksheet, study: Assessment) -> Json:
+def _search(worksheet: ScanWorksheet, assessment: Assessment) -> Json:
     """Adds each candidate's state, for other programs. CTAssist works it out from the masks."""
-    search = sheet.search()
-    if search is None or study.candidates is None:
+    search = worksheet.search()
+    if search is None or assessment.candidates is None:
         return {}
-    saved = search_to_json(search, sheet.scan.grid)
-    for own, entry in zip(saved["candidates"], study.candidates.entries, strict=True):
-        own["state"] = entry.state
-        if entry.finding is None:
+    saved = search_to_json(search, worksheet.scan.grid)
+    for own, candidate in zip(saved["candidates"], assessment.candidates.listed, strict=True):
+        own["state"] = candidate.state
+        if candidate.finding is None:
             own |= {"nodule": None, "outlined": False}
     return {"search": saved}

@@ -68,25 +68,25 @@ def worksheet_from_content(
     report: FoundReport, scan: Scan, masks: Sequence[Mask], others: Sequence[FoundReport]
 ) -> ScanWorksheet:
     """`masks` are those of `nodule_groups`, and `others` the reports at hand that this one may amend."""
-    sheet, groups = ScanWorksheet(scan), _by_key(report)
+    worksheet, groups = ScanWorksheet(scan), _by_key(report)
     for (key, group), mask in zip(groups.items(), masks, strict=True):
         if mask.count:
-            _add_nodule(sheet, key, group, mask)
-    sheet.last_number = max([sheet.last_number, *_numbers(report)])
-    sheet.change_exam(setting=_setting(report), inputs=_exam_inputs(report))
+            _add_nodule(worksheet, key, group, mask)
+    worksheet.last_number = max([worksheet.last_number, *_numbers(report)])
+    worksheet.change_exam(setting=_setting(report), inputs=_exam_inputs(report))
     if not report.is_old:
-        sheet.remarks.append(NO_RECORD.format(name=report.name))
-        return sheet
-    sheet.store_search(_unreviewed(report, scan))
-    comparison = comparison_from(sheet, groups)
-    sheet.change_exam(comparison=comparison, superseded=_superseded(report, others))
+        worksheet.remarks.append(NO_RECORD.format(name=report.name))
+        return worksheet
+    worksheet.store_search(_unreviewed(report, scan))
+    comparison = comparison_from(worksheet, groups)
+    worksheet.change_exam(comparison=comparison, superseded=_superseded(report, others))
     rounds = "all but the size in the first and the last" if comparison else "all figures"
-    sheet.remarks.append(LACKS.format(release=report.release, rounds=rounds))
+    worksheet.remarks.append(LACKS.format(release=report.release, rounds=rounds))
     if report.signature and not _agrees_with_itself(report):
-        sheet.remarks.insert(0, CONTRADICTS.format(name=report.name))
+        worksheet.remarks.insert(0, CONTRADICTS.format(name=report.name))
     elif report.signature:
-        _sign(sheet, report, groups)
-    return sheet
+        _sign(worksheet, report, groups)
+    return worksheet
 
 
 def _by_key(report: FoundReport) -> dict[str, Dataset]:
@@ -105,26 +105,29 @@ def _numbers(report: FoundReport) -> list[int]:
     return [number for number in map(number_in, values(report.data, NAME)) if number]
 
 
-def _add_nodule(sheet: ScanWorksheet, key: str, group: Dataset, mask: Mask) -> None:
+def _add_nodule(worksheet: ScanWorksheet, key: str, group: Dataset, mask: Mask) -> None:
     weights = "".join(values(group, HOW)[1:2])
     doubts = tuple(doubt for doubt, words in NODULE_DOUBTS.items() if words in values(group, "doubt"))
-    shape_key, centre_mm = mask.shape_key if weights else "", sheet.scan.near(mask.box).grid.to_ras(central_voxel(mask))
+    shape_key, centre_mm = (
+        mask.shape_key if weights else "",
+        worksheet.scan.near(mask.box).grid.to_ras(central_voxel(mask)),
+    )
     history = History(as_point(centre_mm), None, None, doubts, shape_key, (), shape_key, doubts, weights)
-    record = NoduleRecord(number_in(key), history, _notes(group))
-    sheet.add(key, value(group, NAME), mask, record)
+    record = NoduleRecord(number_in(key), history, _annotations(group))
+    worksheet.add(key, value(group, NAME), mask, record)
     side = SIDES.get(value(group, SIDE))
-    if side and require_finding(sheet, key).side != side:
-        sheet.store_record(key, replace(record, notes=replace(record.notes, side=side)))  # type: ignore[arg-type]
+    if side and require_finding(worksheet, key).side != side:
+        worksheet.store_record(key, replace(record, annotations=replace(record.annotations, side=side)))  # type: ignore[arg-type]
     # The report has the length of an axis that was placed by hand, but not its ends.
     for kind, code in (("long", LONG), ("short", SHORT), ("solid-long", "solid-part")):
-        axis, stated = require_finding(sheet, key).axes.get(kind), value(group, code)
+        axis, stated = require_finding(worksheet, key).axes.get(kind), value(group, code)
         if axis and stated and abs(axis.length_mm - float(stated)) > ROUNDING_MM:
             half_mm = np.subtract(axis.end_mm, axis.start_mm) * float(stated) / axis.length_mm / 2
             with suppress(InputError):
-                place_axis(sheet, key, kind, [axis.middle_mm - half_mm, axis.middle_mm + half_mm])
+                place_axis(worksheet, key, kind, [axis.middle_mm - half_mm, axis.middle_mm + half_mm])
 
 
-def _notes(group: Dataset) -> Annotations:
+def _annotations(group: Dataset) -> Annotations:
     kind, rule, side = value(group, "type"), value(group, "guideline"), SIDES.get(value(group, SIDE), "")
     lobe = LOBES.get(value(group, SITE))
     inputs = NoduleInputs(
@@ -162,16 +165,16 @@ def _unreviewed(report: FoundReport, scan: Scan) -> SearchRecord | None:
     return SearchRecord(f"CTAssist {report.release}", 0, (), tuple(candidates)) if candidates else None
 
 
-def _sign(sheet: ScanWorksheet, report: FoundReport, groups: Mapping[str, Dataset]) -> None:
-    draft, review = sheet.settle(), _review(report)
-    rounds = {entry.key: _with_ranges(draft.round_of(entry), groups[entry.key]) for entry in draft.entries}
-    if not review.uid:  # Those releases reported the axial mean diameter.
+def _sign(worksheet: ScanWorksheet, report: FoundReport, groups: Mapping[str, Dataset]) -> None:
+    draft, signature = worksheet.settle(), _signature(report)
+    rounds = {finding.key: _with_ranges(draft.round_of(finding), groups[finding.key]) for finding in draft.entries}
+    if not signature.uid:  # Those releases reported the axial mean diameter.
         rounds = {key: replace(own, sizes=own.sizes[:1]) for key, own in rounds.items()}
-    review = replace(review, content_key=draft.content_keys()[0], rounds=rounds, follow_up=draft.follow_up)
-    sheet.change_exam(review=review)
-    if not all(key in rounds and _measures_so(draft.entry(key), rounds[key], each) for key, each in groups.items()):
-        amend(sheet)
-        sheet.remarks.insert(0, MEASURES_OTHERWISE.format(name=report.name))
+    signature = replace(signature, content_key=draft.content_keys()[0], rounds=rounds, follow_up=draft.follow_up)
+    worksheet.change_exam(signature=signature)
+    if not all(key in rounds and _measures_so(draft.finding(key), rounds[key], each) for key, each in groups.items()):
+        amend(worksheet)
+        worksheet.remarks.insert(0, MEASURES_OTHERWISE.format(name=report.name))
 
 
 def _with_ranges(measured: Round, group: Dataset) -> Round:
@@ -183,15 +186,15 @@ def _with_ranges(measured: Round, group: Dataset) -> Round:
     return replace(measured, diameter_range_mm=(numbers[0], numbers[1]), volume_range_mm3=(numbers[2], numbers[3]))
 
 
-def _measures_so(entry: Finding, signed: Round, group: Dataset) -> bool:
+def _measures_so(finding: Finding, signed: Round, group: Dataset) -> bool:
     return (
         abs(signed.volume_mm3 - float(value(group, VOLUME))) <= 0.51
-        and abs(entry.nodule.mean_hu - float(value(group, *HU))) <= 0.51
+        and abs(finding.nodule.mean_hu - float(value(group, *HU))) <= 0.51
         and abs(signed.mean_diameter_mm - float(value(group, *MEAN))) <= ROUNDING_MM
     )
 
 
-def _review(report: FoundReport) -> Signature:
+def _signature(report: FoundReport) -> Signature:
     """Gives the signature with its conclusions, which is all that a superseded one needs."""
     verifier = report.data.VerifyingObserverSequence[0]
     name, organisation = verifier.VerifyingObserverName, text_of(verifier, "VerifyingOrganization")
@@ -242,11 +245,11 @@ def _superseded(report: FoundReport, others: Sequence[FoundReport]) -> tuple[Sig
     at_hand = {each.uid: each for each in others if each.is_old and each.signature and _agrees_with_itself(each)}
     name, minute, category = notice.groups("")
     last = Signature(name, "", minute.replace(" ", "T"), "", derived_uid(report.uid), "", Conclusions(category))
-    reviews: list[Signature] = []
+    signatures: list[Signature] = []
     for uids in report.replaces[: max((report.number - 301) // 10, 1)]:
-        unknown = replace(last, name="an earlier reader", conclusions=Conclusions()) if reviews else last
-        reviews.append(_review(at_hand[uids[1]]) if uids[1] in at_hand else replace(unknown, restored_from=uids))
-    return tuple(reversed(reviews))
+        unknown = replace(last, name="an earlier reader", conclusions=Conclusions()) if signatures else last
+        signatures.append(_signature(at_hand[uids[1]]) if uids[1] in at_hand else replace(unknown, restored_from=uids))
+    return tuple(reversed(signatures))
 
 
 def _agrees_with_itself(report: FoundReport) -> bool:

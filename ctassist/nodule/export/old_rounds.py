@@ -22,26 +22,26 @@ DATED = r"(none|[\d.]+)(?: mm)? (?:on (\d{4}-\d\d-\d\d)|(\d+) days earlier)( \(n
 OTHER_SERIES = r"(Whole nodule|Solid part) (.*?) and now"
 
 
-def comparison_from(sheet: ScanWorksheet, groups: Mapping[str, Dataset]) -> ComparisonRecord | None:
+def comparison_from(worksheet: ScanWorksheet, groups: Mapping[str, Dataset]) -> ComparisonRecord | None:
     """Gives the confirmed matches. None unless every nodule has one, and one of them dates the prior scan."""
-    study, earlier = sheet.assessment(), {}
-    statuses = {entry.key: value(groups[entry.key], "comparison") for entry in study.entries}
-    for entry in study.entries:
-        if statuses[entry.key] == MatchStatus.MATCHED:
-            earlier[entry.key] = _earlier_rounds(study.round_of(entry).without_ranges(), groups[entry.key])
+    assessment, earlier = worksheet.assessment(), {}
+    statuses = {finding.key: value(groups[finding.key], "comparison") for finding in assessment.entries}
+    for finding in assessment.entries:
+        if statuses[finding.key] == MatchStatus.MATCHED:
+            earlier[finding.key] = _earlier_rounds(assessment.round_of(finding).without_ranges(), groups[finding.key])
     if not (earlier and all(earlier.values()) and all(statuses.values())):
         return None
     last = max((rounds[-1] for rounds in earlier.values()), key=lambda each: each.day)
     nodules, places = {}, {}
-    for entry in study.entries:
-        centre_mm = entry.nodule.centre_mm
-        places[entry.key] = Counterplace(centre_mm, statuses[entry.key] != MatchStatus.OUTSIDE_PRIOR)
-        if entry.key in earlier:
-            rounds = tuple(replace(each, day=each.day - last.day) for each in earlier[entry.key])
-            uid = entry.notes.tracking_uid
-            nodules[entry.key] = EarlierNodule(entry.name, entry.number, uid, centre_mm, rounds, is_abridged=True)
-    new_numbers = [entry.number for entry in study.entries if entry.key not in nodules]
-    last_number = min([sheet.last_number + 1, *new_numbers]) - 1
+    for finding in assessment.entries:
+        centre_mm = finding.nodule.centre_mm
+        places[finding.key] = Counterplace(centre_mm, statuses[finding.key] != MatchStatus.OUTSIDE_PRIOR)
+        if finding.key in earlier:
+            rounds = tuple(replace(each, day=each.day - last.day) for each in earlier[finding.key])
+            uid = finding.annotations.tracking_uid
+            nodules[finding.key] = EarlierNodule(finding.name, finding.number, uid, centre_mm, rounds, is_abridged=True)
+    new_numbers = [finding.number for finding in assessment.entries if finding.key not in nodules]
+    last_number = min([worksheet.last_number + 1, *new_numbers]) - 1
     comparison = ComparisonRecord("", last.date, -last.day, nodules, last_number, places)
     for key, status in statuses.items():
         comparison = comparison.answering(Match(status, key, key if key in nodules else None), list(statuses))

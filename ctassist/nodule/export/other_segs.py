@@ -36,15 +36,15 @@ def segs_with(name: str, folder: Path, scan: Scan) -> list[Path]:
     return list({seg.uid: seg.path for seg in own or segs}.values())
 
 
-def adopt_seg(sheet: ScanWorksheet, path: str | os.PathLike[str], names: Collection[str] = ()) -> list[str]:
+def adopt_seg(worksheet: ScanWorksheet, path: str | os.PathLike[str], names: Collection[str] = ()) -> list[str]:
     """Lists a DICOM SEG's segments as nodules, or those with these names. Returns their keys.
 
     A fractional segment counts where it is over one half.
     """
-    segments = read_seg(located(path), sheet.scan)
+    segments = read_seg(located(path), worksheet.scan)
     for name in names:
         if name not in (each.name for each in segments):
             raise InputError("no_such_segment", name=name)
     if not segments:
         raise InputError("empty_segment")
-    return [adopt(sheet, each.mask) for each in segments if not names or each.name in names]
+    return [adopt(worksheet, each.mask) for each in segments if not names or each.name in names]

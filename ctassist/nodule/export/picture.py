@@ -35,59 +35,66 @@ def summary(nodule: Nodule) -> str:
     )
 
 
-def write_overlay(path: Path, study: Assessment, heading: str = NOTICE) -> None:
+def write_overlay(path: Path, assessment: Assessment, heading: str = NOTICE) -> None:
     """Writes three planes through each nodule, under its number, and then the search's candidates."""
     parts = [caption([heading], WIDTH)]
-    for entry in study.entries:
-        nodule = replace(entry.nodule, side=entry.side)
-        parts.append(caption([f"Nodule {entry.number}: {summary(nodule)}"], WIDTH))
-        parts.append(caption(text.alerts(study, entry), WIDTH, WARNING))
+    for finding in assessment.entries:
+        nodule = replace(finding.nodule, side=finding.side)
+        parts.append(caption([f"Nodule {finding.number}: {summary(nodule)}"], WIDTH))
+        parts.append(caption(text.alerts(assessment, finding), WIDTH, WARNING))
         parts.append(np.hstack([tile(nodule, plane) for plane in PLANES]))
-    write_picture(path, np.vstack([*parts, *search_pictures(study)]))
+    write_picture(path, np.vstack([*parts, *search_pictures(assessment)]))
 
 
-def search_pictures(study: Assessment) -> list[np.ndarray]:
+def search_pictures(assessment: Assessment) -> list[np.ndarray]:
     """Draws the unreviewed candidates, under what became of the search. Nothing if the CT was not searched."""
-    if study.candidates is None:
+    if assessment.candidates is None:
         return []
-    return [caption([text.search_line(study)], WIDTH), *_candidate_rows(study.unreviewed)]
+    return [caption([text.search_line(assessment)], WIDTH), *_candidate_rows(assessment.unreviewed)]
 
 
-def key_images(study: Assessment) -> Iterator[tuple[np.ndarray, str]]:
+def key_images(assessment: Assessment) -> Iterator[tuple[np.ndarray, str]]:
     """Yields the summary, on as many pages as it needs, a picture for each nodule, and the unreviewed candidates.
 
     Each has its text.
     """
-    described = [text.finding_lines(study, entry) for entry in study.entries]
-    lines = ["LUNG NODULE REPORT", "", "IMPRESSION", *text.impression_lines(study), ""]
-    if study.follow_up:
-        lines += [f"Compared with the {text.prior_scan(study)}.", ""]
-    for finding in described:
-        lines += [" ".join(finding), ""]
-    lines += [text.gone_line(study, link) for link in study.gone]
-    if study.unreviewed:
-        lines += [text.UNREVIEWED_HEADING.upper(), *(text.candidate_line(study, each) for each in study.unreviewed), ""]
-    lines.append(text.method(study))
+    described = [text.finding_lines(assessment, finding) for finding in assessment.entries]
+    lines = ["LUNG NODULE REPORT", "", "IMPRESSION", *text.impression_lines(assessment), ""]
+    if assessment.follow_up:
+        lines += [f"Compared with the {text.prior_scan(assessment)}.", ""]
+    for description in described:
+        lines += [" ".join(description), ""]
+    lines += [text.gone_line(assessment, match) for match in assessment.gone]
+    if assessment.unreviewed:
+        lines += [
+            text.UNREVIEWED_HEADING.upper(),
+            *(text.candidate_line(assessment, each) for each in assessment.unreviewed),
+            "",
+        ]
+    lines.append(text.method(assessment))
     rows = [row for line in lines for row in wrapped(line, WIDTH, KEY_IMAGE_FONT)]
     for first in range(0, len(rows), SUMMARY_ROWS):
         page = caption(rows[first : first + SUMMARY_ROWS], WIDTH, size=KEY_IMAGE_FONT)
         blank = np.zeros((max(SUMMARY_ROWS * line_height(KEY_IMAGE_FONT) - len(page), 0), WIDTH, 3), np.uint8)
-        yield np.vstack([_status(study), page, blank]), "\r\n".join([study.status(), *study.notices(), *lines])
+        yield (
+            np.vstack([_status(assessment), page, blank]),
+            "\r\n".join([assessment.status(), *assessment.notices(), *lines]),
+        )
 
-    for entry, finding in zip(study.entries, described, strict=True):
-        tiles, link = finding_tiles(entry), study.link(entry)
-        if link and link.picture:
-            tiles["Prior scan"] = picture_at(link.picture)
+    for finding, description in zip(assessment.entries, described, strict=True):
+        tiles, match = finding_tiles(finding), assessment.match(finding)
+        if match and match.picture:
+            tiles["Prior scan"] = picture_at(match.picture)
         order = ("Axial", "Coronal", "Sagittal", "Prior scan", "Locator", "Solid part")
         rows_of_tiles = _in_rows([np.vstack([caption([name], TILE), tiles[name]]) for name in order if name in tiles])
-        words = caption([*finding, NOTICE], WIDTH, size=KEY_IMAGE_FONT)
-        yield np.vstack([_status(study), *rows_of_tiles, words]), "\r\n".join(finding)
+        words = caption([*description, NOTICE], WIDTH, size=KEY_IMAGE_FONT)
+        yield np.vstack([_status(assessment), *rows_of_tiles, words]), "\r\n".join(description)
 
-    for first in range(0, len(study.unreviewed), CANDIDATES_ON_A_PAGE):
-        shown = study.unreviewed[first : first + CANDIDATES_ON_A_PAGE]
+    for first in range(0, len(assessment.unreviewed), CANDIDATES_ON_A_PAGE):
+        shown = assessment.unreviewed[first : first + CANDIDATES_ON_A_PAGE]
         heading = caption([text.UNREVIEWED_HEADING.upper()], WIDTH, WARNING, KEY_IMAGE_FONT)
-        lines = [text.UNREVIEWED_HEADING, *(text.candidate_line(study, each) for each in shown)]
-        yield np.vstack([_status(study), heading, *_candidate_rows(shown)]), "\r\n".join(lines)
+        lines = [text.UNREVIEWED_HEADING, *(text.candidate_line(assessment, each) for each in shown)]
+        yield np.vstack([_status(assessment), heading, *_candidate_rows(shown)]), "\r\n".join(lines)
 
 
 def _candidate_rows(candidates: Sequence[ListedCandidate]) -> list[np.ndarray]:
@@ -107,6 +114,6 @@ def _in_rows(tiles: list[np.ndarray]) -> list[np.ndarray]:
     return [np.hstack(tiles[first : first + across]) for first in range(0, len(tiles), across)]
 
 
-def _status(study: Assessment) -> np.ndarray:
-    status = caption([study.status()], WIDTH, WHITE if study.review else WARNING, KEY_IMAGE_FONT)
-    return np.vstack([status, caption(study.notices(), WIDTH, WARNING, KEY_IMAGE_FONT)])
+def _status(assessment: Assessment) -> np.ndarray:
+    status = caption([assessment.status()], WIDTH, WHITE if assessment.signature else WARNING, KEY_IMAGE_FONT)
+    return np.vstack([status, caption(assessment.notices(), WIDTH, WARNING, KEY_IMAGE_FONT)])

@@ -57,25 +57,25 @@ def has_prior_changed(folder: Path) -> bool:
     return False
 
 
-def catch_up(sheet: ScanWorksheet, folder: Path, must: bool = False, later: tuple[Path, ...] = ()) -> list[str]:
+def catch_up(worksheet: ScanWorksheet, folder: Path, must: bool = False, later: tuple[Path, ...] = ()) -> list[str]:
     """Brings a prior's worksheet up to date with the rounds before it, and writes nothing. Returns remarks."""
     remarks = []
     if folder.resolve() not in later and has_prior_changed(folder):
-        remarks = follow_prior(sheet, folder, must, (*later, folder.resolve()))
+        remarks = follow_prior(worksheet, folder, must, (*later, folder.resolve()))
         # It has stored what it needs, and each earlier CT would stay in memory.
-        sheet.store_prior(None)
-    if sheet.assessment().grounds_changed:
+        worksheet.store_prior(None)
+    if worksheet.assessment().grounds_changed:
         remarks.append(f"The grounds of the report in {folder} have changed. Its category counts until it is amended.")
     return remarks
 
 
-def follow_prior(sheet: ScanWorksheet, folder: Path, must: bool = False, later: tuple[Path, ...] = ()) -> list[str]:
+def follow_prior(worksheet: ScanWorksheet, folder: Path, must: bool = False, later: tuple[Path, ...] = ()) -> list[str]:
     """Lets a worksheet's comparison take in changes to any earlier round's results. Returns a remark if it cannot.
 
     With `must`, results that are known to have changed and cannot be opened are refused instead. `later` are the
     folders that are asking, so that two which name each other as prior do not ask for ever.
     """
-    if sheet.exam().comparison is None:
+    if worksheet.exam().comparison is None:
         return []
     path, has_changed = results_folder(folder).prior.path, False
     try:
@@ -88,8 +88,8 @@ def follow_prior(sheet: ScanWorksheet, folder: Path, must: bool = False, later: 
                 return []
         prior = read_with_its_ct(path)
         remarks = catch_up(prior, path, must, later)
-        sheet.store_prior(prior)
-        sheet.settle()
+        worksheet.store_prior(prior)
+        worksheet.settle()
     except InputError as error:
         if error.kind == "prior_results_changed":
             raise

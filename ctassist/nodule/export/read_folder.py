@@ -50,18 +50,18 @@ def results_folder(folder: Path) -> ResultsFolder:
     return ResultsFolder(Path(folder), LAYOUT)
 
 
-def note_opened(sheet: ScanWorksheet, folder: Path, key: str | None = None) -> None:
+def note_opened(worksheet: ScanWorksheet, folder: Path, key: str | None = None) -> None:
     """Lets a worksheet replace a folder's results as long as those have this key, by default their present one."""
-    _opened.setdefault(sheet, {})[folder.resolve()] = key or results_folder(folder).key()
+    _opened.setdefault(worksheet, {})[folder.resolve()] = key or results_folder(folder).key()
 
 
-def opened_key(sheet: ScanWorksheet, folder: Path) -> str | None:
-    return _opened.get(sheet, {}).get(folder.resolve())
+def opened_key(worksheet: ScanWorksheet, folder: Path) -> str | None:
+    return _opened.get(worksheet, {}).get(folder.resolve())
 
 
-def last_opened(sheet: ScanWorksheet) -> tuple[Path | None, str | None]:
+def last_opened(worksheet: ScanWorksheet) -> tuple[Path | None, str | None]:
     """Gives the folder that a worksheet was last read from or written to, and its key then."""
-    return next(reversed(_opened.get(sheet, {}).items()), (None, None))
+    return next(reversed(_opened.get(worksheet, {}).items()), (None, None))
 
 
 def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
@@ -72,31 +72,31 @@ def read_results(folder: Path, scan: Scan) -> ScanWorksheet:
     """
     results = results_folder(folder)
     if holds_only_dicom(folder):
-        sheet = restore_results(scan, dicom_files_in(folder), str(folder))
-        note_opened(sheet, results.path)
-        return sheet
+        worksheet = restore_results(scan, dicom_files_in(folder), str(folder))
+        note_opened(worksheet, results.path)
+        return worksheet
     with results.refusing_damage():
         folder_key, scan = results.key(), scan.with_key(results.scan_key())
         saved, segments = _contents(folder, scan.grid)
         if saved["scan"] not in (None, scan.content_key):
             raise InputError("other_ct", path=str(folder))
-        sheet = ScanWorksheet(scan)
+        worksheet = ScanWorksheet(scan)
         for key, record in _records(saved, scan.grid).items():
             if key in segments:
                 segment = segments.pop(key)
-                sheet.add(key, segment.name, segment.mask, record)
-        sheet.last_number = max(sheet.last_number, saved["last_number"])
-        sheet.deleted = saved.get("deleted", 0) + len(saved["nodules"]) - len(sheet.records())
-        sheet.unlisted = {segment.name: segment.mask for segment in segments.values()}
-        sheet.store_search(_search(saved, scan.grid))
+                worksheet.add(key, segment.name, segment.mask, record)
+        worksheet.last_number = max(worksheet.last_number, saved["last_number"])
+        worksheet.deleted = saved.get("deleted", 0) + len(saved["nodules"]) - len(worksheet.records())
+        worksheet.unlisted = {segment.name: segment.mask for segment in segments.values()}
+        worksheet.store_search(_search(saved, scan.grid))
         # It comes last, since a signature covers all the rest.
-        sheet.store_exam(exam_from_json(saved))
+        worksheet.store_exam(exam_from_json(saved))
         if saved["scan"] is None:
-            _require_same_attenuation(folder, sheet)
-        sheet.assessment()
-    sheet.remarks += unknown_reports(sheet, listing(results.path)[1])
-    note_opened(sheet, folder, folder_key)
-    return sheet
+            _require_same_attenuation(folder, worksheet)
+        worksheet.assessment()
+    worksheet.remarks += unknown_reports(worksheet, listing(results.path)[1])
+    note_opened(worksheet, folder, folder_key)
+    return worksheet
 
 
 def read_with_its_ct(folder: Path) -> ScanWorksheet:
@@ -145,7 +145,7 @@ def results_state(folder: Path) -> ResultsState:
 def state_of(saved: Json, segments: Mapping[str, tuple[str, Mask]], grid: Grid) -> ResultsState:
     """Tells from a record, and each nodule's name and mask, whether a person has worked on them."""
     exam, search = exam_from_json(saved), _search(saved, grid)
-    if exam.review:
+    if exam.signature:
         return ResultsState.REVIEWED
     untouched = all(_is_untouched(record, *segments[key]) for key, record in _records(saved, grid).items())
     has_decisions = search is not None and search.has_decisions
@@ -180,8 +180,8 @@ def read_without_nodules(folder: Path) -> Assessment:
         saved, _ = _contents(folder, _grid(folder))
         exam, search, candidates = exam_from_json(saved), _search(saved, _grid(folder)), None
         if search:
-            entries = [ListedCandidate.of(record, Place(record.centre_mm), ()) for record in search.candidates]
-            candidates = CandidateList(search.model, search.cautions, tuple(entries))
+            listed = [ListedCandidate.of(record, Place(record.centre_mm), ()) for record in search.candidates]
+            candidates = CandidateList(search.weights, search.cautions, tuple(listed))
         return assess(StudyInfo(), (), candidates, exam)
 
 
@@ -217,7 +217,7 @@ def _records(saved: Json, grid: Grid) -> dict[str, NoduleRecord]:
 
 
 def _is_untouched(record: NoduleRecord, name: str, mask: Mask) -> bool:
-    is_blank = record.notes == Annotations(tracking_uid=record.notes.tracking_uid) and not record.dragged
+    is_blank = record.annotations == Annotations(tracking_uid=record.annotations.tracking_uid) and not record.dragged
     is_as_outlined = not (record.history.is_edited(mask) or record.history.is_checked(mask))
     return is_blank and is_as_outlined and name == f"Nodule {record.number}"
 
@@ -247,13 +247,13 @@ def _from_table(folder: Path, segments: dict[str, LabelledMask], grid: Grid) -> 
     return saved | exam_to_json(ExamRecord())
 
 
-def _require_same_attenuation(folder: Path, sheet: ScanWorksheet) -> None:
+def _require_same_attenuation(folder: Path, worksheet: ScanWorksheet) -> None:
     """Checks the CT of a 0.1.0 folder, which has no hash of it, against the attenuation in its table."""
     mean_hu = {row["name"].replace(" ", "_"): float(row["mean_hu"]) for row in _rows(folder)}
-    findings = sheet.findings()
+    findings = worksheet.findings()
     unedited = [finding for finding in findings if not finding.nodule.edited]
     differs = any(abs(finding.nodule.mean_hu - mean_hu[finding.key]) > 1 for finding in unedited)
-    if differs or not findings or not sheet.scan.grid.contains(sheet.scan.grid.to_index(_corners_mm(folder))):
+    if differs or not findings or not worksheet.scan.grid.contains(worksheet.scan.grid.to_index(_corners_mm(folder))):
         raise InputError("other_ct", path=str(folder))
 
 

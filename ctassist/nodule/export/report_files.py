@@ -96,14 +96,14 @@ class FoundReport(Instance):
     def release(self) -> str:
         return _release(self.data)
 
-    def is_of(self, review: Signature) -> bool:
-        if self.record and self.record["review"] and review.uid:
-            return bool(self.record["review"]["uid"] == review.uid)
-        return self.uid in review.restored_from or self.time.isoformat() == review.time
+    def is_of(self, signature: Signature) -> bool:
+        if self.record and self.record["review"] and signature.uid:
+            return bool(self.record["review"]["uid"] == signature.uid)
+        return self.uid in signature.restored_from or self.time.isoformat() == signature.time
 
     def follows(self, other: "FoundReport") -> bool:
         """The first releases named no predecessor, so only the time tells what replaced a report of theirs."""
-        amended = [review["uid"] for review in self.record["superseded"]] if self.record else []
+        amended = [signature["uid"] for signature in self.record["superseded"]] if self.record else []
         if other.signature in amended or other.uid in (uid for _, uid in self.replaces):
             return True
         return other.release in WITHOUT_PREDECESSORS and other.time < self.time

@@ -18,18 +18,18 @@ from ctassist.scan import Mask, Scan, Slices
 from ctassist.scan.segment import Segment
 
 
-def report_record(sheet: Worksheet) -> Json:
+def report_record(worksheet: Worksheet) -> Json:
     """Gives all that a worksheet stores besides its masks, less what can change under one signature."""
-    study, grid, search = sheet.settle(), sheet.ct.grid, sheet.search()
+    assessment, grid, search = worksheet.settle(), worksheet.ct.grid, worksheet.search()
     nodules = {}
-    for entry in study.entries:
-        record = replace(sheet.record(entry.key), location=Location())
-        nodules[entry.key] = {"name": entry.name, **records.nodule_to_json(record, grid)}
-    exam = _as_signed(sheet.exam()) if study.grounds_changed else sheet.exam()
+    for finding in assessment.entries:
+        record = replace(worksheet.record(finding.key), location=Location())
+        nodules[finding.key] = {"name": finding.name, **records.nodule_to_json(record, grid)}
+    exam = _as_signed(worksheet.exam()) if assessment.grounds_changed else worksheet.exam()
     return {
         "format_version": records.FORMAT_VERSION,
         "shape": grid.shape,
-        "last_number": sheet.next_number() - 1,
+        "last_number": worksheet.next_number() - 1,
         "nodules": nodules,
         **_without_pictures(records.exam_to_json(exam)),
         "search": search and records.search_to_json(search, grid),
@@ -51,23 +51,23 @@ def record_text(record: Json, seg: Path | None) -> str:
 
 def worksheet_from(record: Json, scan: Scan, masks: Mapping[str, Mask]) -> ScanWorksheet:
     """Puts a record and the masks, by key, together. A signature that does not fit them is superseded."""
-    sheet = ScanWorksheet(scan)
+    worksheet = ScanWorksheet(scan)
     for key, own in record["nodules"].items():
         if masks[key].count:
-            sheet.add(key, own["name"], masks[key], records.nodule_from_json(own, scan.grid))
-    sheet.last_number = max(sheet.last_number, record["last_number"])
-    sheet.store_search(record["search"] and records.search_from_json(record["search"], scan.grid))
-    sheet.store_exam(records.exam_from_json(record))
-    return sheet
+            worksheet.add(key, own["name"], masks[key], records.nodule_from_json(own, scan.grid))
+    worksheet.last_number = max(worksheet.last_number, record["last_number"])
+    worksheet.store_search(record["search"] and records.search_from_json(record["search"], scan.grid))
+    worksheet.store_exam(records.exam_from_json(record))
+    return worksheet
 
 
 def _as_signed(exam: ExamRecord) -> ExamRecord:
     """Puts the prior's nodules back as the reader saw them."""
-    if not (exam.comparison and exam.review and exam.review.follow_up):
+    if not (exam.comparison and exam.signature and exam.signature.follow_up):
         return exam
-    signed = exam.review.follow_up
+    signed = exam.signature.follow_up
     nodules = {
-        link.prior: link.before for link in signed.links if link.prior and link.before and not link.in_retrospect
+        match.prior: match.before for match in signed.links if match.prior and match.before and not match.in_retrospect
     }
     return replace(exam, comparison=replace(exam.comparison, nodules=nodules, last_number=signed.last_number))
 

@@ -69,11 +69,11 @@ def restore_results(scan: Scan, files: Iterable[str | os.PathLike[str]], place: 
         raise InputError("missing_seg", name=report.name, number=report.number - 1)
     with parsing(report.path):
         if report.record:
-            sheet = _from_record(scan, report, report.record, copies)
+            worksheet = _from_record(scan, report, report.record, copies)
         else:
-            sheet = _from_content(scan, report, copies, reports)
-    sheet.remarks[:0] = remarks
-    return sheet
+            worksheet = _from_content(scan, report, copies, reports)
+    worksheet.remarks[:0] = remarks
+    return worksheet
 
 
 def folder_with_report(scan: Scan, *folders: Path) -> Path | None:
@@ -84,19 +84,19 @@ def folder_with_report(scan: Scan, *folders: Path) -> Path | None:
     return None
 
 
-def unknown_reports(sheet: ScanWorksheet, files: Collection[Path]) -> list[str]:
+def unknown_reports(worksheet: ScanWorksheet, files: Collection[Path]) -> list[str]:
     """Remarks on signed reports of a worksheet's CT that lie in its results folder, and that it does not know."""
-    if sheet.scan.dicom is None:
+    if worksheet.scan.dicom is None:
         return []
-    exam, series_uid, remarks = sheet.exam(), series_uid_of(sheet.scan), []
-    reviews = [*exam.superseded, *filter(None, [exam.review])]
+    exam, series_uid, remarks = worksheet.exam(), series_uid_of(worksheet.scan), []
+    signatures = [*exam.superseded, *filter(None, [exam.signature])]
     for file in files:
         try:
             reports = read_reports([file])
         except InputError:
             continue
         for report in reports:
-            if report.signature and series_uid in report.ct_series and not any(map(report.is_of, reviews)):
+            if report.signature and series_uid in report.ct_series and not any(map(report.is_of, signatures)):
                 remarks.append(UNKNOWN_REPORT.format(name=report.name))
     return remarks
 
@@ -136,22 +136,22 @@ def _from_record(scan: Scan, report: FoundReport, record: Json, segs: list[Insta
     else:
         found, others = _masks((intact or segs)[:1], scan, len(keys))
         masks = dict(zip(keys, found, strict=True))
-    sheet = worksheet_from(record, scan, masks)
-    sheet.unlisted = others
-    if record["review"] and not problems and sheet.assessment().review is None:
+    worksheet = worksheet_from(record, scan, masks)
+    worksheet.unlisted = others
+    if record["review"] and not problems and worksheet.assessment().signature is None:
         problems.append(OTHER_VOXELS)
     if problems:
-        amend(sheet)
-        sheet.remarks.append(" ".join([*problems, NOT_SIGNED] if record["review"] else problems))
-    return sheet
+        amend(worksheet)
+        worksheet.remarks.append(" ".join([*problems, NOT_SIGNED] if record["review"] else problems))
+    return worksheet
 
 
 def _from_content(scan: Scan, report: FoundReport, segs: list[Instance], reports: list[FoundReport]) -> ScanWorksheet:
     scan = _form_of(scan, None)
     masks, others = _masks(segs[:1], scan, len(old_reports.nodule_groups(report)))
-    sheet = old_reports.worksheet_from_content(report, scan, masks, reports)
-    sheet.unlisted = others
-    return sheet
+    worksheet = old_reports.worksheet_from_content(report, scan, masks, reports)
+    worksheet.unlisted = others
+    return worksheet
 
 
 def _form_of(scan: Scan, resampled_key: str | None) -> Scan:

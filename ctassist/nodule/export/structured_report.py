@@ -48,7 +48,7 @@ LUNG_RADS_IDS = {
 
 def write_structured_report(
     path: Path,
-    study: Assessment,
+    assessment: Assessment,
     source: SourceSeries,
     segments: Sequence[Segment],
     seg: Dataset | None,
@@ -57,22 +57,26 @@ def write_structured_report(
     record: str,
 ) -> None:
     """Writes the report. `segments` are the findings', in order, and `seg` is the Segmentation that holds them."""
-    review = study.review
-    verifier = sr.Verifier(review.name, review.organisation, datetime.fromisoformat(review.time)) if review else None
+    signature = assessment.signature
+    verifier = (
+        sr.Verifier(signature.name, signature.organisation, datetime.fromisoformat(signature.time))
+        if signature
+        else None
+    )
     with quietly():
-        groups = [_no_nodules(source)] if seg is None else _groups(study, segments, seg)
-        report = sr.ReportContent(groups, _exam(study), verifier, predecessors, record)
+        groups = [_no_nodules(source)] if seg is None else _groups(assessment, segments, seg)
+        report = sr.ReportContent(groups, _exam(assessment), verifier, predecessors, record)
     sr.write_report(path, source, seg, report, series)
 
 
-def _groups(study: Assessment, segments: Sequence[Segment], seg: Dataset) -> Sequence[sr.Group]:
-    groups, columns = [], _measurements(study, study.entries[0])
-    for number, (entry, segment) in enumerate(zip(study.entries, segments, strict=True), start=1):
-        terms, nodule = segment.terminology, entry.nodule
+def _groups(assessment: Assessment, segments: Sequence[Segment], seg: Dataset) -> Sequence[sr.Group]:
+    groups, columns = [], _measurements(assessment, assessment.entries[0])
+    for number, (finding, segment) in enumerate(zip(assessment.entries, segments, strict=True), start=1):
+        terms, nodule = segment.terminology, finding.nodule
         how = ["Drawn by hand" if nodule.by_hand else "Semi-automatic", nodule.weights]
-        in_columns, further = _split(_measurements(study, entry), columns)
+        in_columns, further = _split(_measurements(assessment, finding), columns)
         group = highdicom.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-            TrackingIdentifier(study.tracking_uid(entry), label(entry.name)),
+            TrackingIdentifier(assessment.tracking_uid(finding), label(finding.name)),
             referenced_segment=sr.referenced_segment(seg, number),
             finding_type=terms.type,
             finding_sites=[highdicom.sr.FindingSite(terms.region or LUNG, terms.region_modifier)],
@@ -82,7 +86,7 @@ def _groups(study: Assessment, segments: Sequence[Segment], seg: Dataset) -> Seq
         if further:
             figures = [figure for (figure,) in further]
             group[0].ContentSequence.append(sr.container(private("further", "Further measurements"), figures))
-        group[0].ContentSequence.extend([*_evaluations(study, entry), *_remarks(study, entry)])
+        group[0].ContentSequence.extend([*_evaluations(assessment, finding), *_remarks(assessment, finding)])
         groups.append(group)
     return groups
 
@@ -96,24 +100,24 @@ def _no_nodules(source: SourceSeries) -> sr.Group:
     )
 
 
-def _exam(study: Assessment) -> list[ContentItem]:
+def _exam(assessment: Assessment) -> list[ContentItem]:
     """Only a nodule with a segment is a measurement group: Slicer pairs groups with segments, in order."""
-    due = study.conclusions.due
+    due = assessment.conclusions.due
     return [
-        *_category(study.conclusions.category),
+        *_category(assessment.conclusions.category),
         *_texts(
-            (codes.DCM.Addendum, "\n".join(study.notices())),
-            (codes.DCM.Impression, "\n".join(text.impression_lines(study))),
-            (codes.DCM.Recommendation, study.conclusions.recommendation),
-            *((UNREVIEWED, text.candidate_line(study, candidate)) for candidate in study.unreviewed),
+            (codes.DCM.Addendum, "\n".join(assessment.notices())),
+            (codes.DCM.Impression, "\n".join(text.impression_lines(assessment))),
+            (codes.DCM.Recommendation, assessment.conclusions.recommendation),
+            *((UNREVIEWED, text.candidate_line(assessment, candidate)) for candidate in assessment.unreviewed),
         ),
         *([sr.day(codes.DCM.RecommendedFollowUpDate, date.fromisoformat(due))] if due else []),
-        *(_gone(study, link) for link in study.gone if link.confirmed),
+        *(_gone(assessment, match) for match in assessment.gone if match.confirmed),
     ]
 
 
-def _measurements(study: Assessment, entry: Finding) -> list[Measurement]:
-    nodule, now, change = entry.nodule, study.round_of(entry), study.change(entry)
+def _measurements(assessment: Assessment, finding: Finding) -> list[Measurement]:
+    nodule, now, change = finding.nodule, assessment.round_of(finding), assessment.change(finding)
     method = codes.DCM.SumOfSegmentedVoxelMethodForVolume
     found = [Measurement(codes.SCT.Volume, round(now.volume_mm3), MM3, method=method)]
     figures: list[tuple[Code, float | None, int | None, Code]] = [
@@ -128,7 +132,7 @@ def _measurements(study: Assessment, entry: Finding) -> list[Measurement]:
             (private("volume-change", "Change in volume"), change.volume_percent, None, PERCENT),
             (private("doubling-time", "Volume doubling time"), change.doubling_days, None, DAYS),
         ]
-    figures.append((private("solid-part", "Long axis of the solid part"), entry.solid_part_mm, 1, MM))
+    figures.append((private("solid-part", "Long axis of the solid part"), finding.solid_part_mm, 1, MM))
     if change:
         figures.append((private("solid-change", "Change in the solid part"), change.solid_mm, 1, MM))
     for name, value, places, unit in figures:
@@ -148,40 +152,40 @@ def _split(measurements: list[Measurement], columns: list[Measurement]) -> tuple
     return measurements, []
 
 
-def _evaluations(study: Assessment, entry: Finding) -> list[ContentItem]:
-    notes, link = entry.notes, study.link(entry)
-    items = [sr.code(private("marked-as", "Marked as"), private(mark, BENIGN[mark])) for mark in notes.benign]
-    name = private("type", "Nodule type") if notes.type else private("suggested-type", "Suggested nodule type")
-    items.append(sr.code(name, TYPES[entry.type]))
-    if notes.inputs.spiculated:
+def _evaluations(assessment: Assessment, finding: Finding) -> list[ContentItem]:
+    annotations, match = finding.annotations, assessment.match(finding)
+    items = [sr.code(private("marked-as", "Marked as"), private(mark, BENIGN[mark])) for mark in annotations.benign]
+    name = private("type", "Nodule type") if annotations.type else private("suggested-type", "Suggested nodule type")
+    items.append(sr.code(name, TYPES[finding.type]))
+    if annotations.inputs.spiculated:
         items.append(sr.code(codes.DCM.BorderShape, codes.DCM.Spiculated))
-    if link and link.confirmed:
-        items.append(_comparison(link))
-    return items + _category(study.conclusions.nodules[entry.key].category)
+    if match and match.confirmed:
+        items.append(_comparison(match))
+    return items + _category(assessment.conclusions.nodules[finding.key].category)
 
 
-def _remarks(study: Assessment, entry: Finding) -> list[ContentItem]:
-    plane = study.round_of(entry).size.plane
+def _remarks(assessment: Assessment, finding: Finding) -> list[ContentItem]:
+    plane = assessment.round_of(finding).size.plane
     return _texts(
         (private("plane", "Plane of the average diameter"), "" if plane == "axial" else plane),
-        (private("range", "90% range of diameter and volume"), text.ranges(study, entry)),
-        (private("size-band", "Size band"), study.size_band(entry)),
-        (private("guideline", "Guideline"), study.rule(entry)),
-        (private("change", "Change"), text.course(study, entry)),
-        *((private("doubt", "Doubtful"), doubt) for doubt in text.doubts(study, entry)),
-        (codes.DCM.Comment, entry.notes.comment),
+        (private("range", "90% range of diameter and volume"), text.ranges(assessment, finding)),
+        (private("size-band", "Size band"), assessment.size_band(finding)),
+        (private("guideline", "Guideline"), assessment.rule(finding)),
+        (private("change", "Change"), text.course(assessment, finding)),
+        *((private("doubt", "Doubtful"), doubt) for doubt in text.doubts(assessment, finding)),
+        (codes.DCM.Comment, finding.annotations.comment),
     )
 
 
-def _gone(study: Assessment, link: Match) -> ContentItem:
+def _gone(assessment: Assessment, match: Match) -> ContentItem:
     """Lists a prior nodule that has no counterpart, under its tracking UID."""
-    assert link.before
-    tracking = TrackingIdentifier(study.gone_uid(link), label(f"Prior {link.before.name}"))
-    return sr.container(private("prior-nodule", "Prior nodule without a counterpart"), [*tracking, _comparison(link)])
+    assert match.before
+    tracking = TrackingIdentifier(assessment.gone_uid(match), label(f"Prior {match.before.name}"))
+    return sr.container(private("prior-nodule", "Prior nodule without a counterpart"), [*tracking, _comparison(match)])
 
 
-def _comparison(link: Match) -> ContentItem:
-    return sr.code(private("comparison", "Against the prior scan"), private(link.status, STATUSES[link.status]))
+def _comparison(match: Match) -> ContentItem:
+    return sr.code(private("comparison", "Against the prior scan"), private(match.status, STATUSES[match.status]))
 
 
 def _category(category: str) -> list[ContentItem]:

@@ -45,16 +45,16 @@ def nodule_segment(
     return Segment(name, colour, terminology, mask, algorithm, weights, unreviewed=unreviewed)
 
 
-def segment_of(study: Assessment, entry: Finding) -> Segment:
+def segment_of(assessment: Assessment, finding: Finding) -> Segment:
     """Makes a finding's segment, as every export holds it."""
-    nodule = entry.nodule
+    nodule = finding.nodule
     return nodule_segment(
-        entry.name,
-        entry.number,
+        finding.name,
+        finding.number,
         nodule.mask,
-        entry.side,
-        entry.notes.lobe,
+        finding.side,
+        finding.annotations.lobe,
         weights=nodule.weights,
         by_hand=nodule.by_hand,
-        unreviewed=not (nodule.edited or nodule.by_hand or study.review),
+        unreviewed=not (nodule.edited or nodule.by_hand or assessment.signature),
     )

@@ -24,68 +24,73 @@ UNREVIEWED_CANDIDATE = "unreviewed candidate"
 """The `status` of a candidate's row."""
 
 
-def write_table(path: Path, study: Assessment) -> None:
-    write_csv(path, nodule_rows(study), COLUMNS)
+def write_table(path: Path, assessment: Assessment) -> None:
+    write_csv(path, nodule_rows(assessment), COLUMNS)
 
 
-def nodule_rows(study: Assessment) -> list[Row]:
+def nodule_rows(assessment: Assessment) -> list[Row]:
     """Makes a row for each nodule, each of the prior scan that has no counterpart, and each unreviewed candidate.
 
     A search that leaves no row gets one without a name until it is signed, as an empty table would say "no nodules".
     """
     rows: list[Row] = []
-    state, exam = _state(study), {**_exam_advice(study), **_searched(study)}
-    for entry in study.entries:
-        own = {**_measured(entry), **_described(study, entry), **_ranges(study, entry), **_compared(study, entry)}
-        rows.append({**own, **state, **_advised(study, entry), **exam})
-    for link in study.gone:
-        assert link.before
-        own = {"name": f"Prior {link.before.name}", "tracking_uid": study.gone_uid(link), **_linked(link)}
+    state, exam = _state(assessment), {**_exam_advice(assessment), **_searched(assessment)}
+    for finding in assessment.entries:
+        own = {
+            **_measured(finding),
+            **_described(assessment, finding),
+            **_ranges(assessment, finding),
+            **_compared(assessment, finding),
+        }
+        rows.append({**own, **state, **_advised(assessment, finding), **exam})
+    for match in assessment.gone:
+        assert match.before
+        own = {"name": f"Prior {match.before.name}", "tracking_uid": assessment.gone_uid(match), **_matched(match)}
         rows.append({**own, **state, **exam})
-    for candidate in study.unreviewed:
-        rows.append({**_proposed(study, candidate), **_searched(study)})
-    if study.is_unread and not rows:
+    for candidate in assessment.unreviewed:
+        rows.append({**_proposed(assessment, candidate), **_searched(assessment)})
+    if assessment.is_unread and not rows:
         rows.append({**state, **exam})
     return rows
 
 
-def exam_row(study: Assessment) -> Row:
+def exam_row(assessment: Assessment) -> Row:
     """Gives the columns that all of a study's rows share."""
-    return {**_state(study), **_exam_advice(study), **_searched(study)}
+    return {**_state(assessment), **_exam_advice(assessment), **_searched(assessment)}
 
 
-def _searched(study: Assessment) -> Row:
-    if study.candidates is None:
+def _searched(assessment: Assessment) -> Row:
+    if assessment.candidates is None:
         return {}
-    return {"unreviewed_candidates": len(study.unreviewed), "search": text.search_line(study)}
+    return {"unreviewed_candidates": len(assessment.unreviewed), "search": text.search_line(assessment)}
 
 
-def _proposed(study: Assessment, candidate: ListedCandidate) -> Row:
+def _proposed(assessment: Assessment, candidate: ListedCandidate) -> Row:
     """Leaves the measurements' columns empty, so that no sum or filter takes a candidate for a nodule."""
     return {
         "name": candidate.name,
         "status": UNREVIEWED_CANDIDATE,
         "side": candidate.place.side,
         **{f"centre_{axis}_mm": round(value, 2) for axis, value in zip("ras", candidate.centre_mm, strict=True)},
-        "series": study.identity.series_number,
+        "series": assessment.identity.series_number,
         "image": candidate.place.image_number,
         "candidate_score": round(candidate.score, 2),
         "candidate_size_mm": round(candidate.diameter_mm),
-        "weights": study.candidates.model if study.candidates else "",
+        "weights": assessment.candidates.weights if assessment.candidates else "",
     }
 
 
-def _state(study: Assessment) -> Row:
+def _state(assessment: Assessment) -> Row:
     return {
-        "status": "reviewed" if study.review else "draft",
-        "reviewer": study.review.name if study.review else None,
-        "amendment": len(study.superseded) or None,
-        "grounds_changed": "yes" if study.grounds_changed else None,
+        "status": "reviewed" if assessment.signature else "draft",
+        "reviewer": assessment.signature.name if assessment.signature else None,
+        "amendment": len(assessment.superseded) or None,
+        "grounds_changed": "yes" if assessment.grounds_changed else None,
     }
 
 
-def _exam_advice(study: Assessment) -> Row:
-    conclusions = study.conclusions
+def _exam_advice(assessment: Assessment) -> Row:
+    conclusions = assessment.conclusions
     return {
         "exam_category": conclusions.category,
         "recommendation": conclusions.recommendation,
@@ -93,32 +98,32 @@ def _exam_advice(study: Assessment) -> Row:
     }
 
 
-def _advised(study: Assessment, entry: Finding) -> Row:
-    own = study.conclusions.nodules[entry.key]
-    return {"category": own.category, "guideline": study.rule(entry), "brock_percent": own.brock_percent}
+def _advised(assessment: Assessment, finding: Finding) -> Row:
+    own = assessment.conclusions.nodules[finding.key]
+    return {"category": own.category, "guideline": assessment.rule(finding), "brock_percent": own.brock_percent}
 
 
-def _described(study: Assessment, entry: Finding) -> Row:
-    lobes = iter(study.suggested_lobes(entry))
+def _described(assessment: Assessment, finding: Finding) -> Row:
+    lobes = iter(assessment.suggested_lobes(finding))
     return {
-        "series": study.identity.series_number,
-        "image": entry.image_number,
-        "lobe": entry.notes.lobe,
+        "series": assessment.identity.series_number,
+        "image": finding.image_number,
+        "lobe": finding.annotations.lobe,
         "suggested_lobe": next(lobes, None),
         "other_lobe": next(lobes, None),
-        "hints": " ".join(study.hints(entry)),
-        "type": entry.notes.type,
-        "suggested_type": entry.appearance.suggested_type,
-        "solid_part_mm": _rounded(entry.solid_part_mm, 1),
-        "marked_as": " ".join(entry.notes.benign),
-        "size_band": study.size_band(entry),
-        "comment": entry.notes.comment,
-        "tracking_uid": study.tracking_uid(entry),
+        "hints": " ".join(assessment.hints(finding)),
+        "type": finding.annotations.type,
+        "suggested_type": finding.appearance.suggested_type,
+        "solid_part_mm": _rounded(finding.solid_part_mm, 1),
+        "marked_as": " ".join(finding.annotations.benign),
+        "size_band": assessment.size_band(finding),
+        "comment": finding.annotations.comment,
+        "tracking_uid": assessment.tracking_uid(finding),
     }
 
 
-def _ranges(study: Assessment, entry: Finding) -> Row:
-    now = study.round_of(entry)
+def _ranges(assessment: Assessment, finding: Finding) -> Row:
+    now = assessment.round_of(finding)
     low_mm3, high_mm3 = now.volume_range_mm3 or (None, None)
     low_mm, high_mm = now.diameter_range_mm or (None, None)
     return {
@@ -129,28 +134,28 @@ def _ranges(study: Assessment, entry: Finding) -> Row:
     }
 
 
-def _compared(study: Assessment, entry: Finding) -> Row:
-    link, change = study.link(entry), study.change(entry)
-    if link is None or change is None:
-        return _linked(link) if link else {}
+def _compared(assessment: Assessment, finding: Finding) -> Row:
+    match, change = assessment.match(finding), assessment.change(finding)
+    if match is None or change is None:
+        return _matched(match) if match else {}
     return {
-        **_linked(link),
+        **_matched(match),
         "interval_days": change.days,
         "diameter_change_mm": _rounded(change.diameter_mm, 1),
         "volume_change_percent": change.volume_percent,
         "solid_part_change_mm": _rounded(change.solid_mm, 1),
         "doubling_days": _rounded(change.doubling_days),
         "change": " ".join((change.verdict, *change.cautions)),
-        "rounds": len(study.timeline(entry).rounds),
-        "growth": study.conclusions.nodules[entry.key].growth,
+        "rounds": len(assessment.timeline(finding).rounds),
+        "growth": assessment.conclusions.nodules[finding.key].growth,
     }
 
 
-def _linked(link: Match) -> Row:
+def _matched(match: Match) -> Row:
     return {
-        "comparison": link.status if link.confirmed else f"proposed {link.status}",
-        "prior_mean_diameter_mm": round(link.before.mean_diameter_mm, 1) if link.before else None,
-        "prior_volume_mm3": round(link.before.volume_mm3) if link.before else None,
+        "comparison": match.status if match.confirmed else f"proposed {match.status}",
+        "prior_mean_diameter_mm": round(match.before.mean_diameter_mm, 1) if match.before else None,
+        "prior_volume_mm3": round(match.before.volume_mm3) if match.before else None,
     }
 
 
@@ -158,12 +163,12 @@ def _rounded(value: float | None, places: int | None = None) -> float | None:
     return None if value is None or math.isinf(value) else round(value, places) + 0
 
 
-def _measured(entry: Finding) -> Row:
-    found = entry.nodule
+def _measured(finding: Finding) -> Row:
+    found = finding.nodule
     other = found.off_axial_long_axis
     return {
-        "name": entry.name,
-        "side": entry.side,
+        "name": finding.name,
+        "side": finding.side,
         # Rounded twice, so that float noise in the spacing does not tip an exact half.
         "volume_mm3": round(round(found.volume_mm3, 2)),
         "long_axis_mm": round(found.long_axis_mm, 1),
@@ -178,7 +183,7 @@ def _measured(entry: Finding) -> Row:
         **{f"centre_{axis}_mm": round(value, 2) for axis, value in zip("ras", found.centre_mm, strict=True)},
         **{f"click_{axis}_mm": round(value, 2) for axis, value in zip("ras", found.click_mm, strict=True)},
         "doubts": " ".join(found.doubts),
-        "edited": "yes" if found.edited or entry.dragged else "no",
+        "edited": "yes" if found.edited or finding.dragged else "no",
         "weights": found.weights,
         "outline_checked": "yes" if found.checked else "no",
     }

@@ -40,31 +40,31 @@ class Kind(IntEnum):
 TITLES = {Kind.SEG: "lung nodules", Kind.SR: "nodule measurements", Kind.KEY_IMAGES: "nodule report"}
 
 
-def series_of(study: Assessment, source: SourceSeries, kind: Kind, content_key: str = "") -> NewSeries:
+def series_of(assessment: Assessment, source: SourceSeries, kind: Kind, content_key: str = "") -> NewSeries:
     """Numbers and describes a series. `content_key` is for content that can vary under one signature."""
-    number = kind + NUMBERS_PER_VERSION * len(study.superseded)
-    title = f"CTAssist {TITLES[kind]}, {_state(study)}"
-    if study.review is None:
+    number = kind + NUMBERS_PER_VERSION * len(assessment.superseded)
+    title = f"CTAssist {TITLES[kind]}, {_state(assessment)}"
+    if assessment.signature is None:
         return NewSeries(number, title)
-    uid = _series_uid(study.review, source, kind, content_key)
-    return NewSeries(number, title, uid, datetime.fromisoformat(study.review.time))
+    uid = _series_uid(assessment.signature, source, kind, content_key)
+    return NewSeries(number, title, uid, datetime.fromisoformat(assessment.signature.time))
 
 
-def predecessors(study: Assessment, source: SourceSeries, earlier: Iterable[ReportFile]) -> list[Dataset]:
+def predecessors(assessment: Assessment, source: SourceSeries, earlier: Iterable[ReportFile]) -> list[Dataset]:
     """Names the signed reports that this one replaces, the latest first.
 
     Those signed with 0.3.0 or before had random UIDs, so they are looked for among the `earlier` files.
     """
-    reviews = [*study.superseded, *filter(None, [study.review])]
-    at_hand = [] if all(review.uid for review in reviews) else list(_verified_reports(earlier, source))
+    signatures = [*assessment.superseded, *filter(None, [assessment.signature])]
+    at_hand = [] if all(signature.uid for signature in signatures) else list(_verified_reports(earlier, source))
     named = {}
-    for review in reversed(reviews):
-        signed_at = date_time(datetime.fromisoformat(review.time))
-        found = [report for time, report in at_hand if time == signed_at and not review.uid]
-        for report in found or [_report_of(review, source)]:
+    for signature in reversed(signatures):
+        signed_at = date_time(datetime.fromisoformat(signature.time))
+        found = [report for time, report in at_hand if time == signed_at and not signature.uid]
+        for report in found or [_report_of(signature, source)]:
             named[report.SOPInstanceUID] = report
-    if study.review:
-        named.pop(_report_of(study.review, source).SOPInstanceUID, None)
+    if assessment.signature:
+        named.pop(_report_of(assessment.signature, source).SOPInstanceUID, None)
     return list(named.values())
 
 
@@ -76,24 +76,24 @@ def reports_in(folder: Path) -> Iterator[ReportFile]:
             yield zipfile.Path(archive, SR_FILE)
 
 
-def _state(study: Assessment) -> str:
+def _state(assessment: Assessment) -> str:
     """The guard against replacing a signed export reads the first word."""
-    if study.review is None:
-        return f"draft{' amendment' if study.superseded else ''} {datetime.now():%Y-%m-%d %H:%M}"
-    state = f"amended (version {len(study.superseded) + 1})" if study.superseded else "reviewed"
-    return f"{state}, prior changed" if study.grounds_changed else state
+    if assessment.signature is None:
+        return f"draft{' amendment' if assessment.superseded else ''} {datetime.now():%Y-%m-%d %H:%M}"
+    state = f"amended (version {len(assessment.superseded) + 1})" if assessment.superseded else "reviewed"
+    return f"{state}, prior changed" if assessment.grounds_changed else state
 
 
-def _series_uid(review: Signature, source: SourceSeries, kind: Kind, content_key: str = "") -> str:
+def _series_uid(signature: Signature, source: SourceSeries, kind: Kind, content_key: str = "") -> str:
     """An anonymised copy of the CT has the same signature, but is another series."""
-    signature = review.uid or review.time + review.content_key
-    return derived_uid(signature, source.identity.StudyInstanceUID, source.key, kind.name, content_key)
+    version = signature.uid or signature.time + signature.content_key
+    return derived_uid(version, source.identity.StudyInstanceUID, source.key, kind.name, content_key)
 
 
-def _report_of(review: Signature, source: SourceSeries) -> Dataset:
-    if review.restored_from:
-        return _reference(source, *review.restored_from)
-    series = NewSeries(Kind.SR, "", _series_uid(review, source, Kind.SR))
+def _report_of(signature: Signature, source: SourceSeries) -> Dataset:
+    if signature.restored_from:
+        return _reference(source, *signature.restored_from)
+    series = NewSeries(Kind.SR, "", _series_uid(signature, source, Kind.SR))
     return _reference(source, series.uid, series.instance_uid())
 
 

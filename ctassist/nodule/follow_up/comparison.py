@@ -61,34 +61,34 @@ class ComparisonRecord:
 
     def follow_up(self, keys: Sequence[str]) -> FollowUp:
         """Gives the answers that stand for these nodules of this scan, and a proposal for all others."""
-        links = []
+        matches = []
         for answer in self.answers:
             if self._stands(answer, keys):
-                links.append(self._match(answer.status, answer.current, answer.prior, confirmed=True))
-        links += self._proposals(keys, links)
+                matches.append(self._match(answer.status, answer.current, answer.prior, confirmed=True))
+        matches += self._proposals(keys, matches)
         order = [*((key, None) for key in keys), *((None, key) for key in self.nodules)]
-        links.sort(key=lambda link: order.index((link.current, None) if link.current else (None, link.prior)))
+        matches.sort(key=lambda match: order.index((match.current, None) if match.current else (None, match.prior)))
         return FollowUp(
             self.prior_key,
             self.prior_date,
             self.interval_days,
-            tuple(links),
+            tuple(matches),
             self.anatomy_differs,
             self.last_number,
             self.rejected_before,
         )
 
-    def answering(self, link: Match, keys: Sequence[str]) -> "ComparisonRecord":
+    def answering(self, match: Match, keys: Sequence[str]) -> "ComparisonRecord":
         """Confirms a match, in place of any earlier answer about either nodule."""
-        if not link.is_consistent:
-            raise InputError("bad_link", status=link.status)
-        before = self.counterpart(link.current, link.prior)
-        if link.current and link.current not in keys:
-            raise InputError("no_such_nodule", name=link.current)
-        if link.prior and before is None:
-            raise InputError("no_such_nodule", name=link.prior)
-        rivals = self._rivals(link.current, link.prior, keys)
-        answer = Answer(link.status, link.current, link.prior, before and replace(before, picture=""), rivals)
+        if not match.is_consistent:
+            raise InputError("bad_link", status=match.status)
+        before = self.counterpart(match.current, match.prior)
+        if match.current and match.current not in keys:
+            raise InputError("no_such_nodule", name=match.current)
+        if match.prior and before is None:
+            raise InputError("no_such_nodule", name=match.prior)
+        rivals = self._rivals(match.current, match.prior, keys)
+        answer = Answer(match.status, match.current, match.prior, before and replace(before, picture=""), rivals)
         others = [other for other in self.answers if not _share_a_nodule(other, answer)]
         return replace(self, answers=(*others, answer))
 
@@ -121,27 +121,27 @@ class ComparisonRecord:
         return frozenset(rivals)
 
     def _proposals(self, keys: Sequence[str], confirmed: Sequence[Match]) -> list[Match]:
-        taken, taken_prior = {link.current for link in confirmed}, {link.prior for link in confirmed}
+        taken, taken_prior = {match.current for match in confirmed}, {match.prior for match in confirmed}
         current = [key for key in keys if key not in taken]
         prior = {key: nodule for key, nodule in self.nodules.items() if key not in taken_prior}
         pairs = self._pairs(current, prior)
-        links = []
+        matches = []
         for key in current:
             place = self.in_prior.get(key)
             if key in pairs:
-                links.append(self._match(MatchStatus.MATCHED, key, pairs[key]))
+                matches.append(self._match(MatchStatus.MATCHED, key, pairs[key]))
             elif place and place.seen:
-                links.append(self._match(MatchStatus.MATCHED, key, retrospect_key(key)))
+                matches.append(self._match(MatchStatus.MATCHED, key, retrospect_key(key)))
             elif place:
-                links.append(self._match(MatchStatus.NEW if place.inside else MatchStatus.OUTSIDE_PRIOR, key, None))
+                matches.append(self._match(MatchStatus.NEW if place.inside else MatchStatus.OUTSIDE_PRIOR, key, None))
         for key, nodule in prior.items():
             if key not in pairs.values():
                 place = self._place_in_current(nodule)
                 is_outside = place is not None and not place.inside
-                links.append(
+                matches.append(
                     self._match(MatchStatus.OUTSIDE_CURRENT if is_outside else MatchStatus.RESOLVED, None, key)
                 )
-        return links
+        return matches
 
     def _pairs(self, current: Sequence[str], prior: Mapping[str, EarlierNodule]) -> dict[str, str]:
         """Proposes again what the reader paired before the prior nodule changed, and pairs the others by place."""
@@ -160,13 +160,13 @@ class ComparisonRecord:
     def _match(self, status: str, current: str | None, prior: str | None, confirmed: bool = False) -> Match:
         before = self.counterpart(current, prior)
         answered = any((each.status, each.current, each.prior) == (status, current, prior) for each in self.answers)
-        link = Match(status, current, prior, None, before, confirmed=confirmed, asked_again=answered and not confirmed)
-        link = replace(link, picture=before.picture) if before else link
+        match = Match(status, current, prior, None, before, confirmed=confirmed, asked_again=answered and not confirmed)
+        match = replace(match, picture=before.picture) if before else match
         place = self.in_prior.get(current) if current else before and self._place_in_current(before)
         if not place:
-            return link
-        link = replace(link, place_mm=place.point_mm, unsure=place.unsure)
-        return link if before else replace(link, unlisted=place.unlisted, picture=place.picture)
+            return match
+        match = replace(match, place_mm=place.point_mm, unsure=place.unsure)
+        return match if before else replace(match, unlisted=place.unlisted, picture=place.picture)
 
 
 def retrospect_key(current: str) -> str:

@@ -84,16 +84,16 @@ class FollowUp:
     rejected_before: tuple[int, ...] = ()
     """The numbers of this scan's candidates that lie where the signed prior rejected one. It decides nothing."""
 
-    def link_of(self, key: str) -> Match | None:
+    def match_of(self, key: str) -> Match | None:
         """Finds the match of a nodule of this scan."""
-        return next((link for link in self.links if link.current == key), None)
+        return next((match for match in self.links if match.current == key), None)
 
 
 def has_same_grounds(one: FollowUp | None, other: FollowUp | None) -> bool:
     """Tells whether two comparisons say the same of the same nodules."""
     if one is None or other is None:
         return one is other
-    ours, theirs = ({(link.pairing, link.confirmed): link.before for link in each.links} for each in (one, other))
+    ours, theirs = ({(match.pairing, match.confirmed): match.before for match in each.links} for each in (one, other))
     return (
         one.interval_days == other.interval_days
         and ours.keys() == theirs.keys()

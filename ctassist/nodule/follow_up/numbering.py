@@ -12,9 +12,9 @@ def lifelong_numbers(own: Mapping[str, int], follow_up: FollowUp, reported: Iter
     key, and `reported` those under which this exam was signed.
     """
     numbers = {}
-    for link in follow_up.links:
-        if link.current and link.before and link.before.number and not link.in_retrospect:
-            numbers[link.current] = link.before.number
+    for match in follow_up.links:
+        if match.current and match.before and match.before.number and not match.in_retrospect:
+            numbers[match.current] = match.before.number
     for key, number in own.items():
         if key not in numbers and number > follow_up.last_number and number not in numbers.values():
             numbers[key] = number

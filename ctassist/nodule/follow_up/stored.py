@@ -49,7 +49,7 @@ def follow_up_to_json(follow_up: FollowUp) -> Json:
         "interval_days": follow_up.interval_days,
         "anatomy_differs": follow_up.anatomy_differs,
         "last_number": follow_up.last_number,
-        "links": [_link_to_json(link) for link in follow_up.links],
+        "links": [_match_to_json(match) for match in follow_up.links],
         "rejected_before": list(follow_up.rejected_before),
     }
 
@@ -61,7 +61,7 @@ def follow_up_from_json(saved: Json) -> FollowUp:
         interval_days=saved["interval_days"],
         anatomy_differs=saved["anatomy_differs"],
         last_number=saved["last_number"],
-        links=tuple(map(_link_from_json, saved["links"])),
+        links=tuple(map(_match_from_json, saved["links"])),
         rejected_before=tuple(saved.get("rejected_before", ())),
     )
 
@@ -138,22 +138,22 @@ def _answer_from_json(saved: Json) -> Answer:
     )
 
 
-def _link_to_json(link: Match) -> Json:
+def _match_to_json(match: Match) -> Json:
     """A counterpart has the picture, if there is one."""
     return {
-        "status": link.status,
-        "current": link.current,
-        "prior": link.prior,
-        "place_mm": link.place_mm,
-        "before": link.before and _nodule_to_json(link.before),
-        "unsure": link.unsure,
-        "confirmed": link.confirmed,
-        "unlisted": link.unlisted,
-        "picture": "" if link.before else link.picture,
+        "status": match.status,
+        "current": match.current,
+        "prior": match.prior,
+        "place_mm": match.place_mm,
+        "before": match.before and _nodule_to_json(match.before),
+        "unsure": match.unsure,
+        "confirmed": match.confirmed,
+        "unlisted": match.unlisted,
+        "picture": "" if match.before else match.picture,
     }
 
 
-def _link_from_json(saved: Json) -> Match:
+def _match_from_json(saved: Json) -> Match:
     before = saved["before"] and _nodule_from_json(saved["before"])
     return Match(
         status=MatchStatus(saved["status"]),

@@ -18,24 +18,26 @@ from ctassist.nodule.review.signature import Signature
 
 def assess(
     identity: StudyInfo,
-    entries: tuple[Finding, ...],
+    findings: tuple[Finding, ...],
     candidates: CandidateList | None,
     exam: ExamRecord,
     lacks_lung: bool = False,
 ) -> Assessment:
     """Gives the exam as it was signed, if its own facts are as they were. Otherwise it is a draft."""
-    follow_up = exam.comparison.follow_up([entry.key for entry in entries]) if exam.comparison else None
+    follow_up = exam.comparison.follow_up([finding.key for finding in findings]) if exam.comparison else None
     facts = Assessment(
-        identity, entries, exam.setting, follow_up, None, exam.inputs, candidates, lacks_lung, exam.superseded
+        identity, findings, exam.setting, follow_up, None, exam.inputs, candidates, lacks_lung, exam.superseded
     )
-    if exam.review is None:
+    if exam.signature is None:
         return _numbered(_with_header(facts))
-    review = exam.review if exam.review.old_record is None else completed(exam.review, facts)
-    draft = _numbered(replace(_with_header(facts), superseded=(*exam.superseded, _without_pictures(review))))
-    if review.content_key not in facts.content_keys():
+    signature = exam.signature if exam.signature.old_record is None else completed(exam.signature, facts)
+    draft = _numbered(replace(_with_header(facts), superseded=(*exam.superseded, _without_pictures(signature))))
+    if signature.content_key not in facts.content_keys():
         return draft
-    reported = _in_order(entries if review.uid else as_reported(entries))
-    return replace(facts, entries=reported, follow_up=_with_pictures(review, draft), review=review, amendment=draft)
+    reported = _in_order(findings if signature.uid else as_reported(findings))
+    return replace(
+        facts, entries=reported, follow_up=_with_pictures(signature, draft), signature=signature, amendment=draft
+    )
 
 
 def _with_header(draft: Assessment) -> Assessment:
@@ -49,32 +51,32 @@ def _with_header(draft: Assessment) -> Assessment:
 def _numbered(draft: Assessment) -> Assessment:
     if draft.follow_up is None:
         return replace(draft, entries=_in_order(draft.entries))
-    reported = [number for review in draft.superseded for number in review.numbers]
-    numbers = lifelong_numbers({entry.key: entry.number for entry in draft.entries}, draft.follow_up, reported)
-    entries = _in_order(entry.numbered(numbers[entry.key]) for entry in draft.entries)
-    links = sorted(draft.follow_up.links, key=lambda link: numbers.get(link.current or "", math.inf))
-    return replace(draft, entries=entries, follow_up=replace(draft.follow_up, links=tuple(links)))
+    reported = [number for signature in draft.superseded for number in signature.numbers]
+    numbers = lifelong_numbers({finding.key: finding.number for finding in draft.entries}, draft.follow_up, reported)
+    findings = _in_order(finding.numbered(numbers[finding.key]) for finding in draft.entries)
+    matches = sorted(draft.follow_up.links, key=lambda match: numbers.get(match.current or "", math.inf))
+    return replace(draft, entries=findings, follow_up=replace(draft.follow_up, links=tuple(matches)))
 
 
-def _in_order(entries: Iterable[Finding]) -> tuple[Finding, ...]:
-    return tuple(sorted(entries, key=lambda entry: entry.number))
+def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: finding.number))
 
 
-def _with_pictures(review: Signature, draft: Assessment) -> FollowUp | None:
+def _with_pictures(signature: Signature, draft: Assessment) -> FollowUp | None:
     """A signature that came back from DICOM has none. While its grounds hold, the prior's are the same."""
-    signed, latest = review.follow_up, draft.follow_up
+    signed, latest = signature.follow_up, draft.follow_up
     if signed is None or latest is None or not has_same_grounds(signed, latest):
         return signed
-    pictures = {link.pairing: link.picture for link in latest.links}
-    links = [replace(link, picture=link.picture or pictures[link.pairing]) for link in signed.links]
-    return replace(signed, links=tuple(links))
+    pictures = {match.pairing: match.picture for match in latest.links}
+    matches = [replace(match, picture=match.picture or pictures[match.pairing]) for match in signed.links]
+    return replace(signed, links=tuple(matches))
 
 
-def _without_pictures(review: Signature) -> Signature:
+def _without_pictures(signature: Signature) -> Signature:
     """They would be most of a superseded signature's size."""
-    if review.follow_up is None:
-        return review
-    links = []
-    for link in review.follow_up.links:
-        links.append(replace(link, picture="", before=link.before and replace(link.before, picture="")))
-    return replace(review, follow_up=replace(review.follow_up, links=tuple(links)))
+    if signature.follow_up is None:
+        return signature
+    matches = []
+    for match in signature.follow_up.links:
+        matches.append(replace(match, picture="", before=match.before and replace(match.before, picture="")))
+    return replace(signature, follow_up=replace(signature.follow_up, links=tuple(matches)))

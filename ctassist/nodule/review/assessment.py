@@ -58,7 +58,7 @@ class Assessment:
     entries: tuple[Finding, ...]
     setting: str | None = None
     follow_up: FollowUp | None = None
-    review: Signature | None = None
+    signature: Signature | None = None
     """None for a draft."""
     inputs: ExamInputs = field(default_factory=ExamInputs)
     """What the reader says of the patient and the exam. A draft has the header's age and sex where those lack."""
@@ -76,11 +76,11 @@ class Assessment:
 
     # The nodules and the candidates.
 
-    def entry(self, key: str) -> Finding:
+    def finding(self, key: str) -> Finding:
         """Finds a nodule by its key, or refuses."""
-        for entry in self.entries:
-            if entry.key == key:
-                return entry
+        for finding in self.entries:
+            if finding.key == key:
+                return finding
         raise InputError("no_such_nodule", name=key)
 
     @property
@@ -98,63 +98,67 @@ class Assessment:
     @property
     def is_unread(self) -> bool:
         """Whether the CT was searched, and no person has listed a nodule or signed that there is none."""
-        return self.candidates is not None and not self.entries and self.review is None
+        return self.candidates is not None and not self.entries and self.signature is None
 
-    def suggested_lobes(self, entry: Finding) -> tuple[Lobe, ...]:
+    def suggested_lobes(self, finding: Finding) -> tuple[Lobe, ...]:
         """Gives the lobes that are suggested for a nodule. A signed exam has no suggestions."""
-        return () if self.review else entry.suggested_lobes
+        return () if self.signature else finding.suggested_lobes
 
-    def hints(self, entry: Finding) -> tuple[Hint, ...]:
-        return () if self.review else entry.hints
+    def hints(self, finding: Finding) -> tuple[Hint, ...]:
+        return () if self.signature else finding.hints
 
     # Over time.
 
-    def link(self, entry: Finding) -> Match | None:
+    def match(self, finding: Finding) -> Match | None:
         """Finds a nodule's match. None if it was not compared."""
-        return self.follow_up.link_of(entry.key) if self.follow_up else None
+        return self.follow_up.match_of(finding.key) if self.follow_up else None
 
     @property
     def gone(self) -> list[Match]:
         """The prior scan's nodules that have no counterpart here."""
-        return [link for link in self.follow_up.links if link.current is None] if self.follow_up else []
+        return [match for match in self.follow_up.links if match.current is None] if self.follow_up else []
 
-    def tracking_uid(self, entry: Finding) -> str:
+    def tracking_uid(self, finding: Finding) -> str:
         """Gives a nodule's tracking UID. A confirmed match carries on its prior's."""
-        link = self.link(entry)
-        return link.before.tracking_uid if link and link.confirmed and link.before else entry.notes.tracking_uid
+        match = self.match(finding)
+        return (
+            match.before.tracking_uid
+            if match and match.confirmed and match.before
+            else finding.annotations.tracking_uid
+        )
 
-    def gone_uid(self, link: Match) -> str:
+    def gone_uid(self, match: Match) -> str:
         """Gives the tracking UID of a prior nodule that has no counterpart.
 
         0.3.0 gave a counterpart that it outlined its nodule's UID, so that needs another once the two are parted.
         """
-        assert link.before
-        uid = link.before.tracking_uid
+        assert match.before
+        uid = match.before.tracking_uid
         return new_uid(uid) if uid in map(self.tracking_uid, self.entries) else uid
 
-    def round_of(self, entry: Finding) -> Round:
+    def round_of(self, finding: Finding) -> Round:
         """Gives a nodule's figures in this scan: as they were signed, or else as they are measured."""
-        signed = self.review.rounds.get(entry.key) if self.review else None
-        return signed or rounds.round_of(entry, self.identity)
+        signed = self.signature.rounds.get(finding.key) if self.signature else None
+        return signed or rounds.round_of(finding, self.identity)
 
-    def timeline(self, entry: Finding) -> Timeline:
+    def timeline(self, finding: Finding) -> Timeline:
         """Gives a nodule over all its rounds. It has only this one until its match is confirmed."""
-        return rounds.timeline_of(entry, self.round_of(entry), self.follow_up)
+        return rounds.timeline_of(finding, self.round_of(finding), self.follow_up)
 
-    def change(self, entry: Finding) -> Change | None:
+    def change(self, finding: Finding) -> Change | None:
         """Compares a nodule with its counterpart in the last scan. None unless the match is confirmed."""
-        changes = self.timeline(entry).changes
+        changes = self.timeline(finding).changes
         return changes[-1] if changes else None
 
-    def carried(self, link: Match) -> dict[str, Any]:
+    def carried(self, match: Match) -> dict[str, Any]:
         """Gives what confirming a match takes over of the prior's description. It does that only once."""
-        if link.confirmed or link.asked_again or not (link.current and link.before):
+        if match.confirmed or match.asked_again or not (match.current and match.before):
             return {}
-        entry = self.entry(link.current)
-        now = self.round_of(entry)
+        finding = self.finding(match.current)
+        now = self.round_of(finding)
         # Whether it has grown does not depend on the days.
-        has_grown = any(Change(replace(then, day=-1), now).suggests_growth for then in link.before.rounds)
-        return description.carried(entry, link.before, has_grown)
+        has_grown = any(Change(replace(then, day=-1), now).suggests_growth for then in match.before.rounds)
+        return description.carried(finding, match.before, has_grown)
 
     # What follows.
 
@@ -167,12 +171,12 @@ class Assessment:
     def advice(self) -> Advice:
         """What the chosen guideline proposes by today's rules. A report prints `conclusions`, and never this."""
         resolved, unaccounted = [], []
-        for link in self.gone:
-            assert link.before
-            if link.confirmed and link.status == MatchStatus.RESOLVED:
-                resolved.append(link.before.name)
+        for match in self.gone:
+            assert match.before
+            if match.confirmed and match.status == MatchStatus.RESOLVED:
+                resolved.append(match.before.name)
             else:
-                unaccounted.append(link.before.name)
+                unaccounted.append(match.before.name)
         exam = Exam(
             setting=Setting(self.setting) if self.setting else None,
             nodules=tuple(map(self.timeline, self.entries)),
@@ -190,7 +194,7 @@ class Assessment:
     @cached_property
     def conclusions(self) -> Conclusions:
         """The categories, the recommendation and the impression: as they were signed, or else as they are proposed."""
-        return self.review.conclusions if self.review else guidelines.conclude(self.advice)
+        return self.signature.conclusions if self.signature else guidelines.conclude(self.advice)
 
     @property
     def without_category(self) -> list[str]:
@@ -200,46 +204,46 @@ class Assessment:
     # Signing.
 
     def content_keys(self) -> list[str]:
-        entries = sorted(self.entries, key=lambda entry: entry.key)
-        return content_keys(entries, self.setting, self.inputs, self.candidates)
+        findings = sorted(self.entries, key=lambda finding: finding.key)
+        return content_keys(findings, self.setting, self.inputs, self.candidates)
 
-    def reviewed_by(self, name: str, organisation: str = "") -> "Assessment":
+    def signed_by(self, name: str, organisation: str = "") -> "Assessment":
         """Signs the assessment. With no nodules, that says that the CT shows none."""
         name, organisation = checked_signer(name, organisation)
         self.require_decided()
-        review = Signature(
+        signature = Signature(
             name,
             organisation,
             time=datetime.now().astimezone().isoformat(timespec="seconds"),
             content_key=self.content_keys()[0],
             uid=new_uid(),
             release=ctassist.__version__,
-            rounds={entry.key: self.round_of(entry) for entry in self.entries},
-            numbers=tuple(entry.number for entry in self.entries),
+            rounds={finding.key: self.round_of(finding) for finding in self.entries},
+            numbers=tuple(finding.number for finding in self.entries),
             follow_up=self.follow_up,
         )
-        advice = replace(self, review=review).advice
+        advice = replace(self, signature=signature).advice
         if self.setting == Setting.SCREENING and advice.needs_reader:
             if self.is_child:
                 raise InputError("needs_child_category")
-            names = ", ".join(self.entry(key).name for key in self.without_category)
+            names = ", ".join(self.finding(key).name for key in self.without_category)
             raise InputError("needs_category", names=names) if names else InputError("needs_exam_category")
-        return replace(self, review=replace(review, conclusions=guidelines.conclude(advice)))
+        return replace(self, signature=replace(signature, conclusions=guidelines.conclude(advice)))
 
     def require_decided(self) -> None:
         """Refuses while a lobe contradicts its side, or a candidate or a match waits for the reader."""
-        for entry in self.entries:
-            require_consistent_side(entry)
+        for finding in self.entries:
+            require_consistent_side(finding)
         if self.unreviewed:
             numbers = sorted(candidate.number for candidate in self.unreviewed)
             raise InputError("unreviewed_candidates", numbers=", ".join(map(str, numbers)))
         self.require_compared()
-        if self.follow_up and not all(link.confirmed for link in self.follow_up.links):
+        if self.follow_up and not all(match.confirmed for match in self.follow_up.links):
             raise InputError("unconfirmed_links")
 
     def require_compared(self) -> None:
         """Refuses if a nodule was added after the comparison: it may be new, or one that is proposed as resolved."""
-        names = [entry.name for entry in self.entries if self.follow_up and self.link(entry) is None]
+        names = [finding.name for finding in self.entries if self.follow_up and self.match(finding) is None]
         if names:
             raise InputError("not_compared", names=", ".join(names))
 
@@ -257,9 +261,9 @@ class Assessment:
 
     def status(self, tr: Translate = english) -> str:
         """Words who signed it, or that it is a draft."""
-        if self.review is None:
+        if self.signature is None:
             return tr(TEXTS["draft"])
-        return tr(TEXTS["reviewed"]).format(name=self.review.signer, time=self.review.minute)
+        return tr(TEXTS["reviewed"]).format(name=self.signature.signer, time=self.signature.minute)
 
     def notices(self, tr: Translate = english) -> list[str]:
         """Words what it amends, and that its grounds have changed."""
@@ -275,71 +279,71 @@ class Assessment:
 
     def second_thoughts(self, tr: Translate = english) -> str:
         """Tells the reader if today's rules would not give what an earlier release signed. It is in no report."""
-        review, draft = self.review, self.amendment
-        if review is None or draft is None or review.release == ctassist.__version__ or self.grounds_changed:
+        signature, draft = self.signature, self.amendment
+        if signature is None or draft is None or signature.release == ctassist.__version__ or self.grounds_changed:
             return ""
         # As a signed one, it counts as read although it lists no nodule.
-        advice = replace(draft, review=replace(review, rounds={})).advice
-        then, category = review.conclusions, guidelines.exam_category(advice)
+        advice = replace(draft, signature=replace(signature, rounds={})).advice
+        then, category = signature.conclusions, guidelines.exam_category(advice)
         if not then.recommendation or (then.category or then.recommendation) == (
             category or guidelines.recommendation(advice)
         ):
             return ""
         result = [f"Lung-RADS {category}" if category else "", guidelines.recommendation(advice, tr)]
         words = ". ".join(filter(None, result)) or tr(TEXTS["for_the_reader"])
-        return tr(TEXTS["other_rules"]).format(release=review.release, result=words)
+        return tr(TEXTS["other_rules"]).format(release=signature.release, result=words)
 
     def impression(self, tr: Translate = english) -> list[str]:
         """Words the impression for the reader at work: as it was signed, or else with the guideline's hints."""
-        return list(self.conclusions.impression) if self.review else guidelines.impression(self.advice, tr)
+        return list(self.conclusions.impression) if self.signature else guidelines.impression(self.advice, tr)
 
-    def rule(self, entry: Finding, tr: Translate = english) -> str:
+    def rule(self, finding: Finding, tr: Translate = english) -> str:
         """Words a nodule's category or step with its rule: as it was signed, or else with the guideline's hints."""
-        if self.review:
-            return self.conclusions.nodules[entry.key].rule
-        return guidelines.nodule_line(self.advice, entry.key, tr)
+        if self.signature:
+            return self.conclusions.nodules[finding.key].rule
+        return guidelines.nodule_line(self.advice, finding.key, tr)
 
-    def size_band(self, entry: Finding, tr: Translate = english) -> str:
+    def size_band(self, finding: Finding, tr: Translate = english) -> str:
         """Words the guideline's size band for a nodule."""
-        if self.review:
-            return self.conclusions.nodules[entry.key].size_band
-        return guidelines.size_band(self.advice, entry.key, tr)
+        if self.signature:
+            return self.conclusions.nodules[finding.key].size_band
+        return guidelines.size_band(self.advice, finding.key, tr)
 
-    def comparison(self, link: Match | None, tr: Translate = english) -> str:
+    def comparison(self, match: Match | None, tr: Translate = english) -> str:
         """Words a match and its change. The registration's warnings stay after it is confirmed."""
-        if link is None:
+        if match is None:
             return tr(TEXTS["not_compared"]) if self.follow_up else ""
-        return " ".join([*self._match(link, tr), *self.match_warnings(link, tr)])
+        return " ".join([*self._match(match, tr), *self.match_warnings(match, tr)])
 
-    def match_warnings(self, link: Match, tr: Translate = english) -> list[str]:
+    def match_warnings(self, match: Match, tr: Translate = english) -> list[str]:
         applies = {
-            "asked_again": link.asked_again,
-            "open": link.current and link.before and link.before.is_open,
+            "asked_again": match.asked_again,
+            "open": match.current and match.before and match.before.is_open,
             "anatomy_differs": self.follow_up and self.follow_up.anatomy_differs,
-            "unsure": link.unsure,
-            "unlisted": link.unlisted,
+            "unsure": match.unsure,
+            "unlisted": match.unlisted,
         }
-        texts = TEXTS | SIGNED_WARNINGS if self.review else TEXTS
+        texts = TEXTS | SIGNED_WARNINGS if self.signature else TEXTS
         return [tr(texts[name]) for name, holds in applies.items() if holds]
 
-    def _match(self, link: Match, tr: Translate) -> list[str]:
-        if not link.confirmed:
-            sentences = [tr(TEXTS["proposed"]).format(status=tr(STATUSES[link.status]).lower())]
-            if link.in_retrospect:
+    def _match(self, match: Match, tr: Translate) -> list[str]:
+        if not match.confirmed:
+            sentences = [tr(TEXTS["proposed"]).format(status=tr(STATUSES[match.status]).lower())]
+            if match.in_retrospect:
                 sentences.append(tr(TEXTS["in_retrospect"]))
-            if self.carried(link):
-                sentences.append(tr(TEXTS["carried"]).format(words=description.in_words(self.carried(link), tr)))
+            if self.carried(match):
+                sentences.append(tr(TEXTS["carried"]).format(words=description.in_words(self.carried(match), tr)))
             return sentences
-        change = self.change(self.entry(link.current)) if link.current else None
-        if change is None or link.before is None:
-            return [f"{tr(STATUSES[link.status])}."]
+        change = self.change(self.finding(match.current)) if match.current else None
+        if change is None or match.before is None:
+            return [f"{tr(STATUSES[match.status])}."]
         return [
-            tr(TEXTS["in_retrospect" if link.in_retrospect else "matched"]).format(name=link.before.name),
+            tr(TEXTS["in_retrospect" if match.in_retrospect else "matched"]).format(name=match.before.name),
             change.text(tr),
         ]
 
 
-def require_consistent_side(entry: Finding) -> None:
+def require_consistent_side(finding: Finding) -> None:
     """Refuses a lobe of the other lung."""
-    if entry.lobe_contradicts_side:
-        raise InputError("lobe_on_other_side", name=entry.name, lobe=entry.notes.lobe)
+    if finding.lobe_contradicts_side:
+        raise InputError("lobe_on_other_side", name=finding.name, lobe=finding.annotations.lobe)

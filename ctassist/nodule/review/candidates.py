@@ -64,7 +64,7 @@ class CandidateRecord:
 class SearchRecord:
     """All that is stored about the search of a CT."""
 
-    model: str
+    weights: str
     threshold: float
     cautions: tuple[SearchCaution, ...]
     candidates: tuple[CandidateRecord, ...]
@@ -121,28 +121,28 @@ class ListedCandidate:
 class CandidateList:
     """The outcome of a CT's search."""
 
-    model: str
+    weights: str
     cautions: tuple[SearchCaution, ...]
-    entries: tuple[ListedCandidate, ...]
+    listed: tuple[ListedCandidate, ...]
     """Best first."""
 
-    def entry(self, number: int) -> ListedCandidate:
+    def candidate(self, number: int) -> ListedCandidate:
         """Finds a candidate by its number, or refuses."""
-        for entry in self.entries:
-            if entry.number == number:
-                return entry
+        for candidate in self.listed:
+            if candidate.number == number:
+                return candidate
         raise InputError("no_such_candidate", number=number)
 
     def having(self, state: CandidateState) -> list[ListedCandidate]:
-        return [entry for entry in self.entries if entry.state is state]
+        return [candidate for candidate in self.listed if candidate.state is state]
 
     def next_unreviewed(self, after: int | None = None) -> ListedCandidate | None:
         """Gives the next unreviewed candidate, going round from the one with the number `after`."""
-        numbers = [entry.number for entry in self.entries]
+        numbers = [candidate.number for candidate in self.listed]
         start = numbers.index(after) + 1 if after in numbers else 0
-        for entry in self.entries[start:] + self.entries[:start]:
-            if entry.state is CandidateState.UNREVIEWED:
-                return entry
+        for candidate in self.listed[start:] + self.listed[:start]:
+            if candidate.state is CandidateState.UNREVIEWED:
+                return candidate
         return None
 
     def tally(self, tr: Translate = english) -> str:
@@ -160,7 +160,7 @@ class CandidateList:
     def signed_part(self) -> list[object]:
         """Gives what a sign-off covers of the search."""
         rejected, unreviewed = self.having(CandidateState.REJECTED), self.having(CandidateState.UNREVIEWED)
-        return [self.model, len(self.entries), sorted(entry.number for entry in rejected), len(unreviewed)]
+        return [self.weights, len(self.listed), sorted(candidate.number for candidate in rejected), len(unreviewed)]
 
 
 def same_within_mm(one: CandidateRecord | ListedCandidate, other: CandidateRecord | ListedCandidate) -> float:

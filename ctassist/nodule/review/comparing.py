@@ -35,7 +35,7 @@ if TYPE_CHECKING:  # Its libraries are slow to import, and only a comparison nee
 
 
 def compare(
-    sheet: Worksheet,
+    worksheet: Worksheet,
     prior: Worksheet,
     outliner: Outliner,
     days: float | None = None,
@@ -50,28 +50,28 @@ def compare(
     without a guideline takes the prior's when it is first compared. Candidates at a place that a signed prior rejected
     are noted, and stay for the reader to decide.
     """
-    scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
-    require_pair(sheet, prior, same_patient)
-    entries, then = sheet.findings(), prior.assessment()
-    days = interval_days(sheet.identity, then.identity, days, same_patient)
-    if not (entries or sheet.search() or then.entries or then.follow_up or then.review):
+    scan, prior_scan = worksheet.ct.whole_scan(), prior.ct.whole_scan()
+    require_pair(worksheet, prior, same_patient)
+    findings, then = worksheet.findings(), prior.assessment()
+    days = interval_days(worksheet.identity, then.identity, days, same_patient)
+    if not (findings or worksheet.search() or then.entries or then.follow_up or then.signature):
         raise InputError("nothing_to_compare")
-    current_mm = [entry.nodule.centre_mm for entry in entries]
-    prior_mm = [entry.nodule.centre_mm for entry in then.entries]
+    current_mm = [finding.nodule.centre_mm for finding in findings]
+    prior_mm = [finding.nodule.centre_mm for finding in then.entries]
     prior_mm += [nodule.centre_mm for nodule in out_of_view(then).values()]
-    rejected = then.candidates.having(CandidateState.REJECTED) if then.review and then.candidates else []
-    searched = sheet.candidates() if rejected else None
-    candidates = searched.entries if searched else ()
+    rejected = then.candidates.having(CandidateState.REJECTED) if then.signature and then.candidates else []
+    searched = worksheet.candidates() if rejected else None
+    candidates = searched.listed if searched else ()
     current_mm += [each.centre_mm for each in candidates]
     registration = yield from in_worker(register, scan, prior_scan, current_mm, prior_mm)
     if registration.anatomy_differs and not same_patient:
         raise InputError("other_anatomy")
 
-    earlier = _earlier(sheet, prior)
+    earlier = _earlier(worksheet, prior)
     in_prior, in_current = {}, {}
-    for entry, place in zip(entries, registration.in_prior[: len(entries)], strict=True):
-        seen = earlier.in_prior[entry.key].seen if entry.key in earlier.in_prior else None
-        in_prior[entry.key] = Counterplace(place.point_mm, place.inside, place.unsure, seen=seen)
+    for finding, place in zip(findings, registration.in_prior[: len(findings)], strict=True):
+        seen = earlier.in_prior[finding.key].seen if finding.key in earlier.in_prior else None
+        in_prior[finding.key] = Counterplace(place.point_mm, place.inside, place.unsure, seen=seen)
     for centre_mm, place in zip(prior_mm, registration.in_current, strict=True):
         in_current[centre_mm] = Counterplace(place.point_mm, place.inside, place.unsure)
     facts = replace(
@@ -82,48 +82,50 @@ def compare(
         in_current=in_current,
         anatomy_differs=registration.anatomy_differs,
     )
-    links = sheet.with_nodules_of(prior, facts).follow_up(list(in_prior)).links
-    in_prior = in_prior | (yield from _look_for_resolved(sheet, outliner, links))
-    new_keys = [link.current for link in links if link.status == MatchStatus.NEW]
-    new = [entry for entry in entries if entry.key in new_keys and not in_prior[entry.key].seen]
-    is_final = read_only or bool(then.review or then.superseded)
+    matches = worksheet.with_nodules_of(prior, facts).follow_up(list(in_prior)).links
+    in_prior = in_prior | (yield from _look_for_resolved(worksheet, outliner, matches))
+    new_keys = [match.current for match in matches if match.status == MatchStatus.NEW]
+    new = [finding for finding in findings if finding.key in new_keys and not in_prior[finding.key].seen]
+    is_final = read_only or bool(then.signature or then.superseded)
     in_prior = in_prior | (yield from _look_for_new(prior, outliner, new, in_prior, is_final))
-    for entry in entries:
-        in_prior[entry.key] = _with_picture(in_prior[entry.key], prior_scan, entry)
+    for finding in findings:
+        in_prior[finding.key] = _with_picture(in_prior[finding.key], prior_scan, finding)
 
-    earlier = _earlier(sheet, prior)
-    mapped = () if registration.anatomy_differs else zip(candidates, registration.in_prior[len(entries) :], strict=True)
+    earlier = _earlier(worksheet, prior)
+    mapped = (
+        () if registration.anatomy_differs else zip(candidates, registration.in_prior[len(findings) :], strict=True)
+    )
     rejected_before = tuple(each.number for each, place in mapped if _lies_on_any(each, place, rejected))
-    if sheet.exam().comparison is None and sheet.exam().setting is None:
-        sheet.change_exam(setting=then.setting)
-    sheet.store_prior(prior)
-    _store(sheet, replace(facts, in_prior=in_prior, answers=earlier.answers, rejected_before=rejected_before))
+    if worksheet.exam().comparison is None and worksheet.exam().setting is None:
+        worksheet.change_exam(setting=then.setting)
+    worksheet.store_prior(prior)
+    _store(worksheet, replace(facts, in_prior=in_prior, answers=earlier.answers, rejected_before=rejected_before))
 
 
 def measure_in_retrospect(
-    sheet: Worksheet, outliner: Outliner, key: str, point_mm: Sequence[float] | None = None
+    worksheet: Worksheet, outliner: Outliner, key: str, point_mm: Sequence[float] | None = None
 ) -> Job[None]:
     """Outlines a nodule's counterpart where the reader sees one and the network did not, and proposes the match.
 
     `point_mm` lies in the prior scan. By default it is where the registration puts the nodule.
     """
-    prior, entry, place = sheet.prior(), require_finding(sheet, key), _comparison(sheet).in_prior.get(key)
+    prior, finding, place = worksheet.prior(), require_finding(worksheet, key), _comparison(worksheet).in_prior.get(key)
     if prior is None:
         raise InputError("needs_the_prior")
     if place is None:
-        raise InputError("not_compared", names=entry.name)
+        raise InputError("not_compared", names=finding.name)
     request = Request(place.point_mm if point_mm is None else point_mm)
     mask, history = yield from outliner.segment(prior.ct, request, True, prior.masks)
-    seen = _in_retrospect(Nodule.of(prior.ct.scan_near(mask.box), mask, history), prior, entry)
-    comparison = _comparison(sheet)
+    seen = _in_retrospect(Nodule.of(prior.ct.scan_near(mask.box), mask, history), prior, finding)
+    comparison = _comparison(worksheet)
     in_prior = {**comparison.in_prior, key: replace(place, point_mm=seen.centre_mm, seen=seen)}
     answers = tuple(answer for answer in comparison.answers if answer.current != key or answer.prior)
-    _store(sheet, replace(comparison, in_prior=in_prior, answers=answers))
+    _store(worksheet, replace(comparison, in_prior=in_prior, answers=answers))
 
 
-def require_pair(sheet: Worksheet, prior: Worksheet, same_patient: bool = False) -> None:
+def require_pair(worksheet: Worksheet, prior: Worksheet, same_patient: bool = False) -> None:
     """Refuses a prior that, by its header or its voxels, is not an earlier CT of this patient."""
-    scan, prior_scan = sheet.ct.whole_scan(), prior.ct.whole_scan()
+    scan, prior_scan = worksheet.ct.whole_scan(), prior.ct.whole_scan()
     require_hounsfield(prior_scan.hu)
     require_unwindowed(prior_scan.hu)
     if scan.upscaling or prior_scan.upscaling:
@@ -131,95 +133,97 @@ def require_pair(sheet: Worksheet, prior: Worksheet, same_patient: bool = False)
     if np.array_equal(scan.hu, prior_scan.hu):
         raise InputError("same_scan")
     theirs = prior.exam().comparison
-    if prior.prior() is sheet or (theirs and theirs.prior_key == scan.content_key):
+    if prior.prior() is worksheet or (theirs and theirs.prior_key == scan.content_key):
         raise InputError("prior_follows_this")
-    days_apart(sheet.identity, prior.identity, same_patient)
+    days_apart(worksheet.identity, prior.identity, same_patient)
 
 
-def confirm(sheet: Worksheet, link: Match) -> None:
+def confirm(worksheet: Worksheet, match: Match) -> None:
     """Confirms a match: one that was proposed, or one with another status.
 
     The nodule takes over what the prior's reader said of it and this one has not: see `Assessment.carried`.
     """
-    comparison, study = _comparison(sheet), sheet.assessment()
-    study.require_grounds()
-    answered = comparison.answering(link, [entry.key for entry in study.entries])
-    is_repeated = any((each.current, each.prior) == (link.current, link.prior) for each in comparison.answers)
-    before = comparison.counterpart(link.current, link.prior)
-    carried = study.carried(Match(link.status, link.current, link.prior, before=before, asked_again=is_repeated))
-    _store(sheet, answered)
-    if link.current and carried:
-        describe(sheet, link.current, **carried)
+    comparison, assessment = _comparison(worksheet), worksheet.assessment()
+    assessment.require_grounds()
+    answered = comparison.answering(match, [finding.key for finding in assessment.entries])
+    is_repeated = any((each.current, each.prior) == (match.current, match.prior) for each in comparison.answers)
+    before = comparison.counterpart(match.current, match.prior)
+    carried = assessment.carried(
+        Match(match.status, match.current, match.prior, before=before, asked_again=is_repeated)
+    )
+    _store(worksheet, answered)
+    if match.current and carried:
+        describe(worksheet, match.current, **carried)
 
 
-def confirm_all(sheet: Worksheet) -> None:
-    _comparison(sheet)
-    study = sheet.assessment()
-    study.require_compared()
-    study.require_grounds()
-    for link in study.follow_up.links if study.follow_up else ():
-        if not link.confirmed:
-            confirm(sheet, link)
+def confirm_all(worksheet: Worksheet) -> None:
+    _comparison(worksheet)
+    assessment = worksheet.assessment()
+    assessment.require_compared()
+    assessment.require_grounds()
+    for match in assessment.follow_up.links if assessment.follow_up else ():
+        if not match.confirmed:
+            confirm(worksheet, match)
 
 
-def set_counterpart(sheet: Worksheet, key: str, prior_key: str) -> None:
+def set_counterpart(worksheet: Worksheet, key: str, prior_key: str) -> None:
     """Confirms that a nodule is the prior CT's nodule `prior_key`."""
-    confirm(sheet, Match(MatchStatus.MATCHED, require_finding(sheet, key).key, prior_key))
+    confirm(worksheet, Match(MatchStatus.MATCHED, require_finding(worksheet, key).key, prior_key))
 
 
-def set_unmatched(sheet: Worksheet, key: str, status: str) -> None:
+def set_unmatched(worksheet: Worksheet, key: str, status: str) -> None:
     """Confirms that a nodule has no counterpart: it is 'new', or 'outside-prior'."""
-    confirm(sheet, Match(status, require_finding(sheet, key).key, None))
+    confirm(worksheet, Match(status, require_finding(worksheet, key).key, None))
 
 
-def counterparts(sheet: Worksheet, key: str) -> dict[str, EarlierNodule]:
+def counterparts(worksheet: Worksheet, key: str) -> dict[str, EarlierNodule]:
     """Lists, by key, the prior CT's nodules that a nodule could be, with one that was seen in retrospect for it."""
-    comparison = _comparison(sheet)
+    comparison = _comparison(worksheet)
     seen = comparison.counterpart(key, retrospect_key(key))
     return {**comparison.nodules, **({retrospect_key(key): seen} if seen else {})}
 
 
-def prior_key_of(sheet: Worksheet, key: str, number: int) -> str:
+def prior_key_of(worksheet: Worksheet, key: str, number: int) -> str:
     """Finds a nodule's counterpart by its number. One that was seen in retrospect has the nodule's own."""
-    for prior_key, nodule in counterparts(sheet, key).items():
-        if number == (sheet.record(key).number if nodule.now.in_retrospect else nodule.number):
+    for prior_key, nodule in counterparts(worksheet, key).items():
+        if number == (worksheet.record(key).number if nodule.now.in_retrospect else nodule.number):
             return prior_key
     raise InputError("no_such_nodule", name=number)
 
 
-def compared_nodules(sheet: Worksheet, prior_scan: Scan) -> list[EarlierNodule]:
+def compared_nodules(worksheet: Worksheet, prior_scan: Scan) -> list[EarlierNodule]:
     """Lists what the comparison holds of this scan's own results. Comparing without those would lose it.
 
     A counterpart that 0.3.0 outlined itself has its nodule's tracking UID, and came from no results.
     """
-    stored = sheet.exam().comparison
+    stored = worksheet.exam().comparison
     if stored is None or prior_scan.with_key(stored.prior_key).content_key != stored.prior_key:
         return []
-    own_uids = {record.notes.tracking_uid for record in sheet.records().values()}
+    own_uids = {record.annotations.tracking_uid for record in worksheet.records().values()}
     return [each for each in stored.nodules.values() if each.tracking_uid not in own_uids]
 
 
-def set_interval(sheet: Worksheet, days: float) -> None:
-    _store(sheet, replace(_comparison(sheet), interval_days=checked_interval(days)))
+def set_interval(worksheet: Worksheet, days: float) -> None:
+    _store(worksheet, replace(_comparison(worksheet), interval_days=checked_interval(days)))
 
 
-def remove_comparison(sheet: Worksheet) -> None:
-    sheet.store_prior(None)
-    _store(sheet, None)
+def remove_comparison(worksheet: Worksheet) -> None:
+    worksheet.store_prior(None)
+    _store(worksheet, None)
 
 
-def _comparison(sheet: Worksheet) -> ComparisonRecord:
-    comparison = sheet.comparison()
+def _comparison(worksheet: Worksheet) -> ComparisonRecord:
+    comparison = worksheet.comparison()
     if comparison is None:
         raise InputError("no_comparison")
     return comparison
 
 
-def _earlier(sheet: Worksheet, prior: Worksheet) -> ComparisonRecord:
+def _earlier(worksheet: Worksheet, prior: Worksheet) -> ComparisonRecord:
     """Gives the stored comparison if it is with this prior's scan, and otherwise an empty one."""
-    stored = sheet.exam().comparison
+    stored = worksheet.exam().comparison
     scan = prior.ct.whole_scan()
-    if stored and (sheet.prior() is prior or scan.with_key(stored.prior_key).content_key == stored.prior_key):
+    if stored and (worksheet.prior() is prior or scan.with_key(stored.prior_key).content_key == stored.prior_key):
         return stored
     return ComparisonRecord(scan.content_key, "", 0)
 
@@ -229,22 +233,24 @@ def _lies_on_any(candidate: ListedCandidate, place: "MappedPoint", earlier: Sequ
     return is_near and place.inside and not place.unsure
 
 
-def _store(sheet: Worksheet, comparison: ComparisonRecord | None) -> None:
+def _store(worksheet: Worksheet, comparison: ComparisonRecord | None) -> None:
     """This is the reader's own doing, so it amends a signed report if it changes the comparison."""
-    sheet.change_exam(comparison=comparison)
-    if sheet.exam().review and sheet.assessment().grounds_changed:
-        amend(sheet)
+    worksheet.change_exam(comparison=comparison)
+    if worksheet.exam().signature and worksheet.assessment().grounds_changed:
+        amend(worksheet)
 
 
-def _look_for_resolved(sheet: Worksheet, outliner: Outliner, links: Sequence[Match]) -> Job[dict[str, Counterplace]]:
+def _look_for_resolved(
+    worksheet: Worksheet, outliner: Outliner, matches: Sequence[Match]
+) -> Job[dict[str, Counterplace]]:
     """Lists the prior's nodules that this CT shows too, and returns their places in the prior."""
     places = {}
-    for link in links:
-        if link.status == MatchStatus.RESOLVED and not link.confirmed and link.before and link.place_mm:
-            found = yield from _look_at(sheet, outliner, link.place_mm)
-            if found and not _was_rejected(sheet, found):
-                key = list_nodule(sheet, found.mask, found.history)
-                places[key] = Counterplace(link.before.centre_mm, unsure=link.unsure)
+    for match in matches:
+        if match.status == MatchStatus.RESOLVED and not match.confirmed and match.before and match.place_mm:
+            found = yield from _look_at(worksheet, outliner, match.place_mm)
+            if found and not _was_rejected(worksheet, found):
+                key = list_nodule(worksheet, found.mask, found.history)
+                places[key] = Counterplace(match.before.centre_mm, unsure=match.unsure)
     return places
 
 
@@ -254,36 +260,36 @@ def _look_for_new(
     """Outlines in the prior the nodules that it does not list. Returns those that must not be added to its results."""
     places: dict[str, Counterplace] = {}
     unlisted: dict[str, Mask] = {}
-    for entry in new:
-        place = in_prior[entry.key]
+    for finding in new:
+        place = in_prior[finding.key]
         found = yield from _look_at(prior, outliner, place.point_mm, unlisted)
-        if found is None or _is_unsure_mass(found, entry):
+        if found is None or _is_unsure_mass(found, finding):
             continue
         if is_final or _was_rejected(prior, found):
-            places[entry.key] = replace(place, seen=_in_retrospect(found, prior, entry))
-            unlisted[retrospect_key(entry.key)] = found.mask
+            places[finding.key] = replace(place, seen=_in_retrospect(found, prior, finding))
+            unlisted[retrospect_key(finding.key)] = found.mask
         else:
             list_nodule(prior, found.mask, found.history)
     return places
 
 
 def _look_at(
-    sheet: Worksheet, outliner: Outliner, point_mm: Point, unlisted: dict[str, Mask] | None = None
+    worksheet: Worksheet, outliner: Outliner, point_mm: Point, unlisted: dict[str, Mask] | None = None
 ) -> Job[Nodule | None]:
     """Clicks where the registration puts a nodule's counterpart. None if no further nodule is there."""
     try:
         mask, history = yield from outliner.segment(
-            sheet.ct, Request(point_mm), False, lambda: sheet.masks() | (unlisted or {})
+            worksheet.ct, Request(point_mm), False, lambda: worksheet.masks() | (unlisted or {})
         )
     except ClickError:
         return None
-    found = Nodule.of(sheet.ct.scan_near(mask.box), mask, history)
+    found = Nodule.of(worksheet.ct.scan_near(mask.box), mask, history)
     return found if math.dist(point_mm, found.centre_mm) < reach_mm(found.long_axis_mm) else None
 
 
-def _was_rejected(sheet: Worksheet, found: Nodule) -> bool:
+def _was_rejected(worksheet: Worksheet, found: Nodule) -> bool:
     """What a reader has rejected as a candidate is never added to that CT's results."""
-    candidates = sheet.candidates()
+    candidates = worksheet.candidates()
     rejected = candidates.having(CandidateState.REJECTED) if candidates else ()
     return any(math.dist(each.centre_mm, found.centre_mm) <= found.short_axis_mm / 2 for each in rejected)
 
@@ -300,16 +306,16 @@ def _in_retrospect(found: Nodule, prior: Worksheet, current: Finding) -> Earlier
     return EarlierNodule(
         name=current.name,
         number=0,
-        tracking_uid=current.notes.tracking_uid,
+        tracking_uid=current.annotations.tracking_uid,
         centre_mm=found.centre_mm,
         rounds=(replace(round_of(old, prior.identity), in_retrospect=True),),
         picture=prior_picture(old, max(width_for(found), width_for(current.nodule))),
     )
 
 
-def _with_picture(place: Counterplace, prior_scan: Scan, entry: Finding) -> Counterplace:
+def _with_picture(place: Counterplace, prior_scan: Scan, finding: Finding) -> Counterplace:
     """Adds what the prior scan shows there, for the reader to judge a nodule that is new."""
     if not place.inside:
         return place
-    rgb = plane_tile(prior_scan, "axial", np.array(place.point_mm), width_for(entry.nodule), LUNG_WINDOW_HU, [])
+    rgb = plane_tile(prior_scan, "axial", np.array(place.point_mm), width_for(finding.nodule), LUNG_WINDOW_HU, [])
     return replace(place, picture=data_address(rgb))

@@ -50,85 +50,85 @@ MATCHES = _("matches prior {name}")
 class Suggestion:
     """What confirming would settle, and the question that it would leave."""
 
-    notes: Mapping[str, Any] = field(default_factory=dict)
+    annotations: Mapping[str, Any] = field(default_factory=dict)
     """As `describe` takes them."""
-    link: Match | None = None
+    match: Match | None = None
     question: Question | None = None
 
     @property
     def settles(self) -> bool:
-        return bool(self.notes or self.link)
+        return bool(self.annotations or self.match)
 
     @property
     def is_pending(self) -> bool:
         return self.settles or self.question is not None
 
     def in_words(self, tr: Translate = english) -> str:
-        words = [description.in_words(self.notes, tr)]
-        if self.link and self.link.current and self.link.before:
-            words.append(tr(MATCHES).format(name=self.link.before.name))
-        elif self.link:
-            words.append(tr(STATUSES[self.link.status]).lower())
+        words = [description.in_words(self.annotations, tr)]
+        if self.match and self.match.current and self.match.before:
+            words.append(tr(MATCHES).format(name=self.match.before.name))
+        elif self.match:
+            words.append(tr(STATUSES[self.match.status]).lower())
         return "; ".join(filter(None, words))
 
 
-def suggestion_for(study: Assessment, entry: Finding | None, link: Match | None) -> Suggestion:
+def suggestion_for(assessment: Assessment, finding: Finding | None, match: Match | None) -> Suggestion:
     """Gives what is suggested of a nodule and its match, or of a nodule that only the prior has.
 
     The type and the lobe follow from the outline and the match, so nothing is suggested while either is in question.
     """
-    if study.review:
+    if assessment.signature:
         return Suggestion()
-    if entry and has_doubtful_outline(entry):
+    if finding and has_doubtful_outline(finding):
         return Suggestion(question=Question.OUTLINE)
-    if entry and study.follow_up and link is None:
+    if finding and assessment.follow_up and match is None:
         return Suggestion(question=Question.NOT_COMPARED)
-    proposed = link if link and not link.confirmed else None
-    question = _about_match(study, entry, proposed) if proposed else None
+    proposed = match if match and not match.confirmed else None
+    question = _about_match(assessment, finding, proposed) if proposed else None
     if question:
         return Suggestion(question=question)
-    if entry is None:
-        return Suggestion(link=proposed)
+    if finding is None:
+        return Suggestion(match=proposed)
 
-    notes = study.carried(proposed) if proposed else {}
-    earlier_type = link.before.description.get("type") if link and link.before else None
-    if not (entry.notes.lobe or "lobe" in notes):
-        if len(entry.suggested_lobes) > 1:
+    annotations = assessment.carried(proposed) if proposed else {}
+    earlier_type = match.before.description.get("type") if match and match.before else None
+    if not (finding.annotations.lobe or "lobe" in annotations):
+        if len(finding.suggested_lobes) > 1:
             question = Question.LOBE
-        elif entry.suggested_lobes:
-            notes["lobe"] = entry.suggested_lobes[0]
-    if not (entry.notes.type or "type" in notes):
-        if earlier_type in (None, entry.type):
-            notes["type"] = entry.type
+        elif finding.suggested_lobes:
+            annotations["lobe"] = finding.suggested_lobes[0]
+    if not (finding.annotations.type or "type" in annotations):
+        if earlier_type in (None, finding.type):
+            annotations["type"] = finding.type
         else:
             question = Question.TYPE
-    return Suggestion(notes, proposed, question)
+    return Suggestion(annotations, proposed, question)
 
 
-def confirm_suggestion(sheet: Worksheet, key: str | None, suggestion: Suggestion) -> None:
+def confirm_suggestion(worksheet: Worksheet, key: str | None, suggestion: Suggestion) -> None:
     """Settles what `suggestion_for` gave. `key` is None for a nodule that only the prior has."""
-    if suggestion.link:
-        confirm(sheet, suggestion.link)
-    if key and suggestion.notes:
-        describe(sheet, key, **suggestion.notes)
+    if suggestion.match:
+        confirm(worksheet, suggestion.match)
+    if key and suggestion.annotations:
+        describe(worksheet, key, **suggestion.annotations)
 
 
-def has_doubtful_outline(entry: Finding) -> bool:
+def has_doubtful_outline(finding: Finding) -> bool:
     """Tells whether a nodule has a doubt that the reader can settle by looking, and has not."""
-    return not LIMITATIONS.issuperset(entry.nodule.doubts)
+    return not LIMITATIONS.issuperset(finding.nodule.doubts)
 
 
-def _about_match(study: Assessment, entry: Finding | None, link: Match) -> Question | None:
-    assert study.follow_up
-    others = [other for other in study.follow_up.links if other.pairing != link.pairing and not other.confirmed]
-    if any(_may_be(link, other) or _may_be(other, link) for other in others):
+def _about_match(assessment: Assessment, finding: Finding | None, match: Match) -> Question | None:
+    assert assessment.follow_up
+    others = [other for other in assessment.follow_up.links if other.pairing != match.pairing and not other.confirmed]
+    if any(_may_be(match, other) or _may_be(other, match) for other in others):
         return Question.RIVALS
     # The network's own outline in the prior decides whether a nodule is new or stable, and nobody has seen it yet.
-    is_unseen = link.in_retrospect or (link.before and link.before.now.doubtful and not link.before.description)
-    if is_unseen or study.match_warnings(link):
+    is_unseen = match.in_retrospect or (match.before and match.before.now.doubtful and not match.before.description)
+    if is_unseen or assessment.match_warnings(match):
         return Question.MATCH
-    earlier_lobe = link.before.description.get("lobe") if link.before else None
-    lobes = entry and ((entry.notes.lobe,) if entry.notes.lobe else entry.suggested_lobes)
+    earlier_lobe = match.before.description.get("lobe") if match.before else None
+    lobes = finding and ((finding.annotations.lobe,) if finding.annotations.lobe else finding.suggested_lobes)
     return Question.OTHER_LOBE if earlier_lobe and lobes and earlier_lobe not in lobes else None
 
 

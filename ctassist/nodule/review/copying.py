@@ -29,21 +29,21 @@ def has_same_voxels(one: Scan, other: Scan) -> bool:
 
 def copy_worksheet(source: Worksheet, target: Worksheet) -> None:
     """Copies the nodules, their corrections, the candidates and the exam's record to an empty worksheet of that CT."""
-    source_grid, target_grid, study = source.ct.grid, _in_order_of(target, source), source.settle()
+    source_grid, target_grid, assessment = source.ct.grid, _in_order_of(target, source), source.settle()
     numbers: set[int] = set()
-    for entry in study.entries:
-        record = moved_record(source.record(entry.key), lambda index: target_grid.to_index(source_grid.to_ras(index)))
+    for finding in assessment.entries:
+        record = moved_record(source.record(finding.key), lambda index: target_grid.to_index(source_grid.to_ras(index)))
         # A segment that was copied in from another segmentation brings its own number.
         if record.number in numbers:
             record = replace(record, number=max(source.next_number(), target.next_number()))
         numbers.add(record.number)
-        target.add(entry.key, entry.name, moved_mask(entry.nodule.mask, source, target), record)
+        target.add(finding.key, finding.name, moved_mask(finding.nodule.mask, source, target), record)
     search = source.search()
     if search:
         search = moved_search(search, lambda each: target_grid.to_index(source_grid.to_ras(np.array(each.voxel))))
     target.store_search(search)
     target.store_exam(source.exam())
-    if study.review and not target.assessment().review:
+    if assessment.signature and not target.assessment().signature:
         raise InputError("measures_differently")
 
 

@@ -13,21 +13,21 @@ from ctassist.wording import mark as _
 SPICULATED = _("Spiculated")
 
 
-def description_of(entry: Finding) -> dict[str, Any]:
+def description_of(finding: Finding) -> dict[str, Any]:
     """Gives what is set, as plain data that `describe` takes."""
-    notes = entry.notes
-    given: dict[str, Any] = {"type": notes.type, "lobe": notes.lobe, "benign": list(notes.benign)}
-    given |= {"spiculated": notes.inputs.spiculated, "form": notes.inputs.form}
+    annotations = finding.annotations
+    given: dict[str, Any] = {"type": annotations.type, "lobe": annotations.lobe, "benign": list(annotations.benign)}
+    given |= {"spiculated": annotations.inputs.spiculated, "form": annotations.inputs.form}
     return {name: value for name, value in given.items() if value}
 
 
-def carried(entry: Finding, before: EarlierNodule, has_grown: bool) -> dict[str, Any]:
+def carried(finding: Finding, before: EarlierNodule, has_grown: bool) -> dict[str, Any]:
     """Gives what the prior's reader said and this one has not, less what this scan speaks against."""
-    own = description_of(entry)
+    own = description_of(finding)
     offered: dict[str, Any] = {name: value for name, value in before.description.items() if name not in own}
-    if entry.appearance.suggested_type not in (before.suggested_type, offered.get("type")):
+    if finding.appearance.suggested_type not in (before.suggested_type, offered.get("type")):
         offered.pop("type", None)
-    if "lobe" in offered and entry.side not in (None, Lobe(offered["lobe"]).side):
+    if "lobe" in offered and finding.side not in (None, Lobe(offered["lobe"]).side):
         del offered["lobe"]
     # These lower the category, whatever the size.
     if has_grown:

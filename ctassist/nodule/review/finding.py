@@ -99,7 +99,7 @@ class Finding:
     name: str
     nodule: Nodule
     """With any dragged axes in place of the measured ones."""
-    notes: Annotations
+    annotations: Annotations
     image_number: str
     dragged: Mapping[str, Axis]
     """The axes that were placed by hand, by `AxisKind`."""
@@ -114,7 +114,7 @@ class Finding:
         key: str,
         name: str,
         nodule: Nodule,
-        notes: Annotations,
+        annotations: Annotations,
         image_number: str,
         dragged: Mapping[str, Axis],
         number: int = 1,
@@ -125,7 +125,7 @@ class Finding:
             nodule = replace(nodule.with_axes(*placed), has_placed_axes=True)
         if AxisKind.LONG in dragged:
             nodule = replace(nodule, off_axial_long_axis=None, off_axial_short_axis=None)
-        return cls(key, name, nodule, notes, image_number, dragged, placed, number)
+        return cls(key, name, nodule, annotations, image_number, dragged, placed, number)
 
     def numbered(self, number: int) -> "Finding":
         """Gives it another number. A name that the reader gave stays."""
@@ -150,16 +150,16 @@ class Finding:
     @property
     def type(self) -> NoduleType:
         """The confirmed type, else the suggested one."""
-        return self.notes.type or self.appearance.suggested_type
+        return self.annotations.type or self.appearance.suggested_type
 
     @property
     def side(self) -> Side | None:
-        return self.notes.side_given(self.nodule.side)
+        return self.annotations.side_given(self.nodule.side)
 
     @property
     def suggested_lobes(self) -> tuple[Lobe, ...]:
-        """Those that `locate` found, on the nodule's side. Only `notes.lobe` is its lobe."""
-        return self.location.lobes_on(self.notes.side or self.nodule.side)
+        """Those that `locate` found, on the nodule's side. Only `annotations.lobe` is its lobe."""
+        return self.location.lobes_on(self.annotations.side or self.nodule.side)
 
     @property
     def hints(self) -> tuple[Hint, ...]:
@@ -167,7 +167,7 @@ class Finding:
 
     @property
     def lobe_contradicts_side(self) -> bool:
-        return self.notes.lobe is not None and self.notes.lobe.side != self.side
+        return self.annotations.lobe is not None and self.annotations.lobe.side != self.side
 
     @property
     def solid_axes(self) -> tuple[Axis, Axis] | None:
@@ -185,7 +185,7 @@ class Finding:
         lines = list(self.placed)
         if self.solid_axes and self.appearance.solid.count:
             lines += self.solid_axes
-        elif self.notes.type == NoduleType.PART_SOLID:
+        elif self.annotations.type == NoduleType.PART_SOLID:
             lines += [_stub(axis) for axis in self.placed]
         return {kind: self.dragged.get(kind, line) for kind, line in zip(AxisKind, lines, strict=False)}
 

@@ -16,79 +16,79 @@ from ctassist.nodule.review.rounds import all_rounds
 from ctassist.scan.grid import as_point
 
 
-def handed_on(study: Assessment, entry: Finding) -> EarlierNodule:
+def handed_on(assessment: Assessment, finding: Finding) -> EarlierNodule:
     """Gives a nodule as the next exam knows it, without a picture."""
-    follow_up = _best_known(study, entry)
-    link, signed = follow_up.link_of(entry.key) if follow_up else None, study.link(entry)
-    is_confirmed = bool(link and signed and signed.confirmed)
-    now = _with_categories(study, entry, _best_measured(study, entry))
+    follow_up = _best_known(assessment, finding)
+    match, signed = follow_up.match_of(finding.key) if follow_up else None, assessment.match(finding)
+    is_confirmed = bool(match and signed and signed.confirmed)
+    now = _with_categories(assessment, finding, _best_measured(assessment, finding))
     return EarlierNodule(
-        name=entry.name,
-        number=entry.number,
-        tracking_uid=study.tracking_uid(entry),
-        centre_mm=as_point(np.round(entry.nodule.centre_mm, 2)),
-        rounds=all_rounds(entry.key, now, follow_up) if is_confirmed else (now,),
-        description=description_of(entry),
-        suggested_type=str(entry.appearance.suggested_type),
-        is_open=bool(follow_up and (not is_confirmed or (link and link.before and link.before.is_open))),
+        name=finding.name,
+        number=finding.number,
+        tracking_uid=assessment.tracking_uid(finding),
+        centre_mm=as_point(np.round(finding.nodule.centre_mm, 2)),
+        rounds=all_rounds(finding.key, now, follow_up) if is_confirmed else (now,),
+        description=description_of(finding),
+        suggested_type=str(finding.appearance.suggested_type),
+        is_open=bool(follow_up and (not is_confirmed or (match and match.before and match.before.is_open))),
     )
 
 
-def out_of_view(study: Assessment) -> dict[str, EarlierNodule]:
+def out_of_view(assessment: Assessment) -> dict[str, EarlierNodule]:
     """Gives the earlier nodules that lay outside this scan. They wait for one that shows them again."""
     nodules = {}
-    for link in study.gone:
-        if study.follow_up and link.status == MatchStatus.OUTSIDE_CURRENT and link.before and link.place_mm:
-            days = study.follow_up.interval_days
-            rounds = tuple(replace(then, day=then.day - days) for then in link.before.rounds)
-            nodules[f"Earlier {link.before.number}"] = replace(link.before, centre_mm=link.place_mm, rounds=rounds)
+    for match in assessment.gone:
+        if assessment.follow_up and match.status == MatchStatus.OUTSIDE_CURRENT and match.before and match.place_mm:
+            days = assessment.follow_up.interval_days
+            rounds = tuple(replace(then, day=then.day - days) for then in match.before.rounds)
+            nodules[f"Earlier {match.before.number}"] = replace(match.before, centre_mm=match.place_mm, rounds=rounds)
     return nodules
 
 
-def last_number(study: Assessment) -> int:
+def last_number(assessment: Assessment) -> int:
     """Gives the highest number that a nodule of this exam or of an earlier one has had in a report."""
-    numbers = [0, *(entry.number for entry in study.entries)]
-    for review in (*study.superseded, study.review):
-        numbers += review.numbers if review else ()
-    for follow_up in (study.follow_up, (study.amendment or study).follow_up):
+    numbers = [0, *(finding.number for finding in assessment.entries)]
+    for signature in (*assessment.superseded, assessment.signature):
+        numbers += signature.numbers if signature else ()
+    for follow_up in (assessment.follow_up, (assessment.amendment or assessment).follow_up):
         numbers.append(follow_up.last_number if follow_up else 0)
     return max(numbers)
 
 
-def prior_picture(entry: Finding, width_mm: float) -> str:
-    return data_address(tile(entry.nodule, "axial", width_mm=width_mm))
+def prior_picture(finding: Finding, width_mm: float) -> str:
+    return data_address(tile(finding.nodule, "axial", width_mm=width_mm))
 
 
-def _best_known(study: Assessment, entry: Finding) -> FollowUp | None:
+def _best_known(assessment: Assessment, finding: Finding) -> FollowUp | None:
     """Gives the comparison that has the nodule's earlier rounds.
 
     A signed report keeps those that it was signed on. The next exam should have them as they have been corrected.
     """
-    signed, latest = study.link(entry), study.amendment.link(entry) if study.amendment else None
-    if study.amendment and signed and latest and latest.pairing == signed.pairing:
-        return study.amendment.follow_up
-    return study.follow_up
+    signed, latest = assessment.match(finding), assessment.amendment.match(finding) if assessment.amendment else None
+    if assessment.amendment and signed and latest and latest.pairing == signed.pairing:
+        return assessment.amendment.follow_up
+    return assessment.follow_up
 
 
-def _best_measured(study: Assessment, entry: Finding) -> Round:
+def _best_measured(assessment: Assessment, finding: Finding) -> Round:
     """Gives the figures that were signed. A signature of 0.3.0 or earlier lacks the coronal and sagittal ones."""
-    if study.review and study.amendment and not study.review.uid:
-        return study.amendment.round_of(study.amendment.entry(entry.key))
-    return study.round_of(entry)
+    if assessment.signature and assessment.amendment and not assessment.signature.uid:
+        return assessment.amendment.round_of(assessment.amendment.finding(finding.key))
+    return assessment.round_of(finding)
 
 
-def _with_categories(study: Assessment, entry: Finding, now: Round) -> Round:
+def _with_categories(assessment: Assessment, finding: Finding, now: Round) -> Round:
     """Adds the categories that were signed last. They stand while an amendment is a draft, unless it has its own."""
     category = exam_category = None
-    for review in (*study.superseded, study.review):
-        if review and entry.key in review.conclusions.nodules:
-            signed = review.conclusions
-            category = signed.nodules[entry.key].category
-            exam_category = signed.category.removesuffix("S") if entry.key in signed.leading else None
-    if study.review is None and study.setting == Setting.SCREENING:
-        category = entry.notes.inputs.category or category
-        if study.inputs.category and entry.key in study.advice.leading:
-            exam_category = study.inputs.category
+    for signature in (*assessment.superseded, assessment.signature):
+        if signature and finding.key in signature.conclusions.nodules:
+            signed = signature.conclusions
+            category = signed.nodules[finding.key].category
+            exam_category = signed.category.removesuffix("S") if finding.key in signed.leading else None
+    if assessment.signature is None and assessment.setting == Setting.SCREENING:
+        category = finding.annotations.inputs.category or category
+        if assessment.inputs.category and finding.key in assessment.advice.leading:
+            exam_category = assessment.inputs.category
     # The exam's category says something of its own only where it differs from the nodule's.
     own, exam = (Category(each) if each else None for each in (category, exam_category))
     return replace(now, category=own, exam_category=None if exam in (own, Category.C0) else exam)

@@ -37,18 +37,18 @@ def tile(nodule: Nodule, plane: str, reference: Mask | None = None, width_mm: fl
     return _draw(nodule, plane, axes, outlines, lines, width_mm or width_for(nodule))
 
 
-def finding_tiles(entry: Finding) -> dict[str, np.ndarray]:
+def finding_tiles(finding: Finding) -> dict[str, np.ndarray]:
     """Draws a locator and the three planes, by their captions. A solid part is outlined, and has its own section."""
-    nodule, width_mm = entry.nodule, width_for(entry.nodule)
+    nodule, width_mm = finding.nodule, width_for(finding.nodule)
     outlines = [(nodule.mask, OUTLINE)]
-    if entry.solid_axes:
-        outlines.append((entry.appearance.solid, SOLID_OUTLINE))
+    if finding.solid_axes:
+        outlines.append((finding.appearance.solid, SOLID_OUTLINE))
     tiles = {"Locator": locator(nodule)}
     for plane in PLANES:
         axes = _axes_in(nodule, plane)
         tiles[plane.capitalize()] = _draw(nodule, plane, axes, outlines, axes, width_mm)
-    if entry.solid_axes:
-        solid = entry.solid_axes
+    if finding.solid_axes:
+        solid = finding.solid_axes
         tiles["Solid part"] = _draw(nodule, solid[0].plane, solid, outlines, solid, width_mm)
     return tiles
 

@@ -9,22 +9,24 @@ from ctassist.scan.mask import Mask
 from ctassist.worker.job import Job, in_worker
 
 
-def locate(sheet: Worksheet) -> Job[None]:
+def locate(worksheet: Worksheet) -> Job[None]:
     """Stores the suggested lobes, and whether it lies on the pleura, for each nodule whose mask is new or changed."""
-    while masks := unlocated(sheet):
-        scan = sheet.ct.whole_scan()
-        state = sheet.ct.key, scan.grid.origin_mm.tobytes(), scan.grid.steps_mm.tobytes()
-        if sheet.lobes and sheet.lobes[0] == state:
+    while masks := unlocated(worksheet):
+        scan = worksheet.ct.whole_scan()
+        state = worksheet.ct.key, scan.grid.origin_mm.tobytes(), scan.grid.steps_mm.tobytes()
+        if worksheet.lobes and worksheet.lobes[0] == state:
             for key, mask in masks.items():
-                sheet.store_record(key, replace(sheet.record(key), location=location_of(scan, mask, sheet.lobes[1])))
+                worksheet.store_record(
+                    key, replace(worksheet.record(key), location=location_of(scan, mask, worksheet.lobes[1]))
+                )
             return
         # Anything may change during the wait, so all is read again after it.
-        sheet.lobes = state, (yield from in_worker(lobes_in, coarse_scan(scan)))
+        worksheet.lobes = state, (yield from in_worker(lobes_in, coarse_scan(scan)))
 
 
-def unlocated(sheet: Worksheet) -> dict[str, Mask]:
+def unlocated(worksheet: Worksheet) -> dict[str, Mask]:
     """Gives the masks that `locate` has yet to see. A signed exam gets no suggestions."""
-    if sheet.exam().review:
+    if worksheet.exam().signature:
         return {}
-    records, masks = sheet.records(), sheet.masks()
+    records, masks = worksheet.records(), worksheet.masks()
     return {key: mask for key, mask in masks.items() if mask.count and mask.shape_key != records[key].location.mask_key}

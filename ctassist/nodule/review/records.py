@@ -46,7 +46,7 @@ class NoduleRecord:
 
     number: int
     history: History
-    notes: Annotations = field(default_factory=Annotations)
+    annotations: Annotations = field(default_factory=Annotations)
     dragged: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
     """The ends of the axes that were placed by hand, as array indices of the CT, in the order of placing."""
     dragged_key: str | None = None
@@ -68,7 +68,7 @@ class ExamRecord:
 
     setting: str | None = None
     comparison: ComparisonRecord | None = None
-    review: Signature | None = None
+    signature: Signature | None = None
     inputs: ExamInputs = field(default_factory=ExamInputs)
     superseded: tuple[Signature, ...] = ()
     """The signatures that an amendment has followed, oldest first."""
@@ -86,7 +86,7 @@ def frame_of(grid: Grid) -> list[int]:
 
 
 def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
-    history, notes, location = record.history, record.notes, record.location
+    history, annotations, location = record.history, record.annotations, record.location
     return {
         "frame": frame_of(grid),
         "number": record.number,
@@ -104,13 +104,13 @@ def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
         "margins": history.margins and history.margins.stored(),
         "checked_key": history.checked_key,
         "notes": {
-            "type": notes.type,
-            "lobe": notes.lobe,
-            "side": notes.side,
-            "benign": notes.benign,
-            "comment": notes.comment,
-            "tracking_uid": notes.tracking_uid,
-            "inputs": notes.inputs.stored(),
+            "type": annotations.type,
+            "lobe": annotations.lobe,
+            "side": annotations.side,
+            "benign": annotations.benign,
+            "comment": annotations.comment,
+            "tracking_uid": annotations.tracking_uid,
+            "inputs": annotations.inputs.stored(),
         },
         "dragged": dict(record.dragged),
         "dragged_key": record.dragged_key,
@@ -136,7 +136,9 @@ def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
         checked_key=saved.get("checked_key", ""),
     )
     dragged = {kind: _ends(ends) for kind, ends in saved["dragged"].items()}
-    record = NoduleRecord(saved["number"], history, _notes_from_json(saved["notes"]), dragged, saved["dragged_key"])
+    record = NoduleRecord(
+        saved["number"], history, _annotations_from_json(saved["notes"]), dragged, saved["dragged_key"]
+    )
     if location := saved.get("location"):
         lobes = tuple(map(Lobe, location["lobes"]))
         record = replace(record, location=Location(lobes, location["on_pleura"], location["mask_key"]))
@@ -146,7 +148,7 @@ def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
         return moved_record(record, lambda index: _with_slices_reversed(index, grid))
     # The CT was resampled, so its mask counts as painted.
     history = replace(history, click=None, diameter=None, steps=(), written_key="")
-    return NoduleRecord(record.number, history, record.notes)
+    return NoduleRecord(record.number, history, record.annotations)
 
 
 def moved_record(record: NoduleRecord, move: Callable[[np.ndarray], np.ndarray]) -> NoduleRecord:
@@ -177,8 +179,8 @@ def exam_to_json(exam: ExamRecord) -> Json:
         "setting": exam.setting,
         "inputs": exam.inputs.stored(),
         "comparison": exam.comparison and comparison_to_json(exam.comparison),
-        "review": exam.review and _review_to_json(exam.review),
-        "superseded": [_review_to_json(review) for review in exam.superseded],
+        "review": exam.signature and _signature_to_json(exam.signature),
+        "superseded": [_signature_to_json(signature) for signature in exam.superseded],
     }
 
 
@@ -186,16 +188,16 @@ def exam_from_json(saved: Json) -> ExamRecord:
     """Reads the exam's record, of any version. Version 1 has no `inputs`."""
     setting, inputs = saved["setting"], ExamInputs.from_stored(saved.get("inputs", {}))
     if "comparison" not in saved:
-        return ExamRecord(setting, old_records.comparison_of(saved), old_records.review_of(saved), inputs)
+        return ExamRecord(setting, old_records.comparison_of(saved), old_records.signature_of(saved), inputs)
     comparison = saved["comparison"] and comparison_from_json(saved["comparison"])
-    review = saved["review"] and _review_from_json(saved["review"])
-    return ExamRecord(setting, comparison, review, inputs, tuple(map(_review_from_json, saved["superseded"])))
+    signature = saved["review"] and _signature_from_json(saved["review"])
+    return ExamRecord(setting, comparison, signature, inputs, tuple(map(_signature_from_json, saved["superseded"])))
 
 
 def search_to_json(search: SearchRecord, grid: Grid) -> Json:
     return {
         "frame": frame_of(grid),
-        "weights": search.model,
+        "weights": search.weights,
         "threshold": search.threshold,
         "cautions": search.cautions,
         "candidates": [_candidate_to_json(candidate) for candidate in search.candidates],
@@ -298,7 +300,7 @@ def _ends(points: Any) -> tuple[Point, Point]:
     return as_point(points[0]), as_point(points[1])
 
 
-def _notes_from_json(saved: Json) -> Annotations:
+def _annotations_from_json(saved: Json) -> Annotations:
     return Annotations(
         type=saved["type"],
         lobe=saved["lobe"],
@@ -335,24 +337,24 @@ def unpacked_mask(text: str) -> Mask:
     return Mask.at(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").reshape(3, -1).T)
 
 
-def _review_to_json(review: Signature) -> Json:
-    assert review.old_record is None
+def _signature_to_json(signature: Signature) -> Json:
+    assert signature.old_record is None
     return {
-        "name": review.name,
-        "organisation": review.organisation,
-        "time": review.time,
-        "content_key": review.content_key,
-        "uid": review.uid,
-        "release": review.release,
-        "conclusions": review.conclusions.stored(),
-        "rounds": {key: own.stored() for key, own in review.rounds.items()},
-        "numbers": review.numbers,
-        "follow_up": review.follow_up and follow_up_to_json(review.follow_up),
-        "restored_from": review.restored_from,
+        "name": signature.name,
+        "organisation": signature.organisation,
+        "time": signature.time,
+        "content_key": signature.content_key,
+        "uid": signature.uid,
+        "release": signature.release,
+        "conclusions": signature.conclusions.stored(),
+        "rounds": {key: own.stored() for key, own in signature.rounds.items()},
+        "numbers": signature.numbers,
+        "follow_up": signature.follow_up and follow_up_to_json(signature.follow_up),
+        "restored_from": signature.restored_from,
     }
 
 
-def _review_from_json(saved: Json) -> Signature:
+def _signature_from_json(saved: Json) -> Signature:
     return Signature(
         name=saved["name"],
         organisation=saved["organisation"],

@@ -59,93 +59,95 @@ def find_nodules(
     return list(run_job(detection.search_chest(read_scan(scan), path, threshold, progress)).candidates)
 
 
-def find(sheet: Worksheet, weights: Path | None = None, progress: Progress | None = None) -> Job[None]:
+def find(worksheet: Worksheet, weights: Path | None = None, progress: Progress | None = None) -> Job[None]:
     """Searches a worksheet's CT and stores the candidates. Decisions on those of an earlier search stay."""
-    scan = sheet.ct.whole_scan()
+    scan = worksheet.ct.whole_scan()
     found = yield from detection.search_chest(scan, weights, progress=progress)
-    earlier = sheet.search()
+    earlier = worksheet.search()
     candidates = _merged(found.candidates, earlier.candidates if earlier else (), scan.grid)
-    sheet.store_search(SearchRecord(found.model, found.threshold, found.cautions, candidates))
+    worksheet.store_search(SearchRecord(found.weights, found.threshold, found.cautions, candidates))
 
 
 def find_in_both(
-    sheet: Worksheet, prior: Worksheet | None, weights: Path | None = None, progress: Progress | None = None
+    worksheet: Worksheet, prior: Worksheet | None, weights: Path | None = None, progress: Progress | None = None
 ) -> Job[None]:
     """Searches a CT and then its prior, unless that is signed off: new candidates would end its sign-off.
 
     The CT keeps its candidates if the prior is refused.
     """
-    if prior is None or prior is sheet or prior.assessment().review:
-        yield from find(sheet, weights, progress)
+    if prior is None or prior is worksheet or prior.assessment().signature:
+        yield from find(worksheet, weights, progress)
         return
-    yield from find(sheet, weights, _half_of(progress, 0))
+    yield from find(worksheet, weights, _half_of(progress, 0))
     try:
         yield from find(prior, weights, _half_of(progress, 1))
     except InputError as error:
         raise InputError("prior_not_searched", problem=str(error)) from error
 
 
-def accept(sheet: Worksheet, outliner: Outliner, number: int) -> Job[str]:
+def accept(worksheet: Worksheet, outliner: Outliner, number: int) -> Job[str]:
     """Lists a candidate as a nodule, outlined as a click on it would be, and returns the nodule's key.
 
     A person has asked for it, so it is outlined even if the click's network sees no nodule. It then has that doubt.
     """
-    entry = candidate(sheet, number)
-    if entry.finding:
-        return entry.finding.key
+    candidate = listed_candidate(worksheet, number)
+    if candidate.finding:
+        return candidate.finding.key
     try:
-        key = yield from add_nodule(sheet, outliner, Request(entry.centre_mm, rough_mm=entry.diameter_mm), force=True)
+        key = yield from add_nodule(
+            worksheet, outliner, Request(candidate.centre_mm, rough_mm=candidate.diameter_mm), force=True
+        )
     except AlreadyListedError as error:
         key = str(error.values["key"])
         # A second press, while the first was being outlined, must not undo what that stored.
-        if candidate(sheet, number).finding is None:
-            _decide(sheet, number, nodule=key)
+        if listed_candidate(worksheet, number).finding is None:
+            _decide(worksheet, number, nodule=key)
         return key
-    _decide(sheet, number, nodule=key, outlined=True)
+    _decide(worksheet, number, nodule=key, outlined=True)
     return key
 
 
-def reject(sheet: Worksheet, number: int) -> None:
+def reject(worksheet: Worksheet, number: int) -> None:
     """Notes that a candidate is no nodule. One that is in the list of nodules is refused."""
-    _require_unlisted(candidate(sheet, number))
-    _decide(sheet, number, rejected=True)
+    _require_unlisted(listed_candidate(worksheet, number))
+    _decide(worksheet, number, rejected=True)
 
 
-def reopen(sheet: Worksheet, number: int) -> None:
+def reopen(worksheet: Worksheet, number: int) -> None:
     """Makes a candidate unreviewed again. If accepting it added a nodule, that is deleted."""
-    entry = candidate(sheet, number)
-    if entry.finding and entry.state is CandidateState.ACCEPTED:
+    candidate = listed_candidate(worksheet, number)
+    if candidate.finding and candidate.state is CandidateState.ACCEPTED:
         # The record stays, so that restoring the nodule restores the decision.
-        sheet.remove(entry.finding.key)
+        worksheet.remove(candidate.finding.key)
         return
-    _decide(sheet, number)
-    _require_unlisted(candidate(sheet, number))
+    _decide(worksheet, number)
+    _require_unlisted(listed_candidate(worksheet, number))
 
 
-def candidate(sheet: Worksheet, number: int) -> ListedCandidate:
+def listed_candidate(worksheet: Worksheet, number: int) -> ListedCandidate:
     """Finds a candidate by its number, or refuses."""
-    candidates = sheet.candidates()
+    candidates = worksheet.candidates()
     if candidates is None:
         raise InputError("not_searched")
-    return candidates.entry(number)
+    return candidates.candidate(number)
 
 
-def _require_unlisted(entry: ListedCandidate) -> None:
-    if entry.finding:
-        raise InputError("candidate_is_listed", number=entry.number, name=entry.finding.name)
+def _require_unlisted(candidate: ListedCandidate) -> None:
+    if candidate.finding:
+        raise InputError("candidate_is_listed", number=candidate.number, name=candidate.finding.name)
 
 
 def _decide(
-    sheet: Worksheet, number: int, rejected: bool = False, nodule: str | None = None, outlined: bool = False
+    worksheet: Worksheet, number: int, rejected: bool = False, nodule: str | None = None, outlined: bool = False
 ) -> None:
-    search = sheet.search()
+    search = worksheet.search()
     assert search
     candidates = []
     for record in search.candidates:
         if record.number == number:
             record = replace(record, rejected=rejected, nodule=nodule, outlined=outlined)
         candidates.append(record)
-    sheet.store_search(replace(search, candidates=tuple(candidates)))
+    worksheet.store_search(replace(search, candidates=tuple(candidates)))
 
 
 def _merged(found: Sequence[Candidate], earlier: Sequence[CandidateRecord], grid: Grid) -> tuple[CandidateRecord, ...]:

@@ -63,7 +63,7 @@ def checked_signer(name: str, organisation: str) -> tuple[str, str]:
 
 
 def content_keys(
-    entries: Sequence[Finding],
+    findings: Sequence[Finding],
     setting: str | None,
     inputs: ExamInputs,
     candidates: CandidateList | None,
@@ -76,7 +76,7 @@ def content_keys(
     """
     keys = []
     for factor in VOLUME_NOISE:
-        signed: list[object] = [[_signed_entry(entry, factor) for entry in entries], setting, *comparison]
+        signed: list[object] = [[_signed_finding(finding, factor) for finding in findings], setting, *comparison]
         if inputs.stored():
             signed.append(sorted(inputs.stored().items()))
         if candidates:
@@ -85,20 +85,20 @@ def content_keys(
     return keys
 
 
-def _signed_entry(entry: Finding, volume_factor: float) -> list[object]:
-    nodule, notes = entry.nodule, entry.notes
+def _signed_finding(finding: Finding, volume_factor: float) -> list[object]:
+    nodule, annotations = finding.nodule, finding.annotations
     signed: list[object] = [
-        entry.key,
-        entry.name,
+        finding.key,
+        finding.name,
         nodule.mask.shape_key,
         f"{nodule.volume_mm3 * volume_factor:.0f} {nodule.mean_hu:.2f}",
     ]
-    signed += [notes.type, notes.lobe, sorted(notes.benign), notes.comment]
-    signed.append({kind: f"{axis.length_mm:.2f}" for kind, axis in sorted(entry.dragged.items())})
-    if notes.side:
-        signed.append({"side": notes.side})
-    if notes.inputs.stored():
-        signed.append(sorted(notes.inputs.stored().items()))
+    signed += [annotations.type, annotations.lobe, sorted(annotations.benign), annotations.comment]
+    signed.append({kind: f"{axis.length_mm:.2f}" for kind, axis in sorted(finding.dragged.items())})
+    if annotations.side:
+        signed.append({"side": annotations.side})
+    if annotations.inputs.stored():
+        signed.append(sorted(annotations.inputs.stored().items()))
     if nodule.checked:
         signed.append("checked")
     return signed

@@ -182,12 +182,12 @@ class Worksheet(ABC):
         self, prior: "Worksheet", comparison: ComparisonRecord, later: tuple["Worksheet", ...] = ()
     ) -> ComparisonRecord:
         """Puts the prior's nodules into a comparison. Each picture has its counterpart's scale, so growth shows."""
-        then, entries, nodules = prior.assessment((*later, self)), self.findings(), {}
+        then, listed, nodules = prior.assessment((*later, self)), self.findings(), {}
         places_mm = {key: place.point_mm for key, place in comparison.in_prior.items()}
         for old in then.entries:
             nodule = handed_on(then, old)
-            near = [entry for entry in entries if entry.key in places_mm and is_at(places_mm[entry.key], nodule)]
-            width_mm = max(width_for(entry.nodule) for entry in (old, *near))
+            near = [finding for finding in listed if finding.key in places_mm and is_at(places_mm[finding.key], nodule)]
+            width_mm = max(width_for(finding.nodule) for finding in (old, *near))
             nodules[old.key] = replace(nodule, picture=prior._picture(old.key, width_mm))
         return replace(comparison, nodules=nodules | out_of_view(then), last_number=last_number(then))
 
@@ -202,42 +202,40 @@ class Worksheet(ABC):
         signature back. Returns the assessment.
         """
         comparison = self.comparison()
-        exam, study = self.exam(), self._assessment(comparison)
-        settled = replace(exam, comparison=comparison, review=study.review, superseded=study.superseded)
+        exam, assessment = self.exam(), self._assessment(comparison)
+        settled = replace(exam, comparison=comparison, signature=assessment.signature, superseded=assessment.superseded)
         if settled != exam:
             self._store_exam(settled)
         records = self.records()
-        for entry in study.entries:
-            if entry.number != records[entry.key].number:
-                self._rename(entry.key, entry.name, replace(records[entry.key], number=entry.number))
-        return study
+        for finding in assessment.entries:
+            if finding.number != records[finding.key].number:
+                self._rename(finding.key, finding.name, replace(records[finding.key], number=finding.number))
+        return assessment
 
     @contextmanager
     def _editing(self) -> Iterator[None]:
-        review = self.exam().review
+        signature = self.exam().signature
         # What an old signature covered can be worked out only from the facts that were signed.
-        if review and review.old_record is not None:
+        if signature and signature.old_record is not None:
             self.settle()
         yield
         exam = self.exam()
-        if exam.review or exam.comparison:
+        if exam.signature or exam.comparison:
             self.settle()
 
     def _assessment(self, comparison: ComparisonRecord | None) -> Assessment:
-        exam, entries = self.exam(), self.findings()
+        exam, listed = self.exam(), self.findings()
         # Screening, and advice that rests on there being no nodule, vouch for all of the lungs.
-        needs_all = exam.setting == Setting.SCREENING or (exam.setting is not None and not entries)
+        needs_all = exam.setting == Setting.SCREENING or (exam.setting is not None and not listed)
         lacks_lung = needs_all and self.coverage() != Coverage.WHOLE
-        return assess(
-            self.identity, entries, self._candidates(entries), replace(exam, comparison=comparison), lacks_lung
-        )
+        return assess(self.identity, listed, self._candidates(listed), replace(exam, comparison=comparison), lacks_lung)
 
     def _picture(self, key: str, width_mm: float) -> str:
-        entry = self.finding(key)
-        assert entry
+        finding = self.finding(key)
+        assert finding
         drawn, drawn_mm, _ = self._pictures.get(key, (None, 0, ""))
-        if drawn is not entry or drawn_mm != width_mm:
-            self._pictures[key] = entry, width_mm, prior_picture(entry, width_mm)
+        if drawn is not finding or drawn_mm != width_mm:
+            self._pictures[key] = finding, width_mm, prior_picture(finding, width_mm)
         return self._pictures[key][2]
 
     def _candidates(self, findings: tuple[Finding, ...]) -> CandidateList | None:
@@ -245,8 +243,8 @@ class Worksheet(ABC):
         if search is None:
             return None
         ct = self.ct
-        entries = [ListedCandidate.of(record, self._place(ct, record.voxel), findings) for record in search.candidates]
-        return CandidateList(search.model, search.cautions, tuple(entries))
+        listed = [ListedCandidate.of(record, self._place(ct, record.voxel), findings) for record in search.candidates]
+        return CandidateList(search.weights, search.cautions, tuple(listed))
 
     def _place(self, ct: Ct, voxel: Point) -> Place:
         scan = ct.scan_at(np.array(voxel))
@@ -270,7 +268,7 @@ class Worksheet(ABC):
             for kind, ends in record.dragged_on(mask).items():
                 dragged[kind] = Axis.between(*scan.grid.to_ras(np.array(ends)))
             image = self.image_number(scan, dragged.get(AxisKind.LONG, nodule.long_axis).middle_mm)
-            finding = Finding.of(key, name, nodule, record.notes, image, dragged, record.number)
+            finding = Finding.of(key, name, nodule, record.annotations, image, dragged, record.number)
             self._findings[key] = state, replace(finding, location=record.location_of(mask))
         return self._findings[key][1]
 

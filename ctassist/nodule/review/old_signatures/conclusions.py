@@ -41,43 +41,45 @@ class _Result:
     brock: float | None = None
 
 
-def completed(review: Signature, facts: Assessment) -> Signature:
+def completed(signature: Signature, facts: Assessment) -> Signature:
     """Gives an old signature today's key and its conclusions. If the facts have changed, those stay unknown."""
-    assert review.old_record is not None
-    saved = review.old_record["follow_up"]
-    links = saved["links"] if saved else []
+    assert signature.old_record is not None
+    saved = signature.old_record["follow_up"]
+    matches = saved["links"] if saved else []
     days = float(saved["interval_days"]) if saved else None
-    comparison = [_hashed(link) for link in links], days
-    if review.content_key not in content_keys(facts.entries, facts.setting, facts.inputs, facts.candidates, comparison):
-        return replace(review, content_key="", old_record=None)
-    whole = replace(facts, follow_up=review.follow_up, review=review, lacks_lung=False)
+    comparison = [_hashed(match) for match in matches], days
+    if signature.content_key not in content_keys(
+        facts.entries, facts.setting, facts.inputs, facts.candidates, comparison
+    ):
+        return replace(signature, content_key="", old_record=None)
+    whole = replace(facts, follow_up=signature.follow_up, signature=signature, lacks_lung=False)
     signed = replace(whole, entries=as_reported(facts.entries))
     results = None
-    if facts.setting and review.old_record["covers_advice"]:
-        results = _results(facts, links, days)
+    if facts.setting and signature.old_record["covers_advice"]:
+        results = _results(facts, matches, days)
     return replace(
-        review,
+        signature,
         content_key=facts.content_keys()[0],
         conclusions=_conclusions(signed, whole.advice, results),
-        rounds={entry.key: signed.round_of(entry).without_ranges() for entry in signed.entries},
-        numbers=tuple(entry.number for entry in facts.entries),
+        rounds={finding.key: signed.round_of(finding).without_ranges() for finding in signed.entries},
+        numbers=tuple(finding.number for finding in facts.entries),
         old_record=None,
     )
 
 
-def as_reported(entries: tuple[Finding, ...]) -> tuple[Finding, ...]:
+def as_reported(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     """Gives the nodules the mean diameter that those releases reported, which was the axial one."""
-    return tuple(replace(entry, nodule=replace(entry.nodule, other_planes=())) for entry in entries)
+    return tuple(replace(finding, nodule=replace(finding.nodule, other_planes=())) for finding in findings)
 
 
-def _hashed(link: Json) -> list[object]:
-    before, figures = link["before"], None
+def _hashed(match: Json) -> list[object]:
+    before, figures = match["before"], None
     if before:
         sizes = f"{before['mean_diameter_mm']:.2f} {before['volume_mm3']:.0f} {before['solid_mm']:.2f}"
         figures = [*(before[name] for name in ("name", "tracking_uid", "type", "whole", "doubtful")), sizes]
         if before.get("category"):
             figures.append(before["category"])
-    return [link["status"], link["current"], link["confirmed"], figures]
+    return [match["status"], match["current"], match["confirmed"], figures]
 
 
 def _conclusions(signed: Assessment, advice: Advice, results: dict[str, _Result] | None) -> Conclusions:
@@ -88,7 +90,7 @@ def _conclusions(signed: Assessment, advice: Advice, results: dict[str, _Result]
     for key, own in described.nodules.items():
         nodules[key] = replace(own, size_band=guidelines.size_band(advice, key))
         if results:
-            nodules[key] = _with_result(nodules[key], signed.entry(key), results[key], setting)
+            nodules[key] = _with_result(nodules[key], signed.finding(key), results[key], setting)
     category, management, leading, lines = "", "", [], [NONE_SIGNED] if setting else []
     if results is not None:
         outcomes = _exam_outcomes(signed, results)
@@ -108,11 +110,11 @@ def _conclusions(signed: Assessment, advice: Advice, results: dict[str, _Result]
     return Conclusions(str(category), inputs.recommendation or management, "", tuple(leading), impression, nodules)
 
 
-def _with_result(own: NoduleConclusions, entry: Finding, result: _Result, setting: str) -> NoduleConclusions:
+def _with_result(own: NoduleConclusions, finding: Finding, result: _Result, setting: str) -> NoduleConclusions:
     is_screening = setting == "screening"
     words = " or ".join(each if is_screening else f"“{MANAGEMENT[each]}”" for each in result.outcomes)
     rule = f"{GUIDELINES[setting]}, as signed: {words or 'no proposal'}."
-    if is_screening and entry.notes.inputs.category:
+    if is_screening and finding.annotations.inputs.category:
         rule = f"Category {words}, set by the reader."
     if result.brock is not None:
         rule += f" Brock risk {result.brock:.1%}."
@@ -125,7 +127,7 @@ def _with_result(own: NoduleConclusions, entry: Finding, result: _Result, settin
 
 
 def _exam_outcomes(signed: Assessment, results: dict[str, _Result]) -> Outcomes:
-    if any(link.status != "resolved" for link in signed.gone) or not all(each.outcomes for each in results.values()):
+    if any(match.status != "resolved" for match in signed.gone) or not all(each.outcomes for each in results.values()):
         return ()
     if not results:
         return ("1" if signed.setting == "screening" else "none",)
@@ -151,91 +153,93 @@ def _management(outcomes: Outcomes, setting: str, results: dict[str, _Result]) -
     return f"{text}. {FROM_FIRST_SCAN}" if leading and all(each.from_first_scan for each in leading) else text
 
 
-def _results(facts: Assessment, links: list[Json], days: float | None) -> dict[str, _Result]:
-    by_key = {link["current"]: link for link in links}
-    lesions = {entry.key: _lesion(entry, by_key.get(entry.key), days or 0) for entry in facts.entries}
+def _results(facts: Assessment, matches: list[Json], days: float | None) -> dict[str, _Result]:
+    by_key = {match["current"]: match for match in matches}
+    lesions = {finding.key: _lesion(finding, by_key.get(finding.key), days or 0) for finding in facts.entries}
     counted = [lesion for lesion in lesions.values() if not (lesion.calcified_or_fat or lesion.juxtapleural)]
     results = {}
-    for entry in facts.entries:
-        lesion = lesions[entry.key]
+    for finding in facts.entries:
+        lesion = lesions[finding.key]
         result = _Result((), lesion.form)
-        if not _is_withheld(entry, lesion, facts.setting, is_uncompared=days is not None and entry.key not in by_key):
-            result = _proposed(entry, lesion, counted, facts)
-        if facts.setting == "screening" and entry.notes.inputs.category:
-            result = replace(result, outcomes=(str(entry.notes.inputs.category),))
-        results[entry.key] = result
+        if not _is_withheld(
+            finding, lesion, facts.setting, is_uncompared=days is not None and finding.key not in by_key
+        ):
+            result = _proposed(finding, lesion, counted, facts)
+        if facts.setting == "screening" and finding.annotations.inputs.category:
+            result = replace(result, outcomes=(str(finding.annotations.inputs.category),))
+        results[finding.key] = result
     return results
 
 
-def _proposed(entry: Finding, lesion: OldLesion, counted: list[OldLesion], facts: Assessment) -> _Result:
+def _proposed(finding: Finding, lesion: OldLesion, counted: list[OldLesion], facts: Assessment) -> _Result:
     if facts.setting == "incidental":
         is_multiple = sum((other.type == "solid") == (lesion.type == "solid") for other in counted) > 1
         outcomes, from_first_scan = rules.fleischner(lesion, is_multiple, facts.inputs.risk)
         return _Result(outcomes, lesion.form, from_first_scan)
-    brock = None if lesion.calcified_or_fat else _brock(entry, lesion, max(len(counted), 1), facts.inputs)
+    brock = None if lesion.calcified_or_fat else _brock(finding, lesion, max(len(counted), 1), facts.inputs)
     outcomes = rules.lung_rads(lesion) if facts.setting == "screening" else rules.bts(lesion, brock)
     return _Result(outcomes, lesion.form, brock=brock)
 
 
-def _is_withheld(entry: Finding, lesion: OldLesion, setting: str | None, is_uncompared: bool) -> bool:
-    doubts, is_screening = entry.nodule.doubts, setting == "screening"
+def _is_withheld(finding: Finding, lesion: OldLesion, setting: str | None, is_uncompared: bool) -> bool:
+    doubts, is_screening = finding.nodule.doubts, setting == "screening"
     if "upscaled" in doubts or lesion.calcified_or_fat:
         return "upscaled" in doubts
     return bool(
         "cut_off" in doubts
-        or (entry.notes.type is None and not (is_screening and lesion.form))
+        or (finding.annotations.type is None and not (is_screening and lesion.form))
         or is_uncompared
         or (is_screening and lesion.prior_category and lesion.growth is None)
-        or (entry.notes.type == "part-solid" and entry.solid_axes is None)
+        or (finding.annotations.type == "part-solid" and finding.solid_axes is None)
     )
 
 
-def _lesion(entry: Finding, link: Json | None, days: float) -> OldLesion:
-    notes, before, solid = entry.notes, link["before"] if link else None, entry.solid_axes
-    prior_category = notes.inputs.prior_category or (before or {}).get("category")
+def _lesion(finding: Finding, match: Json | None, days: float) -> OldLesion:
+    annotations, before, solid = finding.annotations, match["before"] if match else None, finding.solid_axes
+    prior_category = annotations.inputs.prior_category or (before or {}).get("category")
     return OldLesion(
-        type=entry.type,
-        axes_mm=_axes_mm(entry),
+        type=finding.type,
+        axes_mm=_axes_mm(finding),
         solid_axes_mm=(solid[0].length_mm, solid[1].length_mm) if solid else (0.0, 0.0),
-        volume_mm3=entry.nodule.volume_mm3 if entry.slice_mm <= 2.05 else None,
-        is_new=link is not None and link["status"] == "new",
-        growth=_growth(entry, before, days) if before and before["whole"] else None,
-        calcified_or_fat="calcification" in notes.benign or "fat" in notes.benign,
-        marked_juxtapleural="juxtapleural" in notes.benign,
-        spiculated=notes.inputs.spiculated,
-        form=notes.inputs.form,
+        volume_mm3=finding.nodule.volume_mm3 if finding.slice_mm <= 2.05 else None,
+        is_new=match is not None and match["status"] == "new",
+        growth=_growth(finding, before, days) if before and before["whole"] else None,
+        calcified_or_fat="calcification" in annotations.benign or "fat" in annotations.benign,
+        marked_juxtapleural="juxtapleural" in annotations.benign,
+        spiculated=annotations.inputs.spiculated,
+        form=annotations.inputs.form,
         prior_category=str(prior_category) if prior_category and prior_category != "0" else None,
     )
 
 
-def _axes_mm(entry: Finding) -> tuple[float, float]:
+def _axes_mm(finding: Finding) -> tuple[float, float]:
     """The axial axes, or on thin slices the off-axial ones if they are larger and no long axis was placed."""
-    planes = [(entry.nodule.long_axis_mm, entry.nodule.short_axis_mm)]
-    measured = measure(entry.nodule.scan, entry.nodule.mask)
+    planes = [(finding.nodule.long_axis_mm, finding.nodule.short_axis_mm)]
+    measured = measure(finding.nodule.scan, finding.nodule.mask)
     long, short = measured.off_axial_long_axis, measured.off_axial_short_axis
-    if long and short and entry.slice_mm <= 1.55 and "long" not in entry.dragged:
+    if long and short and finding.slice_mm <= 1.55 and "long" not in finding.dragged:
         planes.append((long.length_mm, short.length_mm))
     return max(planes, key=sum)
 
 
-def _growth(entry: Finding, before: Json, days: float) -> Growth:
+def _growth(finding: Finding, before: Json, days: float) -> Growth:
     solid_mm = [0.0, 0.0]
-    if entry.solid_extent and entry.notes.type != "ground-glass":
-        solid_mm = [axis.length_mm for axis in entry.solid_extent]
+    if finding.solid_extent and finding.annotations.type != "ground-glass":
+        solid_mm = [axis.length_mm for axis in finding.solid_extent]
     change_mm = round(max(solid_mm), 4) - before["solid_mm"]
     if before.get("solid_mean_mm") is not None:
         change_mm = round(sum(solid_mm) / 2, 4) - before["solid_mean_mm"]
     return Growth(
         days=days,
-        diameter_mm=round(entry.nodule.axial_mean_mm, 4) - before["mean_diameter_mm"],
-        volume_ratio=round(entry.nodule.volume_mm3, 4) / before["volume_mm3"],
-        solid_mm=0.0 if before["type"] == entry.type == "solid" else change_mm,
-        solid_is_new=entry.type == "part-solid" and before["solid_mm"] == 0 and max(solid_mm) > 0,
+        diameter_mm=round(finding.nodule.axial_mean_mm, 4) - before["mean_diameter_mm"],
+        volume_ratio=round(finding.nodule.volume_mm3, 4) / before["volume_mm3"],
+        solid_mm=0.0 if before["type"] == finding.type == "solid" else change_mm,
+        solid_is_new=finding.type == "part-solid" and before["solid_mm"] == 0 and max(solid_mm) > 0,
     )
 
 
-def _brock(entry: Finding, lesion: OldLesion, count: int, patient: ExamInputs) -> float | None:
-    lobe, long_mm = entry.notes.lobe, lesion.axes_mm[0]
+def _brock(finding: Finding, lesion: OldLesion, count: int, patient: ExamInputs) -> float | None:
+    lobe, long_mm = finding.annotations.lobe, lesion.axes_mm[0]
     if patient.age_years is None or lobe is None or None in (patient.sex, patient.family_history, patient.emphysema):
         return None
     if not 3 <= long_mm <= 30:

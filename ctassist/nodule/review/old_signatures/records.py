@@ -14,7 +14,7 @@ from ctassist.scan.grid import as_point
 Json = dict[str, Any]
 
 
-def review_of(exam: Json) -> Signature | None:
+def signature_of(exam: Json) -> Signature | None:
     saved = exam["review"]
     if not saved:
         return None
@@ -36,16 +36,18 @@ def comparison_of(exam: Json) -> ComparisonRecord | None:
         return None
     old = _follow_up(exam["follow_up"])
     nodules, in_prior, in_current = {}, {}, {}
-    for link in old.links:
-        if link.prior and link.before:
-            nodules[link.prior] = link.before
-        inside = link.status not in (MatchStatus.OUTSIDE_PRIOR, MatchStatus.OUTSIDE_CURRENT)
-        if link.current and link.before:
-            in_prior[link.current] = Counterplace(link.before.centre_mm, unsure=link.unsure)
-        elif link.current and link.place_mm:
-            in_prior[link.current] = Counterplace(link.place_mm, inside, link.unsure, link.picture, None, link.unlisted)
-        elif link.before and link.place_mm:
-            in_current[link.before.centre_mm] = Counterplace(link.place_mm, inside, link.unsure)
+    for match in old.links:
+        if match.prior and match.before:
+            nodules[match.prior] = match.before
+        inside = match.status not in (MatchStatus.OUTSIDE_PRIOR, MatchStatus.OUTSIDE_CURRENT)
+        if match.current and match.before:
+            in_prior[match.current] = Counterplace(match.before.centre_mm, unsure=match.unsure)
+        elif match.current and match.place_mm:
+            in_prior[match.current] = Counterplace(
+                match.place_mm, inside, match.unsure, match.picture, None, match.unlisted
+            )
+        elif match.before and match.place_mm:
+            in_current[match.before.centre_mm] = Counterplace(match.place_mm, inside, match.unsure)
     record = ComparisonRecord(
         old.prior_key,
         old.prior_date,
@@ -56,21 +58,21 @@ def comparison_of(exam: Json) -> ComparisonRecord | None:
         in_current,
         old.anatomy_differs,
     )
-    keys = [link.current for link in old.links if link.current]
-    for link in old.links:
-        if link.confirmed:
-            record = record.answering(link, keys)
+    keys = [match.current for match in old.links if match.current]
+    for match in old.links:
+        if match.confirmed:
+            record = record.answering(match, keys)
     return record
 
 
 def _follow_up(saved: Json) -> FollowUp:
-    links = tuple(_link(own, saved["prior_date"]) for own in saved["links"])
-    last_number = max((link.before.number for link in links if link.before), default=0)
+    matches = tuple(_match(own, saved["prior_date"]) for own in saved["links"])
+    last_number = max((match.before.number for match in matches if match.before), default=0)
     differs = saved.get("anatomy_differs", False)
-    return FollowUp(saved["prior_key"], saved["prior_date"], saved["interval_days"], links, differs, last_number)
+    return FollowUp(saved["prior_key"], saved["prior_date"], saved["interval_days"], matches, differs, last_number)
 
 
-def _link(saved: Json, date: str) -> Match:
+def _match(saved: Json, date: str) -> Match:
     return Match(
         status=MatchStatus(saved["status"]),
         current=saved["current"],
