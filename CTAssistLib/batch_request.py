@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ctassist.batch.output.record import read_record
+from ctassist.errors import InputError
 from ctassist.files import replacing
+from ctassist.records import Format
 
 FILE = "confidential-batch-request.json"
-FORMAT_VERSION = 1
+FORMAT = Format(version=1)
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,13 @@ class BatchRequest:
         """Ties the request to the run that has just begun."""
         record = read_record(self.output)
         saved = {
-            "format_version": FORMAT_VERSION,
             "note": "These paths may name patients. To pass the results on, use 'ctassist share'.",
             "started": record and record.started,
             "cases": self.cases,
             "options": dict(self.options),
         }
         with replacing(self.output / FILE) as partial:
-            partial.write_text(json.dumps(saved, indent=1, default=str), encoding="utf-8")
+            partial.write_text(json.dumps(FORMAT.stamped(saved), indent=1, default=str), encoding="utf-8")
 
     @classmethod
     def unfinished_in(cls, output: Path) -> "BatchRequest | None":
@@ -41,8 +42,8 @@ class BatchRequest:
         if record is None or record.outcomes is not None:
             return None
         try:
-            saved = json.loads((output / FILE).read_bytes())
-            is_of_this_run = saved["format_version"] <= FORMAT_VERSION and saved["started"] == record.started
-            return cls(saved["cases"], output, dict(saved["options"])) if is_of_this_run else None
-        except (OSError, ValueError, KeyError, TypeError):
+            with FORMAT.reading((output / FILE).read_bytes(), FILE) as saved:
+                is_of_this_run = saved["started"] == record.started
+                return cls(saved["cases"], output, dict(saved["options"])) if is_of_this_run else None
+        except (OSError, InputError):
             return None

@@ -18,7 +18,7 @@ ENGINE = [
     ["batch"],
     ["nodule", "optic", "superres"],
     ["io", "inference"],
-    ["scan", "networks", "worker"],
+    ["scan", "networks", "worker", "records"],
     ["files", "progress", "metrics"],
     ["errors", "standing"],
     ["wording", "lazy"],

@@ -1,23 +1,21 @@
 """What the report says of each result, case and run, and how that is stored."""
 
 import hashlib
-import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.files import refusing_write_errors, replacing
+from ctassist.files import refusing_write_errors
+from ctassist.records import Format, Json, Key
 from ctassist.scan import Mask, Point
 
 PAGE, FOLDER = "commissioning.html", "commissioning-scores"
 RUNS = f"{FOLDER}/runs.json"
-FORMAT_VERSION = 1
 CLICK, SEARCH = "Click", "Search"
 
 
@@ -89,13 +87,25 @@ class Run:
         return (self.version, self.weights) == (other.version, other.weights)
 
 
+def _figures_to_json(figures: Mapping[str, float]) -> Json:
+    """JSON has no infinity, so such a distance is null."""
+    return {name: None if math.isinf(value) else value for name, value in figures.items()}
+
+
+def _figures_from_json(saved: Json) -> dict[str, float]:
+    return {name: math.inf if value is None else float(value) for name, value in saved.items()}
+
+
+FORMAT = Format(version=1, keys={Score: {"figures": Key(write=_figures_to_json, read=_figures_from_json)}})
+
+
 def mask_key(mask: Mask) -> str:
     place = [int(value) for value in (*mask.start, *mask.voxels.shape)]
     return hashlib.sha256(str(place).encode() + np.packbits(mask.voxels).tobytes()).hexdigest()[:12]
 
 
 def write_runs(output: Path, run: Run, earlier: Run | None) -> None:
-    _write(output / RUNS, {"run": _as_json(run), "earlier": _as_json(earlier) if earlier else None})
+    _write(output / RUNS, {"run": run, "earlier": earlier})
 
 
 def read_runs(output: Path) -> tuple[Run | None, Run | None]:
@@ -103,65 +113,26 @@ def read_runs(output: Path) -> tuple[Run | None, Run | None]:
     path = output / RUNS
     if not path.is_file():
         return None, None
-    try:
-        stored = _read(path)
-        return _run(stored["run"]), _run(stored["earlier"]) if stored["earlier"] else None
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError("damaged_record", path=str(path)) from error
+    with FORMAT.reading(path.read_bytes(), path) as saved:
+        return FORMAT.from_json(Run, saved["run"]), saved["earlier"] and FORMAT.from_json(Run, saved["earlier"])
 
 
 def write_case(output: Path, case: ScoredCase, pictures: list[str]) -> None:
     """`pictures` has a data address for each score, or an empty one."""
-    _write(output / FOLDER / f"{case.key}.json", {"case": _as_json(case), "pictures": pictures})
+    _write(output / FOLDER / f"{case.key}.json", {"case": case, "pictures": pictures})
 
 
 def read_case(output: Path, key: str) -> tuple[ScoredCase, list[str]] | None:
     """Returns None if the case has yet to be scored, or its file is damaged."""
+    path = output / FOLDER / f"{key}.json"
     try:
-        stored = _read(output / FOLDER / f"{key}.json")
-        return _case(stored["case"]), list(stored["pictures"])
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        with FORMAT.reading(path.read_bytes(), path) as saved:
+            return FORMAT.from_json(ScoredCase, saved["case"]), list(saved["pictures"])
+    except (OSError, InputError):
         return None
 
 
-def _write(path: Path, content: dict[str, object]) -> None:
+def _write(path: Path, content: Mapping[str, object]) -> None:
     with refusing_write_errors(path):
         path.parent.mkdir(exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_text(json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1), encoding="utf-8")
-
-
-def _read(path: Path) -> Any:
-    stored = json.loads(path.read_bytes())
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError("newer_format", path=str(path))
-    return stored
-
-
-def _as_json(scored: Run | ScoredCase) -> dict[str, Any]:
-    """JSON has no infinity, so such a distance is null."""
-    stored = asdict(scored)
-    for case in stored.get("cases", [stored]):
-        for score in case["scores"]:
-            score["figures"] = {name: None if math.isinf(value) else value for name, value in score["figures"].items()}
-    return stored
-
-
-def _run(stored: Mapping[str, Any]) -> Run:
-    return Run(stored["version"], stored["weights"], stored["started"], tuple(map(_case, stored["cases"])))
-
-
-def _case(stored: Mapping[str, Any]) -> ScoredCase:
-    return ScoredCase(**{**stored, "scores": tuple(map(_score, stored["scores"]))})
-
-
-def _score(stored: Mapping[str, Any]) -> Score:
-    typed = {
-        "result": Result(stored["result"]),
-        "figures": {name: math.inf if value is None else float(value) for name, value in stored["figures"].items()},
-        "doubts": tuple(stored["doubts"]),
-        "place_mm": tuple(stored["place_mm"]) if stored["place_mm"] else None,
-    }
-    return Score(**{**stored, **typed})
+    FORMAT.write(path, FORMAT.to_json(content))

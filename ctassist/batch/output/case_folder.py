@@ -1,15 +1,14 @@
 """A case's folder. Its results are made aside, and appear under its ID only when they are whole."""
 
-import json
 import uuid
 from dataclasses import replace
 from pathlib import Path
 
-from ctassist.batch.output.outcome import Outcome, Status
-from ctassist.batch.output.record import FORMAT_VERSION
+from ctassist.batch.output.outcome import FORMAT, Outcome, Status
 from ctassist.errors import InputError
-from ctassist.files import PARTIAL, REPLACED, move, recover, remove, replacing, unused_name
+from ctassist.files import PARTIAL, REPLACED, move, recover, remove, unused_name
 from ctassist.io.results_folder import digest
+from ctassist.records import DamagedRecordError
 
 CASES, OUTCOME, OVERLAY = "cases", "case.json", "overlay.png"
 SHEET_PICTURE = ".overlay.jpg"
@@ -40,20 +39,16 @@ def record_digests(folder: Path) -> dict[str, str]:
 
 
 def write_outcome(folder: Path, outcome: Outcome) -> None:
-    with replacing(folder / OUTCOME) as partial:
-        stored = {"format_version": FORMAT_VERSION, "id": outcome.id, **outcome.to_json()}
-        partial.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+    FORMAT.write(folder / OUTCOME, {"id": outcome.id, **FORMAT.to_json(outcome)})
 
 
 def read_outcome(folder: Path) -> Outcome | None:
     """Reads what the batch recorded in a case's folder. Returns None if that is missing or damaged."""
     try:
-        stored = json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
-        if stored["format_version"] <= FORMAT_VERSION:
-            return Outcome.from_json(folder.name, stored)
-    except (OSError, ValueError, KeyError, TypeError):
+        with FORMAT.reading((folder / OUTCOME).read_bytes(), folder / OUTCOME) as saved:
+            return Outcome.from_json(folder.name, saved)
+    except (OSError, DamagedRecordError):
         return None
-    raise InputError("newer_format", path=str(folder / OUTCOME))
 
 
 def follow_review(folder: Path, now: Outcome) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctassist.batch.output.notes import KEY, case_key
 from ctassist.io.results_folder import ResultsState
 from ctassist.io.table import Row
 from ctassist.nodule.export.table import UNREVIEWED_CANDIDATE
 from ctassist.optic.export.table import WITHHELD
+from ctassist.records import ADDED, Format, Json
 from ctassist.scan import Point
 
 
@@ -74,39 +75,15 @@ class Outcome:
         """What became of the search's candidates, in words. Empty if the case was not searched."""
         return next((str(row["search"]) for row in self.rows if row.get("search")), "")
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "status": self.status,
-            "message": self.message,
-            "rows": self.rows,
-            "doubts": self.doubts,
-            "series_uid": self.series_uid,
-            "device": self.device,
-            "key": self.key,
-            "files": self.files,
-            "clicks": self.clicks,
-            "review": self.review,
-        }
-
     @classmethod
-    def from_json(cls, case_id: str, stored: Mapping[str, Any]) -> "Outcome":
-        """Reads either format. In the first, only the rows hold the clicks."""
-        rows = tuple(dict(row) for row in stored["rows"])
-        clicks = stored.get("clicks", [point for row in rows if (point := point_in(row, "click"))])
-        return cls(
-            id=case_id,
-            status=Status(stored["status"]),
-            message=stored["message"],
-            rows=rows,
-            doubts=tuple(stored["doubts"]),
-            series_uid=stored["series_uid"],
-            device=stored["device"],
-            key=stored["key"],
-            files=dict(stored["files"]),
-            clicks=tuple((r, a, s) for r, a, s in clicks),
-            review=ReviewState(stored.get("review", ReviewState.DRAFT)),
-            reused=True,
-        )
+    def from_json(cls, case_id: str, saved: Json) -> "Outcome":
+        """Reads either version. In the first, only the rows hold the clicks."""
+        clicks = [point for row in saved["rows"] if (point := point_in(row, "click"))]
+        return FORMAT.from_json(cls, {"clicks": clicks, **saved}, id=case_id, reused=True)
+
+
+FORMAT = Format(version=2, keys={Outcome: {"id": None, "review": ADDED, "reused": None}})
+"""Of case.json, and of each outcome in batch.json."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,15 @@
 """transfers.json: how each case came over the network, and where its results went. It holds no patient's details."""
 
-import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from ctassist.batch.output.outcome import Outcome
-from ctassist.errors import InputError
-from ctassist.files import replacing
+from ctassist.records import ADDED, Format
 
 TRANSFERS = "transfers.json"
 RECEIVED = "confidential-received"
 """The folder of the images that a listener has received."""
-FORMAT_VERSION = 2
 LATE = (
     "Images of this series came after the case was edited or reviewed, and are NOT part of it. "
     "To run it with them, move its folder out of cases/ and send the series again."
@@ -64,6 +61,9 @@ class Transfer:
         return " ".join([*self.alerts(outcome), *last])
 
 
+FORMAT = Format(version=2, keys={Sent: {"warning": ADDED, "by_hand": ADDED}, Transfer: {"shares_uid": ADDED}})
+
+
 def warned(warning: str) -> str:
     """Ends a sentence about a send."""
     return warning and f", and answered with the warning {warning}"
@@ -71,25 +71,15 @@ def warned(warning: str) -> str:
 
 def read_transfers(output: Path) -> dict[str, Transfer]:
     """Returns the transfers of a batch by case ID. A case that was neither received nor sent has none."""
-    try:
-        stored = json.loads((output / TRANSFERS).read_bytes())
-        if stored["format_version"] <= FORMAT_VERSION:
-            return {
-                case_id: Transfer(**own | {"sent": tuple(Sent(**each) for each in own["sent"])})
-                for case_id, own in stored["cases"].items()
-            }
-    except FileNotFoundError:
+    if not (output / TRANSFERS).exists():
         return {}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError("damaged_record", path=str(output / TRANSFERS)) from error
-    raise InputError("newer_format", path=str(output / TRANSFERS))
+    with FORMAT.reading((output / TRANSFERS).read_bytes(), output / TRANSFERS) as saved:
+        return {case_id: FORMAT.from_json(Transfer, own) for case_id, own in saved["cases"].items()}
 
 
 def write_transfers(output: Path, transfers: Mapping[str, Transfer]) -> None:
     """The caller holds the batch's folder."""
-    stored = {"format_version": FORMAT_VERSION, "cases": {case_id: asdict(own) for case_id, own in transfers.items()}}
-    with replacing(output / TRANSFERS) as partial:
-        partial.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+    FORMAT.write(output / TRANSFERS, {"cases": FORMAT.to_json(transfers)})
 
 
 def transfer_alerts(output: Path, outcomes: Iterable[Outcome]) -> dict[str, tuple[str, ...]]:

@@ -18,7 +18,7 @@ from ctassist.optic.review.checked import State
 from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
 from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.prv import layout_of, margin_of
-from ctassist.optic.review.record import FORMAT_VERSION, OpticRecord, PrvRecord, StructureRecord
+from ctassist.optic.review.record import FORMAT, OpticRecord, PrvRecord, StructureRecord
 from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, GREY, PATHWAY, Structure, structures_by_id
 from ctassist.scan import Grid, Mask, Scan
@@ -144,11 +144,6 @@ def results_state_of(state: State) -> ResultsState:
     return ResultsState.DRAFT if state is State.AUTOMATIC else ResultsState(state)
 
 
-def _require_known(saved: Json, path: str) -> None:
-    if saved["format_version"] > FORMAT_VERSION:
-        raise InputError("newer_format", path=path)
-
-
 def _signed_at(saved: Json) -> str:
     return max((own["review"]["time"] for own in saved["structures"].values() if own.get("review")), default="")
 
@@ -171,7 +166,7 @@ LAYOUT = FolderLayout(
     exports=(TABLE, PICTURE, RTSTRUCT, SEG, UNION),
     source=SOURCE,
     archive_prefix="signed-optic",
-    require_known=_require_known,
+    require_known=FORMAT.require_known,
     signed_at=_signed_at,
     inspect_earlier=_inspect_earlier,
     companions=(MODELLED,),

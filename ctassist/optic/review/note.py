@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ctassist.errors import InputError
 from ctassist.optic.review.drawing import Drawn
 from ctassist.optic.review.record import OpticRecord
+from ctassist.records import DamagedRecordError, Format
 from ctassist.scan import Mask
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,6 @@ class RtstructNote:
 
     def to_json(self) -> str:
         saved = {
-            "format_version": FORMAT_VERSION,
             "written": self.written,
             "shape": self.shape,
             "resampled_shape": self.resampled_shape,
@@ -54,32 +51,29 @@ class RtstructNote:
             "prvs": {key: _saved(part) for key, part in self.prvs.items()},
             "modelled": {key: _packed(mask) for key, mask in self.modelled.items()},
         }
-        return json.dumps(saved, separators=(",", ":"), default=int)
+        return json.dumps(FORMAT.stamped(saved), separators=(",", ":"), default=int)
 
     @classmethod
     def from_json(cls, text: str, source: str) -> "RtstructNote | None":
         """Returns None if there is none, or an archive has cut or blanked it. `source` is for refusals."""
         try:
-            saved = json.loads(text)
-            if saved["format_version"] > FORMAT_VERSION:
-                raise InputError("newer_format", path=source)
-            shape, resampled = tuple(saved["shape"]), saved["resampled_shape"] and tuple(saved["resampled_shape"])
-            within = resampled or shape
-            return cls(
-                written=str(saved["written"]),
-                shape=shape,
-                resampled_shape=resampled,
-                record=OpticRecord.from_json(json.dumps(saved["record"]), source),
-                segments={key: _loaded(row, within) for key, row in saved["segments"].items()},
-                prvs={key: _loaded(row, within) for key, row in saved["prvs"].items()},
-                modelled={key: _unpacked(row, within) for key, row in saved["modelled"].items()},
-            )
-        except InputError as error:
-            if error.kind == "newer_format":
-                raise
-        except (ValueError, KeyError, TypeError, AttributeError, zlib.error):
-            pass
-        return None
+            with FORMAT.reading(text, source) as saved:
+                shape, resampled = tuple(saved["shape"]), saved["resampled_shape"] and tuple(saved["resampled_shape"])
+                within = resampled or shape
+                return cls(
+                    written=str(saved["written"]),
+                    shape=shape,
+                    resampled_shape=resampled,
+                    record=OpticRecord.from_json(json.dumps(saved["record"]), source),
+                    segments={key: _loaded(row, within) for key, row in saved["segments"].items()},
+                    prvs={key: _loaded(row, within) for key, row in saved["prvs"].items()},
+                    modelled={key: _unpacked(row, within) for key, row in saved["modelled"].items()},
+                )
+        except DamagedRecordError:
+            return None
+
+
+FORMAT = Format(version=1)
 
 
 def _saved(part: NotedStructure) -> dict[str, object]:

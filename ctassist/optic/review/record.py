@@ -1,16 +1,13 @@
 """What is stored beside the masks, in a scene or a results folder. See docs/reference/formats.md."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 from ctassist.errors import InputError
 from ctassist.optic.review.margin import Margin, Rounding, checked_margin
 from ctassist.optic.structures import BY_NAME, Colour
-
-FORMAT_VERSION = 3
+from ctassist.records import ADDED, Format, Json, Key
 
 
 class Origin(StrEnum):
@@ -89,82 +86,38 @@ class OpticRecord:
     def weights(self) -> str:
         return joined_weights(record.weights for record in self.structures.values())
 
-    def saved(self) -> dict[str, object]:
+    def saved(self) -> Json:
         """Returns what is stored, as JSON."""
-        prvs = {}
-        for name, prv in self.prvs.items():
-            prvs[name] = {"margin_mm": prv.margin_mm, "shape_key": prv.shape_key, "organ_key": prv.organ_key}
-        return {
-            "format_version": FORMAT_VERSION,
-            "weights": self.weights,
-            "usual": self.usual,
-            "structures": {name: _saved(record) for name, record in self.structures.items()},
-            "prvs": prvs,
-            "left_out": sorted(self.left_out),
-            "prv_rounding": self.rounding,
-            "combined": self.combined and {"name": self.combined.name, "colour": self.combined.colour},
-            "mr_refusal": self.mr_refusal,
-            "not_shown": self.not_shown,
-        }
+        return FORMAT.stamped({"weights": self.weights, **FORMAT.to_json(self)})
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str) -> "OpticRecord":
         """Reads a record. `source` names where it came from, for refusals."""
-        try:
-            saved = json.loads(text)
-            is_newer = saved["format_version"] > FORMAT_VERSION or not saved["structures"].keys() <= BY_NAME.keys()
-            if not is_newer:
-                combined = saved.get("combined")
-                return cls(
-                    usual=saved["usual"],
-                    structures={name: _loaded(row, saved["weights"]) for name, row in saved["structures"].items()},
-                    prvs={name: _loaded_prv(row) for name, row in saved.get("prvs", {}).items()},
-                    left_out=frozenset(saved.get("left_out", ())),
-                    rounding=Rounding(saved.get("prv_rounding", Rounding.OUTWARD)),
-                    combined=combined and CombinedRecord(combined["name"], tuple(combined["colour"])),
-                    mr_refusal=saved.get("mr_refusal", ""),
-                    not_shown=tuple(saved.get("not_shown", ())),
-                )
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError("damaged_record", path=source) from error
-        raise InputError("newer_format", path=source)
+        with FORMAT.reading(text, source) as saved:
+            if not saved["structures"].keys() <= BY_NAME.keys():
+                raise InputError("newer_format", path=source)
+            for structure in saved["structures"].values():
+                structure.setdefault("weights", saved["weights"])  # Version 1 names them once for all structures.
+            return FORMAT.from_json(cls, saved)
+
+
+FORMAT = Format(
+    version=3,
+    keys={
+        OpticRecord: {
+            "prvs": ADDED,
+            "left_out": ADDED,
+            "rounding": Key("prv_rounding", is_added=True),
+            "combined": ADDED,
+            "mr_refusal": ADDED,
+            "not_shown": ADDED,
+        },
+        StructureRecord: {"review": ADDED, "agreement": ADDED, "origin": Key("drawn_from", is_added=True)},
+        PrvRecord: {"margin_mm": Key(read=checked_margin)},
+    },
+)
 
 
 def joined_weights(texts: Iterable[str]) -> str:
     """Names each file of weights once."""
     return "; ".join(dict.fromkeys(name for text in texts for name in text.split("; ") if name))
-
-
-def _saved(record: StructureRecord) -> dict[str, object]:
-    review = record.review
-    return {
-        "shape_key": record.shape_key,
-        "gaps_mm": record.gaps_mm,
-        "confidence": record.confidence,
-        "agreement": record.agreement,
-        "weights": record.weights,
-        "drawn_from": record.origin,
-        "doubts": record.doubts,
-        "least_certain_voxels": record.least_certain_voxels,
-        "review": review and {"reviewer": review.reviewer, "time": review.time, "content_key": review.content_key},
-    }
-
-
-def _loaded(row: dict[str, Any], weights: str) -> StructureRecord:
-    """Format 1 names the weights once for all structures, and drew each from the CT."""
-    review = row.get("review")
-    return StructureRecord(
-        shape_key=row["shape_key"],
-        gaps_mm=tuple(row["gaps_mm"]),
-        confidence=None if row["confidence"] is None else float(row["confidence"]),
-        doubts=tuple(row["doubts"]),
-        least_certain_voxels=tuple(map(tuple, row["least_certain_voxels"])),
-        review=review and Review(review["reviewer"], review["time"], review["content_key"]),
-        agreement=None if row.get("agreement") is None else float(row["agreement"]),
-        weights=row.get("weights", weights),
-        origin=Origin(row.get("drawn_from", Origin.CT)),
-    )
-
-
-def _loaded_prv(row: dict[str, Any]) -> PrvRecord:
-    return PrvRecord(checked_margin(row["margin_mm"]), row["shape_key"], row["organ_key"])
