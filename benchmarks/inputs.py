@@ -130,7 +130,7 @@ class Inputs:
         """Gives the slices the headers of the chest's lowest."""
         assert self.chest.dicom
         folder, image = self.folder / name, pydicom.dcmread(self.chest.dicom.files[0])
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         left, posterior, lowest = map(float, image.ImagePositionPatient)
         image.SeriesInstanceUID, image.SliceThickness = generate_uid(), round(spacing_mm, 4)
         for index, pixels in enumerate(hu):
@@ -143,7 +143,7 @@ class Inputs:
     def cohort(self, cases: int) -> Path:
         """Writes that many small scans into one folder, each with a file of clicks."""
         folder, scan = self.folder / f"cohort-{cases}", self.slab(self.chest, "patch", 4, slice(280, 296)).read_bytes()
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         markups = {"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": [{"position": [0, 0, 0]}]}
         for number in range(cases):
             (folder / f"p{number}.nrrd").write_bytes(scan)

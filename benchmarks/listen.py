@@ -98,11 +98,11 @@ def measure(folder: Path, count: int) -> list[tuple[str, ...]]:
     for name, times in (("as Debian ships it", usual), ("with TCP_NODELAY=1", tuned)):
         reference, ours = np.mean(times, 0)
         what = f"Receiving {len(hu)} slices of {SIDE} x {SIDE}, DCMTK {name}: storescp, CTAssist"
-        rows.append((what, f"{reference:.2f} s", f"{ours:.2f} s", f"{ours / reference:.2f}", "at most 2"))
+        rows.append((what, f"{reference:.2f} s", f"{ours:.2f} s", f"{ours / reference:.2f}"))
     early, late = np.max(megabytes[WARM_UP : 2 * WARM_UP], 0), np.max(megabytes[-WARM_UP:], 0)
     for name, first, last in zip(("listener", "worker"), early, late, strict=True):
         what = f"Memory of the {name}: by series {2 * WARM_UP}, by series {count}"
-        rows.append((what, f"{first:.0f} MB", f"{last:.0f} MB", f"{last / first:.2f}", "flat"))
+        rows.append((what, f"{first:.0f} MB", f"{last:.0f} MB", f"{last / first:.2f}"))
     return rows
 
 
@@ -111,7 +111,7 @@ def main() -> None:
     parser.add_argument("--series", type=positive_int, default=50, help=f"at least {2 * WARM_UP}")
     with tempfile.TemporaryDirectory() as folder:
         rows = measure(Path(folder), max(parser.parse_args().series, 2 * WARM_UP))
-    print(table(["What", "First", "Second", "Ratio", "Target"], rows))
+    print(table(["What", "First", "Second", "Ratio"], rows))
 
 
 if __name__ == "__main__":

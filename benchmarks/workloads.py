@@ -1,6 +1,5 @@
-"""The work that is timed inside a process. It uses only names that earlier checkouts have too."""
+"""The work that is timed inside a process. It keeps to documented names where it can, for `--against`."""
 
-import inspect
 import json
 import math
 import sys
@@ -97,7 +96,7 @@ def lesions_in_scene(lesions: list[tuple[str, Point]]) -> None:
 
 
 def find(series: str, repeats: int) -> None:
-    """Only this checkout runs it. The time includes reading the series."""
+    """The time includes reading the series."""
     for _ in range(repeats + 1):
         with timed("find"):
             ctassist.find_nodules(series)
@@ -111,7 +110,7 @@ def head(series: str, repeats: int) -> None:
 
 
 def organs(series: str, t1: str, repeats: int) -> None:
-    """Only this checkout runs it. The MR is in place already, and its registration is left out."""
+    """The MR is in place already, and its registration is left out."""
     from ctassist.optic.mr import registration
     from ctassist.optic.mr.read import read_mr
 
@@ -130,11 +129,11 @@ def organs(series: str, t1: str, repeats: int) -> None:
 
 
 def upscale(cases: dict[str, tuple[str, int, str]], repeats: int) -> None:
-    """A case divides "slices" or "pixels" by a scale, or asks for that "pixel_mm" where the checkout can."""
+    """A case divides "slices" or "pixels" by a scale, or asks for that "pixel_mm"."""
     for name, (path, scale, way) in cases.items():
         scan = ctassist.read_scan(path)
         options: dict[str, Any] = {"scale": scale, "through_plane": way == "slices"}
-        if way == "pixel_mm" and way in inspect.signature(ctassist.upscale).parameters:
+        if way == "pixel_mm":
             options = {way: scan.grid.spacing_mm[1] / scale}
         for _ in range(max(2, repeats)):
             with timed(name):
