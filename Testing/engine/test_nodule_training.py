@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -114,7 +115,10 @@ def test_training_targets_lie_on_the_lesion(crops_folder):
 
 def test_the_shipped_weights_come_from_the_shipped_recipe():
     settings = load_weights(SHIPPED / "nodule.safetensors", "nodule").settings
-    assert settings["steps"] == recipes.FINE_TUNING_STEPS
+    card = (SHIPPED / "README.md").read_text(encoding="utf-8")
+    last_command = re.findall(r"\| `(nodule --[^`]+)` \|", card)[-1]
+    assert f"--steps {settings['steps']} " in last_command
+    assert "--start-from" in last_command and "start_from" in settings
     assert tuple(settings["network"]["widths"]) == recipes.NETWORKS["shipped"].widths
 
 

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from ctassist.inference.graph import SHIPPED_GRAPHS, graph_name
 from ctassist.inference.pipeline import as_tensors, channels_last, move_to
 from ctassist.inference.weights import unusable, with_input_channels
 from ctassist.progress import ProgressBar
+from ctassist.training.precision import mixed_precision
 from ctassist.training.replay import Replay
 
 CHECKPOINT_SECONDS = 60
@@ -198,24 +199,14 @@ def _prepare_step(network: nn.Module, optimiser: Optimizer, plan: Plan, step: in
 def _take_step(network: nn.Module, optimiser: Optimizer, plan: Plan, batch: list[Tensor]) -> Tensor:
     """Returns the loss, without waiting for it."""
     batch = list(plan.prepare(*batch))
-    device = batch[0].device
     optimiser.zero_grad()
-    with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device), cache_enabled=False):
+    with mixed_precision(batch[0].device):
         output = plan.forward(network, channels_last(batch[0]))
     loss = plan.loss(output, *batch)
     loss.backward()
     nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
     optimiser.step()
     return loss.detach()
-
-
-@cache
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    """Elsewhere bfloat16 is emulated, and slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    # Older releases of torch cannot say.
-    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _on_cpu(tensors: dict[str, Tensor]) -> dict[str, np.ndarray]:

@@ -71,7 +71,7 @@ def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: 
         settings={},
         steps=steps,
         seed=seed,
-        learning_rate=cosine(1.5e-4 if fine_tuning else 3e-3, steps, warm_up=min(200, steps // 4 + 1)),
+        learning_rate=cosine(7e-4 if fine_tuning else 3e-3, steps, warm_up=min(200, steps // 4 + 1)),
         batch=lambda _, rng: sampler.batch(rng, batch_factor),
         loss=_click_loss,
         pipelines=(CLICKED_SLICES,),
