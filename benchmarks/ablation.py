@@ -7,7 +7,7 @@ import argparse
 import os
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,7 @@ from ctassist.superres.task import MIN_THICK_SLICES
 from ctassist.training.nodule.recipes import train_nodule
 from ctassist.training.optic.orbit_samples import orbit_mask
 from ctassist.training.optic.recipes import train_optic
+from ctassist.training.options import TrainingOptions
 from ctassist.training.superres.recipes import train_upscale
 
 NODULE_STEPS, OPTIC_STEPS, UPSCALE_STEPS = 1500, 800, 2000
@@ -66,18 +67,18 @@ Row = tuple[str, str, int, str, str]
 
 
 def train_all(data: Path, folder: Path) -> None:
-    for index, (_, without, seed) in enumerate(UPSCALE):
-        if not (folder / str(index) / "upscale-slices.safetensors").exists():
-            train_slices = partial(
-                train_upscale, mode=UpscalingNetwork.SLICES, steps=UPSCALE_STEPS, batch=UPSCALE_BATCH
-            )
-            train_slices(data, folder / str(index), seed=seed, without=without)
-    for index, (_, without, seed) in enumerate(OPTIC):
-        if not (folder / str(index) / "optic-dsrf.safetensors").exists():
-            train_optic(data, folder / str(index), fold=0, preset="dsrf", steps=OPTIC_STEPS, seed=seed, without=without)
-    for index, (_, without, seed) in enumerate(NODULE):
-        if not (folder / str(index) / "nodule.safetensors").exists():
-            train_nodule(data, folder / str(index), steps=NODULE_STEPS, seed=seed, without=(*without, "corrections"))
+    slices = TrainingOptions(data, folder, upscaling=UpscalingNetwork.SLICES, steps=UPSCALE_STEPS, batch=UPSCALE_BATCH)
+    optic = TrainingOptions(data, folder, fold=0, preset="dsrf", steps=OPTIC_STEPS)
+    nodule = TrainingOptions(data, folder, without=("corrections",), steps=NODULE_STEPS)
+    for recipe, options, variants, job in (
+        (train_upscale, slices, UPSCALE, "upscale-slices"),
+        (train_optic, optic, OPTIC, "optic-dsrf"),
+        (train_nodule, nodule, NODULE, "nodule"),
+    ):
+        for index, (_, without, seed) in enumerate(variants):
+            output = folder / str(index)
+            if not (output / f"{job}.safetensors").exists():
+                recipe(replace(options, output=output, without=without + options.without, seed=seed))
 
 
 def milliseconds(run: Callable[..., object], *arguments: object) -> str:

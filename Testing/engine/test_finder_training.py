@@ -22,6 +22,7 @@ from ctassist.training.finder.examples import Example, Image
 from ctassist.training.finder.mining import places_elsewhere, random_places
 from ctassist.training.finder.patches import cut_patch
 from ctassist.training.finder.samples import FinderSampler
+from ctassist.training.options import TrainingOptions
 from ctassist.worker.job import run_job
 from support.scans import CENTRE, lung, offset, solid, write_crops
 
@@ -86,7 +87,7 @@ def test_the_recipe_learns_from_scratch(folder, tmp_path, monkeypatch):
     rounds = (recipes.Round("proposer", 100, 0.01), recipes.Round("classifier", 70, 0.005))
     monkeypatch.setattr(recipes, "ROUNDS", rounds)
     monkeypatch.setattr(recipes, "LESIONS_PER_LEVEL", 3)
-    weights = recipes.train_finder(folder, tmp_path, batch=10)
+    weights = recipes.train_finder(TrainingOptions(folder, tmp_path, batch=10))
     scan = lung().scan(solid(8, 5, -6, 3), (tube(offset(-12, 10, 0), (0.2, 0, 1), 4), 30))
     best = run_job(search_chest(scan, weights, threshold=0.1)).candidates[0]
     np.testing.assert_allclose(best.centre_mm - CENTRE, (5, -6, 3), atol=3)

@@ -24,6 +24,7 @@ from ctassist.training import loop
 from ctassist.training.nodule import recipes, types
 from ctassist.training.nodule.lesions import Block, LesionKind, add_lesion, choose_place
 from ctassist.training.nodule.samples import ClickSampler
+from ctassist.training.options import TrainingOptions
 from support.scans import CENTRE, lung, solid, write_crops
 
 
@@ -126,7 +127,7 @@ def test_the_shipped_recipe_learns_from_scratch(crops_folder, tmp_path, monkeypa
     monkeypatch.setitem(recipes.NETWORKS, "shipped", DFNetConfig(CHANNELS, 2, (8, 8), spdd=False, dpfm=False))
     monkeypatch.setattr(loop, "_own_graphs", lambda plan: {})
     monkeypatch.setattr(recipes, "cosine", lambda peak, steps, warm_up: loop.cosine(0.02, steps, 5))
-    weights = recipes.train_nodule(crops_folder, tmp_path, steps=100, batch=10)
+    weights = recipes.train_nodule(TrainingOptions(crops_folder, tmp_path, steps=100, batch=10))
     crop = load_crops(crops_folder, "val")[0]
     nodule = ctassist.segment_nodule(
         crop.scan, crop.scan.grid.to_ras(crop.inner_voxels[0]), force=True, weights=weights
@@ -170,6 +171,6 @@ def test_generated_lesions_reach_the_batches_at_several_scales(crops_folder, che
 def test_the_type_regression_fits_the_ratings(data, tmp_path, monkeypatch):
     crops = load_crops(data, "val")
     monkeypatch.setattr(types, "load_crops", lambda *_: crops)
-    coefficients = json.loads(types.train_types(data, tmp_path).read_text())["coefficients"]
+    coefficients = json.loads(types.train_types(TrainingOptions(data, tmp_path)).read_text())["coefficients"]
     predicted = [np.append(features(crop.scan, Mask.of(crop.mask)), 1) @ coefficients for crop in crops]
     assert np.corrcoef(predicted, [crop.texture for crop in crops])[0, 1] > 0.6

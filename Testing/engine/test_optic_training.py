@@ -27,6 +27,7 @@ from ctassist.training.optic.masses import grow_mass
 from ctassist.training.optic.recipes import CONTOURERS, train_optic
 from ctassist.training.optic.self_training import completed
 from ctassist.training.optic.shapes import fit_shape_model
+from ctassist.training.options import TrainingOptions
 
 HEADER = "id,coverage,labelled_by,chiasm_labelled,first_windowed_slice"
 
@@ -88,7 +89,7 @@ def test_a_few_steps_lower_the_loss(kind, config):
 
 
 def test_training_from_scratch_has_two_rounds_and_names_no_starting_weights(site, tmp_path):
-    train_optic(site, tmp_path, steps=1, batch=2)
+    train_optic(TrainingOptions(site, tmp_path, steps=1, batch=2))
     first, second = (
         load_weights(f / "optic-contours.safetensors", "optic-contours") for f in (tmp_path / "first-round", tmp_path)
     )
@@ -98,14 +99,14 @@ def test_training_from_scratch_has_two_rounds_and_names_no_starting_weights(site
 
 def test_fine_tuning_resumes_keeps_the_eyes_and_remembers_who_was_seen(site, head, tmp_path):
     options = {"start_from": SHIPPED, "steps": 10, "batch": 2}
-    assert train_optic(site, tmp_path, minutes=0, **options) is None
+    assert train_optic(TrainingOptions(site, tmp_path, minutes=0, **options)) is None
     start = load_weights(SHIPPED / "optic-orbits.safetensors", "optic-orbits").tensors
     paused = load_weights(tmp_path / "optic-orbits.checkpoint", "optic-orbits checkpoint").tensors
     assert [np.array_equal(start[key], paused[key]) for key in ("backbone.0.0.weight", "head.2.weight")] == [
         True,
         False,
     ]
-    assert train_optic(site, tmp_path, **options) == tmp_path
+    assert train_optic(TrainingOptions(site, tmp_path, **options)) == tmp_path
 
     before, after = (
         contour_optic(head.scan, organs="pathway,eyes,lenses", weights=weights) for weights in (None, tmp_path)
@@ -142,6 +143,6 @@ def test_a_generated_mass_moves_the_chiasm_off_its_place_or_engulfs_it(seed):
 
 
 def test_the_networks_for_diseases_train_alone_and_join_the_shipped_ones(site, tmp_path):
-    assert train_diseases(site, tmp_path, steps=1) == tmp_path
+    assert train_diseases(TrainingOptions(site, tmp_path, steps=1)) == tmp_path
     own, shipped = (set(load_model(folder).name.split("; ")) for folder in (tmp_path, None))
     assert {name.split(".")[0] for name in own - shipped} == {"optic-sella", "optic-orbit-diseases"}

@@ -20,6 +20,7 @@ from ctassist.optic.structures import BRAINSTEM
 from ctassist.scan import Mask
 from ctassist.scan.codes import Terminology
 from ctassist.scan.segment import Algorithm, Segment
+from ctassist.training.options import TrainingOptions
 from ctassist.training.skull_base.recipes import train_skull_base
 from support.dicom import write_series
 from support.optic import box_mask, small_head
@@ -78,7 +79,7 @@ def test_training_from_scratch_leaves_a_fold_out(heads, tmp_path):
         sitk.WriteImage(found.to_sitk(), tmp_path / f"skull_base/p{number}_own.nrrd")
     cases = load_skull_bases(tmp_path)
     assert cases[0].contours[BRAINSTEM]["own"].shape_key == heads[0][1]["Brainstem"].mask.shape_key
-    folder = train_skull_base(tmp_path, tmp_path / "run", fold=cases[0].fold, steps=2, batch=2)
+    folder = train_skull_base(TrainingOptions(tmp_path, tmp_path / "run", fold=cases[0].fold, steps=2, batch=2))
     assert [network.patients for network in load_model(folder).values()] == [{"p1"}] * 3
 
 

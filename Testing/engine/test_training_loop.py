@@ -1,5 +1,7 @@
 """The training loop. The data are generated."""
 
+import math
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -9,10 +11,10 @@ import torch
 from torch import nn
 
 from ctassist import InputError
+from ctassist.cli.train import RECIPES
 from ctassist.inference import load_weights
 from ctassist.inference.pipeline import as_tensors
 from ctassist.training import loop, require_training_packages
-from ctassist.training.muon import Muon
 
 
 def toy_batch(_step, rng):
@@ -25,23 +27,23 @@ def squared_error(output, _images, truth):
     return (output - truth).square().mean()
 
 
-PLAN = loop.Plan("toy", {}, 30, 0, lambda _: 0.1, toy_batch, squared_error)
+PLAN = loop.Plan("toy", {}, 30, 0, lambda _: 0.1, toy_batch, squared_error, uses_adamw=True)
 
 
-def trained(folder, plan, minutes=None):
+def trained(folder, plan, deadline=math.inf):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(3, 4, 3, padding=1), nn.Conv2d(4, 1, 1))
-    return network, loop.train(network, plan, folder, minutes)
+    return network, loop.train(network, plan, folder, deadline)
 
 
 def with_muon(plan):
-    return replace(plan, optimiser=lambda network: Muon(network, 0.01))
+    return replace(plan, uses_adamw=False, weight_decay=0.01)
 
 
 @pytest.mark.parametrize("plan", [PLAN, with_muon(PLAN)], ids=["adam", "muon"])
 def test_a_paused_run_ends_as_an_unbroken_one(tmp_path, plan):
     for _ in range(3):
-        assert trained(tmp_path / "paused", plan, minutes=0)[1] is None
+        assert trained(tmp_path / "paused", plan, deadline=0)[1] is None
     paused, whole = (load_weights(trained(tmp_path / name, plan)[1], "toy") for name in ("paused", "whole"))
     torch.testing.assert_close(as_tensors(paused.tensors), as_tensors(whole.tensors))
 
@@ -65,3 +67,31 @@ def test_training_names_what_it_lacks(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r"needs torch\. .*\[train\]"):
         require_training_packages()
+
+
+WITHOUT_PYTORCH = """
+import sys
+from importlib.machinery import PathFinder
+
+class WithoutTorch(PathFinder):
+    @classmethod
+    def find_spec(cls, name, *others):
+        return None if name == "torch" else super().find_spec(name, *others)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutTorch
+from ctassist.cli import evaluate, main, train
+
+folder = sys.argv[1]
+extras = {"train mr": ["--label-maps", folder], "evaluate optic": [folder], "evaluate skull-base": [folder]}
+for verb, jobs in (("train", [*train.RECIPES, "nodule-type", "nodule-ranges"]), ("evaluate", evaluate.REPORTS)):
+    for job in jobs:
+        assert main([verb, job, "-o", folder, *extras.get(f"{verb} {job}", [])]) == 1, job
+"""
+
+
+def test_without_pytorch_every_command_ends_in_a_refusal(tmp_path, monkeypatch):
+    """Those that need no PyTorch refuse the empty data folder."""
+    monkeypatch.setenv("CTASSIST_DATA", str(tmp_path))
+    ended = subprocess.run([sys.executable, "-c", WITHOUT_PYTORCH, tmp_path], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert ended.stderr.count("This needs torch") > len(RECIPES)

@@ -16,6 +16,7 @@ from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackN
 from ctassist.superres import in_plane, presets
 from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.slice_profile import CONTEXT
+from ctassist.training.options import TrainingOptions
 from ctassist.training.superres import recipes, scale_recipe, thinner_recipe
 from ctassist.training.superres.thick_slices import Source, ThinningSampler
 from support.scans import lung, solid
@@ -51,13 +52,17 @@ def error_hu(path):
     return (in_plane.predict(network, small, 2) - truth).abs().mean().item()
 
 
+def trained(data, mode, **options):
+    return recipes.train_upscale(TrainingOptions(data, data / "run", upscaling=mode, **options))
+
+
 def test_the_shipped_upscaling_recipe_learns(data):
-    assert error_hu(recipes.train_upscale(data, data / "run", X2, steps=70, batch=1)) < 0.8 * error_hu(None)
+    assert error_hu(trained(data, X2, steps=70, batch=1)) < 0.8 * error_hu(None)
 
 
 def test_weights_of_a_new_configuration_run_without_torch(data, monkeypatch):
     monkeypatch.setattr(presets, "COMPACT", replace(presets.COMPACT, blocks=1))
-    path = recipes.train_upscale(data, data / "run", X2, steps=1, batch=1, without=("error_fusion",))
+    path = trained(data, X2, steps=1, batch=1, without=("error_fusion",))
     weights, scan = load_weights(path, X2.job), lung(20, (10, 1, 1)).scan(solid(9))
     save_weights(data / "bare", X2.job, weights.tensors, weights.settings)
     in_torch = upscale(scan, weights=data / "bare").hu
@@ -66,9 +71,7 @@ def test_weights_of_a_new_configuration_run_without_torch(data, monkeypatch):
 
 
 def test_the_slices_network_trains_without_a_part(data):
-    path = recipes.train_upscale(
-        data, data / "run", UpscalingNetwork.SLICES, steps=2, batch=1, without=("global_feedback",)
-    )
+    path = trained(data, UpscalingNetwork.SLICES, steps=2, batch=1, without=("global_feedback",))
     weights = load_weights(path, UpscalingNetwork.SLICES.job)
     assert weights.settings["network"]["global_feedback"] is False and len(weights.graphs) == 2
     assert len(upscale(lung(20, (5, 1, 1)).scan(), slice_mm=2.5, weights=path).hu) == 8
@@ -76,7 +79,7 @@ def test_the_slices_network_trains_without_a_part(data):
 
 def test_unfactorised_weights_are_a_starting_point(data):
     start = unpack("upscaling-weights-0.3.0.zip", data) / "x2-unfactorised.safetensors"
-    path = recipes.train_upscale(data, data / "run", X2, start_from=start, steps=1, batch=1)
+    path = trained(data, X2, start_from=start, steps=1, batch=1)
     before, after = (load_weights(file, X2.job).tensors for file in (start, path))
     torch.testing.assert_close(as_tensors(after), as_tensors(before), rtol=0, atol=1e-3)
 
@@ -95,7 +98,7 @@ def test_what_cannot_be_trained_is_refused(data, mode, options, kind):
     if "start_from" in options:
         options = {"start_from": unpack("upscaling-weights-0.3.0.zip", data) / f"{options['start_from']}.safetensors"}
     with pytest.raises(InputError) as caught:
-        recipes.train_upscale(data, data / "run", mode, **options)
+        trained(data, mode, **options)
     assert caught.value.kind == kind
 
 

@@ -1,10 +1,24 @@
 """`ctassist evaluate`."""
 
 import argparse
+import pkgutil
 from pathlib import Path
 
 from ctassist.cli.options import Commands, add_chests, add_data, add_label_maps, add_weights, natural
-from ctassist.evaluation.runs import evaluate
+from ctassist.files import replacing
+from ctassist.training import naming_missing_packages
+
+REPORTS = {
+    "nodule": "ctassist.evaluation.nodule.report:evaluate_nodule",
+    "nodule-ranges": "ctassist.evaluation.nodule.ranges:evaluate_ranges",
+    "nodule-finder": "ctassist.evaluation.finder.report:evaluate_finder",
+    "lobes": "ctassist.evaluation.lungs.report:evaluate_lobes",
+    "optic": "ctassist.evaluation.optic.report:evaluate_optic",
+    "skull-base": "ctassist.evaluation.skull_base.report:evaluate_skull_base",
+    "mr": "ctassist.evaluation.mr.report:evaluate_mr",
+    "upscale": "ctassist.evaluation.superres.report:evaluate_upscale",
+}
+"""Named, and imported only to run, since some need PyTorch."""
 
 
 def add_commands(commands: Commands) -> None:
@@ -16,9 +30,7 @@ def add_commands(commands: Commands) -> None:
     _add_split(parser)
     parser.add_argument("--seed", type=natural, default=0, help="of the clicks")
 
-    parser = jobs.add_parser("nodule-ranges")
-    parser.set_defaults(run=_evaluate_ranges)
-    add_data(parser, required=True)
+    parser = _add_job(jobs, "nodule-ranges", passed=("data", "split", "weights", "seed"))
     add_weights(parser)
     _add_split(parser)
     parser.add_argument("--seed", type=natural, default=0, help="of the clicks and the noise")
@@ -66,13 +78,14 @@ def _add_split(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", choices=["val", "test"], default="test")
 
 
+@naming_missing_packages()
 def _evaluate(options: argparse.Namespace) -> int:
-    print(evaluate(options.job, options.output, **{name: getattr(options, name) for name in options.passed}))
-    return 0
-
-
-def _evaluate_ranges(options: argparse.Namespace) -> int:
-    from ctassist.evaluation.nodule.ranges import evaluate_ranges
-
-    print(evaluate_ranges(options.data, options.split, options.weights, options.seed))
+    if options.output:
+        options.output.mkdir(parents=True, exist_ok=True)
+    make_report = pkgutil.resolve_name(REPORTS[options.job])
+    report = make_report(**{name: getattr(options, name) for name in options.passed})
+    if options.output:
+        with replacing(options.output / "report.md") as partial:
+            partial.write_text(report + "\n", encoding="utf-8")
+    print(report)
     return 0

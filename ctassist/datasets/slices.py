@@ -40,6 +40,12 @@ def load_slices(data: Path, split: str) -> list[Stack]:
     return stacks
 
 
+def load_bodies(data: Path) -> list[Stack]:
+    """Returns the train split's slices of anything but the head. A site's data has none."""
+    stacks = load_slices(data, "train") if any((data / "slices" / "train").glob("*.npz")) else []
+    return [stack for stack in stacks if "head" not in stack.region]
+
+
 def load_thin_crops(data: Path, split: str) -> list[Stack]:
     """Loads the nodule crops that have thin slices. Most are clipped at 300 HU."""
     if not (data / "nodules").is_dir():

@@ -30,6 +30,7 @@ from ctassist.optic.structures import CHIASM, PATHWAY
 from ctassist.progress import ProgressBar
 from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.task import MIN_THICK_SLICES
+from ctassist.training.options import TrainingOptions
 
 HOW_TO_READ = (
     "Each patient counts once, and a refusal scores 0. The interval is a bootstrap over patients, given from "
@@ -47,12 +48,10 @@ class Score(NamedTuple):
     new: float
 
 
-def write_card(
-    job: str, data: Path, weights: Path, mode: Mode | UpscalingNetwork | None, fold: int | None
-) -> Path | None:
+def write_card(job: str, options: TrainingOptions, weights: Path) -> Path | None:
     """Writes the card beside `weights`, a file or a folder, and returns it. Returns None if nobody was held out."""
     try:
-        scores = list(SCORERS[job](data, weights, mode, fold))
+        scores = list(SCORERS[job](options, weights))
     except InputError as error:
         if error.kind != "no_data":
             raise
@@ -101,10 +100,8 @@ def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
         yield measure, f"{shipped.mean():.3f}", f"{new.mean():.3f}", f"{(new - shipped).mean():+.3f}", interval
 
 
-def _nodule_scores(
-    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, _fold: int | None
-) -> Iterator[Score]:
-    crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
+def _nodule_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+    crops, progress = load_crops(options.data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         dices = []
         for chosen in (None, weights):
@@ -114,10 +111,8 @@ def _nodule_scores(
         yield Score(crop.patient, "Dice from one click", *dices)
 
 
-def _finder_scores(
-    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, _fold: int | None
-) -> Iterator[Score]:
-    crops, progress = load_crops(data, "val"), ProgressBar("held-out nodules")
+def _finder_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+    crops, progress = load_crops(options.data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         trials = [run_trial(as_cropped(crop), chosen) for chosen in (None, weights)]
         progress(done, len(crops))
@@ -128,11 +123,9 @@ def _finder_scores(
         yield Score(crop.patient, "Nodules with no other candidate near them", *alone)
 
 
-def _optic_scores(
-    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, fold: int | None
-) -> Iterator[Score]:
-    for head in load_heads(data):
-        if not head.is_held_out(fold):
+def _optic_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+    for head in load_heads(options.data):
+        if not head.is_held_out(options.fold):
             continue
         shipped, new = _optic_labels(head, None), _optic_labels(head, weights)
         for structure in PATHWAY:
@@ -148,24 +141,21 @@ def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
         return np.zeros_like(head.labels)
 
 
-def _skull_base_scores(
-    data: Path, weights: Path, _mode: Mode | UpscalingNetwork | None, fold: int | None
-) -> Iterator[Score]:
-    for case in load_skull_bases(data):
-        if case.is_held_out(fold):
+def _skull_base_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+    for case in load_skull_bases(options.data):
+        if case.is_held_out(options.fold):
             shipped, new = (against_observers(case, contoured(case.scan, chosen)) for chosen in (None, weights))
             for one, other in zip(shipped, new, strict=True):
                 yield Score(case.patient, f"Dice, {one.structure.name}", one.dice, other.dice)
 
 
-def _upscale_scores(
-    data: Path, weights: Path, trained: Mode | UpscalingNetwork | None, _fold: int | None
-) -> Iterator[Score]:
+def _upscale_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+    trained = options.upscaling
     assert trained
     mode = trained if isinstance(trained, Mode) else Mode(2, trained.through_plane)
-    stacks = load_slices(data, "val")
+    stacks = load_slices(options.data, "val")
     if mode.through_plane:
-        stacks = [*stacks, *load_thin_crops(data, "val")]
+        stacks = [*stacks, *load_thin_crops(options.data, "val")]
         stacks = [stack for stack in stacks if stack.contiguous and len(stack.hu) >= MIN_THICK_SLICES * mode.scale]
     for stack in stacks:
         truth = whole_voxels(stack.hu, mode).astype(np.float32)

@@ -24,6 +24,7 @@ from ctassist.inference.graph import SHIPPED_GRAPHS, graph_name
 from ctassist.inference.pipeline import as_tensors, channels_last, move_to
 from ctassist.inference.weights import unusable, with_input_channels
 from ctassist.progress import ProgressBar
+from ctassist.training.muon import Muon
 from ctassist.training.precision import mixed_precision
 from ctassist.training.replay import Replay
 
@@ -52,26 +53,20 @@ class Plan:
     pipelines: tuple[str, ...] = ()
     """Those that run the weights, as 'module:class'. The file gets each graph that is not shipped."""
     weight_decay: float = 0.0
-    optimiser: Callable[[nn.Module], Optimizer] | None = None
-    """In place of AdamW. A group's "lr_factor" multiplies the learning rate."""
+    uses_adamw: bool = False
+    """In place of Muon. The papers' presets use it, and the network that finds the orbits."""
     frozen_norm_share: float = 0.0
     """The last share of the steps, in which batch norms use their running statistics."""
     frozen_at_first: tuple[str, int] = ("", 0)
     """The parameters whose names start so do not learn for that many steps."""
     can_replay: bool = False
-    """Whether a GPU may record a step and replay it. The plan's steps and optimiser must then neither read
+    """Whether a GPU may record a step and replay it. The plan's steps must then neither read
     values from the GPU nor send it any, and batches must have few shapes."""
 
 
 def switched_off(config: Config, parts: Sequence[str]) -> Config:
     """Returns a network's configuration without those of `parts` that it has."""
     return replace(config, **{part: False for part in parts if hasattr(config, part)})  # type: ignore[type-var]
-
-
-def data_settings(data: Path) -> dict[str, str]:
-    """Ties a checkpoint to converted data, so that it is not resumed on other data."""
-    path = data / "key.json"
-    return {"data": json.loads(path.read_text(encoding="utf-8"))} if path.is_file() else {}
 
 
 def starting_point(network: nn.Module, start_from: Path | None, job: str) -> dict[str, str]:
@@ -96,9 +91,8 @@ def cosine(peak: float, steps: int, warm_up: int = 50) -> Callable[[int], float]
     return lambda step: peak * min((step + 1) / warm_up, (1 + math.cos(math.pi * step / steps)) / 2)
 
 
-def train(network: nn.Module, plan: Plan, folder: Path, minutes: float | None = None) -> Path | None:
-    """Trains, or resumes from `folder`. Returns the weights file, or None if time ran out first."""
-    deadline = time.monotonic() + 60 * (math.inf if minutes is None else minutes)
+def train(network: nn.Module, plan: Plan, folder: Path, deadline: float = math.inf) -> Path | None:
+    """Trains, or resumes from `folder`. Returns the weights file, or None if it paused at the `deadline`."""
     device = training_device()
     move_to(network, device)
     replays = plan.can_replay and device.type == "cuda"
@@ -172,11 +166,12 @@ def training_device() -> torch.device:
 
 
 def _optimiser(network: nn.Module, plan: Plan, replays: bool) -> Optimizer:
-    if plan.optimiser:
-        optimiser = plan.optimiser(network)
-    else:
+    optimiser: Optimizer
+    if plan.uses_adamw:
         parameters = network.parameters()
         optimiser = torch.optim.AdamW(parameters, weight_decay=plan.weight_decay, fused=True, capturable=replays)
+    else:
+        optimiser = Muon(network, plan.weight_decay)
     if replays:  # A number would be recorded with the step, and never change again.
         for group in optimiser.param_groups:
             group["lr"] = torch.zeros((), device="cuda")
@@ -190,8 +185,8 @@ def _prepare_step(network: nn.Module, optimiser: Optimizer, plan: Plan, step: in
     network.train(norms_learn)
     for name, parameter in network.named_parameters():
         parameter.requires_grad_(all_learn or not name.startswith(frozen_prefix))
+    rate = plan.learning_rate(step)
     for group in optimiser.param_groups:
-        rate = plan.learning_rate(step) * group.get("lr_factor", 1)
         group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
     return norms_learn, all_learn
 

@@ -16,7 +16,7 @@ def mixed_precision(device: torch.device) -> Iterator[None]:
         if _has_fast_bfloat16(device):
             stack.enter_context(torch.autocast(device.type, torch.bfloat16, cache_enabled=False))
             if device.type == "cpu":
-                stack.enter_context(register_module_forward_hook(_two_planes_in_float32))
+                stack.enter_context(register_module_forward_hook(_two_planes_in_float32))  # type: ignore[arg-type]
         yield
 
 

@@ -1,7 +1,6 @@
 """`ctassist train nodule-finder`: rounds of training, each on the mistakes that the last one left."""
 
 import shutil
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -21,8 +20,8 @@ from ctassist.nodule.detection.pipelines import normalised
 from ctassist.training.finder.examples import Image
 from ctassist.training.finder.mining import hard_places, places_elsewhere, random_places
 from ctassist.training.finder.samples import LESIONS_PER_LEVEL, FinderSampler
-from ctassist.training.loop import Plan, cosine, data_settings, starting_point, train
-from ctassist.training.muon import Muon
+from ctassist.training.loop import Plan, cosine, starting_point, train
+from ctassist.training.options import TrainingOptions
 
 FILE = f"{JOB}.safetensors"
 BATCH = 40
@@ -61,41 +60,20 @@ class Stage:
     settings: dict = field(default_factory=dict)
 
 
-def train_finder(
-    data: Path,
-    folder: Path,
-    *,
-    chests: Path | None = None,
-    start_from: Path | None = None,
-    fold: int | None = None,
-    preset: str = "shipped",
-    steps: int | None = None,
-    batch: int | None = None,
-    minutes: float | None = None,
-    seed: int = 0,
-    without: Sequence[str] = (),
-) -> Path | None:
-    """Trains on the train split's crops and chests. Returns the weights file, or None if `minutes` ran out first.
-
-    Every nodule in the chests must be marked. `steps` counts for each round. There is one `preset`, and no part to
-    train `without`. The folds of one `folder` share their first rounds.
-    """
-    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    if start_from and fold is not None:
+def train_finder(options: TrainingOptions) -> Path | None:
+    """Trains on the train split's crops and chests, in which every nodule must be marked."""
+    if options.start_from and options.fold is not None:
         raise InputError("fold_and_start")
-    chests = chests or data / "chests"
-    result = (folder if fold is None else folder / f"fold-{fold}") / FILE
+    result = (options.output if options.fold is None else options.output / f"fold-{options.fold}") / FILE
     if result.exists():
         raise InputError("exists", path=str(result))
-    crops, whole = load_crops(data, "train"), load_chests(chests, "train")
-    if fold is None:
-        stages = [Stage(folder, FINE_TUNING_ROUNDS if start_from else ROUNDS, crops, whole, LESIONS_PER_LEVEL)]
-    else:
-        stages = _fold_stages(folder, crops, whole, [left_out(chests, each) for each in range(FOLDS)], fold)
+    start_from, seed, steps = options.start_from, options.seed, options.steps
+    chests = options.chests or options.data / "chests"
+    stages = _stages(options, chests)
     others = [Image.of_chest(scan) for scan in other_scans(chests)]
     torch.manual_seed(seed)
     network = Finder(FinderConfig())
-    shared = {"network": asdict(FinderConfig()), "preset": preset, "seed": seed} | data_settings(data)
+    shared = {"network": asdict(FinderConfig()), "preset": options.preset, "seed": seed} | options.data_settings()
     shared |= starting_point(network, start_from, JOB)
     latest = start_from / FILE if start_from and start_from.is_dir() else start_from
     number, can_classify = 0, bool(start_from)
@@ -109,17 +87,20 @@ def train_finder(
                 sampler = sampler or FinderSampler(stage.crops, stage.chests, lesions, seed)
                 starting_point(network, latest, JOB)
                 _mine(sampler, others, latest, can_classify and each.network == "classifier", seed)
-                plan = _plan(each, sampler, steps or each.steps, batch or BATCH, settings | {"round": number})
-                if not train(network, plan, path.parent, (deadline - time.monotonic()) / 60):
+                plan = _plan(each, sampler, steps or each.steps, options.batch or BATCH, settings | {"round": number})
+                if not train(network, plan, path.parent, options.deadline):
                     return None
             latest, can_classify = path, can_classify or each.network == "classifier"
     return Path(shutil.copyfile(path, result))
 
 
-def _fold_stages(
-    folder: Path, crops: list[Crop], chests: list[Chest], folds: Sequence[dict[str, str]], fold: int
-) -> list[Stage]:
-    """First the crops of patients without a chest, and then every patient but the fold's own."""
+def _stages(options: TrainingOptions, chests_folder: Path) -> list[Stage]:
+    """A fold has two: the crops of patients without a chest, which all folds share, and then all but its own."""
+    folder, fold = options.output, options.fold
+    crops, chests = load_crops(options.data, "train"), load_chests(chests_folder, "train")
+    if fold is None:
+        return [Stage(folder, FINE_TUNING_ROUNDS if options.start_from else ROUNDS, crops, chests, LESIONS_PER_LEVEL)]
+    folds = [left_out(chests_folder, each) for each in range(FOLDS)]
     with_chest = {patient for each in folds for patient in each.values()}
     base = Stage(folder / "base", BASE_ROUNDS, [crop for crop in crops if crop.patient not in with_chest], [])
     own_crops = [crop for crop in crops if crop.patient not in folds[fold].values()]
@@ -155,7 +136,7 @@ def _plan(each: Round, sampler: FinderSampler, steps: int, size: int, settings: 
         loss=_proposer_loss if is_proposer else _classifier_loss,
         forward=forward,
         pipelines=(PROPOSED_CELLS, CLASSIFIED_PATCHES),
-        optimiser=lambda network: Muon(network, WEIGHT_DECAY),
+        weight_decay=WEIGHT_DECAY,
     )
 
 

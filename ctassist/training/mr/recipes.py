@@ -1,6 +1,5 @@
 """`ctassist train mr`: the network that finds how the head lies, then the one that outlines."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from ctassist.training.loop import Plan, cosine, train
 from ctassist.training.mr.anatomy import Head, prepared
 from ctassist.training.mr.losses import locator_loss, outline_loss
 from ctassist.training.mr.samples import halved, locator_batch, outline_batch
-from ctassist.training.muon import Muon
+from ctassist.training.options import TrainingOptions
 
 
 @dataclass(frozen=True)
@@ -58,21 +57,17 @@ OUTLINER = Recipe(
 )
 
 
-def train_mr(
-    label_maps: Path, folder: Path, *, steps: int | None = None, minutes: float | None = None, seed: int = 0
-) -> Path | None:
-    """Trains both networks, or resumes them. Returns `folder`, or None if `minutes` ran out first."""
-    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    heads = [prepared(load_label_map(file)) for file in label_map_files(label_maps, "train")]
+def train_mr(options: TrainingOptions) -> Path | None:
+    """Trains both networks on scans that are generated from the label maps."""
+    heads = [prepared(load_label_map(file)) for file in label_map_files(options.data, "train")]
     for recipe in (LOCATOR, OUTLINER):
-        if not train_network(recipe, heads, folder, steps or recipe.steps, (deadline - time.monotonic()) / 60, seed):
+        if not _train_network(options, recipe, heads):
             return None
-    return folder
+    return options.output
 
 
-def train_network(
-    recipe: Recipe, heads: Sequence[Head], folder: Path, steps: int, minutes: float, seed: int
-) -> Path | None:
+def _train_network(options: TrainingOptions, recipe: Recipe, heads: Sequence[Head]) -> Path | None:
+    steps, seed = options.steps or recipe.steps, options.seed
     heads = [recipe.prepare(head) for head in heads]
     torch.manual_seed(seed)
     maps = [head.number for head in heads]
@@ -85,7 +80,7 @@ def train_network(
         batch=lambda step, rng: recipe.draw(heads, step, recipe.batch, rng),
         loss=recipe.loss,
         pipelines=(recipe.pipeline,),
-        optimiser=lambda network: Muon(network, weight_decay=0.03),
+        weight_decay=0.03,
         frozen_norm_share=0.2,
     )
-    return train(AtlasUNet(recipe.network), plan, folder, minutes)
+    return train(AtlasUNet(recipe.network), plan, options.output, options.deadline)

@@ -1,7 +1,6 @@
 """The presets of `ctassist train nodule`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,53 +15,42 @@ from ctassist.networks.dfnet import DFNet, DFNetConfig
 from ctassist.nodule.segmentation.inputs import CHANNELS, CLICK_BLOB, DIAMETER_LINE
 from ctassist.nodule.segmentation.model import CENTRED_SLICES, CLICKED_SLICES
 from ctassist.nodule.segmentation.pipelines import presence_logits
-from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
-from ctassist.training.muon import Muon
+from ctassist.training.loop import Plan, cosine, starting_point, switched_off, train
 from ctassist.training.nodule.paper_slices import centred_slices
 from ctassist.training.nodule.samples import GENERATED_LESIONS, ClickSampler
+from ctassist.training.options import TrainingOptions
 
 NETWORKS = {"shipped": DFNetConfig(CHANNELS, 2, (16, 32, 48, 64, 96)), "paper": DFNetConfig()}
 SHIPPED_STEPS, FINE_TUNING_STEPS = 28_000, 3_000
+SHIPPED_RATE, FINE_TUNING_RATE = 3e-3, 7e-4
 SHIPPED_BATCH = 31
 PAPER_BATCH = 32
 PAPER_EPOCHS = 60
 PAPER_RATE = 1e-3
 
 
-def train_nodule(
-    data: Path,
-    folder: Path,
-    *,
-    chests: Path | None = None,
-    start_from: Path | None = None,
-    preset: str = "shipped",
-    steps: int | None = None,
-    batch: int | None = None,
-    minutes: float | None = None,
-    seed: int = 0,
-    without: Sequence[str] = (),
-) -> Path | None:
-    """Trains on the train split. Returns the weights file, or None if `minutes` ran out first.
-
-    Masses and ground glass are generated in the whole chests of `chests`, or else in those of the data folder.
-    """
-    config = switched_off(NETWORKS[preset], without)
-    crops = load_crops(data, "train")
-    settings = {"network": asdict(config), "preset": preset, "seed": seed, "nodules": len(crops), **data_settings(data)}
+def train_nodule(options: TrainingOptions) -> Path | None:
+    """Trains on the train split's crops, and on masses and ground glass that are generated in its whole chests."""
+    preset, seed, batch = options.preset, options.seed, options.batch
+    config = switched_off(NETWORKS[preset], options.without)
+    crops = load_crops(options.data, "train")
+    settings = {"network": asdict(config), "preset": preset, "seed": seed, "nodules": len(crops)}
+    settings |= options.data_settings()
     if preset == "paper":
-        plan = _paper_plan(crops, steps, batch or PAPER_BATCH, seed)
+        plan = _paper_plan(crops, options.steps, batch or PAPER_BATCH, seed)
     else:
-        total = steps or (min(FINE_TUNING_STEPS, 500 + 8 * len(crops)) if start_from else SHIPPED_STEPS)
-        whole = find_chests(data, chests, "train")
-        sampler = ClickSampler(crops, whole, "corrections" not in without, min(GENERATED_LESIONS, total))
-        plan = _shipped_plan(sampler, total, (batch or SHIPPED_BATCH) / SHIPPED_BATCH, seed, start_from is not None)
-        settings["chests"] = len(whole)
+        fine_tuning = options.start_from is not None
+        steps = options.steps or (min(FINE_TUNING_STEPS, 500 + 8 * len(crops)) if fine_tuning else SHIPPED_STEPS)
+        chests = find_chests(options.data, options.chests, "train")
+        sampler = ClickSampler(crops, chests, "corrections" not in options.without, min(GENERATED_LESIONS, steps))
+        plan = _shipped_plan(sampler, steps, (batch or SHIPPED_BATCH) / SHIPPED_BATCH, seed, fine_tuning)
+        settings["chests"] = len(chests)
     if batch:
         settings["batch"] = batch
     torch.manual_seed(seed)
     network = DFNet(config)
-    settings |= {"steps": plan.steps, **starting_point(network, start_from, "nodule")}
-    return train(network, replace(plan, settings=settings), folder, minutes)
+    settings |= {"steps": plan.steps, **starting_point(network, options.start_from, "nodule")}
+    return train(network, replace(plan, settings=settings), options.output, options.deadline)
 
 
 def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: int, fine_tuning: bool) -> Plan:
@@ -71,11 +59,13 @@ def _shipped_plan(sampler: ClickSampler, steps: int, batch_factor: float, seed: 
         settings={},
         steps=steps,
         seed=seed,
-        learning_rate=cosine(7e-4 if fine_tuning else 3e-3, steps, warm_up=min(200, steps // 4 + 1)),
+        learning_rate=cosine(
+            FINE_TUNING_RATE if fine_tuning else SHIPPED_RATE, steps, warm_up=min(200, steps // 4 + 1)
+        ),
         batch=lambda _, rng: sampler.batch(rng, batch_factor),
         loss=_click_loss,
         pipelines=(CLICKED_SLICES,),
-        optimiser=lambda network: Muon(network, weight_decay=0.05),
+        weight_decay=0.05,
         # Batches of different window sizes have different statistics; inference has one set for all.
         frozen_norm_share=0.15,
     )
@@ -121,6 +111,7 @@ def _paper_plan(crops: list[Crop], steps: int | None, batch_size: int, seed: int
         batch=batch,
         loss=_dice_loss,
         pipelines=(CENTRED_SLICES,),
+        uses_adamw=True,
         can_replay=True,
     )
 

@@ -10,6 +10,7 @@ from ctassist.errors import InputError
 from ctassist.files import replacing
 from ctassist.nodule.measurement.appearance import COEFFICIENTS, NoduleType, features
 from ctassist.scan.mask import Mask
+from ctassist.training.options import TrainingOptions
 
 RIDGE = 10.0
 SUBSOLID_WEIGHT = 2.0
@@ -22,10 +23,10 @@ def rated_type(texture: float) -> NoduleType:
     return NoduleType.PART_SOLID if texture > 2 else NoduleType.GROUND_GLASS
 
 
-def train_types(data: Path, folder: Path) -> Path:
-    crops = [crop for crop in load_crops(data, "train") if np.isfinite(crop.texture)]
+def train_types(options: TrainingOptions) -> Path:
+    crops = [crop for crop in load_crops(options.data, "train") if np.isfinite(crop.texture)]
     if len({rated_type(crop.texture) for crop in crops}) < len(NoduleType):
-        raise InputError("no_textures", path=str(data))
+        raise InputError("no_textures", path=str(options.data))
     raw = np.array([features(crop.scan, Mask.of(crop.mask)) for crop in crops])
     textures = np.array([crop.texture for crop in crops])
     weights = np.array([min(crop.readers, 3) / 3 for crop in crops]) * np.where(textures < 4, SUBSOLID_WEIGHT, 1)
@@ -36,8 +37,8 @@ def train_types(data: Path, folder: Path) -> Path:
     slopes = np.linalg.solve(weighted @ design + RIDGE * np.eye(len(mean)), weighted @ textures) / spread
     coefficients = np.append(slopes, np.average(textures, weights=weights) - mean @ slopes)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / COEFFICIENTS.name
+    options.output.mkdir(parents=True, exist_ok=True)
+    path = options.output / COEFFICIENTS.name
     saved = {"nodules": len(crops), "coefficients": coefficients.round(8).tolist()}
     with replacing(path) as partial:
         partial.write_text(json.dumps(saved) + "\n", encoding="utf-8")

@@ -3,8 +3,7 @@
 They are kept apart from DSRF and its U-Net, which draw healthy nerves too thick once they have seen thickened ones.
 """
 
-import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +26,13 @@ from ctassist.optic.contouring.model import (
 from ctassist.optic.contouring.sella import OUTPUTS
 from ctassist.optic.contouring.window import ORGANS
 from ctassist.optic.structures import CHIASM
-from ctassist.training.loop import Plan, cosine, data_settings, starting_point, train
-from ctassist.training.muon import Muon
+from ctassist.training.loop import Plan, cosine, starting_point, train
 from ctassist.training.optic.contour_samples import ContourSampler
 from ctassist.training.optic.losses import contour_loss, sella_loss
 from ctassist.training.optic.self_training import completed
 from ctassist.training.optic.sella_samples import SellaSampler
 from ctassist.training.optic.sellas import generated_sellas, real_sella
+from ctassist.training.options import TrainingOptions
 
 SELLA_NETWORK = UNetConfig(len(OUTPUTS), (16, 32, 48))
 GENERATED_STEPS, GENERATED_RATE = 700, 1e-2
@@ -43,100 +42,73 @@ SCANS_PER_MAP = 5
 GENERATED_ROUND = "generated-round"
 
 
-@dataclass(frozen=True)
-class _Run:
-    folder: Path
-    heads: list[Head]
-    data: dict[str, str]
-    steps: int | None
-    seed: int
-    deadline: float
-
-    @property
-    def minutes_left(self) -> float:
-        return (self.deadline - time.monotonic()) / 60
-
-    def settings(self, network: UNetConfig, heads: list[Head], steps: int) -> dict[str, Any]:
-        patients = sorted(head.id for head in heads)
-        return {"network": asdict(network), "steps": steps, "seed": self.seed, "patients": patients, **self.data}
+def train_diseases(options: TrainingOptions) -> Path | None:
+    """Generates diseases in the patients outside the fold, who must be healthy, and trains on those."""
+    heads = [head for head in load_heads(options.data) if not head.is_held_out(options.fold)]
+    with_chiasm = [head for head in heads if head.mask(CHIASM).count]
+    if not with_chiasm:
+        raise InputError("no_data", path=str(options.data / "optic"), split="train")
+    return options.output if _train_sella(options, with_chiasm) and _train_orbits(options, heads) else None
 
 
-def train_diseases(
-    data: Path,
-    folder: Path,
-    *,
-    label_maps: Path | None = None,
-    fold: int | None = None,
-    steps: int | None = None,
-    minutes: float | None = None,
-    seed: int = 0,
-) -> Path | None:
-    """Generates diseases in the patients outside `fold`, who must be healthy, and trains on those.
-
-    Returns `folder`, or None if `minutes` ran out first.
-    """
-    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    heads = [head for head in load_heads(data) if not head.is_held_out(fold)]
-    if not any(head.mask(CHIASM).count for head in heads):
-        raise InputError("no_data", path=str(data / "optic"), split="train")
-    run = _Run(folder, heads, data_settings(data), steps, seed, deadline)
-    return folder if _train_sella(run, label_maps) and _train_orbits(run) else None
+def _settings(options: TrainingOptions, network: UNetConfig, steps: int, patients: set[str]) -> dict[str, Any]:
+    settings = {"network": asdict(network), "steps": steps, "seed": options.seed, "patients": sorted(patients)}
+    return settings | options.data_settings()
 
 
-def _train_sella(run: _Run, label_maps: Path | None) -> Path | None:
+def _train_sella(options: TrainingOptions, real_heads: list[Head]) -> Path | None:
     """Starts on heads that are generated from the label maps, and goes on with those and the real ones."""
-    rng = np.random.default_rng(run.seed)
-    files = sorted(label_map_files(label_maps, "train") + label_map_files(label_maps, "val")) if label_maps else []
+    rng, maps = np.random.default_rng(options.seed), options.label_maps
+    files = sorted(label_map_files(maps, "train") + label_map_files(maps, "val")) if maps else []
     generated = [sella for file in files for sella in generated_sellas(load_label_map(file), SCANS_PER_MAP, rng)]
 
     def one_round(heads: list[Head], steps: int, rate: float, folder: Path, start: Path | None) -> Path | None:
-        torch.manual_seed(run.seed)
+        torch.manual_seed(options.seed)
         network, sampler = UNet(SELLA_NETWORK), SellaSampler([real_sella(head) for head in heads], generated)
         starting_point(network, start, SELLA_JOB)
         plan = Plan(
             job=SELLA_JOB,
-            settings=run.settings(SELLA_NETWORK, heads, steps),
+            settings=_settings(options, SELLA_NETWORK, steps, {head.id for head in heads}),
             steps=steps,
-            seed=2 * run.seed + bool(start),
+            seed=2 * options.seed + bool(start),
             learning_rate=cosine(rate, steps, warm_up=30),
             batch=lambda _, rng: sampler.batch(rng, SELLA_BATCH),
             loss=sella_loss,
             pipelines=(SELLA_PIPELINE,),
-            optimiser=lambda network: Muon(network, weight_decay=0.05),
+            weight_decay=0.05,
             frozen_norm_share=0.15,
             can_replay=True,
         )
-        return train(network, plan, folder, run.minutes_left)
+        return train(network, plan, folder, options.deadline)
 
     first = None
     if generated:
-        first = one_round([], run.steps or GENERATED_STEPS, GENERATED_RATE, run.folder / GENERATED_ROUND, None)
+        first = one_round([], options.steps or GENERATED_STEPS, GENERATED_RATE, options.output / GENERATED_ROUND, None)
         if first is None:
             return None
-    heads = [head for head in run.heads if head.mask(CHIASM).count]
-    return one_round(heads, run.steps or SELLA_STEPS, SELLA_RATE, run.folder, first)
+    return one_round(real_heads, options.steps or SELLA_STEPS, SELLA_RATE, options.output, first)
 
 
-def _train_orbits(run: _Run) -> Path | None:
+def _train_orbits(options: TrainingOptions, heads: list[Head]) -> Path | None:
     """Goes on from the U-Net of `ctassist train optic` in the same folder, or else from the shipped one."""
-    teacher = run.folder if weights_file(run.folder, UNET_JOB).exists() else SHIPPED
+    teacher = options.output if weights_file(options.output, UNET_JOB).exists() else SHIPPED
     earlier = load_weights(weights_file(teacher, UNET_JOB), UNET_JOB)
-    config, steps = UNetConfig(**earlier.settings["network"]), run.steps or ORBIT_STEPS
+    config, steps = UNetConfig(**earlier.settings["network"]), options.steps or ORBIT_STEPS
     network = UNet(config)
     starting_point(network, earlier.path, UNET_JOB)
-    sampler = ContourSampler([completed(head, ORGANS, teacher) for head in run.heads], diseased=True)
-    settings = run.settings(config, run.heads, steps)
+    sampler = ContourSampler([completed(head, ORGANS, teacher) for head in heads], diseased=True)
+    patients = {head.id for head in heads} | set(earlier.settings["patients"])
     plan = Plan(
         job=ORBIT_DISEASE_JOB,
-        settings=settings | {"patients": sorted({*settings["patients"], *earlier.settings["patients"]})},
+        settings=_settings(options, config, steps, patients),
         steps=steps,
-        seed=run.seed,
+        seed=options.seed,
         learning_rate=cosine(ORBIT_RATE, steps, warm_up=30),
         batch=lambda _, rng: sampler.batch(rng, ORBIT_BATCH),
         loss=contour_loss,
         pipelines=(SIDE_PIPELINE,),
-        optimiser=lambda network: Muon(network, weight_decay=0.05),
+        weight_decay=0.05,
         frozen_norm_share=0.1,
         can_replay=True,
     )
-    return train(network, plan, run.folder, run.minutes_left)
+    return train(network, plan, options.output, options.deadline)

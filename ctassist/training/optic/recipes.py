@@ -1,17 +1,15 @@
 """The presets of `ctassist train optic`: the network that finds the orbits, then those that contour."""
 
 import shutil
-import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
 from ctassist.datasets.heads import Head, Shape, load_heads, load_shapes, load_unlabelled
-from ctassist.datasets.slices import load_slices
+from ctassist.datasets.slices import load_bodies
 from ctassist.inference import SHIPPED, Weights
 from ctassist.inference.weights import unusable
 from ctassist.networks.deeplab import DeepLab, DeepLabConfig
@@ -30,13 +28,13 @@ from ctassist.optic.contouring.model import (
 )
 from ctassist.optic.contouring.window import ORGANS
 from ctassist.optic.structures import CHIASM
-from ctassist.training.loop import Plan, cosine, data_settings, starting_point, switched_off, train
-from ctassist.training.muon import Muon
+from ctassist.training.loop import Plan, cosine, starting_point, switched_off, train
 from ctassist.training.optic.contour_samples import ContourSampler
 from ctassist.training.optic.losses import contour_loss, orbit_loss
 from ctassist.training.optic.orbit_samples import OrbitSampler
 from ctassist.training.optic.self_training import completed, model_labelled
 from ctassist.training.optic.shapes import MIN_CHIASMS, MIN_SHAPES, fit_shape_model, usual_sizes
+from ctassist.training.options import TrainingOptions
 
 # The deepest features are 6 pixels wide here, so the paper's rates would see only padding.
 _SMALL_FINDER = DeepLabConfig(len(COARSE.context_mm), 2, width=0.25, head_width=32, rates=(1, 1, 2, 3, 4))
@@ -57,69 +55,40 @@ FULL_RATE_HEADS = 15
 FIRST_ROUND = "first-round"
 
 
-@dataclass(frozen=True)
-class _Run:
-    """What the stages of one training share."""
-
-    preset: str
-    without: tuple[str, ...]
-    steps: int | None
-    batch: int | None
-    seed: int
-    deadline: float
-    settings: dict[str, Any]
-
-    @property
-    def minutes_left(self) -> float:
-        return (self.deadline - time.monotonic()) / 60
-
-
-def train_optic(
-    data: Path,
-    folder: Path,
-    *,
-    fold: int | None = None,
-    start_from: Path | None = None,
-    preset: str = "shipped",
-    steps: int | None = None,
-    batch: int | None = None,
-    minutes: float | None = None,
-    seed: int = 0,
-    without: tuple[str, ...] = (),
-) -> Path | None:
-    """Trains on every patient outside `fold`. Returns `folder`, or None if `minutes` ran out first.
+def train_optic(options: TrainingOptions) -> Path | None:
+    """Trains on every patient outside the fold.
 
     The contouring networks have two rounds. In the second they also learn from what the first round's weights draw
     where the data has no contours. Weights to start from stand for the first round.
     """
-    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    if preset == "shipped" and any(hasattr(SMALL_DSRF, part) for part in without):
-        preset = "dsrf"
+    if options.preset == "shipped" and any(hasattr(SMALL_DSRF, part) for part in options.without):
+        options = replace(options, preset="dsrf")
+    if options.start_from and options.start_from.is_file():
+        options = replace(options, start_from=options.start_from.parent)
+    data, folder, start_from = options.data, options.output, options.start_from
     everybody = load_heads(data)
-    held_out = {head.id for head in everybody if head.is_held_out(fold)}
+    held_out = {head.id for head in everybody if head.is_held_out(options.fold)}
     heads = [head for head in everybody if head.id not in held_out]
     shapes = [shape for shape in load_shapes(data) if shape.patient not in held_out] or [head.shape for head in heads]
     patients = {head.id for head in heads}
     if start_from:
-        start_from = start_from.parent if start_from.is_file() else start_from
         patients |= load_model(start_from).patients
-    settings = {**data_settings(data), "preset": preset, "seed": seed, "patients": sorted(patients)}
-    run = _Run(preset, without, steps, batch, seed, deadline, settings | ({"batch": batch} if batch else {}))
+    settings = options.head_settings(patients)
 
-    finder = _train_finder(run, data, heads, folder, start_from)
+    finder = _train_finder(options, settings, heads)
     if finder is None:
         return None
-    run = replace(run, settings=run.settings | _fitted(shapes, start_from))
+    settings |= _fitted(shapes, start_from)
     teacher = start_from or folder / FIRST_ROUND
     if not start_from:
         # A site's data may have no eyes at all. The shipped weights then draw them.
         nowhere = set(ORGANS).difference(*(head.organs for head in heads))
-        if not _train_contourers(run, [completed(head, nowhere, None) for head in heads], teacher, None):
+        if not _train_contourers(options, settings, [completed(head, nowhere, None) for head in heads], teacher, None):
             return None
         shutil.copy(finder, teacher)
     unlabelled = {patient: scan for patient, scan in load_unlabelled(data).items() if patient not in held_out}
     heads = [completed(head, ORGANS, teacher) for head in heads] + model_labelled(unlabelled, teacher)
-    return folder if _train_contourers(run, heads, folder, teacher) else None
+    return folder if _train_contourers(options, settings, heads, folder, teacher) else None
 
 
 def _fitted(shapes: list[Shape], start_from: Path | None) -> dict[str, Any]:
@@ -130,31 +99,34 @@ def _fitted(shapes: list[Shape], start_from: Path | None) -> dict[str, Any]:
     return {"shape_model": fit_shape_model(shapes, earlier.shape).to_settings(), "usual": earlier.usual}
 
 
-def _train_finder(run: _Run, data: Path, heads: list[Head], folder: Path, start_from: Path | None) -> Path | None:
-    bodies = load_slices(data, "train") if any((data / "slices" / "train").glob("*.npz")) else []
-    sampler = OrbitSampler(heads, [stack for stack in bodies if "head" not in stack.region])
-    torch.manual_seed(run.seed)
-    network, steps = DeepLab(switched_off(LOCATORS[run.preset], run.without)), run.steps or FINDER_STEPS
+def _train_finder(options: TrainingOptions, settings: dict[str, Any], heads: list[Head]) -> Path | None:
+    sampler, start_from = OrbitSampler(heads, load_bodies(options.data)), options.start_from
+    torch.manual_seed(options.seed)
+    network, steps = DeepLab(switched_off(LOCATORS[options.preset], options.without)), options.steps or FINDER_STEPS
     start = starting_point(network, start_from, ORBITS_JOB)
     plan = Plan(
         job=ORBITS_JOB,
-        settings=run.settings | start | {"network": asdict(network.config), "steps": steps},
+        settings=settings | start | {"network": asdict(network.config), "steps": steps},
         steps=steps,
-        seed=run.seed,
+        seed=options.seed,
         learning_rate=cosine(FINDER_FINE_TUNING_RATE if start_from else FINDER_RATE, steps),
-        batch=lambda _, rng: sampler.batch(rng, run.batch or FINDER_BATCH),
+        batch=lambda _, rng: sampler.batch(rng, options.batch or FINDER_BATCH),
         loss=orbit_loss,
         pipelines=(ORBIT_PIPELINE,),
         weight_decay=0.01,
+        uses_adamw=True,
         frozen_at_first=("backbone", round(steps * FROZEN_BACKBONE_SHARE) if start_from else 0),
     )
-    return train(network, plan, folder, run.minutes_left)
+    return train(network, plan, options.output, options.deadline)
 
 
-def _train_contourers(run: _Run, heads: list[Head], folder: Path, start_from: Path | None) -> bool:
+def _train_contourers(
+    options: TrainingOptions, settings: dict[str, Any], heads: list[Head], folder: Path, start_from: Path | None
+) -> bool:
     """Returns False if time ran out first."""
     sampler = ContourSampler(heads)
-    return all(_train_contourer(run, job, sampler, folder, start_from) for job in CONTOURERS[run.preset])
+    jobs = CONTOURERS[options.preset]
+    return all(_train_contourer(options, settings, job, sampler, folder, start_from) for job in jobs)
 
 
 def _earlier(job: str, start_from: Path) -> Weights:
@@ -166,14 +138,19 @@ def _earlier(job: str, start_from: Path) -> Weights:
 
 
 def _train_contourer(
-    run: _Run, job: str, sampler: ContourSampler, folder: Path, start_from: Path | None
+    options: TrainingOptions,
+    settings: dict[str, Any],
+    job: str,
+    sampler: ContourSampler,
+    folder: Path,
+    start_from: Path | None,
 ) -> Path | None:
-    steps = run.steps or (SECOND_STEPS if start_from else FIRST_STEPS)
-    config = switched_off(CONTOURERS[run.preset][job], run.without)
+    steps = options.steps or (SECOND_STEPS if start_from else FIRST_STEPS)
+    config = switched_off(CONTOURERS[options.preset][job], options.without)
     earlier = _earlier(job, start_from) if start_from else None
-    if earlier and earlier.settings.get("preset") == run.preset and not run.without:
+    if earlier and earlier.settings.get("preset") == options.preset and not options.without:
         config = type(config)(**earlier.settings["network"])  # As that preset was when they were trained.
-    torch.manual_seed(run.seed)
+    torch.manual_seed(options.seed)
     network = UNet(config) if isinstance(config, UNetConfig) else StackDSRF(config)
     start = starting_point(network, earlier.path, earlier.job) if earlier else {}
     if start_from == folder / FIRST_ROUND:
@@ -181,17 +158,17 @@ def _train_contourer(
     rate = SECOND_RATE * min(sampler.head_count / FULL_RATE_HEADS, 1) if start_from else FIRST_RATE
     plan = Plan(
         job=job,
-        settings=run.settings | start | {"network": asdict(config), "steps": steps},
+        settings=settings | start | {"network": asdict(config), "steps": steps},
         steps=steps,
         # Each network and round has its own batches: the less two networks share, the more their agreement means.
-        seed=4 * run.seed + 2 * (job == DSRF_JOB) + bool(start_from),
+        seed=4 * options.seed + 2 * (job == DSRF_JOB) + bool(start_from),
         learning_rate=cosine(rate, steps, warm_up=30),
-        batch=lambda _, rng: sampler.batch(rng, run.batch or CONTOUR_BATCH),
+        batch=lambda _, rng: sampler.batch(rng, options.batch or CONTOUR_BATCH),
         forward=nn.Module.__call__,
         loss=contour_loss,
         pipelines=(SIDE_PIPELINE,),
-        optimiser=lambda network: Muon(network, weight_decay=0.05),
+        weight_decay=0.05,
         frozen_norm_share=0.1,
         can_replay=True,
     )
-    return train(network, plan, folder, run.minutes_left)
+    return train(network, plan, folder, options.deadline)

@@ -1,7 +1,6 @@
 """`ctassist train skull-base`: the finder, then the networks that draw the brainstem and a cochlea."""
 
 import shutil
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 
 from ctassist.datasets.skull_base import SkullBase, load_skull_bases
-from ctassist.datasets.slices import Stack, load_slices, load_whole_scans
+from ctassist.datasets.slices import load_bodies, load_whole_scans
 from ctassist.errors import InputError
 from ctassist.networks.cubic_unet import CubicUNet
 from ctassist.optic.contouring.inputs import overview
@@ -20,8 +19,8 @@ from ctassist.optic.skull_base.locate import sightings
 from ctassist.optic.skull_base.model import EAR_JOB, FINDER_JOB, PIPELINES, STEM_JOB, load_network, weights_file
 from ctassist.optic.skull_base.pipelines import NETWORKS
 from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA
-from ctassist.training.loop import Plan, cosine, data_settings, starting_point, train
-from ctassist.training.muon import Muon
+from ctassist.training.loop import Plan, cosine, starting_point, train
+from ctassist.training.options import TrainingOptions
 from ctassist.training.skull_base.losses import finder_loss, organ_loss
 from ctassist.training.skull_base.samples import EarSampler, FinderSampler, Placed, Sampler, StemSampler
 
@@ -45,44 +44,19 @@ ENOUGH_CONTOURS = 15
 USUAL_DEVIATIONS = 2.5
 
 
-@dataclass(frozen=True)
-class _Run:
-    """What the networks of one training share."""
-
-    steps: int | None
-    batch: int | None
-    seed: int
-    deadline: float
-    settings: dict[str, Any]
-
-
-def train_skull_base(
-    data: Path,
-    folder: Path,
-    *,
-    fold: int | None = None,
-    start_from: Path | None = None,
-    preset: str = "shipped",
-    steps: int | None = None,
-    batch: int | None = None,
-    minutes: float | None = None,
-    seed: int = 0,
-    without: tuple[str, ...] = (),
-    chests: Path | None = None,
-) -> Path | None:
-    """Trains on every patient outside `fold`. Returns `folder`, or None if `minutes` ran out first.
+def train_skull_base(options: TrainingOptions) -> Path | None:
+    """Trains on every patient outside the fold.
 
     Fine-tuning keeps the finder, which must go on refusing other parts of the body, and the network of an organ that
     nobody drew.
     """
-    deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
-    cases = [case for case in load_skull_bases(data) if not case.is_held_out(fold)]
-    settings = {**data_settings(data), "preset": preset, "seed": seed, "patients": sorted(case.id for case in cases)}
-    run = _Run(steps, batch, seed, deadline, settings | ({"batch": batch} if batch else {}))
+    folder, start_from = options.output, options.start_from
+    cases = [case for case in load_skull_bases(options.data) if not case.is_held_out(options.fold)]
+    settings = options.head_settings({case.id for case in cases})
     if start_from:
         heads = _found(cases, start_from)
     else:
-        trained = _train_finder(run, cases, _bodies(data, chests), folder)
+        trained = _train_finder(options, settings | {"usual": {}}, cases)
         if trained is None:
             return None
         heads = trained
@@ -99,7 +73,7 @@ def train_skull_base(
         if start_from and len(sampler.volumes_mm3) < ENOUGH_CONTOURS:
             usual = load_network(start_from, job).usual
         rate = FINE_TUNING_RATE * min(len(sampler) / ENOUGH_CONTOURS, 1) if start_from else RATE
-        if not _train(run, job, sampler, folder, start_from, rate, {"usual": usual}):
+        if not _train(options, settings | {"usual": usual}, job, sampler, folder, start_from, rate):
             return None
     return folder
 
@@ -115,12 +89,7 @@ def _keep(job: str, start_from: Path, folder: Path) -> None:
         shutil.copy(weights_file(start_from, job), folder)
 
 
-def _bodies(data: Path, chests: Path | None) -> list[Stack]:
-    slices = load_slices(data, "train") if any((data / "slices" / "train").glob("*.npz")) else []
-    return [stack for stack in slices if "head" not in stack.region] + load_whole_scans(data, chests, "train")
-
-
-def _train_finder(run: _Run, cases: list[SkullBase], bodies: list[Stack], folder: Path) -> list[Placed] | None:
+def _train_finder(options: TrainingOptions, settings: dict[str, Any], cases: list[SkullBase]) -> list[Placed] | None:
     """Returns the heads with their frames. The first round's weights give those of the heads that lack a contour."""
     heads = []
     for case in cases:
@@ -129,12 +98,15 @@ def _train_finder(run: _Run, cases: list[SkullBase], bodies: list[Stack], folder
             heads.append((case, Frame.of_contours(left_mm, right_mm, case.points_mm(BRAINSTEM))))
     if not heads:
         raise InputError("lacks_skull_base")
-    sampler, first = FinderSampler(heads, bodies), folder / FIRST_ROUND
-    if not _train(run, FINDER_JOB, sampler, first, None, RATE, {"usual": {}}):
+    bodies = load_bodies(options.data) + load_whole_scans(options.data, options.chests, "train")
+    sampler, first = FinderSampler(heads, bodies), options.output / FIRST_ROUND
+    if not _train(options, settings, FINDER_JOB, sampler, first, None, RATE):
         return None
     others = _found([case for case in cases if not case.has_all], first)
     sampler.add(others)
-    return heads + others if _train(run, FINDER_JOB, sampler, folder, first, RATE / 2, {"usual": {}}) else None
+    if not _train(options, settings, FINDER_JOB, sampler, options.output, first, RATE / 2):
+        return None
+    return heads + others
 
 
 def _found(cases: list[SkullBase], weights: Path) -> list[Placed]:
@@ -147,26 +119,33 @@ def _found(cases: list[SkullBase], weights: Path) -> list[Placed]:
 
 
 def _train(
-    run: _Run, job: str, sampler: Sampler, folder: Path, start_from: Path | None, rate: float, fitted: dict[str, Any]
+    options: TrainingOptions,
+    settings: dict[str, Any],
+    job: str,
+    sampler: Sampler,
+    folder: Path,
+    start_from: Path | None,
+    rate: float,
 ) -> Path | None:
-    recipe, settings = RECIPES[job], run.settings | fitted
-    steps = run.steps or recipe.steps
-    torch.manual_seed(run.seed)
+    recipe = RECIPES[job]
+    steps = options.steps or recipe.steps
+    torch.manual_seed(options.seed)
     network = CubicUNet(NETWORKS[job])
     start = starting_point(network, start_from and weights_file(start_from, job), job)
     if start_from and start_from != folder / FIRST_ROUND:
-        settings |= start | {"patients": sorted({*settings["patients"], *load_network(start_from, job).patients})}
+        patients = {*settings["patients"], *load_network(start_from, job).patients}
+        settings = settings | start | {"patients": sorted(patients)}
     plan = Plan(
         job=job,
         settings=settings | {"network": asdict(NETWORKS[job]), "steps": steps},
         steps=steps,
-        seed=2 * run.seed + bool(start_from),
+        seed=2 * options.seed + bool(start_from),
         learning_rate=cosine(rate, steps, warm_up=20),
-        batch=lambda _, rng: sampler.batch(rng, run.batch or recipe.batch),
+        batch=lambda _, rng: sampler.batch(rng, options.batch or recipe.batch),
         loss=recipe.loss,
         pipelines=(PIPELINES[job],),
-        optimiser=lambda network: Muon(network, weight_decay=0.05),
+        weight_decay=0.05,
         frozen_norm_share=0.15,
         can_replay=True,
     )
-    return train(network, plan, folder, (run.deadline - time.monotonic()) / 60)
+    return train(network, plan, folder, options.deadline)

@@ -16,8 +16,8 @@ from ctassist.superres import presets
 from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.model import stage_class
 from ctassist.superres.stages import PixelStage, ScaleStage, SliceStage, Stage
-from ctassist.training.loop import Plan, data_settings, starting_point, switched_off, train, training_device
-from ctassist.training.muon import Muon
+from ctassist.training.loop import Plan, starting_point, switched_off, train, training_device
+from ctassist.training.options import TrainingOptions
 from ctassist.training.superres import finer_recipe, scale_recipe, thinner_recipe
 from ctassist.training.superres.recipe import Recipe
 
@@ -53,37 +53,26 @@ def _kind(mode: Mode | UpscalingNetwork, preset: str) -> _Kind:
     return _Kind(PixelStage, presets.PIXELS, finer_recipe.recipe, (8000, 10), (23_000, 32))
 
 
-def train_upscale(
-    data: Path,
-    folder: Path,
-    mode: Mode | UpscalingNetwork,
-    *,
-    chests: Path | None = None,
-    start_from: Path | None = None,
-    preset: str = "shipped",
-    steps: int | None = None,
-    minutes: float | None = None,
-    seed: int = 0,
-    without: tuple[str, ...] = (),
-    batch: int | None = None,
-) -> Path | None:
-    """Trains on the train split. Returns the weights file, or None if `minutes` ran out first."""
+def train_upscale(options: TrainingOptions) -> Path | None:
+    """Trains the network that `options.upscaling` names, on the train split."""
+    mode, preset, seed = options.upscaling, options.preset, options.seed
+    assert mode
     kind = _kind(mode, preset)
-    for part in without:
+    for part in options.without:
         if not hasattr(kind.config, part):
             raise InputError("no_such_part", part=part)
-    config = switched_off(kind.config, without)
-    earlier = _starting_weights(start_from, mode, kind) if start_from else None
+    config = switched_off(kind.config, options.without)
+    earlier = _starting_weights(options.start_from, mode, kind) if options.start_from else None
     if earlier and isinstance(config, ErrorFeedbackConfig):
         # Weights from 0.2.0 are not factorised, and stay so.
         config = replace(config, inner_width=earlier.settings["network"].get("inner_width", 0))
     usual_steps, usual_batch = kind.on_gpu if training_device().type == "cuda" else kind.on_cpu
-    steps, batch = steps or usual_steps, batch or usual_batch
-    recipe = kind.recipe(data, chests, steps * batch, seed)
+    steps, batch = options.steps or usual_steps, options.batch or usual_batch
+    recipe = kind.recipe(options.data, options.chests, steps * batch, seed)
 
     torch.manual_seed(seed)
     network = ErrorFeedbackNet(config) if isinstance(config, ErrorFeedbackConfig) else LeanFeedbackNet(config)
-    settings: dict[str, Any] = {"network": presets.stored_config(config), **data_settings(data), "preset": preset}
+    settings: dict[str, Any] = {"network": presets.stored_config(config), **options.data_settings(), "preset": preset}
     settings |= {"steps": steps, "batch": batch, "seed": seed}
     if earlier:
         settings |= starting_point(network, earlier.path, earlier.job)
@@ -98,12 +87,12 @@ def train_upscale(
         forward=recipe.forward,
         loss=recipe.loss,
         pipelines=kind.stage.pipelines,
-        optimiser=lambda network: Muon(network, WEIGHT_DECAY),
+        weight_decay=WEIGHT_DECAY,
         can_replay=True,
     )
     if preset == "paper":
-        plan = replace(plan, learning_rate=partial(_paper_rate, steps), optimiser=None)
-    return train(network, plan, folder, minutes)
+        plan = replace(plan, learning_rate=partial(_paper_rate, steps), uses_adamw=True, weight_decay=0.0)
+    return train(network, plan, options.output, options.deadline)
 
 
 def _falling_rate(peak: float, steps: int, step: int) -> float:
