@@ -169,7 +169,7 @@ def test_no_export_takes_a_candidate_for_a_nodule_or_says_that_there_is_none(
     assert not any(row.get(name) for row in rows for name in ("volume_mm3", "category", "exam_category"))
     assert all("can miss a nodule" in row["search"] for row in rows)
     saved = json.loads((out / "nodules.json").read_text())
-    assert (saved["format_version"], saved["nodules"], saved["search"]["weights"]) == (5, {}, MODEL)
+    assert (saved["format_version"], saved["nodules"], saved["search"]["weights"]) == (6, {}, MODEL)
     assert [each["state"] for each in saved["search"]["candidates"]] == ["unreviewed"] * len(places)
 
 

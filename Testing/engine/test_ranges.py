@@ -115,10 +115,13 @@ def test_a_lesion_that_is_cut_off_has_no_upper_end(scan, tmp_path):
     worksheet = job.segment_all(cut, [job.Request(CENTRE)])[0]
     job.check_outline(worksheet, "Nodule_1")
     assert (first(worksheet).doubts, first(worksheet).volume_range_mm3[1]) == (("cut_off",), math.inf)
+    assert "90% range: at least" in job.findings_text(worksheet.assessment())
     job.sign(worksheet, "Ann")
     job.write_results(tmp_path, worksheet)
     assert "Infinity" not in (tmp_path / "nodules.json").read_text()
-    assert "90% range: at least" in job.findings_text(job.read_results(tmp_path, cut).assessment())
+    signed = job.read_results(tmp_path, cut).assessment()
+    assert signed.signature and signed.round_of(signed.entries[0]).volume_range_mm3[1] == math.inf
+    assert "may be larger" in job.findings_text(signed)
     assert [bool(read_csv(tmp_path / "nodules.csv")[0][name]) for name in RANGE_COLUMNS] == [True, False] * 2
 
 
