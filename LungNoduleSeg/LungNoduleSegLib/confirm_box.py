@@ -4,7 +4,7 @@ import qt
 from slicer.i18n import tr as _
 
 from ctassist.nodule import Assessment
-from ctassist.nodule.review.confirming import QUESTIONS, Suggestion, suggestion_for
+from ctassist.nodule.review.suggestions import QUESTIONS, Suggestion, suggestion_for
 from CTAssistLib import slab, views
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal

@@ -15,9 +15,9 @@ from ctassist.nodule.review.comparing import (
     set_counterpart,
     set_unmatched,
 )
-from ctassist.nodule.review.confirming import Suggestion, confirm_suggestion
 from ctassist.nodule.review.editing import place_axis
 from ctassist.nodule.review.searching import find_in_both
+from ctassist.nodule.review.suggestions import Suggestion, confirm_suggestion
 from ctassist.nodule.segmentation.correction import Loosening, adding
 from ctassist.nodule.segmentation.outliner import AlreadyListedError, click_on
 from ctassist.worker.job import Job

@@ -7,8 +7,8 @@ import qt
 import slicer
 
 from ctassist.nodule import phantom
-from ctassist.nodule.review.confirming import Question
 from ctassist.nodule.review.key_image import LUNG_WINDOW_HU
+from ctassist.nodule.review.suggestions import Question
 from ctassist.scan import Point, Scan
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import fit_views, set_default_window

@@ -10,8 +10,8 @@ from ctassist.nodule import Assessment
 from ctassist.nodule.export.text import doubts
 from ctassist.nodule.guidelines import Setting
 from ctassist.nodule.measurement.appearance import TYPES
-from ctassist.nodule.review.confirming import has_doubtful_outline
 from ctassist.nodule.review.signature import checked_signer
+from ctassist.nodule.review.suggestions import has_doubtful_outline
 from CTAssistLib import dialogs
 from CTAssistLib.messages import translated
 from CTAssistLib.signals import Signal

@@ -13,6 +13,7 @@ from pydicom import Dataset
 
 from ctassist.io.dicom.content import value
 from ctassist.nodule.follow_up.comparison import ComparisonRecord, Counterplace
+from ctassist.nodule.follow_up.deciding_matches import with_answer
 from ctassist.nodule.follow_up.earlier import EarlierNodule
 from ctassist.nodule.follow_up.matches import Match, MatchStatus
 from ctassist.nodule.guidelines import Round, Size
@@ -44,7 +45,7 @@ def comparison_from(worksheet: ScanWorksheet, groups: Mapping[str, Dataset]) -> 
     last_number = min([worksheet.last_number + 1, *new_numbers]) - 1
     comparison = ComparisonRecord("", last.date, -last.day, nodules, last_number, places)
     for key, status in statuses.items():
-        comparison = comparison.answering(Match(status, key, key if key in nodules else None), list(statuses))
+        comparison = with_answer(comparison, Match(status, key, key if key in nodules else None), list(statuses))
     return comparison
 
 

@@ -1,1 +1,1 @@
-"""Which nodule of a prior scan each nodule is, and the earlier rounds that it brings. It knows no worksheet."""
+"""Following nodules from one exam to the next. `deciding_matches.py` decides which prior nodule each one is."""

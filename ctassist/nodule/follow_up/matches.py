@@ -1,4 +1,4 @@
-"""Which nodule of a prior scan each nodule is. These are derived from a `ComparisonRecord`, and are never edited."""
+"""The types of a match, and of all an exam's matches. `deciding_matches.py` makes them, and nothing edits them."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ctassist.io.dicom.study_info import StudyInfo
+from ctassist.nodule.follow_up.deciding_matches import decide_matches
 from ctassist.nodule.follow_up.matches import FollowUp, has_same_grounds
 from ctassist.nodule.follow_up.numbering import lifelong_numbers
 from ctassist.nodule.guidelines.inputs import Sex
@@ -24,7 +25,7 @@ def assess(
     lacks_lung: bool = False,
 ) -> Assessment:
     """Gives the exam as it was signed, if its own facts are as they were. Otherwise it is a draft."""
-    follow_up = exam.comparison.follow_up([finding.key for finding in findings]) if exam.comparison else None
+    follow_up = decide_matches(exam.comparison, [finding.key for finding in findings]) if exam.comparison else None
     facts = Assessment(
         identity, findings, exam.setting, follow_up, None, exam.inputs, candidates, lacks_lung, exam.superseded
     )

@@ -1,4 +1,7 @@
-"""Comparing a worksheet with that of a prior CT, and the reader's answers to what that proposes."""
+"""The reader's Compare and Confirm: they store the registration's places and the reader's answers in a worksheet.
+
+The matches follow from those, in `follow_up/deciding_matches.py`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +14,10 @@ from ctassist.errors import ClickError, InputError
 from ctassist.io.html import data_address
 from ctassist.io.picture import plane_tile
 from ctassist.nodule.follow_up.comparison import ComparisonRecord, Counterplace, retrospect_key
+from ctassist.nodule.follow_up.deciding_matches import decide_matches, reach_mm, with_answer
 from ctassist.nodule.follow_up.earlier import EarlierNodule
 from ctassist.nodule.follow_up.interval import checked_interval, days_apart, interval_days
 from ctassist.nodule.follow_up.matches import Match, MatchStatus
-from ctassist.nodule.follow_up.matching import reach_mm
 from ctassist.nodule.follow_up.registration import register
 from ctassist.nodule.review.candidates import CandidateState, ListedCandidate, same_within_mm
 from ctassist.nodule.review.editing import amend, describe, list_nodule, require_finding
@@ -82,7 +85,7 @@ def compare(
         in_current=in_current,
         anatomy_differs=registration.anatomy_differs,
     )
-    matches = worksheet.with_nodules_of(prior, facts).follow_up(list(in_prior)).links
+    matches = decide_matches(worksheet.with_nodules_of(prior, facts), list(in_prior)).links
     in_prior = in_prior | (yield from _look_for_resolved(worksheet, outliner, matches))
     new_keys = [match.current for match in matches if match.status == MatchStatus.NEW]
     new = [finding for finding in findings if finding.key in new_keys and not in_prior[finding.key].seen]
@@ -145,7 +148,7 @@ def confirm(worksheet: Worksheet, match: Match) -> None:
     """
     comparison, assessment = _comparison(worksheet), worksheet.assessment()
     assessment.require_grounds()
-    answered = comparison.answering(match, [finding.key for finding in assessment.entries])
+    answered = with_answer(comparison, match, [finding.key for finding in assessment.entries])
     is_repeated = any((each.current, each.prior) == (match.current, match.prior) for each in comparison.answers)
     before = comparison.counterpart(match.current, match.prior)
     carried = assessment.carried(

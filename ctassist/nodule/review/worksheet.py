@@ -11,7 +11,7 @@ import numpy as np
 from ctassist.errors import InputError
 from ctassist.io.dicom.study_info import StudyInfo, image_number
 from ctassist.nodule.follow_up.comparison import ComparisonRecord
-from ctassist.nodule.follow_up.matching import is_at
+from ctassist.nodule.follow_up.deciding_matches import is_at
 from ctassist.nodule.guidelines import Setting
 from ctassist.nodule.lungs import Coverage, Lobes, find_lungs, find_side
 from ctassist.nodule.measurement.axes import Axis

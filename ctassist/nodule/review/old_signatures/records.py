@@ -3,6 +3,7 @@
 from typing import Any
 
 from ctassist.nodule.follow_up.comparison import ComparisonRecord, Counterplace
+from ctassist.nodule.follow_up.deciding_matches import with_answer
 from ctassist.nodule.follow_up.earlier import EarlierNodule
 from ctassist.nodule.follow_up.matches import FollowUp, Match, MatchStatus
 from ctassist.nodule.guidelines import Category, Round
@@ -61,7 +62,7 @@ def comparison_of(exam: Json) -> ComparisonRecord | None:
     keys = [match.current for match in old.links if match.current]
     for match in old.links:
         if match.confirmed:
-            record = record.answering(match, keys)
+            record = with_answer(record, match, keys)
     return record
 
 

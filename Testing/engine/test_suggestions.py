@@ -10,8 +10,8 @@ from ctassist.io.dicom.report_header import ReportHeader
 from ctassist.nodule.export.html_report import preview_page, write_report
 from ctassist.nodule.measurement.hints import Location
 from ctassist.nodule.review.comparing import confirm_all
-from ctassist.nodule.review.confirming import Question, confirm_suggestion, suggestion_for
 from ctassist.nodule.review.finding import Lobe
+from ctassist.nodule.review.suggestions import Question, confirm_suggestion, suggestion_for
 from ctassist.nodule.segmentation.doubts import Doubt
 from ctassist.scan.phantom import ball
 from ctassist.worker.job import run_job

@@ -1,4 +1,4 @@
-"""Confirming at one stroke what is suggested of a nodule, and telling what is too open for that."""
+"""Which of a nodule's suggested type, lobe and match one key may confirm, and which need the reader's own answer."""
 
 import math
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
+from ctassist.nodule.follow_up.deciding_matches import is_at
 from ctassist.nodule.follow_up.matches import STATUSES, Match, MatchStatus
-from ctassist.nodule.follow_up.matching import is_at
 from ctassist.nodule.review import description
 from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.comparing import confirm

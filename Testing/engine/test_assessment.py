@@ -1,4 +1,4 @@
-"""Types, change and sign-off."""
+"""An assessment: a nodule's type and solid part, its change since the prior, and what ends a signature."""
 
 from dataclasses import replace
 
