@@ -26,12 +26,14 @@ class OpticPlugin(ResultsPlugin):
 
     def ct_series_of(self, file: Path) -> str:
         """A set that names no series is of the study's only CT in its frame of reference, if there is one."""
-        found = StructureSet.open(file) if slicer.dicomDatabase.fileValue(str(file), MODALITY) == "RTSTRUCT" else None
-        if found is None or not found.has_ours:
+        structure_set = (
+            StructureSet.open(file) if slicer.dicomDatabase.fileValue(str(file), MODALITY) == "RTSTRUCT" else None
+        )
+        if structure_set is None or not structure_set.has_ours:
             return ""
-        cts = series_of_study(found.study_uid, "CT")
-        own = [uid for uid in cts if found.is_of(uid, series_value(uid, "FrameOfReferenceUID"))]
-        return own[0] if len(own) == 1 else min(found.series_uids, default="")
+        cts = series_of_study(structure_set.study_uid, "CT")
+        own = [uid for uid in cts if structure_set.is_of(uid, series_value(uid, "FrameOfReferenceUID"))]
+        return own[0] if len(own) == 1 else min(structure_set.series_uids, default="")
 
     def examineForImport(self, fileLists: Sequence[Sequence[str]]) -> list[Loadable]:
         """A clinic's own set is SlicerRT's to load too, since its plan and dose refer to it. A tie loads both."""
@@ -57,6 +59,6 @@ class OpticPlugin(ResultsPlugin):
             slicer.util.getModuleWidget(self.module).panel.present(run)
 
 
-def _is_left_to_slicer_rt(found: StructureSet | None) -> bool:
+def _is_left_to_slicer_rt(structure_set: StructureSet | None) -> bool:
     has_slicer_rt = SLICER_RT in getattr(slicer.modules, "dicomPlugins", {})
-    return has_slicer_rt and found is not None and not found.is_ours_alone
+    return has_slicer_rt and structure_set is not None and not structure_set.is_ours_alone

@@ -24,7 +24,7 @@ def show_only(shown: Segmentation | None, with_uncertainty: bool) -> None:
     """Shows one run, and takes the other runs' outlines, uncertainty and MR out of the views."""
     overlays: set[Volume | None] = set()
     for run in store.all_runs():
-        for node in store.outlines_of(run):
+        for node in store.segmentations_of(run):
             node.SetDisplayVisibility(run is shown)
         overlays.update((run.GetNodeReference(store.UNCERTAINTY_ROLE), run.GetNodeReference(MR_ROLE)))
     if shown:

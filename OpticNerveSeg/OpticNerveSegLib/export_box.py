@@ -75,9 +75,9 @@ class ExportBox:
             self._export(self._extend)
             return
         self.sets_menu.clear()
-        for found in sorted(sets, key=lambda found: found.is_ours_alone):
-            write = partial(self._write_rtstruct, add_to=found.path)
-            self.sets_menu.addAction(_title_of(found)).connect("triggered()", partial(self._export, write))
+        for structure_set in sorted(sets, key=lambda structure_set: structure_set.is_ours_alone):
+            write = partial(self._write_rtstruct, add_to=structure_set.path)
+            self.sets_menu.addAction(_title_of(structure_set)).connect("triggered()", partial(self._export, write))
         self.sets_menu.addSeparator()
         self.sets_menu.addAction(_("From a file...")).connect("triggered()", partial(self._export, self._extend))
         self.sets_menu.popup(self.extend_button.mapToGlobal(qt.QPoint(0, self.extend_button.height)))
@@ -145,9 +145,9 @@ class ExportBox:
             self._context.say(share_scene(self.widget, lambda folder: folders.write_copy(run, folder)))
 
 
-def _title_of(found: StructureSet) -> str:
-    day, _space, time = found.made.partition(" ")
+def _title_of(structure_set: StructureSet) -> str:
+    day, _space, time = structure_set.made.partition(" ")
     made = f"{day[:4]}-{day[4:6]}-{day[6:]} {time[:2]}:{time[2:4]}" if day else ""
-    count = _("structures: {count}").format(count=found.count)
-    parts = [found.label, made, count, _("has CTAssist's contours already") if found.has_ours else ""]
+    count = _("structures: {count}").format(count=structure_set.count)
+    parts = [structure_set.label, made, count, _("has CTAssist's contours already") if structure_set.has_ours else ""]
     return ", ".join(filter(None, parts)).replace("&", "&&")

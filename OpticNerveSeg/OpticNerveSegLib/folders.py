@@ -27,8 +27,8 @@ def with_dicom(run: Segmentation) -> OpticContours:
     """Returns a run with the DICOM series that its CT was loaded from."""
     contours = store.read_run(run)
     used: set[int] = set()
-    for drawn in contours.drawing.segments.values():
-        used.update(range(drawn.mask.box[0].start, drawn.mask.box[0].stop))
+    for named in contours.drawing.segments.values():
+        used.update(range(named.mask.box[0].start, named.mask.box[0].stop))
     return replace(contours, source=dicom_source(store.ct_of(run), used))
 
 

@@ -16,7 +16,7 @@ import CTAssistLib
 from ctassist import optic
 from ctassist.errors import InputError
 from ctassist.optic import OpticContours, Preferences
-from ctassist.optic.contour import drawing_contours
+from ctassist.optic.contour import contouring_optic
 from ctassist.optic.contouring.model import warm_up, weights_name
 from ctassist.optic.export.read_folder import is_results_folder
 from ctassist.optic.redraw import placing_chiasm, taking_from_mr
@@ -281,11 +281,12 @@ class OpticNerveSegLogic(WorkerLogic):
         mr_node: Volume | None,
         same_patient: bool,
     ) -> Job[Segmentation]:
-        scan, site = scan_near(volume, local_grid(volume).box), optic.load_preferences(preferences)
+        scan = scan_near(volume, local_grid(volume).box)
+        preferences = optic.load_preferences(preferences)
         given = None if mr_node is None else mr.as_input(mr_node, volume, same_patient)
         registrations: list[np.ndarray] = []
         host, slices = self._host(volume, registrations.append), world_slices(volume, rigid_only=False)
-        run = store.add_run(volume, (yield from drawing_contours(scan, request, site, given, host, slices)))
+        run = store.add_run(volume, (yield from contouring_optic(scan, request, preferences, given, host, slices)))
         # An MR that is too thick to contour on can still be looked at, and clicked on.
         if given and registrations and mr_node and mr_node.GetScene():
             mr.fuse(run, mr_node, registrations[0] @ ijk_to_ras(given.scan.grid))
@@ -309,14 +310,15 @@ class OpticNerveSegLogic(WorkerLogic):
         samePatient: bool = False,
         dsrfOnly: bool = False,
     ) -> Job[None]:
-        given, site = mr.as_input(mr_node, store.ct_of(run), samePatient), optic.load_preferences(preferences)
+        given = mr.as_input(mr_node, store.ct_of(run), samePatient)
+        preferences = optic.load_preferences(preferences)
         options = OpticRequest(HIPPOCAMPI if hippocampi else (), weights=self.weights, dsrf_only=dsrfOnly)
 
         def registered(mr_to_ct: np.ndarray) -> None:
             mr.fuse(run, mr_node, mr_to_ct @ ijk_to_ras(given.scan.grid))
 
         host, read = self._host(store.ct_of(run), registered), partial(_read_again, run)
-        store.write_redrawn(run, (yield from taking_from_mr(read, given, options, replaceEdited, site, host)))
+        store.write_redrawn(run, (yield from taking_from_mr(read, given, options, replaceEdited, preferences, host)))
         self._watcher.watch()
 
     def _write_prvs(self, run: Segmentation, contours: OpticContours) -> None:
@@ -327,7 +329,7 @@ class OpticNerveSegLogic(WorkerLogic):
     def _scene_changed(self) -> None:
         """Lets PRVs and modelled stretches follow their organs. Besides the methods above, only this writes."""
         for run in store.all_runs():
-            if store.outlines_of(run) == [run]:
+            if store.segmentations_of(run) == [run]:
                 continue
             with contextlib.suppress(InputError):  # The panel reports a record that cannot be read.
                 contours = store.read_run(run)

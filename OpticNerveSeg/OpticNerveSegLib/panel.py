@@ -87,7 +87,7 @@ class OpticPanel(ModulePanel[OpticNerveSegLogic]):
 
     def result_nodes(self) -> list[slicer.vtkMRMLDisplayableNode]:
         run = self.run
-        return store.outlines_of(run) if run else []
+        return store.segmentations_of(run) if run else []
 
     def show(self, volume: Volume | None, can_run: bool) -> None:
         self._runs, run = self.logic.segmentationNodes(volume), self.run
@@ -198,17 +198,17 @@ class OpticPanel(ModulePanel[OpticNerveSegLogic]):
 
     def _batch_options(self) -> BatchOptions:
         """The ticked organs, and the PRVs and site preferences as the panel shows them. A batch from here has no MR."""
-        groups, site = [group for group in self.organs.chosen if group != "hippocampi"], site_preferences()
+        groups, preferences_file = [group for group in self.organs.chosen if group != "hippocampi"], site_preferences()
         values: dict[str, object] = {
             "weights": self.logic.weights,
             "dsrf_only": self.organs.dsrf_only,
-            "preferences": site,
+            "preferences": preferences_file,
         }
         # Like the Contour button, "all" leaves out what a scan does not reach.
         organs = ["all"] if len(groups) == len(self.organs.boxes) else list(groups)
         words = [_("Organs: {names}.").format(names=", ".join(map(self.prvs.title_of, groups)))]
-        if site:
-            words.append(_("Names, colours and margins: {file}.").format(file=site.name))
+        if preferences_file:
+            words.append(_("Names, colours and margins: {file}.").format(file=preferences_file.name))
         if self.run:
             record, margins_mm = store.read_record(self.run), self.prvs.margins_mm(groups)
             values |= {"prv_mm": margins_mm or None, "prv_rounding": record.rounding}

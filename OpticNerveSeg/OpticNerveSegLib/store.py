@@ -16,7 +16,7 @@ from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
 from ctassist.optic.review.names import prv_name
 from ctassist.optic.review.prv import Prv
 from ctassist.optic.review.record import OpticRecord, PrvRecord
-from ctassist.optic.review.segments import added_segment, drawn_prv_segment, organ_segment
+from ctassist.optic.review.segments import added_segment, organ_segment, plain_prv_segment
 from ctassist.optic.structures import EXPORTABLE, EYE
 from ctassist.scan import Mask
 from ctassist.scan.segment import UNREVIEWED, Segment
@@ -48,13 +48,13 @@ def all_runs() -> list[Segmentation]:
     return [node for node in nodes if ct_of(node) and ct_of(node).GetImageData()]
 
 
-def outlines_of(run: Segmentation) -> list[Segmentation]:
+def segmentations_of(run: Segmentation) -> list[Segmentation]:
     """The run's organs, PRVs and modelled stretches, and the other structures of the set that it was opened from."""
     return [node for node in (run, *map(run.GetNodeReference, (PRV_ROLE, MODELLED_ROLE, OTHERS_ROLE))) if node]
 
 
 def nodes_of(run: Segmentation) -> list[slicer.vtkMRMLDisplayableNode]:
-    return [node for node in (*outlines_of(run), run.GetNodeReference(UNCERTAINTY_ROLE)) if node]
+    return [node for node in (*segmentations_of(run), run.GetNodeReference(UNCERTAINTY_ROLE)) if node]
 
 
 def all_results() -> list[Pair]:
@@ -89,17 +89,17 @@ def write_reviews(run: Segmentation, contours: OpticContours) -> None:
 def read_run(run: Segmentation) -> OpticContours:
     """Returns a run as it is now. It changes nothing in the scene."""
     volume, record = ct_of(run), read_record(run)
-    segments = {key: _read_drawn(volume, *place) for key, place in segment_places(run, record).items()}
+    segments = {key: _read_named_mask(volume, *place) for key, place in segment_places(run, record).items()}
     prvs, modelled = {}, {}
     prv_node, modelled_node = run.GetNodeReference(PRV_ROLE), run.GetNodeReference(MODELLED_ROLE)
     for name, segment_id in _prv_ids(record).items():
         if segment_id in _segment_ids(prv_node):
-            prvs[name] = _read_drawn(volume, prv_node, segment_id)
+            prvs[name] = _read_named_mask(volume, prv_node, segment_id)
     for name in _segment_ids(modelled_node):
         if name in record.structures:
             modelled[name] = read_mask(volume, modelled_node, name)
 
-    organs = Mask.union([drawn.mask for key, drawn in segments.items() if key in record.structures])
+    organs = Mask.union([named.mask for key, named in segments.items() if key in record.structures])
     scan = scan_near(volume, organs.box if organs.count else local_grid(volume).box)
     return OpticContours(scan, record, Drawing(segments, prvs, modelled), slices=world_slices(volume, rigid_only=False))
 
@@ -108,8 +108,8 @@ def fingerprint(contours: OpticContours) -> object:
     """Equal for two runs whose exports would hold the same."""
     organs = [(each.name, each.mask.start, each.content_key, each.doubts, each.review) for each in contours.with_union]
     others: list[Drawn | Prv] = [*contours.added.values(), *contours.prvs.values()]
-    drawn = [(each.name, each.mask.start, each.mask.shape_key) for each in others]
-    return organs, drawn, contours.margins_mm, contours.record.rounding, contours.record.left_out
+    shapes = [(each.name, each.mask.start, each.mask.shape_key) for each in others]
+    return organs, shapes, contours.margins_mm, contours.record.rounding, contours.record.left_out
 
 
 def unbent_slices(volume: Volume) -> SliceLayout | None:
@@ -141,8 +141,8 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     run = new_segmentation(volume, _("{ct} optic pathway").format(ct=volume.GetName()), CT_ROLE)
     for contour in contours.structures:
         add_organ(run, contour, contour.structure.name)
-    for key, drawn in contours.added.items():
-        add_segment(added_segment(drawn), volume, run, key)
+    for key, named in contours.added.items():
+        add_segment(added_segment(named), volume, run, key)
     write_record(run, replace(contours.record, prvs={}))
     write_prvs(run, contours)
     _add_modelled(run, contours.structures)
@@ -150,8 +150,8 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     if contours.others:
         node = _add_companion(run, _("{contours} other structures"), OTHERS_ROLE, "CTAssist.OthersOn")
         node.GetDisplayNode().SetSliceIntersectionThickness(1)
-        for number, drawn in enumerate(contours.others, start=1):
-            add_segment(added_segment(drawn), volume, node, f"Other_{number}")
+        for number, named in enumerate(contours.others, start=1):
+            add_segment(added_segment(named), volume, node, f"Other_{number}")
     return run
 
 
@@ -211,11 +211,11 @@ def write_prvs(run: Segmentation, contours: OpticContours) -> None:
         node.RemoveSegment(segment_id)
         clear_editor_history(node)
     for name, segment_id in ids.items():
-        drawn, segment = contours.drawing.prvs[name], node.GetSegmentation().GetSegment(segment_id)
+        named, segment = contours.drawing.prvs[name], node.GetSegmentation().GetSegment(segment_id)
         if segment is None:
-            add_segment(drawn_prv_segment(drawn, EXPORTABLE[name]), volume, node, segment_id)
-        elif read_mask(volume, node, segment_id).shape_key != drawn.mask.shape_key:
-            _replace_overlapping(drawn.mask, volume, node, segment_id)
+            add_segment(plain_prv_segment(named, EXPORTABLE[name]), volume, node, segment_id)
+        elif read_mask(volume, node, segment_id).shape_key != named.mask.shape_key:
+            _replace_overlapping(named.mask, volume, node, segment_id)
     if node and not _segment_ids(node):
         slicer.mrmlScene.RemoveNode(node)
     write_record(run, contours.record)
@@ -299,6 +299,6 @@ def _segment_ids(node: Segmentation | None) -> list[str]:
     return list(node.GetSegmentation().GetSegmentIDs()) if node else []
 
 
-def _read_drawn(volume: Volume, node: Segmentation, segment_id: str) -> Drawn:
+def _read_named_mask(volume: Volume, node: Segmentation, segment_id: str) -> Drawn:
     segment = node.GetSegmentation().GetSegment(segment_id)
     return Drawn(segment.GetName(), segment.GetColor(), read_mask(volume, node, segment_id), segment.GetTerminology())

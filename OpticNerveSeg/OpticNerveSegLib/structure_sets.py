@@ -24,14 +24,14 @@ from OpticNerveSegLib.store import Segmentation, Volume
 
 def sets_in_database(volume: Volume) -> list[StructureSet]:
     """Lists those that were drawn on a CT, the latest first."""
-    found = []
+    sets = []
     for series in series_of_study(dicom_value(volume, "StudyInstanceUID"), "RTSTRUCT"):
         for file in files_of_series(series):
             try:
-                found.append(StructureSet.open(file))
+                sets.append(StructureSet.open(file))
             except InputError:  # The database only linked to it, and it has gone.
                 continue
-    return sorted((each for each in found if each and _is_of(each, volume)), key=order_of, reverse=True)
+    return sorted((each for each in sets if each and _is_of(each, volume)), key=order_of, reverse=True)
 
 
 def open_structure_set(
@@ -42,16 +42,19 @@ def open_structure_set(
     Returns the run, which is one that the scene had if that is the same, and remarks.
     """
     sets = our_structure_sets(source)
-    volume = volume or next((each for found in reversed(sets) for each in _loaded_cts(found)), None)
+    volume = volume or next((each for structure_set in reversed(sets) for each in _loaded_cts(structure_set)), None)
     scan = _scan_of(volume) if volume else _read_ct(sets[-1])
-    contours = optic.read_rtstruct([found.path for found in sets], scan)
-    opened = next(found for found in reversed(sets) if volume is None or _is_of(found, volume))
+    contours = optic.read_rtstruct([structure_set.path for structure_set in sets], scan)
+    opened = next(structure_set for structure_set in reversed(sets) if volume is None or _is_of(structure_set, volume))
     # Results of the command line on a tilted or uneven series lie on its resampling, and so need that as a volume.
     alike = (each for each in (volume, *_loaded_cts(opened)) if each and _has_form_of(each, contours))
     volume = next(alike, None) or add_scan(in_form(scan, contours.scan.resampled), _name_of(volume, contours))
 
     remarks = list(contours.remarks)
-    if any(found.has_ours and order_of(found) > order_of(opened) for found in sets_in_database(volume)):
+    if any(
+        structure_set.has_ours and order_of(structure_set) > order_of(opened)
+        for structure_set in sets_in_database(volume)
+    ):
         remarks.append(_("The DICOM database has a later structure set of CTAssist's for this CT."))
     for run in reversed(store.all_runs()):
         if store.ct_of(run) is volume and store.fingerprint(store.read_run(run)) == store.fingerprint(contours):
@@ -59,13 +62,13 @@ def open_structure_set(
     return store.add_run(volume, contours if with_others else replace(contours, others=())), remarks
 
 
-def _is_of(found: StructureSet, volume: Volume) -> bool:
-    return found.is_of(dicom_value(volume, "SeriesInstanceUID"), dicom_value(volume, "FrameOfReferenceUID"))
+def _is_of(structure_set: StructureSet, volume: Volume) -> bool:
+    return structure_set.is_of(dicom_value(volume, "SeriesInstanceUID"), dicom_value(volume, "FrameOfReferenceUID"))
 
 
-def _loaded_cts(found: StructureSet) -> list[Volume]:
+def _loaded_cts(structure_set: StructureSet) -> list[Volume]:
     volumes = [each for each in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if each.GetImageData()]
-    return [each for each in volumes if dicom_files(each) and _is_of(found, each) and not upscaling_of(each)]
+    return [each for each in volumes if dicom_files(each) and _is_of(structure_set, each) and not upscaling_of(each)]
 
 
 def _scan_of(volume: Volume) -> Scan:
@@ -87,14 +90,14 @@ def _some_slices(volume: Volume) -> set[int]:
     return {0, count // 2, count - 1}
 
 
-def _read_ct(found: StructureSet) -> Scan:
-    for uid in found.series_uids:
+def _read_ct(structure_set: StructureSet) -> Scan:
+    for uid in structure_set.series_uids:
         if files := files_of_series(uid):
             return read_scan(ScanSource(files[0].parent, files).open())
-    for source in find_scans(found.path.parent):
-        if found.is_of(source.series_uid, source.frame_uid):
+    for source in find_scans(structure_set.path.parent):
+        if structure_set.is_of(source.series_uid, source.frame_uid):
             return read_scan(source.open())
-    raise InputError("optic_ct_not_found", path=str(found.path))
+    raise InputError("optic_ct_not_found", path=str(structure_set.path))
 
 
 def _name_of(loaded: Volume | None, contours: OpticContours) -> str:

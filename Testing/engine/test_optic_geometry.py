@@ -8,7 +8,6 @@ from scipy.spatial.transform import Rotation
 from ctassist.errors import InputError
 from ctassist.optic.contouring import checks
 from ctassist.optic.contouring.inputs import Field, coarse_field, fine_field, normalise
-from ctassist.optic.contouring.masks import inside, voxels_along
 from ctassist.optic.contouring.model import load_model
 from ctassist.optic.contouring.nerve import best_path
 from ctassist.optic.contouring.pathway import Evidence, draw_structures
@@ -16,6 +15,7 @@ from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.contouring.predict import Pose
 from ctassist.optic.contouring.sella import Sella, sella_window
+from ctassist.optic.contouring.voxels import inside, voxels_along
 from ctassist.optic.contouring.window import on_slices, side_window
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE, LEFT_LENS, PATHWAY, RIGHT, RIGHT_EYE
 from ctassist.scan import Grid, Mask

@@ -13,12 +13,12 @@ from ctassist.batch import Worklist
 from ctassist.batch.cohort.manifest import read_manifest
 from ctassist.cli import main
 from ctassist.optic import Preferences, place_chiasm, read_contours, write_contours
-from ctassist.optic.contour import drawing_contours
+from ctassist.optic.contour import contouring_optic
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.export.read_folder import folder_key
-from ctassist.optic.mr.job import MrOutlines
+from ctassist.optic.mr.job import MrResult
 from ctassist.optic.redraw import taking_from_mr
 from ctassist.optic.request import Mr, OpticRequest
 from ctassist.optic.review.concerns import alerts
@@ -81,13 +81,13 @@ def stages(monkeypatch):
     def outline_on_mr(grid, _mr, _mr_to_ct, names, _weights):
         refuse("on_mr")
         outlines = drawn_outlines(grid, [name for name in names if name != "OpticChiasm"], state.empty_on_mr)
-        seen = MrOutlines(PlacedChiasm(np.array(ON_MR), "mr"), (), False, replace(outlines, weights="mr 0123456789ab"))
+        seen = MrResult(PlacedChiasm(np.array(ON_MR), "mr"), (), False, replace(outlines, weights="mr 0123456789ab"))
         return replace(seen, **state.mr)
 
-    monkeypatch.setattr("ctassist.optic.contouring.locate.find_orbits", find_orbits)
-    monkeypatch.setattr("ctassist.optic.contouring.outline.outline_optic", outline_optic)
+    monkeypatch.setattr("ctassist.optic.stages.find_orbits", find_orbits)
+    monkeypatch.setattr("ctassist.optic.stages.outline_optic", outline_optic)
     monkeypatch.setattr("ctassist.optic.skull_base.job.drawing_skull_base", drawing_skull_base)
-    monkeypatch.setattr("ctassist.optic.skull_base.locate.find_skull_base", find_skull_base)
+    monkeypatch.setattr("ctassist.optic.stages.find_skull_base", find_skull_base)
     monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
     monkeypatch.setattr("ctassist.batch.jobs.optic_case.mr_weights_name", lambda settings: "mr 0123456789ab")
@@ -327,7 +327,7 @@ def test_a_click_and_an_mr_find_their_own_slices_in_an_uneven_series(stages, mon
         first, last = (round(grid.to_index(slices.positions_mm[k])[0]) for k in (2, 6))
         outlines = drawn_outlines(grid, ["Brainstem"])
         brainstem = replace(outlines.structures[0], mask=box_mask(np.s_[first - 1 : last + 2, 54:62, 24:36]))
-        return MrOutlines(PlacedChiasm(point_mm, "mr"), (), False, replace(outlines, structures=(brainstem,)))
+        return MrResult(PlacedChiasm(point_mm, "mr"), (), False, replace(outlines, structures=(brainstem,)))
 
     def register_mr(ct, *_):
         assert ct.hu[tuple(np.rint(ct.grid.to_index(point_mm)).astype(int))] == pytest.approx(head.hu[8, 48, 30], abs=9)
@@ -336,7 +336,7 @@ def test_a_click_and_an_mr_find_their_own_slices_in_an_uneven_series(stages, mon
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
     monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
     request = OpticRequest.of("pathway,brainstem", has_mr=True)
-    found = run_job(drawing_contours(scan, request, Preferences(), Mr(MR), Host(slices=slices), slices))
+    found = run_job(contouring_optic(scan, request, Preferences(), Mr(MR), Host(slices=slices), slices))
     assert found["Brainstem"].mask.box[0] == slice(2, 7)
     assert scan.grid.to_index(stages.placed.centre_mm) == pytest.approx((8, 48, 30))
     place_chiasm(found, point_mm - slices.positions_mm[8] + slices.positions_mm[7])

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctassist.datasets.heads import load_heads
 from ctassist.optic import Preferences
-from ctassist.optic.contouring.result import Contour, Outlines
+from ctassist.optic.contouring.result import StageContour, StageResult
 from ctassist.optic.found import FoundOrgans
 from ctassist.optic.structures import BY_NAME
 from ctassist.scan import Grid, Mask, Scan
@@ -72,14 +72,14 @@ def drawn_outlines(grid, names, empty=None):
     for name in names:
         mask = box_mask(BOXES[name])
         points = tuple(tuple(grid.to_ras(voxel).tolist()) for voxel in mask.indices[[0, -1]])
-        contour = Contour(name, mask, mask.count * grid.voxel_mm3, (), 0.8, (), points)
+        contour = StageContour(name, mask, mask.count * grid.voxel_mm3, (), 0.8, (), points)
         if name == "OpticNrv_L":
             contour = replace(contour, modelled=box_mask(MODELLED), doubts=("modelled",))
         if name in (empty or {}):
-            contour = Contour(name, Mask.empty(), 0, (), 0.1, empty[name], ())
+            contour = StageContour(name, Mask.empty(), 0, (), 0.1, empty[name], ())
         structures.append(contour)
     usual = {"nerve_mm3": [250, 1100], "chiasm_mm3": [300, 900], "ratio": [0.7, 1.4]}
-    return Outlines(tuple(structures), np.full((4, 12, 12), 0.8, np.float32), (6, 42, 24), WEIGHTS, usual)
+    return StageResult(tuple(structures), np.full((4, 12, 12), 0.8, np.float32), (6, 42, 24), WEIGHTS, usual)
 
 
 def with_mask(contours, key, mask, part="segments"):

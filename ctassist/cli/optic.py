@@ -89,7 +89,7 @@ def _run(options: argparse.Namespace) -> int:
     if options.add_to and not scan.dicom:
         raise InputError("no_dicom")
 
-    found = contour_optic(
+    contours = contour_optic(
         scan,
         organs=options.organs,
         mr=mr,
@@ -101,11 +101,11 @@ def _run(options: argparse.Namespace) -> int:
         dsrf_only=options.dsrf_only,
         same_patient=options.same_patient,
     )
-    print("\n".join([*report_lines(found), *(f"{prv.name}: {prv_text(prv)}" for prv in found.prvs.values())]))
+    print("\n".join([*report_lines(contours), *(f"{prv.name}: {prv_text(prv)}" for prv in contours.prvs.values())]))
     source = Source(options.input, options.series, options.add_to)
-    remarks = write_contours(options.output, found, add_to=options.add_to, source=source)
+    remarks = write_contours(options.output, contours, add_to=options.add_to, source=source)
     say_written(options.output, (*OUTPUTS, SOURCE), remarks)
-    if not found.withheld and not found.mr_refusal:
+    if not contours.withheld and not contours.mr_refusal:
         return 0
-    print("ctassist: the results are incomplete.", *found.shortfalls(), sep="\n", file=sys.stderr)
+    print("ctassist: the results are incomplete.", *contours.shortfalls(), sep="\n", file=sys.stderr)
     return INCOMPLETE

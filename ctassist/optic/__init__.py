@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ctassist.optic.export.read_rtstruct import read_rtstruct
     from ctassist.optic.mr.registration import register_mr
     from ctassist.optic.redraw import place_chiasm
+    from ctassist.optic.review.optic_contours import OpticContours
     from ctassist.optic.review.preferences import Preferences, load_preferences
-    from ctassist.optic.review.structure_set import OpticContours
 else:
     __getattr__, __all__ = lazy_exports(__file__)

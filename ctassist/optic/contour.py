@@ -9,8 +9,8 @@ from ctassist.io import ScanLike, read_scan
 from ctassist.io.dicom.study_info import StudyInfo
 from ctassist.optic.request import Mr, OpticRequest, Organs, PrvMargins
 from ctassist.optic.review.margin import checked_rounding
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.preferences import Preferences, PreferencesLike, load_preferences
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.stages import Host, Stages
 from ctassist.optic.structures import COMBINED, chosen_structures
 from ctassist.scan import Scan
@@ -56,22 +56,23 @@ def contour_optic(
             are asked for without an MR, or `chiasm_at` cannot be the chiasm.
 
     Example:
-        >>> found = ctassist.contour_optic("CT", organs="all", mr="T1")
-        >>> print(*found.shortfalls())
-        >>> found.write_rtstruct("rtstruct.dcm", prv_mm=3)
+        >>> contours = ctassist.contour_optic("CT", organs="all", mr="T1")
+        >>> print(*contours.shortfalls())
+        >>> contours.write_rtstruct("rtstruct.dcm", prv_mm=3)
     """
-    folder, site = None if weights is None else Path(weights), load_preferences(preferences)
+    folder = None if weights is None else Path(weights)
+    preferences = load_preferences(preferences)
     request = OpticRequest.of(organs, has_mr=mr is not None, chiasm_at=chiasm_at, weights=folder, dsrf_only=dsrf_only)
     margins_mm = request.checked_margins(prv_mm)
     if prv_rounding is not None:
-        site = replace(site, rounding=checked_rounding(prv_rounding))
+        preferences = replace(preferences, rounding=checked_rounding(prv_rounding))
     ct = read_scan(scan)
-    found = run_job(drawing_contours(ct, request, site, None if mr is None else mr_for(ct, mr, same_patient)))
-    if any(COMBINED in chosen_structures(group) for group in margins_mm) and found.has_pathway:
-        found = found.with_combined(True, site)
+    contours = run_job(contouring_optic(ct, request, preferences, None if mr is None else mr_for(ct, mr, same_patient)))
+    if any(COMBINED in chosen_structures(group) for group in margins_mm) and contours.has_pathway:
+        contours = contours.with_combined(True, preferences)
     for group, margin_mm in margins_mm.items():
-        found = found.with_prvs(margin_mm, group, site)
-    return found
+        contours = contours.with_prvs(margin_mm, group, preferences)
+    return contours
 
 
 def mr_for(ct: Scan, source: ScanLike, same_patient: bool = False) -> Mr:
@@ -83,16 +84,16 @@ def mr_for(ct: Scan, source: ScanLike, same_patient: bool = False) -> Mr:
     return Mr(scan, has_other_id=len(ids) > 1 and not same_patient)
 
 
-def drawing_contours(
+def contouring_optic(
     scan: Scan,
     request: OpticRequest,
-    site: Preferences,
+    preferences: Preferences,
     mr: Mr | None = None,
     host: Host | None = None,
     slices: SliceLayout | None = None,
 ) -> Job[OpticContours]:
     """The job behind `contour_optic`. `slices` places each slice, if the scan's grid only approximates that."""
     stages = Stages(scan, request, mr, host or Host())
-    findings = yield from stages.run()
-    found = findings.as_contours(stages.scan, site, slices)
-    return found.with_combined((request.combined or site.combined) and found.has_pathway, site)
+    gathered = yield from stages.run()
+    contours = gathered.as_contours(stages.scan, preferences, slices)
+    return contours.with_combined((request.combined or preferences.combined) and contours.has_pathway, preferences)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ctassist.optic.contouring.result import Outlines
+from ctassist.optic.contouring.result import StageResult
 from ctassist.optic.review.drawing import Drawing, Drawn
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.record import OpticRecord, Origin, StructureRecord, joined_weights
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import BY_NAME, ORBITAL
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.slices import SliceLayout
@@ -38,10 +38,10 @@ class FoundOrgans:
     not_shown: tuple[str, ...] = ()
 
     def add(
-        self, outlines: Outlines, grid: Grid, origin: Origin = Origin.CT, names: Collection[str] | None = None
+        self, result: StageResult, grid: Grid, origin: Origin = Origin.CT, names: Collection[str] | None = None
     ) -> "FoundOrgans":
         """Takes these of the outlines, or all, in place of any earlier ones."""
-        taken = [contour for contour in outlines.structures if names is None or contour.name in names]
+        taken = [contour for contour in result.structures if names is None or contour.name in names]
         for contour in taken:
             record = StructureRecord(
                 contour.mask.shape_key,
@@ -50,14 +50,14 @@ class FoundOrgans:
                 contour.doubts,
                 tuple(tuple(grid.to_index(np.array(point)).round(3).tolist()) for point in contour.least_certain_mm),
                 agreement=contour.agreement,
-                weights=outlines.weights,
+                weights=result.weights,
                 origin=origin,
             )
             self.structures[contour.name] = FoundOrgan(record, contour.mask, contour.modelled)
         if any(contour.mask.count for contour in taken):
-            self.uncertainty.append((outlines.uncertainty, outlines.uncertainty_start))
+            self.uncertainty.append((result.uncertainty, result.uncertainty_start))
         own = _range_keys(contour.name for contour in taken)
-        self.usual = {**outlines.usual, **{key: limits for key, limits in self.usual.items() if key not in own}}
+        self.usual = {**result.usual, **{key: limits for key, limits in self.usual.items() if key not in own}}
         return self
 
     def add_empty(self, names: Iterable[str], *doubts: str) -> None:
@@ -80,24 +80,24 @@ class FoundOrgans:
         """Gives a voxel that two stages drew to the organ that the table lists first, so that a label map holds all."""
         taken = Mask.empty()
         for name in filter(self.is_filled, BY_NAME):
-            found = self.structures[name]
+            organ = self.structures[name]
             if BY_NAME[name] not in ORBITAL:
-                mask = found.mask - taken
+                mask = organ.mask - taken
                 self.structures[name] = FoundOrgan(
-                    replace(found.record, shape_key=mask.shape_key), mask, found.modelled
+                    replace(organ.record, shape_key=mask.shape_key), mask, organ.modelled
                 )
-            taken |= found.mask
+            taken |= organ.mask
 
     def is_filled(self, name: str) -> bool:
         return name in self.structures and self.structures[name].mask.count > 0
 
-    def as_contours(self, scan: Scan, site: Preferences, slices: SliceLayout | None = None) -> OpticContours:
+    def as_contours(self, scan: Scan, preferences: Preferences, slices: SliceLayout | None = None) -> OpticContours:
         """Returns a new result, with a site's names, colours and PRVs."""
-        nothing = OpticContours(scan, OpticRecord({}, {}, rounding=site.rounding), Drawing({}), slices=slices)
-        contours = self.put_into(nothing, self.structures, site)
+        nothing = OpticContours(scan, OpticRecord({}, {}, rounding=preferences.rounding), Drawing({}), slices=slices)
+        contours = self.put_into(nothing, self.structures, preferences)
         return replace(contours, record=replace(contours.record, mr_refusal=self.mr_refusal, not_shown=self.not_shown))
 
-    def put_into(self, contours: OpticContours, names: Collection[str], site: Preferences) -> OpticContours:
+    def put_into(self, contours: OpticContours, names: Collection[str], preferences: Preferences) -> OpticContours:
         """Returns a result with these structures in place of its own, whose names, colours and margins they keep.
 
         A review stays if the mask is the same. Structures that are new to the result get the site's preferences.
@@ -106,10 +106,12 @@ class FoundOrgans:
         segments, modelled = dict(drawing.segments), dict(drawing.modelled)
         replaced = Mask.union(segments[name].mask for name in names if name in segments)
         for name in names:
-            found, structure = self.structures[name], BY_NAME[name]
-            records[name] = replace(found.record, review=records[name].review if name in records else None)
-            looks = segments.get(name) or Drawn(site.name_of(structure), site.colour_of(structure), found.mask)
-            segments[name], modelled[name] = replace(looks, mask=found.mask), found.modelled
+            organ, structure = self.structures[name], BY_NAME[name]
+            records[name] = replace(organ.record, review=records[name].review if name in records else None)
+            looks = segments.get(name) or Drawn(
+                preferences.name_of(structure), preferences.colour_of(structure), organ.mask
+            )
+            segments[name], modelled[name] = replace(looks, mask=organ.mask), organ.modelled
         own = _range_keys(names)
         record = replace(
             contours.record,
@@ -117,16 +119,16 @@ class FoundOrgans:
             structures={name: records[name] for name in BY_NAME if name in records},
         )
         uncertainty, start = _joined([*_cleared(contours, replaced), *self.uncertainty])
-        result = replace(
+        updated = replace(
             contours,
             record=record,
             drawing=Drawing(segments, drawing.prvs, {name: mask for name, mask in modelled.items() if mask.count}),
             uncertainty=uncertainty,
             uncertainty_start=start,
         ).with_prvs_updated()
-        for name in (records.keys() - contours.record.structures.keys()) & site.margins_mm.keys():
-            result = result.with_prvs(site.margins_mm[name], name, site)
-        return result
+        for name in (records.keys() - contours.record.structures.keys()) & preferences.margins_mm.keys():
+            updated = updated.with_prvs(preferences.margins_mm[name], name, preferences)
+        return updated
 
 
 def _range_keys(names: Iterable[str]) -> set[str]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from ctassist.errors import InputError
 from ctassist.optic.found import FoundOrgans
 from ctassist.optic.request import Mr, OpticRequest, checked_point
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.record import Origin
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.stages import Host, Stages
 from ctassist.optic.structures import BRAINSTEM, BY_NAME, CHIASM, HIPPOCAMPI, ORBITAL, PATHWAY, Structure
 from ctassist.worker.job import Job, run_job
@@ -29,7 +29,7 @@ def place_chiasm(
     A nerve that somebody edited stays as it is, unless `replace_edited`. So do all other organs and their reviews.
 
     Example:
-        >>> found = ctassist.optic.place_chiasm(found, (1.5, 12.0, -31.0))
+        >>> contours = ctassist.optic.place_chiasm(contours, (1.5, 12.0, -31.0))
     """
     request = OpticRequest((), weights=None if weights is None else Path(weights), dsrf_only=dsrf_only)
     return run_job(placing_chiasm(lambda: contours, chiasm_at, request, replace_edited, Host(slices=contours.slices)))
@@ -47,10 +47,10 @@ def placing_chiasm(
     if CHIASM.name not in before.record.structures:
         raise InputError("chiasm_without_pathway")
     request = replace(options, structures=_present(before, ORBITAL), chiasm_mm=checked_point(chiasm_at))
-    findings = yield from Stages(before.scan, request, None, host).run()
-    findings.note(CHIASM.name, {"mr_mass"}.intersection(before[CHIASM.name].doubts))
+    gathered = yield from Stages(before.scan, request, None, host).run()
+    gathered.note(CHIASM.name, {"mr_mass"}.intersection(before[CHIASM.name].doubts))
     names = [each.name for each in _present(before, PATHWAY)]
-    return _redrawn(before, read(), findings, names, names if replace_edited else [CHIASM.name], Preferences())
+    return _redrawn(before, read(), gathered, names, names if replace_edited else [CHIASM.name], Preferences())
 
 
 def taken_from_mr(contours: OpticContours) -> list[str]:
@@ -65,7 +65,7 @@ def taking_from_mr(
     mr: Mr,
     options: OpticRequest,
     replace_edited: bool,
-    site: Preferences,
+    preferences: Preferences,
     host: Host,
 ) -> Job[OpticContours]:
     """Draws `taken_from_mr` anew, and adds `options.structures`. A refusal of the MR is raised, and changes nothing."""
@@ -79,13 +79,13 @@ def taking_from_mr(
         wanted.update(_present(before, ORBITAL))
     request = replace(options, structures=tuple(each for each in BY_NAME.values() if each in wanted))
     stages = Stages(before.scan, request, mr, host)
-    findings = yield from stages.run()
+    gathered = yield from stages.run()
     if stages.mr_refusal:
         raise stages.mr_refusal
     now = read()
     not_shown = tuple(name for name in now.record.not_shown if name not in names)
     now = replace(now, record=replace(now.record, mr_refusal="", not_shown=not_shown))
-    return _redrawn(before, now, findings, names, names if replace_edited else [], site)
+    return _redrawn(before, now, gathered, names, names if replace_edited else [], preferences)
 
 
 def _present(contours: OpticContours, group: Collection[Structure]) -> tuple[Structure, ...]:
@@ -95,10 +95,10 @@ def _present(contours: OpticContours, group: Collection[Structure]) -> tuple[Str
 def _redrawn(
     before: OpticContours,
     now: OpticContours,
-    findings: FoundOrgans,
+    gathered: FoundOrgans,
     names: list[str],
     given_up: Collection[str],
-    site: Preferences,
+    preferences: Preferences,
 ) -> OpticContours:
     """Replaces these structures, but for those with edits. Those of `given_up` count only if made while the job ran."""
     kept = {
@@ -108,4 +108,4 @@ def _redrawn(
     }
     if CHIASM.name in kept:  # New nerves would lead to another chiasm.
         kept.update(part.name for part in PATHWAY)
-    return findings.put_into(now, [name for name in names if name not in kept], site)
+    return gathered.put_into(now, [name for name in names if name not in kept], preferences)

@@ -29,7 +29,7 @@ from ctassist.scan.slices import SliceLayout
 from ctassist.worker.job import Job, in_worker
 
 if TYPE_CHECKING:
-    from ctassist.optic.mr.job import MrOutlines
+    from ctassist.optic.mr.job import MrResult
 
 ABOVE_CHIASM = np.array([33.0, -16.0, 0.0])
 """A place in the skull base's frame."""
@@ -55,10 +55,10 @@ class Stages:
         self.scan, self._request, self._host = scan, request, host
         self._mr = mr if request.names_in((*PATHWAY, *ON_MR)) else None
         self.mr_refusal: InputError | None = None
-        self._found = FoundOrgans()
+        self._gathered = FoundOrgans()
         self._refusals: list[InputError] = []
         self._orbits: Orbits | None = None
-        self._on_mr: MrOutlines | None = None
+        self._on_mr: MrResult | None = None
 
     def run(self) -> Job[FoundOrgans]:
         """Raises the first stage's refusal if nothing at all could be drawn."""
@@ -74,13 +74,13 @@ class Stages:
         for number, stage in enumerate(needed, start=1):
             self._host.on_step(number, len(needed) + 1)
             yield from stage()
-        if self._refusals and not any(map(self._found.is_filled, self._found.structures)):
+        if self._refusals and not any(map(self._gathered.is_filled, self._gathered.structures)):
             raise self._refusals[0]
-        if any("no_orbits" in each.record.doubts for each in self._found.structures.values()):
+        if any("no_orbits" in each.record.doubts for each in self._gathered.structures.values()):
             yield from self._check_reach()
         self._leave_out_what_is_not_shown()
-        self._found.keep_apart()
-        return self._found
+        self._gathered.keep_apart()
+        return self._gathered
 
     def _find_orbits(self) -> Job[None]:
         try:
@@ -99,7 +99,7 @@ class Stages:
             raise refusal
         if self._request.names_in(ORBITAL):
             self._refusals.append(refusal)
-            self._found.add_empty(self._request.names_in(ORBITAL), "no_orbits")
+            self._gathered.add_empty(self._request.names_in(ORBITAL), "no_orbits")
 
     def _check_reach(self) -> Job[None]:
         """A pathway that lies in the scan is missing, not beyond it, however the orbits were lost."""
@@ -111,21 +111,21 @@ class Stages:
             return
         index = self.scan.grid.to_index(frame.to_ras(ABOVE_CHIASM))
         if self.scan.grid.contains(index) and self.scan.hu[tuple(np.ceil(index - 0.5).clip(0).astype(int))] > AIR_HU:
-            self._found.add_empty(self._request.names_in(ORBITAL), "orbits_unclear")
+            self._gathered.add_empty(self._request.names_in(ORBITAL), "orbits_unclear")
 
     def _draw_skull_base(self) -> Job[None]:
         from ctassist.optic.skull_base.job import drawing_skull_base
 
         names = self._request.names_in(SKULL_BASE)
         try:
-            outlines = yield from drawing_skull_base(self.scan, names, self._request.weights, self._host.scan_near)
+            result = yield from drawing_skull_base(self.scan, names, self._request.weights, self._host.scan_near)
         except InputError as refusal:
             if refusal.kind not in ("no_skull_base", "missing_slice"):
                 raise
             self._refusals.append(refusal)
-            self._found.add_empty(names, refusal.kind)
+            self._gathered.add_empty(names, refusal.kind)
         else:
-            self._found.add(outlines, self.scan.grid)
+            self._gathered.add(result, self.scan.grid)
 
     def _draw_on_mr(self) -> Job[None]:
         from ctassist.optic.mr.job import drawing_on_mr
@@ -138,24 +138,24 @@ class Stages:
         ct = uneven.even_scan if uneven else self.scan
         try:
             mr_to_ct = yield from self._register(ct, self._mr)
-            seen = yield from drawing_on_mr(ct, self._mr.scan, mr_to_ct, names, self._request.weights)
+            on_mr = yield from drawing_on_mr(ct, self._mr.scan, mr_to_ct, names, self._request.weights)
         except InputError as refusal:
             if not refusal.kind.startswith("mr_"):
                 raise
             self._refusals.append(refusal)
-            self.mr_refusal, self._found.mr_refusal = refusal, str(refusal)
-            self._found.add_empty(self._request.names_in(HIPPOCAMPI))
+            self.mr_refusal, self._gathered.mr_refusal = refusal, str(refusal)
+            self._gathered.add_empty(self._request.names_in(HIPPOCAMPI))
             return
-        self._on_mr = uneven.on_own_slices(seen) if uneven else seen
-        outlines = self._on_mr.outlines
-        partial = {each.name for each in outlines.structures if not each.mask.count or "mr_ends" in each.doubts}
-        from_ct = set(filter(self._found.is_filled, partial))
-        on_ct = self._found.structures.get(BRAINSTEM.name)
-        self._found.add(outlines, self.scan.grid, Origin.MR, set(names) - from_ct)
+        self._on_mr = uneven.on_own_slices(on_mr) if uneven else on_mr
+        result = self._on_mr.outlines
+        partial = {each.name for each in result.structures if not each.mask.count or "mr_ends" in each.doubts}
+        from_ct = set(filter(self._gathered.is_filled, partial))
+        on_ct = self._gathered.structures.get(BRAINSTEM.name)
+        self._gathered.add(result, self.scan.grid, Origin.MR, set(names) - from_ct)
         if on_ct:  # The MR's network knows no such mass either.
-            self._found.note(BRAINSTEM.name, {"brainstem_mass"}.intersection(on_ct.record.doubts))
+            self._gathered.note(BRAINSTEM.name, {"brainstem_mass"}.intersection(on_ct.record.doubts))
         for name in from_ct:
-            self._found.note(name, ["ct_instead"])
+            self._gathered.note(name, ["ct_instead"])
 
     def _register(self, ct: Scan, mr: Mr) -> Job[np.ndarray]:
         from ctassist.optic.mr.registration import registering_mr
@@ -177,55 +177,55 @@ class Stages:
             placed = self._clicked(np.array(click_mm), placed)
         doubts = list(on_mr.chiasm_doubts) if on_mr else []
         try:
-            yield from self._outline(placed)
+            yield from self._draw_orbital_with(placed)
         except InputError as refusal:
             if refusal.kind != "chiasm_point" or click_mm:
                 raise
             placed = None
             doubts.append("mr_unsure")
-            yield from self._outline(None)
+            yield from self._draw_orbital_with(None)
         if click_mm:
-            self._found.note(CHIASM.name, ["mr_mass"] if on_mr and on_mr.sees_mass else [], Origin.CLICK)
+            self._gathered.note(CHIASM.name, ["mr_mass"] if on_mr and on_mr.sees_mass else [], Origin.CLICK)
         elif on_mr:
-            self._found.note(CHIASM.name, doubts, Origin.MR if placed else None, on_mr.outlines.weights)
+            self._gathered.note(CHIASM.name, doubts, Origin.MR if placed else None, on_mr.outlines.weights)
 
     def _clicked(self, point_mm: np.ndarray, on_mr: PlacedChiasm | None) -> PlacedChiasm:
         uneven = UnevenScan.of(self.scan, self._host.slices)
         centre_mm = uneven.on_grid(point_mm) if uneven else point_mm
         return PlacedChiasm(centre_mm, "click", mass=on_mr.mass if on_mr else None)
 
-    def _outline(self, placed: PlacedChiasm | None) -> Job[None]:
+    def _draw_orbital_with(self, placed: PlacedChiasm | None) -> Job[None]:
         assert self._orbits
         request, region = self._request, OrbitRegion.around(self.scan, self._orbits)
         # Beside a mass that only the MR shows, the CT's chiasm would lie in it.
         withhold = placed is None and bool(self._on_mr and self._on_mr.sees_mass)
         names = request.names_in(ORBITAL)
         # A nerve must say so if it leads to no chiasm, also when it alone is asked for.
-        drawn = (*names, CHIASM.name) if request.names_in((LEFT, RIGHT)) else names
+        needed = (*names, CHIASM.name) if request.names_in((LEFT, RIGHT)) else names
         try:
-            outlines = yield from in_worker(
-                outline_optic, region, request.weights, drawn, request.dsrf_only, placed, withhold
+            result = yield from in_worker(
+                outline_optic, region, request.weights, needed, request.dsrf_only, placed, withhold
             )
         except InputError as refusal:
             self._without_orbits(refusal)
             return
-        self._found.add(outlines.checked_against(self.scan), self.scan.grid, names=names)
-        for chiasm in (contour for contour in outlines.structures if contour.name == CHIASM.name):
+        self._gathered.add(result.checked_against(self.scan), self.scan.grid, names=names)
+        for chiasm in (contour for contour in result.structures if contour.name == CHIASM.name):
             doubts = [] if chiasm.mask.count else ["no_chiasm"]
             if CHIASM.name not in names:  # Nothing else would tell of the mass that the nerves run over.
                 doubts += {"sellar_mass"}.intersection(chiasm.doubts)
                 doubts += ["mr_mass"] if self._on_mr and self._on_mr.sees_mass else []
-            for nerve in filter(self._found.is_filled, (LEFT.name, RIGHT.name)):
-                self._found.note(nerve, doubts)
+            for nerve in filter(self._gathered.is_filled, (LEFT.name, RIGHT.name)):
+                self._gathered.note(nerve, doubts)
 
     def _leave_out_what_is_not_shown(self) -> None:
-        found, optional = self._found, self._request.optional
+        gathered, optional = self._gathered, self._request.optional
         for structure in self._request.structures:
-            if structure not in optional or found.is_filled(structure.name):
+            if structure not in optional or gathered.is_filled(structure.name):
                 continue
-            doubts = set(found.structures[structure.name].record.doubts)
-            if structure in HIPPOCAMPI and found.mr_refusal:
-                del found.structures[structure.name]
+            doubts = set(gathered.structures[structure.name].record.doubts)
+            if structure in HIPPOCAMPI and gathered.mr_refusal:
+                del gathered.structures[structure.name]
             elif doubts.intersection(BEYOND_THE_SCAN) or (structure in HIPPOCAMPI and "mr_ends" in doubts):
-                del found.structures[structure.name]
-                found.not_shown += (structure.name,)
+                del gathered.structures[structure.name]
+                gathered.not_shown += (structure.name,)

@@ -12,13 +12,13 @@ import numpy as np
 
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.placed import PlacedChiasm
-from ctassist.optic.contouring.result import Contour
+from ctassist.optic.contouring.result import StageContour
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.grid import as_point
 from ctassist.scan.slices import SliceLayout
 
 if TYPE_CHECKING:
-    from ctassist.optic.mr.job import MrOutlines
+    from ctassist.optic.mr.job import MrResult
 
 EVEN_STEP_MM = 1.0
 
@@ -58,12 +58,12 @@ class UnevenScan:
         index[0] = np.interp(index[0], self._places, range(len(self._places)))
         return self.scan.grid.to_ras(index) + beyond * self.even_grid.steps_mm[0]
 
-    def on_own_slices(self, seen: "MrOutlines") -> "MrOutlines":
+    def on_own_slices(self, on_mr: "MrResult") -> "MrResult":
         """Takes what was drawn for `even_scan` to the scan's own slices and grid."""
-        uncertainty, start = self._own(seen.outlines.uncertainty, seen.outlines.uncertainty_start)
-        contours = tuple(map(self._own_contour, seen.outlines.structures))
-        outlines = replace(seen.outlines, structures=contours, uncertainty=uncertainty, uncertainty_start=start)
-        return replace(seen, chiasm=seen.chiasm and self._own_chiasm(seen.chiasm), outlines=outlines)
+        uncertainty, start = self._own(on_mr.outlines.uncertainty, on_mr.outlines.uncertainty_start)
+        structures = tuple(map(self._own_contour, on_mr.outlines.structures))
+        result = replace(on_mr.outlines, structures=structures, uncertainty=uncertainty, uncertainty_start=start)
+        return replace(on_mr, chiasm=on_mr.chiasm and self._own_chiasm(on_mr.chiasm), outlines=result)
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -75,7 +75,7 @@ class UnevenScan:
         held = (nearest >= 0) & (nearest < len(values))
         return values[nearest[held]], (int(held.argmax()), *start[1:])
 
-    def _own_contour(self, contour: Contour) -> Contour:
+    def _own_contour(self, contour: StageContour) -> StageContour:
         points_mm = tuple(as_point(self.on_grid(np.array(point))) for point in contour.least_certain_mm)
         return replace(
             contour, mask=Mask.of(*self._own(contour.mask.voxels, contour.mask.start)), least_certain_mm=points_mm

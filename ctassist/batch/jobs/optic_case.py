@@ -45,7 +45,7 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
     structures = chosen_structures(settings.organs)
     names = settings.reference_names
     references, unscored = optic_references(case.reference, scan, structures, names) if case.reference else ({}, {})
-    found = contour_optic(
+    contours = contour_optic(
         scan,
         organs=settings.organs,
         mr=read_mr(case.mr.path, case.mr.series) if case.mr else None,
@@ -57,26 +57,28 @@ def run(case: Case, source: ScanLike, settings: Settings, folder: Path) -> Outco
         dsrf_only=settings.dsrf_only,
         same_patient=settings.same_patient,
     )
-    remarks = found.shortfalls() + safe_remarks(write_contours(folder, found))
-    write_picture(folder / OVERLAY, optic_tiles(found, list(references.values())))
+    remarks = contours.shortfalls() + safe_remarks(write_contours(folder, contours))
+    write_picture(folder / OVERLAY, optic_tiles(contours, list(references.values())))
     rows: list[Row] = []
-    for contour, row in zip(found.with_union, optic_rows(found), strict=True):
+    for contour, row in zip(contours.with_union, optic_rows(contours), strict=True):
         truth = references.get(contour.structure.name)
         if truth:
             row = {**row, **scores(contour.mask, truth, scan)}
         elif contour.structure.name in unscored:
             row = {**row, "message": unscored[contour.structure.name]}
-        if found.mr_refusal and "mr_refused" in contour.doubts:
-            row = {**row, "outcome": Status.INCOMPLETE.value, "message": row.get("message") or found.mr_refusal}
+        if contours.mr_refusal and "mr_refused" in contour.doubts:
+            row = {**row, "outcome": Status.INCOMPLETE.value, "message": row.get("message") or contours.mr_refusal}
         rows.append(row)
-    remarks += [OPTIC_DOUBTS[notice] for notice in NOTICES if any(notice in each.doubts for each in found.structures)]
-    status = Status.INCOMPLETE if found.withheld or found.mr_refusal else Status.DONE
-    return Outcome(case.id, status, " ".join(remarks + remarks_on_scores(rows)), tuple(rows), _doubts(found))
+    remarks += [
+        OPTIC_DOUBTS[notice] for notice in NOTICES if any(notice in each.doubts for each in contours.structures)
+    ]
+    status = Status.INCOMPLETE if contours.withheld or contours.mr_refusal else Status.DONE
+    return Outcome(case.id, status, " ".join(remarks + remarks_on_scores(rows)), tuple(rows), _doubts(contours))
 
 
 def measure(folder: Path, scan: Scan) -> Listing:
-    found = read_contours(folder, scan)
-    return Listing(optic_rows(found), _doubts(found))
+    contours = read_contours(folder, scan)
+    return Listing(optic_rows(contours), _doubts(contours))
 
 
 def doubts_in(rows: Sequence[Row]) -> tuple[str, ...]:
@@ -87,10 +89,10 @@ def doubts_in(rows: Sequence[Row]) -> tuple[str, ...]:
     return tuple(doubts)
 
 
-def _doubts(found: OpticContours) -> tuple[str, ...]:
+def _doubts(contours: OpticContours) -> tuple[str, ...]:
     """The notices are left out, since they would make every case doubtful."""
     doubts, notices = [], [OPTIC_DOUBTS[notice] for notice in NOTICES]
-    for contour in sorted(found.structures, key=lambda contour: not contour.missing):
+    for contour in sorted(contours.structures, key=lambda contour: not contour.missing):
         if contour.missing:
             doubts.append(f"{contour.name}: {' '.join(cautions(contour))}")
         elif set(contour.doubts).difference(NOTICES):

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import Draft, box_of, in_box, largest_piece, start_of, voxels_along
+from ctassist.optic.contouring.voxels import Estimate, box_of, in_box, largest_piece, start_of, voxels_along
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 
@@ -17,7 +17,7 @@ STEP_MM, MAX_STEPS = 0.5, 30
 IN_MASS = 0.4
 
 
-def cut_short(nerve: Draft, end_mm: np.ndarray, backwards: np.ndarray, mass: Field | None, grid: Grid) -> Draft:
+def cut_short(nerve: Estimate, end_mm: np.ndarray, backwards: np.ndarray, mass: Field | None, grid: Grid) -> Estimate:
     """Returns the part of a nerve that lies in front of `end_mm`, and outside the mass."""
     points_mm = grid.to_ras(nerve.mask.indices)
     is_kept = (points_mm - end_mm) @ backwards < 0
@@ -34,8 +34,8 @@ def cut_short(nerve: Draft, end_mm: np.ndarray, backwards: np.ndarray, mass: Fie
 
 
 def bridged(
-    nerve: Draft, chiasm: Mask, taken: Mask, backwards: np.ndarray, area_mm2: float, mass: Field | None, grid: Grid
-) -> Draft:
+    nerve: Estimate, chiasm: Mask, taken: Mask, backwards: np.ndarray, area_mm2: float, mass: Field | None, grid: Grid
+) -> Estimate:
     """Leads a nerve on to the chiasm, over the mass's surface. The new stretch is modelled, and spares `taken`."""
     if not nerve.mask.count:
         return nerve
@@ -53,8 +53,8 @@ def bridged(
     tube = (cdist(points_mm, course_mm).min(1) < radius_mm).reshape(grid.crop(box).shape)
     if mass is not None:
         tube &= in_box(mass, grid, box) < IN_MASS
-    drawn = (nerve.mask | Mask.of(tube, start_of(box)) | Mask.at(voxels_along(course_mm, grid))) - chiasm - taken
-    mask = Mask.of(largest_piece(drawn.voxels), drawn.start)
+    joined = (nerve.mask | Mask.of(tube, start_of(box)) | Mask.at(voxels_along(course_mm, grid))) - chiasm - taken
+    mask = Mask.of(largest_piece(joined.voxels), joined.start)
     length_mm = round(float(np.linalg.norm(np.diff(course_mm, axis=0), axis=1).sum()), 1)
     whole = nerve.reaching(mask)
     return replace(whole, modelled=nerve.modelled | (mask - nerve.mask), gaps_mm=(*nerve.gaps_mm, length_mm))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ctassist.optic.contouring.masks import Draft, inside
+from ctassist.optic.contouring.voxels import Estimate, inside
 from ctassist.optic.structures import BY_NAME, CHIASM, EYE, NERVE, Structure
 from ctassist.scan import Grid
 
@@ -52,37 +52,37 @@ def agreement_doubts(structure: Structure, agreement: float | None) -> list[str]
     return ["disagreement"] if agreement is not None and agreement < MIN_AGREEMENT[structure.organ.key] else []
 
 
-def draft_doubts(
-    structure: Structure, draft: Draft, grid: Grid, is_recut: bool = False, is_networks: bool = True
+def estimate_doubts(
+    structure: Structure, estimate: Estimate, grid: Grid, is_recut: bool = False, is_networks: bool = True
 ) -> list[str]:
     """Returns the doubts that come from how a structure was drawn. `grid` ends near it only where the scan does.
 
     Unless it `is_networks`, their confidence says nothing of it.
     """
     # An empty structure is judged by the place where it was looked for.
-    box = draft.mask.box if draft.mask.count else draft.box
+    box = estimate.mask.box if estimate.mask.count else estimate.box
     if structure is CHIASM and is_networks:
         margins = (ABOVE_CHIASM_MM * np.abs(grid.directions[:, 2]) / grid.spacing_mm).astype(int).tolist()
         box = tuple(slice(part.start - margin, part.stop + margin) for part, margin in zip(box, margins, strict=True))
-    is_found = inside(draft.mask, grid).count > 0
+    is_found = inside(estimate.mask, grid).count > 0
     min_confidence = MIN_CONFIDENCE[structure.organ.key] - (RECUT_CONFIDENCE_LOSS if is_recut else 0)
     applies = {
-        "modelled": inside(draft.modelled, grid).count > 0,
+        "modelled": inside(estimate.modelled, grid).count > 0,
         "scan_ends": any(part.start <= 0 or part.stop >= length for part, length in zip(box, grid.shape, strict=True)),
-        "unsure": is_found and is_networks and draft.confidence < min_confidence,
+        "unsure": is_found and is_networks and estimate.confidence < min_confidence,
         "chiasm": is_found and structure is CHIASM,
     }
     return [doubt for doubt in applies if applies[doubt]]
 
 
-def least_certain_mm(draft: Draft, grid: Grid) -> list[np.ndarray]:
+def least_certain_mm(estimate: Estimate, grid: Grid) -> list[np.ndarray]:
     """Returns the most uncertain voxel in each of the most uncertain axial slices, worst first."""
     axis = int(np.abs(grid.directions[:, 2]).argmax())
-    sections = np.moveaxis(draft.uncertainty, axis, 0)
+    sections = np.moveaxis(estimate.uncertainty, axis, 0)
     points_mm = []
     for index in np.argsort(-sections.sum((1, 2)), kind="stable"):
         in_section = np.unravel_index(sections[index].argmax(), sections[index].shape)
-        voxel = np.insert(in_section, axis, index) + draft.start
+        voxel = np.insert(in_section, axis, index) + estimate.start
         if sections[index].max() > 0.1 and grid.contains(voxel):
             points_mm.append(grid.to_ras(voxel))
     return points_mm[:UNCERTAIN_SLICES]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import NOTHING, Draft, box_of, in_box, largest_piece, start_of, voxels_along
 from ctassist.optic.contouring.pose import nerve_frame, nerve_landmarks
 from ctassist.optic.contouring.predict import Pose, Sides, likely_points_mm, nerve_is_seen
 from ctassist.optic.contouring.shape_model import ShapeModel, template_grid
+from ctassist.optic.contouring.voxels import NOTHING, Estimate, box_of, in_box, largest_piece, start_of, voxels_along
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 
@@ -23,7 +23,7 @@ PINNED_WEIGHT, FREE_WEIGHT = 0.5, 2.0
 HALF_THICKNESS_MM = 1.0
 
 
-def draw_healthy(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Draft:
+def draw_healthy(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Estimate:
     """Returns one piece of about the usual volume, near where the nerves lead.
 
     The less the network sees, the more the model decides. All of it counts as modelled unless it is seen clearly.
@@ -41,7 +41,7 @@ def draw_healthy(sides: Sides, pose: Pose, shape: ShapeModel, grid: Grid) -> Dra
     # A network that is unsure of the place gives too little probability, so only a larger volume is believed.
     volume_mm3 = shape.chiasm_mm3 + EXCESS_VOLUME_WEIGHT * max(seen_mm3 - shape.chiasm_mm3, 0)
     mask = Mask.of(_best_piece(score, round(volume_mm3 / grid.voxel_mm3)), start_of(box))
-    return Draft(mask, probability, box, mask if trust < 1 else NOTHING)
+    return Estimate(mask, probability, box, mask if trust < 1 else NOTHING)
 
 
 def draw_at(
@@ -52,7 +52,7 @@ def draw_at(
     shape: ShapeModel,
     grid: Grid,
     is_pinned: bool = False,
-) -> Draft:
+) -> Estimate:
     """Returns one piece of the usual volume round a centre, outside the mass. If pinned, it holds that centre."""
     template = Field(shape.chiasm_template, template_grid(centre_mm, axes))
     box = box_of(template.grid.to_ras(np.argwhere(template.values > 0.02)), grid, 4)
@@ -73,7 +73,7 @@ def draw_at(
     if is_pinned and not mask.shared_with(centre):
         nearest = mask.indices[np.linalg.norm(grid.to_ras(mask.indices) - centre_mm, axis=1).argmin()]
         mask |= Mask.at(voxels_along(np.stack([centre_mm, grid.to_ras(nearest)]), grid))
-    return Draft(mask, probability, box)
+    return Estimate(mask, probability, box)
 
 
 def _belief(distance_mm: np.ndarray | np.floating, reach_mm: float) -> np.ndarray:

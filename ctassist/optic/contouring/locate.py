@@ -80,8 +80,8 @@ def _look_at(slices: np.ndarray, field: Field, model: OpticModel, probability: n
             xs = np.arange(left, left + COARSE.pixels).clip(0, columns - 1)
             places.append((index, ys[:, None], xs))
             channels.append(field.values[(index + context).clip(0, count - 1)][:, ys][:, :, xs])
-        for place, found in zip(places, model.orbits(np.stack(channels)), strict=True):
-            probability[place] = found
+        for place, probabilities in zip(places, model.orbits(np.stack(channels)), strict=True):
+            probability[place] = probabilities
 
 
 def _tissue_centre(section: np.ndarray) -> np.ndarray:

@@ -44,26 +44,26 @@ class OpticModel:
     def __init__(self, folder: Path, dsrf_only: bool) -> None:
         stems = [path.stem for path in folder.glob("*.safetensors")]
         pathway = SHIPPED if stems and all(stem.startswith(HELPERS) for stem in stems) else folder
-        orbits, contours = _load(pathway, ORBITS_JOB), contouring_weights(pathway)
+        orbits, contouring = _load(pathway, ORBITS_JOB), contouring_weights(pathway)
         sella, diseases = (_load(folder if job in stems else SHIPPED, job) for job in DISEASE_JOBS)
         if dsrf_only:
-            contours = [weights for weights in contours if is_dsrf(weights)]
-            if not contours:
+            contouring = [weights for weights in contouring if is_dsrf(weights)]
+            if not contouring:
                 raise unusable(folder, "no_dsrf")
-        self.name = "; ".join(weights.name for weights in (orbits, *contours, sella, diseases))
+        self.name = "; ".join(weights.name for weights in (orbits, *contouring, sella, diseases))
         try:
             self.finder_patients: set[str] = set(orbits.settings["patients"])
             self.disease_patients: set[str] = {*sella.settings["patients"], *diseases.settings["patients"]}
-            self.patients: set[str] = set().union(*(weights.settings["patients"] for weights in contours))
+            self.patients: set[str] = set().union(*(weights.settings["patients"] for weights in contouring))
             """Those whom a contouring network has seen."""
-            self.usual: dict[str, list[float]] = contours[0].settings["usual"]
-            self.shape = _shape_model(contours[0].settings)
+            self.usual: dict[str, list[float]] = contouring[0].settings["usual"]
+            self.shape = _shape_model(contouring[0].settings)
         except (KeyError, TypeError, ValueError) as error:
-            raise unusable(contours[0].path, "damaged") from error
+            raise unusable(contouring[0].path, "damaged") from error
         self._finder = Runner(ORBIT_PIPELINE, orbits)
         self._sella = Runner(SELLA_PIPELINE, sella)
         self.orbit_diseases = Contourer(diseases)
-        self.contourers = tuple(map(Contourer, contours))
+        self.contourers = tuple(map(Contourer, contouring))
         """DSRF first, and the quickest last."""
 
     @property
@@ -86,10 +86,10 @@ def is_dsrf(weights: Weights) -> bool:
 
 def contouring_weights(folder: Path) -> list[Weights]:
     """Reads the contouring networks that a folder holds. It must hold one."""
-    found = [_load(folder, job) for job in (DSRF_JOB, UNET_JOB) if weights_file(folder, job).exists()]
-    if not found:
+    weights = [_load(folder, job) for job in (DSRF_JOB, UNET_JOB) if weights_file(folder, job).exists()]
+    if not weights:
         raise InputError("not_found", path=str(weights_file(folder, DSRF_JOB)))
-    return found
+    return weights
 
 
 def weights_file(folder: Path, job: str) -> Path:

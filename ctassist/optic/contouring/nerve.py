@@ -12,9 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import Draft, box_of, in_box, start_of, voxels_along
 from ctassist.optic.contouring.predict import likely_points_mm
 from ctassist.optic.contouring.shape_model import STATIONS, ShapeModel
+from ctassist.optic.contouring.voxels import Estimate, box_of, in_box, start_of, voxels_along
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 
@@ -59,7 +59,9 @@ class _Sections:
         return np.interp(self.area_mm2 / self.calibre_mm2.clip(self.calibre_mm2.mean()), YIELDING, (1, 0))
 
 
-def draw_nerve(organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, shape: ShapeModel, grid: Grid) -> Draft:
+def draw_nerve(
+    organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, shape: ShapeModel, grid: Grid
+) -> Estimate:
     """Returns a nerve that shares a voxel's face with `eye`, unless that is empty, and with `behind`.
 
     `organs` are one side's probabilities. `behind` is the chiasm with any nerve that is drawn already.
@@ -98,7 +100,7 @@ def draw_nerve(organs: dict[str, Field], eye: Mask, chiasm: Mask, behind: Mask, 
     voxels = (in_box(Field(score, window), grid, box) > 1) | on_line
     labels, _ = ndimage.label(voxels & ~eye.within(box) & ~behind.within(box))
     mask = Mask.of(np.isin(labels, labels[on_line]) & (labels > 0), start_of(box))
-    return Draft(mask, in_box(nerve, grid, box), box, *_modelled(mask, grid, window, sections.rows[~sections.seen]))
+    return Estimate(mask, in_box(nerve, grid, box), box, *_modelled(mask, grid, window, sections.rows[~sections.seen]))
 
 
 def _places_mm(window: Grid) -> np.ndarray:

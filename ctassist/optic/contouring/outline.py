@@ -11,16 +11,16 @@ from ctassist.optic.contouring import checks
 from ctassist.optic.contouring.calibration import CHILD_SIZE, at_adult_size, head_size, hu_offset, usual_at
 from ctassist.optic.contouring.chiasm import expected_centre
 from ctassist.optic.contouring.inputs import Field, fine_field
-from ctassist.optic.contouring.masks import NOTHING, Draft, combined_uncertainty, inside
 from ctassist.optic.contouring.model import OpticModel, load_model
 from ctassist.optic.contouring.orbit_diseases import with_orbit_diseases
 from ctassist.optic.contouring.pathway import Evidence, draw_structures
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits, head_axes
 from ctassist.optic.contouring.predict import Pose, Sides, agreement, averaged, find_pose, predict_sides
-from ctassist.optic.contouring.result import Contour, OrbitRegion, Outlines
+from ctassist.optic.contouring.result import OrbitRegion, StageContour, StageResult
 from ctassist.optic.contouring.sella import look_at_sella
 from ctassist.optic.contouring.slicewise import with_slicewise_pathway
+from ctassist.optic.contouring.voxels import NOTHING, Estimate, combined_uncertainty, inside
 from ctassist.optic.contouring.window import SIDES
 from ctassist.optic.structures import CHIASM, ORBITAL, PATHWAY, Structure
 from ctassist.scan import Grid, Mask
@@ -39,7 +39,7 @@ def outline_optic(
     dsrf_only: bool = False,
     chiasm: PlacedChiasm | None = None,
     withhold_chiasm: bool = False,
-) -> Outlines:
+) -> StageResult:
     """Draws and checks the structures that `names` lists. None of them depends on which others are asked for.
 
     A child's head is drawn as if it had an adult's size, on the same voxels.
@@ -54,44 +54,44 @@ def outline_optic(
     sides, thickened = with_orbit_diseases(averaged(opinions), model.orbit_diseases, image, pose)
     expected_mm = expected_centre(sides, pose, model.shape)
     evidence = Evidence(sides, pose, look_at_sella(model, image, expected_mm, head_axes(pose.orbits, expected_mm)))
-    drafts = draw_structures(evidence, model.shape, grid, chiasm and chiasm.at_adult_size(size), withhold_chiasm)
-    if all(drafts[nerve].modelled.count >= MAX_MODELLED_SHARE * drafts[nerve].mask.count for nerve in SIDES):
+    estimates = draw_structures(evidence, model.shape, grid, chiasm and chiasm.at_adult_size(size), withhold_chiasm)
+    if all(estimates[nerve].modelled.count >= MAX_MODELLED_SHARE * estimates[nerve].mask.count for nerve in SIDES):
         raise InputError("no_orbits")
-    drafts |= {nerve: drafts[nerve].doubted("thickened") for nerve in thickened}
-    drafts |= _without_false_eyes(drafts, hu, grid)
+    estimates |= {nerve: estimates[nerve].doubted("thickened") for nerve in thickened}
+    estimates |= _without_false_eyes(estimates, hu, grid)
 
-    masks = {structure: inside(draft.mask, grid) for structure, draft in drafts.items()}
+    masks = {structure: inside(estimate.mask, grid) for structure, estimate in estimates.items()}
     volumes_mm3 = {structure.name: mask.count * region.grid.voxel_mm3 for structure, mask in masks.items()}
     usual = usual_at(size, model.usual)
     sizes = checks.size_doubts(volumes_mm3, usual)
     of_scan = ["hu_offset"] * bool(offset_hu) + ["small_head"] * (size < CHILD_SIZE)
     wanted = [structure for structure in ORBITAL if structure.name in names]
-    contours = []
+    structures = []
     for structure in wanted:
-        draft, mask = drafts[structure], masks[structure]
+        estimate, mask = estimates[structure], masks[structure]
         # DSRF and the U-Net have no say in a chiasm that was placed, or found beside a mass.
-        is_theirs = structure is not CHIASM or not (chiasm or "sellar_mass" in draft.doubts)
+        is_theirs = structure is not CHIASM or not (chiasm or "sellar_mass" in estimate.doubts)
         agreed = agreement(opinions, structure) if is_theirs else None
-        doubts = [*draft.doubts, *sizes[structure.name]]
+        doubts = [*estimate.doubts, *sizes[structure.name]]
         doubts += checks.density_doubts(structure, hu[mask.box][mask.voxels])
-        doubts += checks.draft_doubts(structure, draft, grid, not pose.keeps_slices_of(image.grid), is_theirs)
+        doubts += checks.estimate_doubts(structure, estimate, grid, not pose.keeps_slices_of(image.grid), is_theirs)
         doubts += checks.agreement_doubts(structure, agreed) + of_scan if mask.count else []
-        contours.append(
-            Contour(
+        structures.append(
+            StageContour(
                 name=structure.name,
                 mask=_in_scan(mask, region),
                 volume_mm3=volumes_mm3[structure.name],
-                gaps_mm=tuple(round(size * gap_mm, 1) for gap_mm in draft.gaps_mm),
-                confidence=draft.confidence,
+                gaps_mm=tuple(round(size * gap_mm, 1) for gap_mm in estimate.gaps_mm),
+                confidence=estimate.confidence,
                 # A structure that is withheld has a better reason than that it was not found.
-                doubts=tuple(doubt for doubt in doubts if doubt != "not_found" or not draft.doubts),
-                least_certain_mm=tuple(map(as_point, checks.least_certain_mm(draft, region.grid))),
-                modelled=_in_scan(inside(draft.modelled, grid), region),
+                doubts=tuple(doubt for doubt in doubts if doubt != "not_found" or not estimate.doubts),
+                least_certain_mm=tuple(map(as_point, checks.least_certain_mm(estimate, region.grid))),
+                modelled=_in_scan(inside(estimate.modelled, grid), region),
                 agreement=agreed,
             )
         )
-    uncertainty, start = combined_uncertainty([drafts[structure] for structure in wanted], grid)
-    return Outlines(tuple(contours), uncertainty, tuple((start + region.start).tolist()), model.name, usual, size)
+    uncertainty, start = combined_uncertainty([estimates[structure] for structure in wanted], grid)
+    return StageResult(tuple(structures), uncertainty, tuple((start + region.start).tolist()), model.name, usual, size)
 
 
 def _require_soft_tissue(hu: np.ndarray, grid: Grid, point_mm: np.ndarray) -> None:
@@ -121,15 +121,15 @@ def _opinions(model: OpticModel, image: Field, pose: Pose) -> list[Sides]:
     return [predict_sides(network, image, pose) for network in model.contourers]
 
 
-def _without_false_eyes(drafts: dict[Structure, Draft], hu: np.ndarray, grid: Grid) -> dict[Structure, Draft]:
+def _without_false_eyes(estimates: dict[Structure, Estimate], hu: np.ndarray, grid: Grid) -> dict[Structure, Estimate]:
     """Withholds a globe of fat, air or implant. Its nerve says so, since the eyes may not be asked for."""
     changed = {}
     for nerve, side in SIDES.items():
-        eye = inside(drafts[side["eye"]].mask, grid)
+        eye = inside(estimates[side["eye"]].mask, grid)
         if not checks.is_eye(hu[eye.box][eye.voxels]):
-            changed[nerve] = drafts[nerve].doubted("no_eye")
+            changed[nerve] = estimates[nerve].doubted("no_eye")
             for structure in (side["eye"], side["lens"]):
-                changed[structure] = replace(drafts[structure], mask=NOTHING).doubted("no_eye")
+                changed[structure] = replace(estimates[structure], mask=NOTHING).doubted("no_eye")
     return changed
 
 

@@ -8,12 +8,12 @@ from ctassist.errors import InputError
 from ctassist.optic.contouring import chiasm as chiasms
 from ctassist.optic.contouring.bridge import bridged, cut_short
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import NOTHING, Draft, draw_blob
 from ctassist.optic.contouring.nerve import draw_nerve
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.predict import Pose, Sides
 from ctassist.optic.contouring.sella import Sella
 from ctassist.optic.contouring.shape_model import ShapeModel
+from ctassist.optic.contouring.voxels import NOTHING, Estimate, draw_blob
 from ctassist.optic.contouring.window import SIDES
 from ctassist.optic.structures import CHIASM, Structure
 from ctassist.scan import Grid
@@ -41,7 +41,7 @@ class Evidence:
 
 def draw_structures(
     evidence: Evidence, shape: ShapeModel, grid: Grid, placed: PlacedChiasm | None = None, withhold_chiasm: bool = False
-) -> dict[Structure, Draft]:
+) -> dict[Structure, Estimate]:
     """Draws the chiasm and the eyes, then each nerve between them. Only a lens and its eye overlap."""
     healthy = chiasms.draw_healthy(evidence.sides, evidence.pose, shape, grid)
     healthy_mm, backwards = _centre_mm(healthy, grid), evidence.pose.axes[1]
@@ -51,7 +51,7 @@ def draw_structures(
     if placed:
         chiasm = _placed(placed, healthy, placed.mass or mass, evidence, shape, grid)
     else:
-        chiasm = _withheld(healthy) if withhold_chiasm else _found(healthy, evidence, shape, grid)
+        chiasm = _withheld(healthy) if withhold_chiasm else _seen_on_ct(healthy, evidence, shape, grid)
     if mass:
         chiasm = chiasm.doubted("sellar_mass")
     if placed and placed.mass:
@@ -61,7 +61,7 @@ def draw_structures(
     is_reached = chiasm.mask.count > 0 and np.linalg.norm(centre_mm - healthy_mm) < SAME_PLACE_MM
     end = chiasm.mask if is_reached else healthy.mask
     canals_mm = min(healthy_mm - CANALS_MM * backwards, centre_mm - CANALS_MM * backwards, key=backwards.dot)
-    drafts, nerves = {CHIASM: chiasm}, NOTHING
+    estimates, nerves = {CHIASM: chiasm}, NOTHING
     for side, organs in evidence.sides.items():
         eye = draw_blob(organs["eye"], grid, EYE_PEAK_SHARE)
         lens = draw_blob(organs["lens"], grid, LENS_PEAK_SHARE)
@@ -71,18 +71,18 @@ def draw_structures(
             if chiasm.mask.count:
                 nerve = bridged(nerve, chiasm.mask, nerves, backwards, shape.calibre_mm2[-1], mass, grid)
         nerves |= nerve.mask
-        drafts[SIDES[side]["eye"]] = eye
-        drafts[SIDES[side]["lens"]] = replace(lens, mask=lens.mask - (lens.mask - eye.mask))
-        drafts[side] = nerve
-    return drafts
+        estimates[SIDES[side]["eye"]] = eye
+        estimates[SIDES[side]["lens"]] = replace(lens, mask=lens.mask - (lens.mask - eye.mask))
+        estimates[side] = nerve
+    return estimates
 
 
-def _may_cover(sella: Sella, healthy: Draft, grid: Grid) -> bool:
+def _may_cover(sella: Sella, healthy: Estimate, grid: Grid) -> bool:
     """Tells whether a faint or small mass may lie where a healthy chiasm would."""
     return bool(sella.mass.at(grid.to_ras(healthy.mask.indices)).mean() > MAX_MASS_SHARE)
 
 
-def _found(healthy: Draft, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Draft:
+def _seen_on_ct(healthy: Estimate, evidence: Evidence, shape: ShapeModel, grid: Grid) -> Estimate:
     """Returns the chiasm that the CT shows, which may be none."""
     sella = evidence.sella
     if not sella.has_clear_mass:
@@ -95,13 +95,13 @@ def _found(healthy: Draft, evidence: Evidence, shape: ShapeModel, grid: Grid) ->
     return chiasm.doubted("chiasm_on_mass")
 
 
-def _withheld(chiasm: Draft) -> Draft:
+def _withheld(chiasm: Estimate) -> Estimate:
     return replace(chiasm, mask=NOTHING, modelled=NOTHING).doubted("chiasm_not_seen")
 
 
 def _placed(
-    placed: PlacedChiasm, healthy: Draft, mass: Field | None, evidence: Evidence, shape: ShapeModel, grid: Grid
-) -> Draft:
+    placed: PlacedChiasm, healthy: Estimate, mass: Field | None, evidence: Evidence, shape: ShapeModel, grid: Grid
+) -> Estimate:
     """Returns the chiasm at the given place. What the CT shows there only shapes its outline."""
     axes, moved_mm = evidence.pose.axes, placed.centre_mm - _centre_mm(healthy, grid)
     if not (np.linalg.norm(moved_mm) < MAX_PUSH_MM and abs(moved_mm @ axes[2]) < MAX_SIDEWAYS_MM):
@@ -117,5 +117,5 @@ def _placed(
     return chiasm
 
 
-def _centre_mm(draft: Draft, grid: Grid) -> np.ndarray:
-    return grid.to_ras(draft.mask.indices.mean(0))
+def _centre_mm(estimate: Estimate, grid: Grid) -> np.ndarray:
+    return grid.to_ras(estimate.mask.indices.mean(0))

@@ -77,8 +77,8 @@ def predict_sides(network: Contourer, image: Field, pose: Pose, views: tuple[tup
         values = image.on(grid)
         total, count = np.zeros((len(ORGANS), *shape), np.float32), np.zeros(shape, np.float32)
         windows = np.stack([values[box] for box in boxes])[:, None]
-        for box, found in zip(boxes, network.probabilities(windows), strict=True):
-            total[(slice(None), *box)] += found
+        for box, probabilities in zip(boxes, network.probabilities(windows), strict=True):
+            total[(slice(None), *box)] += probabilities
             count[box] += 1
         # What the network draws beyond the ends of the scan is a guess.
         count[(count == 0) | ~near_scan(grid, image.grid)] = np.inf

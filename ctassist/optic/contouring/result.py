@@ -30,7 +30,7 @@ class OrbitRegion:
 
 
 @dataclass(frozen=True)
-class Contour:
+class StageContour:
     name: str
     mask: Mask = field(repr=False)
     volume_mm3: float
@@ -48,8 +48,8 @@ class Contour:
 
 
 @dataclass(frozen=True, eq=False)
-class Outlines:
-    structures: tuple[Contour, ...]
+class StageResult:
+    structures: tuple[StageContour, ...]
     """Those that were asked for, in the table's order."""
     uncertainty: np.ndarray = field(repr=False)
     """0 where the network is sure either way, 1 at even odds or where the shape model decided."""
@@ -60,7 +60,7 @@ class Outlines:
     head_size: float = 1.0
     """Against an adult's. It is 1 for any head within the adults' range."""
 
-    def checked_against(self, scan: Scan) -> "Outlines":
+    def checked_against(self, scan: Scan) -> "StageResult":
         """Refuses if a slice is missing in the structures or near them, and adds a doubt if the scan is coarse."""
         margin = CONTEXT_MM / scan.grid.spacing_mm[0]
         boxes = [contour.mask.box for contour in self.structures if contour.mask.count]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.optic.contouring.inputs import HU_RANGE, Field, in_hu
-from ctassist.optic.contouring.masks import largest_piece
 from ctassist.optic.contouring.model import OpticModel
 from ctassist.optic.contouring.predict import near_scan
+from ctassist.optic.contouring.voxels import largest_piece
 from ctassist.scan.grid import Grid
 
 OUTPUTS = ("mass", "chiasm")
@@ -61,8 +61,8 @@ def look_at_sella(model: OpticModel, image: Field, chiasm_mm: np.ndarray, axes: 
     steps = [-1 if view[3] else 1 for view in VIEWS]
     windows = np.stack([shown[box][..., ::step] for box, step in zip(boxes, steps, strict=True)])[:, None]
     views, count = np.zeros((len(VIEWS), len(OUTPUTS), *grid.shape), np.float32), np.zeros(grid.shape, np.float32)
-    for view, box, step, found in zip(views, boxes, steps, model.sella(windows), strict=True):
-        view[(slice(None), *box)] = found[..., ::step] * in_scan[box]
+    for view, box, step, probabilities in zip(views, boxes, steps, model.sella(windows), strict=True):
+        view[(slice(None), *box)] = probabilities[..., ::step] * in_scan[box]
         count[box] += 1
     mass, chiasm = views.sum(0) / count.clip(1)
     centres_mm = np.array([_centre_mm(view[1], grid) for view in views])

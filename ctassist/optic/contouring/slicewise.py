@@ -39,8 +39,10 @@ def with_slicewise_pathway(sides: Sides, network: Contourer, image: Field, pose:
     for nerve, organs in sides.items():
         window, result[nerve] = organs["nerve"].grid, dict(organs)
         for organ, structure in (("nerve", nerve), ("chiasm", CHIASM)):
-            found = [resample(view[structure.name].values, view[structure.name].grid, window, 0) for view in views]
-            result[nerve][organ] = Field(np.mean(found, 0), window)
+            probabilities = [
+                resample(view[structure.name].values, view[structure.name].grid, window, 0) for view in views
+            ]
+            result[nerve][organ] = Field(np.mean(probabilities, 0), window)
     return result
 
 
@@ -58,8 +60,8 @@ def _predict(
     if keeps_slices:
         grid = on_slices(grid, image.grid)
     channels = [image.on(Grid(shape, grid.origin_mm + height * axes[0], steps_mm)) for height in WINDOW.context_mm]
-    found = {}
+    fields = {}
     probabilities = network.probabilities(np.stack(channels, 1))
     for structure, values in zip(OUTPUTS, np.moveaxis(probabilities, 1, 0), strict=True):
-        found[(mirrored and structure.partner) or structure.name] = Field(values, grid)
-    return found
+        fields[(mirrored and structure.partner) or structure.name] = Field(values, grid)
+    return fields

@@ -14,6 +14,7 @@ from ctassist.io.source_file import Source
 from ctassist.io.table import write_csv
 from ctassist.optic.export.picture import optic_picture
 from ctassist.optic.export.read_folder import (
+    COMBINED_MASK,
     LAYOUT,
     MASKS,
     MODELLED,
@@ -22,15 +23,14 @@ from ctassist.optic.export.read_folder import (
     RTSTRUCT,
     SEG,
     TABLE,
-    UNION,
     read_contours,
     results_folder,
     results_state_of,
     stored_grid,
 )
 from ctassist.optic.export.table import optic_rows
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.segments import added_segment, organ_segment, prv_segment
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import FIRST_FREE_LABEL, Structure
 from ctassist.scan import Grid, Scan
 from ctassist.scan.segment import Segment
@@ -51,7 +51,7 @@ def require_replaceable_contours(folder: Path, overwrite: bool = True, opened_ke
 
 def write_contours(
     folder: Path,
-    found: OpticContours,
+    contours: OpticContours,
     *,
     add_to: Path | None = None,
     source: Source | None = None,
@@ -61,7 +61,7 @@ def write_contours(
 
     Args:
         folder: It may hold earlier results, as `require_replaceable_contours` allows.
-        found: The contours, with their PRVs.
+        contours: Their PRVs are written too.
         add_to: A structure set to extend a copy of, in place of writing a new one.
         source: Where the CT is, so that the folder can be opened with it.
         opened_key: When saving back, the `folder_key` from when the folder was opened.
@@ -70,36 +70,36 @@ def write_contours(
         Remarks for the user.
     """
     results = results_folder(folder)
-    if opened_key and results.scan_key() not in (None, found.scan.content_key):
+    if opened_key and results.scan_key() not in (None, contours.scan.content_key):
         raise InputError("other_ct", path=str(folder))
-    if opened_key and results.has_had(RTSTRUCT) and not (found.source or found.scan.dicom):
+    if opened_key and results.has_had(RTSTRUCT) and not (contours.source or contours.scan.dicom):
         raise InputError("no_dicom")  # Its structure set could not be written anew, and would be lost.
     if add_to and add_to.resolve() == (folder / RTSTRUCT).resolve():
         raise InputError("overwrites_input", path=str(add_to))
-    found = found.with_prvs_updated()
+    contours = contours.with_prvs_updated()
     # Slicer may have moved the CT since it opened the folder.
-    grid = (stored_grid(folder) if opened_key else None) or found.scan.grid
-    organs, holes = _organs(found)
+    grid = (stored_grid(folder) if opened_key else None) or contours.scan.grid
+    organs, holes = _organs(contours)
 
     def write_files(new: Path) -> list[str]:
-        remarks = _write_dicom(new, found, add_to)
+        remarks = _write_dicom(new, contours, add_to)
         if opened_key and not add_to and _extends_another(folder / RTSTRUCT):
             shutil.copyfile(folder / RTSTRUCT, new / EARLIER_RTSTRUCT)
             remarks.append(f"The structure set that was extended is gone. Its copy is kept as {EARLIER_RTSTRUCT}.")
-        _write_masks(new, found, organs, grid)
-        write_csv(new / TABLE, optic_rows(found))
-        write_picture(new / PICTURE, optic_picture(found, NOTICE))
+        _write_masks(new, contours, organs, grid)
+        write_csv(new / TABLE, optic_rows(contours))
+        write_picture(new / PICTURE, optic_picture(contours, NOTICE))
         return remarks
 
-    record = found.record.saved() | {
-        "scan": found.scan.content_key,
+    record = contours.record.saved() | {
+        "scan": contours.scan.content_key,
         "grid": {"shape": grid.shape, "origin_mm": grid.origin_mm.tolist(), "steps_mm": grid.steps_mm.tolist()},
         "holes": holes,
-        "empty": _empty_looks(found),
-        "state": found.state,
+        "empty": _empty_looks(contours),
+        "state": contours.state,
     }
-    made_from = (*ends_of(found.source or found.scan), *([add_to] if add_to else []))
-    contents = NewResults(record, results_state_of(found.state), write_files, source, opened_key, made_from)
+    made_from = (*ends_of(contours.source or contours.scan), *([add_to] if add_to else []))
+    contents = NewResults(record, results_state_of(contours.state), write_files, source, opened_key, made_from)
     with results.changing() as change:
         change.write(results, contents)
     return change.remarks
@@ -114,9 +114,9 @@ def refresh_contours(folder: Path, scan: Scan) -> list[str]:
     if not results.holds_results() or results.is_as_written():
         return []
     with results.holding():
-        key, found = results.key(), read_contours(folder, scan)
+        key, contours = results.key(), read_contours(folder, scan)
         try:
-            return write_contours(folder, found, add_to=extended_set(folder), opened_key=key)
+            return write_contours(folder, contours, add_to=extended_set(folder), opened_key=key)
         except InputError:
             return withdraw_exports(folder)
 
@@ -140,13 +140,13 @@ def _extends_another(path: Path) -> bool:
     return path.is_file() and keyword in pydicom.dcmread(path, specific_tags=[keyword])
 
 
-def _write_dicom(folder: Path, found: OpticContours, add_to: Path | None) -> list[str]:
-    if not (found.source or found.scan.dicom or add_to):
+def _write_dicom(folder: Path, contours: OpticContours, add_to: Path | None) -> list[str]:
+    if not (contours.source or contours.scan.dicom or add_to):
         return [f"No RTSTRUCT: {InputError('no_dicom')}"]
     remarks = []
     try:
-        used = found.write_rtstruct(folder / RTSTRUCT, add_to=add_to)
-        for wanted, name in zip(found.export_names(), used, strict=True):
+        used = contours.write_rtstruct(folder / RTSTRUCT, add_to=add_to)
+        for wanted, name in zip(contours.export_names(), used, strict=True):
             if name != wanted:
                 remarks.append(f"The structure set already has {wanted}; the new one is {name}.")
     except InputError as error:
@@ -154,7 +154,7 @@ def _write_dicom(folder: Path, found: OpticContours, add_to: Path | None) -> lis
             raise
         remarks.append(f"No RTSTRUCT: {error}")
     try:
-        found.write_seg(folder / SEG)
+        contours.write_seg(folder / SEG)
     except InputError as error:
         if error.kind not in CANNOT_REFER:
             raise
@@ -162,10 +162,10 @@ def _write_dicom(folder: Path, found: OpticContours, add_to: Path | None) -> lis
     return remarks
 
 
-def _organs(found: OpticContours) -> tuple[dict[Structure, Segment], dict[str, str]]:
+def _organs(contours: OpticContours) -> tuple[dict[Structure, Segment], dict[str, str]]:
     """Returns the organs' segments, and which organ each lens was cut out of. That keeps the file a plain label map."""
     organs, holes = {}, {}
-    for contour in found.structures:
+    for contour in contours.structures:
         if contour.mask.count:
             organs[contour.structure] = organ_segment(contour)
     for inner, segment in organs.items():
@@ -176,21 +176,21 @@ def _organs(found: OpticContours) -> tuple[dict[Structure, Segment], dict[str, s
     return organs, holes
 
 
-def _empty_looks(found: OpticContours) -> dict[str, dict[str, object]]:
+def _empty_looks(contours: OpticContours) -> dict[str, dict[str, object]]:
     """The names and colours of what contouring left empty, and of its PRVs. No mask's file has them."""
     looks: dict[str, dict[str, object]] = {}
-    for contour in (contour for contour in found.with_union if contour.missing):
-        prv = found.drawing.prvs.get(contour.structure.name)
+    for contour in (contour for contour in contours.with_union if contour.missing):
+        prv = contours.drawing.prvs.get(contour.structure.name)
         looks[contour.structure.name] = {"name": contour.name, "colour": contour.colour, "prv_name": prv and prv.name}
     return looks
 
 
-def _write_masks(folder: Path, found: OpticContours, organs: dict[Structure, Segment], grid: Grid) -> None:
+def _write_masks(folder: Path, contours: OpticContours, organs: dict[Structure, Segment], grid: Grid) -> None:
     modelled = {}
-    for contour in found.structures:
+    for contour in contours.structures:
         if contour.modelled.count:
             modelled[contour.structure] = replace(organs[contour.structure], mask=contour.modelled)
-    added = {key: added_segment(drawn) for key, drawn in found.added.items() if drawn.mask.count}
+    added = {key: added_segment(named) for key, named in contours.added.items() if named.mask.count}
     labelled: dict[int, Segment] = {structure.label: segment for structure, segment in organs.items()}
     labelled |= dict(enumerate(added.values(), FIRST_FREE_LABEL))
     write_seg_nrrd(folder / MASKS, grid, labelled, [*(structure.name for structure in organs), *added])
@@ -198,7 +198,9 @@ def _write_masks(folder: Path, found: OpticContours, organs: dict[Structure, Seg
         labelled = {structure.label: segment for structure, segment in modelled.items()}
         write_seg_nrrd(folder / MODELLED, grid, labelled, [structure.name for structure in modelled])
     # PRVs overlap, so each has its own file.
-    for name, prv in found.prvs.items():
+    for name, prv in contours.prvs.items():
         write_seg_nrrd(folder / PRVS[name], grid, {1: replace(prv_segment(prv), name=prv.name.strip())}, [prv.key])
-    if found.combined and found.combined.mask.count:
-        write_seg_nrrd(folder / UNION, grid, {1: organ_segment(found.combined)}, [found.combined.structure.name])
+    if contours.combined and contours.combined.mask.count:
+        write_seg_nrrd(
+            folder / COMBINED_MASK, grid, {1: organ_segment(contours.combined)}, [contours.combined.structure.name]
+        )

@@ -32,10 +32,13 @@ STATED_REVIEW = _("{names}: the file says '{review}' It cannot show that they ar
 
 
 def from_descriptions(
-    found: StructureSet, rois: list[Roi], mask_of: Callable[[Roi], Mask], margin_of: Callable[[str, Mask, Drawn], float]
+    structure_set: StructureSet,
+    rois: list[Roi],
+    mask_of: Callable[[Roi], Mask],
+    margin_of: Callable[[str, Mask, Drawn], float],
 ) -> Reading:
     """`margin_of` measures the PRV of an organ, for one that does not state its margin."""
-    rois = _latest_run(rois, found.is_written_by_us)
+    rois = _latest_run(rois, structure_set.is_written_by_us)
     reading = Reading(OpticRecord({}, {}), Drawing({}), list(rois))
     records: dict[str, StructureRecord] = {}
     segments: dict[str, Drawn] = {}
@@ -44,20 +47,23 @@ def from_descriptions(
     for structure, roi in organs.items():
         if structure is COMBINED:
             continue
-        drawn = _drawn(roi, mask_of(roi), structure)
+        named = _named_mask(roi, mask_of(roi), structure)
         if not roi.polygons_mm:
             name, is_stated, _rest = roi.description.partition(f": {TEXTS['missing']}")
-            drawn = replace(drawn, name=name if is_stated else structure.name)
-        segments[structure.name], records[structure.name] = drawn, _record_of(roi, drawn.mask)
-        if UNREVIEWED in roi.description and _stated(roi, UNREVIEWED) != drawn.mask.shape_key:
+            named = replace(named, name=name if is_stated else structure.name)
+        segments[structure.name], records[structure.name] = named, _record_of(roi, named.mask)
+        if UNREVIEWED in roi.description and _stated(roi, UNREVIEWED) != named.mask.shape_key:
             reading.changed[roi.name] = structure.name
         if review := _review_in(roi):
             reviews.setdefault(review, []).append(roi.name)
     reading.remarks = [STATED_REVIEW.format(names=", ".join(names), review=text) for text, names in reviews.items()]
 
-    combined, masks = None, {name: drawn.mask for name, drawn in segments.items()}
+    combined, masks = None, {name: named.mask for name, named in segments.items()}
     if COMBINED in organs:
-        union, parts = _drawn(organs[COMBINED], mask_of(organs[COMBINED]), COMBINED), [part.name for part in PATHWAY]
+        union, parts = (
+            _named_mask(organs[COMBINED], mask_of(organs[COMBINED]), COMBINED),
+            [part.name for part in PATHWAY],
+        )
         if masks.keys() >= set(parts) and is_same_mask(Mask.union(masks[name] for name in parts), union.mask):
             combined, masks[COMBINED.name] = CombinedRecord(whole_name(union.name), union.colour), union.mask
         else:  # Its parts were unticked, or it was changed.
@@ -67,14 +73,14 @@ def from_descriptions(
     for roi in rois:
         if roi in organs.values() or not roi.polygons_mm:
             continue
-        organ, drawn = _organ_of_prv(roi, organs), _drawn(roi, mask_of(roi), None)
-        if organ and masks[organ.name].count and drawn.mask.count and organ.name not in prvs:
-            margin_mm = _margin_in(roi) or margin_of(organ.name, masks[organ.name], drawn)
-            is_partial = organ is COMBINED and "~" in drawn.name
-            prvs[organ.name] = replace(drawn, name=whole_name(drawn.name)) if is_partial else drawn
+        organ, named = _organ_of_prv(roi, organs), _named_mask(roi, mask_of(roi), None)
+        if organ and masks[organ.name].count and named.mask.count and organ.name not in prvs:
+            margin_mm = _margin_in(roi) or margin_of(organ.name, masks[organ.name], named)
+            is_partial = organ is COMBINED and "~" in named.name
+            prvs[organ.name] = replace(named, name=whole_name(named.name)) if is_partial else named
             prv_records[organ.name] = PrvRecord(margin_mm)
         else:
-            segments[f"Roi_{roi.number}"] = replace(drawn, terminology=roi.terminology.entry if roi.terminology else "")
+            segments[f"Roi_{roi.number}"] = replace(named, terminology=roi.terminology.entry if roi.terminology else "")
 
     is_nearest = any(TEXTS["nearest"] in roi.description for roi in rois)
     reading.record = OpticRecord(
@@ -83,8 +89,10 @@ def from_descriptions(
         prvs=prv_records,
         rounding=Rounding.NEAREST if is_nearest else Rounding.OUTWARD,
         combined=combined,
-        mr_refusal=_mr_refusal(found, rois),
-        not_shown=tuple(name for name in BY_NAME if name in found.description.partition("The scan does not show")[2]),
+        mr_refusal=_mr_refusal(structure_set, rois),
+        not_shown=tuple(
+            name for name in BY_NAME if name in structure_set.description.partition("The scan does not show")[2]
+        ),
     )
     reading.drawing, reading.unbuilt = Drawing(segments, prvs), set(prvs)
     return reading
@@ -125,7 +133,7 @@ def _plain(name: str) -> str:
     return re.sub(r"\^\d+$", "", name)
 
 
-def _drawn(roi: Roi, mask: Mask, structure: Structure | None) -> Drawn:
+def _named_mask(roi: Roi, mask: Mask, structure: Structure | None) -> Drawn:
     return Drawn(roi.name, roi.colour or (structure.colour if structure else GREY), mask)
 
 
@@ -170,8 +178,8 @@ def _organ_of_prv(roi: Roi, organs: dict[Structure, Roi]) -> Structure | None:
         for name in (whole_name(_plain(organ.name)), structure.name):
             if re.search(rf"(^|\. ){re.escape(name)} plus \d|PRV of {re.escape(name)} as drawn", roi.description):
                 return structure
-    named = structure_named(re.sub(r"_PRV\d*", "", whole_name(_plain(roi.name))))
-    return named if named in organs else None
+    by_name = structure_named(re.sub(r"_PRV\d*", "", whole_name(_plain(roi.name))))
+    return by_name if by_name in organs else None
 
 
 def _margin_in(roi: Roi) -> Margin | None:
@@ -181,8 +189,8 @@ def _margin_in(roi: Roi) -> Margin | None:
     return None
 
 
-def _mr_refusal(found: StructureSet, rois: list[Roi]) -> str:
+def _mr_refusal(structure_set: StructureSet, rois: list[Roi]) -> str:
     """An extended set keeps the clinic's description, and so lacks the reason."""
-    reason = found.description.partition("The MR was not used. ")[2].partition(" The scan does not show")[0]
+    reason = structure_set.description.partition("The MR was not used. ")[2].partition(" The scan does not show")[0]
     is_refused = any(OPTIC_DOUBTS["mr_refused"] in roi.description for roi in rois)
     return reason or (OPTIC_DOUBTS["mr_refused"] if is_refused else "")

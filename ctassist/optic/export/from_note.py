@@ -68,8 +68,8 @@ def from_note(note: RtstructNote, rois: list[Roi], mask_of: Callable[[Roi], Mask
     reading.unbuilt = set(reading.changed.values())
     if reading.unbuilt.intersection(part.name for part in PATHWAY):
         reading.unbuilt.add(COMBINED.name)
-    kept = {name: drawn for name, drawn in prvs.items() if drawn.mask.count or note.prvs[name].roi is None}
-    present = {key: drawn for key, drawn in segments.items() if drawn.mask.count or key in note.record.structures}
+    kept = {name: named for name, named in prvs.items() if named.mask.count or note.prvs[name].roi is None}
+    present = {key: named for key, named in segments.items() if named.mask.count or key in note.record.structures}
     reading.drawing = Drawing(present, kept, note.modelled)
     return reading
 

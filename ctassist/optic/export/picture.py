@@ -7,8 +7,8 @@ import numpy as np
 from ctassist.io.picture import TILE, WARNING, WHITE, caption, plane_tile
 from ctassist.optic.doubts import OPTIC_DOUBTS
 from ctassist.optic.review.descriptions import cautions, origin_text
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.record import Origin
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import CHIASM, COCHLEA, COMBINED, HIPPOCAMPUS, LENS, PATHWAY, SOFT_WINDOW_HU
 from ctassist.scan import Mask
 
@@ -18,10 +18,10 @@ MIN_WIDTH_MM, BORDER_MM = 90.0, 6.0
 REFERENCE = (255, 70, 70)
 
 
-def report_lines(found: OpticContours) -> list[str]:
+def report_lines(contours: OpticContours) -> list[str]:
     """Returns what is missing, then a line for each structure and an indented one for each reason to look closely."""
-    lines = found.shortfalls()
-    for contour in found.with_union:
+    lines = contours.shortfalls()
+    for contour in contours.with_union:
         if contour.missing:
             continue
         figures = f"{contour.name}: {contour.volume_mm3 / 1000:.2f} cm3"
@@ -36,12 +36,12 @@ def report_lines(found: OpticContours) -> list[str]:
     return lines
 
 
-def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.ndarray:
+def optic_tiles(contours: OpticContours, references: Sequence[Mask] = ()) -> np.ndarray:
     """Returns the planes side by side. `references` are outlined in red."""
-    scan = found.scan
+    scan = contours.scan
     outlines: list[tuple[Mask, tuple[int, ...]]] = [(mask, REFERENCE) for mask in references]
     points_mm = {}
-    for contour in found.structures:
+    for contour in contours.structures:
         outlines.append((contour.mask, tuple(round(255 * part) for part in contour.colour)))
         if contour.mask.count:
             points_mm[contour.structure] = scan.grid.to_ras(contour.mask.indices)
@@ -65,10 +65,10 @@ def optic_tiles(found: OpticContours, references: Sequence[Mask] = ()) -> np.nda
     return np.hstack([plane_tile(scan, plane, point, width_mm, window, outlines) for plane, point, window in planes])
 
 
-def optic_picture(found: OpticContours, heading: str) -> np.ndarray:
+def optic_picture(contours: OpticContours, heading: str) -> np.ndarray:
     """Returns the planes under a heading and `report_lines`."""
-    tiles, shortfalls, rows = optic_tiles(found), found.shortfalls(), []
-    for line in [heading, *report_lines(found)]:
+    tiles, shortfalls, rows = optic_tiles(contours), contours.shortfalls(), []
+    for line in [heading, *report_lines(contours)]:
         rows.append(caption([line], tiles.shape[1], WARNING if line.startswith(" ") or line in shortfalls else WHITE))
     return np.vstack([*rows, tiles])
 

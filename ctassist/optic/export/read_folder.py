@@ -17,16 +17,16 @@ from ctassist.optic.export.read_rtstruct import read_rtstruct
 from ctassist.optic.review.checked import State
 from ctassist.optic.review.drawing import Drawing, Drawn, drawn_anew
 from ctassist.optic.review.names import prv_name
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.prv import layout_of, margin_of
 from ctassist.optic.review.record import FORMAT, OpticRecord, PrvRecord, StructureRecord
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, GREY, PATHWAY, Structure, structures_by_id
 from ctassist.scan import Grid, Mask, Scan
 
 MASKS, TABLE, RECORD = "optic.seg.nrrd", "optic.csv", "optic.json"
 MODELLED, SOURCE = "optic-modelled.seg.nrrd", "confidential-optic-source.json"
 PRVS = {name: f"{name}-prv.seg.nrrd" for name in EXPORTABLE}
-UNION = f"{COMBINED.name}.seg.nrrd"
+COMBINED_MASK = f"{COMBINED.name}.seg.nrrd"
 PICTURE, RTSTRUCT, SEG = "optic.png", "rtstruct.dcm", "optic-seg.dcm"
 SAVED_BY_SLICER = b"Segmentation_ConversionParameters"
 
@@ -72,9 +72,9 @@ def read_contours(folder: str | os.PathLike[str], scan: Scan) -> OpticContours:
     if saved is None:
         return OpticContours(scan, *_read_without_record(folder, scan.grid))
     record = OpticRecord.from_json((folder / RECORD).read_bytes(), str(folder / RECORD))
-    drawing = _read_drawing(folder, stored_grid(folder) or scan.grid)
+    drawing = _read_masks(folder, stored_grid(folder) or scan.grid)
     segments, prvs = dict(drawing.segments), dict(drawing.prvs)
-    added = {key: drawn.name for key, drawn in segments.items() if key not in record.structures}
+    added = {key: named.name for key, named in segments.items() if key not in record.structures}
     vacant = [name for name in record.structures if name not in segments or not segments[name].mask.count]
     for name, key in drawn_anew(added, vacant).items():
         segments[name] = segments.pop(key)
@@ -163,7 +163,7 @@ def _inspect_earlier(folder: Path) -> tuple[ResultsState, bool]:
 LAYOUT = FolderLayout(
     record=RECORD,
     masks=(MASKS, *PRVS.values()),
-    exports=(TABLE, PICTURE, RTSTRUCT, SEG, UNION),
+    exports=(TABLE, PICTURE, RTSTRUCT, SEG, COMBINED_MASK),
     source=SOURCE,
     archive_prefix="signed-optic",
     require_known=FORMAT.require_known,
@@ -182,30 +182,30 @@ def _mask_files(folder: Path) -> list[Path]:
     return results_folder(folder).files(LAYOUT.masks)
 
 
-def _read_drawing(folder: Path, grid: Grid) -> Drawing:
+def _read_masks(folder: Path, grid: Grid) -> Drawing:
     prvs, modelled = {}, {}
     for name, file in PRVS.items():
-        for drawn in list(_read_masks(folder / file, grid).values())[:1]:
-            prvs[name] = drawn
-    for name, drawn in _read_masks(folder / MODELLED, grid).items():
-        modelled[name] = drawn.mask
-    return Drawing(_read_masks(folder / MASKS, grid), prvs, modelled)
+        for named in list(_read_segments(folder / file, grid).values())[:1]:
+            prvs[name] = named
+    for name, named in _read_segments(folder / MODELLED, grid).items():
+        modelled[name] = named.mask
+    return Drawing(_read_segments(folder / MASKS, grid), prvs, modelled)
 
 
-def _read_masks(path: Path, grid: Grid) -> dict[str, Drawn]:
-    found, known = {}, stored_structures(path.parent) if path.name == MASKS else {}
+def _read_segments(path: Path, grid: Grid) -> dict[str, Drawn]:
+    masks, known = {}, stored_structures(path.parent) if path.name == MASKS else {}
     for segment in read_segments(path, grid) if path.is_file() else ():
         structure = known.get(segment.id)
         if structure and segment.id != structure.name:  # Some editors save a plain label map, without names.
-            found[structure.name] = Drawn(structure.name, structure.colour, segment.mask)
+            masks[structure.name] = Drawn(structure.name, structure.colour, segment.mask)
         else:
-            found[segment.id] = Drawn(segment.name, segment.colour or GREY, segment.mask, segment.terminology)
-    return found
+            masks[segment.id] = Drawn(segment.name, segment.colour or GREY, segment.mask, segment.terminology)
+    return masks
 
 
 def _read_without_record(folder: Path, grid: Grid) -> tuple[OpticRecord, Drawing]:
     """Release 0.2.0 wrote no optic.json. Its table has the checks, and a volume that differs from it shows an edit."""
-    drawing, records, prvs = _read_drawing(folder, grid), {}, {}
+    drawing, records, prvs = _read_masks(folder, grid), {}, {}
     if not (folder / TABLE).is_file():
         raise InputError("not_found", path=str(folder / TABLE))
     try:

@@ -21,8 +21,8 @@ from ctassist.optic.review.checked import State
 from ctassist.optic.review.drawing import Drawn, is_same_mask
 from ctassist.optic.review.margin import expand
 from ctassist.optic.review.note import RtstructNote
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.prv import margin_of
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import COMBINED, GREY, PATHWAY
 from ctassist.scan import Mask, Scan
 from ctassist.wording import mark as _
@@ -47,16 +47,16 @@ def read_rtstruct(source: PathLike | Iterable[PathLike], ct: ScanLike) -> OpticC
         InputError: None holds CTAssist's contours, or they were drawn on another series.
 
     Example:
-        >>> found = read_rtstruct("rtstruct.dcm", "CT")
-        >>> found.state, found.margins_mm, found.remarks
+        >>> contours = read_rtstruct("rtstruct.dcm", "CT")
+        >>> contours.state, contours.margins_mm, contours.remarks
     """
-    found = our_structure_sets(source)
+    sets = our_structure_sets(source)
     scan = read_scan(ct)
     header = SourceSeries.of(scan).header
     series_uid, frame_uid = text_of(header, "SeriesInstanceUID"), text_of(header, "FrameOfReferenceUID")
-    own = [each for each in found if each.is_of(series_uid, frame_uid)]
+    own = [each for each in sets if each.is_of(series_uid, frame_uid)]
     if not own:
-        raise InputError("other_ct", path=str(found[-1].path))
+        raise InputError("other_ct", path=str(sets[-1].path))
     contours = _read(own[-1], scan)
     count = len({order_of(each) for each in own})
     return replace(contours, remarks=(*contours.remarks, EARLIER.format(count=count))) if count > 1 else contours
@@ -69,28 +69,32 @@ def our_structure_sets(source: PathLike | Iterable[PathLike]) -> list[StructureS
         if not path.exists():
             raise InputError("not_found", path=str(path))
     files = [file for path in paths for file in (files_under(path, in_archives=False) if path.is_dir() else [path])]
-    found = [each for each in map(StructureSet.open, files) if each and each.has_ours]
-    if not found:
+    sets = [each for each in map(StructureSet.open, files) if each and each.has_ours]
+    if not sets:
         raise InputError("not_optic_results", path=str(paths[0] if paths else Path()))
-    return sorted(found, key=order_of)
+    return sorted(sets, key=order_of)
 
 
-def order_of(found: StructureSet) -> tuple[str, str, str]:
+def order_of(structure_set: StructureSet) -> tuple[str, str, str]:
     """A set's own time has whole seconds, and its note's is finer."""
     note = None
     with contextlib.suppress(InputError):  # A later release wrote it, which matters only if it is the latest.
-        note = RtstructNote.from_json(found.note, str(found.path))
-    return found.made, note.written if note else "", found.saved
+        note = RtstructNote.from_json(structure_set.note, str(structure_set.path))
+    return structure_set.made, note.written if note else "", structure_set.saved
 
 
-def _read(found: StructureSet, scan: Scan) -> OpticContours:
-    note, rois, source = RtstructNote.from_json(found.note, str(found.path)), found.rois(), SourceSeries.of(scan)
+def _read(structure_set: StructureSet, scan: Scan) -> OpticContours:
+    note, rois, source = (
+        RtstructNote.from_json(structure_set.note, str(structure_set.path)),
+        structure_set.rois(),
+        SourceSeries.of(scan),
+    )
     layout, is_resampled = source.layout, bool(note and note.resampled_shape)
     scan = in_form(scan, is_resampled)
     images, shapes = set(map(instance_uid, set(source.files))), (layout.shape, scan.grid.shape)
     has_other_shape = note and (note.shape, note.resampled_shape or note.shape) != shapes
     if has_other_shape or any(roi.images - images for roi in rois if roi.is_ours):
-        raise InputError("rtstruct_of_other_slices", path=str(found.path))
+        raise InputError("rtstruct_of_other_slices", path=str(structure_set.path))
 
     def placed(roi: Roi) -> Mask | None:
         mask = filled(roi, layout)
@@ -99,15 +103,15 @@ def _read(found: StructureSet, scan: Scan) -> OpticContours:
     def mask_of(roi: Roi) -> Mask:
         mask = placed(roi)
         if mask is None:
-            raise InputError("off_slice", path=str(found.path))
+            raise InputError("off_slice", path=str(structure_set.path))
         return mask
 
     if note:
         reading = from_note(note, rois, mask_of)
     else:
-        reading = from_descriptions(found, rois, mask_of, partial(margin_of, layout=layout))
+        reading = from_descriptions(structure_set, rois, mask_of, partial(margin_of, layout=layout))
     if not reading.record.structures and not reading.drawing.segments:
-        raise InputError("not_optic_results", path=str(found.path))
+        raise InputError("not_optic_results", path=str(structure_set.path))
     remarks = [CHANGED.format(names=", ".join(reading.changed))] if reading.changed else []
     others = {roi: placed(roi) for roi in rois if roi.polygons_mm and roi not in reading.used}
     if None in others.values():

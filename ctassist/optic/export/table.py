@@ -1,7 +1,7 @@
 """Optic structures as rows of a table."""
 
 from ctassist.io.table import Row
-from ctassist.optic.review.structure_set import OpticContours
+from ctassist.optic.review.optic_contours import OpticContours
 
 WITHHELD = "withheld"
 """The status of a structure that was left empty, and that a plan is incomplete without."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import largest_piece
+from ctassist.optic.contouring.voxels import largest_piece
 from ctassist.optic.mr.views import MrView
 from ctassist.optic.mr.windows import SELLA, points_of
 

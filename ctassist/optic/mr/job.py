@@ -8,14 +8,14 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import combined_uncertainty
 from ctassist.optic.contouring.placed import PlacedChiasm
-from ctassist.optic.contouring.result import Outlines
+from ctassist.optic.contouring.result import StageResult
+from ctassist.optic.contouring.voxels import combined_uncertainty
 from ctassist.optic.mr import windows
 from ctassist.optic.mr.chiasm import MrSella, read_sella
 from ctassist.optic.mr.locate import locate, size_of
 from ctassist.optic.mr.model import load_model
-from ctassist.optic.mr.organs import drawn, usual_mm3
+from ctassist.optic.mr.organs import draw_organ, usual_mm3
 from ctassist.optic.mr.read import require_mr
 from ctassist.optic.mr.sequence import MAX_GREY_TO_WHITE, grey_to_white
 from ctassist.optic.mr.views import MrView, view_of
@@ -28,18 +28,18 @@ THIN_MM, MAX_THICKNESS_MM = 2.05, 3.5
 
 
 @dataclass(frozen=True, eq=False)
-class MrOutlines:
+class MrResult:
     chiasm: PlacedChiasm | None
     """None if it was not asked for, or the MR does not show it."""
     chiasm_doubts: tuple[str, ...]
     sees_mass: bool
-    outlines: Outlines
+    outlines: StageResult
     """The brainstem and the hippocampi. One that the MR does not show is empty, with a doubt that says why."""
 
 
 def drawing_on_mr(
     ct: Scan, mr: Scan, mr_to_ct: np.ndarray, names: Sequence[str], weights: Path | None = None
-) -> Job[MrOutlines]:
+) -> Job[MrResult]:
     """`outline_on_mr` as a job. It hands over none of the CT's voxels."""
     signal = Scan(mr.hu, mr.grid, slices_mm=mr.slices_mm)
     return (yield from in_worker(outline_on_mr, ct.grid, signal, mr_to_ct, tuple(names), weights))
@@ -47,7 +47,7 @@ def drawing_on_mr(
 
 def outline_on_mr(
     grid: Grid, mr: Scan, mr_to_ct: np.ndarray, names: Sequence[str], weights: Path | None = None
-) -> MrOutlines:
+) -> MrResult:
     """Finds those of `names` that are in `ON_MR`, for a CT with this grid. It takes `mr_to_ct` on trust.
 
     Raises:
@@ -62,7 +62,7 @@ def outline_on_mr(
         raise InputError("mr_no_brain" if ratio is None else "mr_not_t1")
 
     chiasm_doubts: tuple[str, ...] = ()
-    sella, contours, drafts = None, [], []
+    sella, structures, estimates = None, [], []
     for structure in (structure for structure in ON_MR if structure.name in names):
         window = {CHIASM: windows.SELLA, BRAINSTEM: windows.BRAINSTEM}.get(structure, windows.HIPPOCAMPUS)
         view = view_of(mr, window, pose @ MIRROR if structure is LEFT_HIPPOCAMPUS else pose, model)
@@ -71,14 +71,14 @@ def outline_on_mr(
             sella = read_sella(view)
             chiasm_doubts = _chiasm_doubts(sella, view)
             continue
-        contour, draft = drawn(structure, view, mr_to_ct, grid, size_of(pose))
-        if draft:
-            drafts.append(draft)
+        contour, estimate = draw_organ(structure, view, mr_to_ct, grid, size_of(pose))
+        if estimate:
+            estimates.append(estimate)
             contour = replace(contour, doubts=contour.doubts + _thickness_doubts(view))
-        contours.append(contour)
-    uncertainty, start = combined_uncertainty(drafts, grid)
-    outlines = Outlines(tuple(contours), uncertainty, tuple(start.tolist()), model.name, usual_mm3(size_of(pose)))
-    return MrOutlines(_placed(sella, mr_to_ct), chiasm_doubts, bool(sella and sella.mass), outlines)
+        structures.append(contour)
+    uncertainty, start = combined_uncertainty(estimates, grid)
+    organs = StageResult(tuple(structures), uncertainty, tuple(start.tolist()), model.name, usual_mm3(size_of(pose)))
+    return MrResult(_placed(sella, mr_to_ct), chiasm_doubts, bool(sella and sella.mass), organs)
 
 
 def _require_thin(thickness_mm: float) -> None:

@@ -96,10 +96,10 @@ def fit_mr(ct: Scan, mr: Scan, centre_mm: np.ndarray) -> Fit:
         mirrored = refined([own @ symmetry])
         # A head is so nearly symmetric that its mirror image fits almost as well. If not, that fit has failed.
         has_rival = search.information(*rough, mirrored) >= MIN_RIVAL_SHARE * search.information(*rough, own)
-        found = evidence(fixed, moving, own, mirrored) if has_rival else NO_EVIDENCE
-        if found.is_same_head or found.is_mirrored:
+        fit_evidence = evidence(fixed, moving, own, mirrored) if has_rival else NO_EVIDENCE
+        if fit_evidence.is_same_head or fit_evidence.is_mirrored:
             break
-    return Fit(np.linalg.inv(own), found)
+    return Fit(np.linalg.inv(own), fit_evidence)
 
 
 def _middle_of_head_mm(ct: Scan) -> Point:

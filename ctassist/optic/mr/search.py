@@ -28,7 +28,7 @@ def rough_poses(ct: Field, mr: Field, count: int, points: int) -> list[np.ndarra
     mr_bins = _binned(seen_on(mr, cube)).ravel()
     shifts, strides = np.array(list(product(*SHIFTS_VOXELS))), np.array([SIDE**2, SIDE, 1])
     cells = (np.arange(len(shifts))[:, None] * BINS + ct_bins) * (BINS + 1)
-    found = []
+    scored = []
     for angles in product(*TURNS_DEGREES):
         rotation = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
         pose = affine(rotation, mr_middle_mm - rotation @ ct_middle_mm)
@@ -37,8 +37,8 @@ def rough_poses(ct: Field, mr: Field, count: int, points: int) -> list[np.ndarra
         counts = np.bincount(pairs.ravel(), minlength=len(shifts) * BINS * (BINS + 1))
         scores = _information(counts.reshape(-1, BINS, BINS + 1)[..., :BINS])
         pose[:3, 3] += VOXEL_MM * shifts[scores.argmax()]
-        found.append((scores.max(), pose))
-    return [pose for _, pose in sorted(found, key=lambda pair: -pair[0])[:count]]
+        scored.append((scores.max(), pose))
+    return [pose for _, pose in sorted(scored, key=lambda pair: -pair[0])[:count]]
 
 
 def information(ct: Field, mr: Field, ct_to_mr: np.ndarray) -> float:
@@ -55,7 +55,7 @@ def symmetry(ct: Field) -> np.ndarray:
     cells = (np.arange(len(PLANE_SHIFTS_MM))[:, None] * BINS + ct_bins) * (BINS + 1)
     # Padding adds one voxel, and the half turns truncating into rounding.
     indices, to_steps = ct.grid.to_index(points_mm).T[:, None] + 1.5, np.linalg.inv(ct.grid.steps_mm)
-    found = []
+    scored = []
     for angles in product(*PLANE_TURNS_DEGREES):
         normal = Rotation.from_euler("yz", angles, degrees=True).apply((1, 0, 0))
         offsets_mm = normal @ middle_mm + PLANE_SHIFTS_MM
@@ -64,8 +64,8 @@ def symmetry(ct: Field) -> np.ndarray:
         counts = np.bincount(pairs.ravel(), minlength=len(cells) * BINS * (BINS + 1))
         scores = _information(counts.reshape(-1, BINS, BINS + 1)[..., :BINS])
         reflection = affine(np.eye(3) - 2 * np.outer(normal, normal), 2 * offsets_mm[scores.argmax()] * normal)
-        found.append((scores.max(), reflection))
-    return max(found, key=lambda pair: pair[0])[1]
+        scored.append((scores.max(), reflection))
+    return max(scored, key=lambda pair: pair[0])[1]
 
 
 def _sample(ct: Field, points: int) -> tuple[np.ndarray, np.ndarray]:

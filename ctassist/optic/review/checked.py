@@ -73,17 +73,17 @@ def check_contours(
     scan: Scan, record: OpticRecord, drawing: Drawing, slices: SliceLayout | None
 ) -> tuple[CheckedContour, ...]:
     """Checks the structures that a record lists. One whose segment was deleted counts as empty."""
-    drawn = {}
+    segments = {}
     for name in record.structures:
-        drawn[name] = drawing.segments.get(name) or Drawn(name, BY_NAME[name].colour, Mask.empty())
-    volumes_mm3 = {name: _volume_mm3(segment.mask, scan, slices) for name, segment in drawn.items()}
-    edited = {name for name, saved in record.structures.items() if drawn[name].mask.shape_key != saved.shape_key}
+        segments[name] = drawing.segments.get(name) or Drawn(name, BY_NAME[name].colour, Mask.empty())
+    volumes_mm3 = {name: _volume_mm3(segment.mask, scan, slices) for name, segment in segments.items()}
+    edited = {name for name, saved in record.structures.items() if segments[name].mask.shape_key != saved.shape_key}
     sizes = size_doubts(volumes_mm3, _usual(record)) if edited else {}
 
-    contours = []
+    structures = []
     for name, saved in record.structures.items():
-        structure, mask = BY_NAME[name], drawn[name].mask
-        neighbours = [drawn[other].mask for other in structure.touches if other in drawn]
+        structure, mask = BY_NAME[name], segments[name].mask
+        neighbours = [segments[other].mask for other in structure.touches if other in segments]
         open_mm = open_gaps_mm(mask, neighbours, scan.grid.spacing_mm)
         automatic_part = drawing.modelled.get(name, Mask.empty())
         modelled = automatic_part - (automatic_part - mask)
@@ -100,15 +100,15 @@ def check_contours(
             doubts = _without(doubts, "joined") if modelled.count else _without(doubts, "joined", "modelled")
         was_empty = saved.shape_key == Mask.empty().shape_key
         origin = Origin.HAND if was_empty and mask.count else saved.origin
-        doubts = _with_context(doubts, structure, origin, drawn, record)
+        doubts = _with_context(doubts, structure, origin, segments, record)
 
         content_key = _content_key(mask, scan)
         is_reviewed = saved.review and saved.review.content_key == content_key
-        contours.append(
+        structures.append(
             CheckedContour(
                 structure=structure,
-                name=drawn[name].name,
-                colour=drawn[name].colour,
+                name=segments[name].name,
+                colour=segments[name].colour,
                 mask=mask,
                 content_key=content_key,
                 volume_mm3=volumes_mm3[name],
@@ -127,12 +127,12 @@ def check_contours(
                 missing=was_empty and not mask.count,
             )
         )
-    return tuple(contours)
+    return tuple(structures)
 
 
-def combine(contours: Sequence[CheckedContour], saved: CombinedRecord, scan: Scan) -> CheckedContour:
+def combine(structures: Sequence[CheckedContour], saved: CombinedRecord, scan: Scan) -> CheckedContour:
     """Returns the nerves and the chiasm as one structure, with all their doubts. It is reviewed once they are."""
-    parts = {contour.structure: contour for contour in contours if contour.structure in PATHWAY}
+    parts = {contour.structure: contour for contour in structures if contour.structure in PATHWAY}
     filled = [part for part in parts.values() if part.mask.count]
     mask, reviews = Mask.union(part.mask for part in filled), [part.review for part in filled if part.review]
     doubts = ["incomplete"] if len(filled) < len(parts) else []
@@ -163,13 +163,13 @@ def combine(contours: Sequence[CheckedContour], saved: CombinedRecord, scan: Sca
 
 
 def _with_context(
-    doubts: list[str], structure: Structure, origin: Origin, drawn: Mapping[str, Drawn], record: OpticRecord
+    doubts: list[str], structure: Structure, origin: Origin, segments: Mapping[str, Drawn], record: OpticRecord
 ) -> list[str]:
     """Adds what follows from where a structure came from, and from the state of the chiasm."""
-    is_filled = drawn[structure.name].mask.count > 0
-    if structure.organ is NERVE and CHIASM.name in drawn:
+    is_filled = segments[structure.name].mask.count > 0
+    if structure.organ is NERVE and CHIASM.name in segments:
         doubts = _without(doubts, "no_chiasm")
-        if is_filled and not drawn[CHIASM.name].mask.count:
+        if is_filled and not segments[CHIASM.name].mask.count:
             doubts = ["no_chiasm", *doubts]
     if record.mr_refusal and structure in ON_MR:
         doubts = [*doubts, "mr_refused"]

@@ -2,8 +2,8 @@
 
 from ctassist.optic.doubts import GRAVE, OPTIC_DOUBTS
 from ctassist.optic.review.descriptions import gap_text, prv_text
+from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.record import Origin
-from ctassist.optic.review.structure_set import OpticContours
 from ctassist.optic.structures import CHIASM
 from ctassist.wording import Translate, english
 from ctassist.wording import mark as _
@@ -44,9 +44,9 @@ def export_concerns(contours: OpticContours, tr: Translate = english) -> list[st
             lines.append(f"{prv.name}: {prv_text(prv, tr)}")
         if not contour.review:
             unreviewed.append(contour.name)
-    for key, drawn in contours.added.items():
-        if not drawn.mask.count and key not in contours.record.left_out:
-            lines.append(f"{drawn.name}: {tr(EMPTY)}")
+    for key, named in contours.added.items():
+        if not named.mask.count and key not in contours.record.left_out:
+            lines.append(f"{named.name}: {tr(EMPTY)}")
     if unreviewed:
         lines.append(tr(UNREVIEWED).format(names=", ".join(unreviewed)))
     return lines

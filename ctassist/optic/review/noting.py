@@ -26,15 +26,15 @@ def note_of(
 ) -> RtstructNote:
     """An organ that is unticked is kept, since the others' checks rest on it. A segment of the user's is not."""
 
-    def part(key: str, drawn: Drawn) -> NotedStructure:
+    def part(key: str, named: Drawn) -> NotedStructure:
         mask, roi = exported.get(key, (None, None))
-        is_in_contours = mask is not None and not shapes[1] and is_same_mask(mask, drawn.mask)
+        is_in_contours = mask is not None and not shapes[1] and is_same_mask(mask, named.mask)
         return NotedStructure(
-            replace(drawn, terminology="") if key in record.structures else drawn, roi, not is_in_contours
+            replace(named, terminology="") if key in record.structures else named, roi, not is_in_contours
         )
 
-    kept = {key: drawn for key, drawn in drawing.segments.items() if key in record.structures or key in exported}
-    segments = {key: part(key, drawn) for key, drawn in kept.items()}
+    kept = {key: named for key, named in drawing.segments.items() if key in record.structures or key in exported}
+    segments = {key: part(key, named) for key, named in kept.items()}
     if record.combined and COMBINED.name in exported:
         looks = Drawn(record.combined.name, record.combined.colour, Mask.empty())
         segments[COMBINED.name] = NotedStructure(looks, exported[COMBINED.name][1], has_mask=False)

@@ -51,20 +51,20 @@ def layout_of(grid: Grid) -> SliceLayout:
     return SliceLayout(grid.shape[1:], positions_mm, grid.steps_mm[1:], float(grid.spacing_mm[0]))
 
 
-def current_prv(organ: CheckedContour, saved: PrvRecord, drawn: Drawn, layout: SliceLayout, rounding: Rounding) -> Prv:
+def current_prv(organ: CheckedContour, saved: PrvRecord, named: Drawn, layout: SliceLayout, rounding: Rounding) -> Prv:
     """Returns the PRV that an export would hold: the drawn one if it was edited, else one built from the organ."""
-    mask, kept, holds = drawn.mask, False, True
-    is_as_built = drawn.mask.shape_key == saved.shape_key
+    mask, kept, holds = named.mask, False, True
+    is_as_built = named.mask.shape_key == saved.shape_key
     if not is_as_built or organ.content_key != saved.organ_key:
         mask = expand(organ.mask, layout, saved.margin_mm, rounding).mask
-    if drawn.mask.count and not is_as_built:
-        drawn_holds = not reaches(organ.mask, mask - drawn.mask, layout, saved.margin_mm)
+    if named.mask.count and not is_as_built:
+        drawn_holds = not reaches(organ.mask, mask - named.mask, layout, saved.margin_mm)
         # Release 0.2.0 stored no keys, and let a PRV fall behind its edited organ until the next export.
         has_fallen_behind = saved.shape_key is None and organ.edited and not drawn_holds
         if not has_fallen_behind:
-            mask, kept, holds = drawn.mask, True, drawn_holds
+            mask, kept, holds = named.mask, True, drawn_holds
     achieved = achieved_mm(organ.mask, mask, layout)
-    return Prv(organ, drawn.name, drawn.colour, mask, saved.margin_mm, rounding, achieved, kept, holds)
+    return Prv(organ, named.name, named.colour, mask, saved.margin_mm, rounding, achieved, kept, holds)
 
 
 def margin_of(name: str, organ: Mask, prv: Drawn, layout: SliceLayout) -> float:

@@ -53,25 +53,25 @@ def missing_segment(contour: CheckedContour) -> Segment:
     )
 
 
-def added_segment(drawn: Drawn) -> Segment:
+def added_segment(named: Drawn) -> Segment:
     """A segment that the user drew. If its name is that of a known organ, it gets that organ's codes."""
-    structure = structure_named(drawn.name)
+    structure = structure_named(named.name)
     return Segment(
-        name=drawn.name.strip(),
-        colour=drawn.colour,
-        terminology=structure.terminology if structure else Terminology.parse(drawn.terminology),
-        mask=drawn.mask,
+        name=named.name.strip(),
+        colour=named.colour,
+        terminology=structure.terminology if structure else Terminology.parse(named.terminology),
+        mask=named.mask,
         algorithm=Algorithm.MANUAL,
         roi_type=RoiType.ORGAN if structure else RoiType.UNSTATED,
     )
 
 
-def drawn_prv_segment(drawn: Drawn, organ: Structure) -> Segment:
+def plain_prv_segment(named: Drawn, organ: Structure) -> Segment:
     return Segment(
-        name=drawn.name.strip(),
-        colour=drawn.colour,
+        name=named.name.strip(),
+        colour=named.colour,
         terminology=organ.prv_terminology,
-        mask=drawn.mask,
+        mask=named.mask,
         algorithm=Algorithm.AUTOMATIC,
         roi_type=RoiType.AVOIDANCE,
     )
@@ -79,7 +79,7 @@ def drawn_prv_segment(drawn: Drawn, organ: Structure) -> Segment:
 
 def prv_segment(prv: Prv) -> Segment:
     return replace(
-        drawn_prv_segment(Drawn(export_name(prv.name, prv.organ), prv.colour, prv.mask), prv.organ.structure),
+        plain_prv_segment(Drawn(export_name(prv.name, prv.organ), prv.colour, prv.mask), prv.organ.structure),
         algorithm=Algorithm.SEMIAUTOMATIC if prv.kept_as_drawn else Algorithm.AUTOMATIC,
         weights=prv.organ.weights,
         description=prv_description(prv),

@@ -61,16 +61,18 @@ def sightings(overview: Field, finder: SkullBaseNetwork) -> list[Sighting]:
     """Looks along the body, and then closely at the likeliest places, each time in the frame that was last found."""
     field = finder_field(overview)
     first = [_look(field, [frame], finder) for frame in _along_body(field)]
-    found: list[Sighting] = []
+    refined: list[Sighting] = []
     for sighting in sorted(filter(None, first), key=lambda sighting: -sighting.cells)[:CANDIDATES]:
-        if any(np.linalg.norm(other.frame.to_place(sighting.frame.origin_mm)) < SEARCH_STEP_MM / 2 for other in found):
+        if any(
+            np.linalg.norm(other.frame.to_place(sighting.frame.origin_mm)) < SEARCH_STEP_MM / 2 for other in refined
+        ):
             continue
         closer: Sighting | None = sighting
         for _ in range(REFINEMENTS):
             closer = closer and _look(field, [closer.frame, mirrored(closer.frame)], finder)
         if closer:
-            found.append(closer)
-    return found
+            refined.append(closer)
+    return refined
 
 
 def _along_body(field: Field) -> list[Frame]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.masks import largest_piece
+from ctassist.optic.contouring.voxels import largest_piece
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.model import SkullBaseNetwork
 from ctassist.optic.skull_base.region import SkullBaseRegion

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ctassist.optic.contouring.inputs import Field, as_trained
-from ctassist.optic.contouring.masks import box_of, start_of
+from ctassist.optic.contouring.voxels import box_of, start_of
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.windows import in_scan
 from ctassist.scan import Box, Grid, Mask, Scan

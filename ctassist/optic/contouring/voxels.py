@@ -17,7 +17,7 @@ MIN_PEAK = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class Estimate:
     """One structure, before it is checked."""
 
     mask: Mask
@@ -31,11 +31,11 @@ class Draft:
     doubts: tuple[str, ...] = ()
     """Those that arose while it was drawn."""
 
-    def doubted(self, doubt: str) -> "Draft":
+    def doubted(self, doubt: str) -> "Estimate":
         return replace(self, doubts=(*self.doubts, doubt))
 
-    def reaching(self, mask: Mask) -> "Draft":
-        """Returns the draft with a mask that may reach beyond its box."""
+    def reaching(self, mask: Mask) -> "Estimate":
+        """Returns the estimate with a mask that may reach beyond its box."""
         low = np.minimum(self.start, mask.start)
         high = np.maximum(np.add(self.start, self.probability.shape), np.add(mask.start, mask.voxels.shape))
         probability = np.pad(self.probability, np.c_[self.start - low, high - self.start - self.probability.shape])
@@ -64,16 +64,16 @@ def inside(mask: Mask, grid: Grid) -> Mask:
     return Mask.of(mask.voxels[kept], tuple(first + mask.start))
 
 
-def combined_uncertainty(drafts: list[Draft], grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+def combined_uncertainty(estimates: list[Estimate], grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Returns the greatest uncertainty of any structure at each voxel, and the index of its first voxel."""
-    if not drafts:
+    if not estimates:
         return np.zeros((1, 1, 1), np.float32), np.zeros(3, int)
-    low = np.min([draft.start for draft in drafts], 0)
-    high = np.max([np.add(draft.start, draft.probability.shape) for draft in drafts], 0)
+    low = np.min([estimate.start for estimate in estimates], 0)
+    high = np.max([np.add(estimate.start, estimate.probability.shape) for estimate in estimates], 0)
     combined = np.zeros(high - low, np.float32)
-    for draft in drafts:
-        part = combined[tuple(map(slice, draft.start - low, draft.start - low + draft.probability.shape))]
-        np.maximum(part, draft.uncertainty, out=part)
+    for estimate in estimates:
+        part = combined[tuple(map(slice, estimate.start - low, estimate.start - low + estimate.probability.shape))]
+        np.maximum(part, estimate.uncertainty, out=part)
     start = low.clip(0, np.array(grid.shape) - 1)
     uncertainty = combined[tuple(map(slice, (start - low).clip(0), (grid.shape - low).clip(0)))]
     return (uncertainty if uncertainty.size else np.zeros((1, 1, 1), np.float32)), start
@@ -100,16 +100,16 @@ def largest_piece(voxels: np.ndarray) -> np.ndarray:
     return labels == 1 + np.bincount(labels.ravel())[1:].argmax() if count else voxels
 
 
-def draw_blob(probability: Field, grid: Grid, peak_share: float) -> Draft:
+def draw_blob(probability: Field, grid: Grid, peak_share: float) -> Estimate:
     """Draws an eye or a lens: one piece without holes, cut at a share of its own peak."""
     peak = probability.values.max()
     piece = largest_piece(probability.values >= peak / 2)
     box = box_of(probability.grid.to_ras(np.argwhere(piece)), grid, 2.5)
     values = in_box(probability, grid, box)
     if peak < MIN_PEAK:
-        return Draft(NOTHING, values, box)
+        return Estimate(NOTHING, values, box)
     voxels = ndimage.binary_fill_holes(largest_piece(values > peak_share * values.max()))
-    return Draft(Mask.of(voxels, start_of(box)), values, box)
+    return Estimate(Mask.of(voxels, start_of(box)), values, box)
 
 
 def voxels_along(points_mm: np.ndarray, grid: Grid) -> np.ndarray:

@@ -52,9 +52,9 @@ class OpticContours:
     """What `contour_optic` returns. Methods that change something return a new object.
 
     Example:
-        >>> found = ctassist.contour_optic("CT", organs="all")
-        >>> found["Lens_L"].volume_mm3
-        >>> found.with_prvs(3).reviewed_by("A. Planner").write_rtstruct("rtstruct.dcm")
+        >>> contours = ctassist.contour_optic("CT", organs="all")
+        >>> contours["Lens_L"].volume_mm3
+        >>> contours.with_prvs(3).reviewed_by("A. Planner").write_rtstruct("rtstruct.dcm")
     """
 
     scan: Scan = field(repr=False)
@@ -127,7 +127,7 @@ class OpticContours:
     @property
     def added(self) -> dict[str, Drawn]:
         """The segments that the user added, by ID."""
-        return {key: drawn for key, drawn in self.drawing.segments.items() if key not in self.record.structures}
+        return {key: named for key, named in self.drawing.segments.items() if key not in self.record.structures}
 
     @property
     def margins_mm(self) -> dict[str, Margin]:
@@ -141,8 +141,8 @@ class OpticContours:
         for contour in self.with_union:
             name = contour.structure.name
             if name in self.margins_mm and contour.mask.count:
-                saved, drawn = self.record.prvs[name], self.drawing.prvs[name]
-                prvs[name] = current_prv(contour, saved, drawn, self.layout, self.record.rounding)
+                saved, named = self.record.prvs[name], self.drawing.prvs[name]
+                prvs[name] = current_prv(contour, saved, named, self.layout, self.record.rounding)
         return prvs
 
     @property
@@ -160,8 +160,8 @@ class OpticContours:
         scan = self.scan
         if scan.shifts_mm is None:
             return self
-        drawn = self.drawing.segments
-        organs = Mask.union(drawn[key].mask for key in drawn if key in self.record.structures)
+        by_id = self.drawing.segments
+        organs = Mask.union(by_id[key].mask for key in by_id if key in self.record.structures)
         even = Slices.of(scan.hu, scan.grid)
         slices = replace(even, positions_mm=even.positions_mm + scan.shifts_mm)
         return replace(self, scan=scan.near(organs.box if organs.count else scan.grid.box), slices=slices)
@@ -174,14 +174,14 @@ class OpticContours:
         The margin is one number, or three: left-right, front-back and up-down. One for the whole pathway is also the
         combined pathway's.
         """
-        records, drawn = dict(self.record.prvs), dict(self.drawing.prvs)
+        records, prvs = dict(self.record.prvs), dict(self.drawing.prvs)
         margin_mm = None if margin_mm is None else checked_margin(margin_mm)
         chosen, present = set(chosen_structures(organs)), [contour.structure for contour in self.with_union]
         if chosen.issuperset(PATHWAY):
             chosen.add(COMBINED)
         for structure in filter(chosen.__contains__, present):
             name = structure.name
-            earlier, earlier_mm = drawn.pop(name, None), self.margins_mm.get(name)
+            earlier, earlier_mm = prvs.pop(name, None), self.margins_mm.get(name)
             records.pop(name, None)
             if margin_mm is None:
                 continue
@@ -191,23 +191,21 @@ class OpticContours:
                 mask = expand(mask, self.layout, margin_mm, self.record.rounding).mask
             records[name] = PrvRecord(margin_mm, mask.shape_key, organ.content_key)
             if earlier and earlier_mm == margin_mm:
-                drawn[name] = replace(earlier, mask=mask)
+                prvs[name] = replace(earlier, mask=mask)
             else:
-                drawn[name] = Drawn(
-                    (preferences or Preferences()).prv_name_of(structure, margin_mm), organ.colour, mask
-                )
-        result = replace(self, record=replace(self.record, prvs=records), drawing=replace(self.drawing, prvs=drawn))
+                prvs[name] = Drawn((preferences or Preferences()).prv_name_of(structure, margin_mm), organ.colour, mask)
+        updated = replace(self, record=replace(self.record, prvs=records), drawing=replace(self.drawing, prvs=prvs))
         # No check depends on a PRV, so none is made again.
-        vars(result).update(structures=self.structures, combined=self.combined)
-        return result
+        vars(updated).update(structures=self.structures, combined=self.combined)
+        return updated
 
     def with_rounding(self, rounding: str) -> "OpticContours":
         """Rounds all margins "outward" or to the "nearest" slice from now on. Painted PRVs stay as they are."""
-        result = replace(self, record=replace(self.record, rounding=checked_rounding(rounding)))
+        updated = replace(self, record=replace(self.record, rounding=checked_rounding(rounding)))
         for name, prv in self.prvs.items():
             if not prv.kept_as_drawn:
-                result = result.with_prvs(prv.margin_mm, name)
-        return result
+                updated = updated.with_prvs(prv.margin_mm, name)
+        return updated
 
     def with_combined(self, is_wanted: bool = True, preferences: Preferences | None = None) -> "OpticContours":
         """Adds or removes the combined pathway. Its PRV's margin is the site's, or one that its parts share."""
@@ -221,11 +219,13 @@ class OpticContours:
             raise InputError("combined_without_parts")
         if COMBINED.name in self.added:
             raise InputError("bad_name", name=self.added[COMBINED.name].name)
-        site = preferences or Preferences()
-        looks = CombinedRecord(site.name_of(COMBINED), site.colour_of(COMBINED))
+        preferences = preferences or Preferences()
+        looks = CombinedRecord(preferences.name_of(COMBINED), preferences.colour_of(COMBINED))
         margins_mm = {self.margins_mm.get(part.name) for part in PATHWAY}
-        margin_mm = site.margins_mm.get(COMBINED.name, margins_mm.pop() if len(margins_mm) == 1 else None)
-        return replace(self, record=replace(self.record, combined=looks)).with_prvs(margin_mm, COMBINED.name, site)
+        margin_mm = preferences.margins_mm.get(COMBINED.name, margins_mm.pop() if len(margins_mm) == 1 else None)
+        return replace(self, record=replace(self.record, combined=looks)).with_prvs(
+            margin_mm, COMBINED.name, preferences
+        )
 
     def with_prvs_updated(self) -> "OpticContours":
         """Rebuilds the PRVs whose organs were edited, except those kept as drawn. Returns `self` if there are none."""
