@@ -72,6 +72,36 @@ def test_installing_holds_bundled_packages_at_their_versions(panel, volume, miss
     assert panel.add_button.enabled and not panel.install_button.visible
 
 
+OPENING_PANELS = """
+import importlib, pathlib, sys
+root, absent = pathlib.Path(sys.argv[1]), sys.argv[2:]
+sys.modules.update(dict.fromkeys(absent))  # Now they can be neither found nor imported.
+sys.path.insert(0, str(root / "Testing"))
+from host import application
+from support.packaging import MODULES
+application.start(pathlib.Path.cwd())
+import qt
+for name in MODULES:
+    sys.path.insert(0, str(root / name))
+    parent = qt.QWidget()
+    qt.QVBoxLayout(parent)
+    widget = getattr(importlib.import_module(name), name + "Widget")(parent)
+    widget.setup()
+    widget.enter()
+    assert widget.panel.install_button.isHidden() == (not absent), name
+    assert all(package in widget.panel.device.text for package in absent), name
+    widget.cleanup()
+    heavy = [each for each in ("highdicom", "onnxruntime", "safetensors", "torch") if sys.modules.get(each)]
+    assert not heavy, (name, heavy)
+"""
+
+
+@pytest.mark.parametrize("is_set_up", [False, True])
+def test_each_panel_opens_without_a_heavy_package_and_offers_set_up_if_needed(dependencies, tmp_path, is_set_up):
+    absent = [] if is_set_up else dependencies.REQUIREMENTS
+    subprocess.run([sys.executable, "-I", "-c", OPENING_PANELS, ROOT, *absent], cwd=tmp_path, check=True)
+
+
 def test_declining_installs_nothing(panel, missing, monkeypatch):
     provide_installer(monkeypatch, lambda _: missing.clear(), accept=False)
     panel.install_button.click()
