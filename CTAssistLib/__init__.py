@@ -1,1 +1,1 @@
-"""What the Slicer modules share: nodes to and from the engine, the worker process, first-run set-up."""
+"""What the three Slicer modules share: nodes to and from the engine, the worker, set-up, widgets and batches."""

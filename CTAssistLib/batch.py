@@ -30,6 +30,7 @@ from ctassist.worker.job import Job
 from CTAssistLib.database import files_of_series
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import describe_error
+from CTAssistLib.nodes import Volume
 from CTAssistLib.sources import dicom_files, dicom_source, dicom_value, slice_thickness_mm
 from CTAssistLib.volumes import world_slices
 
@@ -125,7 +126,7 @@ def start_batch(
     return batch
 
 
-def listed_as(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+def listed_as(volume: Volume) -> str:
     """Returns what a batch knows a volume node by. Series of different patients often have one name."""
     return f"volume {volume.GetName()} {dicom_value(volume, 'SeriesInstanceUID')}".strip()
 
@@ -161,7 +162,7 @@ def _points(clicks: Any) -> tuple[Point, ...]:
     return tuple(as_point(checked_click(point)) for point in points)
 
 
-def _source_of(volume: slicer.vtkMRMLScalarVolumeNode) -> ScanSource | None:
+def _source_of(volume: Volume) -> ScanSource | None:
     """Returns a volume's files, if it still lies where they put it."""
     try:
         shown, files = world_slices(volume, rigid_only=True), dicom_files(volume)

@@ -1,6 +1,6 @@
-"""Holding a volume that Slicer has loaded to the checks that `read_scan` makes on a file.
+"""Refusing a volume that Slicer has loaded, for the reasons that `read_scan` would refuse its file.
 
-Slicer loads without a word what the engine refuses: it guesses a missing geometry, ignores units, and reads NaN as 0.
+Slicer gives no warning of its own: it guesses a missing geometry, ignores units, and reads NaN as 0.
 """
 
 import json
@@ -16,6 +16,7 @@ from ctassist.io.images.files import awaits_set_up
 from ctassist.io.read import require_intact_file, require_loaded_as_stated
 from ctassist.scan import Grid
 from ctassist.scan.hounsfield import require_hounsfield
+from CTAssistLib.nodes import Volume
 from CTAssistLib.sources import (
     UIDS_ATTRIBUTE,
     UPSCALING_ATTRIBUTE,
@@ -33,11 +34,11 @@ _passed: set[tuple[int, int, bool]] = set()
 """For each sound volume: when it and its voxels were last modified, which VTK makes unique, and if it had a parent."""
 _intact: set[tuple[Path, object]] = set()
 """The files that were read through, and when each had last changed."""
-_unchecked: dict[slicer.vtkMRMLScalarVolumeNode, Path] = {}
+_unchecked: dict[Volume, Path] = {}
 """The files that volumes were loaded from, where checking them has to wait for set-up."""
 
 
-def require_ct(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+def require_ct(volume: Volume) -> None:
     """Refuses a volume that is no CT in Hounsfield units, or whose voxels Slicer has put in the wrong place."""
     key = (volume.GetMTime(), volume.GetImageData().GetMTime(), volume.GetParentTransformNode() is not None)
     if key in _passed:
@@ -85,11 +86,11 @@ def note_loaded_volumes() -> None:
         _unchecked.pop(volume, None)
 
 
-def _loaded_from(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
+def _loaded_from(volume: Volume) -> Path | None:
     return _unchecked.get(volume) or file_of(volume)
 
 
-def _file_refusal(volume: slicer.vtkMRMLScalarVolumeNode) -> InputError | None:
+def _file_refusal(volume: Volume) -> InputError | None:
     """Why the file that a volume was loaded from is refused, if it is."""
     noted, file = volume.GetAttribute(FILE_CHECK_ATTRIBUTE), _loaded_from(volume)
     if noted:
@@ -120,7 +121,7 @@ def _loaded(text: str, name: str) -> InputError | None:
     return InputError(record["refusal"], **record["values"]) if record["refusal"] else None
 
 
-def _require_sound_series(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+def _require_sound_series(volume: Volume) -> None:
     """Checks a volume from the DICOM module against its files, if the database still has them."""
     files = dicom_files(volume)
     if not files or not all(file.is_file() for file in files):

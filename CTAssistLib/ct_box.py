@@ -6,6 +6,7 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from CTAssistLib.logic import WorkerLogic
+from CTAssistLib.nodes import Volume
 from CTAssistLib.signals import Signal
 from CTAssistLib.sources import acquired, describe_patient, dicom_value
 from CTAssistLib.views import is_side_by_side, overlay_ids, viewed_volume
@@ -26,7 +27,7 @@ class CtBox:
         """Emitted when the panel should be refreshed."""
         self._logic = logic
         self._is_following = self.is_loading_scene = self._keeps_views = False
-        self._viewed: slicer.vtkMRMLScalarVolumeNode | None = None
+        self._viewed: Volume | None = None
         self._observers = VTKObservationMixin()
         self._later = qt.QTimer()
         self._later.setSingleShot(True)
@@ -84,17 +85,17 @@ class CtBox:
         if viewed is not volume and not _accompanies(viewed, volume):
             self._select(acquired(viewed), keep_views=is_side_by_side() or acquired(viewed) is not viewed)
 
-    def _select(self, volume: slicer.vtkMRMLScalarVolumeNode, keep_views: bool) -> None:
+    def _select(self, volume: Volume, keep_views: bool) -> None:
         self._keeps_views = keep_views
         self.selector.setCurrentNode(volume)
         self._keeps_views = False
 
-    def _activated(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+    def _activated(self, volume: Volume | None) -> None:
         # The selector says so also when code sets it, and a scene's saved views must stay.
         if not (self._keeps_views or self.is_loading_scene):
             self.ct_chosen.emit(volume)
 
-    def _selected(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+    def _selected(self, volume: Volume | None) -> None:
         self.ct_changed.emit()
         self._observe()
         # While a scene loads, the selector picks some volume; that must not replace the saved choice.
@@ -132,7 +133,7 @@ class CtBox:
         self._follow()
 
 
-def _accompanies(viewed: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScalarVolumeNode | None) -> bool:
+def _accompanies(viewed: Volume, ct: Volume | None) -> bool:
     """Whether a volume is only looked at beside the CT: an overlay, its upscaling, or the same patient's MR or PET."""
     if ct is None:
         return False

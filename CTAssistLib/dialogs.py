@@ -1,4 +1,4 @@
-"""File dialogs. Each returns None if the user cancels, and starts in the folder that was last used."""
+"""Questions and file dialogs. A file dialog starts in the last folder, and returns None if the user cancels."""
 
 from pathlib import Path
 

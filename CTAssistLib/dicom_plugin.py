@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import qt
 import slicer
@@ -16,12 +16,11 @@ import slicer
 from ctassist.errors import InputError
 from CTAssistLib.database import files_of_series
 from CTAssistLib.messages import describe_error
+from CTAssistLib.nodes import Volume
 from CTAssistLib.sources import dicom_value
 
 CONFIDENCE = 1.1
 """Above 0.95 for a SEG or SR, from Slicer and QuantitativeReporting alike, and SlicerRT's 1.0. A tie loads both."""
-
-Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
 @dataclass(eq=False)

@@ -7,15 +7,14 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.segments import read_mask
 from CTAssistLib.transforms import straighten
 from CTAssistLib.volumes import local_grid
 from CTAssistLib.widgets import main_button, revealer
 
 
-def open_segment_editor(
-    volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
-) -> None:
+def open_segment_editor(volume: Volume, node: Segmentation, segment_id: str) -> None:
     """Opens a segment with the brush in hand, under a button that leads back to the module that is shown."""
     mask = read_mask(volume, node, segment_id)
     straighten(volume, node, mask.box if mask.count else local_grid(volume).box)

@@ -16,6 +16,7 @@ from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job, Result, in_worker
 from CTAssistLib import dependencies
 from CTAssistLib.checks import note_loaded_volumes
+from CTAssistLib.nodes import Volume
 from CTAssistLib.signals import Signal
 from CTAssistLib.worker import Worker, shared_worker
 
@@ -117,7 +118,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
     def _start(
         self,
         job: Job[Result],
-        volume: slicer.vtkMRMLScalarVolumeNode | None,
+        volume: Volume | None,
         on_done: Done[Result],
         in_background: bool = False,
     ) -> None:
@@ -164,7 +165,7 @@ class WorkerLogic(ScriptedLoadableModuleLogic):
         self.pendingJobs += 0 if in_background else 1
         self.changed.emit()
 
-    def _wait_for(self, job: Job[Result], volume: slicer.vtkMRMLScalarVolumeNode | None) -> Result:
+    def _wait_for(self, job: Job[Result], volume: Volume | None) -> Result:
         """Runs a job and returns its result. The application stays responsive meanwhile."""
         replies: list[tuple[Any, Exception | None]] = []
         self._start(job, volume, lambda result, error: replies.append((result, error)))

@@ -17,6 +17,7 @@ from CTAssistLib.controls import ControlGuard, PromptSelector
 from CTAssistLib.ct_box import CtBox
 from CTAssistLib.logic import WorkerLogic
 from CTAssistLib.messages import describe_error, translated
+from CTAssistLib.nodes import Volume
 from CTAssistLib.results import show_results_of
 from CTAssistLib.sources import acquired
 from CTAssistLib.transforms import unstraighten
@@ -98,7 +99,7 @@ class ModulePanel(Generic[Logic]):
         """A generated scan, and where to look. It needs no network connection."""
         raise NotImplementedError
 
-    def show(self, volume: slicer.vtkMRMLScalarVolumeNode | None, can_run: bool) -> None:
+    def show(self, volume: Volume | None, can_run: bool) -> None:
         """Brings the subclass's own widgets up to date."""
         raise NotImplementedError
 
@@ -156,7 +157,7 @@ class ModulePanel(Generic[Logic]):
         self._guard.cover()
         self.outlines_button.checked = any(not display.GetVisibility2D() for display in self._result_displays())
 
-    def show_ct(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+    def show_ct(self, volume: Volume | None) -> None:
         """Shows a CT in the slice views: the user must be looking at the one that is worked on."""
         if volume is None:
             return
@@ -174,10 +175,14 @@ class ModulePanel(Generic[Logic]):
         if text:
             self._reveal_status()
 
+    def warn(self, text: str) -> None:
+        """Works like `say`, on amber."""
+        self.say(text)
+        self.status.styleSheet = WARNING_STYLE
+
     def report(self, error: Exception) -> None:
-        self.say(describe_error(error))
-        if not isinstance(error, CancelledError):
-            self.status.styleSheet = WARNING_STYLE
+        show = self.say if isinstance(error, CancelledError) else self.warn
+        show(describe_error(error))
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:

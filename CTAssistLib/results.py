@@ -2,23 +2,14 @@
 
 import slicer
 
+from CTAssistLib import roles
+from CTAssistLib.nodes import Volume
 from CTAssistLib.sources import acquired
-from CTAssistLib.views import OVERLAY_ROLES
 
-OWNER_ROLES = (
-    "CTAssist.NodulesOf",
-    "CTAssist.OpticPathwayOf",
-    "CTAssist.PrvsOn",
-    "CTAssist.ModelledOn",
-    "CTAssist.OthersOn",
-    "CTAssist.Segmentation",
-)
-"""How a result refers to its CT, or an axis to its segmentation."""
-FOREGROUND_ROLES = (*OVERLAY_ROLES, "CTAssist.Mr")
 PUT_AWAY_ATTRIBUTE = "CTAssist.PutAway"
 
 
-def show_results_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+def show_results_of(volume: Volume) -> None:
     """Hides the results of other CTs, and brings back those of this one that were hidden so."""
     own = (volume, acquired(volume))
     for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
@@ -32,8 +23,8 @@ def show_results_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
             node.SetDisplayVisibility(True)
 
 
-def _ct_of(node: slicer.vtkMRMLNode) -> slicer.vtkMRMLScalarVolumeNode | None:
-    for role in OWNER_ROLES:
+def _ct_of(node: slicer.vtkMRMLNode) -> Volume | None:
+    for role in roles.OWNERS:
         owner = node.GetNodeReference(role)
         if owner:
             return owner if owner.IsA("vtkMRMLVolumeNode") else _ct_of(owner)
@@ -44,7 +35,7 @@ def _put_away(node: slicer.vtkMRMLDisplayableNode) -> None:
     if node.GetDisplayVisibility():
         node.SetAttribute(PUT_AWAY_ATTRIBUTE, "yes")
         node.SetDisplayVisibility(False)
-    overlays = {node.GetNodeReferenceID(role) for role in FOREGROUND_ROLES} - {None}
+    overlays = {node.GetNodeReferenceID(role) for role in (roles.UNCERTAINTY, roles.MR)} - {None}
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         if layers.GetForegroundVolumeID() in overlays:
             layers.SetForegroundVolumeID(None)

@@ -9,11 +9,12 @@ from ctassist.scan import Mask
 from ctassist.scan.section import move_mask
 from ctassist.scan.segment import Segment
 from CTAssistLib.checks import require_undamaged
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.transforms import has_stand_in
 from CTAssistLib.volumes import file_beside, grid_from_matrix, local_grid, transform_between
 
 
-def new_segmentation(volume: slicer.vtkMRMLScalarVolumeNode, name: str, role: str) -> slicer.vtkMRMLSegmentationNode:
+def new_segmentation(volume: Volume, name: str, role: str) -> Segmentation:
     """Adds an empty segmentation on `volume`, drawn as outlines. It refers to `volume` by `role`."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
     node.SetNodeReferenceID(role, volume.GetID())
@@ -27,9 +28,7 @@ def new_segmentation(volume: slicer.vtkMRMLScalarVolumeNode, name: str, role: st
     return node
 
 
-def add_segment(
-    new: Segment, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
-) -> slicer.vtkSegment:
+def add_segment(new: Segment, volume: Volume, node: Segmentation, segment_id: str) -> slicer.vtkSegment:
     """Adds a segment. Its mask lies on `volume`'s grid, and may be empty."""
     segment = slicer.vtkSegment()
     segment.SetName(new.name)
@@ -43,24 +42,20 @@ def add_segment(
     return segment
 
 
-def replace_mask(
-    mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str
-) -> None:
+def replace_mask(mask: Mask, volume: Volume, node: Segmentation, segment_id: str) -> None:
     logic = slicer.vtkSlicerSegmentationsModuleLogic
     logic.SetBinaryLabelmapToSegment(labelmap_of(mask, volume, node), node, segment_id, logic.MODE_REPLACE)
     clear_editor_history(node)
 
 
-def clear_editor_history(node: slicer.vtkMRMLSegmentationNode) -> None:
+def clear_editor_history(node: Segmentation) -> None:
     """Call after changing a segmentation. Segment Editor's Undo restores all segments, and would lose the change."""
     module = getattr(slicer.modules, "SegmentEditorWidget", None)
     if module and module.editor.segmentationNode() is node:
         module.editor.setUndoEnabled(True)
 
 
-def labelmap_of(
-    mask: Mask, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode
-) -> slicer.vtkOrientedImageData:
+def labelmap_of(mask: Mask, volume: Volume, node: Segmentation) -> slicer.vtkOrientedImageData:
     """A mask on `volume`'s grid as a label map in `node`'s coordinates."""
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
@@ -73,7 +68,7 @@ def labelmap_of(
     return labelmap
 
 
-def read_mask(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> Mask:
+def read_mask(volume: Volume, node: Segmentation, segment_id: str) -> Mask:
     """The segment on `volume`'s grid, whatever grid it is stored on. A deleted one is empty."""
     require_undamaged(node)
     labelmap = slicer.vtkOrientedImageData()

@@ -8,6 +8,7 @@ import vtk
 
 from ctassist.scan import Point
 from ctassist.scan.grid import as_point
+from CTAssistLib.nodes import Volume
 from CTAssistLib.volumes import index_at, local_grid
 
 STEP_IN_SLICES = 0.999
@@ -64,7 +65,7 @@ def _step_mm(view: slicer.vtkMRMLSliceLogic) -> np.ndarray:
     return np.asarray(depth_mm * view.GetBackgroundLayer().GetReslice().GetSlabSliceSpacingFraction())
 
 
-def _value_at(volume: slicer.vtkMRMLScalarVolumeNode, point_mm: np.ndarray) -> float:
+def _value_at(volume: Volume, point_mm: np.ndarray) -> float:
     index, hu = index_at(volume, point_mm), slicer.util.arrayFromVolume(volume)
     if not local_grid(volume).contains(index):
         return -np.inf

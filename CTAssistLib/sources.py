@@ -27,6 +27,7 @@ from ctassist.scan.stack import stack_slices
 from ctassist.scan.upscaling_mark import Upscaling
 from ctassist.scan.watermark import read_watermark
 from CTAssistLib.database import add_to_database, file_of_instance, instance_value
+from CTAssistLib.nodes import Volume
 
 UIDS_ATTRIBUTE = "DICOM.instanceUIDs"
 FILES_ATTRIBUTE = "CTAssist.DicomFiles"
@@ -41,7 +42,7 @@ KEPT_IN_SCENE = (
 TOLERANCE_HU = 1.01
 
 
-def dicom_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
+def dicom_files(volume: Volume) -> list[Path]:
     """The volume's files in slice order; empty unless the DICOM database, or the volume itself, has every one."""
     files = list(_linked_files(volume))
     if files:
@@ -54,7 +55,7 @@ def dicom_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
     return files
 
 
-def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) -> Slices:
+def dicom_slices(volume: Volume, used: Iterable[int]) -> Slices:
     """The volume's source, voxel for voxel. A changed copy can keep the UIDs, so `used` slices are compared."""
     source = dicom_source(volume, used)
     if isinstance(source, Scan):
@@ -62,7 +63,7 @@ def dicom_slices(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
     return source
 
 
-def dicom_source(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) -> Slices | Scan:
+def dicom_source(volume: Volume, used: Iterable[int]) -> Slices | Scan:
     """What a DICOM export of masks on the volume's voxels refers to.
 
     That is `dicom_slices`; or, for a tilted or uneven series that the engine has read, the scan that it resampled.
@@ -81,13 +82,13 @@ def dicom_source(volume: slicer.vtkMRMLScalarVolumeNode, used: Iterable[int]) ->
     raise InputError("not_its_dicom")
 
 
-def holds_slices(volume: slicer.vtkMRMLScalarVolumeNode, slices: Slices, used: Iterable[int]) -> bool:
+def holds_slices(volume: Volume, slices: Slices, used: Iterable[int]) -> bool:
     """Whether a volume has the shape of `slices`, and their values in those that are `used`."""
     hu = slicer.util.arrayFromVolume(volume)
     return slices.shape == hu.shape and all(np.allclose(slices.read(k), hu[k], 0, TOLERANCE_HU) for k in used)
 
 
-def link_to_dicom(volume: slicer.vtkMRMLScalarVolumeNode, files: list[Path]) -> None:
+def link_to_dicom(volume: Volume, files: list[Path]) -> None:
     """Ties a volume to the files that it was read from, as the DICOM module does."""
     uids = [instance_uid(file) for file in files]
     has_uids = len(set(uids) - {""}) == len(files)
@@ -104,7 +105,7 @@ def link_to_dicom(volume: slicer.vtkMRMLScalarVolumeNode, files: list[Path]) -> 
         hierarchy.SetItemAttribute(item, f"DICOM.{keyword}", str(value))
 
 
-def _linked_files(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[Path, ...]:
+def _linked_files(volume: Volume) -> tuple[Path, ...]:
     """The files in FILES_ATTRIBUTE, if they are still there."""
     files = _parsed_files(volume.GetAttribute(FILES_ATTRIBUTE) or "")
     try:
@@ -128,7 +129,7 @@ def _file_value(file: Path, keyword: str, _modified: object) -> str:
         return ""
 
 
-def slice_thickness_mm(volume: slicer.vtkMRMLScalarVolumeNode) -> float:
+def slice_thickness_mm(volume: Volume) -> float:
     """The DICOM Slice Thickness, or 0 if it is unknown."""
     try:
         return float(dicom_value(volume, "SliceThickness"))
@@ -136,7 +137,7 @@ def slice_thickness_mm(volume: slicer.vtkMRMLScalarVolumeNode) -> float:
         return 0.0
 
 
-def dicom_value(volume: slicer.vtkMRMLScalarVolumeNode | None, keyword: str, index: int = 0) -> str:
+def dicom_value(volume: Volume | None, keyword: str, index: int = 0) -> str:
     """A DICOM attribute of one slice, or empty text. Where the database lacks the series, the scene may have it."""
     if volume is None:
         return ""
@@ -159,15 +160,15 @@ def dicom_value(volume: slicer.vtkMRMLScalarVolumeNode | None, keyword: str, ind
     return value
 
 
-def identity_of(volume: slicer.vtkMRMLScalarVolumeNode | None) -> StudyInfo:
+def identity_of(volume: Volume | None) -> StudyInfo:
     return StudyInfo.read(partial(dicom_value, volume))
 
 
-def report_header(volume: slicer.vtkMRMLScalarVolumeNode) -> ReportHeader:
+def report_header(volume: Volume) -> ReportHeader:
     return ReportHeader.read(partial(dicom_value, volume), len(_uids(volume)))
 
 
-def describe_patient(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+def describe_patient(volume: Volume) -> str:
     """The patient's name and ID, the study's date and the series' number, for the screen only."""
     info = identity_of(volume)
     name = " ".join(dicom_value(volume, "PatientName").partition("=")[0].replace("^", " ").split())
@@ -183,7 +184,7 @@ def describe_patient(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     return " \N{MIDDLE DOT} ".join(parts)
 
 
-def image_number(volume: slicer.vtkMRMLScalarVolumeNode, slice_index: float) -> str:
+def image_number(volume: Volume, slice_index: float) -> str:
     """A slice's Instance Number; empty unless each slice is a DICOM file."""
     slices = volume.GetImageData().GetDimensions()[2]
     if len(_uids(volume) or _linked_files(volume)) != slices:
@@ -191,7 +192,7 @@ def image_number(volume: slicer.vtkMRMLScalarVolumeNode, slice_index: float) -> 
     return dicom_value(volume, "InstanceNumber", min(max(round(slice_index), 0), slices - 1))
 
 
-def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
+def upscaling_of(volume: Volume) -> Upscaling | None:
     """The volume's upscaling mark: from the node, its DICOM header, its file or its voxels."""
     mark = _stated_upscaling(volume)
     image = volume.GetImageData()
@@ -200,7 +201,7 @@ def upscaling_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
     return mark
 
 
-def _stated_upscaling(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | None:
+def _stated_upscaling(volume: Volume) -> Upscaling | None:
     noted = volume.GetAttribute(UPSCALING_ATTRIBUTE)
     if noted is not None:
         return Upscaling.parse(noted)
@@ -211,7 +212,7 @@ def _stated_upscaling(volume: slicer.vtkMRMLScalarVolumeNode) -> Upscaling | Non
     return _upscaling_of_file(file, modified(file))
 
 
-def _uids(volume: slicer.vtkMRMLScalarVolumeNode) -> list[str]:
+def _uids(volume: Volume) -> list[str]:
     return str(volume.GetAttribute(UIDS_ATTRIBUTE) or "").split()
 
 
@@ -221,7 +222,7 @@ def file_of(node: slicer.vtkMRMLStorableNode) -> Path | None:
     return Path(storage.GetFullNameFromFileName()) if storage and storage.GetFileName() else None
 
 
-def source_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Source | None:
+def source_of(volume: Volume) -> Source | None:
     """Where a results folder can find the volume again: its DICOM series, or else its file."""
     files, file = dicom_files(volume), file_of(volume)
     if files:
@@ -235,6 +236,6 @@ def _upscaling_of_file(file: Path, _modified: object) -> Upscaling | None:
     return upscaling_of_file(file)
 
 
-def acquired(volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode:
+def acquired(volume: Volume) -> Volume:
     """The CT that a volume was upscaled from, if the scene has it, or else the volume."""
     return volume.GetNodeReference(UPSCALED_FROM_ROLE) or volume

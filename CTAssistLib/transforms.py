@@ -9,13 +9,14 @@ import slicer
 
 from ctassist.scan import Box
 from ctassist.scan.slices import POSITION_TOLERANCE_MM
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.sources import UIDS_ATTRIBUTE
 from CTAssistLib.volumes import ijk_to_ras, keep_linear, local_grid, scan_near, to_world
 
 STAND_IN_ROLE = "CTAssist.LinearStandInFor"
 
 
-def drop_rounding_transform(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+def drop_rounding_transform(volume: Volume) -> None:
     """Takes a series out of a transform that only reproduces the rounding of its slice positions.
 
     The DICOM module adds one for an error of 0.001 mm, where the engine reads an even grid. A transform that
@@ -50,7 +51,7 @@ def has_stand_in(node: slicer.vtkMRMLTransformableNode) -> bool:
     return bool(parent and parent.GetAttribute(STAND_IN_ROLE))
 
 
-def straighten(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode, box: Box) -> None:
+def straighten(volume: Volume, node: Segmentation, box: Box) -> None:
     """Gives `node` a linear stand-in for the CT's non-linear transform, fitted at `box`, until `unstraighten`.
 
     Segment Editor's brush and scissors ignore a non-linear transform, and Slicer loads an uneven series under one.
@@ -88,7 +89,7 @@ def _remove(node: slicer.vtkMRMLNode) -> None:
 class TransformFollower:
     """Keeps a result on its CT when the CT gets, loses or hardens a parent transform."""
 
-    def __init__(self, volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLTransformableNode) -> None:
+    def __init__(self, volume: Volume, node: slicer.vtkMRMLTransformableNode) -> None:
         self._volume, self._node = volume, node
         self._parent, self._content = volume.GetParentTransformNode(), self._content_key()
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 import slicer
 
+from CTAssistLib import roles
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.volumes import index_at, local_grid
 
 RED_VIEW = "vtkMRMLSliceNodeRed"
 WINDOW_ATTRIBUTE = "CTAssist.DefaultWindow"
-OVERLAY_ROLES = ("CTAssist.Uncertainty",)
-"""How a segmentation refers to a volume that is only drawn over its CT."""
 
 
-def viewed_volume() -> slicer.vtkMRMLScalarVolumeNode | None:
+def viewed_volume() -> Volume | None:
     """The background of the red view."""
     layers = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
     volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "") if layers else None
@@ -44,12 +44,9 @@ def is_side_by_side() -> bool:
 
 
 def overlay_ids() -> list[str]:
-    ids = []
-    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        for role in OVERLAY_ROLES:
-            if node.GetNodeReference(role):
-                ids.append(node.GetNodeReferenceID(role))
-    return ids
+    """The IDs of the volumes that are only drawn over a CT."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    return [node.GetNodeReferenceID(roles.UNCERTAINTY) for node in nodes if node.GetNodeReference(roles.UNCERTAINTY)]
 
 
 def jump_to(point_mm: Iterable[float]) -> None:
@@ -84,11 +81,11 @@ def fit_views(point_mm: np.ndarray | None = None) -> None:
         slicer.modules.markups.logic().JumpSlicesToLocation(*point_mm, False)
 
 
-def holds(volume: slicer.vtkMRMLScalarVolumeNode, point_mm: np.ndarray) -> bool:
+def holds(volume: Volume, point_mm: np.ndarray) -> bool:
     return volume.GetImageData() is not None and bool(local_grid(volume).contains(index_at(volume, point_mm)))
 
 
-def show_in_3d(node: slicer.vtkMRMLSegmentationNode, point_mm: Iterable[float], width_mm: float) -> None:
+def show_in_3d(node: Segmentation, point_mm: Iterable[float], width_mm: float) -> None:
     """Gives a segmentation surfaces, and aims the 3D views at `width_mm` round a world point."""
     node.CreateClosedSurfaceRepresentation()
     target = np.array(list(point_mm))
@@ -102,13 +99,13 @@ def show_in_3d(node: slicer.vtkMRMLSegmentationNode, point_mm: Iterable[float], 
         camera_node.ResetClippingRange()
 
 
-def window_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[float, float] | None:
+def window_of(volume: Volume) -> tuple[float, float] | None:
     """The lowest and highest value of a volume's display window."""
     display = volume.GetDisplayNode()
     return (display.GetWindowLevelMin(), display.GetWindowLevelMax()) if display else None
 
 
-def set_default_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu: tuple[float, float]) -> None:
+def set_default_window(volume: Volume | None, window_hu: tuple[float, float]) -> None:
     """Gives a volume a module's window once, so that one which the user sets afterwards stays.
 
     A header's window does not count as a choice: most chests have one in which ground glass is black.
@@ -119,7 +116,7 @@ def set_default_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu:
         set_window(volume, window_hu)
 
 
-def set_window(volume: slicer.vtkMRMLScalarVolumeNode | None, window_hu: tuple[float, float]) -> None:
+def set_window(volume: Volume | None, window_hu: tuple[float, float]) -> None:
     display = volume.GetDisplayNode() if volume else None
     if display:
         display.SetAutoWindowLevel(False)

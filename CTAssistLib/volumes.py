@@ -14,6 +14,7 @@ from ctassist.scan import Box, Grid, Scan, Slices
 from ctassist.scan.scan import Gap, find_gaps, overlapping_slices_mm
 from ctassist.scan.slices import POSITION_TOLERANCE_MM
 from CTAssistLib.checks import require_ct
+from CTAssistLib.nodes import Volume
 from CTAssistLib.sources import UPSCALING_ATTRIBUTE, link_to_dicom, slice_thickness_mm, upscaling_of
 
 ACQUISITION_ATTRIBUTE = "CTAssist.Acquisition"
@@ -30,7 +31,7 @@ def ijk_to_ras(grid: Grid) -> np.ndarray:
     return np.vstack([np.column_stack([grid.steps_mm[::-1].T, grid.origin_mm]), (0, 0, 0, 1)])
 
 
-def local_grid(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
+def local_grid(volume: Volume) -> Grid:
     """The volume's grid before any parent transform."""
     image = volume.GetImageData() if volume and volume.IsA("vtkMRMLScalarVolumeNode") else None
     if image is None or image.GetNumberOfScalarComponents() != 1 or not image.GetNumberOfPoints():
@@ -63,13 +64,13 @@ def keep_linear(node: slicer.vtkMRMLGridTransformNode) -> None:
             transform.SetInterpolationModeToLinear()
 
 
-def index_at(volume: slicer.vtkMRMLScalarVolumeNode, world_mm: np.ndarray) -> np.ndarray:
+def index_at(volume: Volume, world_mm: np.ndarray) -> np.ndarray:
     """The fractional array index of a world point."""
     grid = local_grid(volume)
     return grid.to_index(np.array(transform_between(None, volume).TransformDoublePoint(*world_mm)))
 
 
-def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
+def scan_near(volume: Volume, box: Box) -> Scan:
     """The whole volume, without a copy, placed as its parent transforms place the voxels in `box`.
 
     That is exact for linear transforms, and the best affine fit for others, such as the one under
@@ -88,7 +89,7 @@ def scan_near(volume: slicer.vtkMRMLScalarVolumeNode, box: Box) -> Scan:
     return _as_acquired(scan, volume)
 
 
-def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Slices:
+def world_slices(volume: Volume, rigid_only: bool) -> Slices:
     """Each slice where the parent transforms put it. `rigid_only` refuses if they bend or turn slices."""
     grid = local_grid(volume)
     require_ct(volume)
@@ -103,9 +104,7 @@ def world_slices(volume: slicer.vtkMRMLScalarVolumeNode, rigid_only: bool) -> Sl
     return replace(local, positions_mm=world_mm[:, 0], pixel_steps_mm=steps_mm)
 
 
-def add_volume(
-    array: np.ndarray, grid: Grid, name: str, source: slicer.vtkMRMLScalarVolumeNode | None = None
-) -> slicer.vtkMRMLScalarVolumeNode:
+def add_volume(array: np.ndarray, grid: Grid, name: str, source: Volume | None = None) -> Volume:
     """Adds a volume, under the transform and in the study of `source`. A clone would keep its DICOM UIDs."""
     volume = slicer.vtkMRMLScalarVolumeNode()
     volume.SetName(slicer.mrmlScene.GenerateUniqueName(name))
@@ -120,7 +119,7 @@ def add_volume(
     return volume
 
 
-def add_scan(scan: Scan, name: str) -> slicer.vtkMRMLScalarVolumeNode:
+def add_scan(scan: Scan, name: str) -> Volume:
     """Adds a scan that the engine has read, voxel for voxel, so that masks which it stored fit the volume.
 
     A DICOM scan keeps its patient and study, and its files are linked into the DICOM database for exports.
@@ -139,7 +138,7 @@ def add_scan(scan: Scan, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     return volume
 
 
-def _shift_slices(volume: slicer.vtkMRMLScalarVolumeNode, grid: Grid, shifts_mm: np.ndarray) -> None:
+def _shift_slices(volume: Volume, grid: Grid, shifts_mm: np.ndarray) -> None:
     """Puts each slice of an uneven series in its place by a transform, as the DICOM module does."""
     normal = np.cross(*grid.directions[1:])
     normal *= np.sign(normal @ grid.steps_mm[0]) / np.linalg.norm(normal)
@@ -159,7 +158,7 @@ def _shift_slices(volume: slicer.vtkMRMLScalarVolumeNode, grid: Grid, shifts_mm:
     volume.SetAndObserveTransformNodeID(node.GetID())
 
 
-def _as_acquired(scan: Scan, volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
+def _as_acquired(scan: Scan, volume: Volume) -> Scan:
     """Restores the gaps and thick slices that the even grid of a volume from `add_scan` hides."""
     text = volume.GetAttribute(ACQUISITION_ATTRIBUTE)
     if not text:
@@ -173,7 +172,7 @@ def _as_acquired(scan: Scan, volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
     return replace(scan, gaps=tuple(Gap(*gap) for gap in record["gaps"]), slices_mm=slices_mm)
 
 
-def to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np.ndarray:
+def to_world(volume: Volume, local_mm: np.ndarray) -> np.ndarray:
     """Points, (n, 3), where the volume's parent transforms put them."""
     local, world = vtk.vtkPoints(), vtk.vtkPoints()
     local.SetData(numpy_to_vtk(local_mm, deep=True))
@@ -182,7 +181,7 @@ def to_world(volume: slicer.vtkMRMLScalarVolumeNode, local_mm: np.ndarray) -> np
     return vtk_to_numpy(world.GetData()).copy()
 
 
-def file_beside(node: slicer.vtkMRMLNode, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+def file_beside(node: slicer.vtkMRMLNode, volume: Volume) -> None:
     """Puts a result into its CT's study in the Data module."""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item, volume_item = hierarchy.GetItemByDataNode(node), hierarchy.GetItemByDataNode(volume)

@@ -7,12 +7,13 @@ import qt
 import slicer
 from slicer.util import VTKObservationMixin
 
+from CTAssistLib.nodes import Volume
 from CTAssistLib.transforms import TransformFollower
 
 # A brush stroke is many events; they are answered once.
 SETTLE_MS = 150
 
-Pair = tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLDisplayableNode]
+Pair = tuple[Volume, slicer.vtkMRMLDisplayableNode]
 """A CT and a result that lies on it."""
 
 

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import qt
 import slicer
@@ -22,12 +21,11 @@ from CTAssistLib import dialogs, widgets
 from CTAssistLib.batch import listed_as
 from CTAssistLib.batch_box import BatchBox, BatchOptions
 from CTAssistLib.case_table import CaseTable
+from CTAssistLib.nodes import Volume
 from CTAssistLib.sharing import share_button, share_folder
 from CTAssistLib.volumes import add_scan
 
 WATCH_MS = 2000
-
-Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
 class WorklistBox:

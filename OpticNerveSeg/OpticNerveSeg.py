@@ -15,11 +15,9 @@ from CTAssistLib.version import _, is_supported, translate  # noqa: E402
 
 if is_supported():
     from CTAssistLib.dicom_plugin import register
-    from CTAssistLib.panel import PanelWidget
+    from CTAssistLib.panel import ModulePanel, PanelWidget
     from OpticNerveSegLib.dicom_plugin import OpticPlugin
     from OpticNerveSegLib.logic import OpticNerveSegLogic
-    from OpticNerveSegLib.panel import OpticPanel
-    from OpticNerveSegLib.self_test import run_self_test
 else:
     from CTAssistLib.version import TooOldWidget as PanelWidget
 
@@ -44,10 +42,15 @@ class OpticNerveSeg(ScriptedLoadableModule):
 
 
 class OpticNerveSegWidget(PanelWidget):
-    def createPanel(self) -> "OpticPanel":
+    def createPanel(self) -> "ModulePanel":
+        # Slicer loads this file whenever it starts, and most users never open this panel.
+        from OpticNerveSegLib.panel import OpticPanel
+
         return OpticPanel(OpticNerveSegLogic())
 
 
 class OpticNerveSegTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
+        from OpticNerveSegLib.self_test import run_self_test
+
         run_self_test(self)

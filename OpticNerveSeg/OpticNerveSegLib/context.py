@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from CTAssistLib.nodes import Segmentation
 from OpticNerveSegLib.logic import OpticNerveSegLogic
-from OpticNerveSegLib.store import Segmentation
 
 
 @dataclass(frozen=True)

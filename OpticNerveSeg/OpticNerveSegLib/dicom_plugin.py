@@ -11,8 +11,8 @@ from ctassist.io.dicom.rtstruct_read import StructureSet
 from ctassist.optic.export.read_rtstruct import our_structure_sets
 from CTAssistLib.database import series_of_study, series_value
 from CTAssistLib.dicom_plugin import Loadable, ResultsPlugin
+from CTAssistLib.nodes import Segmentation, Volume
 from OpticNerveSegLib import store
-from OpticNerveSegLib.store import Segmentation, Volume
 from OpticNerveSegLib.structure_sets import open_structure_set
 
 SLICER_RT, SLICER_RT_CONFIDENCE = "DicomRtImportExportPlugin", 1.0
@@ -25,10 +25,10 @@ class OpticPlugin(ResultsPlugin):
     _run: Segmentation | None = None
 
     def ct_series_of(self, file: Path) -> str:
-        """A set that names no series is of the study's only CT in its frame of reference, if there is one."""
-        structure_set = (
-            StructureSet.open(file) if slicer.dicomDatabase.fileValue(str(file), MODALITY) == "RTSTRUCT" else None
-        )
+        """If a set names no series, its CT is the study's only one in the same frame of reference."""
+        if slicer.dicomDatabase.fileValue(str(file), MODALITY) != "RTSTRUCT":
+            return ""
+        structure_set = StructureSet.open(file)
         if structure_set is None or not structure_set.has_ours:
             return ""
         cts = series_of_study(structure_set.study_uid, "CT")

@@ -11,11 +11,10 @@ from ctassist.optic.review.gaps import pieces_of
 from ctassist.optic.structures import ALL_STRUCTURES, CHIASM, ORBITAL, PATHWAY, Structure
 from ctassist.scan import Grid, Mask, Point
 from ctassist.scan.grid import as_point
-from CTAssistLib import views
+from CTAssistLib import roles, views
+from CTAssistLib.nodes import Segmentation, Volume
 from OpticNerveSegLib import store
-from OpticNerveSegLib.store import Segmentation, Volume
 
-MR_ROLE = "CTAssist.Mr"
 MIN_WIDTH_MM, BORDER_MM = 70.0, 12.0
 UNCERTAINTY_OPACITY = 0.7
 
@@ -26,11 +25,11 @@ def show_only(shown: Segmentation | None, with_uncertainty: bool) -> None:
     for run in store.all_runs():
         for node in store.segmentations_of(run):
             node.SetDisplayVisibility(run is shown)
-        overlays.update((run.GetNodeReference(store.UNCERTAINTY_ROLE), run.GetNodeReference(MR_ROLE)))
+        overlays.update((run.GetNodeReference(roles.UNCERTAINTY), run.GetNodeReference(roles.MR)))
     if shown:
-        overlays.discard(shown.GetNodeReference(MR_ROLE))
-    if shown and with_uncertainty and shown.GetNodeReference(store.UNCERTAINTY_ROLE):
-        show_over_ct(shown.GetNodeReference(store.UNCERTAINTY_ROLE), UNCERTAINTY_OPACITY)
+        overlays.discard(shown.GetNodeReference(roles.MR))
+    if shown and with_uncertainty and shown.GetNodeReference(roles.UNCERTAINTY):
+        show_over_ct(shown.GetNodeReference(roles.UNCERTAINTY), UNCERTAINTY_OPACITY)
         return
     overlay_ids = [overlay.GetID() for overlay in overlays if overlay]
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):

@@ -12,13 +12,13 @@ from ctassist.optic import OpticContours
 from CTAssistLib import dialogs
 from CTAssistLib.database import add_to_database
 from CTAssistLib.new_folder import new_folder_in
+from CTAssistLib.nodes import Segmentation
 from CTAssistLib.sending import SendButton
 from CTAssistLib.sharing import share_button, share_scene
 from CTAssistLib.sources import dicom_files
 from CTAssistLib.widgets import column, main_button, row, tool_button
 from OpticNerveSegLib import folders, store
 from OpticNerveSegLib.context import Context
-from OpticNerveSegLib.store import Segmentation
 from OpticNerveSegLib.structure_sets import sets_in_database
 
 

@@ -15,10 +15,10 @@ from ctassist.optic import OpticContours
 from ctassist.optic.export.folder import extended_set, withdraw_exports
 from ctassist.optic.export.read_folder import folder_key, holds_contours, read_source, results_folder, stored_scan_key
 from ctassist.scan import Scan
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.sources import dicom_files, dicom_source, source_of
 from CTAssistLib.volumes import add_scan, local_grid
 from OpticNerveSegLib import store
-from OpticNerveSegLib.store import Segmentation, Volume
 
 FOLDER_ATTRIBUTE, KEY_ATTRIBUTE = "CTAssist.Folder", "CTAssist.FolderKey"
 
@@ -42,7 +42,7 @@ def open_results(folder: Path, volume: Volume | None) -> Segmentation:
     if not holds_contours(folder):
         raise InputError("not_optic_results", path=str(folder))
     volume = volume or _loaded_ct(folder)
-    scan = _as_in_its_files(volume) if volume else _linked_ct(folder)
+    scan = _untransformed_scan(volume) if volume else _linked_ct(folder)
     key, contours = folder_key(folder), optic.read_contours(folder, scan)
     run = store.add_run(
         volume or add_scan(scan.with_key(contours.scan.content_key), f"{folder.resolve().name} CT"), contours
@@ -67,7 +67,7 @@ def save_results(run: Segmentation, folder: Path | None) -> list[str]:
         if folder is None or not folder.is_dir():
             raise InputError("not_found", path=str(folder or run.GetName()))
     opened_key = run.GetAttribute(KEY_ATTRIBUTE) if folder.resolve() == folder_of(run) else None
-    contours = _as_in_files(with_dicom(run) if dicom_files(store.ct_of(run)) else store.read_run(run), run)
+    contours = _without_transform(with_dicom(run) if dicom_files(store.ct_of(run)) else store.read_run(run), run)
     add_to = extended_set(folder) if opened_key else None
     new_source = None if opened_key else source_of(store.ct_of(run))
     remarks = optic.write_contours(folder, contours, add_to=add_to, source=new_source, opened_key=opened_key)
@@ -77,12 +77,12 @@ def save_results(run: Segmentation, folder: Path | None) -> list[str]:
 
 def write_copy(run: Segmentation, folder: Path) -> None:
     """Writes a run to a new folder, without DICOM objects. The run stays tied to the folder that it came from."""
-    contours = _as_in_files(store.read_run(run), run)
+    contours = _without_transform(store.read_run(run), run)
     optic.write_contours(folder, replace(contours, scan=replace(contours.scan, dicom=None), source=None))
 
 
-def _as_in_files(contours: OpticContours, run: Segmentation) -> OpticContours:
-    """A linear transform is the user's, and the CT's files lack it. Others are how Slicer holds an uneven series."""
+def _without_transform(contours: OpticContours, run: Segmentation) -> OpticContours:
+    """Takes off a linear transform, which the CT's files lack. Any other only places an uneven series' slices."""
     parent = store.ct_of(run).GetParentTransformNode()
     if parent and parent.IsTransformToWorldLinear():
         return replace(contours, scan=replace(contours.scan, grid=local_grid(store.ct_of(run))), slices=None)
@@ -94,7 +94,7 @@ def _remember(run: Segmentation, folder: Path, key: str) -> None:
     run.SetAttribute(KEY_ATTRIBUTE, key)
 
 
-def _as_in_its_files(volume: Volume) -> Scan:
+def _untransformed_scan(volume: Volume) -> Scan:
     grid = local_grid(volume)  # First, as it refuses a node without voxels.
     return Scan(slicer.util.arrayFromVolume(volume), grid)
 
@@ -104,7 +104,7 @@ def _loaded_ct(folder: Path) -> Volume | None:
     key = stored_scan_key(folder)
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if key else ():
         with contextlib.suppress(InputError):
-            if _as_in_its_files(volume).content_key == key:
+            if _untransformed_scan(volume).content_key == key:
                 return volume
     return None
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,20 +26,19 @@ from ctassist.optic.review.concerns import export_concerns
 from ctassist.optic.review.margin import Margin, MarginLike
 from ctassist.optic.review.prv import Prv
 from ctassist.optic.stages import Host
-from ctassist.optic.structures import HIPPOCAMPI, chosen_structures
+from ctassist.optic.structures import HIPPOCAMPI, Organs, chosen_structures
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.messages import translated
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.volumes import ijk_to_ras, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import SceneWatcher
 from OpticNerveSegLib import display, folders, mr, store, structure_sets
-from OpticNerveSegLib.store import Segmentation, Volume
 
 TERMINOLOGY = Path(CTAssistLib.__file__).parent.parent / "Resources" / "Terminology" / "CTAssist.term.json"
 
 PathLike = str | os.PathLike[str]
-Organs = str | Iterable[str]
 
 
 class OpticNerveSegLogic(WorkerLogic):
@@ -199,10 +198,6 @@ class OpticNerveSegLogic(WorkerLogic):
         contours = store.read_run(segmentationNode).with_combined(combined, optic.load_preferences(preferences))
         self._write_prvs(segmentationNode, contours)
 
-    def prvNode(self, segmentationNode: Segmentation) -> Segmentation | None:
-        """Returns None without PRVs."""
-        return segmentationNode.GetNodeReference(store.PRV_ROLE)
-
     def savePreferences(self, segmentationNode: Segmentation, path: PathLike) -> None:
         """Saves a run's names, colours and margins as a site's. The file keeps what it says of other organs."""
         earlier = None
@@ -327,7 +322,7 @@ class OpticNerveSegLogic(WorkerLogic):
         self.changed.emit()
 
     def _scene_changed(self) -> None:
-        """Lets PRVs and modelled stretches follow their organs. Besides the methods above, only this writes."""
+        """Lets PRVs and modelled stretches follow the edits to their organs."""
         for run in store.all_runs():
             if store.segmentations_of(run) == [run]:
                 continue

@@ -13,12 +13,13 @@ from ctassist.scan import Grid, Scan
 from ctassist.scan.scan import overlapping_slices_mm
 from ctassist.worker.child import CancelledError
 from ctassist.worker.job import Job
+from CTAssistLib import roles
 from CTAssistLib.checks import require_undamaged
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.sources import dicom_value, slice_thickness_mm
 from CTAssistLib.views import window_of
 from CTAssistLib.volumes import ijk_to_ras, local_grid, transform_between
 from OpticNerveSegLib import display, store
-from OpticNerveSegLib.store import Segmentation, Volume
 
 
 def registering(run: Segmentation, mr: Volume) -> Job[slicer.vtkMRMLLinearTransformNode]:
@@ -34,7 +35,7 @@ def as_input(mr: Volume, ct: Volume, same_patient: bool = False) -> Mr:
     if mr is ct:
         raise InputError("mr_is_ct")
     require_undamaged(mr)
-    is_placed = any(store.ct_of(run) is ct and run.GetNodeReference(display.MR_ROLE) is mr for run in store.all_runs())
+    is_placed = any(store.ct_of(run) is ct and run.GetNodeReference(roles.MR) is mr for run in store.all_runs())
     grid = _world_grid(mr)  # First, as it refuses a node without voxels.
     scan = Scan(slicer.util.arrayFromVolume(mr), grid, slices_mm=overlapping_slices_mm(slice_thickness_mm(mr), grid))
     return Mr(scan, not same_patient and has_other_id(mr, ct), is_placed)
@@ -57,7 +58,7 @@ def fuse(run: Segmentation, mr: Volume, voxels_to_ct: np.ndarray) -> slicer.vtkM
         )
         slicer.util.updateTransformMatrixFromArray(transform, voxels_to_ct @ np.linalg.inv(ijk_to_ras(local_grid(mr))))
         mr.SetAndObserveTransformNodeID(transform.GetID())
-    run.SetNodeReferenceID(display.MR_ROLE, mr.GetID())
+    run.SetNodeReferenceID(roles.MR, mr.GetID())
     # A panel takes a volume that was just loaded for the CT, and gives it a window in which an MR is white.
     if mr.GetDisplayNode() and window_of(mr) == SOFT_WINDOW_HU:
         mr.GetDisplayNode().SetAutoWindowLevel(True)

@@ -9,14 +9,14 @@ from slicer.i18n import tr as _
 from ctassist import optic
 from ctassist.optic.redraw import taken_from_mr
 from ctassist.optic.review.record import Origin
-from CTAssistLib import dialogs, views
+from CTAssistLib import dialogs, roles, views
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.widgets import button, node_selector, row
 from OpticNerveSegLib import display, mr, store
 from OpticNerveSegLib.chiasm_tool import replaces_edits
 from OpticNerveSegLib.context import Context
 from OpticNerveSegLib.organ_box import OrganBox
 from OpticNerveSegLib.prv_box import site_preferences
-from OpticNerveSegLib.store import Segmentation, Volume
 
 
 class MrBox:
@@ -43,12 +43,12 @@ class MrBox:
 
     @property
     def chosen(self) -> Volume | None:
-        """Whoever chose it has been asked about another patient ID."""
+        """If its patient ID differs from the CT's, the user has confirmed it."""
         return self.selector.currentNode()
 
     def show(self, ct: Volume | None, can_run: bool) -> None:
         run = self._context.run()
-        fused = run.GetNodeReference(display.MR_ROLE) if run else None
+        fused = run.GetNodeReference(roles.MR) if run else None
         self._is_showing = True
         # One patient's MR must not stay chosen for the next.
         if ct is not self._ct or (run and not self._context.logic.pendingJobs):
@@ -66,13 +66,13 @@ class MrBox:
 
     def show_mr(self) -> None:
         run = self._context.run()
-        display.show_over_ct(run.GetNodeReference(display.MR_ROLE) if run else None, self.blend.value / 100)
+        display.show_over_ct(run.GetNodeReference(roles.MR) if run else None, self.blend.value / 100)
 
     def _chosen(self, node: Volume | None) -> None:
         run = self._context.run()
         if self._is_showing or self._ct is None:
             return
-        if run and node and node is run.GetNodeReference(display.MR_ROLE):
+        if run and node and node is run.GetNodeReference(roles.MR):
             self._show_chiasm(run)
         elif (
             node
@@ -85,7 +85,7 @@ class MrBox:
         elif run and node:
             self._context.attempt(lambda: self._register(run, node))
         elif run:
-            run.SetNodeReferenceID(display.MR_ROLE, None)
+            run.SetNodeReferenceID(roles.MR, None)
             self.show_mr()
         self._context.logic.changed.emit()
 

@@ -2,6 +2,8 @@
 
 from slicer.i18n import tr as _
 
+from ctassist.optic.structures import GROUPS
+from CTAssistLib.messages import translated
 from CTAssistLib.widgets import check_box, row
 
 
@@ -9,15 +11,12 @@ class OrganBox:
     """The pathway is always contoured."""
 
     def __init__(self) -> None:
-        titles = {
-            "eyes": _("Eyes"),
-            "lenses": _("Lenses"),
-            "brainstem": _("Brainstem"),
-            "cochleae": _("Cochleae"),
-            "hippocampi": _("Hippocampi"),
+        self.boxes = {
+            word: check_box(translated(group.title), lambda: None)
+            for word, group in GROUPS.items()
+            if word != "pathway"
         }
-        self.boxes = {group: check_box(title, lambda: None) for group, title in titles.items()}
-        self.boxes["hippocampi"].toolTip = _("Only an MR shows them.")
+        self._mr_boxes = [box for word, box in self.boxes.items() if GROUPS[word].needs_mr]
         self.second_opinion_box = check_box(_("Average DSRF with a U-Net"), lambda: None)
         self.second_opinion_box.toolTip = _(
             "Two networks are more accurate than one, and a contour is doubted where they disagree. "
@@ -25,7 +24,9 @@ class OrganBox:
         )
         for box in (*self.boxes.values(), self.second_opinion_box):
             box.checked = True
-        self.boxes["hippocampi"].checked = self.boxes["hippocampi"].enabled = False
+        for box in self._mr_boxes:
+            box.toolTip = _("Only an MR shows them.")
+            box.checked = box.enabled = False
         self.layout = row(*self.boxes.values())
 
     @property
@@ -37,6 +38,6 @@ class OrganBox:
         return not self.second_opinion_box.checked
 
     def show(self, has_mr: bool) -> None:
-        hippocampi = self.boxes["hippocampi"]
-        if hippocampi.enabled != has_mr:
-            hippocampi.checked = hippocampi.enabled = has_mr
+        for box in self._mr_boxes:
+            if box.enabled != has_mr:
+                box.checked = box.enabled = has_mr

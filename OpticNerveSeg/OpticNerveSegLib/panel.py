@@ -12,16 +12,16 @@ from ctassist.optic import phantom
 from ctassist.optic.export.read_folder import holds_contours, stored_scan_key
 from ctassist.optic.review.concerns import alerts
 from ctassist.optic.review.margin import margin_text
-from ctassist.optic.structures import CHIASM, SOFT_WINDOW_HU
+from ctassist.optic.structures import CHIASM, GROUPS, SOFT_WINDOW_HU
 from ctassist.scan import Point, Scan
 from CTAssistLib import dialogs
 from CTAssistLib.batch_box import BatchOptions
 from CTAssistLib.messages import translated
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.panel import ModulePanel
 from CTAssistLib.views import set_default_window
 from CTAssistLib.widgets import (
     MAIN_BUTTON_STYLE,
-    WARNING_STYLE,
     add_parts,
     column,
     main_button,
@@ -38,9 +38,8 @@ from OpticNerveSegLib.export_box import ExportBox, finish_typing
 from OpticNerveSegLib.logic import OpticNerveSegLogic
 from OpticNerveSegLib.mr_box import MrBox
 from OpticNerveSegLib.organ_box import OrganBox
-from OpticNerveSegLib.prv_box import PrvBox, site_preferences
+from OpticNerveSegLib.prv_box import PrvBox, site_preferences, title_of
 from OpticNerveSegLib.review_box import ReviewBox
-from OpticNerveSegLib.store import Segmentation, Volume
 
 SHOWN_RUN_ROLE = "Contours"
 
@@ -134,8 +133,7 @@ class OpticPanel(ModulePanel[OpticNerveSegLogic]):
         """Opens a results folder or an RTSTRUCT with its CT, and shows it."""
         self.present(self.logic.openResults(folder, volume))
         if self.logic.remarks:
-            self.say(" ".join(self.logic.remarks))
-            self.status.styleSheet = WARNING_STYLE
+            self.warn(" ".join(self.logic.remarks))
 
     def _run_on(self, volume: Volume | None) -> Segmentation | None:
         """The run that the user chose, else the CT's newest."""
@@ -198,24 +196,26 @@ class OpticPanel(ModulePanel[OpticNerveSegLogic]):
 
     def _batch_options(self) -> BatchOptions:
         """The ticked organs, and the PRVs and site preferences as the panel shows them. A batch from here has no MR."""
-        groups, preferences_file = [group for group in self.organs.chosen if group != "hippocampi"], site_preferences()
+        on_ct = [word for word, group in GROUPS.items() if not group.needs_mr]
+        groups, preferences_file = [word for word in on_ct if word in self.organs.chosen], site_preferences()
         values: dict[str, object] = {
             "weights": self.logic.weights,
             "dsrf_only": self.organs.dsrf_only,
             "preferences": preferences_file,
         }
         # Like the Contour button, "all" leaves out what a scan does not reach.
-        organs = ["all"] if len(groups) == len(self.organs.boxes) else list(groups)
-        words = [_("Organs: {names}.").format(names=", ".join(map(self.prvs.title_of, groups)))]
+        organs = ["all"] if groups == on_ct else list(groups)
+        words = [_("Organs: {names}.").format(names=", ".join(map(title_of, groups)))]
         if preferences_file:
             words.append(_("Names, colours and margins: {file}.").format(file=preferences_file.name))
         if self.run:
             record, margins_mm = store.read_record(self.run), self.prvs.margins_mm(groups)
             values |= {"prv_mm": margins_mm or None, "prv_rounding": record.rounding}
-            organs += ["combined"] * bool(record.combined)
+            if record.combined:
+                organs.append("combined")
             for group, margin_mm in margins_mm.items():
                 text = _("PRVs of {organs}: {margin} mm.")
-                words.append(text.format(organs=self.prvs.title_of(group), margin=margin_text(margin_mm)))
+                words.append(text.format(organs=title_of(group), margin=margin_text(margin_mm)))
         return BatchOptions(values | {"organs": ",".join(organs)}, " ".join(words))
 
     def _open_case(self, folder: Path, volume: Volume) -> None:

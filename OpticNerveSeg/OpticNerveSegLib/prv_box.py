@@ -27,15 +27,19 @@ def site_preferences() -> Path | None:
     return Path(text) if text else None
 
 
-class MarginRow:
-    """The PRVs of one group of organs. `margin` is the first of its three fields, and the only one unless by axis."""
+def title_of(group: str) -> str:
+    return translated(GROUPS[group].title)
 
-    def __init__(self, title: str, organs: str, on_changed: Callable[["MarginRow"], None]) -> None:
+
+class MarginRow:
+    """The PRVs of one group of organs. Unless margins are by axis, only `margin` is shown, the first of `fields`."""
+
+    def __init__(self, organs: str, on_changed: Callable[["MarginRow"], None]) -> None:
         self.organs = organs
-        self.names = [structure.name for structure in GROUPS[organs]]
+        self.names = [structure.name for structure in GROUPS[organs].structures]
         if organs == "pathway":
             self.names.append(COMBINED.name)
-        self.box = check_box(title, lambda: on_changed(self))
+        self.box = check_box(title_of(organs), lambda: on_changed(self))
         self.fields = [_margin_field(lambda: on_changed(self) if self.box.checked else None) for _axis in range(3)]
         self.margin = self.fields[0]
         self.widget = column(row(self.box, *self.fields))
@@ -83,15 +87,7 @@ class PrvBox:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._is_asking = False
-        titles = {
-            "pathway": _("Pathway"),
-            "eyes": _("Eyes"),
-            "lenses": _("Lenses"),
-            "brainstem": _("Brainstem"),
-            "cochleae": _("Cochleae"),
-            "hippocampi": _("Hippocampi"),
-        }
-        self.rows = {group: MarginRow(title, group, self._set_margin) for group, title in titles.items()}
+        self.rows = {word: MarginRow(word, self._set_margin) for word in GROUPS}
         self.by_axis_box = check_box(_("Margins by axis"), self._toggle_axes)
         self.by_axis_box.toolTip = _("Left-right (LR), front-back (AP) and up-down (SI)")
         self.rounding = Choice(self._set_rounding)
@@ -133,9 +129,6 @@ class PrvBox:
         set_text(self.achieved, "\n".join(f"{prv.name}: {prv_text(prv, translated)}" for prv in prvs))
         self.save_button.enabled = contours is not None
         self._show_site()
-
-    def title_of(self, group: str) -> str:
-        return str(self.rows[group].box.text)
 
     def margins_mm(self, groups: list[str]) -> dict[str, Margin]:
         """Returns the margins that are ticked, of these groups."""

@@ -12,9 +12,10 @@ from ctassist.optic.review.checked import CheckedContour
 from ctassist.optic.review.descriptions import cautions, origin_text, state_text
 from ctassist.optic.review.record import Origin
 from ctassist.optic.structures import CHIASM, COMBINED, EYE
-from CTAssistLib import views
+from CTAssistLib import roles, views
 from CTAssistLib.editor import open_segment_editor
 from CTAssistLib.messages import translated
+from CTAssistLib.nodes import Segmentation
 from CTAssistLib.widgets import column, hint, row, tool_button
 from OpticNerveSegLib import display, store
 from OpticNerveSegLib.context import Context
@@ -60,7 +61,7 @@ class ReviewBox:
         self._contours = contours
         self.table.show(contours)
         run = self._context.run()
-        self.uncertainty_button.enabled = bool(run and run.GetNodeReference(store.UNCERTAINTY_ROLE))
+        self.uncertainty_button.enabled = bool(run and run.GetNodeReference(roles.UNCERTAINTY))
         self._show_details()
 
     def start(self, key: str | None = None) -> None:
@@ -131,7 +132,7 @@ class ReviewBox:
     def _edit(self) -> None:
         self._attempt(self._open_editor)
 
-    def _open_editor(self, run: store.Segmentation) -> None:
+    def _open_editor(self, run: Segmentation) -> None:
         key, contours, volume = self.table.selected, store.read_run(run), store.ct_of(run)
         if key is None:
             return
@@ -161,17 +162,10 @@ class ReviewBox:
         self._show_details()
 
     def _next_to_review(self) -> str | None:
-        for contour in self._contours.with_union if self._contours else ():
-            assert self._contours
-            if (
-                contour.mask.count
-                and not contour.review
-                and contour.structure.name not in self._contours.record.left_out
-            ):
-                return contour.structure.name
-        return None
+        exported = self._contours.to_export if self._contours else []
+        return next((contour.structure.name for contour in exported if not contour.review), None)
 
-    def _attempt(self, action: Callable[[store.Segmentation], object]) -> None:
+    def _attempt(self, action: Callable[[Segmentation], object]) -> None:
         run = self._context.run()
         if run:
             self._context.attempt(lambda: action(run))

@@ -1,9 +1,8 @@
-"""A run in the scene: a segmentation of the organs, which refers to its CT and its other nodes."""
+"""Reading and writing a run: the contours from one press of Contour, as a segmentation node and its companions."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -21,25 +20,23 @@ from ctassist.optic.structures import EXPORTABLE, EYE
 from ctassist.scan import Mask
 from ctassist.scan.segment import UNREVIEWED, Segment
 from ctassist.scan.slices import SliceLayout
+from CTAssistLib import roles
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.segments import add_segment, clear_editor_history, new_segmentation, read_mask, replace_mask
 from CTAssistLib.volumes import add_volume, local_grid, scan_near, world_slices
 from CTAssistLib.watcher import Pair
 
-CT_ROLE = "CTAssist.OpticPathwayOf"
-PRV_ROLE, MODELLED_ROLE, UNCERTAINTY_ROLE = "CTAssist.Prvs", "CTAssist.Modelled", "CTAssist.Uncertainty"
-OTHERS_ROLE = "CTAssist.Others"
+PRV_ROLE, MODELLED_ROLE, OTHERS_ROLE = "CTAssist.Prvs", "CTAssist.Modelled", "CTAssist.Others"
+"""From a run to its other segmentations."""
 RECORD_ATTRIBUTE = "CTAssist.Optic"
 MARGIN_ATTRIBUTE = "CTAssist.PrvMargin"
 """Where release 0.2.0 kept its one margin."""
 REMAINING = ".Remaining"
 """Ends the ID of what an edit has left of a modelled stretch."""
 
-Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
-Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
-
 
 def ct_of(run: Segmentation) -> Volume:
-    return run.GetNodeReference(CT_ROLE)
+    return run.GetNodeReference(roles.OPTIC_PATHWAY_OF)
 
 
 def all_runs() -> list[Segmentation]:
@@ -54,7 +51,7 @@ def segmentations_of(run: Segmentation) -> list[Segmentation]:
 
 
 def nodes_of(run: Segmentation) -> list[slicer.vtkMRMLDisplayableNode]:
-    return [node for node in (*segmentations_of(run), run.GetNodeReference(UNCERTAINTY_ROLE)) if node]
+    return [node for node in (*segmentations_of(run), run.GetNodeReference(roles.UNCERTAINTY)) if node]
 
 
 def all_results() -> list[Pair]:
@@ -76,7 +73,7 @@ def write_record(run: Segmentation, record: OpticRecord) -> None:
 
 
 def write_reviews(run: Segmentation, contours: OpticContours) -> None:
-    """Also keeps each segment's tag true, by which training tells unreviewed output in a file that Slicer saved."""
+    """Also tags each unreviewed segment, so that training can leave it out of a file that Slicer saved."""
     write_record(run, contours.record)
     for contour in contours.structures:
         segment = run.GetSegmentation().GetSegment(contour.structure.name)
@@ -138,7 +135,7 @@ def segment_places(run: Segmentation, record: OpticRecord) -> dict[str, tuple[Se
 
 def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     """Adds new nodes each time, so that running again cannot overwrite an edit."""
-    run = new_segmentation(volume, _("{ct} optic pathway").format(ct=volume.GetName()), CT_ROLE)
+    run = new_segmentation(volume, _("{ct} optic pathway").format(ct=volume.GetName()), roles.OPTIC_PATHWAY_OF)
     for contour in contours.structures:
         add_organ(run, contour, contour.structure.name)
     for key, named in contours.added.items():
@@ -148,7 +145,7 @@ def add_run(volume: Volume, contours: OpticContours) -> Segmentation:
     _add_modelled(run, contours.structures)
     _add_uncertainty(run, contours)
     if contours.others:
-        node = _add_companion(run, _("{contours} other structures"), OTHERS_ROLE, "CTAssist.OthersOn")
+        node = _add_companion(run, _("{contours} other structures"), OTHERS_ROLE, roles.OTHERS_ON)
         node.GetDisplayNode().SetSliceIntersectionThickness(1)
         for number, named in enumerate(contours.others, start=1):
             add_segment(added_segment(named), volume, node, f"Other_{number}")
@@ -162,7 +159,7 @@ def add_organ(run: Segmentation, contour: CheckedContour, segment_id: str) -> No
 
 
 def read_with_uncertainty(run: Segmentation) -> OpticContours:
-    contours, overlay = read_run(run), run.GetNodeReference(UNCERTAINTY_ROLE)
+    contours, overlay = read_run(run), run.GetNodeReference(roles.UNCERTAINTY)
     if overlay is None:
         return contours
     start = np.rint(local_grid(ct_of(run)).to_index(local_grid(overlay).origin_mm)).astype(int)
@@ -191,9 +188,9 @@ def write_redrawn(run: Segmentation, contours: OpticContours) -> None:
     clear_editor_history(run)
     write_prvs(run, contours)
     _add_modelled(run, redrawn)
-    overlay = run.GetNodeReference(UNCERTAINTY_ROLE)
+    overlay = run.GetNodeReference(roles.UNCERTAINTY)
     _add_uncertainty(run, contours)
-    if overlay and overlay is not run.GetNodeReference(UNCERTAINTY_ROLE):
+    if overlay and overlay is not run.GetNodeReference(roles.UNCERTAINTY):
         slicer.mrmlScene.RemoveNode(overlay)
 
 
@@ -205,7 +202,7 @@ def write_prvs(run: Segmentation, contours: OpticContours) -> None:
     volume, node, earlier = ct_of(run), run.GetNodeReference(PRV_ROLE), read_record(run)
     ids = {name: segment_id for name, segment_id in _prv_ids(contours.record).items() if name in contours.margins_mm}
     if ids and not node:
-        node = _add_companion(run, _("{contours} PRVs"), PRV_ROLE, "CTAssist.PrvsOn")
+        node = _add_companion(run, _("{contours} PRVs"), PRV_ROLE, roles.PRVS_ON)
         node.GetDisplayNode().SetSliceIntersectionThickness(1)
     for segment_id in set(_prv_ids(earlier).values()).intersection(_segment_ids(node)).difference(ids.values()):
         node.RemoveSegment(segment_id)
@@ -239,7 +236,7 @@ def write_modelled(run: Segmentation, contours: OpticContours) -> None:
 
 
 def _organ_segment(contour: CheckedContour) -> Segment:
-    """Its doubts follow its edits, so a tag would fall behind."""
+    """Leaves the doubts out of the segment's tags, where an edit would make them out of date."""
     return replace(organ_segment(contour), doubts=())
 
 
@@ -268,7 +265,7 @@ def _add_modelled(run: Segmentation, contours: Iterable[CheckedContour]) -> None
     """Fills the stretches that rest on the shape model, where the organs are only outlined."""
     marked, node = [contour for contour in contours if contour.modelled.count], run.GetNodeReference(MODELLED_ROLE)
     if marked and not node:
-        node = _add_companion(run, _("{contours} shape model"), MODELLED_ROLE, "CTAssist.ModelledOn")
+        node = _add_companion(run, _("{contours} shape model"), MODELLED_ROLE, roles.MODELLED_ON)
         node.GetDisplayNode().SetOpacity2DFill(0.3)
         node.GetDisplayNode().SetVisibility2DOutline(False)
     for contour in marked:
@@ -288,7 +285,7 @@ def _add_uncertainty(run: Segmentation, contours: OpticContours) -> None:
     display.SetWindowLevelMinMax(-1, 1)
     display.SetThreshold(0.1, 2)
     display.SetApplyThreshold(True)
-    run.SetNodeReferenceID(UNCERTAINTY_ROLE, overlay.GetID())
+    run.SetNodeReferenceID(roles.UNCERTAINTY, overlay.GetID())
 
 
 def _prv_ids(record: OpticRecord) -> dict[str, str]:

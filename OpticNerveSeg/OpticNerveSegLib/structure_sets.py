@@ -16,10 +16,10 @@ from ctassist.optic import OpticContours
 from ctassist.optic.export.read_rtstruct import in_form, order_of, our_structure_sets
 from ctassist.scan import Scan
 from CTAssistLib.database import files_of_series, series_of_study
+from CTAssistLib.nodes import Segmentation, Volume
 from CTAssistLib.sources import dicom_files, dicom_source, dicom_value, upscaling_of
 from CTAssistLib.volumes import add_scan
 from OpticNerveSegLib import store
-from OpticNerveSegLib.store import Segmentation, Volume
 
 
 def sets_in_database(volume: Volume) -> list[StructureSet]:
@@ -51,10 +51,7 @@ def open_structure_set(
     volume = next(alike, None) or add_scan(in_form(scan, contours.scan.resampled), _name_of(volume, contours))
 
     remarks = list(contours.remarks)
-    if any(
-        structure_set.has_ours and order_of(structure_set) > order_of(opened)
-        for structure_set in sets_in_database(volume)
-    ):
+    if any(each.has_ours and order_of(each) > order_of(opened) for each in sets_in_database(volume)):
         remarks.append(_("The DICOM database has a later structure set of CTAssist's for this CT."))
     for run in reversed(store.all_runs()):
         if store.ct_of(run) is volume and store.fingerprint(store.read_run(run)) == store.fingerprint(contours):

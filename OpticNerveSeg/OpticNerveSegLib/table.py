@@ -6,12 +6,11 @@ import qt
 from slicer.i18n import tr as _
 
 from ctassist.optic import OpticContours
-from ctassist.optic.review.checked import CheckedContour, State
+from ctassist.optic.review.checked import SIZE_DOUBTS, CheckedContour, State
 from ctassist.optic.review.drawing import Drawn
 from CTAssistLib.widgets import highlight, read_only_table, set_rows, swatch
 
 NAME, VOLUME, GAP, MODEL, STATUS = range(5)
-SIZE_DOUBTS = {"unusual_volume", "asymmetric", "not_found"}
 ROWS_SHOWN, SMALL_SCREEN_PIXELS = 7, 768
 
 
@@ -95,16 +94,18 @@ class StructureTable:
 def _cells(contour: CheckedContour) -> tuple[list[str], list[int]]:
     """Returns a row's texts, and the columns to mark. A review leaves marked only what leaves tissue unprotected."""
     status = {State.AUTOMATIC: _("To review"), State.EDITED: _("Edited"), State.REVIEWED: _("Reviewed")}[contour.state]
+    if not contour.mask.count:
+        status = _("Missing") if contour.missing else _("Empty")
     texts = [
         contour.name,
         f"{contour.volume_mm3 / 1000:.2f}",
         f"{max(contour.open_gaps_mm):.1f}" if contour.open_gaps_mm else "",
         f"{max(contour.modelled_mm, 1):.0f}" if contour.modelled.count else "",
-        status if contour.mask.count else _("Missing") if contour.missing else _("Empty"),
+        status,
     ]
     marked = [GAP] if contour.open_gaps_mm else []
     if not contour.review:
-        if SIZE_DOUBTS.intersection(contour.doubts):
+        if set(contour.doubts).intersection(SIZE_DOUBTS):
             marked.append(VOLUME)
         if contour.modelled.count:
             marked.append(MODEL)

@@ -15,7 +15,7 @@ from ctassist.io.label_maps import segment_names
 from ctassist.io.source_file import Source
 from ctassist.optic import Preferences, load_preferences, read_contours, write_contours
 from ctassist.optic.export import folder
-from ctassist.optic.export.read_folder import folder_key, folder_state, read_source
+from ctassist.optic.export.read_folder import folder_key, read_source, results_folder
 from ctassist.optic.review.drawing import Drawing, Drawn
 from support.dicom import write_series
 from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
@@ -64,12 +64,12 @@ def test_a_folder_opens_as_it_was_written(found, tmp_path):
 def test_corrected_results_are_replaced_only_by_whoever_opened_them(found, tmp_path, capsys, change):
     write_contours(tmp_path, found)
     stale_key = folder_key(tmp_path)
-    assert folder_state(tmp_path) == "automatic"
+    assert results_folder(tmp_path).state() == "draft"
     if change == "reviewed":
         write_contours(tmp_path, found.reviewed_by("Ann"))
     else:
         erase_a_voxel(tmp_path / change)
-    assert folder_state(tmp_path) == ("reviewed" if change == "reviewed" else "edited")
+    assert results_folder(tmp_path).state() == ("reviewed" if change == "reviewed" else "edited")
 
     before = contents(tmp_path)
     assert main(["optic", "CT", "-o", str(tmp_path), "--overwrite"]) == 1
@@ -137,9 +137,9 @@ def test_a_folder_of_release_0_2_0_opens_and_shows_an_edit(tmp_path):
     ]
     prv = sitk.GetArrayFromImage(sitk.ReadImage(results / "OpticChiasm-prv.seg.nrrd"))
     assert (set(opened.margins_mm.values()), opened.prvs["OpticChiasm"].mask.count) == ({3}, prv.sum())
-    assert folder_state(results) == "automatic"
+    assert results_folder(results).state() == "draft"
     erase_a_voxel(results / "optic.seg.nrrd")
-    assert folder_state(results) == "edited"
+    assert results_folder(results).state() == "edited"
 
     write_contours(results, read_contours(results, scan), opened_key=folder_key(results))
     assert [contour.edited for contour in read_contours(results, scan).structures] == [True, False, False]

@@ -13,10 +13,11 @@ from ctassist.optic import Preferences, load_preferences
 from ctassist.optic.review.concerns import export_concerns
 from ctassist.optic.review.drawing import Drawn
 from ctassist.optic.review.gaps import open_gaps_mm
-from ctassist.optic.structures import chosen_structures, structure_named
+from ctassist.optic.structures import ALL_STRUCTURES, EXPORTABLE, GROUPS, chosen_structures, structure_named
 from ctassist.scan import Mask
 from support.dicom import contours, sheared, write_series
 from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask
+from support.packaging import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,18 @@ def test_organs_are_chosen_by_group_or_by_any_usual_name():
     for organs in ("parotid", "", []):
         with pytest.raises(InputError, match="pathway, eyes, lenses, brainstem, cochleae, hippocampi, all, combined"):
             chosen_structures(organs)
+
+
+def test_every_structure_has_a_group_a_label_of_its_own_and_an_entry_in_slicers_terminology():
+    """What a new organ needs beside its row in the table."""
+    assert {each for group in GROUPS.values() for each in group.structures} == set(ALL_STRUCTURES)
+    assert len({structure.label for structure in EXPORTABLE.values()}) == len(EXPORTABLE)
+    terminology = json.loads((ROOT / "Resources/Terminology/CTAssist.term.json").read_bytes())
+    listed = {}
+    for kind in terminology["SegmentationCodes"]["Category"][0]["Type"]:
+        for entry in kind.get("Modifier", [kind]):
+            listed[entry["3dSlicerLabel"]] = kind["CodeValue"]
+    assert {structure.name: structure.organ.code.value for structure in ALL_STRUCTURES}.items() <= listed.items()
 
 
 def test_a_label_map_shows_each_lens_inside_its_eye(found):
@@ -151,6 +164,13 @@ def test_a_prv_follows_its_organ_until_it_is_painted(found):
         edited = with_mask(organ, "OpticNrv_L", painted, "prvs").reviewed_by("Ann")
         assert edited.with_prvs_updated().segments()["OpticNrv_PRV02_L"].mask.shape_key == painted.shape_key
         assert (export_concerns(edited) == []) == holds
+
+
+def test_an_export_that_builds_a_painted_prv_anew_is_not_called_edited(found, tmp_path):
+    painted = with_mask(found.with_prvs(3), "OpticNrv_L", box_mask(BOXES["Eye_L"]), "prvs")
+    for options, state in (({}, "edited"), ({"prv_mm": 2}, "automatic")):
+        painted.write_rtstruct(tmp_path / f"{state}.dcm", **options)
+        assert state in pydicom.dcmread(tmp_path / f"{state}.dcm").SeriesDescription
 
 
 def test_the_users_own_segments_are_exported_unless_left_out(tmp_path, found):

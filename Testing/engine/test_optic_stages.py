@@ -84,10 +84,10 @@ def stages(monkeypatch):
         seen = MrResult(PlacedChiasm(np.array(ON_MR), "mr"), (), False, replace(outlines, weights="mr 0123456789ab"))
         return replace(seen, **state.mr)
 
-    monkeypatch.setattr("ctassist.optic.stages.find_orbits", find_orbits)
-    monkeypatch.setattr("ctassist.optic.stages.outline_optic", outline_optic)
+    monkeypatch.setattr("ctassist.optic.contouring.locate.find_orbits", find_orbits)
+    monkeypatch.setattr("ctassist.optic.contouring.outline.outline_optic", outline_optic)
     monkeypatch.setattr("ctassist.optic.skull_base.job.drawing_skull_base", drawing_skull_base)
-    monkeypatch.setattr("ctassist.optic.stages.find_skull_base", find_skull_base)
+    monkeypatch.setattr("ctassist.optic.skull_base.locate.find_skull_base", find_skull_base)
     monkeypatch.setattr("ctassist.optic.mr.registration.register_mr", register_mr)
     monkeypatch.setattr("ctassist.optic.mr.job.outline_on_mr", outline_on_mr)
     monkeypatch.setattr("ctassist.batch.jobs.optic_case.mr_weights_name", lambda settings: "mr 0123456789ab")

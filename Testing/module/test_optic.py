@@ -20,6 +20,7 @@ from support.desktop import fits_small_screen, press_key, screenshot
 from support.dicom import write_series
 from support.docs import run_python
 from support.optic import NAMES, drawn_outlines, with_mask
+from support.optic_panel import prv_node
 from support.scene import load_dicom, load_volume, rigid_transform, save_and_reopen, segment_array, warp
 
 MODULE = "OpticNerveSeg"
@@ -64,7 +65,7 @@ def test_from_the_button_to_a_valid_structure_set(
     panel.exports.export_button.click()
     assert validator(tmp_path / "rt.dcm") == set()
     drawn = rasterise(tmp_path / "rt.dcm", ctassist.read_scan(head_series).to_sitk())
-    for holder, name in ((node, "OpticNrv_L"), (panel.logic.prvNode(node), "OpticNrv_PRV03_L")):
+    for holder, name in ((node, "OpticNrv_L"), (prv_node(node), "OpticNrv_PRV03_L")):
         assert dice(drawn[name], segment_array(holder, name, volume)) > 0.99
     panel.exports.extend_button.click()
     panel.exports.sets_menu.close()

@@ -14,7 +14,7 @@ from support.optic import (
     NAMES,
     cut,
 )
-from support.optic_panel import SHAPE, cells, choose, paint, roi_names
+from support.optic_panel import SHAPE, cells, choose, paint, prv_node, roi_names
 from support.scene import segment_array
 
 MODULE = "OpticNerveSeg"
@@ -30,7 +30,7 @@ def scene_state():
 def test_segments_are_coded_in_a_terminology_that_slicer_knows(logic, run):
     logic.setPrvMargin(run, 3)
     terminologies, found = slicer.modules.terminologies.logic(), []
-    for node, name in [*((run, name) for name in NAMES), (logic.prvNode(run), "OpticNrv_PRV03_L")]:
+    for node, name in [*((run, name) for name in NAMES), (prv_node(run), "OpticNrv_PRV03_L")]:
         entry = slicer.vtkSlicerTerminologyEntry()
         assert terminologies.DeserializeTerminologyEntry(
             node.GetSegmentation().GetSegment(name).GetTerminology(), entry
@@ -45,7 +45,7 @@ def test_segments_are_coded_in_a_terminology_that_slicer_knows(logic, run):
 
 def test_reading_and_exporting_change_nothing_and_keep_the_users_work(panel, logic, run, volume, tmp_path):
     logic.setPrvMargin(run, 3)
-    prvs = logic.prvNode(run)
+    prvs = prv_node(run)
     painted = segment_array(prvs, "OpticNrv_PRV03_L", volume)
     painted[7, 30:34, 44:52] = True
     paint(prvs, "OpticNrv_PRV03_L", volume, painted)
@@ -66,7 +66,7 @@ def test_reading_and_exporting_change_nothing_and_keep_the_users_work(panel, log
     assert "GTV" not in logic.exportRtstruct(run, tmp_path / "rt.dcm")
     answers.append(False)
     panel.prvs.rows["pathway"].margin.value = 5
-    assert logic.prvMargin(run) == panel.prvs.rows["pathway"].margin.value == 3
+    assert logic.structureSet(run).margins_mm["OpticNrv_L"] == panel.prvs.rows["pathway"].margin.value == 3
     assert np.array_equal(segment_array(prvs, "OpticNrv_PRV03_L", volume), painted)
 
 

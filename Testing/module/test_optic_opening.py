@@ -7,7 +7,7 @@ import slicer
 from ctassist import read_scan, run_batch
 from ctassist.io.source_file import Source
 from ctassist.optic import read_contours, write_contours
-from ctassist.optic.export.read_folder import folder_state
+from ctassist.optic.export.read_folder import results_folder
 from ctassist.scan import Scan
 from host.application import answers
 from support import optic_panel
@@ -50,7 +50,7 @@ def test_one_action_opens_a_folder_with_its_ct_to_correct_and_save_back(panel, l
     panel.prvs.widget.collapsed = True
     saved = read_contours(folder, scan)
     assert set(saved.margins_mm.values()) == {3.5}
-    assert folder_state(folder) == saved.state == "reviewed" and saved["OpticNrv_R"].open_gaps_mm
+    assert results_folder(folder).state() == saved.state == "reviewed" and saved["OpticNrv_R"].open_gaps_mm
     assert len(roi_names(folder / "rtstruct.dcm")) == 10
 
     panel.open_button.click()
@@ -90,7 +90,7 @@ def test_a_folder_of_release_0_2_0_opens_on_the_ct_that_the_user_confirms(panel,
     load_volume(read_scan(stored / "ct.nrrd"), tmp_path / "CT.nrrd")
     answers.append(True)
     panel.open_button.click()
-    assert panel.review.table.keys == NAMES[:3] and panel.logic.prvMargin(panel.run) == 3
+    assert panel.review.table.keys == NAMES[:3] and panel.logic.structureSet(panel.run).margins_mm["OpticNrv_L"] == 3
 
 
 def test_a_folder_that_slicer_saved_opens_with_its_ct(logic, run, tmp_path):

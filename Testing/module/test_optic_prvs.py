@@ -12,7 +12,7 @@ from support.desktop import type_into
 from support.optic import (
     cut,
 )
-from support.optic_panel import SHAPE, cells, choose, paint
+from support.optic_panel import SHAPE, cells, choose, paint, prv_node
 from support.scene import rigid_transform, save_and_reopen, segment_array
 
 MODULE = "OpticNerveSeg"
@@ -25,7 +25,7 @@ def test_a_typed_margin_keeps_its_decimals(panel, logic, run, typed):
     panel.prvs.rows["pathway"].box.click()
     type_into(panel.prvs.rows["pathway"].margin, typed)
     panel.prvs.widget.collapsed = True
-    assert logic.prvMargin(run) == panel.prvs.rows["pathway"].margin.value == float(typed)
+    assert logic.structureSet(run).margins_mm["OpticNrv_L"] == panel.prvs.rows["pathway"].margin.value == float(typed)
 
 
 def test_margins_by_axis_their_rounding_and_the_combined_pathway(panel, logic, run, volume, tmp_path):
@@ -34,13 +34,15 @@ def test_margins_by_axis_their_rounding_and_the_combined_pathway(panel, logic, r
     for box in (pathway.box, prvs.combined_box, prvs.by_axis_box):
         box.click()
     type_into(pathway.fields[2], "2.5")
-    assert logic.prvMargin(run, "combined") == (3, 3, 2.5) and "2.9 x 2.9 x 4.0 mm" in prvs.achieved.text
+    assert (
+        logic.structureSet(run).margins_mm["OpticPathway"] == (3, 3, 2.5) and "2.9 x 2.9 x 4.0 mm" in prvs.achieved.text
+    )
     unwrap(prvs.rounding.widget).activated.emit(1)
     assert "4.0" not in prvs.achieved.text and not prvs.rows["cochleae"].widget.visible
 
     paint(run, "OpticNrv_R", volume, cut("OpticNrv_R", slice(26, 36)).to_array(SHAPE))
     wait_until(lambda: cells(panel, 7)[2], 10)
-    assert not segment_array(logic.prvNode(run), "OpticPathway_PRV", volume)[7, 31, 17]
+    assert not segment_array(prv_node(run), "OpticPathway_PRV", volume)[7, 31, 17]
     assert cells(panel, 7) == ["OpticPathway", "1.22", "9.8", "8", "Edited"]
     save_and_reopen(tmp_path / "scene.mrb")
     wait_until(lambda: panel.run is not None)
@@ -49,19 +51,19 @@ def test_margins_by_axis_their_rounding_and_the_combined_pathway(panel, logic, r
 
     for box in (prvs.by_axis_box, prvs.combined_box):
         box.click()
-    assert logic.prvMargin(panel.run) == 3 and not pathway.fields[2].visible
-    assert len(logic.prvNode(panel.run).GetSegmentation().GetSegmentIDs()) == 3
+    assert logic.structureSet(panel.run).margins_mm["OpticNrv_L"] == 3 and not pathway.fields[2].visible
+    assert len(prv_node(panel.run).GetSegmentation().GetSegmentIDs()) == 3
     prvs.widget.collapsed = True
 
 
 def test_an_edit_is_checked_its_prv_follows_and_a_saved_scene_keeps_all(panel, logic, run, volume, tmp_path):
     logic.markReviewed(run, "Ann")
     logic.setPrvMargin(run, 1)
-    prvs = logic.prvNode(run)
+    prvs = prv_node(run)
     other, before = (segment_array(prvs, name, volume) for name in ("OpticNrv_PRV01_R", "OpticNrv_PRV01_L"))
     paint(run, "OpticNrv_L", volume, cut(rows=slice(28, 34)).to_array(SHAPE))
     wait_until(lambda: logic.structureSet(run).drawing.prvs["OpticNrv_L"].mask.count < before.sum(), 10)
-    assert logic.prvNode(run) is prvs and cells(panel, 0)[2:] == ["5.9", "8", "Edited"]
+    assert prv_node(run) is prvs and cells(panel, 0)[2:] == ["5.9", "8", "Edited"]
     assert np.array_equal(segment_array(prvs, "OpticNrv_PRV01_R", volume), other)
 
     def state():

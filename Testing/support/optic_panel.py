@@ -41,6 +41,10 @@ def choose(monkeypatch, dialog, path):
     monkeypatch.setattr(QFileDialog, dialog, lambda *_: str(path) if "Directory" in dialog else (str(path), ""))
 
 
+def prv_node(run):
+    return run.GetNodeReference("CTAssist.Prvs")
+
+
 def paint(node, segment_id, volume, mask):
     node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
     slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), node, segment_id, volume)

@@ -1,4 +1,4 @@
-"""`ctassist optic`."""
+"""`ctassist optic`, and the options that it shares with `ctassist batch optic`."""
 
 import argparse
 import re
@@ -17,6 +17,7 @@ from ctassist.optic.mr.read import read_mr
 from ctassist.optic.request import OpticRequest
 from ctassist.optic.review.descriptions import prv_text
 from ctassist.optic.review.margin import Rounding
+from ctassist.optic.structures import GROUPS
 
 INCOMPLETE = 3
 
@@ -57,8 +58,8 @@ def add_optic_options(parser: argparse._ActionsContainer) -> None:
         "--organs",
         default="pathway",
         metavar="LIST",
-        help="pathway (the nerves and the chiasm; the default), eyes, lenses, brainstem, cochleae, hippocampi (needs "
-        "an MR), all, or combined (the pathway, also as one structure), with commas between them",
+        help=f"pathway (the nerves and the chiasm; the default), {', '.join(_other_groups())}, all, or combined (the "
+        "pathway, also as one structure), with commas between them",
     )
     parser.add_argument(
         "--prv",
@@ -76,8 +77,12 @@ def add_optic_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--dsrf-only", action="store_true", help="contour with DSRF alone, without a second opinion")
 
 
+def _other_groups() -> list[str]:
+    return [f"{word} (needs an MR)" if group.needs_mr else word for word, group in GROUPS.items() if word != "pathway"]
+
+
 def _run(options: argparse.Namespace) -> int:
-    # Whatever can be refused is, before the scan is read.
+    # The options and the folder are checked first, since reading the scan takes long.
     require_replaceable_contours(options.output, options.overwrite)
     request = OpticRequest.of(options.organs, has_mr=options.mr is not None, chiasm_at=options.chiasm_at)
     request.checked_margins(options.prv)

@@ -11,11 +11,11 @@ MESSAGES = {
         "The skull base was not found, so the brainstem and cochleae cannot be contoured. "
         "The scan is not of the head, or stops short of the ears."
     ),
-    "upscaled": _("This volume is AI-upscaled. Contour the original CT."),
+    "upscaled": _("This scan is AI-upscaled. Contour the original CT."),
     "unknown_organ": _("'{name}' is not among the organs that can be contoured: {choices}."),
     "bad_margin": _(
         "A PRV margin is one number, or three for left-right, front-back and up-down. "
-        "It must be above 0 and at most {limit} mm, though of three, two may be 0."
+        "Each is at least 0 and at most {limit} mm, and not all may be 0."
     ),
     "prv_without_organ": _("There is a PRV margin for '{name}', which is not among the chosen organs."),
     "needs_mr": _("A CT does not show the hippocampi. They can be contoured only with the patient's T1 MR."),
@@ -31,7 +31,7 @@ MESSAGES = {
     "prv_without_pathway": _("That margin is for the nerves and the chiasm, which are not among the chosen organs."),
     "bad_name": _(
         "A segment is named '{name}'. For export it needs 1 to 64 characters without a backslash, "
-        "and neither the name of another structure nor the other side."
+        "and must not name another structure or the other side."
     ),
     "bad_preferences": _("{path} is not a file of names, colours and margins. The fault is at '{key}'."),
     "no_reviewer": _("A review needs the reviewer's name, of at most 64 characters."),

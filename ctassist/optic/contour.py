@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ctassist.io import ScanLike, read_scan
 from ctassist.io.dicom.study_info import StudyInfo
-from ctassist.optic.request import Mr, OpticRequest, Organs, PrvMargins
+from ctassist.optic.request import Mr, OpticRequest, PrvMargins
 from ctassist.optic.review.margin import checked_rounding
 from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.preferences import Preferences, PreferencesLike, load_preferences
 from ctassist.optic.stages import Host, Stages
-from ctassist.optic.structures import COMBINED, chosen_structures
+from ctassist.optic.structures import COMBINED, Organs, chosen_structures
 from ctassist.scan import Scan
 from ctassist.scan.slices import SliceLayout
 from ctassist.worker.job import Job, run_job
@@ -33,7 +33,7 @@ def contour_optic(
 ) -> OpticContours:
     """Contours the optic nerves and the chiasm on a head or head-and-neck CT, and the head's other organs if asked.
 
-    A structure that the scans do not carry is left empty. The result's `shortfalls()` says which, and what to do.
+    A structure that the scans do not carry is left empty. `shortfalls()` says which, and what to do.
 
     Args:
         scan: A file, a DICOM folder, a SimpleITK image or a `Scan`.
@@ -41,7 +41,7 @@ def contour_optic(
             "combined" (the pathway, also as one structure), "all" (every organ that the scans show), or names of
             structures. Several are given as a list, or with commas between them.
         mr: The patient's thin-slice T1, from which the chiasm, the brainstem and the hippocampi are taken. If it is
-            refused, the CT's result comes back, and its `mr_refusal` says why.
+            refused, the CT's contours come back, and their `mr_refusal` says why.
         chiasm_at: The chiasm's middle in the CT's RAS, in mm. It is drawn there, whatever the CT or the MR shows.
         weights: A folder from `ctassist train optic`, in place of the shipped networks.
         preferences: A site's names, colours and PRV margins, or their file.
@@ -67,7 +67,8 @@ def contour_optic(
     if prv_rounding is not None:
         preferences = replace(preferences, rounding=checked_rounding(prv_rounding))
     ct = read_scan(scan)
-    contours = run_job(contouring_optic(ct, request, preferences, None if mr is None else mr_for(ct, mr, same_patient)))
+    t1 = None if mr is None else mr_for(ct, mr, same_patient)
+    contours = run_job(contouring_optic(ct, request, preferences, t1))
     if any(COMBINED in chosen_structures(group) for group in margins_mm) and contours.has_pathway:
         contours = contours.with_combined(True, preferences)
     for group, margin_mm in margins_mm.items():

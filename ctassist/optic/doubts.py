@@ -1,4 +1,4 @@
-"""Why a contour needs a closer look than usual, in words."""
+"""Every doubt that a contour can have, with its wording and its rank."""
 
 from collections.abc import Iterable
 
@@ -52,7 +52,7 @@ OPTIC_DOUBTS = {
     "clicked": _("Only its place was given, and its shape is the usual one. Check its outline, best on an MR."),
     "from_mr": _("It is only as well placed as the MR is registered. Check the alignment."),
 }
-"""The most serious come first. Each stays true once the structure is redrawn. `joined` and `gap` are of 0.2.0."""
+"""The most serious come first. Each is worded to stay true after an edit. Only 0.2.0 gave `joined` and `gap`."""
 
 NOTICES = ("chiasm", "clicked", "from_mr")
 """These follow from where a contour came from, and say nothing about this patient."""
@@ -71,7 +71,7 @@ LASTING = (
     "thickened",
     "modelled_somewhere",
 )
-"""A review answers the other doubts, but cannot change these facts."""
+"""These stay in a reviewed ROI's description. A review answers the other doubts, but cannot change these facts."""
 
 
 def by_seriousness(doubts: Iterable[str]) -> tuple[str, ...]:

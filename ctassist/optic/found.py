@@ -1,10 +1,11 @@
-"""What the networks found, gathered from the CT's stages and the MR, and how that becomes or changes a result."""
+"""Gathering what the stages drew, and making an `OpticContours` of it or putting it into one."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ctassist.optic.contouring.estimate import Patch, joined_patches
 from ctassist.optic.contouring.result import StageResult
 from ctassist.optic.review.drawing import Drawing, Drawn
 from ctassist.optic.review.optic_contours import OpticContours
@@ -14,8 +15,6 @@ from ctassist.optic.structures import BY_NAME, ORBITAL
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.slices import SliceLayout
 
-Patch = tuple[np.ndarray, tuple[int, ...]]
-"""Uncertainty in a box, and the scan's array index of its first voxel."""
 # A structure's uncertainty ends within so many voxels of its mask.
 UNCERTAIN_VOXELS = 4
 
@@ -29,7 +28,7 @@ class FoundOrgan:
 
 @dataclass
 class FoundOrgans:
-    """Each stage adds to it."""
+    """What all the stages drew. Each adds to it."""
 
     structures: dict[str, FoundOrgan] = field(default_factory=dict)
     usual: dict[str, list[float]] = field(default_factory=dict)
@@ -40,7 +39,7 @@ class FoundOrgans:
     def add(
         self, result: StageResult, grid: Grid, origin: Origin = Origin.CT, names: Collection[str] | None = None
     ) -> "FoundOrgans":
-        """Takes these of the outlines, or all, in place of any earlier ones."""
+        """Takes a stage's structures, or only those in `names`, in place of any earlier ones."""
         taken = [contour for contour in result.structures if names is None or contour.name in names]
         for contour in taken:
             record = StructureRecord(
@@ -65,7 +64,7 @@ class FoundOrgans:
             self.structures[name] = FoundOrgan(StructureRecord(Mask.empty().shape_key, (), 0.0, doubts), Mask.empty())
 
     def note(self, name: str, doubts: Iterable[str] = (), origin: Origin | None = None, weights: str = "") -> None:
-        """Adds to what is recorded of a structure, if it is among the findings."""
+        """Adds to what is recorded of a structure, if a stage has drawn it."""
         if name in self.structures:
             record = self.structures[name].record
             record = replace(
@@ -77,7 +76,7 @@ class FoundOrgans:
             self.structures[name] = replace(self.structures[name], record=record)
 
     def keep_apart(self) -> None:
-        """Gives a voxel that two stages drew to the organ that the table lists first, so that a label map holds all."""
+        """Gives a voxel that two stages drew to the organ that is listed first, since a label map allows no overlap."""
         taken = Mask.empty()
         for name in filter(self.is_filled, BY_NAME):
             organ = self.structures[name]
@@ -92,15 +91,15 @@ class FoundOrgans:
         return name in self.structures and self.structures[name].mask.count > 0
 
     def as_contours(self, scan: Scan, preferences: Preferences, slices: SliceLayout | None = None) -> OpticContours:
-        """Returns a new result, with a site's names, colours and PRVs."""
+        """Returns new contours, with a site's names, colours and PRVs."""
         nothing = OpticContours(scan, OpticRecord({}, {}, rounding=preferences.rounding), Drawing({}), slices=slices)
         contours = self.put_into(nothing, self.structures, preferences)
         return replace(contours, record=replace(contours.record, mr_refusal=self.mr_refusal, not_shown=self.not_shown))
 
     def put_into(self, contours: OpticContours, names: Collection[str], preferences: Preferences) -> OpticContours:
-        """Returns a result with these structures in place of its own, whose names, colours and margins they keep.
+        """Returns `contours` with the structures in `names` replaced. They keep their names, colours and margins.
 
-        A review stays if the mask is the same. Structures that are new to the result get the site's preferences.
+        A review stays if the mask is the same. Structures that are new get the site's preferences.
         """
         records, drawing = dict(contours.record.structures), contours.drawing
         segments, modelled = dict(drawing.segments), dict(drawing.modelled)
@@ -118,7 +117,8 @@ class FoundOrgans:
             usual={**self.usual, **{key: limits for key, limits in contours.record.usual.items() if key not in own}},
             structures={name: records[name] for name in BY_NAME if name in records},
         )
-        uncertainty, start = _joined([*_cleared(contours, replaced), *self.uncertainty])
+        patches = [*_cleared(contours, replaced), *self.uncertainty]
+        uncertainty, start = joined_patches(patches) if patches else (None, (0, 0, 0))
         updated = replace(
             contours,
             record=record,
@@ -132,12 +132,12 @@ class FoundOrgans:
 
 
 def _range_keys(names: Iterable[str]) -> set[str]:
-    """A range of usual volumes goes with the stage that drew the organ: the MR's brainstem ends elsewhere."""
+    """Names these organs' ranges of usual volumes. Each stage has its own, as the MR's brainstem ends elsewhere."""
     return {f"{BY_NAME[name].organ.key}_mm3" for name in names}
 
 
 def _cleared(contours: OpticContours, replaced: Mask) -> list[Patch]:
-    """A result's uncertainty, without that round the masks which are replaced."""
+    """Returns the contours' uncertainty, set to 0 round the masks that are replaced."""
     if contours.uncertainty is None:
         return []
     values = contours.uncertainty.copy()
@@ -146,15 +146,3 @@ def _cleared(contours: OpticContours, replaced: Mask) -> list[Patch]:
         high = low + replaced.voxels.shape + UNCERTAIN_VOXELS
         values[tuple(map(slice, (low - UNCERTAIN_VOXELS).clip(0), high.clip(0)))] = 0
     return [(values, contours.uncertainty_start)]
-
-
-def _joined(patches: list[Patch]) -> tuple[np.ndarray | None, tuple[int, ...]]:
-    if len(patches) < 2:
-        return patches[0] if patches else (None, (0, 0, 0))
-    low = np.min([start for _, start in patches], 0)
-    high = np.max([np.add(start, values.shape) for values, start in patches], 0)
-    joined = np.zeros(high - low, np.float32)
-    for values, start in patches:
-        part = joined[tuple(map(slice, start - low, start - low + values.shape))]
-        np.maximum(part, values, out=part)
-    return joined, tuple(low.tolist())

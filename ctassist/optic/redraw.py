@@ -1,4 +1,4 @@
-"""Changing a result that exists: the chiasm from a click, or organs from an MR. The rest stays as it is."""
+"""Drawing some contours again: the chiasm from a click, or organs from an MR. The rest stays as it is."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -12,7 +12,7 @@ from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.record import Origin
 from ctassist.optic.stages import Host, Stages
-from ctassist.optic.structures import BRAINSTEM, BY_NAME, CHIASM, HIPPOCAMPI, ORBITAL, PATHWAY, Structure
+from ctassist.optic.structures import BY_NAME, CHIASM, ON_MR, ORBITAL, PATHWAY, Structure
 from ctassist.worker.job import Job, run_job
 
 
@@ -24,7 +24,7 @@ def place_chiasm(
     weights: str | os.PathLike[str] | None = None,
     dsrf_only: bool = False,
 ) -> OpticContours:
-    """Returns a result with its chiasm drawn anew round a point, in RAS mm. The nerves and the PRVs follow.
+    """Returns the contours with their chiasm drawn anew round a point, in RAS mm. The nerves and the PRVs follow.
 
     A nerve that somebody edited stays as it is, unless `replace_edited`. So do all other organs and their reviews.
 
@@ -42,7 +42,7 @@ def placing_chiasm(
     replace_edited: bool,
     host: Host,
 ) -> Job[OpticContours]:
-    """The job behind `place_chiasm`. `read` gives the result as it is now, since it may be edited meanwhile."""
+    """The job behind `place_chiasm`. `read` gives the contours as they are now, since they may be edited meanwhile."""
     before = read()
     if CHIASM.name not in before.record.structures:
         raise InputError("chiasm_without_pathway")
@@ -54,10 +54,11 @@ def placing_chiasm(
 
 
 def taken_from_mr(contours: OpticContours) -> list[str]:
-    """Names the structures of a result that an MR would replace. A chiasm that was clicked stays, with its nerves."""
+    """Names the structures that an MR would replace. A chiasm that was clicked stays, with its nerves."""
     chiasm = contours.record.structures.get(CHIASM.name)
     pathway = PATHWAY if chiasm and chiasm.origin is not Origin.CLICK else ()
-    return [each.name for each in _present(contours, (*pathway, BRAINSTEM, *HIPPOCAMPI))]
+    others = [structure for structure in ON_MR if structure is not CHIASM]
+    return [each.name for each in _present(contours, (*pathway, *others))]
 
 
 def taking_from_mr(
@@ -100,12 +101,14 @@ def _redrawn(
     given_up: Collection[str],
     preferences: Preferences,
 ) -> OpticContours:
-    """Replaces these structures, but for those with edits. Those of `given_up` count only if made while the job ran."""
-    kept = {
-        name
-        for name in now.record.structures
-        if now[name].edited and (name not in given_up or now[name].content_key != before[name].content_key)
-    }
+    """Replaces the structures in `names`, but keeps those that were edited.
+
+    The user has agreed to lose the edits of those in `given_up`, so these are kept only if edited while the job ran.
+    """
+    kept = set()
+    for name in now.record.structures:
+        if now[name].edited and (name not in given_up or now[name].content_key != before[name].content_key):
+            kept.add(name)
     if CHIASM.name in kept:  # New nerves would lead to another chiasm.
         kept.update(part.name for part in PATHWAY)
     return gathered.put_into(now, [name for name in names if name not in kept], preferences)

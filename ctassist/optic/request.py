@@ -8,11 +8,18 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.review.margin import Margin, MarginLike, checked_margin
-from ctassist.optic.structures import ALL_STRUCTURES, COMBINED, HIPPOCAMPI, PATHWAY, Structure, chosen_structures
+from ctassist.optic.structures import (
+    ALL_STRUCTURES,
+    COMBINED,
+    ONLY_ON_MR,
+    PATHWAY,
+    Organs,
+    Structure,
+    chosen_structures,
+)
 from ctassist.scan import Point, Scan
 from ctassist.scan.grid import as_point
 
-Organs = str | Iterable[str]
 PrvMargins = MarginLike | Mapping[str, MarginLike]
 """The pathway's margin, or margins by organs."""
 
@@ -32,7 +39,7 @@ class Mr:
 class OpticRequest:
     structures: tuple[Structure, ...]
     optional: frozenset[Structure] = frozenset()
-    """Those that are left out if the scans do not reach them. Any other then stays, as an empty structure."""
+    """Those that are left out if the scans do not reach them. The others are then kept, but empty."""
     combined: bool = False
     chiasm_mm: Point | None = None
     weights: Path | None = None
@@ -51,11 +58,11 @@ class OpticRequest:
         """Reads what a user gave, and refuses what cannot be done."""
         words = organs.split(",") if isinstance(organs, str) else list(organs)
         named = set(chosen_structures(words, ()))
-        if not has_mr and named.intersection(HIPPOCAMPI):
+        if not has_mr and named.intersection(ONLY_ON_MR):
             raise InputError("needs_mr")
         if COMBINED in named:
             words.append("pathway")
-        allowed = [each for each in ALL_STRUCTURES if has_mr or each not in HIPPOCAMPI]
+        allowed = [each for each in ALL_STRUCTURES if has_mr or each not in ONLY_ON_MR]
         structures = tuple(each for each in chosen_structures(words, allowed) if each is not COMBINED)
         if chiasm_at is not None and set(PATHWAY).isdisjoint(structures):
             raise InputError("chiasm_without_pathway")
@@ -67,7 +74,11 @@ class OpticRequest:
     def organs(self) -> str:
         """What was asked for, spelt in one way."""
         words = [structure.name for structure in self.structures if structure not in self.optional]
-        return ",".join([*words, *["all"] * bool(self.optional), *["combined"] * self.combined])
+        if self.optional:
+            words.append("all")
+        if self.combined:
+            words.append("combined")
+        return ",".join(words)
 
     def names_in(self, group: Iterable[Structure]) -> tuple[str, ...]:
         return tuple(structure.name for structure in group if structure in self.structures)
@@ -81,7 +92,7 @@ class OpticRequest:
             return {}
         margins = prv_mm if isinstance(prv_mm, Mapping) else {"pathway": prv_mm}
         checked = {organs: checked_margin(margin) for organs, margin in margins.items()}
-        present = {*self.structures, *(HIPPOCAMPI if self.optional else ())}
+        present = {*self.structures, *(ONLY_ON_MR if self.optional else ())}
         if present.issuperset(PATHWAY):
             present.add(COMBINED)
         for organs in checked:

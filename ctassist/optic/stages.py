@@ -1,6 +1,7 @@
 """The stages of the optic job, and which of them draws each structure.
 
-A stage that the scan does not reach costs only its own structures, and a refused MR costs only what the CT lacks.
+A stage that the scan does not reach leaves only its own structures empty. If the MR is refused, the CT's contours
+stand. Each stage imports its code when it runs, since Slicer loads this file whenever it starts.
 """
 
 from collections.abc import Callable
@@ -11,8 +12,6 @@ import numpy as np
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring.inputs import overview
-from ctassist.optic.contouring.locate import find_orbits
-from ctassist.optic.contouring.outline import outline_optic
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.pose import Orbits
 from ctassist.optic.contouring.result import REACH_MM, OrbitRegion
@@ -20,8 +19,7 @@ from ctassist.optic.doubts import BEYOND_THE_SCAN
 from ctassist.optic.found import FoundOrgans
 from ctassist.optic.request import Mr, OpticRequest
 from ctassist.optic.review.record import Origin
-from ctassist.optic.skull_base.locate import find_skull_base
-from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, LEFT, ON_MR, ORBITAL, PATHWAY, RIGHT, SKULL_BASE
+from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT, ON_MR, ONLY_ON_MR, ORBITAL, PATHWAY, RIGHT, SKULL_BASE
 from ctassist.optic.uneven import UnevenScan
 from ctassist.scan import Box, Scan
 from ctassist.scan.grid import as_point
@@ -32,7 +30,7 @@ if TYPE_CHECKING:
     from ctassist.optic.mr.job import MrResult
 
 ABOVE_CHIASM = np.array([33.0, -16.0, 0.0])
-"""A place in the skull base's frame."""
+"""A place just above the chiasm, in the skull base's frame."""
 AIR_HU = -900
 
 
@@ -49,7 +47,7 @@ class Host:
 
 
 class Stages:
-    """One run. `scan` ends up as it lies near the orbits."""
+    """Runs the stages for one request. If `Host.scan_near` is given, it replaces `scan` once the orbits are found."""
 
     def __init__(self, scan: Scan, request: OpticRequest, mr: Mr | None, host: Host) -> None:
         self.scan, self._request, self._host = scan, request, host
@@ -64,25 +62,29 @@ class Stages:
         """Raises the first stage's refusal if nothing at all could be drawn."""
         self.scan.require_acquired()
         has_orbital = bool(self._request.names_in(ORBITAL))
-        stages = {
-            self._find_orbits: has_orbital or self._mr,
-            self._draw_skull_base: self._request.names_in(SKULL_BASE),
-            self._draw_on_mr: self._mr,
-            self._draw_orbital: has_orbital,
-        }
-        needed = [stage for stage in stages if stages[stage]]
-        for number, stage in enumerate(needed, start=1):
-            self._host.on_step(number, len(needed) + 1)
+        stages = []
+        if has_orbital or self._mr:
+            stages.append(self._find_orbits)
+        if self._request.names_in(SKULL_BASE):
+            stages.append(self._draw_skull_base)
+        if self._mr:
+            stages.append(self._draw_on_mr)
+        if has_orbital:  # Last, since the nerves must lead to the MR's chiasm.
+            stages.append(self._draw_orbital)
+        for number, stage in enumerate(stages, start=1):
+            self._host.on_step(number, len(stages) + 1)
             yield from stage()
         if self._refusals and not any(map(self._gathered.is_filled, self._gathered.structures)):
             raise self._refusals[0]
         if any("no_orbits" in each.record.doubts for each in self._gathered.structures.values()):
-            yield from self._check_reach()
+            yield from self._explain_missing_orbits()
         self._leave_out_what_is_not_shown()
         self._gathered.keep_apart()
         return self._gathered
 
     def _find_orbits(self) -> Job[None]:
+        from ctassist.optic.contouring.locate import find_orbits
+
         try:
             orbits = yield from in_worker(find_orbits, overview(self.scan), self._request.weights)
         except InputError as refusal:
@@ -101,8 +103,10 @@ class Stages:
             self._refusals.append(refusal)
             self._gathered.add_empty(self._request.names_in(ORBITAL), "no_orbits")
 
-    def _check_reach(self) -> Job[None]:
-        """A pathway that lies in the scan is missing, not beyond it, however the orbits were lost."""
+    def _explain_missing_orbits(self) -> Job[None]:
+        """The orbits were not found. If the skull base shows that the scan reaches the chiasm, the doubt says so."""
+        from ctassist.optic.skull_base.locate import find_skull_base
+
         try:
             frame = yield from in_worker(find_skull_base, overview(self.scan), self._request.weights)
         except InputError as refusal:
@@ -131,7 +135,7 @@ class Stages:
         from ctassist.optic.mr.job import drawing_on_mr
 
         assert self._mr
-        names = self._request.names_in((BRAINSTEM, *HIPPOCAMPI))
+        names = self._request.names_in(structure for structure in ON_MR if structure is not CHIASM)
         if self._orbits and self._request.names_in(PATHWAY):
             names += (CHIASM.name,)
         uneven = UnevenScan.of(self.scan, self._host.slices)
@@ -144,7 +148,7 @@ class Stages:
                 raise
             self._refusals.append(refusal)
             self.mr_refusal, self._gathered.mr_refusal = refusal, str(refusal)
-            self._gathered.add_empty(self._request.names_in(HIPPOCAMPI))
+            self._gathered.add_empty(self._request.names_in(ONLY_ON_MR))
             return
         self._on_mr = uneven.on_own_slices(on_mr) if uneven else on_mr
         result = self._on_mr.outlines
@@ -195,6 +199,8 @@ class Stages:
         return PlacedChiasm(centre_mm, "click", mass=on_mr.mass if on_mr else None)
 
     def _draw_orbital_with(self, placed: PlacedChiasm | None) -> Job[None]:
+        from ctassist.optic.contouring.outline import outline_optic
+
         assert self._orbits
         request, region = self._request, OrbitRegion.around(self.scan, self._orbits)
         # Beside a mass that only the MR shows, the CT's chiasm would lie in it.
@@ -224,8 +230,8 @@ class Stages:
             if structure not in optional or gathered.is_filled(structure.name):
                 continue
             doubts = set(gathered.structures[structure.name].record.doubts)
-            if structure in HIPPOCAMPI and gathered.mr_refusal:
+            if structure in ONLY_ON_MR and gathered.mr_refusal:
                 del gathered.structures[structure.name]
-            elif doubts.intersection(BEYOND_THE_SCAN) or (structure in HIPPOCAMPI and "mr_ends" in doubts):
+            elif doubts.intersection(BEYOND_THE_SCAN) or (structure in ONLY_ON_MR and "mr_ends" in doubts):
                 del gathered.structures[structure.name]
                 gathered.not_shown += (structure.name,)

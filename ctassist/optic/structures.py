@@ -1,4 +1,7 @@
-"""The table of structures. A new organ is a new row here, and weights that draw it."""
+"""Every structure that CTAssist contours, with its names, code, colour and label.
+
+A new organ is an `Organ`, a `Structure` for each side, a place in the tuple of the stage that draws it, and a `Group`.
+"""
 
 import re
 import unicodedata
@@ -9,6 +12,7 @@ from pydicom.sr.coding import Code
 
 from ctassist.errors import InputError
 from ctassist.scan.codes import ANATOMICAL_STRUCTURE, LATERALITY, Terminology
+from ctassist.wording import mark as _
 
 SOFT_WINDOW_HU, BONE_WINDOW_HU = (-160.0, 240.0), (-500.0, 2500.0)
 CONTEXT = "CTAssist optic pathway"
@@ -16,6 +20,8 @@ CONTEXT = "CTAssist optic pathway"
 DOSE_STRUCTURE = Code("130042", "DCM", "RT Dose Calculation Structure")
 PRV = Code("130057", "DCM", "Planning Organ At Risk Volume")
 
+Organs = str | Iterable[str]
+"""What a user asks for; see `chosen_structures`."""
 Colour = tuple[float, float, float]
 GREY = (0.5, 0.5, 0.5)
 """For a segment whose file gives no colour."""
@@ -58,6 +64,18 @@ class Structure:
         return Terminology(DOSE_STRUCTURE, PRV, None, self.organ.code, LATERALITY[self.side], CONTEXT)
 
 
+@dataclass(frozen=True)
+class Group:
+    """Structures that a user chooses together."""
+
+    title: str
+    structures: tuple[Structure, ...]
+
+    @property
+    def needs_mr(self) -> bool:
+        return any(structure in ONLY_ON_MR for structure in self.structures)
+
+
 NERVE = Organ(
     "nerve",
     Code("18234004", "SCT", "Optic nerve"),
@@ -93,14 +111,16 @@ LEFT_HIPPOCAMPUS = Structure("Hippocampus_L", 13, HIPPOCAMPUS, (0.2, 0.6, 0.85),
 RIGHT_HIPPOCAMPUS = Structure("Hippocampus_R", 14, HIPPOCAMPUS, (0.85, 0.62, 0.4), "right", "Hippocampus_L")
 
 PATHWAY = (LEFT, RIGHT, CHIASM)
-ORBITAL = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
-"""What the optic networks draw."""
-SKULL_BASE = (BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA)
 HIPPOCAMPI = (LEFT_HIPPOCAMPUS, RIGHT_HIPPOCAMPUS)
-"""Only an MR shows them."""
-ON_MR = (CHIASM, BRAINSTEM, *HIPPOCAMPI)
+
+# What each stage in stages.py draws.
+ORBITAL = (*PATHWAY, LEFT_EYE, RIGHT_EYE, LEFT_LENS, RIGHT_LENS)
+SKULL_BASE = (BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA)
+ONLY_ON_MR = HIPPOCAMPI
+ON_MR = (CHIASM, BRAINSTEM, *ONLY_ON_MR)
 """What is taken from an MR, if there is one."""
-ALL_STRUCTURES = (*ORBITAL, *SKULL_BASE, *HIPPOCAMPI)
+
+ALL_STRUCTURES = (*ORBITAL, *SKULL_BASE, *ONLY_ON_MR)
 """In the order of tables. Where two overlap, as a lens and its eye do, a label map shows the later one."""
 BY_NAME = {structure.name: structure for structure in ALL_STRUCTURES}
 
@@ -117,13 +137,14 @@ EXPORTABLE = {**BY_NAME, COMBINED.name: COMBINED}
 FIRST_FREE_LABEL = 1 + max(structure.label for structure in EXPORTABLE.values())
 
 GROUPS = {
-    "pathway": PATHWAY,
-    "eyes": (LEFT_EYE, RIGHT_EYE),
-    "lenses": (LEFT_LENS, RIGHT_LENS),
-    "brainstem": (BRAINSTEM,),
-    "cochleae": (LEFT_COCHLEA, RIGHT_COCHLEA),
-    "hippocampi": HIPPOCAMPI,
+    "pathway": Group(_("Pathway"), PATHWAY),
+    "eyes": Group(_("Eyes"), (LEFT_EYE, RIGHT_EYE)),
+    "lenses": Group(_("Lenses"), (LEFT_LENS, RIGHT_LENS)),
+    "brainstem": Group(_("Brainstem"), (BRAINSTEM,)),
+    "cochleae": Group(_("Cochleae"), (LEFT_COCHLEA, RIGHT_COCHLEA)),
+    "hippocampi": Group(_("Hippocampi"), HIPPOCAMPI),
 }
+"""By the word that scripts and `--organs` use. The panel has a tick box and a row of PRV margins for each."""
 _SIDE_WORDS = {
     "left": "l|lt|left|li|links|g|gauche|sx|sin|izq|izquierdo",
     "right": "r|rt|right|re|rechts|d|droit|dx|dex|der|derecho",
@@ -156,7 +177,7 @@ def sides_in(name: str) -> set[str]:
 
 
 def chosen_structures(
-    organs: str | Iterable[str] = "pathway", everything: Iterable[Structure] = ALL_STRUCTURES
+    organs: Organs = "pathway", everything: Iterable[Structure] = ALL_STRUCTURES
 ) -> tuple[Structure, ...]:
     """Returns the structures that a user asks for, in the table's order.
 
@@ -164,7 +185,8 @@ def chosen_structures(
     `everything`, and "combined" for `COMBINED`.
     """
     words = organs.split(",") if isinstance(organs, str) else list(organs)
-    groups = {**GROUPS, "all": tuple(everything), "combined": (COMBINED,)}
+    groups = {word: group.structures for word, group in GROUPS.items()}
+    groups |= {"all": tuple(everything), "combined": (COMBINED,)}
     chosen: set[Structure] = set()
     for word in words or [""]:
         structure = structure_named(word)
@@ -178,6 +200,6 @@ def chosen_structures(
 def structures_by_id(names: Iterable[str]) -> dict[str, Structure]:
     """Returns these structures by their segments' IDs: their names or, in a plain label map, their labels.
 
-    Only a result's own structures may be looked up so. In another result the same ID can be a user's own segment.
+    Give only the structures that were contoured: the ID of any other may belong to a segment that the user added.
     """
     return {key: BY_NAME[name] for name in names for key in (name, str(BY_NAME[name].label))}

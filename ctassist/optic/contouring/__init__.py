@@ -1,1 +1,1 @@
-"""From a head CT to masks with their doubts: the networks' windows, the shape model, and the MR's registration."""
+"""The pathway, the eyes and the lenses on CT, and what the skull base's and the MR's stages share with them."""

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
+from ctassist.optic.contouring.estimate import Estimate
 from ctassist.optic.contouring.inputs import Field
-from ctassist.optic.contouring.voxels import Estimate, box_of, in_box, largest_piece, start_of, voxels_along
+from ctassist.optic.contouring.voxels import box_of, in_box, largest_piece, start_of, voxels_along
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 

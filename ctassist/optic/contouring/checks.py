@@ -1,10 +1,11 @@
-"""Why a contour needs a closer look than usual."""
+"""The checks that give a structure of the orbits its doubts: size, density, confidence and agreement."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from ctassist.optic.contouring.voxels import Estimate, inside
+from ctassist.optic.contouring.estimate import Estimate
+from ctassist.optic.contouring.voxels import inside
 from ctassist.optic.structures import BY_NAME, CHIASM, EYE, NERVE, Structure
 from ctassist.scan import Grid
 
@@ -53,15 +54,15 @@ def agreement_doubts(structure: Structure, agreement: float | None) -> list[str]
 
 
 def estimate_doubts(
-    structure: Structure, estimate: Estimate, grid: Grid, is_recut: bool = False, is_networks: bool = True
+    structure: Structure, estimate: Estimate, grid: Grid, is_recut: bool = False, by_networks: bool = True
 ) -> list[str]:
     """Returns the doubts that come from how a structure was drawn. `grid` ends near it only where the scan does.
 
-    Unless it `is_networks`, their confidence says nothing of it.
+    The networks' confidence counts only if the structure was drawn `by_networks`, and not placed.
     """
     # An empty structure is judged by the place where it was looked for.
     box = estimate.mask.box if estimate.mask.count else estimate.box
-    if structure is CHIASM and is_networks:
+    if structure is CHIASM and by_networks:
         margins = (ABOVE_CHIASM_MM * np.abs(grid.directions[:, 2]) / grid.spacing_mm).astype(int).tolist()
         box = tuple(slice(part.start - margin, part.stop + margin) for part, margin in zip(box, margins, strict=True))
     is_found = inside(estimate.mask, grid).count > 0
@@ -69,7 +70,7 @@ def estimate_doubts(
     applies = {
         "modelled": inside(estimate.modelled, grid).count > 0,
         "scan_ends": any(part.start <= 0 or part.stop >= length for part, length in zip(box, grid.shape, strict=True)),
-        "unsure": is_found and is_networks and estimate.confidence < min_confidence,
+        "unsure": is_found and by_networks and estimate.confidence < min_confidence,
         "chiasm": is_found and structure is CHIASM,
     }
     return [doubt for doubt in applies if applies[doubt]]

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from ctassist.optic.contouring.estimate import Estimate
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.pose import nerve_frame, nerve_landmarks
 from ctassist.optic.contouring.predict import Pose, Sides, likely_points_mm, nerve_is_seen
 from ctassist.optic.contouring.shape_model import ShapeModel, template_grid
-from ctassist.optic.contouring.voxels import NOTHING, Estimate, box_of, in_box, largest_piece, start_of, voxels_along
+from ctassist.optic.contouring.voxels import NOTHING, box_of, in_box, largest_piece, start_of, voxels_along
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 

@@ -1,4 +1,4 @@
-"""The first stage: finding both orbits in a scan of any length."""
+"""Finding both orbits in a scan of any length."""
 
 from itertools import combinations
 from pathlib import Path

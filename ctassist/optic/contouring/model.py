@@ -1,4 +1,4 @@
-"""The optic networks, loaded once: the orbit finder, DSRF, the U-Net of the second opinion, and two for diseases."""
+"""The optic networks, loaded once: the orbit finder, DSRF, the U-Net that checks it, and two for diseases."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ SIDE_PIPELINE = "ctassist.optic.contouring.pipelines:SideContours"
 SLICE_PIPELINE = "ctassist.optic.contouring.pipelines:SliceContours"
 FINDER_BATCH = 4
 HELPERS = (*DISEASE_JOBS, "skull-base-", "mr-")
-"""How the files of networks that are trained apart start. A folder may hold these alone."""
+"""Prefixes of the networks that are trained separately. If a folder holds only those, the rest are shipped."""
 
 
 class Contourer:

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from ctassist.optic.contouring.estimate import Estimate
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.predict import likely_points_mm
 from ctassist.optic.contouring.shape_model import STATIONS, ShapeModel
-from ctassist.optic.contouring.voxels import Estimate, box_of, in_box, start_of, voxels_along
+from ctassist.optic.contouring.voxels import box_of, in_box, start_of, voxels_along
 from ctassist.scan.grid import Grid
 from ctassist.scan.mask import Mask
 

@@ -1,4 +1,4 @@
-"""The second stage: from the region round the orbits to checked masks."""
+"""Draws and checks the nerves, the chiasm, the eyes and the lenses, in the region round the orbits."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from ctassist.errors import InputError
 from ctassist.optic.contouring import checks
 from ctassist.optic.contouring.calibration import CHILD_SIZE, at_adult_size, head_size, hu_offset, usual_at
 from ctassist.optic.contouring.chiasm import expected_centre
+from ctassist.optic.contouring.estimate import Estimate, combined_uncertainty
 from ctassist.optic.contouring.inputs import Field, fine_field
 from ctassist.optic.contouring.model import OpticModel, load_model
 from ctassist.optic.contouring.orbit_diseases import with_orbit_diseases
@@ -20,7 +21,7 @@ from ctassist.optic.contouring.predict import Pose, Sides, agreement, averaged, 
 from ctassist.optic.contouring.result import OrbitRegion, StageContour, StageResult
 from ctassist.optic.contouring.sella import look_at_sella
 from ctassist.optic.contouring.slicewise import with_slicewise_pathway
-from ctassist.optic.contouring.voxels import NOTHING, Estimate, combined_uncertainty, inside
+from ctassist.optic.contouring.voxels import NOTHING, inside
 from ctassist.optic.contouring.window import SIDES
 from ctassist.optic.structures import CHIASM, ORBITAL, PATHWAY, Structure
 from ctassist.scan import Grid, Mask
@@ -64,18 +65,21 @@ def outline_optic(
     volumes_mm3 = {structure.name: mask.count * region.grid.voxel_mm3 for structure, mask in masks.items()}
     usual = usual_at(size, model.usual)
     sizes = checks.size_doubts(volumes_mm3, usual)
-    of_scan = ["hu_offset"] * bool(offset_hu) + ["small_head"] * (size < CHILD_SIZE)
+    of_scan = ["hu_offset"] if offset_hu else []
+    if size < CHILD_SIZE:
+        of_scan.append("small_head")
     wanted = [structure for structure in ORBITAL if structure.name in names]
     structures = []
     for structure in wanted:
         estimate, mask = estimates[structure], masks[structure]
         # DSRF and the U-Net have no say in a chiasm that was placed, or found beside a mass.
-        is_theirs = structure is not CHIASM or not (chiasm or "sellar_mass" in estimate.doubts)
-        agreed = agreement(opinions, structure) if is_theirs else None
+        by_networks = structure is not CHIASM or not (chiasm or "sellar_mass" in estimate.doubts)
+        agreed = agreement(opinions, structure) if by_networks else None
         doubts = [*estimate.doubts, *sizes[structure.name]]
         doubts += checks.density_doubts(structure, hu[mask.box][mask.voxels])
-        doubts += checks.estimate_doubts(structure, estimate, grid, not pose.keeps_slices_of(image.grid), is_theirs)
-        doubts += checks.agreement_doubts(structure, agreed) + of_scan if mask.count else []
+        doubts += checks.estimate_doubts(structure, estimate, grid, not pose.keeps_slices_of(image.grid), by_networks)
+        if mask.count:
+            doubts += checks.agreement_doubts(structure, agreed) + of_scan
         structures.append(
             StageContour(
                 name=structure.name,
@@ -91,7 +95,7 @@ def outline_optic(
             )
         )
     uncertainty, start = combined_uncertainty([estimates[structure] for structure in wanted], grid)
-    return StageResult(tuple(structures), uncertainty, tuple((start + region.start).tolist()), model.name, usual, size)
+    return StageResult(tuple(structures), uncertainty, tuple((start + region.start).tolist()), model.name, usual)
 
 
 def _require_soft_tissue(hu: np.ndarray, grid: Grid, point_mm: np.ndarray) -> None:

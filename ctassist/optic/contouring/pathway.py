@@ -3,23 +3,26 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from ctassist.errors import InputError
 from ctassist.optic.contouring import chiasm as chiasms
 from ctassist.optic.contouring.bridge import bridged, cut_short
+from ctassist.optic.contouring.estimate import Estimate
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.nerve import draw_nerve
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.predict import Pose, Sides
 from ctassist.optic.contouring.sella import Sella
 from ctassist.optic.contouring.shape_model import ShapeModel
-from ctassist.optic.contouring.voxels import NOTHING, Estimate, draw_blob
+from ctassist.optic.contouring.voxels import NOTHING, box_of, in_box, largest_piece, start_of
 from ctassist.optic.contouring.window import SIDES
 from ctassist.optic.structures import CHIASM, Structure
-from ctassist.scan import Grid
+from ctassist.scan import Grid, Mask
 
 # A lens is so thin that its probabilities are blurred, and half of the peak would shrink it.
 EYE_PEAK_SHARE, LENS_PEAK_SHARE = 0.5, 0.4
+MIN_PEAK = 0.2
 MIN_CONFIDENCE, MIN_CONFIDENCE_BESIDE_MASS, CLEAR_CONFIDENCE = 0.35, 0.38, 0.65
 MAX_MASS_SHARE = 0.15
 # CT shows a mass, but not how far down its slope the chiasm has slid.
@@ -63,8 +66,8 @@ def draw_structures(
     canals_mm = min(healthy_mm - CANALS_MM * backwards, centre_mm - CANALS_MM * backwards, key=backwards.dot)
     estimates, nerves = {CHIASM: chiasm}, NOTHING
     for side, organs in evidence.sides.items():
-        eye = draw_blob(organs["eye"], grid, EYE_PEAK_SHARE)
-        lens = draw_blob(organs["lens"], grid, LENS_PEAK_SHARE)
+        eye = _draw_blob(organs["eye"], grid, EYE_PEAK_SHARE)
+        lens = _draw_blob(organs["lens"], grid, LENS_PEAK_SHARE)
         nerve = draw_nerve(organs, eye.mask, end, end | nerves, shape, grid)
         if not is_reached:
             nerve = cut_short(nerve, canals_mm, backwards, mass, grid)
@@ -75,6 +78,18 @@ def draw_structures(
         estimates[SIDES[side]["lens"]] = replace(lens, mask=lens.mask - (lens.mask - eye.mask))
         estimates[side] = nerve
     return estimates
+
+
+def _draw_blob(probability: Field, grid: Grid, peak_share: float) -> Estimate:
+    """Draws an eye or a lens: one piece without holes, cut at a share of its own peak."""
+    peak = probability.values.max()
+    piece = largest_piece(probability.values >= peak / 2)
+    box = box_of(probability.grid.to_ras(np.argwhere(piece)), grid, 2.5)
+    values = in_box(probability, grid, box)
+    if peak < MIN_PEAK:
+        return Estimate(NOTHING, values, box)
+    voxels = ndimage.binary_fill_holes(largest_piece(values > peak_share * values.max()))
+    return Estimate(Mask.of(voxels, start_of(box)), values, box)
 
 
 def _may_cover(sella: Sella, healthy: Estimate, grid: Grid) -> bool:

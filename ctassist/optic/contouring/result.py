@@ -1,4 +1,4 @@
-"""What goes to the second stage and what comes back. Slicer passes both between processes."""
+"""What a stage hands to the worker, and the contours that it gets back."""
 
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +17,8 @@ COARSE_PIXEL_MM = 1.35
 
 @dataclass(frozen=True, eq=False)
 class OrbitRegion:
+    """The part of a scan round the orbits."""
+
     hu: np.ndarray
     grid: Grid
     start: tuple[int, ...]
@@ -31,6 +33,8 @@ class OrbitRegion:
 
 @dataclass(frozen=True)
 class StageContour:
+    """One structure as a stage drew it, on the scan's voxels."""
+
     name: str
     mask: Mask = field(repr=False)
     volume_mm3: float
@@ -38,7 +42,7 @@ class StageContour:
     """The lengths of the stretches of a nerve that the network did not see, and the shape model filled."""
     confidence: float
     doubts: tuple[str, ...]
-    """Keys of `ctassist.optic.DOUBTS`."""
+    """Keys of `OPTIC_DOUBTS`."""
     least_certain_mm: tuple[Point, ...]
     """A point in each of its least certain slices."""
     modelled: Mask = field(default_factory=Mask.empty, repr=False)
@@ -57,8 +61,6 @@ class StageResult:
     weights: str
     usual: dict[str, list[float]] = field(repr=False)
     """The ranges that volumes were checked against."""
-    head_size: float = 1.0
-    """Against an adult's. It is 1 for any head within the adults' range."""
 
     def checked_against(self, scan: Scan) -> "StageResult":
         """Refuses if a slice is missing in the structures or near them, and adds a doubt if the scan is coarse."""

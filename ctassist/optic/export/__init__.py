@@ -1,1 +1,1 @@
-"""Results folders, tables and pictures."""
+"""Writing and opening results folders, and opening an RTSTRUCT again."""

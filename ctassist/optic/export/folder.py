@@ -1,4 +1,4 @@
-"""Writing a results folder. The masks and optic.json are the record; the other files are made from them."""
+"""Writing a results folder. Only the masks and optic.json are read again; the other files are made from them."""
 
 import shutil
 from dataclasses import replace
@@ -95,7 +95,7 @@ def write_contours(
         "scan": contours.scan.content_key,
         "grid": {"shape": grid.shape, "origin_mm": grid.origin_mm.tolist(), "steps_mm": grid.steps_mm.tolist()},
         "holes": holes,
-        "empty": _empty_looks(contours),
+        "empty": _names_of_empty(contours),
         "state": contours.state,
     }
     made_from = (*ends_of(contours.source or contours.scan), *([add_to] if add_to else []))
@@ -176,7 +176,7 @@ def _organs(contours: OpticContours) -> tuple[dict[Structure, Segment], dict[str
     return organs, holes
 
 
-def _empty_looks(contours: OpticContours) -> dict[str, dict[str, object]]:
+def _names_of_empty(contours: OpticContours) -> dict[str, dict[str, object]]:
     """The names and colours of what contouring left empty, and of its PRVs. No mask's file has them."""
     looks: dict[str, dict[str, object]] = {}
     for contour in (contour for contour in contours.with_union if contour.missing):

@@ -99,7 +99,7 @@ def from_descriptions(
 
 
 def _latest_run(rois: list[Roi], is_written_by_us: bool) -> list[Roi]:
-    """A set that was extended twice holds two runs. What the user drew in the panel follows the run's first organ."""
+    """A set that was extended twice holds each organ twice. Returns the later ROIs, with the user's own after them."""
     first, seen = 0, set()
     for index, roi in reversed(list(enumerate(rois))):
         structure = _structure_of(roi)

@@ -58,7 +58,7 @@ def from_note(note: RtstructNote, rois: list[Roi], mask_of: Callable[[Roi], Mask
     segments = {key: as_now(key, part) for key, part in note.segments.items()}
     structures = dict(note.record.structures)
     for name in structures.keys() & reading.changed.values():
-        if structures[name].shape_key != Mask.empty().shape_key:  # That one says that it was drawn by hand.
+        if structures[name].shape_key != Mask.empty().shape_key:  # An empty key must stay: it means drawn by hand.
             structures[name] = replace(structures[name], shape_key="")
     reading.record = replace(note.record, structures=structures)
     if note.record.combined and segments.pop(COMBINED.name, None) and COMBINED.name in reading.changed.values():

@@ -36,8 +36,8 @@ OFF_SLICE = _("Not shown, since they do not lie on this CT's slices: {names}.")
 def read_rtstruct(source: PathLike | Iterable[PathLike], ct: ScanLike) -> OpticContours:
     """Opens the contours that CTAssist wrote into a structure set, with their PRVs, doubts and reviews.
 
-    A contour that another program has changed comes back as it is now, and unreviewed. The result's `remarks` say so,
-    and its `others` are the set's other structures.
+    A contour that another program has changed comes back as it is now, and unreviewed. `remarks` say so,
+    and `others` are the set's other structures.
 
     Args:
         source: A file, a folder or several. Of this CT's structure sets with CTAssist's contours, the latest holds.
@@ -76,19 +76,16 @@ def our_structure_sets(source: PathLike | Iterable[PathLike]) -> list[StructureS
 
 
 def order_of(structure_set: StructureSet) -> tuple[str, str, str]:
-    """A set's own time has whole seconds, and its note's is finer."""
+    """Sorts sets by when they were written. A set's own time has only whole seconds, so its note's breaks a tie."""
     note = None
-    with contextlib.suppress(InputError):  # A later release wrote it, which matters only if it is the latest.
+    with contextlib.suppress(InputError):  # A later release wrote it. It is refused only if it is opened.
         note = RtstructNote.from_json(structure_set.note, str(structure_set.path))
     return structure_set.made, note.written if note else "", structure_set.saved
 
 
 def _read(structure_set: StructureSet, scan: Scan) -> OpticContours:
-    note, rois, source = (
-        RtstructNote.from_json(structure_set.note, str(structure_set.path)),
-        structure_set.rois(),
-        SourceSeries.of(scan),
-    )
+    note = RtstructNote.from_json(structure_set.note, str(structure_set.path))
+    rois, source = structure_set.rois(), SourceSeries.of(scan)
     layout, is_resampled = source.layout, bool(note and note.resampled_shape)
     scan = in_form(scan, is_resampled)
     images, shapes = set(map(instance_uid, set(source.files))), (layout.shape, scan.grid.shape)
@@ -124,7 +121,7 @@ def _read(structure_set: StructureSet, scan: Scan) -> OpticContours:
 
 
 def in_form(scan: Scan, is_resampled: bool) -> Scan:
-    """A tilted or uneven series has two: Slicer contours its own slices, and the command line their resampling."""
+    """Returns a tilted or uneven series on its own slices, as Slicer holds it, or resampled, as the engine does."""
     if scan.resampled == is_resampled:
         return scan
     assert scan.dicom

@@ -14,7 +14,7 @@ def optic_rows(contours: OpticContours) -> list[Row]:
     for contour in contours.with_union:
         name = contour.structure.name
         saved = contours.record.structures.get(name, contour)
-        status = WITHHELD if contour in withheld else "reviewed" if contour.review else "draft"
+        status = "reviewed" if contour.review else "draft"
         rows.append(
             {
                 "name": name,
@@ -26,7 +26,7 @@ def optic_rows(contours: OpticContours) -> list[Row]:
                 "longest_open_gap_mm": round(max(contour.open_gaps_mm, default=0), 1),
                 "modelled_mm": round(contour.modelled_mm, 1),
                 "edited": "yes" if contour.edited else "no",
-                "status": status,
+                "status": WITHHELD if contour in withheld else status,
                 "reviewer": contour.review.reviewer if contour.review else "",
                 "agreement": None if contour.agreement is None else round(contour.agreement, 2),
                 "drawn_from": contour.drawn_from.value if contour.mask.count else "",

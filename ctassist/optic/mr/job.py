@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ctassist.errors import InputError
+from ctassist.optic.contouring.estimate import combined_uncertainty
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.placed import PlacedChiasm
 from ctassist.optic.contouring.result import StageResult
-from ctassist.optic.contouring.voxels import combined_uncertainty
 from ctassist.optic.mr import windows
 from ctassist.optic.mr.chiasm import MrSella, read_sella
 from ctassist.optic.mr.locate import locate, size_of

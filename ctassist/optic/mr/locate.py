@@ -22,7 +22,7 @@ NEAR_MM = 45.0
 
 
 def locate(mr: Scan, model: Model) -> np.ndarray:
-    """Returns the pose. It looks again and again, each time as the last look found the head to lie."""
+    """Returns the pose. Each look at the head corrects the pose from the last, until it settles."""
     coarse = averaged(mr.hu, mr.grid, VOXEL_MM)
     pose = affine(FIRST_SIZE * np.eye(3), middle_of_head_mm(coarse))
     for _ in range(LOOKS):

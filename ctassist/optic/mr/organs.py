@@ -4,9 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.optic.contouring.checks import least_certain_mm
+from ctassist.optic.contouring.estimate import FAINT, Estimate
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.result import StageContour
-from ctassist.optic.contouring.voxels import FAINT, Estimate, box_of, in_box, inside, largest_piece, start_of
+from ctassist.optic.contouring.voxels import box_of, in_box, inside, largest_piece, start_of
 from ctassist.optic.mr.views import MrView
 from ctassist.optic.mr.windows import moved_grid
 from ctassist.optic.structures import BRAINSTEM, Structure

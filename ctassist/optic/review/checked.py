@@ -52,7 +52,7 @@ class CheckedContour:
     agreement: float | None
     """The Dice between what DSRF and the U-Net saw of it. None if one network drew it alone."""
     doubts: tuple[str, ...]
-    """Keys of `ctassist.optic.DOUBTS`."""
+    """Keys of `OPTIC_DOUBTS`."""
     edited: bool
     review: Review | None
     least_certain_mm: tuple[Point, ...]
@@ -78,7 +78,7 @@ def check_contours(
         segments[name] = drawing.segments.get(name) or Drawn(name, BY_NAME[name].colour, Mask.empty())
     volumes_mm3 = {name: _volume_mm3(segment.mask, scan, slices) for name, segment in segments.items()}
     edited = {name for name, saved in record.structures.items() if segments[name].mask.shape_key != saved.shape_key}
-    sizes = size_doubts(volumes_mm3, _usual(record)) if edited else {}
+    sizes = size_doubts(volumes_mm3, _usual_volumes(record)) if edited else {}
 
     structures = []
     for name, saved in record.structures.items():
@@ -177,7 +177,7 @@ def _with_context(
     return [*doubts, notice] if notice and is_filled else doubts
 
 
-def _usual(record: OpticRecord) -> dict[str, list[float]]:
+def _usual_volumes(record: OpticRecord) -> dict[str, list[float]]:
     """A brainstem that the scan cuts is never too small."""
     usual, brainstem = dict(record.usual), record.structures.get(BRAINSTEM.name)
     if brainstem and {"scan_ends", "mr_ends"}.intersection(brainstem.doubts) and "brainstem_mm3" in usual:

@@ -1,4 +1,4 @@
-"""The masks as a scene or a results folder holds them now, after any edits."""
+"""The masks as a scene or a results folder holds them now, after any edits, with their names and colours."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field

@@ -12,8 +12,10 @@ from ctassist.optic.review.record import OpticRecord
 from ctassist.optic.structures import COMBINED, EXPORTABLE
 from ctassist.scan import Mask
 
-Exported = Mapping[str, tuple[Mask, tuple[int, str, str]]]
+WrittenRois = Mapping[str, tuple[Mask, tuple[int, str, str]]]
 """Each exported segment's mask on the CT's own pixels, and the ROI that it became, by its ID."""
+Shapes = tuple[tuple[int, ...], tuple[int, ...] | None]
+"""Of the CT's own slices, and of their resampling if the masks lie on that."""
 
 
 def note_of(
@@ -21,8 +23,8 @@ def note_of(
     drawing: Drawing,
     structures: Sequence[CheckedContour],
     prvs: Mapping[str, Prv],
-    exported: Exported,
-    shapes: tuple[tuple[int, ...], tuple[int, ...] | None],
+    exported: WrittenRois,
+    shapes: Shapes,
 ) -> RtstructNote:
     """An organ that is unticked is kept, since the others' checks rest on it. A segment of the user's is not."""
 

@@ -1,8 +1,7 @@
-"""One CT's optic contours: checked, reviewed and exported the same way by Slicer, the command line and batches."""
+"""`OpticContours`: one CT's contours, as Slicer, the command line and batches all check, change and export them."""
 
-import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -12,25 +11,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ctassist.errors import InputError
-from ctassist.optic.review import segments
 from ctassist.optic.review.checked import CheckedContour, State, check_contours, combine
 from ctassist.optic.review.descriptions import shortfalls
 from ctassist.optic.review.drawing import Drawing, Drawn
+from ctassist.optic.review.exported import ExportedStructures
 from ctassist.optic.review.margin import Margin, MarginLike, checked_margin, checked_rounding, expand
-from ctassist.optic.review.names import MAX_LENGTH, require_names
-from ctassist.optic.review.noting import note_of
+from ctassist.optic.review.names import MAX_LENGTH
+from ctassist.optic.review.noting import Shapes, WrittenRois, note_of
 from ctassist.optic.review.preferences import Preferences
 from ctassist.optic.review.prv import Prv, current_prv, layout_of
 from ctassist.optic.review.record import CombinedRecord, OpticRecord, PrvRecord, Review
 from ctassist.optic.structures import (
-    CHIASM,
     COMBINED,
     EYE,
-    FIRST_FREE_LABEL,
     LENS,
     PATHWAY,
+    Organs,
     chosen_structures,
-    structure_named,
 )
 from ctassist.scan import Grid, Mask, Scan, Slices
 from ctassist.scan.segment import Segment
@@ -40,11 +37,7 @@ from ctassist.wording import Translate, english
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
-    from ctassist.io.dicom.source import SourceSeries
-
 PathLike = str | os.PathLike[str]
-Organs = str | Iterable[str]
-NO_CHIASM = "NO CHIASM"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +68,7 @@ class OpticContours:
 
     @cached_property
     def structures(self) -> tuple[CheckedContour, ...]:
-        """Left nerve, right nerve, chiasm, eyes, lenses, brainstem, cochleae, hippocampi. Some may be empty."""
+        """In the order of `ALL_STRUCTURES`: the left nerve, the right, the chiasm and so on. Some may be empty."""
         return check_contours(self.scan, self.record, self.drawing, self.slices)
 
     @cached_property
@@ -116,6 +109,11 @@ class OpticContours:
         """Those of `missing` that a plan is incomplete without. A patient may well have no eye or no lens."""
         return [c for c in self.missing if c.structure.organ not in (EYE, LENS) and "no_eye" not in c.doubts]
 
+    @property
+    def to_export(self) -> list[CheckedContour]:
+        """The structures that are neither empty nor left out."""
+        return [c for c in self.with_union if c.mask.count and c.structure.name not in self.record.left_out]
+
     def shortfalls(self, tr: Translate = english) -> list[str]:
         """Says what is missing, why, and what to do, and why an MR was refused. It comes first wherever it is shown."""
         return shortfalls(self.missing, self.record, tr)
@@ -148,15 +146,14 @@ class OpticContours:
     @property
     def state(self) -> State:
         """Reviewed once every structure that is to be exported is."""
-        exported = self._exported()
-        if exported and all(contour.review for contour in exported):
+        if self.to_export and all(contour.review for contour in self.to_export):
             return State.REVIEWED
         is_touched = any(contour.state != State.AUTOMATIC for contour in self.structures)
         has_drawn_prv = any(prv.kept_as_drawn for prv in self.prvs.values())
         return State.EDITED if is_touched or has_drawn_prv or self.added else State.AUTOMATIC
 
     def fitted(self) -> "OpticContours":
-        """Gives results on the own slices of an uneven series the grid that fits the organs, as Slicer does."""
+        """No one grid fits all slices of an uneven series. This takes the one that fits the organs, as Slicer does."""
         scan = self.scan
         if scan.shifts_mm is None:
             return self
@@ -193,7 +190,8 @@ class OpticContours:
             if earlier and earlier_mm == margin_mm:
                 prvs[name] = replace(earlier, mask=mask)
             else:
-                prvs[name] = Drawn((preferences or Preferences()).prv_name_of(structure, margin_mm), organ.colour, mask)
+                prv_name = (preferences or Preferences()).prv_name_of(structure, margin_mm)
+                prvs[name] = Drawn(prv_name, organ.colour, mask)
         updated = replace(self, record=replace(self.record, prvs=records), drawing=replace(self.drawing, prvs=prvs))
         # No check depends on a PRV, so none is made again.
         vars(updated).update(structures=self.structures, combined=self.combined)
@@ -246,7 +244,9 @@ class OpticContours:
         now = datetime.now().astimezone().isoformat(timespec="seconds")
         records = dict(self.record.structures)
         chosen = chosen_structures(organs)
-        for name in records.keys() & {each.name for each in (*chosen, *(PATHWAY if COMBINED in chosen else ()))}:
+        if COMBINED in chosen:
+            chosen += PATHWAY
+        for name in records.keys() & {structure.name for structure in chosen}:
             review = Review(reviewer, now, self[name].content_key) if reviewer else None
             records[name] = replace(records[name], review=review)
         return replace(self, record=replace(self.record, structures=records))
@@ -265,11 +265,7 @@ class OpticContours:
         return Preferences(names, colours, margins_mm, prv_names, self.record.rounding, bool(self.combined))
 
     def to_sitk(self) -> "sitk.Image":
-        """Returns a label map on the grid of `scan.to_sitk()`.
-
-        The nerves are 1 (left) and 2, the chiasm is 3, the eyes are 4 (left) and 5, the brainstem is 6, the lenses
-        are 7 (left) and 8, the cochleae 9 (left) and 10, and the hippocampi 13 (left) and 14.
-        """
+        """Returns a label map on the grid of `scan.to_sitk()`. docs/reference/organs.md lists its values."""
         labels = np.zeros(self.scan.grid.shape, np.uint8)
         for contour in self.structures:
             labels[contour.mask.box][contour.mask.voxels] = contour.structure.label
@@ -277,16 +273,11 @@ class OpticContours:
 
     def segments(self) -> Mapping[str, Segment]:
         """Returns what an export holds, by ID: the organs, the user's own segments, then the PRVs."""
-        return self._segments(None)
+        return self._for_export().segments()
 
     def export_names(self) -> list[str]:
         """Returns the names of `segments`, without building them."""
-        organs, added, prvs = self._for_export()
-        return [
-            *(segments.export_name(contour.name, contour) for contour in organs.values()),
-            *(own.name.strip() for own in added.values()),
-            *(segments.export_name(prv.name, prv.organ) for prv in prvs.values()),
-        ]
+        return self._for_export().names()
 
     def write_rtstruct(
         self, path: PathLike, *, prv_mm: MarginLike | None = None, add_to: PathLike | None = None
@@ -303,90 +294,28 @@ class OpticContours:
         Returns:
             The names that the structures got.
         """
-        from ctassist.io.dicom.rtstruct import write_structure_set
-
         contours = self if prv_mm is None else self.with_prvs(prv_mm)
-        source, placed = contours._on_source()
-        shapes = source.layout.shape, source.resampled_grid.shape if source.resampled_grid else None
 
-        def note(rois: Sequence[tuple[int, str, str]]) -> str:
-            exported = {key: (segment.mask, roi) for (key, segment), roi in zip(placed.items(), rois, strict=False)}
-            made = note_of(contours.record, contours.drawing, self.structures, contours.prvs, exported, shapes)
+        def note(written: WrittenRois, shapes: Shapes) -> str:
+            made = note_of(contours.record, contours.drawing, self.structures, contours.prvs, written, shapes)
             return made.to_json()
 
-        names = write_structure_set(
-            Path(path),
-            replace(source, resampled_grid=None),
-            [*placed.values(), *map(segments.missing_segment, self.missing)],
-            self._title(),
-            None if add_to is None else Path(add_to),
-            label=NO_CHIASM if self._lacks_chiasm() else "CTAssist",
-            description=" ".join(self.shortfalls()),
-            note=note,
-        )
-        return names[: len(placed)]
+        existing = None if add_to is None else Path(add_to)
+        return contours._for_export().write_rtstruct(Path(path), self.source or self.scan, existing, note)
 
     def write_seg(self, path: PathLike, *, prv_mm: MarginLike | None = None) -> None:
         """Writes the same structures as a DICOM Segmentation."""
-        from ctassist.io.dicom.seg import write_seg
-
-        source, placed = (self if prv_mm is None else self.with_prvs(prv_mm))._on_source()
-        on_pixels = replace(source, resampled_grid=None)
-        write_seg(Path(path), on_pixels, list(placed.values()), self._title(), " ".join(self.shortfalls()))
+        contours = self if prv_mm is None else self.with_prvs(prv_mm)
+        contours._for_export().write_seg(Path(path), self.source or self.scan)
 
     def write_seg_nrrd(self, path: PathLike, grid: Grid | None = None) -> None:
         """Writes the same structures as Slicer's segmentation file, on the scan's grid unless another is given."""
-        from ctassist.io.seg_nrrd import write_seg_nrrd
+        self._for_export().write_seg_nrrd(Path(path), grid or self.scan.grid)
 
-        exported, free_labels, labelled = self.segments(), itertools.count(FIRST_FREE_LABEL), {}
-        labels = {contour.structure.name: contour.structure.label for contour in self.with_union}
-        for key, segment in exported.items():
-            labelled[labels.get(key) or next(free_labels)] = segment
-        write_seg_nrrd(Path(path), grid or self.scan.grid, labelled, list(exported))
-
-    def _exported(self) -> list[CheckedContour]:
-        return [c for c in self.with_union if c.mask.count and c.structure.name not in self.record.left_out]
-
-    def _lacks_chiasm(self) -> bool:
-        is_missing = any(contour.structure is CHIASM for contour in self.missing)
-        return is_missing or any("no_chiasm" in contour.doubts for contour in self._exported())
-
-    def _title(self) -> str:
-        title = f"CTAssist optic pathway: {self.state}, unapproved"
-        return f"{title}, {NO_CHIASM}" if self._lacks_chiasm() else title
-
-    def _on_source(self) -> tuple["SourceSeries", dict[str, Segment]]:
-        from ctassist.io.dicom.source import SourceSeries
-
-        source = SourceSeries.of(self.source or self.scan)
-        return source, self._segments(source)
-
-    def _for_export(self) -> tuple[dict[str, CheckedContour], dict[str, Drawn], dict[str, Prv]]:
-        organs = {contour.structure.name: contour for contour in self._exported()}
+    def _for_export(self) -> ExportedStructures:
+        organs = {contour.structure.name: contour for contour in self.to_export}
         added = {key: own for key, own in self.added.items() if own.mask.count and key not in self.record.left_out}
-        return organs, added, {name: prv for name, prv in self.prvs.items() if name in organs}
-
-    def _segments(self, source: "SourceSeries | None") -> dict[str, Segment]:
-        """With `source`, the masks lie on its pixels, and PRVs are built there so that their margins stay true."""
-        organs, added, prvs = self._for_export()
-        if not organs and not added:
-            raise InputError("nothing_to_export")
-        require_names(
-            [(contour.name, contour.structure) for contour in organs.values()]
-            + [(own.name, structure_named(own.name)) for own in added.values()]
-            + [(prv.name, prv.organ.structure) for prv in prvs.values()]
+        prvs = {name: prv for name, prv in self.prvs.items() if name in organs}
+        return ExportedStructures(
+            organs, added, prvs, self.missing, " ".join(self.shortfalls()), self.state, self.layout
         )
-
-        def placed(segment: Segment) -> Segment:
-            return source.placed([segment])[0] if source else segment
-
-        result = {name: placed(segments.organ_segment(contour)) for name, contour in organs.items()}
-        result |= {key: placed(segments.added_segment(own)) for key, own in added.items()}
-        for name, prv in prvs.items():
-            # An organ in the padding of a resampled scan has no pixels to build on.
-            if prv.kept_as_drawn or not result[name].mask.count:
-                result[prv.key] = placed(segments.prv_segment(prv))
-            else:
-                layout = source.layout if source else self.layout
-                result[prv.key] = segments.built_prv_segment(prv, result[name].mask, layout)
-        return result

@@ -1,4 +1,4 @@
-"""The second stage: from the region round the skull base to checked masks."""
+"""Draws and checks the brainstem and the cochleae, in the region round the skull base."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,17 +11,10 @@ from scipy import ndimage
 from ctassist.errors import InputError
 from ctassist.optic.contouring.calibration import brain_offset_hu
 from ctassist.optic.contouring.checks import least_certain_mm
+from ctassist.optic.contouring.estimate import Estimate, combined_uncertainty
 from ctassist.optic.contouring.inputs import Field
 from ctassist.optic.contouring.result import StageContour, StageResult
-from ctassist.optic.contouring.voxels import (
-    NOTHING,
-    Estimate,
-    box_of,
-    combined_uncertainty,
-    in_box,
-    largest_piece,
-    start_of,
-)
+from ctassist.optic.contouring.voxels import NOTHING, box_of, in_box, largest_piece, start_of
 from ctassist.optic.skull_base.frame import Frame
 from ctassist.optic.skull_base.lesions import MIN_LESION_MM3, lesion_mm3
 from ctassist.optic.skull_base.model import EAR_JOB, STEM_JOB, SkullBaseNetwork, load_model
@@ -73,7 +66,7 @@ def draw_skull_base(region: SkullBaseRegion, weights: Path | None, names: Sequen
         [answer.estimate for answer in wanted.values() if answer.estimate], region.grid
     )
     weights_name = "; ".join(network.name for network in model.values())
-    return StageResult(structures, uncertainty, tuple((start + region.start).tolist()), weights_name, usual, head_size)
+    return StageResult(structures, uncertainty, tuple((start + region.start).tolist()), weights_name, usual)
 
 
 def _brainstem(network: SkullBaseNetwork, region: SkullBaseRegion) -> _Answer:

@@ -1,4 +1,4 @@
-"""The first stage: finding the skull base in a scan of any length.
+"""Finding the skull base in a scan of any length.
 
 The finder tells for each 10 mm cell where in a head it would lie. In a head these answers fit one frame, also if the
 scan holds only a part of it. Elsewhere there are none, or they contradict each other.

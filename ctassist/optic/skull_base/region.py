@@ -1,4 +1,4 @@
-"""The part of a scan that the second stage gets, and how much of the head it shows."""
+"""The part of a scan round the skull base, and how much of the head it shows."""
 
 from dataclasses import dataclass
 from functools import cached_property
