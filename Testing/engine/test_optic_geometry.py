@@ -81,7 +81,7 @@ def test_an_unseen_canal_is_bridged_at_nerve_calibre_and_marked():
     assert from_line(points_mm, (-29, 10, 0), (-6, -26, 0)).max() < 3.5
     assert 7 < len(points_mm) * THICK.voxel_mm3 / nerve.gaps_mm[0] < 20
     assert nerve.modelled.shared_with(nerve.mask) == nerve.modelled.count
-    assert "modelled" in checks.draft_doubts(LEFT, nerve, THICK)
+    assert "modelled" in checks.estimate_doubts(LEFT, nerve, THICK)
 
 
 def test_what_lies_off_the_path_is_left_out():
