@@ -33,14 +33,14 @@ REPLACED = "replaced"
 """The subfolder for what held someone's work when it was replaced."""
 
 
-def require_replaceable(path: Path, is_ours: Callable[[Path], bool] = is_ours) -> None:
+def require_ours(path: Path, is_ours: Callable[[Path], bool] = is_ours) -> None:
     """Refuses a path that holds anything but an earlier export or an empty file."""
     if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_ours(path))):
         raise InputError("not_ours", path=str(path))
 
 
 def require_review_kept(path: Path, new: Path) -> None:
-    """Refuses to replace an export with one that has come less far in its review."""
+    """Refuses to replace a reviewed export with a draft. A results folder has `ResultsFolder.require_replaceable`."""
     if path.is_file() and path.stat().st_size and standing_of(new) < standing_of(path):
         raise InputError("reviewed_export", path=str(path))
 
@@ -73,11 +73,11 @@ def exporting(path: Path, is_ours: Callable[[Path], bool] = is_ours) -> Iterator
 
     An earlier export that someone had edited or reviewed is kept in replaced/.
     """
-    require_replaceable(path, is_ours)
+    require_ours(path, is_ours)
     with replacing(path) as partial:
         yield partial
         if partial != path:
-            require_replaceable(path, is_ours)
+            require_ours(path, is_ours)
             require_review_kept(path, partial)
             if _loses_work(path, partial):
                 keep_copy(path)
@@ -164,7 +164,7 @@ def replacing_results(folder: Path, names: Iterable[str]) -> Iterator[Path]:
     with swapping(folder) as (new, outgoing):
         yield new
         for path in matching(folder, names):
-            require_replaceable(path)
+            require_ours(path)
             for successor in matching(new, names)[:1]:  # They are all in one state.
                 require_review_kept(path, successor)
             if _loses_work(path, new / path.name):

@@ -1,12 +1,9 @@
-"""The commissioning report. The heads' contours are boxes, so that their figures are known."""
+"""The commissioning report of an optic batch. The heads' contours are boxes, so that their figures are known."""
 
 import json
 import re
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pydicom
@@ -16,12 +13,11 @@ import SimpleITK as sitk
 import ctassist
 from ctassist import InputError
 from ctassist.batch.cohort.case import Case
-from ctassist.batch.commissioning import cases, change, scoring
+from ctassist.batch.commissioning import change, report, scoring
 from ctassist.batch.commissioning.scored import read_runs
 from ctassist.batch.jobs import optic_case
 from ctassist.batch.output.case_folder import digests
 from ctassist.batch.settings import Settings
-from ctassist.cli import main
 from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.io.html import picture_at
 from ctassist.optic import Preferences
@@ -30,43 +26,17 @@ from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.codes import Terminology
 from ctassist.scan.grid import PATIENT_AXES
 from ctassist.scan.segment import Algorithm, Segment
-from support.batches import CLICK, InProcess, erase_a_slice
-from support.candidates import NOTHING, SECOND, propose, two_nodules
+from support.batches import InProcess, erase_a_slice
+from support.commissioning import Page, changes
 from support.dicom import write_series
 from support.docs import examples, run_commands
 from support.optic import BOXES, NAMES, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
-from support.scans import CENTRE, lung, offset, solid
-from support.stored import unpack
 from support.tables import read_csv
 
 LEFT, RIGHT, CHIASM = NAMES[:3]
 HALF = {name: cut(name, slice(22, 34)) for name in (LEFT, RIGHT)}
 """Against the whole nerve, each has a Dice of 2/3."""
 QUARTER = {name: cut(name, slice(22, 40)) for name in (LEFT, RIGHT)}
-
-
-class Page(HTMLParser):
-    def __init__(self, folder):
-        super().__init__()
-        self.source = (folder / "commissioning.html").read_text(encoding="utf-8")
-        self.rows, self.tags, self.text = [], [], ""
-        self.feed(self.source)
-        for table in re.findall(r'<table class="grid">.*?</table>', self.source):
-            assert len({len(re.findall("<t[hd][ >]", row)) for row in table.split("<tr>")[1:]}) == 1
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append(tag)
-        if tag == "tr":
-            self.rows.append([])
-
-    def handle_data(self, data):
-        self.text += f"{data}\n"
-        if self.tags[-1:] in (["td"], ["th"]) and data.strip():
-            self.rows[-1].append(data)
-
-    def row(self, first, after=None):
-        start = [row[:1] for row in self.rows].index([after]) if after else 0
-        return next(row[1:] for row in self.rows[start:] if row[:1] == [first])
 
 
 class Site:
@@ -118,15 +88,6 @@ class Site:
 
     def changes(self, output="out"):
         return changes(self.folder / output)
-
-
-def changes(folder):
-    """By case and name, each change of Dice, and each reason for not comparing."""
-    run, earlier = read_runs(folder)
-    pairs = change.change_between(earlier, run).pairs
-    return {
-        (p.case.id, p.either.name): p.obstacle or round(p.difference, 2) for p in pairs if p.obstacle or p.difference
-    }
 
 
 @pytest.fixture(autouse=True)
@@ -257,7 +218,7 @@ def test_a_second_run_shows_the_change_and_resuming_keeps_it(site, monkeypatch):
     assert "Change since" not in site.run([0, 1, 2]).text and site.contoured == [0, 1, 2]
     site.upgrade({0: {RIGHT: HALF[RIGHT]}, 1: "no chiasm"})
     with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt):
-        stopped.setattr(cases, "score_case", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        stopped.setattr(report, "score_case", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         site.run([0, 1, 2])
     assert not (site.folder / "out/commissioning.html").exists()
     assert "000000000001" in (site.folder / "out/replaced/commissioning-1.html").read_text(encoding="utf-8")
@@ -328,75 +289,3 @@ def test_an_unusable_folder_is_refused_before_anything_is_run(site):
     runs.write_text(json.dumps({**json.loads(runs.read_text()), "format_version": 2}))
     with pytest.raises(InputError, match="newer"):
         site.run([0])
-
-
-def test_clicks_and_the_search_against_a_label_map(tmp_path, monkeypatch):
-    """The reference also marks a ball of clear lung, which nothing can find, one without a click, and a speck."""
-    phantom, marked = (
-        lung(64),
-        [solid(10), solid(7, 18, 0, 0), solid(5, -18, -15, 0), solid(8, 0, 20, -15), solid(1.6, 9, 9, 9)],
-    )
-    sitk.WriteImage(two_nodules().to_sitk(), tmp_path / "ct.nrrd")
-    sitk.WriteImage(
-        phantom.grid.to_sitk(sum(phantom.mask(shape) for shape, _ in marked).astype("u1")), tmp_path / "m.nrrd"
-    )
-    clicks = (CENTRE, offset(1, 1, 0), SECOND, offset(-18, -15, 0), NOTHING)
-    rows = "".join(f"A,ct.nrrd,m.nrrd,{r},{a},{s}\n" for r, a, s in clicks)
-    (tmp_path / "cases.csv").write_text(f"id,path,reference,R,A,S\n{rows}")
-    propose(monkeypatch)
-    assert main(["batch", "nodule", str(tmp_path / "cases.csv"), "-o", str(tmp_path / "out"), "--find"]) == 3
-    page = Page(tmp_path / "out")
-    assert (page.row("Clicked nodules"), page.row("Nodules sought")) == (list("32101"), list("42201"))
-    assert "Nodule 5" not in [row["name"] for row in read_csv(tmp_path / "out/results.csv") if row["dice"]]
-    assert "and so no size: 1 of 3" in page.text and "none that was scored: 1" in page.text
-    count, bias_mm, limits, *_ = page.row("Long axis, mm")
-    assert (count, limits) == ("2", "too few") and abs(float(bias_mm)) < 1
-    assert [page.row(name)[0] for name in ("Nodules found", "Under 6 mm")] == ["2 of 4", "0 of 1"]
-    assert page.row("Candidates on nothing marked, a scan")[0] == "1.0: 1 in 1"
-    assert page.row("A", "Nodules found")[1] == "-70, 40, -325" and page.text.count("missed by the search") == 2
-
-    monkeypatch.setattr(ctassist, "__version__", "9.0")
-    propose(monkeypatch, [(CENTRE, 0.9, 10), (offset(0, 20, -15), 0.9, 8)])
-    ctassist.run_batch("nodule", tmp_path / "cases.csv", tmp_path / "out", find=True)
-    assert sorted(changes(tmp_path / "out").values()) == [-1, 1]
-    assert Page(tmp_path / "out").row("Unmarked candidates") == ["1 → 0"]
-
-
-def test_two_nodules_that_were_outlined_as_one_each_count_against_it(tmp_path):
-    phantom, halves = lung(30), np.ones(lung(30).grid.shape, np.uint8)
-    halves[..., halves.shape[2] // 2 :] = 2
-    sitk.WriteImage(phantom.scan(solid(12)).to_sitk(), tmp_path / "ct.nrrd")
-    sitk.WriteImage(phantom.grid.to_sitk(phantom.mask(solid(12)[0]) * halves), tmp_path / "m.nrrd")
-    rows = "".join(f"ct.nrrd,m.nrrd,{r},{a},{s}\n" for r, a, s in (offset(-3, 0, 0), offset(3, 0, 0)))
-    (tmp_path / "cases.csv").write_text(f"path,reference,R,A,S\n{rows}")
-    assert len(ctassist.run_batch("nodule", tmp_path / "cases.csv", tmp_path / "out").rows) == 1
-    scores = read_runs(tmp_path / "out")[0].cases[0].scores
-    assert [score.merit for score in scores] == pytest.approx([2 / 3, 2 / 3], abs=0.1)
-
-
-@pytest.mark.parametrize("output", ["results", "new"])
-def test_a_folder_of_0_5_0_is_compared(tmp_path, output):
-    unpack("batch-0.5.0.zip", tmp_path)
-    shutil.copy(tmp_path / "cohort/mask0.nrrd", tmp_path / "cohort/mask3.nrrd")
-    record = json.loads((tmp_path / "results/batch.json").read_text())
-    record["versions"]["ctassist"] += " as released"
-    (tmp_path / "results/batch.json").write_text(json.dumps(record))
-    ctassist.run_batch("nodule", tmp_path / "cohort/cases.csv", tmp_path / output, compare_with=tmp_path / "results")
-    run, earlier = read_runs(tmp_path / output)
-    pairs = change.change_between(earlier, run).pairs
-    assert [pair.obstacle for pair in pairs] == ["", "", f"{change.ONLY_NOW} {cases.EDITED}", change.REFERENCE_CHANGED]
-    stored = [outcome["rows"][0]["dice"] for outcome in record["outcomes"].values()]
-    assert [round(pairs[index].before.merit, 4) for index in (0, 1, 3)] == [stored[index] for index in (0, 1, 3)]
-    assert pairs[2].now.merit > 0.8
-
-
-def test_the_report_needs_no_pytorch(tmp_path):
-    unpack("batch-0.5.0.zip", tmp_path)
-    (tmp_path / "cohort/one.csv").write_text(f"path,R,A,S,reference\n0.nrrd,{CLICK},mask0.nrrd")
-    code = (
-        "import sys; from ctassist.batch import *; from ctassist.worker.job import run_job;"
-        "cases, output = map(absolute, sys.argv[1:]); run_job(batch_steps(cases, Settings('nodule'), output, print));"
-        "assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "cohort/one.csv", tmp_path / "out"], check=True)
-    assert Page(tmp_path / "out").row("Clicked nodules")[0] == "1"

@@ -51,7 +51,7 @@ class Cluster:
         self._log.setLevel(self._log_level)
 
     def spread(self, cases: list[Case]) -> Iterator[CaseRun]:
-        """Yields the answers as they come. dask runs a lost worker's cases again."""
+        """Yields the cases' outcomes as they come. dask runs a lost worker's cases again."""
         from distributed import KilledWorker
 
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -66,10 +66,13 @@ class Cluster:
                 future = self._next_finished(finished)
                 case = pending.pop(future.key)
                 try:
-                    answer = future.result()
+                    case_run = future.result()
                 except KilledWorker:
-                    answer = without_results(case, WorkerDiedError("Every worker that took this case was lost.")), None
-            yield answer
+                    case_run = (
+                        without_results(case, WorkerDiedError("Every worker that took this case was lost.")),
+                        None,
+                    )
+            yield case_run
 
     def _next_finished(self, finished: "queue.SimpleQueue[Any]") -> Any:
         while True:

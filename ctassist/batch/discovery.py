@@ -1,4 +1,4 @@
-"""From a folder tree or a table to cases."""
+"""Lists the cases in a folder tree or a table."""
 
 import zipfile
 from collections import Counter

@@ -10,7 +10,7 @@ from pathlib import Path
 from ctassist.batch.cohort.case import Case
 from ctassist.batch.output import case_folder
 from ctassist.batch.output.case_folder import CASES
-from ctassist.batch.output.case_ids import LINKS, Link, assign_ids, read_links, write_links
+from ctassist.batch.output.case_ids import CASE_PATHS, Link, assign_ids, read_case_paths, write_case_paths
 from ctassist.batch.output.outcome import BatchResult, Outcome, ReviewState, Status
 from ctassist.batch.output.output_folder import holding
 from ctassist.batch.output.record import BatchRecord, read_record, write_record
@@ -22,7 +22,7 @@ from ctassist.errors import InputError
 from ctassist.files import remove
 
 WAIT_S = 30
-"""For a reviewer's save to end."""
+"""How long to wait for a reviewer's save to end."""
 MAY_BE_INCOMPLETE = "Its series may be incomplete."
 
 
@@ -31,28 +31,29 @@ def begin_receiving(output: Path, settings: Settings) -> None:
     record = new_record(settings)
     with holding(output, WAIT_S):
         earlier = read_record(output) or record
-        if earlier.outcomes and not (output / LINKS).exists():
-            raise InputError("no_links", path=str(output / LINKS))
+        if earlier.outcomes and not (output / CASE_PATHS).exists():
+            raise InputError("no_case_paths", path=str(output / CASE_PATHS))
         read_transfers(output)  # A damaged one is refused now, not with the first series.
         case_folder.clear_partials(output)
         kept = replace(record, table_sha256=earlier.table_sha256, table_columns=earlier.table_columns)
         write_record(output, replace(kept, outcomes=earlier.outcomes or ()))
-        if not (output / LINKS).exists():
-            write_links(output, [])
+        if not (output / CASE_PATHS).exists():
+            write_case_paths(output, [])
 
 
 def number_cases(output: Path, listed: list[Case]) -> list[Case]:
     """Gives each case the ID that it had, or reserves the next."""
     with holding(output, WAIT_S):
-        case_folder.clear_partials(output)  # Of a series that had to wait.
-        links = read_links(output)
-        cases, known = assign_ids(listed, links, keep_folder_names=False), {link.id for link in links}
-        write_links(output, links + [Link.of(case) for case in cases if case.id not in known])
+        case_folder.clear_partials(output)  # A series that failed halfway may have left some.
+        case_paths = read_case_paths(output)
+        cases = assign_ids(listed, case_paths, keep_folder_names=False)
+        known = {case_path.id for case_path in case_paths}
+        write_case_paths(output, case_paths + [Link.of(case) for case in cases if case.id not in known])
     return cases
 
 
 def add_series(
-    output: Path, arrival: Transfer, cases: Sequence[Case], answers: Sequence[CaseRun]
+    output: Path, transfer: Transfer, cases: Sequence[Case], case_runs: Sequence[CaseRun]
 ) -> tuple[list[Outcome], set[Path | None]]:
     """Puts a series' cases in the place of those that it gave before. What someone has worked on stays, with its CT.
 
@@ -61,12 +62,12 @@ def add_series(
     with holding(output, WAIT_S):
         record, transfers = _record(output), read_transfers(output)
         outcomes = {outcome.id: outcome for outcome in record.outcomes or ()}
-        links = {link.id: link for link in read_links(output)}
-        for case, (outcome, partial) in zip(cases, answers, strict=True):
-            earlier, link = transfers.get(case.id, arrival), Link.of(case)
+        case_paths = {case_path.id: case_path for case_path in read_case_paths(output)}
+        for case, (outcome, partial) in zip(cases, case_runs, strict=True):
+            earlier, case_path = transfers.get(case.id, transfer), Link.of(case)
             is_worked_on = _holds_work(output, case.id)
             if is_worked_on and not outcome.reused:
-                transfers[case.id] = replace(earlier, has_late_images=links[case.id].path != link.path)
+                transfers[case.id] = replace(earlier, has_late_images=case_paths[case.id].path != case_path.path)
                 outcomes.setdefault(case.id, outcome)
                 if partial:
                     remove(partial)
@@ -75,15 +76,15 @@ def add_series(
                 case_folder.commit(output, case.id, partial)
             elif not outcome.reused:
                 case_folder.retire(output, case.id)
-            # Work refers to the files that it was done on.
-            if not (is_worked_on and Path(links[case.id].path).is_dir()):
-                links[case.id] = link
-            outcomes[case.id] = _as_listed(outcome, arrival)
-            shortfall = "" if outcome.status is Status.SKIPPED else arrival.shortfall
+            # An edited or reviewed case keeps the images that it was made from.
+            if not (is_worked_on and Path(case_paths[case.id].path).is_dir()):
+                case_paths[case.id] = case_path
+            outcomes[case.id] = _as_listed(outcome, transfer)
+            shortfall = "" if outcome.status is Status.SKIPPED else transfer.shortfall
             failure = earlier.failure if outcome.reused else ""
-            transfers[case.id] = replace(arrival, shortfall=shortfall, sent=earlier.sent, failure=failure)
+            transfers[case.id] = replace(transfer, shortfall=shortfall, sent=earlier.sent, failure=failure)
 
-        own = [case_id for case_id in outcomes if transfers.get(case_id, Transfer()).series == arrival.series]
+        own = [case_id for case_id in outcomes if transfers.get(case_id, Transfer()).series == transfer.series]
         for case_id in set(own) - {case.id for case in cases}:
             if _holds_work(output, case_id):
                 transfers[case_id] = replace(transfers[case_id], has_late_images=True)
@@ -94,12 +95,12 @@ def add_series(
                 del outcomes[case_id], transfers[case_id]
                 own.remove(case_id)
 
-        _mark_shared_uids(transfers, outcomes, {outcome.series_uid for outcome, _ in answers})
-        write_links(output, list(links.values()))
+        _mark_shared_uids(transfers, outcomes, {outcome.series_uid for outcome, _ in case_runs})
+        write_case_paths(output, list(case_paths.values()))
         write_transfers(output, transfers)
         # The worklist needs no more than this, so a table that is open in a spreadsheet holds up no case.
         write_record(output, replace(record, outcomes=tuple(outcomes.values())))
-    return [outcomes[case_id] for case_id in own], {links[case_id].scan_path for case_id in own}
+    return [outcomes[case_id] for case_id in own], {case_paths[case_id].scan_path for case_id in own}
 
 
 def refresh_summary(output: Path) -> tuple[str, ...]:
@@ -110,7 +111,7 @@ def refresh_summary(output: Path) -> tuple[str, ...]:
 
 
 def _mark_shared_uids(transfers: dict[str, Transfer], outcomes: dict[str, Outcome], series_uids: set[str]) -> None:
-    """A series that is sent again under a corrected patient leaves its first case under the wrong one."""
+    """Marks the cases of a series that came under two patients, as after a correction. One of them is wrong."""
     for series_uid in series_uids - {""}:
         ids = [case_id for case_id in transfers if case_id in outcomes and outcomes[case_id].series_uid == series_uid]
         if len({transfers[case_id].series for case_id in ids}) > 1:
@@ -129,10 +130,10 @@ def _holds_work(output: Path, case_id: str) -> bool:
     return folder.is_dir() and case_folder.holds_work(case_folder.digests(folder), case_folder.read_outcome(folder))
 
 
-def _as_listed(outcome: Outcome, arrival: Transfer) -> Outcome:
-    """Returns what batch.json holds. The case's own record has no shortfall, which a whole resend takes back."""
+def _as_listed(outcome: Outcome, transfer: Transfer) -> Outcome:
+    """Returns the outcome for batch.json. Only there is it marked incomplete, since the rest may still come."""
     outcome = replace(outcome, files={name: key for name, key in outcome.files.items() if case_folder.is_record(name)})
-    if not (arrival.shortfall and outcome.key and outcome.review is ReviewState.DRAFT):
+    if not (transfer.shortfall and outcome.key and outcome.review is ReviewState.DRAFT):
         return outcome
     marks = {"outcome": Status.INCOMPLETE.value, "message": MAY_BE_INCOMPLETE}
     rows = tuple({**row, **marks} for row in outcome.rows)

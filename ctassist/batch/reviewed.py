@@ -1,4 +1,4 @@
-"""The outcome of a case that someone has reviewed or edited."""
+"""Brings a case's outcome up to date after someone has reviewed or edited it."""
 
 import math
 from collections.abc import Sequence

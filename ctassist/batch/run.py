@@ -1,4 +1,4 @@
-"""A batch on this computer, or on dask's workers."""
+"""`run_batch`, which runs a batch on this computer or on dask's workers."""
 
 import os
 from contextlib import ExitStack, closing

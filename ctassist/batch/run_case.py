@@ -1,4 +1,4 @@
-"""One case, in a worker process: reused, kept as someone left it, or run."""
+"""Runs one case in the worker, or keeps its earlier results if they are current or someone has worked on them."""
 
 import contextlib
 import hashlib
@@ -60,7 +60,7 @@ def new_record(settings: Settings) -> BatchRecord:
 
 
 def run_case(case: Case, settings: Settings, output: Path) -> CaseRun:
-    """Answers for one case. Of all refusals, it raises only that the disk is full."""
+    """Runs a case, unless its earlier results stay. A refusal becomes its outcome, but a full disk is raised."""
     series_uid = ""
     try:
         source = _open(case)
@@ -79,9 +79,9 @@ def run_case(case: Case, settings: Settings, output: Path) -> CaseRun:
             raise
         if case.is_found and case.source and not refusal and is_label_map(case.source.path):
             return without_results(replace(case, is_skipped=True), InputError("is_label_map")), None
-        review = JOBS[settings.job].review
-        if review:
-            review.withdraw_outdated(output / case_folder.CASES / case.id)
+        case_reader = JOBS[settings.job].case_reader
+        if case_reader:
+            case_reader.withdraw_outdated(output / case_folder.CASES / case.id)
         return replace(without_results(case, refusal or error), series_uid=series_uid), None
 
 
@@ -123,26 +123,26 @@ def _earlier(case: Case, source: Input, settings: Settings, key: str, folder: Pa
     """Returns the outcome of the results in `folder`, if they are to stay."""
     if not folder.is_dir():
         return None
-    made, files = case_folder.read_outcome(folder), case_folder.digests(folder)
-    if made and made.key == key and made.files == files:
-        return made
-    review = JOBS[settings.job].review
-    if not review or not case_folder.holds_work(files, made):
+    stored, files = case_folder.read_outcome(folder), case_folder.digests(folder)
+    if stored and stored.key == key and stored.files == files:
+        return stored
+    case_reader = JOBS[settings.job].case_reader
+    if not case_reader or not case_folder.holds_work(files, stored):
         return None
-    if made and made.series_uid and isinstance(source, Slices) and source.series_uid != made.series_uid:
+    if stored and stored.series_uid and isinstance(source, Slices) and source.series_uid != stored.series_uid:
         raise InputError("work_on_other_ct")
-    kept = _kept(case, read_scan(source), review, made or Outcome(case.id, Status.DONE), folder, settings.find)
+    kept = _kept(case, read_scan(source), case_reader, stored or Outcome(case.id, Status.DONE), folder, settings.find)
     if kept is None:
         return None
     remarks = [kept.message, OLDER_WORK] if kept.key != key else [kept.message]
     return replace(kept, files=case_folder.digests(folder), message=" ".join(remarks).strip())
 
 
-def _kept(case: Case, scan: Scan, review: CaseReader, made: Outcome, folder: Path, find: bool) -> Outcome | None:
+def _kept(case: Case, scan: Scan, case_reader: CaseReader, stored: Outcome, folder: Path, find: bool) -> Outcome | None:
     """Reads someone's work, whatever version, weights and settings made its draft. Returns None if it is lost."""
     try:
-        review.refresh(folder, scan)
-        return after_review(made, review.measure(folder, scan), review.is_signed(folder), case.clicks, find)
+        case_reader.refresh(folder, scan)
+        return after_review(stored, case_reader.measure(folder, scan), case_reader.is_signed(folder), case.clicks, find)
     except InputError as error:
         if as_refusal(error):
             raise
@@ -180,7 +180,7 @@ def _options(settings: Settings) -> dict[str, object]:
         options["preferences"] = hashlib.sha256(repr(settings.preferences).encode()).hexdigest()[:12]
     if "find" in options:
         options["finder_weights"] = settings.finder_weights.name if settings.finder_weights else None
-        if not settings.find:  # So that a batch from before the search resumes.
+        if not settings.find:  # batch.json names the search's options only if it is on.
             del options["find"], options["finder_weights"]
     return options
 
@@ -206,8 +206,8 @@ def _content(source: Input) -> object:
         return [digest(file) for file in dict.fromkeys(source.files)], source.frames
     if isinstance(source, Scan):
         place = source.grid.origin_mm.round(4).tolist(), source.grid.steps_mm.round(6).tolist(), source.hu.shape
-        made = str(source.gaps), str(source.upscaling), source.coarsest_mm(source.grid.box)
-        return hashlib.sha256(np.ascontiguousarray(source.hu).data).hexdigest(), place, made
+        history = str(source.gaps), str(source.upscaling), source.coarsest_mm(source.grid.box)
+        return hashlib.sha256(np.ascontiguousarray(source.hu).data).hexdigest(), place, history
     if not source.is_file():
         raise InputError("not_found", path=str(source))
     if source.suffix.lower() in HEADER_ONLY:

@@ -35,7 +35,7 @@ def batch_steps(
     """Runs the cases of a folder, a table or a list.
 
     `loaded_scan` gives the voxels of a case that is a volume in Slicer's scene, by its index in the list.
-    `spread` runs the cases elsewhere, and answers in any order.
+    `spread` runs the cases elsewhere, and yields their outcomes in any order.
     """
     inputs = [path for path in (settings.weights, settings.finder_weights) if path]
     if isinstance(source, list):
@@ -54,12 +54,12 @@ def batch_steps(
     with holding(output):
         yield from report.begin(record)
         cases, record, remarks = yield from in_worker(begin_run, output, cases, settings, record)
-        answers = spread(cases) if spread else None
+        case_runs = spread(cases) if spread else None
         outcomes: dict[str, Outcome] = {}
         progress(0, len(cases), True)
         for index, case in enumerate(cases):
-            if answers:
-                outcome, partial = next(answers)
+            if case_runs:
+                outcome, partial = next(case_runs)
             else:
                 outcome, partial = yield from run_in_worker(
                     case, settings, output, functools.partial(loaded_scan, index)
@@ -80,7 +80,7 @@ def batch_steps(
 def run_in_worker(
     case: Case, settings: Settings, output: Path, loaded_scan: Callable[[], Scan | None] = lambda: None
 ) -> Job[CaseRun]:
-    """Whatever goes wrong costs only this case, unless the disk is full."""
+    """Runs one case. An error becomes its outcome, unless the disk is full."""
     try:
         case = case if case.refusal else replace(case, scan=loaded_scan())
     except InputError as error:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ctassist.batch.cohort.table import read_table, unguarded
-from ctassist.batch.jobs.catalogue import JOBS, CaseReader
+from ctassist.batch.jobs.catalogue import JOBS, CaseReader, case_reader_of
 from ctassist.batch.output.case_folder import CASES, record_digests
-from ctassist.batch.output.case_ids import Link, read_links
+from ctassist.batch.output.case_ids import Link, read_case_paths
 from ctassist.batch.output.outcome import BatchResult, Listing, Outcome, ReviewState, Status
 from ctassist.batch.output.output_folder import holding
 from ctassist.batch.output.record import BatchRecord, is_batch_folder, read_record
@@ -123,19 +123,14 @@ class Worklist:
         ids = [case.id for case in self.cases]
         start = ids.index(after) + 1 if after in ids else 0
         for case in self.cases[start:] + self.cases[:start]:
-            if (
-                case.id != after
-                and case.state
-                and (case.state is not ReviewState.REVIEWED or case.outcome.grounds_changed)
-            ):
+            is_settled = case.state is ReviewState.REVIEWED and not case.outcome.grounds_changed
+            if case.id != after and case.state and not is_settled:
                 return case
         return None
 
     def scan_key(self, case_id: str) -> str | None:
         """Identifies the CT that a case's results are now of. A listener or a new run may replace it."""
-        review = JOBS[self.job].review
-        assert review
-        return review.results(self.folder / CASES / case_id).scan_key()
+        return case_reader_of(self.job).results(self.folder / CASES / case_id).scan_key()
 
     def reload(self) -> None:
         """Takes in the cases that were added or changed since. It writes nothing."""
@@ -158,24 +153,23 @@ class Worklist:
             return list(write_summary(BatchResult(self.folder, outcomes), record).remarks)
 
     def _refresh(self, case: WorklistCase) -> None:
-        review = JOBS[self.job].review
-        assert review
+        case_reader = case_reader_of(self.job)
         with contextlib.suppress(InputError):
-            review.refresh(case.folder, case.read_scan())
-        review.withdraw_outdated(case.folder)
+            case_reader.refresh(case.folder, case.read_scan())
+        case_reader.withdraw_outdated(case.folder)
 
     def _read(self) -> tuple[BatchRecord, tuple[Outcome, ...]]:
         record, outcomes = _finished(self.folder)
-        review = JOBS[JobName(record.settings["job"])].review
-        if review is None:
+        case_reader = JOBS[JobName(record.settings["job"])].case_reader
+        if case_reader is None:
             raise InputError("nothing_to_review", path=str(self.folder))
-        outcomes = tuple(_as_now(outcome, self.folder / CASES / outcome.id, review) for outcome in outcomes)
+        outcomes = tuple(_as_now(outcome, self.folder / CASES / outcome.id, case_reader) for outcome in outcomes)
         self.cases = _listed(self.folder, outcomes)
         return record, outcomes
 
 
 def cases_as_made(folder: Path) -> list[WorklistCase]:
-    """Lists a batch's cases as its record has them. That is all there is to know of upscaled scans."""
+    """Lists a batch's cases as its record has them. It also serves upscaled scans, which have no worklist."""
     return _listed(folder, _finished(folder)[1])
 
 
@@ -196,7 +190,7 @@ def _finished(folder: Path) -> tuple[BatchRecord, tuple[Outcome, ...]]:
 
 
 def _listed(folder: Path, outcomes: tuple[Outcome, ...]) -> list[WorklistCase]:
-    links = {link.id: link for link in read_links(folder)} if outcomes else {}
+    links = {link.id: link for link in read_case_paths(folder)} if outcomes else {}
     alerts, cases = transfer_alerts(folder, outcomes), []
     for outcome in outcomes:
         if outcome.status is not Status.SKIPPED:
@@ -224,27 +218,27 @@ def update_batch_of(folder: Path) -> list[str]:
         return [f"The batch's {TABLE} does not show this yet. {error}"]
 
 
-def _as_now(outcome: Outcome, folder: Path, review: CaseReader) -> Outcome:
+def _as_now(outcome: Outcome, folder: Path, case_reader: CaseReader) -> Outcome:
     """Takes over the table of a case that someone has worked on. It reads no scan, so a long list opens quickly."""
-    files, has_table = record_digests(folder), (folder / review.table).is_file()
+    files, has_table = record_digests(folder), (folder / case_reader.table).is_file()
     is_listed = has_table and NOT_MEASURED not in outcome.message
     if not files or (files == outcome.files and (is_listed or outcome.status in (Status.REFUSED, Status.FAILED))):
         return outcome
     try:
-        is_as_written = review.results(folder).is_as_written()
+        is_as_written = case_reader.results(folder).is_as_written()
         if is_as_written and files == outcome.files and not has_table:  # Someone only deleted it.
             return outcome
         if not (has_table and is_as_written):
             row = {"status": ReviewState.DRAFT.value, "message": NOT_MEASURED}
             now = after_review(outcome, Listing([row], ()), is_signed=False)
             return replace(now, files=files, message=f"{now.message} {NOT_MEASURED}".strip())
-        rows, is_signed = read_rows(folder / review.table), review.is_signed(folder)
-        rows = rows or review.rows_without_findings(folder)
+        rows, is_signed = read_rows(folder / case_reader.table), case_reader.is_signed(folder)
+        rows = rows or case_reader.rows_without_findings(folder)
     except InputError:
         return replace(outcome, status=Status.FAILED, message=UNREADABLE, rows=(), doubts=(), files=files)
     doubts = () if outcome.review is ReviewState.REVIEWED else outcome.doubts
-    if review.doubts_in:
-        doubts = review.doubts_in(rows)
+    if case_reader.doubts_in:
+        doubts = case_reader.doubts_in(rows)
     return replace(after_review(outcome, Listing(rows, doubts), is_signed), files=files)
 
 

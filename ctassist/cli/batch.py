@@ -8,7 +8,7 @@ from typing import Any
 from ctassist.batch import run_batch
 from ctassist.batch.jobs.catalogue import JOBS
 from ctassist.batch.output.outcome import Status
-from ctassist.batch.output.summary import SHEET, TABLE
+from ctassist.batch.output.summary import CONTACT_SHEET, TABLE
 from ctassist.batch.settings import JobName, VolumeFormat
 from ctassist.cli.optic import add_optic_options
 from ctassist.cli.options import Commands, add_find, add_names, add_spacing, add_weights
@@ -68,5 +68,5 @@ def _run(options: argparse.Namespace) -> int:
     for outcome in result.outcomes:
         if outcome.status not in (Status.DONE, Status.SKIPPED):
             print(f"{outcome.id}: {outcome.status}. {outcome.message}", file=sys.stderr)
-    print(*result.remarks, f"{result} See {TABLE} and {SHEET}. New results are drafts.", sep="\n")
+    print(*result.remarks, f"{result} See {TABLE} and {CONTACT_SHEET}. New results are drafts.", sep="\n")
     return 0 if result.ok else SOME_CASES_NOT_DONE

@@ -54,7 +54,9 @@ MESSAGES = {
     "is_signed_copy": _("This is a copy of signed CTAssist results, not a scan."),
     "is_batch": _("This folder holds the results of a batch."),
     "busy": _("Another batch is writing to {path}. If none is running on any computer, delete the file {lock} there."),
-    "no_links": _("{path} is missing, and it says which scan each case is. Put it back, or choose another folder."),
+    "no_case_paths": _(
+        "{path} is missing, and it says which scan each case is. Put it back, or choose another folder."
+    ),
     "work_on_other_ct": _(
         "Its folder holds reviewed or edited results of another scan, which are kept. Move it away to run this scan."
     ),

@@ -1,4 +1,4 @@
-"""Failures of the computer, which libraries report each in a way of their own."""
+"""Recognises a full disk or a lack of memory, which each library reports differently."""
 
 import errno
 import re

@@ -1,4 +1,4 @@
-"""Words as pixels, in any script.
+"""Draws text as pixels, in any script.
 
 Pillow's own font has only ASCII. Other words are drawn in a font of the system, and transliterated if none has them.
 So are words that need shaping: within Slicer, Pillow's shaping engine meets Qt's copy of HarfBuzz, and goes wrong.

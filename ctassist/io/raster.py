@@ -1,4 +1,4 @@
-"""Polygons to pixels."""
+"""Fills polygons as pixels."""
 
 import numpy as np
 

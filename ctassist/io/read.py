@@ -1,4 +1,4 @@
-"""One way in for every kind of input."""
+"""`read_scan`, which reads a scan from any kind of input."""
 
 import os
 from dataclasses import replace

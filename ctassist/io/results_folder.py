@@ -198,7 +198,7 @@ class ResultsFolder:
         unchanged = self._unchanged_exports()
         for path in earlier:
             if path.is_dir() or (path.suffix == ".dcm" and path.name not in unchanged):
-                files.require_replaceable(path)
+                files.require_ours(path)
         if opened == self.key():
             return
         state = self._state_to_keep()

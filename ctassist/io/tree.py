@@ -1,4 +1,4 @@
-"""The scans in a folder tree, and why anything else there is not one. It reads headers, one folder's at a time."""
+"""Finds the scans in a folder tree from their headers, and gives a reason for each series that it passes over."""
 
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""A mask with what a file or a scene says about it."""
+"""A mask with its name, colour, codes and origin, as every writer takes it."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

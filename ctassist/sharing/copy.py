@@ -10,7 +10,7 @@ import ctassist
 from ctassist.batch import Worklist, WorklistCase
 from ctassist.batch.cohort.table import read_table, unguarded
 from ctassist.batch.jobs import scores
-from ctassist.batch.jobs.catalogue import JOBS, CaseReader
+from ctassist.batch.jobs.catalogue import CaseReader, case_reader_of
 from ctassist.batch.output.case_folder import CASES
 from ctassist.batch.output.outcome import Status
 from ctassist.batch.output.record import is_batch_folder
@@ -65,7 +65,7 @@ def share_results(results: str | os.PathLike[str], output: str | os.PathLike[str
     folder, output = absolute(results), absolute(output)
     if not folder.is_dir():
         raise InputError("not_a_results_folder" if folder.exists() else "not_found", path=str(folder))
-    jobs = [job for job in COPY_MASKS if _holds_masks(folder, _review(job))]
+    jobs = [job for job in COPY_MASKS if _holds_masks(folder, case_reader_of(job))]
     if not jobs and not is_batch_folder(folder):
         raise InputError("nothing_to_share", path=str(folder))
     with creating(output) as new:
@@ -80,28 +80,28 @@ def share_results(results: str | os.PathLike[str], output: str | os.PathLike[str
 
 def _copy_folder(folder: Path, target: Path, job: JobName, get_scan: GetScan | None = None) -> list[Row]:
     """Copies one CT's results and those of its prior. Returns the rows of the copy, with each one's earlier name."""
-    review = _review(job)
-    rows = _current_rows(folder, review, get_scan)
+    case_reader = case_reader_of(job)
+    rows = _current_rows(folder, case_reader, get_scan)
     target.mkdir(parents=True, exist_ok=True)
     names = COPY_MASKS[job](folder, target)
     safe = [safe_row(row, names) for row in rows]
-    write_csv(target / review.table, safe, ["name"])
-    if _holds_masks(folder / PRIOR, review):
+    write_csv(target / case_reader.table, safe, ["name"])
+    if _holds_masks(folder / PRIOR, case_reader):
         _copy_folder(folder / PRIOR, target / PRIOR, job)
     return [{**row, "own_name": own.get("name")} for row, own in zip(safe, rows, strict=True)]
 
 
-def _current_rows(folder: Path, review: CaseReader, get_scan: GetScan | None) -> list[Row]:
+def _current_rows(folder: Path, case_reader: CaseReader, get_scan: GetScan | None) -> list[Row]:
     """Reads the table if it is as CTAssist made it from these masks and their prior. Otherwise it measures anew."""
-    results, table = review.results(folder), folder / review.table
-    is_current = results.is_as_written() and not review.has_prior_changed(folder)
+    results, table = case_reader.results(folder), folder / case_reader.table
+    is_current = results.is_as_written() and not case_reader.has_prior_changed(folder)
     if is_current and table.is_file() and table not in results.changed_exports():
-        return read_rows(table) or review.rows_without_findings(folder)
+        return read_rows(table) or case_reader.rows_without_findings(folder)
     try:
         scan = get_scan() if get_scan else _named_scan(results)
     except InputError as error:
         raise InputError("outdated_results", path=str(folder)) from error
-    return list(review.measure(folder, scan).rows)
+    return list(case_reader.measure(folder, scan).rows)
 
 
 def _named_scan(results: ResultsFolder) -> Scan:
@@ -163,12 +163,6 @@ def _shared_id(number: int) -> str:
     return f"shared-{number:05}"
 
 
-def _holds_masks(folder: Path, review: CaseReader) -> bool:
-    results = review.results(folder)
+def _holds_masks(folder: Path, case_reader: CaseReader) -> bool:
+    results = case_reader.results(folder)
     return bool(results.files(results.layout.masks))
-
-
-def _review(job: JobName) -> CaseReader:
-    review = JOBS[job].review
-    assert review
-    return review

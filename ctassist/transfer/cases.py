@@ -43,14 +43,14 @@ def series_steps(
     # Part of a head may well lack its orbits, and must not be passed over as another region.
     cases = [replace(case, skips_other_regions=not shortfall) for case in cases]
     cases = yield from in_worker(number_cases, output, cases)
-    answers = []
+    case_runs = []
     for case in cases:
-        answers.append((yield from run_in_worker(case, settings, output)))
+        case_runs.append((yield from run_in_worker(case, settings, output)))
     # This is the only sign of a sender that paused between two associations.
-    if not shortfall and any(_is_cut_off(outcome) for outcome, _ in answers):
+    if not shortfall and any(_is_cut_off(outcome) for outcome, _ in case_runs):
         shortfall = INCOMPLETE.format(cause="it ends at a structure, or short of one")
     transfer = Transfer(arrival.series, shortfall, forwards_draft=forwards_draft)
-    return (yield from in_worker(add_series, output, transfer, cases, answers))
+    return (yield from in_worker(add_series, output, transfer, cases, case_runs))
 
 
 def find_cases(arrival: Arrival) -> tuple[list[Case], bool]:

@@ -1,4 +1,4 @@
-"""The connections under pynetdicom, with the bounds that it lacks.
+"""Gives pynetdicom's connections the limits that they lack, and works round its faults.
 
 By itself it shakes hands for TLS in the thread that accepts, waits for ever for the rest of a PDU, and gathers PDUs and
 messages of any size in memory. Its own way round the last writes images to the system's temporary folder.

@@ -43,7 +43,7 @@ class Options:
 
 
 class Listener:
-    """The part that works in the main thread. It leaves nothing half done that a restart would not finish."""
+    """Runs the job on each series that has arrived, in the main thread. A restart finishes what a kill cut short."""
 
     def __init__(
         self, output: Path, settings: Settings, options: Options, inbox: Inbox, caller: Caller, log: Log
@@ -161,7 +161,7 @@ def _holding_inbox(output: Path) -> Iterator[None]:
 
 
 def _worded(outcome: Outcome) -> str:
-    """A draft's findings and doubts stay out of the log."""
+    """Words an outcome for the log, without a draft's findings and doubts."""
     if outcome.key:
         return f"{outcome.id}: {'kept as it was' if outcome.reused else 'new draft'}, {outcome.status}."
     return f"{outcome.id}: {outcome.status}. {outcome.message}"

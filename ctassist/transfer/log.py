@@ -32,9 +32,9 @@ def without_details(error: BaseException) -> str:
 
 @contextmanager
 def silencing_libraries(log: Log) -> Iterator[None]:
-    """pynetdicom logs what it exchanges, and an error in one of its threads would be printed with its values.
+    """Keeps pynetdicom, pydicom and errors in threads from printing DICOM values.
 
-    `quietly` changes the whole process, so threads can use it only while it is held round them all.
+    It changes the whole process, so enter it before any thread starts.
     """
     logger = logging.getLogger("pynetdicom")
     earlier = logger.level, _config.LOG_HANDLER_LEVEL, threading.excepthook

@@ -41,7 +41,7 @@ def send_case(
     """Sends a case's results if they are wanted, and records how that went."""
     folder = output / CASES / case_id
     # In this order, a draft that is replaced meanwhile is at worst reported as outdated when it is not.
-    made, parcel = read_outcome(folder), read_parcel(folder, job)
+    outcome, parcel = read_outcome(folder), read_parcel(folder, job)
     if not is_wanted(parcel):
         return None
     if _is_held_back(read_transfers(output).get(case_id, Transfer()), parcel.state):
@@ -52,7 +52,7 @@ def send_case(
         _note_failure(output, case_id, str(error))
         raise
     now = datetime.now().astimezone().isoformat(" ", "seconds")
-    sent = Sent(str(to), now, parcel.key, made.key if made else "", warning, by_hand)
+    sent = Sent(str(to), now, parcel.key, outcome.key if outcome else "", warning, by_hand)
     _change(output, case_id, lambda transfer: replace(transfer, sent=(*transfer.sent, sent), failure=""))
     return sent
 

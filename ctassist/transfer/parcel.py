@@ -1,4 +1,4 @@
-"""What may leave a results folder: an optic RTSTRUCT, or the objects of signed nodule results."""
+"""Reads what may be sent from a results folder: an optic RTSTRUCT, or the objects of signed nodule results."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pydicom
 
-from ctassist.batch.jobs.catalogue import JOBS
+from ctassist.batch.jobs.catalogue import case_reader_of
 from ctassist.batch.settings import JobName
 from ctassist.errors import InputError
 from ctassist.io.results_folder import ResultsFolder, ResultsState
@@ -30,9 +30,7 @@ class Parcel:
 
 
 def results_of(folder: Path, job: JobName) -> ResultsFolder:
-    review = JOBS[job].review
-    assert review
-    return review.results(folder)
+    return case_reader_of(job).results(folder)
 
 
 def read_parcel(folder: Path, job: JobName) -> Parcel:

@@ -1,1 +1,1 @@
-"""What a batch is given: from a folder tree or a table, as people save it, to cases."""
+"""Reads what a batch is given: tables of cases as people save them, clicks and references."""

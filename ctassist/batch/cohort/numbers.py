@@ -1,4 +1,4 @@
-"""Coordinates as people type them."""
+"""Parses numbers and coordinates as people type them."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence

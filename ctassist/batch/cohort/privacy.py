@@ -1,4 +1,4 @@
-"""Keeping paths and patients' names out of what is passed round. Exports often name their folders after the patient."""
+"""Keeps patients' names out of messages and case IDs. Paths are kept out too, since folders often bear a name."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""What a structure's name, or that of a mask's file, says that it is."""
+"""Recognises a structure from its name, or from the name of its mask's file."""
 
 import re
 from collections.abc import Mapping

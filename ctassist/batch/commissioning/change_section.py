@@ -33,7 +33,7 @@ def change_section(earlier: Run, run: Run) -> str:
     changed = sum(pair.obstacle == REFERENCE_CHANGED for pair in others)
     alert = f"Listed last, and not compared: {len(others)}. Of those, with a changed reference: {changed}."
     rows = [_summary(group, own) for group in GROUPS if (own := [p for p in compared if p.either.group == group])]
-    notes = (
+    legend = (
         "Cases are paired by their scans' voxels. The means are of Dice or, for the search, the share found, and each "
         f"scan counts once. The interval is a bootstrap over scans. Better and worse are by over {CLEAR_CHANGE:g}."
     )
@@ -42,7 +42,7 @@ def change_section(earlier: Run, run: Run) -> str:
         html.facts(facts),
         html.text("p", alert if others else "", "alert"),
         html.grid(rows),
-        html.text("p", notes, "small"),
+        html.text("p", legend, "small"),
     )
     obstacles = defaultdict(list)
     for pair in others:

@@ -60,8 +60,8 @@ def worded(figure: str, value: float) -> str:
     return "∞" if math.isinf(value) else format(value, COLUMNS[figure][1])
 
 
-def share(flags: Sequence[bool]) -> str:
-    return f"{sum(flags)} of {len(flags)}" if flags else "-"
+def share(hits: Sequence[bool]) -> str:
+    return f"{sum(hits)} of {len(hits)}" if hits else "-"
 
 
 def named(cases: Iterable[str]) -> str:

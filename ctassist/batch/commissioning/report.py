@@ -1,4 +1,4 @@
-"""The report's steps in a batch, and which earlier run it is compared with."""
+"""Makes the commissioning report during a batch, and chooses the earlier run to compare it with."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ctassist.batch.cohort.case import Case
 from ctassist.batch.cohort.privacy import safe_message
-from ctassist.batch.commissioning.cases import Known, known_cases, score_case, score_earlier
+from ctassist.batch.commissioning.cases import earlier_cases, score_case, score_earlier
 from ctassist.batch.commissioning.change import change_between
 from ctassist.batch.commissioning.page import write_page
 from ctassist.batch.commissioning.scored import FOLDER, PAGE, Run, ScoredCase, read_runs, write_runs
@@ -16,7 +16,7 @@ from ctassist.batch.output.outcome import BatchResult, Outcome
 from ctassist.batch.output.record import BatchRecord, read_record
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
-from ctassist.files import keep_copy, remove, require_replaceable
+from ctassist.files import keep_copy, remove, require_ours
 from ctassist.worker.child import CancelledError, WorkerError
 from ctassist.worker.job import Job, in_worker
 
@@ -25,20 +25,20 @@ class Commissioning:
     """Scores the cases of a batch that have a reference. Each method is a part of the batch's job."""
 
     def __init__(self, cases: Sequence[Case], settings: Settings, output: Path) -> None:
-        self._cases = [case for case in cases if case.reference] if JOBS[settings.job].review else []
+        self._cases = [case for case in cases if case.reference] if JOBS[settings.job].case_reader else []
         self._settings, self._output = settings, output
-        self._named = (
-            settings.compare_with if settings.compare_with and not _is(settings.compare_with, output) else None
-        )
+        self._compare_with = settings.compare_with
+        if self._compare_with and self._compare_with.resolve() == output.resolve():
+            self._compare_with = None
         self._scored: dict[str, ScoredCase] = {}
         self._earlier: Run | None = None
         self._remarks: list[str] = []
         if settings.compare_with and not self._cases:
             raise InputError("needs_references")
         if self._cases:
-            require_replaceable(output / PAGE)
-        if self._named:
-            _require_batch(self._named, settings)
+            require_ours(output / PAGE)
+        if self._compare_with:
+            _require_batch(self._compare_with, settings)
 
     def begin(self, record: BatchRecord) -> Job[None]:
         """Saves the earlier results' scores, before the run replaces those results."""
@@ -50,15 +50,15 @@ class Commissioning:
         if last and not last.is_made_by(self._run) and (self._output / PAGE).exists():
             self._remarks.append(f"The earlier {PAGE} is now {keep_copy(self._output / PAGE)}.")
             remove(self._output / PAGE)
-        if self._cases and self._named:
-            self._earlier = yield from self._scores_in(self._named)
+        if self._cases and self._compare_with:
+            self._earlier = yield from self._scores_in(self._compare_with)
         elif self._cases and own and not _run_of(own).is_made_by(self._run):
             earlier = yield from self._scores_in(self._output)
             if earlier and earlier != last:
                 write_runs(self._output, earlier, None)
 
     def score(self, cases: Sequence[Case], outcome: Outcome) -> Job[None]:
-        """Whatever goes wrong costs only this case's scores."""
+        """Scores one case. An error is recorded as that case's problem."""
         case = next(case for case in cases if case.id == outcome.id) if self._cases else None
         if not (case and case.reference):
             return
@@ -77,22 +77,22 @@ class Commissioning:
         return replace(result, remarks=(*result.remarks, *self._remarks))
 
     def _scores_in(self, folder: Path) -> Job[Run | None]:
-        """Reads the scores of a folder's last run, or scores its results if it stored none, as 0.5.0 did not."""
+        """Reads the scores of a folder's last run, or scores its results if it stored none, as before 0.6.0."""
         record, (stored, _) = read_record(folder), read_runs(folder)
         assert record
         if record.outcomes is None or (stored and stored.is_made_by(_run_of(record))):
             return stored
-        known: list[Known] = known_cases(folder, record.outcomes, self._settings)
+        listed = earlier_cases(folder, record.outcomes, self._settings)
         cases = []
         for case in self._cases:
             try:
-                cases.append((yield from in_worker(score_earlier, case, known, self._settings, folder)))
+                cases.append((yield from in_worker(score_earlier, case, listed, self._settings, folder)))
             except CancelledError:
                 raise
             except WorkerError:
                 continue
         found = {case.id for case in cases if case}
-        others = [ScoredCase(each.outcome.id) for each in known if each.outcome.id not in found]
+        others = [ScoredCase(each.outcome.id) for each in listed if each.outcome.id not in found]
         return replace(_run_of(record), cases=(*filter(None, cases), *others))
 
 
@@ -120,10 +120,6 @@ def _earlier_in(output: Path, run: Run) -> Run | None:
 
 def _run_of(record: BatchRecord) -> Run:
     return Run(record.versions["ctassist"], record.weights, record.started)
-
-
-def _is(folder: Path, other: Path) -> bool:
-    return folder.resolve() == other.resolve()
 
 
 def _require_batch(folder: Path, settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""The results in a case's folder against its reference, with a picture of each."""
+"""Scores the results in a case's folder against its reference, and draws a picture of each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -45,14 +45,14 @@ class Pictured(NamedTuple):
 
 
 def score_results(
-    case: Case, scan: Scan, settings: Settings, made: Outcome, folder: Path | None
+    case: Case, scan: Scan, settings: Settings, outcome: Outcome, folder: Path | None
 ) -> tuple[ScoredCase, list[str]]:
-    """Scores what the job `made` in `folder`, which is None for a case without a result. Also returns the pictures."""
-    scored = ScoredCase(case.id, scan.content_key, problem="" if folder else made.message)
+    """Scores the results in `folder`, which is None for a case without a result. Also returns the pictures."""
+    scored = ScoredCase(case.id, scan.content_key, problem="" if folder else outcome.message)
     if settings.job is JobName.OPTIC:
         pictured = list(_organs(case, scan, settings, folder))
     else:
-        scored, pictured = _nodules(scored, case, scan, settings, made, folder)
+        scored, pictured = _nodules(scored, case, scan, settings, outcome, folder)
     if not folder:
         for index, (score, picture) in enumerate(pictured):
             if score.result is Result.WITHHELD:
@@ -85,7 +85,7 @@ def _organs(case: Case, scan: Scan, settings: Settings, folder: Path | None) -> 
 
 
 def _nodules(
-    scored: ScoredCase, case: Case, scan: Scan, settings: Settings, made: Outcome, folder: Path | None
+    scored: ScoredCase, case: Case, scan: Scan, settings: Settings, outcome: Outcome, folder: Path | None
 ) -> tuple[ScoredCase, list[Pictured]]:
     assert case.reference
     worksheet = nodule.read_results(folder, scan) if folder and holds_results(folder) else nodule.ScanWorksheet(scan)
@@ -93,8 +93,8 @@ def _nodules(
     references = scores.nodule_references(case.reference, scan, settings.reference_names)
     marks = scores.distinct(references[0])
     lesions = [mask for mask in marks if _sizes(mask, scan)["long_axis_mm"] >= TINY_MM]
-    pictured = list(_clicks(made, worksheet, references))
-    if made.clicks:
+    pictured = list(_clicks(outcome, worksheet, references))
+    if outcome.clicks:
         clicked = {score.reference for score, _ in pictured}
         scored = replace(scored, unclicked=sum(mask_key(lesion) not in clicked for lesion in lesions))
     if search or (settings.find and not folder):
@@ -109,13 +109,13 @@ def _nodules(
 
 
 def _clicks(
-    made: Outcome, worksheet: nodule.ScanWorksheet, references: tuple[list[Mask], list[Mask]]
+    outcome: Outcome, worksheet: nodule.ScanWorksheet, references: tuple[list[Mask], list[Mask]]
 ) -> Iterator[Pictured]:
     """A reference's nodule counts once, by its first click. Two that were outlined as one each count against that."""
     scan, seen = worksheet.scan, set()
-    refusals = {row["name"]: str(row["message"]) for row in made.rows if row.get("outcome") == Status.REFUSED}
+    refusals = {row["name"]: str(row["message"]) for row in outcome.rows if row.get("outcome") == Status.REFUSED}
     nodules = {finding.number: finding.nodule for finding in worksheet.findings()}
-    for number, click_mm in enumerate(made.clicks, start=1):
+    for number, click_mm in enumerate(outcome.clicks, start=1):
         name = f"Nodule {number}"
         truth, reason = scores.nodule_truth(references, click_mm, scan)
         if truth is None:

@@ -42,8 +42,8 @@ def spread(groups: Groups, alert: str) -> str:
         dots = [plots.Dot(score.merit, case, is_flagged(score)) for case, score in listed]
         published = float(PUBLISHED[group].figures["dice"]) if group in PUBLISHED else None
         strips.append(plots.Strip(GROUPS[group], dots, poor_dice(group), published))
-    notes = f"{DOTS} {ON_ORGANS if CLICK not in groups else ''}"
-    head = html.section(html.text("h2", "Agreement"), alert, plots.dice_strips(strips), html.text("p", notes, "small"))
+    legend = f"{DOTS} {ON_ORGANS if CLICK not in groups else ''}"
+    head = html.section(html.text("h2", "Agreement"), alert, plots.dice_strips(strips), html.text("p", legend, "small"))
     return head + "".join(_spread_table(group, listed) for group, listed in groups.items())
 
 
@@ -128,13 +128,13 @@ def search(sought: Sequence[Listed], run: Run, alert: str) -> str:
             warning = " ".join(score.doubts) or "None" if score.result is Result.WITHHELD else "The case has no result."
             place = ", ".join(f"{value:.0f}" for value in score.place_mm or ())
             missed.append({"Case": case, "Missed": score.name, "R, A, S": place, "Warning": warning})
-    notes = (
+    legend = (
         "A nodule is found if a candidate lies within its radius of its centre. Sizes are volume-equivalent diameters. "
         "A candidate on nothing marked is false only if the reference marks every nodule. "
         f"Published: {published.basis}."
     )
     table = html.grid([{"Figure": name, "Here": here, "Published": theirs} for name, here, theirs in rows])
-    return html.section(html.text("h2", "The search"), alert, table, html.text("p", notes, "small"), html.grid(missed))
+    return html.section(html.text("h2", "The search"), alert, table, html.text("p", legend, "small"), html.grid(missed))
 
 
 def flags(groups: Groups) -> str:
@@ -161,9 +161,9 @@ def flags(groups: Groups) -> str:
         for case, score in sorted(everything, key=lambda each: (is_flagged(each.score), each.score.merit))
         if is_poor(score)
     ]
-    notes = "Of the contours that were drawn. These limits only sort the results: they are no clinical tolerances."
+    legend = "Of the contours that were drawn. These limits only sort the results: they are no clinical tolerances."
     head = html.section(
-        html.text("h2", "Were the poor results flagged?"), html.grid(rows), html.text("p", notes, "small")
+        html.text("h2", "Were the poor results flagged?"), html.grid(rows), html.text("p", legend, "small")
     )
     return head + html.grid(poor)
 

@@ -57,7 +57,8 @@ class BatchJob:
     """Loads the weights, and returns the name that results record."""
     run: Callable[[Case, ScanLike, Settings, Path], Outcome]
     """Writes one case's results into an empty folder."""
-    review: CaseReader | None = None
+    case_reader: CaseReader | None = None
+    """None for a job whose results nobody edits."""
     takes_clicks: bool = False
     takes_mr: bool = False
     """A table may give each case's MR, and the place of its chiasm."""
@@ -99,3 +100,10 @@ JOBS = {
         upscale_case.run,
     ),
 }
+
+
+def case_reader_of(job: JobName) -> CaseReader:
+    """Only for the nodule and optic jobs."""
+    case_reader = JOBS[job].case_reader
+    assert case_reader
+    return case_reader

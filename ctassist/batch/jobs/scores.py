@@ -1,4 +1,4 @@
-"""A case's results against its reference labels."""
+"""Scores a case's results against its reference."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

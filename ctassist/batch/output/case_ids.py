@@ -1,4 +1,4 @@
-"""Case IDs, and the one file that links them to their scans.
+"""Gives each case its ID, and keeps the one file that says which scan has which ID.
 
 A case that the user gave no ID gets a number. A hash of its path would not do: trying every record number undoes it.
 """
@@ -20,8 +20,8 @@ from ctassist.errors import InputError
 from ctassist.files import replacing
 from ctassist.io.table import write_csv
 
-LINKS = "confidential-case-paths.csv"
-LINK_HEADINGS = ["case", "path", "series", "listed_as"]
+CASE_PATHS = "confidential-case-paths.csv"
+HEADINGS = ["case", "path", "series", "listed_as"]
 MAX_ID_BYTES = 80
 WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
@@ -51,39 +51,42 @@ class Link:
         return cls(case.id, _as_text(path), series, _as_text(case.listed_as))
 
 
-def read_links(output: Path) -> list[Link]:
-    table = read_table(output / LINKS, LINK_HEADINGS)
-    if table.headings[: len(LINK_HEADINGS)] != LINK_HEADINGS:
-        raise InputError("damaged_record", path=str(output / LINKS))
-    links = [Link(*map(unguarded, cells[: len(LINK_HEADINGS)])) for cells in table.rows.values()]
-    return [
-        replace(link, path=_as_text(str(output / link.path))) if link.path.startswith(f"{RECEIVED}/") else link
-        for link in links
-    ]
+def read_case_paths(output: Path) -> list[Link]:
+    table = read_table(output / CASE_PATHS, HEADINGS)
+    if table.headings[: len(HEADINGS)] != HEADINGS:
+        raise InputError("damaged_record", path=str(output / CASE_PATHS))
+    case_paths = []
+    for cells in table.rows.values():
+        case_id, path, series, listed_as = map(unguarded, cells[: len(HEADINGS)])
+        if path.startswith(f"{RECEIVED}/"):
+            path = _as_text(str(output / path))
+        case_paths.append(Link(case_id, path, series, listed_as))
+    return case_paths
 
 
-def write_links(output: Path, links: list[Link]) -> None:
+def write_case_paths(output: Path, case_paths: list[Link]) -> None:
     """Received images are named from the output folder, which reviewers may see under another path."""
     received = _as_text(str(output / RECEIVED)) + os.sep
     rows = []
-    for link in links:
-        path = link.path
+    for case_path in case_paths:
+        path = case_path.path
         if path.startswith(received):
             path = Path(RECEIVED, path.removeprefix(received)).as_posix()
-        rows.append({"case": link.id, "path": path, "series": link.series, "listed_as": link.listed_as})
-    with replacing(output / LINKS) as partial:
-        write_csv(partial, rows, LINK_HEADINGS)
+        rows.append({"case": case_path.id, "path": path, "series": case_path.series, "listed_as": case_path.listed_as})
+    with replacing(output / CASE_PATHS) as partial:
+        write_csv(partial, rows, HEADINGS)
 
 
-def relisted(links: list[Link], cases: list[Case]) -> list[Link]:
+def relisted(case_paths: list[Link], cases: list[Case]) -> list[Link]:
     """Follows the scans that lie where they did, but are now listed from another folder or table."""
     now = [Link.of(case) for case in cases]
-    listed_before, listed_now = {link.listed_as for link in links}, {link.listed_as for link in now}
-    by_place = {(link.path, link.series): link for link in now if link.path and link.listed_as not in listed_before}
+    listed_before = {each.listed_as for each in case_paths}
+    listed_now = {each.listed_as for each in now}
+    by_place = {(each.path, each.series): each for each in now if each.path and each.listed_as not in listed_before}
     followed = []
-    for link in links:
-        same = None if link.listed_as in listed_now else by_place.get((link.path, link.series))
-        followed.append(replace(link, listed_as=same.listed_as) if same else link)
+    for case_path in case_paths:
+        same = None if case_path.listed_as in listed_now else by_place.get((case_path.path, case_path.series))
+        followed.append(replace(case_path, listed_as=same.listed_as) if same else case_path)
     return followed
 
 
@@ -94,8 +97,8 @@ def assign_ids(cases: list[Case], earlier: list[Link], keep_folder_names: bool) 
     """
     wanted = _wanted_ids(cases, keep_folder_names)
     earlier_ids = defaultdict(list)
-    for link in earlier:
-        earlier_ids[link.listed_as].append(link.id)
+    for case_path in earlier:
+        earlier_ids[case_path.listed_as].append(case_path.id)
     ids: dict[int, str] = {}
     taken: set[str] = set()
     for index, case in enumerate(cases):
@@ -106,20 +109,21 @@ def assign_ids(cases: list[Case], earlier: list[Link], keep_folder_names: bool) 
                 taken.add(known.casefold())
                 break
 
-    reserved = {text.casefold() for text in (*wanted, *(link.id for link in earlier), *(c.folder_name for c in cases))}
+    in_use = [*wanted, *(case_path.id for case_path in earlier), *(case.folder_name for case in cases)]
+    reserved = {text.casefold() for text in in_use}
     names: dict[str, Iterator[str]] = {}
     numbers = {prefix: _numbers(prefix, reserved) for prefix in ("case", "skipped")}
     for index, case in enumerate(cases):
         if index not in ids:
             name = wanted[index]
-            candidates = names.setdefault(name, _with_suffixes(name)) if name else numbers[_prefix(case)]
-            ids[index] = next(text for text in candidates if text.casefold() not in taken)
+            offered = names.setdefault(name, _with_suffixes(name)) if name else numbers[_prefix(case)]
+            ids[index] = next(text for text in offered if text.casefold() not in taken)
             taken.add(ids[index].casefold())
     return [replace(case, id=ids[index]) for index, case in enumerate(cases)]
 
 
 def first_format_ids(case: Case) -> list[str]:
-    """Returns the IDs that a case, as it was listed, may have in a folder of format 1, which has no links."""
+    """Returns the IDs that a case, as it was listed, may have in a folder of format 1, which stored no paths."""
     name, source = case.id or case.folder_name, case.source
     origin = f"{name} {source.path} {source.series} {source.label}" if source else name
     plain = [_as_folder(name), f"case-{_short_hash(name)}"]

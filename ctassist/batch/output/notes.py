@@ -1,4 +1,4 @@
-"""What someone wrote in columns of their own in results.csv. A note stays with its nodule or structure.
+"""Keeps the notes that users write in their own columns of results.csv, each with its nodule or structure.
 
 A nodule's name changes when the clicks are reordered, and a spreadsheet saves the ID 001 as 1. So a case is known by
 its key, and a nodule by its place.

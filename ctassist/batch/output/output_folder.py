@@ -9,9 +9,17 @@ from pathlib import Path
 
 from ctassist.batch.cohort.case import Case
 from ctassist.batch.output.case_folder import CASES, clear_partials, retire
-from ctassist.batch.output.case_ids import LINKS, Link, assign_ids, first_format_ids, read_links, relisted, write_links
+from ctassist.batch.output.case_ids import (
+    CASE_PATHS,
+    Link,
+    assign_ids,
+    first_format_ids,
+    read_case_paths,
+    relisted,
+    write_case_paths,
+)
 from ctassist.batch.output.record import RECORD, BatchRecord, read_record, write_record
-from ctassist.batch.output.summary import EARLIER_TABLE, SHEET, TABLE, UNPLACED_NOTES
+from ctassist.batch.output.summary import CONTACT_SHEET, EARLIER_TABLE, TABLE, UNPLACED_NOTES
 from ctassist.batch.output.transfers import RECEIVED, TRANSFERS, read_transfers
 from ctassist.batch.settings import Settings
 from ctassist.errors import InputError
@@ -22,8 +30,8 @@ LOCK = ".lock"
 
 def require_own(output: Path, job: str, inputs: list[Path], for_listener: bool = False) -> None:
     """Refuses a folder in which a batch would replace an input, or anything that no batch wrote."""
-    ours = [output / name for name in (TABLE, EARLIER_TABLE, UNPLACED_NOTES, SHEET, RECORD, LINKS, CASES, REPLACED)]
-    ours.append(output / TRANSFERS)
+    names = (TABLE, EARLIER_TABLE, UNPLACED_NOTES, CONTACT_SHEET, RECORD, CASE_PATHS, CASES, REPLACED, TRANSFERS)
+    ours = [output / name for name in names]
     for path in inputs:
         real = Path(os.path.realpath(path))
         if real == output or (real.is_relative_to(output) and any(real.is_relative_to(own) for own in ours)):
@@ -74,30 +82,30 @@ def begin_run(
     else:
         record = replace(record, table_sha256=earlier.table_sha256, table_columns=earlier.table_columns)
     is_first_format = earlier is not None and earlier.format_version == 1
-    has_links = (output / LINKS).exists()
-    links = relisted(read_links(output), listed) if has_links else []
-    cases = assign_ids(listed, links, settings.keep_folder_names)
+    has_case_paths = (output / CASE_PATHS).exists()
+    case_paths = relisted(read_case_paths(output), listed) if has_case_paths else []
+    cases = assign_ids(listed, case_paths, settings.keep_folder_names)
     # Numbering afresh could give one patient's number to another.
     has_numbers = not is_first_format and any((output / CASES).glob("case-[0-9][0-9][0-9][0-9]*"))
-    if has_numbers and not has_links and not all(case.id for case in listed):
-        raise InputError("no_links", path=str(output / LINKS))
+    if has_numbers and not has_case_paths and not all(case.id for case in listed):
+        raise InputError("no_case_paths", path=str(output / CASE_PATHS))
 
     # The summary of an earlier run would pass for this one's, should this one be stopped.
     if (output / TABLE).exists():
         move(output / TABLE, output / EARLIER_TABLE)
-    remove(output / SHEET)
+    remove(output / CONTACT_SHEET)
     clear_partials(output)
 
     earlier_ids = defaultdict(list)
-    for link in links:
-        earlier_ids[link.listed_as].append(link.id)
+    for case_path in case_paths:
+        earlier_ids[case_path.listed_as].append(case_path.id)
     ids = {case.id.casefold() for case in cases}
-    new_links, renamed = [Link.of(case) for case in cases], set()
-    for as_listed, link in zip(listed, new_links, strict=True):
-        candidates = first_format_ids(as_listed) if is_first_format else earlier_ids[link.listed_as]
-        renamed.add(_take_over(output, link.id, [text for text in candidates if text.casefold() not in ids]))
-    others = [link for link in links if link.id.casefold() not in ids and link.id not in renamed]
-    write_links(output, new_links + others)
+    new_paths, renamed = [Link.of(case) for case in cases], set()
+    for as_listed, case_path in zip(listed, new_paths, strict=True):
+        former_ids = first_format_ids(as_listed) if is_first_format else earlier_ids[case_path.listed_as]
+        renamed.add(_take_over(output, case_path.id, [text for text in former_ids if text.casefold() not in ids]))
+    others = [each for each in case_paths if each.id.casefold() not in ids and each.id not in renamed]
+    write_case_paths(output, new_paths + others)
 
     retired = []
     if earlier and (earlier.settings, earlier.weights) != (record.settings, record.weights):

@@ -1,4 +1,4 @@
-"""The results table and the contact sheet. They hold no name, record number or path."""
+"""Writes a batch's summary: results.csv and the contact sheet. They hold no name, record number or path."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,7 +18,7 @@ from ctassist.io.picture import NOTICE
 from ctassist.io.results_folder import digest
 from ctassist.io.table import Row, write_csv
 
-TABLE, SHEET = "results.csv", "contact-sheet.html"
+TABLE, CONTACT_SHEET = "results.csv", "contact-sheet.html"
 EARLIER_TABLE = "results-before-this-run.csv"
 UNPLACED_NOTES = "notes-without-a-row.csv"
 MAX_RECEIVED_PICTURES = 100
@@ -30,8 +30,8 @@ def write_summary(result: BatchResult, record: BatchRecord) -> BatchResult:
     for outcome in result.outcomes:
         if outcome.review is not ReviewState.DRAFT:
             follow_review(result.folder / CASES / outcome.id, outcome)
-    with replacing(result.folder / SHEET) as partial:
-        html.write_page(partial, "CTAssist batch", _sheet(result))
+    with replacing(result.folder / CONTACT_SHEET) as partial:
+        html.write_page(partial, "CTAssist batch", _contact_sheet(result))
     return replace(result, remarks=(*result.remarks, *_write_table(result, record)))
 
 
@@ -79,7 +79,7 @@ def _record_digests(output: Path, outcome: Outcome) -> dict[str, str]:
     return record_digests(output / CASES / outcome.id)
 
 
-def _sheet(result: BatchResult) -> Iterator[str]:
+def _contact_sheet(result: BatchResult) -> Iterator[str]:
     yield html.text("p", f"DRAFT: the pictures show results that nobody has reviewed. {NOTICE}", "alert")
     yield html.text("p", f"{result} Doubtful cases come first, then those without a result.")
     alerts = transfer_alerts(result.folder, result.outcomes)

@@ -1,4 +1,4 @@
-"""What every DICOM object that we write says about itself, and saving it."""
+"""Fills in the attributes that all our DICOM objects share, and saves them."""
 
 import io
 import json

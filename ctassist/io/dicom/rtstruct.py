@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.uid import RTStructureSetStorage
 
 from ctassist.errors import InputError
-from ctassist.files import exporting, require_replaceable
+from ctassist.files import exporting, require_ours
 from ctassist.io.dicom import objects
 from ctassist.io.dicom.characters import Verbatim, keep_bytes, readable
 from ctassist.io.dicom.headers import DAMAGE, quietly
@@ -55,7 +55,7 @@ def write_structure_set(
     """
     source = SourceSeries.of(ct)
     source.require_other_than(path, add_to)
-    require_replaceable(path)
+    require_ours(path)
     # A planning system places contours by this UID, so none is made up.
     frame_uid = objects.required(source.header, "FrameOfReferenceUID")
     with quietly():
@@ -79,11 +79,11 @@ def unique_name(name: str, taken: Sequence[str]) -> str:
     """Adds a TG-263 custom suffix to a name that is taken. To make room it shortens the root, and never the side."""
     used = {other.strip().casefold() for other in taken}
     limit = TG263_NAME_LENGTH if len(name) <= TG263_NAME_LENGTH else DICOM_NAME_LENGTH
-    candidate, numbers = name, itertools.count(1)
-    while candidate.casefold() in used:
-        candidate = f"{name}^{next(numbers)}"
-        candidate = candidate[:3] + candidate[3 + max(len(candidate) - limit, 0) :]
-    return candidate
+    unique, numbers = name, itertools.count(1)
+    while unique.casefold() in used:
+        unique = f"{name}^{next(numbers)}"
+        unique = unique[:3] + unique[3 + max(len(unique) - limit, 0) :]
+    return unique
 
 
 def _new_set(source: SourceSeries) -> Dataset:

@@ -1,4 +1,4 @@
-"""Whose scan it is, and of when."""
+"""The patient and the date of a scan's study."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
