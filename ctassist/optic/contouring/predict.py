@@ -24,7 +24,7 @@ OTHER_PITCHES_DEGREES = (-25, 25)
 CLEAR_PATHWAY_MM3 = 900.0
 MIN_NERVE_MM3 = 100.0
 LIKELY = 0.35
-# A first outline that moves an orbit further than this from the orbit finder's mark is not believed.
+# A first look that moves an orbit further than this from the orbit finder's mark is not believed.
 MAX_MOVE_MM = 12.0
 
 Sides = dict[Structure, dict[str, Field]]
@@ -43,7 +43,7 @@ class Pose:
 
 
 def find_pose(network: Contourer, image: Field, orbits: Orbits) -> tuple[Pose, Sides]:
-    """Refines the orbits' place, and turns the planes along the pathway where that helps. Gives an outline too."""
+    """Refines the orbits' place, and tilts the planes to the pathway if that helps. Also returns what was seen."""
     pose = Pose(orbits, slice_axes(image.grid, orbits.leftwards))
     sides = predict_sides(network, image, pose, VIEWS[:1])
     if _clearly_seen_mm3(sides) < CLEAR_PATHWAY_MM3:

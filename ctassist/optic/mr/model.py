@@ -1,4 +1,4 @@
-"""The two networks for T1: one finds how the head lies, and the other outlines organs in windows of the atlas."""
+"""The two networks for T1: one finds how the head lies, and the other draws organs in windows of the atlas."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What the outlining network sees in one window of an MR."""
+"""What the contouring network sees in one window of an MR."""
 
 from dataclasses import dataclass
 

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from ctassist.scan import Grid
 
 OUTPUTS = ("chiasm", "mass", "hippocampus", "brainstem", "midbrain")
-"""Of the outlining network. `brainstem` is FreeSurfer's, and `midbrain` the part that FreeSurfer leaves out."""
+"""Of the contouring network. `brainstem` is FreeSurfer's, and `midbrain` the part that FreeSurfer leaves out."""
 SHAPE = (48, 40, 40)
 MIRROR = np.diag([-1.0, 1.0, 1.0, 1.0])
 SHIFT_UNIT_MM = 20.0
