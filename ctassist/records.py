@@ -70,9 +70,10 @@ class Format:
             return [self.to_json(part) for part in value]
         return value
 
-    def fields_to_json(self, record: object) -> Json:
+    def fields_to_json(self, record: object, kind: type | None = None) -> Json:
+        """Writes a dataclass, or only the fields of its base class `kind`."""
         saved = {}
-        for name, key in self.keys_of(type(record)).items():
+        for name, key in self.keys_of(kind or type(record)).items():
             saved[key.name or name] = (key.write or self.to_json)(getattr(record, name))
         return saved
 

@@ -11,7 +11,8 @@ from ctassist.nodule import Measurements
 from ctassist.nodule.review import migration, records
 from ctassist.nodule.review.candidates import SearchRecord
 from ctassist.nodule.review.finding import number_in
-from ctassist.nodule.review.records import ExamRecord, Json, NoduleRecord
+from ctassist.nodule.review.records import FORMAT, ExamRecord, NoduleRecord
+from ctassist.records import Json
 from ctassist.scan import Grid
 
 FIRST_RECORD_TAG = "CTAssist.Nodule"
@@ -81,7 +82,7 @@ def read_measurements(node: slicer.vtkMRMLSegmentationNode, key: str, mask_key: 
     # Earlier releases stored fewer axes. Measuring again gives their other figures unchanged.
     if saved is None or "other_planes" not in saved["measurements"] or saved["key"] != mask_key:
         return None
-    return records.measurements_from_json(saved["measurements"])
+    return FORMAT.from_json(Measurements, saved["measurements"])
 
 
 def write_measurements(node: slicer.vtkMRMLSegmentationNode, figures: dict[str, tuple[str, Measurements]]) -> None:
@@ -91,7 +92,7 @@ def write_measurements(node: slicer.vtkMRMLSegmentationNode, figures: dict[str, 
             node.RemoveAttribute(name)
     for key, (mask_key, measured) in figures.items():
         if read_measurements(node, key, mask_key) is None:
-            saved = {"key": mask_key, "measurements": records.measurements_to_json(measured)}
+            saved = {"key": mask_key, "measurements": FORMAT.fields_to_json(measured, Measurements)}
             node.SetAttribute(MEASUREMENTS_ATTRIBUTE + key, _dumped(saved))
 
 
@@ -102,18 +103,16 @@ def _without_text(record: NoduleRecord) -> NoduleRecord:
 
 @lru_cache(maxsize=8)
 def _exam(text: str, source: str) -> ExamRecord:
-    saved = json.loads(text)
-    records.require_known_version(saved, source)
-    return records.exam_from_json(saved)
+    with FORMAT.reading(text, source) as saved:
+        return records.exam_from_json(saved)
 
 
 def _parsed(text: str | None, node: slicer.vtkMRMLSegmentationNode) -> Json | None:
     if not text:
         return None
-    saved: Json = json.loads(text)
-    records.require_known_version(saved, node.GetName())
-    return saved
+    with FORMAT.reading(text, node.GetName()) as saved:
+        return saved
 
 
 def _dumped(saved: Json) -> str:
-    return json.dumps({"format_version": records.FORMAT_VERSION, **saved})
+    return json.dumps(FORMAT.stamped(saved))

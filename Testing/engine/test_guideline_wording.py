@@ -17,6 +17,7 @@ from ctassist.nodule.guidelines import (
 )
 from ctassist.nodule.guidelines.labels import MANAGEMENT, NOTES, RULES
 from ctassist.nodule.guidelines.proposal import RANKS, ReaderNote, Rule
+from ctassist.nodule.review.records import FORMAT
 from support.timelines import LOW_RISK, NEW, advised, after, lesion, seen, timeline
 
 
@@ -89,9 +90,9 @@ def test_conclusions_hold_no_hints_and_survive_json():
     conclusions = conclude(advice)
     assert [hint for hint in hints if hint in live] == hints
     assert not re.search("|".join(hints), str([conclusions.impression, [n.rule for n in conclusions.nodules.values()]]))
-    assert Conclusions.from_stored(json.loads(json.dumps(conclusions.stored()))) == conclusions
+    assert FORMAT.from_json(Conclusions, json.loads(json.dumps(FORMAT.to_json(conclusions)))) == conclusions
     then = seen(3, 9, "part-solid", 4, coronal=10, category="4A", date="2026-01-01")
-    assert Round.from_stored(json.loads(json.dumps(then.stored()))) == then
+    assert FORMAT.from_json(Round, json.loads(json.dumps(FORMAT.to_json(then)))) == then
 
 
 def test_a_printed_difference_is_the_difference_of_the_printed_sizes():

@@ -357,7 +357,7 @@ def test_inputs_are_checked_and_stored_by_name():
     nodule = NoduleInputs(True, "central-airway", "4a", 3)
     assert nodule.stored() == {"spiculated": True, "form": "central-airway", "prior_category": "4A", "category": "3"}
     exam = ExamInputs("high", 61, "female", False, True, "0", "Aneurysm", "Refer")
-    assert (NoduleInputs.from_stored(nodule.stored()), ExamInputs.from_stored(exam.stored())) == (nodule, exam)
+    assert (NoduleInputs(**nodule.stored()), ExamInputs(**exam.stored())) == (nodule, exam)
     for wrong in ({"category": "5"}, {"age_years": 7}, {"recommendation": "x" * 1001}):
         with pytest.raises(InputError):
             ExamInputs(**wrong)

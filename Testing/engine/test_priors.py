@@ -12,7 +12,7 @@ from ctassist.nodule.export.text import candidate_line
 from ctassist.nodule.follow_up.alignment import Alignment
 from ctassist.nodule.follow_up.prior_files import describe_series, read_prior, shows_chest
 from ctassist.nodule.follow_up.priors import ListedSeries, Results, by_study, is_unidentified, shares_only_id
-from ctassist.nodule.follow_up.stored import comparison_from_json, comparison_to_json
+from ctassist.nodule.review.records import exam_from_json, exam_to_json
 from ctassist.scan.phantom import Phantom, ball, centred_grid
 from ctassist.worker.job import run_job
 from support.candidates import PLACES, SECOND, propose, states
@@ -149,6 +149,6 @@ def test_a_signed_rejection_is_noted_at_its_place_and_the_reader_still_decides(m
     nodule.sign(prior, "Ann")
     assert compare(worksheet, prior) == [False, True]
     assert worksheet.candidates().candidate(2).centre_mm == pytest.approx(SECOND)
-    assert comparison_from_json(comparison_to_json(worksheet.exam().comparison)).rejected_before == (2,)
+    assert exam_from_json(exam_to_json(worksheet.exam())).comparison.rejected_before == (2,)
     with pytest.raises(InputError, match="unreviewed: 1, 2"):
         nodule.sign(worksheet, "Ann")

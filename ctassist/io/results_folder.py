@@ -13,20 +13,18 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 from ctassist import files
 from ctassist.errors import InputError
 from ctassist.io.signed_archive import SIGNED_MASKS, packed_masks, write_archive
 from ctassist.io.source_file import Source, read_source_file, write_source_file
 from ctassist.io.zips import located
+from ctassist.records import Json
 from ctassist.scan import Scan, Slices
 from ctassist.standing import is_ours
 
 PRIOR = "prior"
 """The subfolder for the results of the scan that these are compared with."""
-
-Json = dict[str, Any]
 
 
 class ResultsState(StrEnum):

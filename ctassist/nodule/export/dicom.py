@@ -13,7 +13,7 @@ from ctassist.nodule.export.picture import key_images
 from ctassist.nodule.export.report_record import record_text, unplaced_masks
 from ctassist.nodule.export.versions import SR_FILE, Kind, ReportFile, predecessors, reports_in, series_of
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.records import Json
+from ctassist.records import Json
 from ctassist.scan import Scan, Slices
 from ctassist.scan.segment import Segment
 

@@ -36,14 +36,9 @@ from ctassist.nodule.export.style import segment_of
 from ctassist.nodule.export.table import write_table
 from ctassist.nodule.export.versions import reports_in
 from ctassist.nodule.review.assessment import Assessment
-from ctassist.nodule.review.records import (
-    FORMAT_VERSION,
-    Json,
-    exam_to_json,
-    nodule_to_json,
-    search_to_json,
-)
+from ctassist.nodule.review.records import FORMAT, exam_to_json, nodule_to_json, search_to_json
 from ctassist.nodule.review.worksheet import ScanWorksheet
+from ctassist.records import Json
 from ctassist.scan import Scan
 from ctassist.scan.segment import Segment
 
@@ -217,7 +212,7 @@ def _record(worksheet: ScanWorksheet, assessment: Assessment) -> Json:
         saved = nodule_to_json(worksheet.record(finding.key), worksheet.scan.grid)
         nodules[finding.key] = saved | {"shape_key": finding.nodule.mask.shape_key}
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT.version,
         "release": ctassist.__version__,
         "scan": worksheet.scan.content_key,
         "last_number": worksheet.last_number,

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset
@@ -147,13 +148,13 @@ def _setting(report: FoundReport) -> str | None:
 
 def _exam_inputs(report: FoundReport) -> ExamInputs:
     impression, rules = value(report.data, IMPRESSION), " ".join(values(report.data, "guideline"))
-    given = {
+    given: dict[str, Any] = {
         "risk": _found(r", (low|high) risk:", rules),
         "category": _found(r"category (\w+?)S?, set by the reader", impression),
         "significant_finding": _found(r"(?m)^Other significant finding: (.*)", impression),
         "recommendation": _found(r"(?m)^Recommendation by the reader: (.*)", impression),
     }
-    return ExamInputs.from_stored({name: text for name, text in given.items() if text})
+    return ExamInputs(**{name: text for name, text in given.items() if text})
 
 
 def _unreviewed(report: FoundReport, scan: Scan) -> SearchRecord | None:

@@ -1,17 +1,16 @@
 """Where the results of a folder's prior are: within it, or in a folder of their own that it has noted."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.files import replacing
 from ctassist.nodule.export.read_folder import compared_scan_key, holds_only_dicom, read_with_its_ct, results_folder
 from ctassist.nodule.export.report_files import dicom_files_in, key_of_files
 from ctassist.nodule.review.worksheet import ScanWorksheet
+from ctassist.records import Format
 
 NOTE_FILE = "confidential-prior-results.json"
-FORMAT_VERSION = 1
+FORMAT = Format(version=1)
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,11 @@ def note_prior_results(folder: Path, prior_folder: Path | None, key: str | None 
         (folder / NOTE_FILE).unlink(missing_ok=True)
         return
     saved = {
-        "format_version": FORMAT_VERSION,
         "note": "This path may name the patient. To pass the results on, use 'ctassist share'.",
         "path": str(prior_folder.resolve()),
         "key": key if key and not holds_only_dicom(prior_folder) else _key(prior_folder),
     }
-    with replacing(folder / NOTE_FILE) as partial:
-        partial.write_text(json.dumps(saved, indent=1), encoding="utf-8")
+    FORMAT.write(folder / NOTE_FILE, saved)
 
 
 def has_prior_changed(folder: Path) -> bool:
@@ -115,10 +112,5 @@ def _read_note(folder: Path) -> _Note | None:
     file = folder / NOTE_FILE
     if not file.is_file():
         return None
-    try:
-        saved = json.loads(file.read_bytes())
-        if saved["format_version"] <= FORMAT_VERSION:
-            return _Note(Path(saved["path"]), saved["key"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError("damaged_record", path=str(file)) from error
-    raise InputError("newer_format", path=str(file))
+    with FORMAT.reading(file.read_bytes(), file) as saved:
+        return _Note(Path(saved["path"]), saved["key"])

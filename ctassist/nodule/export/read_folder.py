@@ -26,17 +26,16 @@ from ctassist.nodule.review.assessment import Assessment
 from ctassist.nodule.review.candidates import CandidateList, ListedCandidate, Place, SearchRecord
 from ctassist.nodule.review.finding import Annotations, number_in
 from ctassist.nodule.review.records import (
-    FORMAT_VERSION,
+    FORMAT,
     ExamRecord,
-    Json,
     NoduleRecord,
     exam_from_json,
     exam_to_json,
     nodule_from_json,
-    require_known_version,
     search_from_json,
 )
 from ctassist.nodule.review.worksheet import ScanWorksheet
+from ctassist.records import Json
 from ctassist.scan import Grid, Mask, Scan
 
 MASKS, TABLE, RECORD = "nodules.seg.nrrd", "nodules.csv", "nodules.json"
@@ -168,7 +167,7 @@ LAYOUT = FolderLayout(
     exports=(TABLE, PICTURE, REPORT, *DICOM_NAMES),
     source=SOURCE,
     archive_prefix="signed",
-    require_known=require_known_version,
+    require_known=FORMAT.require_known,
     signed_at=lambda saved: saved["review"]["time"] if saved["review"] else "",
     inspect_earlier=_inspect_earlier,
 )
@@ -243,7 +242,7 @@ def _from_table(folder: Path, segments: dict[str, LabelledMask], grid: Grid) -> 
             edited = abs(mask.count * grid.voxel_mm3 - float(row["volume_mm3"])) > 0.51
             nodules[key] = migration.from_table_row(row, key, mask.shape_key, edited, grid)
     last_number = max(number_in(row["name"]) for row in _rows(folder))
-    saved = {"format_version": FORMAT_VERSION, "scan": None, "last_number": last_number, "nodules": nodules}
+    saved = {"format_version": FORMAT.version, "scan": None, "last_number": last_number, "nodules": nodules}
     return saved | exam_to_json(ExamRecord())
 
 

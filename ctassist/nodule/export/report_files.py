@@ -22,8 +22,9 @@ from ctassist.io.results_folder import PRIOR, digest
 from ctassist.io.walking import walk
 from ctassist.io.zips import located
 from ctassist.nodule.export.versions import TITLES, Kind
-from ctassist.nodule.review.records import Json, require_known_version
+from ctassist.nodule.review.records import FORMAT
 from ctassist.nodule.review.signature import Signature
+from ctassist.records import Json
 from ctassist.scan import Scan
 
 MAKER = "CTAssist"
@@ -216,7 +217,7 @@ def _read_report(file: Path) -> FoundReport:
         of_record, _, of_report = stated.partition(" ")
         record = json.loads(text) if of_record == checksums.of_text(text) else None
         if record:
-            require_known_version(record, str(file))
+            FORMAT.require_known(record, str(file))
         segments = [item.ReferencedSOPSequence[0] for item in content.descendants(data, "121191")]
         return FoundReport(
             path=file,

@@ -12,8 +12,9 @@ from ctassist.io.dicom import checksums
 from ctassist.io.dicom.headers import quietly
 from ctassist.nodule.measurement.hints import Location
 from ctassist.nodule.review import records
-from ctassist.nodule.review.records import ExamRecord, Json
+from ctassist.nodule.review.records import ExamRecord
 from ctassist.nodule.review.worksheet import ScanWorksheet, Worksheet
+from ctassist.records import Json
 from ctassist.scan import Mask, Scan, Slices
 from ctassist.scan.segment import Segment
 
@@ -27,7 +28,7 @@ def report_record(worksheet: Worksheet) -> Json:
         nodules[finding.key] = {"name": finding.name, **records.nodule_to_json(record, grid)}
     exam = _as_signed(worksheet.exam()) if assessment.grounds_changed else worksheet.exam()
     return {
-        "format_version": records.FORMAT_VERSION,
+        "format_version": records.FORMAT.version,
         "shape": grid.shape,
         "last_number": worksheet.next_number() - 1,
         "nodules": nodules,

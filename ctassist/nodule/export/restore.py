@@ -24,8 +24,9 @@ from ctassist.nodule.export.report_files import (
 )
 from ctassist.nodule.export.report_record import worksheet_from
 from ctassist.nodule.review.editing import amend
-from ctassist.nodule.review.records import Json, unpacked_mask
+from ctassist.nodule.review.records import unpacked_mask
 from ctassist.nodule.review.worksheet import ScanWorksheet
+from ctassist.records import Json
 from ctassist.scan import Mask, Scan
 
 CHANGED_SEG = "The SEG {name} was changed in another program. Its masks are shown as they are now."

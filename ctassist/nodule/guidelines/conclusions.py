@@ -1,8 +1,7 @@
 """What a report concludes, as plain words and figures. A signature stores them, so no later rule can change them."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field
 
 from ctassist.nodule.guidelines.advice import Advice
 from ctassist.nodule.guidelines.course_text import cautions, course
@@ -34,21 +33,6 @@ class Conclusions:
     """The keys of the nodules that set the result."""
     impression: tuple[str, ...] = ()
     nodules: Mapping[str, NoduleConclusions] = field(default_factory=dict)
-
-    def stored(self) -> dict[str, Any]:
-        """Gives them as plain data, for JSON."""
-        return {**asdict(self), "leading": list(self.leading), "impression": list(self.impression)}
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            stored["category"],
-            stored["recommendation"],
-            stored["due"],
-            tuple(stored["leading"]),
-            tuple(stored["impression"]),
-            {key: NoduleConclusions(**nodule) for key, nodule in stored["nodules"].items()},
-        )
 
 
 def conclude(advice: Advice) -> Conclusions:

@@ -1,9 +1,7 @@
 """What the reader tells the guidelines, beyond what is measured."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
 
 from ctassist.errors import InputError
 
@@ -66,21 +64,12 @@ class NoduleInputs:
         _convert_choices(self, form=Form, prior_category=Category, category=Category)
 
     def stored(self) -> dict[str, object]:
-        """Returns what is set, under the keys that results and scenes store."""
+        """Returns what is set, under the keys that records store and signatures hash."""
         return _without_unset(
             spiculated=self.spiculated or None,
             form=self.form,
             prior_category=self.prior_category,
             category=self.category,
-        )
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            spiculated=bool(stored.get("spiculated")),
-            form=stored.get("form"),
-            prior_category=stored.get("prior_category"),
-            category=stored.get("category"),
         )
 
 
@@ -113,7 +102,7 @@ class ExamInputs:
             object.__setattr__(self, name, text)
 
     def stored(self) -> dict[str, object]:
-        """Returns what is set, under the keys that results and scenes store."""
+        """Returns what is set, under the keys that records store and signatures hash."""
         return _without_unset(
             risk=self.risk,
             age_years=self.age_years,
@@ -123,19 +112,6 @@ class ExamInputs:
             category=self.category,
             significant_finding=self.significant_finding or None,
             recommendation=self.recommendation or None,
-        )
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            risk=stored.get("risk"),
-            age_years=stored.get("age_years"),
-            sex=stored.get("sex"),
-            family_history=stored.get("family_history"),
-            emphysema=stored.get("emphysema"),
-            category=stored.get("category"),
-            significant_finding=stored.get("significant_finding", ""),
-            recommendation=stored.get("recommendation", ""),
         )
 
 

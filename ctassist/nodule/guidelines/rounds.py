@@ -1,17 +1,14 @@
 """What one scan showed of a nodule."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from ctassist.nodule.guidelines.inputs import Category
 from ctassist.nodule.measurement.size import Size, largest
 
 SOLID, PART_SOLID, GROUND_GLASS = "solid", "part-solid", "ground-glass"
 VOLUMETRY_SLICE_MM = 2.05
-RANGES = ("volume_range_mm3", "diameter_range_mm")
 
 
 @dataclass(frozen=True)
@@ -84,21 +81,3 @@ class Round:
 
     def without_ranges(self) -> Self:
         return replace(self, volume_range_mm3=None, diameter_range_mm=None)
-
-    def stored(self) -> dict[str, Any]:
-        """Gives it as plain data, for JSON."""
-        stored = {**asdict(self), "sizes": [asdict(size) for size in self.sizes]}
-        for name in RANGES:
-            stored[name] = stored[name] and [end if math.isfinite(end) else None for end in stored[name]]
-        return stored
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        values = dict(stored)
-        values["sizes"] = tuple(Size(**size) for size in stored["sizes"])
-        values["solid"] = Size(**stored["solid"]) if stored["solid"] else None
-        for name in ("category", "exam_category"):
-            values[name] = Category(stored[name]) if stored[name] else None
-        for name in RANGES:
-            values[name] = tuple(math.inf if end is None else end for end in stored.get(name) or ()) or None
-        return cls(**values)

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ctassist.nodule.review.finding import Annotations, new_uid, number_in
-from ctassist.nodule.review.records import Json, NoduleRecord, nodule_to_json
+from ctassist.nodule.review.records import NoduleRecord, nodule_to_json
 from ctassist.nodule.segmentation.history import History
+from ctassist.records import Json
 from ctassist.scan.grid import Grid, as_point
 
 

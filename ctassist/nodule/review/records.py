@@ -1,43 +1,27 @@
-"""What is stored besides the masks, in a scene and in a results folder alike. docs/reference/formats.md describes it.
-
-Every key is written by name, so that renaming a field cannot change what users have stored.
-"""
+"""What is stored besides the masks, in a scene, a results folder and a DICOM report (docs/reference/formats.md)."""
 
 import base64
+import math
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from ctassist.errors import InputError
-from ctassist.nodule.detection import SearchCaution
-from ctassist.nodule.follow_up.comparison import ComparisonRecord
-from ctassist.nodule.follow_up.stored import (
-    comparison_from_json,
-    comparison_to_json,
-    follow_up_from_json,
-    follow_up_to_json,
-)
-from ctassist.nodule.guidelines import Conclusions, ExamInputs, NoduleInputs, Round
-from ctassist.nodule.lungs import Lobe, Side
-from ctassist.nodule.measurement.axes import Axis
+from ctassist.nodule.follow_up.comparison import Answer, ComparisonRecord, Counterplace
+from ctassist.nodule.follow_up.matches import FollowUp, Match, MatchStatus
+from ctassist.nodule.guidelines import ExamInputs, NoduleInputs, Round
 from ctassist.nodule.measurement.hints import Location
-from ctassist.nodule.measurement.measure import Measurements
 from ctassist.nodule.review.candidates import CandidateRecord, SearchRecord
 from ctassist.nodule.review.finding import Annotations
 from ctassist.nodule.review.old_signatures import records as old_records
 from ctassist.nodule.review.signature import Signature
-from ctassist.nodule.segmentation.correction import Click, Loosening, Painting, Step
+from ctassist.nodule.segmentation.correction import Click, Painting, Step
 from ctassist.nodule.segmentation.history import History
 from ctassist.nodule.segmentation.ranges import ErrorMargins
+from ctassist.records import ADDED, Format, Json, Key
 from ctassist.scan.grid import Grid, Point, as_point
 from ctassist.scan.mask import Mask
-
-FORMAT_VERSION = 6
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -74,10 +58,69 @@ class ExamRecord:
     """The signatures that an amendment has followed, oldest first."""
 
 
-def require_known_version(saved: Json, source: str) -> None:
-    """Refuses a record that a later release wrote."""
-    if saved["format_version"] > FORMAT_VERSION:
-        raise InputError("newer_format", path=source)
+def packed_mask(mask: Mask) -> str:
+    return base64.b64encode(zlib.compress(mask.indices.T.astype("<i4").tobytes())).decode()
+
+
+def unpacked_mask(text: str) -> Mask:
+    return Mask.at(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").reshape(3, -1).T)
+
+
+def _range_to_json(ends: tuple[float, float] | None) -> list[float | None] | None:
+    """JSON has no infinity, so an open end is null."""
+    return [end if math.isfinite(end) else None for end in ends] if ends else None
+
+
+def _range_from_json(saved: list[float | None] | None) -> tuple[float, ...] | None:
+    return tuple(math.inf if end is None else end for end in saved) if saved else None
+
+
+def _places_to_json(places: Mapping[Point, Counterplace]) -> list[Json]:
+    return [{"centre_mm": centre_mm, **FORMAT.to_json(place)} for centre_mm, place in places.items()]
+
+
+def _places_from_json(saved: list[Json]) -> dict[Point, Counterplace]:
+    return {as_point(place["centre_mm"]): FORMAT.from_json(Counterplace, place) for place in saved}
+
+
+def _match_to_json(match: Match) -> Json:
+    """The prior's nodule has the picture, if there is one."""
+    return FORMAT.fields_to_json(replace(match, picture="") if match.before else match)
+
+
+def _match_from_json(saved: Json) -> Match:
+    match = FORMAT.from_json(Match, saved)
+    return replace(match, picture=match.before.picture) if match.before else match
+
+
+def _comment_from_json(text: str) -> str:
+    """Version 1 could store bytes that are not text."""
+    return text.encode(errors="replace").decode()
+
+
+RANGE = Key(is_added=True, write=_range_to_json, read=_range_from_json)
+FORMAT: Format = Format(
+    version=6,
+    keys={
+        NoduleRecord: {"history": None, "annotations": Key("notes"), "location": ADDED},
+        History: {"expected_dice": ADDED, "margins": ADDED, "checked_key": ADDED},
+        Annotations: {"comment": Key(read=_comment_from_json), "side": ADDED, "inputs": ADDED},
+        ExamRecord: {"signature": Key("review"), "inputs": ADDED},
+        Signature: {"old_record": None, "restored_from": ADDED},
+        Round: {"volume_range_mm3": RANGE, "diameter_range_mm": RANGE},
+        ComparisonRecord: {"in_current": Key(write=_places_to_json, read=_places_from_json), "rejected_before": ADDED},
+        Answer: {"status": Key(read=MatchStatus)},
+        FollowUp: {"rejected_before": ADDED},
+        Match: {"status": Key(read=MatchStatus), "asked_again": None},
+    },
+    converters={
+        Mask: (packed_mask, unpacked_mask),
+        Match: (_match_to_json, _match_from_json),
+        ErrorMargins: (ErrorMargins.stored, ErrorMargins.from_stored),
+        NoduleInputs: (NoduleInputs.stored, lambda saved: NoduleInputs(**saved)),
+        ExamInputs: (ExamInputs.stored, lambda saved: ExamInputs(**saved)),
+    },
+)
 
 
 def frame_of(grid: Grid) -> list[int]:
@@ -86,62 +129,13 @@ def frame_of(grid: Grid) -> list[int]:
 
 
 def nodule_to_json(record: NoduleRecord, grid: Grid) -> Json:
-    history, annotations, location = record.history, record.annotations, record.location
-    return {
-        "frame": frame_of(grid),
-        "number": record.number,
-        "click_mm": history.click_mm,
-        "click": history.click,
-        "diameter": history.diameter,
-        "first_doubts": history.first_doubts,
-        "first_key": history.first_key,
-        "steps": [_step_to_json(step) for step in history.steps],
-        "written_key": history.written_key,
-        "doubts": history.doubts,
-        "weights": history.weights,
-        "span_mm": history.span_mm,
-        "expected_dice": history.expected_dice,
-        "margins": history.margins and history.margins.stored(),
-        "checked_key": history.checked_key,
-        "notes": {
-            "type": annotations.type,
-            "lobe": annotations.lobe,
-            "side": annotations.side,
-            "benign": annotations.benign,
-            "comment": annotations.comment,
-            "tracking_uid": annotations.tracking_uid,
-            "inputs": annotations.inputs.stored(),
-        },
-        "dragged": dict(record.dragged),
-        "dragged_key": record.dragged_key,
-        "location": {"lobes": location.lobes, "on_pleura": location.on_pleura, "mask_key": location.mask_key},
-    }
+    return {"frame": frame_of(grid), **FORMAT.to_json(record), **FORMAT.to_json(record.history)}
 
 
 def nodule_from_json(saved: Json, grid: Grid) -> NoduleRecord:
-    """Reads a nodule's record, and puts its array indices on `grid`. Before version 5 it has fewer keys."""
-    history = History(
-        click_mm=as_point(saved["click_mm"]),
-        click=saved["click"] and as_point(saved["click"]),
-        diameter=saved["diameter"] and _ends(saved["diameter"]),
-        first_doubts=tuple(saved["first_doubts"]),
-        first_key=saved["first_key"],
-        steps=tuple(map(_step_from_json, saved["steps"])),
-        written_key=saved["written_key"],
-        doubts=tuple(saved["doubts"]),
-        weights=saved["weights"],
-        span_mm=saved["span_mm"],
-        expected_dice=saved.get("expected_dice"),
-        margins=ErrorMargins.from_stored(saved["margins"]) if saved.get("margins") else None,
-        checked_key=saved.get("checked_key", ""),
-    )
-    dragged = {kind: _ends(ends) for kind, ends in saved["dragged"].items()}
-    record = NoduleRecord(
-        saved["number"], history, _annotations_from_json(saved["notes"]), dragged, saved["dragged_key"]
-    )
-    if location := saved.get("location"):
-        lobes = tuple(map(Lobe, location["lobes"]))
-        record = replace(record, location=Location(lobes, location["on_pleura"], location["mask_key"]))
+    """Reads a nodule's record, and puts its array indices on `grid`."""
+    history = FORMAT.from_json(History, saved)
+    record = FORMAT.from_json(NoduleRecord, saved, history=history)
     if saved["frame"] == frame_of(grid):
         return record
     if saved["frame"][:3] == frame_of(grid)[:3]:
@@ -175,41 +169,24 @@ def moved_record(record: NoduleRecord, move: Callable[[np.ndarray], np.ndarray])
 
 
 def exam_to_json(exam: ExamRecord) -> Json:
-    return {
-        "setting": exam.setting,
-        "inputs": exam.inputs.stored(),
-        "comparison": exam.comparison and comparison_to_json(exam.comparison),
-        "review": exam.signature and _signature_to_json(exam.signature),
-        "superseded": [_signature_to_json(signature) for signature in exam.superseded],
-    }
+    assert not any(signature and signature.old_record for signature in (exam.signature, *exam.superseded))
+    return FORMAT.fields_to_json(exam)
 
 
 def exam_from_json(saved: Json) -> ExamRecord:
-    """Reads the exam's record, of any version. Version 1 has no `inputs`."""
-    setting, inputs = saved["setting"], ExamInputs.from_stored(saved.get("inputs", {}))
-    if "comparison" not in saved:
-        return ExamRecord(setting, old_records.comparison_of(saved), old_records.signature_of(saved), inputs)
-    comparison = saved["comparison"] and comparison_from_json(saved["comparison"])
-    signature = saved["review"] and _signature_from_json(saved["review"])
-    return ExamRecord(setting, comparison, signature, inputs, tuple(map(_signature_from_json, saved["superseded"])))
+    if "comparison" in saved:
+        return FORMAT.from_json(ExamRecord, saved)
+    inputs = ExamInputs(**saved.get("inputs", {}))
+    return ExamRecord(saved["setting"], old_records.comparison_of(saved), old_records.signature_of(saved), inputs)
 
 
 def search_to_json(search: SearchRecord, grid: Grid) -> Json:
-    return {
-        "frame": frame_of(grid),
-        "weights": search.weights,
-        "threshold": search.threshold,
-        "cautions": search.cautions,
-        "candidates": [_candidate_to_json(candidate) for candidate in search.candidates],
-    }
+    return {"frame": frame_of(grid), **FORMAT.to_json(search)}
 
 
 def search_from_json(saved: Json, grid: Grid) -> SearchRecord:
     """Reads the record of a search, and puts its array indices on `grid`."""
-    candidates = tuple(map(_candidate_from_json, saved["candidates"]))
-    search = SearchRecord(
-        saved["weights"], saved["threshold"], tuple(map(SearchCaution, saved["cautions"])), candidates
-    )
+    search = FORMAT.from_json(SearchRecord, saved)
     if saved["frame"] == frame_of(grid):
         return search
     if saved["frame"][:3] == frame_of(grid)[:3]:
@@ -225,146 +202,10 @@ def moved_search(search: SearchRecord, index_of: Callable[[CandidateRecord], np.
     return replace(search, candidates=tuple(moved))
 
 
-def measurements_to_json(measured: Measurements) -> Json:
-    return {
-        "volume_mm3": measured.volume_mm3,
-        "long_axis": _axis_to_json(measured.long_axis),
-        "short_axis": _axis_to_json(measured.short_axis),
-        "off_axial_long_axis": measured.off_axial_long_axis and _axis_to_json(measured.off_axial_long_axis),
-        "off_axial_short_axis": measured.off_axial_short_axis and _axis_to_json(measured.off_axial_short_axis),
-        "mean_hu": measured.mean_hu,
-        "min_hu": measured.min_hu,
-        "max_hu": measured.max_hu,
-        "side": measured.side,
-        "centre_mm": measured.centre_mm,
-        "other_planes": [[_axis_to_json(axis) for axis in axes] for axes in measured.other_planes],
-    }
-
-
-def measurements_from_json(saved: Json) -> Measurements:
-    return Measurements(
-        volume_mm3=saved["volume_mm3"],
-        long_axis=_axis_from_json(saved["long_axis"]),
-        short_axis=_axis_from_json(saved["short_axis"]),
-        off_axial_long_axis=saved["off_axial_long_axis"] and _axis_from_json(saved["off_axial_long_axis"]),
-        off_axial_short_axis=saved["off_axial_short_axis"] and _axis_from_json(saved["off_axial_short_axis"]),
-        mean_hu=saved["mean_hu"],
-        min_hu=saved["min_hu"],
-        max_hu=saved["max_hu"],
-        side=saved["side"] and Side(saved["side"]),
-        centre_mm=as_point(saved["centre_mm"]),
-        other_planes=tuple((_axis_from_json(long), _axis_from_json(short)) for long, short in saved["other_planes"]),
-    )
-
-
 def _with_slices_reversed(index: np.ndarray, grid: Grid) -> np.ndarray:
     """Slicer reverses the slices of a left-handed volume on loading it."""
     return index * (-1, 1, 1) + (grid.shape[0] - 1, 0, 0)
 
 
-def _candidate_to_json(candidate: CandidateRecord) -> Json:
-    return {
-        "number": candidate.number,
-        "centre_mm": candidate.centre_mm,
-        "voxel": candidate.voxel,
-        "score": candidate.score,
-        "diameter_mm": candidate.diameter_mm,
-        "rejected": candidate.rejected,
-        "nodule": candidate.nodule,
-        "outlined": candidate.outlined,
-    }
-
-
-def _candidate_from_json(saved: Json) -> CandidateRecord:
-    return CandidateRecord(
-        number=int(saved["number"]),
-        centre_mm=as_point(saved["centre_mm"]),
-        voxel=as_point(saved["voxel"]),
-        score=float(saved["score"]),
-        diameter_mm=float(saved["diameter_mm"]),
-        rejected=saved["rejected"],
-        nodule=saved["nodule"],
-        outlined=saved["outlined"],
-    )
-
-
-def _axis_to_json(axis: Axis) -> Json:
-    return {"plane": axis.plane, "start_mm": axis.start_mm, "end_mm": axis.end_mm}
-
-
-def _axis_from_json(saved: Json) -> Axis:
-    return Axis(saved["plane"], as_point(saved["start_mm"]), as_point(saved["end_mm"]))
-
-
-def _ends(points: Any) -> tuple[Point, Point]:
+def _ends(points: np.ndarray) -> tuple[Point, Point]:
     return as_point(points[0]), as_point(points[1])
-
-
-def _annotations_from_json(saved: Json) -> Annotations:
-    return Annotations(
-        type=saved["type"],
-        lobe=saved["lobe"],
-        side=saved.get("side"),
-        benign=saved["benign"],
-        # Version 1 could store bytes that are not text.
-        comment=saved["comment"].encode(errors="replace").decode(),
-        tracking_uid=saved["tracking_uid"],
-        inputs=NoduleInputs.from_stored(saved.get("inputs", {})),
-    )
-
-
-def _step_to_json(step: Step) -> Json:
-    if isinstance(step, Click):
-        return {"voxel": step.voxel, "include": step.include}
-    if isinstance(step, Loosening):
-        return {"looseness": step.looseness}
-    return {"added": packed_mask(step.added), "removed": packed_mask(step.removed)}
-
-
-def _step_from_json(saved: Json) -> Step:
-    if "voxel" in saved:
-        return Click(tuple(saved["voxel"]), saved["include"])
-    if "looseness" in saved:
-        return Loosening(saved["looseness"])
-    return Painting(unpacked_mask(saved["added"]), unpacked_mask(saved["removed"]))
-
-
-def packed_mask(mask: Mask) -> str:
-    return base64.b64encode(zlib.compress(mask.indices.T.astype("<i4").tobytes())).decode()
-
-
-def unpacked_mask(text: str) -> Mask:
-    return Mask.at(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").reshape(3, -1).T)
-
-
-def _signature_to_json(signature: Signature) -> Json:
-    assert signature.old_record is None
-    return {
-        "name": signature.name,
-        "organisation": signature.organisation,
-        "time": signature.time,
-        "content_key": signature.content_key,
-        "uid": signature.uid,
-        "release": signature.release,
-        "conclusions": signature.conclusions.stored(),
-        "rounds": {key: own.stored() for key, own in signature.rounds.items()},
-        "numbers": signature.numbers,
-        "follow_up": signature.follow_up and follow_up_to_json(signature.follow_up),
-        "restored_from": signature.restored_from,
-    }
-
-
-def _signature_from_json(saved: Json) -> Signature:
-    return Signature(
-        name=saved["name"],
-        organisation=saved["organisation"],
-        time=saved["time"],
-        content_key=saved["content_key"],
-        uid=saved["uid"],
-        release=saved["release"],
-        conclusions=Conclusions.from_stored(saved["conclusions"]),
-        rounds={key: Round.from_stored(own) for key, own in saved["rounds"].items()},
-        numbers=tuple(saved["numbers"]),
-        follow_up=saved["follow_up"] and follow_up_from_json(saved["follow_up"]),
-        restored_from=tuple(saved.get("restored_from", ())),
-    )

@@ -11,7 +11,7 @@ from scipy import ndimage
 from ctassist.errors import InputError
 from ctassist.io.images.files import read_image_header
 from ctassist.io.label_maps import read_segments
-from ctassist.io.results_folder import FolderLayout, Json, ResultsFolder, ResultsState, digest
+from ctassist.io.results_folder import FolderLayout, ResultsFolder, ResultsState, digest
 from ctassist.io.source_file import Source
 from ctassist.optic.export.read_rtstruct import read_rtstruct
 from ctassist.optic.review.checked import State
@@ -21,6 +21,7 @@ from ctassist.optic.review.optic_contours import OpticContours
 from ctassist.optic.review.prv import layout_of, margin_of
 from ctassist.optic.review.record import FORMAT, OpticRecord, PrvRecord, StructureRecord
 from ctassist.optic.structures import BY_NAME, COMBINED, EXPORTABLE, GREY, PATHWAY, Structure, structures_by_id
+from ctassist.records import Json
 from ctassist.scan import Grid, Mask, Scan
 
 MASKS, TABLE, RECORD = "optic.seg.nrrd", "optic.csv", "optic.json"

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ctassist.nodule import guidelines
 from ctassist.nodule.guidelines import Advice, Conclusions, ExamInputs, NoduleConclusions
@@ -12,6 +11,7 @@ from ctassist.nodule.review.finding import Finding
 from ctassist.nodule.review.old_signatures import rules
 from ctassist.nodule.review.old_signatures.rules import Growth, OldLesion, Outcomes
 from ctassist.nodule.review.signature import Signature, content_keys
+from ctassist.records import Json
 
 GUIDELINES = {"incidental": "Fleischner 2017", "screening": "Lung-RADS v2022", "bts": "BTS 2015"}
 MANAGEMENT = {
@@ -27,8 +27,6 @@ MANAGEMENT = {
 REFER = "Refer for evaluation of the airway"
 FROM_FIRST_SCAN = "The intervals count from the scan that first showed it"
 NONE_SIGNED = "The review was signed without a category or recommendation. Sign again to add them."
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

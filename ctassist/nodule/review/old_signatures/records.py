@@ -1,7 +1,5 @@
 """The exam's record of versions 1 to 3, whose links mixed the prior's figures, the proposal and the answer."""
 
-from typing import Any
-
 from ctassist.nodule.follow_up.comparison import ComparisonRecord, Counterplace
 from ctassist.nodule.follow_up.deciding_matches import with_answer
 from ctassist.nodule.follow_up.earlier import EarlierNodule
@@ -10,9 +8,8 @@ from ctassist.nodule.guidelines import Category, Round
 from ctassist.nodule.measurement.size import Size
 from ctassist.nodule.review.finding import number_in
 from ctassist.nodule.review.signature import Signature
+from ctassist.records import Json
 from ctassist.scan.grid import as_point
-
-Json = dict[str, Any]
 
 
 def signature_of(exam: Json) -> Signature | None:
