@@ -17,7 +17,7 @@ from ctassist.nodule.review.finding import Annotations, Finding
 from ctassist.nodule.review.records import ExamRecord
 from ctassist.scan.mask import Mask
 from ctassist.scan.phantom import ball
-from support.scans import CENTRE, lung, solid
+from support.scans import CENTRE, lung, remeasured, solid
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def sized(nodule, long_mm, short_mm=None, solid_mm=(), **annotations):
 def test_type_and_solid_part(layers, kind, solid_mm):
     phantom = lung()
 
-    found = segment_nodule(phantom.scan(*layers), CENTRE, force=True).with_mask(Mask.of(phantom.mask(layers[0][0])))
+    found = remeasured(segment_nodule(phantom.scan(*layers), CENTRE, force=True), Mask.of(phantom.mask(layers[0][0])))
     finding = Finding.of("a", "A", found, Annotations(), "", {})
     assert finding.type == kind
     assert finding.solid_part_mm == (solid_mm and pytest.approx(solid_mm, abs=0.7))

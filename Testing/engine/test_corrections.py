@@ -14,7 +14,7 @@ from ctassist.nodule.segmentation.ct import Ct
 from ctassist.nodule.segmentation.outline import outline_nodule, outline_within
 from ctassist.nodule.segmentation.region import REACHES_MM, ClickRegion, Outline
 from ctassist.worker.job import run_job
-from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, solid, stored_as
+from support.scans import CENTRE, ORIENTATIONS, array_of, array_on, lung, offset, remeasured, solid, stored_as
 
 
 @pytest.fixture(scope="module")
@@ -119,8 +119,8 @@ def test_mass_and_tiny_follow_the_mask():
     assert outlined(phantom, Request(CENTRE), ball_outline(phantom, 28)).doubts == ()
     mass = outlined(phantom, Request(CENTRE, looseness=0.7), ball_outline(phantom, 28))
     assert mass.doubts == ("mass",)
-    assert mass.with_mask(ball_outline(phantom, 20).mask).doubts == ()
-    assert mass.with_mask(ball_outline(phantom, 2.4).mask).doubts == ("tiny",)
+    assert remeasured(mass, ball_outline(phantom, 20).mask).doubts == ()
+    assert remeasured(mass, ball_outline(phantom, 2.4).mask).doubts == ("tiny",)
 
 
 def test_a_correction_does_not_clear_the_doubts_of_the_first_outline():
@@ -133,12 +133,12 @@ def test_cut_off_lasts_until_the_cut_side_is_painted():
     phantom = lung(48, (2, 1, 1))
     overflowed = outlined(phantom, Request(CENTRE, looseness=-0.5), ball_outline(phantom, 24, ("cut_off",)))
     assert overflowed.doubts == ("cut_off",)
-    assert overflowed.with_mask(overflowed.mask - ball_outline(phantom, 4).mask).doubts == ("cut_off",)
-    assert overflowed.with_mask(ball_outline(phantom, 27).mask).doubts == ()
+    assert remeasured(overflowed, overflowed.mask - ball_outline(phantom, 4).mask).doubts == ("cut_off",)
+    assert remeasured(overflowed, ball_outline(phantom, 27).mask).doubts == ()
 
     at_edge = outlined(phantom, Request(CENTRE), ball_outline(phantom, 52))
     assert "cut_off" in at_edge.doubts
-    assert "cut_off" not in at_edge.with_mask(ball_outline(phantom, 20).mask).doubts
+    assert "cut_off" not in remeasured(at_edge, ball_outline(phantom, 20).mask).doubts
 
 
 def test_two_corrections_on_a_sample_of_real_nodules(data):

@@ -13,7 +13,7 @@ from ctassist.datasets import samples
 from ctassist.datasets.lobes import grid_of, load_lobe_maps
 from ctassist.inference import load_weights
 from ctassist.nodule import phantom
-from ctassist.nodule.lungs import Coverage, Lobe, Lungs, coarse_scan, find_lobes, find_lungs, lobes_of
+from ctassist.nodule.lungs import Coverage, Lobe, Lungs, coarse_scan, find_lobes, find_lungs
 from ctassist.nodule.lungs.lobes import CHANNELS, offered
 from ctassist.scan import Grid, Scan
 from ctassist.training.lungs.shapes import as_found
@@ -74,9 +74,8 @@ def test_no_fissure_is_seen_where_vessels_are_everywhere_or_nowhere(data):
         assert not find_lobes(with_vessels(mask, clear, np.random.default_rng(0))).fissures
 
 
-def test_a_real_chest_shows_its_fissures_and_is_looked_at_once(chest):
-    assert len(lobes_of(chest).fissures) == 3
-    assert lobes_of(chest) is lobes_of(chest)
+def test_a_real_chest_shows_its_fissures(chest):
+    assert len(find_lobes(find_lungs(chest)).fissures) == 3
 
 
 def test_a_childs_lobes_are_an_adults(chest):

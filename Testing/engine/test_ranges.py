@@ -29,7 +29,7 @@ from ctassist.nodule.segmentation.model import load_model
 from ctassist.nodule.segmentation.outliner import click_on
 from ctassist.scan import Mask, Scan
 from ctassist.worker.job import run_job
-from support.scans import CENTRE, lung, offset, solid, write_crops
+from support.scans import CENTRE, lung, offset, remeasured, solid, write_crops
 from support.stored import unpack
 from support.tables import read_csv
 from support.timelines import advised, seen, timeline
@@ -86,7 +86,7 @@ def test_a_click_keeps_the_margins_and_an_edge_that_the_reader_sets_widens_them(
     for _ in range(2):
         run_job(job.undo(worksheet, outliner, "Nodule_1"))
     assert first(worksheet).volume_range_mm3 == automatic.volume_range_mm3
-    assert width(automatic.with_mask(Mask.at(automatic.mask.indices[1:]))) > 2
+    assert width(remeasured(automatic, Mask.at(automatic.mask.indices[1:]))) > 2
     place_axis(worksheet, "Nodule_1", "long", (offset(-5, 0, 0), offset(5, 0, 0)))
     assert np.ptp(first(worksheet).diameter_range_mm) > np.ptp(automatic.diameter_range_mm)
 
@@ -191,7 +191,7 @@ def test_a_check_settles_the_doubts_until_the_outline_changes(tmp_path):
     assert report() == (True, "no", "draft")
     assert report("--checked") == report() == (False, "yes", "edited")
     worksheet = job.read_results(folder, scan)
-    assert "forced" in first(worksheet).with_mask(Mask.at(first(worksheet).mask.indices[1:])).doubts
+    assert "forced" in remeasured(first(worksheet), Mask.at(first(worksheet).mask.indices[1:])).doubts
     run_job(job.correct(worksheet, job.Outliner(), "Nodule_1", adding(Loosening(0.5))))
     run_job(job.undo(worksheet, job.Outliner(), "Nodule_1"))
     assert "forced" in first(worksheet).doubts

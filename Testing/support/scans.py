@@ -5,6 +5,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+from ctassist.nodule import Nodule
 from ctassist.scan.grid import PATIENT_AXES
 from ctassist.scan.phantom import Phantom, ball, centred_grid
 
@@ -53,3 +54,8 @@ def write_crops(folder):
         header = ["id", "patient", "split", "readers", "diameter_mm", "texture", "slice_thickness_mm"]
         csv.writer(file).writerows([header, *rows])
     return folder
+
+
+def remeasured(nodule, mask):
+    """Gives the same nodule with another mask, as after painting."""
+    return Nodule.of(nodule.scan, mask, nodule.history)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
@@ -10,7 +9,7 @@ from scipy.special import expit, softmax
 
 from ctassist.inference import SHIPPED, Runner, cached_model, load_weights
 from ctassist.nodule.lungs.fissures import Fissure, clearness, expected_fissure, likely_fissures
-from ctassist.nodule.lungs.model import Coverage, Lungs, has_two_lungs, lungs_of
+from ctassist.nodule.lungs.model import Coverage, Lungs, has_two_lungs
 from ctassist.nodule.lungs.morphology import bounds
 from ctassist.nodule.lungs.names import Lobe
 from ctassist.scan import Grid, Scan
@@ -82,16 +81,6 @@ def offered(probabilities: np.ndarray) -> tuple[Lobe, ...]:
     lobes = tuple(CHANNELS[index] for index in chosen)
     is_sure = probabilities[chosen].sum() >= MIN_OFFERED and lobes[0].side == lobes[-1].side
     return lobes if is_sure else ()
-
-
-_found: WeakKeyDictionary[Scan, Lobes] = WeakKeyDictionary()
-
-
-def lobes_of(scan: Scan) -> Lobes:
-    """As `find_lobes`, but only once for as long as the scan lives."""
-    if scan not in _found:
-        _found[scan] = find_lobes(lungs_of(scan))
-    return _found[scan]
 
 
 def find_lobes(lungs: Lungs, weights: Path | None = None) -> Lobes:

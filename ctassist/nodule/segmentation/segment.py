@@ -111,10 +111,6 @@ class Nodule(Measurements):
         """Gives the mask as 0 and 1, on the grid of `scan.to_sitk()`."""
         return self.scan.grid.to_sitk(self.mask.to_array(self.scan.grid.shape).view(np.uint8))
 
-    def with_mask(self, mask: Mask) -> "Nodule":
-        """Gives the same nodule with another mask, measured anew."""
-        return Nodule.of(self.scan, mask, self.history)
-
     @cached_property
     def _location(self) -> Location:
         return location_of(self.scan, self.mask, find_lobes(lungs_of(self.scan)))
