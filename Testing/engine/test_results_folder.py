@@ -19,7 +19,7 @@ from ctassist.io.label_maps import read_segments
 from ctassist.io.seg_nrrd import write_seg_nrrd
 from ctassist.nodule import Outliner, Request, ScanWorksheet, phantom
 from ctassist.nodule.export import folder as writing
-from ctassist.nodule.export.read_folder import read_source, results_folder, results_state
+from ctassist.nodule.export.read_folder import read_source, results_state
 from ctassist.nodule.export.style import nodule_segment
 from ctassist.nodule.review.editing import add_nodules
 from ctassist.nodule.review.finding import Annotations
@@ -27,7 +27,7 @@ from ctassist.nodule.segmentation.correction import Loosening, adding
 from ctassist.scan import Mask
 from ctassist.worker.job import run_job
 from support.batches import erase_a_slice
-from support.dicom import write_series
+from support.nodule_folder import click_first_nodule, files, report, text, two_nodules
 from support.scans import CENTRE, lung, offset, solid
 from support.stored import unpack
 from support.tables import read_csv
@@ -35,24 +35,15 @@ from support.tables import read_csv
 SECOND = offset(14, 0, 0)
 
 
-def text(point):
-    return ",".join(map(str, point))
-
-
-def files(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 @pytest.fixture(scope="module")
 def scan():
-    return lung(44, (2, 0.8, 0.8)).scan(solid(9), solid(6, 14, 0, 0))
+    return two_nodules()
 
 
 @pytest.fixture(scope="module")
 def first_results(scan, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    write_series(folder / "ct", scan, PatientID="P1")
-    assert main(["nodule", str(folder / "ct"), "--click", text(CENTRE), "-o", str(folder / "out")]) == 0
+    click_first_nodule(scan, folder / "ct", folder / "out")
     return folder
 
 
@@ -61,10 +52,6 @@ def out(first_results, tmp_path, monkeypatch):
     shutil.copytree(first_results, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "out"
-
-
-def report(*options):
-    return main(["report", "ct", "out", *options])
 
 
 def test_a_nodule_is_added_by_its_diameter_and_a_deleted_number_is_not_reused(out):
@@ -351,66 +338,3 @@ def test_staging_adds_little_to_the_length_of_a_path(out, monkeypatch):
     assert report("--type=solid") == 0
     assert max(len(str(path)) - len(f"out/{path.name}") for path in written) <= 26
     assert {path.name for path in written} <= {"new", *files(out)}
-
-
-class TestWithAPrior:
-    @pytest.fixture
-    def pair(self, out):
-        """Gives the results a prior. Returns two worksheets of another patient."""
-        then = lung(44, (2, 0.8, 0.8)).scan(solid(9), solid(6, 14, 0, 0), seed=1)
-        write_series(out.with_name("then"), then, PatientID="P1")
-        assert main(["nodule", "then", "--click", text(CENTRE), "-o", "out/prior"]) == 0
-        return [ScanWorksheet(lung(24).scan(solid(6), seed=seed)) for seed in (2, 3)]
-
-    @staticmethod
-    def scans(out):
-        return [results_folder(folder).scan_key() for folder in (out / "prior", out)]
-
-    def test_a_full_disk_changes_neither(self, out, pair, monkeypatch):
-        def fill_the_disk(path, *_):
-            if path.parent.name != "prior":
-                raise OSError(28, "No space left on device")
-
-        before = files(out)
-        monkeypatch.setattr(writing, "write_report", fill_the_disk)
-        with pytest.raises(InputError, match="is full"):
-            nodule.write_results(out, pair[0], prior=pair[1])
-        assert files(out) == before
-
-    @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-    @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-    def test_a_kill_at_any_rename_leaves_one_patient(self, out, pair):
-        states, rename = [self.scans(out), [worksheet.scan.content_key for worksheet in reversed(pair)]], Path.replace
-        seen = []
-        for renames in range(0, 40, 3):
-            folder = shutil.copytree(out, out.with_name(f"killed-{renames}"))
-            if not (child := os.fork()):
-                left = iter(range(renames))
-                Path.replace = lambda *ends, left=left: os._exit(9) if next(left, None) is None else rename(*ends)
-                try:
-                    nodule.write_results(folder, pair[0], prior=pair[1])
-                finally:
-                    os._exit(0)
-            os.waitpid(child, 0)
-            seen.append(states.index(self.scans(folder)))
-            assert results_folder(folder).is_as_written() and results_folder(folder / "prior").is_as_written()
-        assert seen == sorted(seen) and set(seen) == {0, 1}
-
-    def test_another_patient_does_not_replace_only_one_of_them(self, out, pair):
-        before = files(out)
-        for folder in (out, out / "prior"):
-            with pytest.raises(InputError, match="another CT"):
-                nodule.write_results(folder, pair[0])
-        assert files(out) == before
-
-    @pytest.mark.parametrize("is_at_hand", [True, False])
-    def test_the_later_exports_follow_an_edit_to_the_prior(self, out, pair, is_at_hand):
-        assert report("--prior=then", "--interval=200") == 0 and report("--confirm") == 0
-        assert read_csv(out / "nodules.csv")[0]["comparison"] == "matched"
-        if not is_at_hand:
-            (out / "confidential-nodule-source.json").unlink()
-        assert main(["report", "then", "out/prior", "--delete"]) == 0
-        if is_at_hand:
-            assert read_csv(out / "nodules.csv")[0]["comparison"] == "proposed new"
-        else:
-            assert not [*out.glob("*.csv"), *out.glob("*.html"), *out.glob("*.dcm")]
