@@ -10,6 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from CTAssistLib.database import file_of_instance
+from CTAssistLib.results import OWNER_ROLES
 from CTAssistLib.signals import Signal
 from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
 from CTAssistLib.widgets import Choice, column, hint, row, set_text, tool_button, warning
@@ -18,7 +19,7 @@ from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.logic import LungNoduleSegLogic
 from LungNoduleSegLib.records import ADOPTED_ATTRIBUTE, FIRST_RECORD_TAG
 from LungNoduleSegLib.scene_nodule import SceneNodule
-from LungNoduleSegLib.worksheet import SceneWorksheet, Segmentation, Volume, find_segmentation, worksheet_of
+from LungNoduleSegLib.worksheet import CT_ROLE, SceneWorksheet, Segmentation, Volume, find_segmentation, worksheet_of
 
 Offer = tuple[str, str, Callable[[], SceneNodule]]
 """A segment's key among all offers, its name, and what adopts it."""
@@ -60,6 +61,8 @@ class AdoptBox:
     def _in_scene(self, volume: Volume) -> Iterator[Offer]:
         """Slicer ties a SEG to no volume if its series is not loaded. Adopting it then says whose it is."""
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            if _is_of_other_module(node):
+                continue
             owner = node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
             if owner is volume or (owner is None and file_of_instance(node.GetAttribute(UIDS_ATTRIBUTE) or "")):
                 for key in node.GetSegmentation().GetSegmentIDs():
@@ -73,7 +76,9 @@ class AdoptBox:
         series_uid = dicom_value(volume, "SeriesInstanceUID")
         loaded = {node.GetAttribute(UIDS_ATTRIBUTE) for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")}
         for seg in filter(None, map(archive.seg_in, archive.files_beside(series_uid, "SEG"))):
-            if series_uid in seg.ct_series and seg.uid not in loaded and not archive.is_reported(seg):
+            if series_uid not in seg.ct_series or seg.uid in loaded:
+                continue
+            if not (seg.is_of_other_job or archive.is_reported(seg)):
                 for number, label in seg.labels.items():
                     if not self._is_listed(find_segmentation(volume), f"{seg.uid}.{number}"):
                         name = _("{segment}, in series {number}").format(segment=label, number=seg.number)
@@ -99,6 +104,15 @@ class AdoptBox:
             slicer.util.setSliceViewerLayers(background=self._logic.restoreResults(self._volume))
 
         self._feedback.attempt(run)
+
+
+def _is_of_other_module(node: Segmentation) -> bool:
+    """Tells whether a segmentation holds another CTAssist module's results, or was loaded from a SEG of them."""
+    if any(node.GetNodeReference(role) for role in OWNER_ROLES if role != CT_ROLE):
+        return True
+    file = file_of_instance(node.GetAttribute(UIDS_ATTRIBUTE) or "")
+    seg = archive.seg_in(file) if file else None
+    return seg is not None and seg.is_of_other_job
 
 
 def _archived(worksheet: SceneWorksheet) -> str:

@@ -10,6 +10,7 @@ from ctassist.scan import Mask, Scan
 from host import application
 from support.archives import archive, as_dicom, edit, item_of, other_programs_seg, skip_pictures
 from support.dicom import sheared
+from support.optic import drawn_contours, small_head
 from support.priors import index
 from support.scans import lung, solid
 from support.scene import load_dicom
@@ -131,6 +132,24 @@ def test_another_programs_seg_is_adopted_from_the_database(ct, volume, panel, lo
     assert logic.study(volume).entries[0].nodule.mask.count == labels.sum() and not panel.adopt.widget.visible
     with pytest.raises(InputError, match=r"file other.*another series"):
         logic.adoptDicomSegment(volume, elsewhere, 1)
+
+
+def test_the_optic_modules_organs_are_not_offered_as_nodules(panel, logic, tmp_path):
+    from OpticNerveSegLib import store
+
+    head = as_dicom(tmp_path / "head", small_head())
+    contours, volume = drawn_contours(head).with_prvs(2), load_dicom(head.dicom.files[0].parent)
+    store.add_run(volume, contours)
+    (tmp_path / "pacs").mkdir()
+    contours.write_seg(tmp_path / "pacs/optic.dcm")
+    index(tmp_path / "pacs")
+    panel.adopt.show(volume)
+    assert not panel.adopt.segments.visible
+
+    other_programs_seg(tmp_path / "more/theirs", head, (head.hu > 90).astype("uint8"))
+    index(tmp_path / "more")
+    panel.adopt.show(volume)
+    assert len(panel.adopt.choice.values) == 1
 
 
 def test_an_export_that_the_database_does_not_take_is_refused(volume, logic, monkeypatch):

@@ -68,6 +68,11 @@ class Instance:
         segments = [each for each in items(self.data, "SegmentSequence") if each.SegmentNumber]
         return {int(each.SegmentNumber): text_of(each, "SegmentLabel") for each in segments}
 
+    @property
+    def is_of_other_job(self) -> bool:
+        """Whether it is a SEG that CTAssist made of something else than nodules, such as the optic pathway."""
+        return self.title.startswith(f"{MAKER} ") and not self.title.startswith(OUR_SEG)
+
     def require_of(self, series_uid: str, kind: str) -> None:
         if self.ct_series and series_uid not in self.ct_series:
             raise InputError(kind, name=self.name, series=min(self.ct_series))
