@@ -27,7 +27,7 @@ def write_report(worksheet: SceneWorksheet, path: Path) -> None:
 def write_dicom(worksheet: SceneWorksheet, folder: Path, to_database: bool) -> bool:
     """Writes the DICOM objects on the CT's own slices. Returns whether the DICOM database took them."""
     assessment = worksheet.assessment()
-    earlier = _dicom_files(folder)
+    earlier = dicom_files_of(folder)
     if earlier:
         raise InputError("exists", path=str(earlier[0]))
     used: set[int] = set()
@@ -39,7 +39,7 @@ def write_dicom(worksheet: SceneWorksheet, folder: Path, to_database: bool) -> b
         )
     source = dicom_source(worksheet.volume, used or [0])
     dicom.write_dicom(folder, assessment, source, segments, report_record(worksheet), _earlier_reports(worksheet))
-    return to_database and add_to_database(_dicom_files(folder))
+    return to_database and add_to_database(dicom_files_of(folder))
 
 
 def _earlier_reports(worksheet: SceneWorksheet) -> Iterator[ReportFile]:
@@ -48,5 +48,6 @@ def _earlier_reports(worksheet: SceneWorksheet) -> Iterator[ReportFile]:
         yield from reports_in(worksheet.opened_from[0])
 
 
-def _dicom_files(folder: Path) -> list[Path]:
+def dicom_files_of(folder: Path) -> list[Path]:
+    """Lists the files that `write_dicom` has put in a folder."""
     return [path for name in DICOM_NAMES for path in sorted(folder.glob(name))]

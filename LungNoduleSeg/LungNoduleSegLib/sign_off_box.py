@@ -9,10 +9,12 @@ from slicer.i18n import tr as _
 from ctassist.nodule import Assessment, findings_text
 from CTAssistLib import dialogs
 from CTAssistLib.messages import translated
+from CTAssistLib.sending import SendButton
 from CTAssistLib.sharing import share_button
 from CTAssistLib.widgets import label, row, section, set_text, tool_button, warning
 from LungNoduleSegLib import usual
 from LungNoduleSegLib.export_names import export_name, new_folder_in
+from LungNoduleSegLib.exports import dicom_files_of
 from LungNoduleSegLib.feedback import Feedback
 from LungNoduleSegLib.folders import folder_of
 from LungNoduleSegLib.logic import LungNoduleSegLogic
@@ -36,6 +38,8 @@ class SignOffBox:
         self.copy_button = tool_button(_("Copy"), "copy", self._copy, tip=_("The findings as text, for dictation"))
         self.save_button = tool_button(_("Save"), "save", self._save, tip=_("A results folder, with masks and exports"))
         self.share_button = share_button(self._share)
+        self.send = SendButton()
+        self._exported: object = None
         self.widget = section(
             _("Sign and export"),
             self.state,
@@ -43,6 +47,7 @@ class SignOffBox:
             row(self.name, self.organisation, self.review_button, self.amend_button),
             row(self.report_button, self.dicom_button, self.csv_button),
             row(self.copy_button, self.save_button, self.share_button),
+            self.send.widget,
         )
 
     def show(self, volume: Volume | None, assessment: Assessment) -> None:
@@ -60,6 +65,10 @@ class SignOffBox:
             not assessment.signature and not assessment.unreviewed and not self._logic.pendingJobs
         )
         self.review_button.visible, self.amend_button.visible = not assessment.signature, bool(assessment.signature)
+        # Files that have fallen behind the report, or are another patient's, are not offered.
+        if self._exported and self._exported != _state_of(volume, assessment):
+            self._exported = None
+            self.send.offer([])
 
     def sign(self) -> bool:
         """Signs the chosen CT with the name that is typed. Returns False if the reader has to do something first."""
@@ -81,7 +90,9 @@ class SignOffBox:
                 return
             text = _("Wrote {path}.")
             if self._logic.exportDicom(self._volume, folder):
-                text = _("Wrote {path}. The files are also in the DICOM module, which can send them.")
+                text = _("Wrote {path}. The DICOM database has the files too.")
+            self._exported = _state_of(self._volume, self._logic.study(self._volume))
+            self.send.offer(dicom_files_of(folder))
             self._feedback.say(text.format(path=folder))
 
         self._feedback.attempt(run)
@@ -105,6 +116,11 @@ class SignOffBox:
     def _new_folder(self, title: str) -> Path | None:
         parent = dialogs.choose_folder(self.widget, title)
         return new_folder_in(parent, self._volume) if parent else None
+
+
+def _state_of(volume: Volume | None, assessment: Assessment) -> object:
+    """Changes with the CT, and with whatever its report says."""
+    return volume, assessment.content_keys()[0], assessment.signature, findings_text(assessment)
 
 
 def _heading(assessment: Assessment) -> str:

@@ -1,5 +1,8 @@
 """Results go into Slicer's DICOM database, and come back from it."""
 
+import sys
+import types
+
 import pytest
 import slicer
 
@@ -150,6 +153,28 @@ def test_the_optic_modules_organs_are_not_offered_as_nodules(panel, logic, tmp_p
     index(tmp_path / "more")
     panel.adopt.show(volume)
     assert len(panel.adopt.choice.values) == 1
+
+
+@pytest.mark.parametrize("change", ["edit", "sign", "other CT"])
+def test_exported_files_can_be_sent_until_they_fall_behind(ct, volume, panel, logic, tmp_path, monkeypatch, change):
+    sent, send = [], panel.sign_off.send.widget
+    monkeypatch.setitem(sys.modules, "DICOMLib", types.SimpleNamespace(DICOMSendDialog=sent.append))
+    monkeypatch.setattr("CTAssistLib.dialogs.choose_folder", lambda *arguments: tmp_path)
+    logic.adoptDicomSegment(volume, other_programs_seg(tmp_path / "theirs", ct, (ct.hu > -400).astype("uint8")), 1)
+    assert send.isHidden()
+    panel.sign_off.dicom_button.click()
+    logic.update()
+    assert not send.isHidden()
+    send.click()
+    assert [sorted(files) for files in sent] == [sorted(map(str, tmp_path.glob("*/*.dcm")))] and len(sent[0]) == 3
+
+    if change == "edit":
+        logic.describe(logic.nodules(volume)[0], comment="New")
+    elif change == "sign":
+        logic.markReviewed(volume, "Ann")
+    else:
+        panel.sign_off.show(None, logic.study(None))
+    assert send.isHidden()
 
 
 def test_an_export_that_the_database_does_not_take_is_refused(volume, logic, monkeypatch):
