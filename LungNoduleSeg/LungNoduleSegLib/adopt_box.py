@@ -1,4 +1,4 @@
-"""The panel's offers of what else there is on this CT: a report in the DICOM database, and segments in no report.
+"""The panel's offers to open this CT's report from the DICOM database, and to adopt other segments as nodules.
 
 Each part shows only while there is something to offer.
 """
@@ -59,7 +59,7 @@ class AdoptBox:
         self.widget.visible = bool(remarks or archived or offers)
 
     def _in_scene(self, volume: Volume) -> Iterator[Offer]:
-        """Slicer ties a SEG to no volume if its series is not loaded. Adopting it then says whose it is."""
+        """Offers this CT's segments, and those of a loaded SEG that Slicer has tied to no volume node."""
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
             if _is_of_other_module(node):
                 continue

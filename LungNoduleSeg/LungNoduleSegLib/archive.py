@@ -130,7 +130,10 @@ def _is_open(stored: ScanWorksheet, worksheet: SceneWorksheet) -> bool:
 
 
 def _holds_version(series_uid: str, signature: Signature) -> bool:
-    """A report of 0.5.0 or earlier is worth replacing, unless the signature came from it."""
+    """Tells whether the database has this signed version, with its SEG.
+
+    A report of 0.5.0 or earlier has no record, so it counts only if the signature was read from it.
+    """
     whole = [each for each in _reports(series_uid) if each.is_intact or each.uid in signature.restored_from]
     return any(each.is_of(signature) and (not each.seg_uid or file_of_instance(each.seg_uid)) for each in whole)
 

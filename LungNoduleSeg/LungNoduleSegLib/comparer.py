@@ -1,4 +1,4 @@
-"""The way from a chosen prior to a comparison: loading it, opening its results, and registering the two scans."""
+"""Runs the panel's comparison: loads the chosen prior, opens its results, and registers the two scans."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ REFUSALS = (InputError, WorkerError, SetUpError, OSError, MemoryError)
 
 
 class Comparer:
-    """It opens no dialog. Once the panel has turned to another CT, a step that ends leads to no further one."""
+    """Runs the steps in turn, without a dialog. It stops once the panel has turned to another CT."""
 
     def __init__(self, logic: LungNoduleSegLogic, feedback: Feedback, choice: PriorChoice) -> None:
         self.declined: Volume | None = None

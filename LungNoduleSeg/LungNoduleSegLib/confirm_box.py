@@ -1,4 +1,4 @@
-"""The panel's one key for agreeing with what is suggested of the selected nodule."""
+"""The panel's Confirm, which accepts the selected nodule's suggested type, lobe and match."""
 
 import qt
 from slicer.i18n import tr as _

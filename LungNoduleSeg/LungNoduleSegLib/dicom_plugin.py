@@ -21,7 +21,7 @@ class NodulePlugin(ResultsPlugin):
     title = _("CTAssist lung nodules")
 
     def ct_series_of(self, file: Path) -> str:
-        """A SEG of ours whose report is missing is left to Slicer, and can be adopted."""
+        """Gives the CT series of our report or its SEG. A SEG without its report is left to Slicer, for adopting."""
         if _value(file, MODALITY) == "SR":
             return next((uid for report in read_reports([file]) for uid in report.ct_series), "")
         seg = archive.seg_in(file) if _value(file, MODALITY) == "SEG" else None
@@ -32,7 +32,7 @@ class NodulePlugin(ResultsPlugin):
         return is_key_image and _value(file, STUDY) == _value(results, STUDY)
 
     def open(self, volume: Volume, files: list[Path]) -> tuple[Volume, list[str]]:
-        """The database's last amendment holds, whichever was chosen. Only between rival reports does the choice count.
+        """Opens the database's last amendment. The chosen files count only if no signed report amends all others.
 
         The panel shows the remarks.
         """

@@ -1,4 +1,4 @@
-"""How the panel's parts speak to the user."""
+"""How the panel's parts show a message or a refusal, and ask before a signed report is edited."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

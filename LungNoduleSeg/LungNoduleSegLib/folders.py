@@ -129,7 +129,7 @@ def put_into_scene(stored: ScanWorksheet, worksheet: SceneWorksheet) -> SceneWor
 
 
 def _holds_voxels(worksheet: SceneWorksheet, scan: Scan) -> bool:
-    """A series has a second form only if it is tilted or uneven."""
+    """Tells whether the volume has the scan's voxels. Only those of a tilted or uneven series can differ."""
     if scan.dicom is None or not (scan.resampled or _is_irregular(scan)):
         return True
     hu = slicer.util.arrayFromVolume(worksheet.volume)
@@ -330,7 +330,7 @@ def _resampled(scan: Scan) -> Scan | None:
 
 
 def _measure_alike(worksheet: SceneWorksheet, stored: ScanWorksheet) -> bool:
-    """A transform of the user's that stretches the CT is not in its files."""
+    """Tells whether the nodules measure the same in both. A transform that stretches the CT is not in its files."""
     ours_mm3, theirs_mm3 = (
         [finding.nodule.volume_mm3 for finding in each.assessment().entries] for each in (worksheet, stored)
     )

@@ -61,7 +61,7 @@ class LungNoduleSegLogic(FilingLogic):
         return [SceneNodule.of(worksheet, key) for key in sorted(records, key=lambda key: records[key].number)]
 
     def study(self, volumeNode: Volume | None) -> Assessment:
-        """Gives everything that a report says: the findings, their changes and the review."""
+        """Gives everything that a report says: the findings, their changes and the signature."""
         if find_segmentation(volumeNode) is None:
             return Assessment(identity_of(volumeNode), ())
         return worksheet_of(volumeNode).assessment()
@@ -127,7 +127,7 @@ class LungNoduleSegLogic(FilingLogic):
         self.update()
 
     def restoreNodule(self, volumeNode: Volume) -> SceneNodule:
-        """Brings back the nodule that `removeNodule` deleted last, with its notes and corrections."""
+        """Brings back the nodule that `removeNodule` deleted last, with its annotations and corrections."""
         worksheet = worksheet_of(volumeNode)
         key = worksheet.restore()
         self.update()
@@ -228,7 +228,7 @@ class LungNoduleSegLogic(FilingLogic):
             worksheet_of(volumeNode).has_presumed_setting = True
 
     def describeExam(self, volumeNode: Volume, **inputs: Any) -> Assessment:
-        """Sets any fields of `ctassist.nodule.ExamInputs`, such as `risk`, `age_years` or `recommendation`."""
+        """Sets any fields of `ExamInputs`, such as `risk`, `age_years` or `recommendation`."""
         return self._edit_exam(engine.describe_exam, volumeNode, **inputs)
 
     # Comparing.

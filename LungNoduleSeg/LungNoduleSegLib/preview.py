@@ -13,7 +13,7 @@ SIZE = (920, 680)
 
 
 class ReportPreview:
-    """It is modal, so that it cannot outlast an edit or stand beside another patient."""
+    """A modal dialog, so that it never shows an outdated report, or another patient's."""
 
     def __init__(self, parent: qt.QWidget) -> None:
         self.dialog, self.page = qt.QDialog(parent), qt.QTextBrowser()

@@ -1,4 +1,4 @@
-"""The sample's patient: a made-up ID and two dates, by which the panel finds its prior as it would a real one."""
+"""Gives the sample CTs a made-up patient ID and dates, so that the panel finds the prior as it would a real one."""
 
 import slicer
 from slicer.i18n import tr as _

@@ -12,7 +12,7 @@ from LungNoduleSegLib.worksheet import SceneWorksheet, Segmentation, Volume
 
 @dataclass(frozen=True)
 class SceneNodule:
-    """Names a nodule in the scene, and has its `Finding` as it was when listed. Points are world RAS mm."""
+    """A nodule in the scene, with its `Finding` at the time of listing. Points are world RAS mm."""
 
     volumeNode: Volume = field(repr=False)
     segmentationNode: Segmentation = field(repr=False)
@@ -21,7 +21,7 @@ class SceneNodule:
     measurements: Nodule | None
     """None if the segment was erased."""
     entry: Finding | None = field(repr=False, compare=False)
-    """Its type, solid part, image number and notes."""
+    """Its type, solid part, image number and annotations."""
     record: NoduleRecord = field(repr=False, compare=False)
 
     @classmethod

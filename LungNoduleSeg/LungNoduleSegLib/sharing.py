@@ -1,4 +1,4 @@
-"""Passing on a CT's nodules as they are in the scene."""
+"""The panel's Share: a copy of a CT's nodules without the patient's details."""
 
 from dataclasses import replace
 from pathlib import Path

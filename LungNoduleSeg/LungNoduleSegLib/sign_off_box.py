@@ -30,7 +30,7 @@ class SignOffBox:
         self.state, self.notices = label(), warning()
         self.name, self.organisation = map(qt.QLineEdit, usual.signer())
         self.name.placeholderText, self.organisation.placeholderText = _("Your name"), _("Organisation")
-        self.review_button = tool_button(_("Sign"), "check", lambda: feedback.attempt(self.sign))
+        self.sign_button = tool_button(_("Sign"), "check", lambda: feedback.attempt(self.sign))
         self.amend_button = tool_button(_("Amend"), "edit", feedback.may_amend, tip=_("The signed version is kept"))
         self.report_button = tool_button(_("Report"), "report", lambda: self._export(logic.exportReport, ".html"))
         self.csv_button = tool_button(_("CSV"), "table", lambda: self._export(logic.exportCsv, ".csv"))
@@ -44,7 +44,7 @@ class SignOffBox:
             _("Sign and export"),
             self.state,
             self.notices,
-            row(self.name, self.organisation, self.review_button, self.amend_button),
+            row(self.name, self.organisation, self.sign_button, self.amend_button),
             row(self.report_button, self.dicom_button, self.csv_button),
             row(self.copy_button, self.save_button, self.share_button),
             self.send.widget,
@@ -60,11 +60,11 @@ class SignOffBox:
         self.state.text = assessment.status(translated)
         if assessment.unreviewed:
             self.state.text += " " + _("Accept or reject each candidate before you sign.")
-        self.review_button.text = _("Sign") if assessment.entries or assessment.unreviewed else _("Sign: no nodules")
-        self.review_button.enabled = (
+        self.sign_button.text = _("Sign") if assessment.entries or assessment.unreviewed else _("Sign: no nodules")
+        self.sign_button.enabled = (
             not assessment.signature and not assessment.unreviewed and not self._logic.pendingJobs
         )
-        self.review_button.visible, self.amend_button.visible = not assessment.signature, bool(assessment.signature)
+        self.sign_button.visible, self.amend_button.visible = not assessment.signature, bool(assessment.signature)
         # Files that have fallen behind the report, or are another patient's, are not offered.
         if self._exported and self._exported != _state_of(volume, assessment):
             self._exported = None

@@ -1,4 +1,4 @@
-"""The panel's one list. Its selection drives the details, the tools and the views."""
+"""The panel's table of nodules. Its selection drives the details, the tools and the views."""
 
 from dataclasses import dataclass
 

@@ -135,7 +135,7 @@ def test_any_edit_makes_a_draft_again(nodule):
 def test_sign_off_needs_a_name_and_confirmed_counterparts(nodule):
     assessment = Assessment(StudyInfo(), (Finding.of("a", "A", nodule, Annotations(), "", {}),))
     for name in ("", " . ", "a\\b", "x" * 65):
-        with pytest.raises(InputError, match="reviewer's name"):
+        with pytest.raises(InputError, match="reader's name"):
             assessment.signed_by(name)
     with pytest.raises(InputError, match="every proposed"):
         replace(assessment, follow_up=FollowUp("", "", 90, (Match("new", "a", None, None),))).signed_by("Ann")

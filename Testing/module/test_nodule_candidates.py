@@ -74,7 +74,7 @@ def test_going_through_the_candidates_by_key(widget, panel, logic, view, volume,
 
     press(widget, "A", "D")
     assert decisions(panel) == ["Unreviewed", "Accepted: Nodule 1", "Unreviewed", "Unreviewed"]
-    assert not panel.sign_off.review_button.enabled
+    assert not panel.sign_off.sign_button.enabled
     press(widget, "C", "D")
     assert decisions(panel)[2] == "Rejected" and panel.candidates.selected.number == 4
     assert fits_small_screen(widget)
@@ -85,7 +85,7 @@ def test_going_through_the_candidates_by_key(widget, panel, logic, view, volume,
     press(widget, "A", "C", "D", "D")
     click(panel, view, CENTRE)
     assert decisions(panel) == ["Already listed: Nodule 3", "Accepted: Nodule 2", "Rejected", "Rejected"]
-    assert panel.sign_off.review_button.enabled and panel.candidates.widget.text == "Candidates: 0 to review"
+    assert panel.sign_off.sign_button.enabled and panel.candidates.widget.text == "Candidates: 0 to review"
     assert panel.candidates.widget.collapsed and panel.describe.widget.visible
     panel.describe.widget.collapsed = False
     assert fits_small_screen(widget)

@@ -202,9 +202,9 @@ def test_a_segment_drawn_by_hand_is_adopted(panel, logic, volume, two_nodules):
 
 
 def test_a_ct_without_nodules_is_signed_until_one_is_added(panel, logic, volume):
-    assert panel.sign_off.review_button.text == "Sign: no nodules"
+    assert panel.sign_off.sign_button.text == "Sign: no nodules"
     panel.sign_off.name.text = "Ann"
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
     assert panel.sign_off.state.text.startswith("Reviewed by Ann")
     logic.removeNodule(logic.segmentNodule(volume, CENTRE))
     assert panel.sign_off.state.text.startswith("DRAFT")

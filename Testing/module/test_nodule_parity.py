@@ -125,7 +125,7 @@ def test_a_folder_is_opened_corrected_signed_and_saved_back(panel, logic, scan, 
     panel.correct.slider.value = 6
     panel.sign_off.name.text = "Ann"
     logic._wait_until(lambda: not logic.pendingJobs)
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
     panel.sign_off.save_button.click()
     assert panel.status.text.startswith("Saved")
 
@@ -184,7 +184,7 @@ def test_a_batch_is_reviewed_case_by_case(panel, logic, scan, tmp_path, monkeypa
     panel.open_button.click()
     panel.sign_off.name.text = "Ann"
     assert (panel.worklist.case_id, len(panel.table.nodules)) == ("A", 1)
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
     panel.worklist.next_button.click()
 
     # Its click was refused.
@@ -192,7 +192,7 @@ def test_a_batch_is_reviewed_case_by_case(panel, logic, scan, tmp_path, monkeypa
     panel.worklist.open_case("B")
     assert not panel.table.nodules
     logic.segmentNodule(panel.ct_selector.currentNode(), FAR)
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
     panel.worklist.save_button.click()
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
     assert "2 of 2 cases are signed off." in panel.worklist.summary.text

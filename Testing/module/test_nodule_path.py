@@ -94,8 +94,8 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     assert layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView
 
     panel.sign_off.name.text = "Example Reviewer"
-    panel.sign_off.review_button.click()
-    assert "every proposed counterpart" in panel.status.text
+    panel.sign_off.sign_button.click()
+    assert "every proposed match" in panel.status.text
     follow_up.confirm_button.click()
     assessment = logic.study(volume)
     assert assessment.change(assessment.entries[0]).doubling_days == pytest.approx(200, rel=0.2)
@@ -111,7 +111,7 @@ def test_the_whole_path(widget, panel, view, yellow_view, chest_series, data, tm
     choose(panel.describe.category, "4X")
     assert cells(panel)["Cat."] == "4X"
     panel.sign_off.widget.collapsed = False
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
     follow_up.show_button.click()
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
 

@@ -120,7 +120,7 @@ def test_neither_the_key_nor_signing_passes_a_doubt_in_silence(widget, panel, lo
     press_key(widget, "Space")
     panel.sign_off.name.text = "Ann"
     application.answers.append(False)
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
     assert not application.answers and not logic.study(volume).signature
     assert cells(panel)["Status"] == "Doubtful" and cells(panel)["Type"].endswith("?")
     assert panel.correct.checked_box.text.startswith("It is a nodule")
@@ -135,7 +135,7 @@ def test_the_guideline_and_the_name_outlast_a_restart_and_reach_only_new_exams(
     panel.ct_selector.setCurrentNode(volume)
     choose(panel.advice.setting, "incidental")
     panel.sign_off.name.text, panel.sign_off.organisation.text = "Müller, Ann", "St Mary & All Saints"
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
 
     restarted = request.getfixturevalue("fresh_widget").panel
     assert (restarted.sign_off.name.text, restarted.sign_off.organisation.text) == (
@@ -152,7 +152,7 @@ def test_the_guideline_and_the_name_outlast_a_restart_and_reach_only_new_exams(
     assert [logic.study(each).setting for each in (new, stored, signed)] == ["incidental", None, None]
     assert logic.study(signed).signature.name == "Bo"
     application.answers.append(False)
-    restarted.sign_off.review_button.click()
+    restarted.sign_off.sign_button.click()
     assert not logic.study(stored).signature and restarted.advice.usual_button.visible
     restarted.advice.usual_button.click()
     assert logic.study(stored).setting == "incidental"

@@ -28,7 +28,7 @@ def select(panel, name):
 
 def sign(panel):
     panel.sign_off.name.text = "Ann"
-    panel.sign_off.review_button.click()
+    panel.sign_off.sign_button.click()
 
 
 def choose_folder(monkeypatch, folder):

@@ -133,9 +133,9 @@ def test_an_opened_section_and_a_message_are_scrolled_to(panel, logic, volume):
     try:
         panel.sign_off.widget.collapsed = True
         panel.sign_off.widget.collapsed = False
-        assert is_in_view(panel.sign_off.review_button)
+        assert is_in_view(panel.sign_off.sign_button)
         panel.sign_off.name.text = ""
-        panel.sign_off.review_button.click()
+        panel.sign_off.sign_button.click()
         assert is_in_view(panel.status)
     finally:
         panel.sign_off.widget.collapsed = True

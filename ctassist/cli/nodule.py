@@ -90,7 +90,7 @@ def add_commands(commands: Commands) -> None:
     parser.set_defaults(run=_run_demo)
 
 
-def say_study(assessment: Assessment) -> None:
+def say_assessment(assessment: Assessment) -> None:
     """Prints each nodule with its doubts and its comparison, the unreviewed candidates, and the sign-off."""
     for finding in assessment.entries:
         kind = TYPES[finding.type].lower() + ("" if finding.annotations.type else " (suggested)")
@@ -183,11 +183,11 @@ def _write(
         prior_source=Source(options.prior, options.prior_series) if searched else None,
         is_automatic=not options.add,
     )
-    say_study(worksheet.assessment())
+    say_assessment(worksheet.assessment())
     say_written(folder, written_names(folder), remarks)
     if searched:
         print("\nThe prior:")
-        say_study(searched.assessment())
+        say_assessment(searched.assessment())
         say_written(folder / PRIOR, written_names(folder / PRIOR), [])
     elif prior:
         print("\nThe prior is signed off, so it was not searched.")
@@ -218,6 +218,6 @@ def _run_demo(options: argparse.Namespace) -> int:
     print(f"Example: {source}.")
     worksheet, _ = segment_all(scan, [Request(click)])
     remarks = write_results(options.output, worksheet, f"{source}. {NOTICE}")
-    say_study(worksheet.assessment())
+    say_assessment(worksheet.assessment())
     say_written(options.output, written_names(options.output), remarks)
     return 0

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from ctassist import nodule
-from ctassist.cli.nodule import say_study
+from ctassist.cli.nodule import say_assessment
 from ctassist.cli.options import (
     Commands,
     add_input,
@@ -182,13 +182,13 @@ def _run(options: argparse.Namespace) -> int:
         remarks += nodule.write_results(options.results, worksheet, source=source, prior=changed_prior)
     if changed_prior:
         remarks.append(f"The counterparts that were outlined in the prior are in {prior_folder}.")
-    say_study(worksheet.assessment())
+    say_assessment(worksheet.assessment())
     say_written(options.results, written_names(options.results), remarks)
     return 0
 
 
 def _is_blank(worksheet: ScanWorksheet) -> bool:
-    """Tells whether this run has started results that list nothing, and so would pass for a normal study."""
+    """Tells whether this run has started results that list nothing, and so would pass for a normal exam."""
     return last_opened(worksheet)[0] is None and not (worksheet.records() or worksheet.assessment().gone)
 
 

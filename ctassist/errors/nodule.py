@@ -6,7 +6,7 @@ MESSAGES = {
     "bad_age": _("The age must be {low} to {high} years."),
     "too_few_slices": _("This needs at least {minimum} slices; the scan has {slices}."),
     "no_lungs": _("No lung was found in this scan, so it cannot be searched for nodules."),
-    "bad_threshold": _("A candidate's least score must be 0 to 1."),
+    "bad_threshold": _("The threshold for a candidate's score must be 0 to 1."),
     "bad_click": _("A click must be three finite numbers: R, A, S in mm."),
     "click_outside": _("The click lies outside the scan. Coordinates are RAS in mm, as Slicer shows them."),
     "bad_diameter": _("A diameter must be {low} to {high} mm long."),
@@ -32,8 +32,8 @@ MESSAGES = {
     "undecoded_text": _("The text has bytes that are not characters. Type it again."),
     "bad_choice": _("'{value}' is not one of: {choices}."),
     "too_long": _("The text is longer than {limit} characters."),
-    "bad_reviewer": _("Give the reviewer's name. A name or organisation has at most {limit} bytes, and no = or \\."),
-    "unconfirmed_links": _("Confirm or change every proposed counterpart before signing off."),
+    "bad_reviewer": _("Give the reader's name. A name or organisation has at most {limit} bytes, and no = or \\."),
+    "unconfirmed_links": _("Confirm or change every proposed match before signing off."),
     "needs_category": _(
         "A Lung-RADS category is still missing. Confirm each nodule's type, or give your own category for: {names}."
     ),
@@ -127,7 +127,7 @@ MESSAGES = {
         "The signed report that {name} belongs to or follows is missing. Fetch the study's reports again."
     ),
     "forked_reports": _(
-        "This CT has signed reports of which none amends the other: {names}. Open the one that holds by itself."
+        "This CT has signed reports of which none amends the other: {names}. Open only the one that is valid."
     ),
     "only_a_seg": _(
         "{name} comes without a report of CTAssist's. Adopt its segments ({segments}) with --adopt or --seg."

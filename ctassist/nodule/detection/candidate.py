@@ -1,4 +1,4 @@
-"""What a search returns."""
+"""The candidates that a search of the chest returns, and its cautions."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""One lesion gets one candidate, though several levels see it, and its lobules and spicules look like nodules."""
+"""Merging the candidates of one lesion, which several levels see, and whose lobules look like nodules."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,10 @@ def merged(candidates: Sequence[Candidate], scan: Scan) -> list[Candidate]:
 
 
 def _repeats(one: Candidate, other: Candidate) -> bool:
-    """A much smaller one, or one at the other's rim, does not: it may be a nodule beside a vessel or a mass."""
+    """Tells whether two candidates are one lesion.
+
+    A much smaller one, or one at the other's rim, may be a nodule beside a vessel or a mass, and so is not.
+    """
     smaller_mm, larger_mm = sorted((one.diameter_mm, other.diameter_mm))
     distance_mm = math.dist(one.centre_mm, other.centre_mm)
     core_mm = CORE_SHARE * larger_mm / 2 if smaller_mm >= MIN_SIZE_RATIO * larger_mm else 0

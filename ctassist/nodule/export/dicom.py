@@ -31,7 +31,7 @@ def write_dicom(
 ) -> list[str]:
     """Writes the DICOM objects together, in place of earlier ones. Returns remarks for the user.
 
-    A study without nodules has no Segmentation. A CT without UIDs gets only key images, which refer to nothing.
+    An exam without nodules has no Segmentation. A CT without UIDs gets only key images, which refer to nothing.
 
     Args:
         segments: By finding key. For a `Scan` they lie on its grid, and for `Slices` on their pixels.

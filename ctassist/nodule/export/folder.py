@@ -60,7 +60,7 @@ def write_results(
 
     Args:
         folder: A new folder, or one with earlier results. Files that are not results stay.
-        sheet: What to write.
+        worksheet: What to write.
         heading: The first line of the picture.
         source: The CT's path and series, so that Slicer can open the folder with its CT. Without it, the folder
             keeps its earlier source, if that is the same CT.

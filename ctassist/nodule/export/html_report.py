@@ -29,7 +29,7 @@ PLAIN_MARKUP = {
 
 
 def write_report(path: Path, assessment: Assessment, header: ReportHeader | None = None) -> None:
-    """Writes the report. `header` names the patient, so it comes apart from the study, which goes into summaries."""
+    """Writes the report. `header` names the patient, and so is kept out of the assessment, which batches summarise."""
     header = header or ReportHeader()
     head = _running_head(assessment, header)
     html.write_page(

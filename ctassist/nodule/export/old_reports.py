@@ -102,7 +102,7 @@ def _by_key(report: FoundReport) -> dict[str, Dataset]:
 
 
 def _numbers(report: FoundReport) -> list[int]:
-    """Those of resolved nodules too."""
+    """Gives the nodules' numbers, including those of resolved nodules."""
     return [number for number in map(number_in, values(report.data, NAME)) if number]
 
 

@@ -180,7 +180,7 @@ def holding_report(reports: Sequence[FoundReport], segs: Sequence[Instance]) -> 
 
 
 def _fullness(report: FoundReport) -> tuple[bool, bool, bool, str]:
-    """Of several copies or exports of one version, the highest is opened."""
+    """Ranks the copies or exports of one signed version. The highest is opened."""
     return report.is_intact, bool(report.record), report.is_old, report.release
 
 
@@ -239,7 +239,7 @@ def _read_report(file: Path) -> FoundReport:
 
 
 def _release(data: Dataset) -> str:
-    """Only 0.2.0 did not state it."""
+    """Gives the release that wrote the object. Only 0.2.0 did not state it."""
     return text_of(data, "SoftwareVersions") or "0.2.0"
 
 

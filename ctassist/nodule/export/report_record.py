@@ -74,7 +74,7 @@ def _as_signed(exam: ExamRecord) -> ExamRecord:
 
 
 def _without_pictures(saved: Any) -> Any:
-    """They would be most of the report, and are pixels of another study. The key images show them."""
+    """Drops the prior's pictures, which are large, and pixels of another study. The key images show them."""
     if isinstance(saved, dict):
         return {key: "" if key == "picture" else _without_pictures(part) for key, part in saved.items()}
     return [_without_pictures(part) for part in saved] if isinstance(saved, list) else saved

@@ -52,8 +52,8 @@ def restore_results(scan: Scan, files: Iterable[str | os.PathLike[str]], place: 
         InputError: The report or its SEG is missing or of another series, or two signed reports contradict each other.
 
     Example:
-        >>> sheet = restore_results(ctassist.read_scan("CT"), Path("from-pacs").iterdir())
-        >>> sheet.assessment().conclusions.category, sheet.remarks
+        >>> worksheet = restore_results(ctassist.read_scan("CT"), Path("from-pacs").iterdir())
+        >>> worksheet.assessment().conclusions.category, worksheet.remarks
         ('4A', [])
     """
     paths, series_uid = [located(file) for file in files], series_uid_of(scan)

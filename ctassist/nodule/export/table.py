@@ -55,7 +55,7 @@ def nodule_rows(assessment: Assessment) -> list[Row]:
 
 
 def exam_row(assessment: Assessment) -> Row:
-    """Gives the columns that all of a study's rows share."""
+    """Gives the columns that all of an exam's rows share."""
     return {**_state(assessment), **_exam_advice(assessment), **_searched(assessment)}
 
 

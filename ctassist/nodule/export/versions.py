@@ -77,7 +77,7 @@ def reports_in(folder: Path) -> Iterator[ReportFile]:
 
 
 def _state(assessment: Assessment) -> str:
-    """The guard against replacing a signed export reads the first word."""
+    """Words the state for the series description. The guard against replacing a signed export reads its first word."""
     if assessment.signature is None:
         return f"draft{' amendment' if assessment.superseded else ''} {datetime.now():%Y-%m-%d %H:%M}"
     state = f"amended (version {len(assessment.superseded) + 1})" if assessment.superseded else "reviewed"
@@ -85,7 +85,7 @@ def _state(assessment: Assessment) -> str:
 
 
 def _series_uid(signature: Signature, source: SourceSeries, kind: Kind, content_key: str = "") -> str:
-    """An anonymised copy of the CT has the same signature, but is another series."""
+    """Derives the UID from the signature and the CT, since an anonymised copy of the CT has the same signature."""
     version = signature.uid or signature.time + signature.content_key
     return derived_uid(version, source.identity.StudyInstanceUID, source.key, kind.name, content_key)
 

@@ -1,4 +1,4 @@
-"""A nodule keeps one number for life, and no other nodule of the patient ever gets it."""
+"""Numbering nodules: each keeps one number over all exams, and no other nodule of the patient ever gets it."""
 
 from collections.abc import Iterable, Mapping
 

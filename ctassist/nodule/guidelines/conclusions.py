@@ -22,7 +22,7 @@ class NoduleConclusions:
 
 @dataclass(frozen=True)
 class Conclusions:
-    """They are in English, and hold none of the hints to the reader."""
+    """An exam's conclusions, in English and without the hints to the reader."""
 
     category: str = ""
     """With its modifier, such as '3S'."""

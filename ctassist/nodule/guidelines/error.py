@@ -1,4 +1,4 @@
-"""What else a nodule may be, within the error of measurement. This gives hints, and never changes a proposal."""
+"""Varying a nodule's size within the error of measurement. This gives hints, and never changes a proposal."""
 
 import math
 from collections.abc import Iterator

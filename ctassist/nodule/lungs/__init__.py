@@ -1,4 +1,4 @@
-"""The one model of the lungs: where they are, how much of them a scan shows, and their sides and lobes."""
+"""Finding the lungs: where they are, how much of them a scan shows, and their sides and lobes."""
 
 from ctassist.nodule.lungs.coarse import coarse_scan
 from ctassist.nodule.lungs.lobes import Lobes, find_lobes

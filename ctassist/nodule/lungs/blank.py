@@ -1,4 +1,4 @@
-"""What an image holds but no scanner saw: the corners beyond a round field of view, or the rest of a larger grid."""
+"""Finding a scan's padding: the corners beyond a round field of view, or the rest of a larger grid."""
 
 import numpy as np
 from scipy import ndimage

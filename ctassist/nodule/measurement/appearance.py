@@ -82,5 +82,5 @@ def _has_core(solid: Mask, scan: Scan) -> bool:
 
 @cache
 def _coefficients() -> np.ndarray:
-    """Of a linear regression, from `ctassist train nodule-type`."""
+    """Reads the linear regression that `ctassist train nodule-type` fitted."""
     return np.array(json.loads(COEFFICIENTS.read_text(encoding="utf-8"))["coefficients"])

@@ -64,7 +64,7 @@ def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _with_pictures(signature: Signature, draft: Assessment) -> FollowUp | None:
-    """A signature that came back from DICOM has none. While its grounds hold, the prior's are the same."""
+    """Gives the signed matches the draft's pictures of the prior. A signature that came back from DICOM has none."""
     signed, latest = signature.follow_up, draft.follow_up
     if signed is None or latest is None or not has_same_grounds(signed, latest):
         return signed
@@ -74,7 +74,7 @@ def _with_pictures(signature: Signature, draft: Assessment) -> FollowUp | None:
 
 
 def _without_pictures(signature: Signature) -> Signature:
-    """They would be most of a superseded signature's size."""
+    """Drops the prior's pictures, which would be most of a superseded signature's size."""
     if signature.follow_up is None:
         return signature
     matches = []

@@ -237,7 +237,7 @@ def _lies_on_any(candidate: ListedCandidate, place: "MappedPoint", earlier: Sequ
 
 
 def _store(worksheet: Worksheet, comparison: ComparisonRecord | None) -> None:
-    """This is the reader's own doing, so it amends a signed report if it changes the comparison."""
+    """Stores a comparison that the reader asked for. If that changes a signed report's, it starts an amendment."""
     worksheet.change_exam(comparison=comparison)
     if worksheet.exam().signature and worksheet.assessment().grounds_changed:
         amend(worksheet)
@@ -304,7 +304,7 @@ def _is_unsure_mass(found: Nodule, current: Finding) -> bool:
 
 
 def _in_retrospect(found: Nodule, prior: Worksheet, current: Finding) -> EarlierNodule:
-    """It has no identity of its own, but its nodule's."""
+    """Makes a counterpart that the prior's results do not list. It takes today's nodule's name and tracking UID."""
     old = Finding.of(current.key, current.name, found, Annotations(), "", {})
     return EarlierNodule(
         name=current.name,

@@ -277,11 +277,11 @@ class ScanWorksheet(Worksheet):
     """A worksheet in memory, for the command line, batches and Python.
 
     Example:
-        >>> sheet = ScanWorksheet(ctassist.read_scan("CT"))
-        >>> key = run_job(add_nodule(sheet, Outliner(), Request((-56.2, -86.4, -115.0))))
-        >>> describe(sheet, key, type="solid")
-        >>> sign(sheet, "Your Name")
-        >>> write_results(Path("results"), sheet)
+        >>> worksheet = ScanWorksheet(ctassist.read_scan("CT"))
+        >>> key = run_job(add_nodule(worksheet, Outliner(), Request((-56.2, -86.4, -115.0))))
+        >>> describe(worksheet, key, type="solid")
+        >>> sign(worksheet, "Your Name")
+        >>> write_results(Path("results"), worksheet)
     """
 
     def __init__(self, scan: Scan) -> None:

@@ -1,4 +1,4 @@
-"""Why a result needs a closer look than usual."""
+"""A nodule's doubts: the named reasons to distrust its outline."""
 
 import math
 from enum import StrEnum

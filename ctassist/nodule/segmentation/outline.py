@@ -88,7 +88,7 @@ def _slices_first(grid: Grid) -> np.ndarray:
 
 
 def _prompt(region: ClickRegion, clicks: Sequence[Click]) -> Prompt:
-    """In RAS mm."""
+    """Gives what the user pointed at, in RAS mm."""
 
     def points_mm(include: bool) -> np.ndarray:
         voxels = np.reshape([click.voxel for click in clicks if click.include == include], (-1, 3))

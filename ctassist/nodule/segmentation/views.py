@@ -1,4 +1,4 @@
-"""The turned and mirrored views in which the network is shown a slice. Its leanings differ in each, and so cancel."""
+"""The turned and mirrored views in which the network is shown a slice. Averaging them cancels its bias."""
 
 from dataclasses import dataclass
 from types import EllipsisType

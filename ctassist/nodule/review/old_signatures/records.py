@@ -1,4 +1,4 @@
-"""The exam's record of versions 1 to 3, whose links mixed the prior's figures, the proposal and the answer."""
+"""The exam's record of versions 1 to 3, whose `links` mixed the prior's figures, the proposal and the answer."""
 
 from ctassist.nodule.follow_up.comparison import ComparisonRecord, Counterplace
 from ctassist.nodule.follow_up.deciding_matches import with_answer
@@ -29,7 +29,7 @@ def signature_of(exam: Json) -> Signature | None:
 
 
 def comparison_of(exam: Json) -> ComparisonRecord | None:
-    """Parts the links into facts and answers."""
+    """Splits each of the old `links` into the registration's facts and the reader's answer."""
     if not exam["follow_up"]:
         return None
     old = _follow_up(exam["follow_up"])
