@@ -13,6 +13,7 @@ from ctassist.scan import Mask, Scan
 from host import application
 from support.archives import archive, as_dicom, edit, item_of, other_programs_seg, skip_pictures
 from support.dicom import sheared
+from support.docs import ROOT
 from support.optic import drawn_contours, small_head
 from support.priors import index
 from support.scans import lung, solid
@@ -137,7 +138,8 @@ def test_another_programs_seg_is_adopted_from_the_database(ct, volume, panel, lo
         logic.adoptDicomSegment(volume, elsewhere, 1)
 
 
-def test_the_optic_modules_organs_are_not_offered_as_nodules(panel, logic, tmp_path):
+def test_the_optic_modules_organs_are_not_offered_as_nodules(panel, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "OpticNerveSeg")
     from OpticNerveSegLib import store
 
     head = as_dicom(tmp_path / "head", small_head())
