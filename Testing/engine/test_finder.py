@@ -10,7 +10,7 @@ from scipy import ndimage
 import ctassist
 from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
-from ctassist.evaluation.finder.cases import Case, Truth, as_cropped, in_dense_lung, off_centre, thickened
+from ctassist.evaluation.finder.cases import MarkedScan, Truth, as_cropped, in_dense_lung, off_centre, thickened
 from ctassist.evaluation.finder.trials import run_trial
 from ctassist.nodule import phantom
 from ctassist.nodule.detection import DEFAULT_THRESHOLD, Candidate, SearchCaution, search, search_chest
@@ -52,7 +52,7 @@ def test_a_whole_chest_gives_its_nodule_first_and_little_else(chest):
 
 def test_a_part_of_a_chest_on_thick_slices_is_searched_with_cautions(chest):
     box = (slice(76, 104), slice(200, 450), slice(230, 470))
-    part = thickened(Case("", Scan(chest.hu[box], chest.grid.crop(box)), [])).scan
+    part = thickened(MarkedScan("", Scan(chest.hu[box], chest.grid.crop(box)), [])).scan
     detection = detect(replace(part, gaps=(Gap(0, 1, 10),)))
     assert CHEST_NODULE.holds(detection.candidates[0].centre_mm)
     assert set(detection.cautions) == {

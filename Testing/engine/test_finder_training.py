@@ -84,7 +84,7 @@ def test_a_batchs_offsets_point_at_its_nodules(sampler):
 
 
 def test_the_recipe_learns_from_scratch(folder, tmp_path, monkeypatch):
-    rounds = (recipes.Round("proposer", 100, 0.01), recipes.Round("classifier", 70, 0.005))
+    rounds = (recipes.TrainingRound("proposer", 100, 0.01), recipes.TrainingRound("classifier", 70, 0.005))
     monkeypatch.setattr(recipes, "ROUNDS", rounds)
     monkeypatch.setattr(recipes, "LESIONS_PER_LEVEL", 3)
     weights = recipes.train_finder(TrainingOptions(folder, tmp_path, batch=10))

@@ -14,6 +14,7 @@ from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
 from ctassist.evaluation.optic import variations
 from ctassist.evaluation.optic.cases import is_one_piece, score
+from ctassist.evaluation.varied import reordered
 from ctassist.inference import SHIPPED
 from ctassist.metrics import dice
 from ctassist.optic import read_contours, write_contours
@@ -198,7 +199,7 @@ def test_storage_order_and_origin_change_nothing(head, found):
     expected, rng = labels_of(found), np.random.default_rng(0)
     for _ in range(3):
         turn = Reorientation(tuple(rng.permutation(3)), tuple(np.flatnonzero(rng.random(3) < 0.5)))
-        varied = variations.restored(head, turn, rng.choice((-300, 300), 3))
+        varied = reordered(head.scan, turn, rng.choice((-300, 300), 3))
         assert overlaps(turn.undo(labels_of(contour_optic(varied.scan))), expected).min() > 0.995
 
 

@@ -12,7 +12,7 @@ from ctassist.inference import SHIPPED, load_weights
 from ctassist.optic.mr.model import JOBS, load_model
 from ctassist.optic.mr.windows import HEAD_CELLS, SELLA, SHIFT_UNIT_MM, moved, points_of, similarity
 from ctassist.training.mr.anatomy import prepared
-from ctassist.training.mr.mass import Mass
+from ctassist.training.mr.mass import SellarMass
 from ctassist.training.mr.samples import halved, locator_batch, outline_batch
 
 
@@ -40,7 +40,7 @@ def test_a_pose_is_recovered_from_points(seed):
 def test_a_mass_lifts_the_chiasm_by_as_much_as_asked_and_lies_beneath_it(head, lift_mm):
     points_mm, middle_mm = points_of(SELLA.grid).reshape(-1, 3), head.chiasm_mm.mean(0)
     for seed in range(4):
-        source_mm, outside_mm = Mass.under(head.chiasm_mm, lift_mm, np.random.default_rng(seed)).undone(points_mm)
+        source_mm, outside_mm = SellarMass.under(head.chiasm_mm, lift_mm, np.random.default_rng(seed)).undone(points_mm)
         voxel = np.linalg.norm(source_mm - middle_mm, axis=1).argmin()
         assert np.linalg.norm(points_mm[voxel] - middle_mm) == pytest.approx(lift_mm, rel=0.3)
         assert points_mm[voxel, 2] > middle_mm[2]

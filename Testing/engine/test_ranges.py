@@ -16,7 +16,7 @@ from ctassist import nodule as job
 from ctassist.cli import main
 from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
-from ctassist.evaluation.finder.cases import Case, thickened
+from ctassist.evaluation.finder.cases import MarkedScan, thickened
 from ctassist.evaluation.nodule.trials import click_at
 from ctassist.nodule.export.read_folder import results_state
 from ctassist.nodule.export.table import nodule_rows
@@ -101,7 +101,7 @@ def test_the_ranges_hold_on_thick_slices(data):
     held = []
     for crop in load_crops(data, "test")[::4]:
         truth = measure(crop.scan, Mask.of(crop.mask))
-        thick = thickened(Case(crop.id, crop.scan, [], [])).scan
+        thick = thickened(MarkedScan(crop.id, crop.scan, [], [])).scan
         found = click_at(thick, thick.grid.to_index(np.array(truth.centre_mm)), None)
         if found:
             (low_mm3, high_mm3), (low_mm, high_mm) = found.volume_range_mm3, found.diameter_range_mm

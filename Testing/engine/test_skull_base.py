@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 import ctassist
 from ctassist.datasets.skull_base import SkullBase
 from ctassist.errors import InputError
-from ctassist.evaluation.skull_base.variations import VARIATIONS, in_source, with_ball
+from ctassist.evaluation.skull_base.variations import VARIATIONS, in_source
+from ctassist.evaluation.varied import with_ball
 from ctassist.inference import SHIPPED
 from ctassist.io.images.files import read_image
 from ctassist.metrics import dice
@@ -152,7 +153,7 @@ def test_the_padded_corner_of_a_tilted_scan_is_an_end_too(head):
 @pytest.mark.parametrize(("outwards_mm", "mass_hu"), [(17, 80), (0, 5)])
 def test_a_mass_in_or_against_the_brainstem_is_a_doubt(head, outwards_mm, mass_hu):
     pons_mm = centre_mm(own(head, BRAINSTEM), head.scan.grid)
-    scan, _ = with_ball(head, pons_mm + np.array([outwards_mm, 0, 0]), 22, mass_hu)
+    scan, _ = with_ball(head.scan, pons_mm + np.array([outwards_mm, 0, 0]), 22, mass_hu)
     assert "brainstem_mass" in drawn(scan)[BRAINSTEM].doubts
 
 
@@ -165,7 +166,7 @@ def test_a_clipped_scan_gives_the_brainstem_and_withholds_the_cochleae(head, win
 
 @pytest.mark.parametrize("filling_hu", [-1000, 40, 1700])
 def test_no_cochlea_is_drawn_where_there_is_none(head, filling_hu):
-    scan, _ = with_ball(head, centre_mm(own(head, LEFT_COCHLEA), head.scan.grid), 14, filling_hu)
+    scan, _ = with_ball(head.scan, centre_mm(own(head, LEFT_COCHLEA), head.scan.grid), 14, filling_hu)
     found = drawn(scan)
     assert (found[LEFT_COCHLEA].mask.count, found[LEFT_COCHLEA].doubts) == (0, ("no_labyrinth",))
     assert overlap(found[RIGHT_COCHLEA].mask, own(head, RIGHT_COCHLEA)) > 0.8

@@ -10,7 +10,7 @@ from scipy import ndimage
 import ctassist
 from ctassist.cli import main
 from ctassist.datasets.site.convert import skull_base_samples
-from ctassist.datasets.site.subject import Outline
+from ctassist.datasets.site.subject import DrawnMask
 from ctassist.datasets.skull_base import load_skull_bases
 from ctassist.errors import InputError
 from ctassist.inference import SHIPPED
@@ -94,5 +94,5 @@ def test_training_from_scratch_leaves_a_fold_out(heads, tmp_path):
 )
 def test_contours_that_cannot_be_what_their_names_say_are_refused(boxes, kind):
     with pytest.raises(InputError) as refusal:
-        skull_base_samples(small_head(), [Outline(name, box_mask(box)) for name, box in boxes.items()])
+        skull_base_samples(small_head(), [DrawnMask(name, box_mask(box)) for name, box in boxes.items()])
     assert refusal.value.kind == kind

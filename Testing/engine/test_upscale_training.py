@@ -18,7 +18,7 @@ from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.slice_profile import CONTEXT
 from ctassist.training.options import TrainingOptions
 from ctassist.training.superres import recipes, scale_recipe, thinner_recipe
-from ctassist.training.superres.thick_slices import Source, ThinningSampler
+from ctassist.training.superres.thick_slices import BlockSource, ThinningSampler
 from support.scans import lung, solid
 from support.stored import unpack
 
@@ -103,7 +103,7 @@ def test_what_cannot_be_trained_is_refused(data, mode, options, kind):
 
 
 def cut(blocks, count):
-    sampler = ThinningSampler([Source(blocks, 1)])
+    sampler = ThinningSampler([BlockSource(blocks, 1)])
     return [part.numpy() for part in sampler.cut(*map(torch.from_numpy, sampler.draw(np.random.default_rng(0), count)))]
 
 

@@ -18,7 +18,7 @@ from ctassist.evaluation.finder.cases import as_cropped
 from ctassist.evaluation.finder.trials import run_trial
 from ctassist.evaluation.markdown import table
 from ctassist.evaluation.nodule import clicks
-from ctassist.evaluation.nodule.trials import click_at
+from ctassist.evaluation.nodule.trials import click_at, mask_in
 from ctassist.evaluation.skull_base.scores import against_observers, contoured
 from ctassist.evaluation.superres.trials import restored, whole_voxels
 from ctassist.files import replacing
@@ -41,7 +41,7 @@ HOW_TO_READ = (
 OTHER_START = "**The starting weights are not the shipped ones. If they learnt from these patients, New is too high.**"
 
 
-class Score(NamedTuple):
+class PairedScore(NamedTuple):
     patient: str
     measure: str
     shipped: float
@@ -67,7 +67,7 @@ def write_card(job: str, options: TrainingOptions, weights: Path) -> Path | None
     return path
 
 
-def _card(trained: list[Weights], scores: list[Score]) -> str:
+def _card(trained: list[Weights], scores: list[PairedScore]) -> str:
     runs = []
     for weights in trained:
         settings = weights.settings
@@ -88,7 +88,7 @@ def _card(trained: list[Weights], scores: list[Score]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
+def _rows(scores: list[PairedScore]) -> Iterator[tuple[str, ...]]:
     for measure in dict.fromkeys(score.measure for score in scores):
         by_patient = defaultdict(list)
         for score in scores:
@@ -100,30 +100,30 @@ def _rows(scores: list[Score]) -> Iterator[tuple[str, ...]]:
         yield measure, f"{shipped.mean():.3f}", f"{new.mean():.3f}", f"{(new - shipped).mean():+.3f}", interval
 
 
-def _nodule_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+def _nodule_scores(options: TrainingOptions, weights: Path) -> Iterator[PairedScore]:
     crops, progress = load_crops(options.data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         dices = []
         for chosen in (None, weights):
             nodule = click_at(crop.scan, clicks.inside(crop, 0), chosen)
-            dices.append(dice(nodule.mask.to_array(crop.hu.shape), crop.mask) if nodule else 0.0)
+            dices.append(dice(mask_in(crop, nodule), crop.mask))
         progress(done, len(crops))
-        yield Score(crop.patient, "Dice from one click", *dices)
+        yield PairedScore(crop.patient, "Dice from one click", *dices)
 
 
-def _finder_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+def _finder_scores(options: TrainingOptions, weights: Path) -> Iterator[PairedScore]:
     crops, progress = load_crops(options.data, "val"), ProgressBar("held-out nodules")
     for done, crop in enumerate(crops, start=1):
         trials = [run_trial(as_cropped(crop), chosen) for chosen in (None, weights)]
         progress(done, len(crops))
         found = (float(all(trial.found(DEFAULT_THRESHOLD))) for trial in trials)
-        yield Score(crop.patient, "Nodules found", *found)
+        yield PairedScore(crop.patient, "Nodules found", *found)
         # Weights that only score everything higher find more, too.
         alone = (float(trial.unmarked_at(DEFAULT_THRESHOLD) == 0) for trial in trials)
-        yield Score(crop.patient, "Nodules with no other candidate near them", *alone)
+        yield PairedScore(crop.patient, "Nodules with no other candidate near them", *alone)
 
 
-def _optic_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+def _optic_scores(options: TrainingOptions, weights: Path) -> Iterator[PairedScore]:
     for head in load_heads(options.data):
         if not head.is_held_out(options.fold):
             continue
@@ -131,7 +131,7 @@ def _optic_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
         for structure in PATHWAY:
             if structure != CHIASM or head.has_chiasm:
                 dices = [dice(labels == structure.label, head.labels == structure.label) for labels in (shipped, new)]
-                yield Score(head.patient, f"Dice, {structure.name}", *dices)
+                yield PairedScore(head.patient, f"Dice, {structure.name}", *dices)
 
 
 def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
@@ -141,15 +141,15 @@ def _optic_labels(head: Head, weights: Path | None) -> np.ndarray:
         return np.zeros_like(head.labels)
 
 
-def _skull_base_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+def _skull_base_scores(options: TrainingOptions, weights: Path) -> Iterator[PairedScore]:
     for case in load_skull_bases(options.data):
         if case.is_held_out(options.fold):
             shipped, new = (against_observers(case, contoured(case.scan, chosen)) for chosen in (None, weights))
             for one, other in zip(shipped, new, strict=True):
-                yield Score(case.patient, f"Dice, {one.structure.name}", one.dice, other.dice)
+                yield PairedScore(case.patient, f"Dice, {one.structure.name}", one.dice, other.dice)
 
 
-def _upscale_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
+def _upscale_scores(options: TrainingOptions, weights: Path) -> Iterator[PairedScore]:
     trained = options.upscaling
     assert trained
     mode = trained if isinstance(trained, Mode) else Mode(2, trained.through_plane)
@@ -163,7 +163,7 @@ def _upscale_scores(options: TrainingOptions, weights: Path) -> Iterator[Score]:
         for file in (None, weights):
             result = restored(truth, mode, file, by_spacing=trained is UpscalingNetwork.PIXELS).clip(*HU_RANGE)
             ratios.append(psnr(result, truth, HU_RANGE[1] - HU_RANGE[0]))
-        yield Score(stack.patient, "PSNR after reducing and upscaling, dB", *ratios)
+        yield PairedScore(stack.patient, "PSNR after reducing and upscaling, dB", *ratios)
 
 
 SCORERS = {

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ctassist.networks.layers import conv_norm_3d
+
 
 @dataclass(frozen=True)
 class AtlasUNetConfig:
@@ -13,11 +15,6 @@ class AtlasUNetConfig:
     """From the finest level to the coarsest."""
     is_full_size: bool = True
     """Whether the output has the input's voxels, or half as many along each axis."""
-
-
-def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    conv = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
 def _doubled(features: Tensor) -> Tensor:
@@ -34,15 +31,20 @@ class AtlasUNet(nn.Module):
         super().__init__()
         self.config = config
         fine, middle, coarse = config.widths
-        self.fine = nn.Sequential(_layer(1, fine, 4, 2), _layer(fine, fine) if config.is_full_size else nn.Identity())
-        self.to_middle = _layer(fine, middle, 2, 2)
-        self.place = nn.Conv3d(3, middle, 1)
-        self.middle = _layer(middle, middle)
-        self.coarse = nn.Sequential(
-            _layer(middle, coarse, 2, 2), _layer(coarse, coarse), _layer(coarse, coarse), _layer(coarse, middle, 1)
+        self.fine = nn.Sequential(
+            conv_norm_3d(1, fine, 4, 2), conv_norm_3d(fine, fine) if config.is_full_size else nn.Identity()
         )
-        self.middle_up = nn.Sequential(_layer(middle, middle), _layer(middle, fine, 1))
-        self.fine_up = _layer(fine, 2 * fine if config.is_full_size else fine, 3 if config.is_full_size else 1)
+        self.to_middle = conv_norm_3d(fine, middle, 2, 2)
+        self.place = nn.Conv3d(3, middle, 1)
+        self.middle = conv_norm_3d(middle, middle)
+        self.coarse = nn.Sequential(
+            conv_norm_3d(middle, coarse, 2, 2),
+            conv_norm_3d(coarse, coarse),
+            conv_norm_3d(coarse, coarse),
+            conv_norm_3d(coarse, middle, 1),
+        )
+        self.middle_up = nn.Sequential(conv_norm_3d(middle, middle), conv_norm_3d(middle, fine, 1))
+        self.fine_up = conv_norm_3d(fine, 2 * fine if config.is_full_size else fine, 3 if config.is_full_size else 1)
         if config.is_full_size:
             self.head: nn.Module = nn.ConvTranspose3d(2 * fine, config.outputs, 2, 2)
             # Nearly every voxel is background.

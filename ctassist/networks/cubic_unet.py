@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from ctassist.networks.layers import conv_norm_3d
+
 
 @dataclass(frozen=True)
 class CubicUNetConfig:
@@ -13,11 +15,6 @@ class CubicUNetConfig:
     """From the finest level to the coarsest."""
     full_size: bool = True
     """Otherwise there is one output for each cell of 2 x 2 x 2 voxels."""
-
-
-def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    conv = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
 class CubicUNet(nn.Module):
@@ -30,16 +27,16 @@ class CubicUNet(nn.Module):
         super().__init__()
         self.config = config
         fine, middle, coarse = config.widths
-        self.fine = nn.Sequential(_layer(config.channels, fine, 4, 2), _layer(fine, fine))
-        self.middle = nn.Sequential(_layer(fine, middle, 2, 2), _layer(middle, middle))
+        self.fine = nn.Sequential(conv_norm_3d(config.channels, fine, 4, 2), conv_norm_3d(fine, fine))
+        self.middle = nn.Sequential(conv_norm_3d(fine, middle, 2, 2), conv_norm_3d(middle, middle))
         self.coarse = nn.Sequential(
-            _layer(middle, coarse, 2, 2),
-            _layer(coarse, coarse),
-            _layer(coarse, coarse),
+            conv_norm_3d(middle, coarse, 2, 2),
+            conv_norm_3d(coarse, coarse),
+            conv_norm_3d(coarse, coarse),
             nn.ConvTranspose3d(coarse, middle, 2, 2),
         )
-        self.middle_up = nn.Sequential(_layer(middle, middle), nn.ConvTranspose3d(middle, fine, 2, 2))
-        self.fine_up = _layer(fine, fine)
+        self.middle_up = nn.Sequential(conv_norm_3d(middle, middle), nn.ConvTranspose3d(middle, fine, 2, 2))
+        self.fine_up = conv_norm_3d(fine, fine)
         self.head = nn.Conv3d(fine, config.outputs * (8 if config.full_size else 1), 1)
         if config.full_size:  # Nearly every voxel is background.
             self.head.bias = nn.Parameter(self.head.weight.new_full((8 * config.outputs,), -4.0))

@@ -14,6 +14,12 @@ def conv_norm(
     return layers
 
 
+def conv_norm_3d(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    """Makes a convolution that divides each side by its stride, a batch norm and a ReLU."""
+    conv = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+
+
 def resized(x: Tensor, like: Tensor) -> Tensor:
     """Resizes `x` to the rows and columns of `like`."""
     return x if x.shape[2:] == like.shape[2:] else nn.functional.interpolate(x, like.shape[2:], mode="bilinear")

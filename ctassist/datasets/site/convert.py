@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.sparse.csgraph import connected_components
 
-from ctassist.datasets.site.subject import Outline
+from ctassist.datasets.site.subject import DrawnMask
 from ctassist.datasets.slices import THIN_MM
 from ctassist.errors import InputError
 from ctassist.io.label_maps import pieces
@@ -55,7 +55,7 @@ class Sample:
             np.savez_compressed(folder / name, allow_pickle=False, spacing_zyx=self.grid.spacing_mm, **self.arrays)
 
 
-def head_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
+def head_samples(scan: Scan, outlines: list[DrawnMask]) -> list[Sample]:
     """Cuts out a head, and takes some slices further down, from which the first stage learns what is no orbit."""
     hu, labels, grid, points_mm = _labelled(scan, outlines)
     _require_anatomy(points_mm, grid.voxel_mm3)
@@ -75,7 +75,7 @@ def head_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
     return samples
 
 
-def skull_base_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
+def skull_base_samples(scan: Scan, outlines: list[DrawnMask]) -> list[Sample]:
     """Cuts out a head round its brainstem and cochleae."""
     hu, labels, grid, points_mm = _labelled(scan, outlines)
     for name, points in points_mm.items():
@@ -92,7 +92,7 @@ def skull_base_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
     return [Sample("skull_base", "", {"coverage": "complete"}, arrays, grid.crop(box))]
 
 
-def _labelled(scan: Scan, outlines: list[Outline]) -> tuple[np.ndarray, np.ndarray, Grid, dict[str, np.ndarray]]:
+def _labelled(scan: Scan, outlines: list[DrawnMask]) -> tuple[np.ndarray, np.ndarray, Grid, dict[str, np.ndarray]]:
     """Returns the HU, the label map and their grid as in an ordinary axial CT, and each structure's points."""
     reorientation, labels = Reorientation.towards(scan.grid), np.zeros(scan.grid.shape, np.uint8)
     drawn = [(BY_NAME[outline.structure], outline.mask) for outline in outlines]
@@ -118,7 +118,7 @@ def _require_anatomy(points_mm: Mapping[str, np.ndarray], voxel_mm3: float) -> N
         raise InputError("odd_chiasm")
 
 
-def nodule_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
+def nodule_samples(scan: Scan, outlines: list[DrawnMask]) -> list[Sample]:
     """Cuts out each nodule. Outlines that overlap are several readers' opinions of one."""
     reorientation = Reorientation.towards(scan.grid)
     grid = reorientation.grid(scan.grid)
@@ -129,7 +129,7 @@ def nodule_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
         if np.isfinite(outline.texture):  # A rated outline is one nodule, however many pieces it has.
             opinions.append(outline)
         else:
-            opinions += [Outline(outline.structure, piece) for piece in pieces(outline.mask)]
+            opinions += [DrawnMask(outline.structure, piece) for piece in pieces(outline.mask)]
     overlaps = np.array([[one.mask.shared_with(other.mask) > 0 for one in opinions] for other in opinions])
     count, groups = connected_components(overlaps)
     samples = []
@@ -161,7 +161,7 @@ def nodule_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
     return samples
 
 
-def chest_samples(scan: Scan, outlines: list[Outline]) -> list[Sample]:
+def chest_samples(scan: Scan, outlines: list[DrawnMask]) -> list[Sample]:
     """Takes a whole chest with its nodules, in which training generates the lesions that a site may have none of."""
     if scan.gaps or min(scan.grid.spacing_mm * scan.grid.shape) < MIN_CHEST_MM:
         return []
@@ -179,13 +179,13 @@ def _box_round(mask: Mask, grid: Grid, slice_axis: int) -> Box:
     return tuple(box)
 
 
-def slice_samples(scan: Scan, _outlines: list[Outline]) -> list[Sample]:
+def slice_samples(scan: Scan, _outlines: list[DrawnMask]) -> list[Sample]:
     """Takes a few slices from the whole length of a scan."""
     hu, grid = _acquired_slices(scan)
     return [_slices(_spread(hu), grid, contiguous=False)]
 
 
-def thin_block_samples(scan: Scan, _outlines: list[Outline]) -> list[Sample]:
+def thin_block_samples(scan: Scan, _outlines: list[DrawnMask]) -> list[Sample]:
     """Takes a block of neighbouring slices from the middle of a thin-slice scan."""
     hu, grid = _acquired_slices(scan)
     if len(hu) < MIN_BLOCK_SLICES or scan.coarsest_mm(scan.grid.box) > THIN_MM + 0.01:

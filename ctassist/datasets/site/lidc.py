@@ -20,7 +20,7 @@ WHERE series_instance_uid = ? ORDER BY annotations.id, inclusion DESC
 """
 
 
-class Contour(NamedTuple):
+class LidcPolygon(NamedTuple):
     annotation: int
     """One reader's outline of one nodule."""
     texture: int
@@ -30,8 +30,8 @@ class Contour(NamedTuple):
     """A column and a row on each line."""
 
 
-def contours_of(series_uid: str) -> list[Contour]:
-    return [Contour(*row) for row in _rows(QUERY, series_uid)]
+def contours_of(series_uid: str) -> list[LidcPolygon]:
+    return [LidcPolygon(*row) for row in _rows(QUERY, series_uid)]
 
 
 def calcified_annotations() -> set[int]:
@@ -48,7 +48,7 @@ def _rows(query: str, value: object) -> list[Any]:
         return database.execute(query, (value,)).fetchall()
 
 
-def read_outlines(contours: list[Contour], scan: Scan) -> list[tuple[Mask, float]]:
+def read_outlines(contours: list[LidcPolygon], scan: Scan) -> list[tuple[Mask, float]]:
     """Returns each reader's mask of each nodule, and their texture rating. The drawn line lies outside the nodule."""
     if scan.resampled:
         raise InputError("irregular")

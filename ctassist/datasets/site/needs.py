@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from ctassist.batch.cohort.structure_names import NODULE
 from ctassist.datasets.site import convert
-from ctassist.datasets.site.subject import Outline, Subject
+from ctassist.datasets.site.subject import DrawnMask, Subject
 from ctassist.errors import InputError
 from ctassist.optic.structures import BY_NAME, HIPPOCAMPI, LEFT, ORBITAL, PATHWAY, RIGHT, SKULL_BASE, Structure
 from ctassist.scan import Scan
 
-Converter = Callable[[Scan, list[Outline]], list[convert.Sample]]
+Converter = Callable[[Scan, list[DrawnMask]], list[convert.Sample]]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class NamedContour:
 
 
 @dataclass(frozen=True)
-class Outline:
+class DrawnMask:
     structure: str
     mask: Mask
     texture: float = float("nan")
@@ -43,7 +43,7 @@ class Subject:
     """Those with contours that were left out as CTAssist's own output."""
     superseded_files: list[Path] = field(default_factory=list)
     """Structure sets that were left out for an approved or newer one."""
-    lidc_contours: list[lidc.Contour] = field(default_factory=list)
+    lidc_contours: list[lidc.LidcPolygon] = field(default_factory=list)
 
     def add(self, file: Path, meanings: Mapping[str, str | None], unreviewed: set[str]) -> None:
         """Notes the names in a file, each with its structure or None."""
@@ -55,11 +55,11 @@ class Subject:
             elif file not in self.unreviewed_files:
                 self.unreviewed_files.append(file)
 
-    def read_outlines(self, scan: Scan) -> list[Outline]:
+    def read_outlines(self, scan: Scan) -> list[DrawnMask]:
         """Reads its contours onto its scan, and leaves out the empty ones."""
         outlines = []
         if self.lidc_contours:
-            outlines += [Outline(NODULE, *read) for read in lidc.read_outlines(self.lidc_contours, scan)]
+            outlines += [DrawnMask(NODULE, *read) for read in lidc.read_outlines(self.lidc_contours, scan)]
         for file in dict.fromkeys(contour.file for contour in self.contours):
             meanings = {contour.name: contour.structure for contour in self.contours if contour.file == file}
             dicom = None if is_image_file(file) else ContourFile.open(file)
@@ -68,5 +68,5 @@ class Subject:
             for drawn in masks:
                 structure = meanings.get(drawn.name, of_whole_file)
                 if structure and drawn.mask.count:
-                    outlines.append(Outline(structure, drawn.mask))
+                    outlines.append(DrawnMask(structure, drawn.mask))
         return outlines

@@ -40,7 +40,7 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class MarkedScan:
     id: str
     scan: Scan
     nodules: list[Truth]
@@ -48,11 +48,11 @@ class Case:
     """A candidate on one of these is neither true nor false."""
 
 
-def as_cropped(crop: Crop) -> Case:
-    return Case(crop.id, crop.scan, [Truth(_centre_mm(crop), crop.diameter_mm, crop)])
+def as_cropped(crop: Crop) -> MarkedScan:
+    return MarkedScan(crop.id, crop.scan, [Truth(_centre_mm(crop), crop.diameter_mm, crop)])
 
 
-def off_centre(crop: Crop, rng: np.random.Generator) -> Case:
+def off_centre(crop: Crop, rng: np.random.Generator) -> MarkedScan:
     """Cuts a crop off just beyond its nodule, at one end of each axis."""
     voxels, margin = np.argwhere(crop.mask), np.ceil(EDGE_MM / crop.spacing_mm).astype(int)
     ends = zip(
@@ -62,10 +62,10 @@ def off_centre(crop: Crop, rng: np.random.Generator) -> Case:
         slice(int(low), length) if rng.random() < 0.5 else slice(0, int(high))
         for (low, high), length in zip(ends, crop.hu.shape, strict=True)
     )
-    return Case(crop.id, Scan(crop.hu[box], crop.scan.grid.crop(box)), as_cropped(crop).nodules)
+    return MarkedScan(crop.id, Scan(crop.hu[box], crop.scan.grid.crop(box)), as_cropped(crop).nodules)
 
 
-def thickened(case: Case) -> Case:
+def thickened(case: MarkedScan) -> MarkedScan:
     """Averages the slices of an axial scan to about `THICK_MM`."""
     hu, grid = case.scan.hu, case.scan.grid
     factor = max(round(THICK_MM / grid.spacing_mm[0]), 1)
@@ -73,30 +73,30 @@ def thickened(case: Case) -> Case:
     hu = hu.reshape(-1, factor, *hu.shape[1:]).mean(1, np.float32)
     steps = np.array([factor, 1, 1])
     thick = Grid(hu.shape, grid.to_ras((steps - 1) / 2), grid.steps_mm * steps[:, None])
-    return Case(case.id, Scan(hu, thick), case.nodules, case.neutral)
+    return MarkedScan(case.id, Scan(hu, thick), case.nodules, case.neutral)
 
 
-def at_low_dose(case: Case, rng: np.random.Generator) -> Case:
+def at_low_dose(case: MarkedScan, rng: np.random.Generator) -> MarkedScan:
     """Adds white noise, and clips it as a scanner does."""
     hu = case.scan.hu + LOW_DOSE_HU * rng.standard_normal(case.scan.hu.shape, np.float32)
     hu = np.where(case.scan.hu < SCANNERS_LEAST_HU, case.scan.hu, hu.clip(SCANNERS_LEAST_HU))
     return replace(case, scan=Scan(hu, case.scan.grid))
 
 
-def in_dense_lung(case: Case, rng: np.random.Generator) -> Case:
+def in_dense_lung(case: MarkedScan, rng: np.random.Generator) -> MarkedScan:
     """Replaces some of a crop's air by water, which takes its lung from about -850 to -400 HU."""
     hu = case.scan.hu.clip(SCANNERS_LEAST_HU)
     hu = hu + FLOODED_SHARE * (WATER_HU - hu).clip(0) + rng.normal(0, FLOODED_NOISE_HU, hu.shape)
     return replace(case, scan=Scan(hu.astype(np.float32), case.scan.grid))
 
 
-def marked_chests(folder: Path, split: str) -> list[Case]:
+def marked_chests(folder: Path, split: str) -> list[MarkedScan]:
     """Returns a split's chests that have a table of nodules, which may be none."""
     names = [row["id"] for row in rows_if_any(folder, split)]
     return [_chest(folder, name, split) for name in names if (folder / f"{name}_nodules.csv").is_file()]
 
 
-def _chest(folder: Path, name: str, split: str) -> Case:
+def _chest(folder: Path, name: str, split: str) -> MarkedScan:
     nodules: list[Truth] = []
     neutral = [Truth(point, 2 * MARK_RADIUS_MM) for point in other_marks_mm(folder, name)]
     for row in marks(folder / f"{name}_nodules.csv"):
@@ -104,10 +104,12 @@ def _chest(folder: Path, name: str, split: str) -> Case:
         (nodules if split == "outside" or int(row["readers"]) >= MIN_READERS else neutral).append(truth)
     scan = read_scan(folder / f"{name}.nrrd")
     upright = Reorientation.towards(scan.grid)
-    return Case(name, Scan(upright.array(scan.hu), upright.grid(scan.grid)), nodules, neutral)
+    return MarkedScan(name, Scan(upright.array(scan.hu), upright.grid(scan.grid)), nodules, neutral)
 
 
-def inside_chests(crops: Sequence[Crop], chests: Sequence[Case], rng: np.random.Generator) -> Iterator[Case]:
+def inside_chests(
+    crops: Sequence[Crop], chests: Sequence[MarkedScan], rng: np.random.Generator
+) -> Iterator[MarkedScan]:
     """Puts each crop, with all that is round its nodule, at a random place in the lungs of a chest."""
     waiting, turn = list(crops), 0
     while waiting:
@@ -117,7 +119,7 @@ def inside_chests(crops: Sequence[Crop], chests: Sequence[Case], rng: np.random.
             crop = waiting.pop()
             _blend_in(hu, grid, crop, place_mm)
             nodules.append(Truth(place_mm, crop.diameter_mm, crop))
-        yield Case(chest.id, Scan(hu, grid), nodules)
+        yield MarkedScan(chest.id, Scan(hu, grid), nodules)
 
 
 def _places_mm(scan: Scan, rng: np.random.Generator) -> list[np.ndarray]:

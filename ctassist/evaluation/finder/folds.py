@@ -9,7 +9,7 @@ from ctassist.datasets.chests import FOLDS, left_out
 from ctassist.datasets.crops import load_crops
 from ctassist.errors import InputError
 from ctassist.evaluation.finder.cases import as_cropped, marked_chests
-from ctassist.evaluation.finder.trials import LOWEST_THRESHOLD, Trial, run_trial
+from ctassist.evaluation.finder.trials import LOWEST_THRESHOLD, SearchTrial, run_trial
 from ctassist.evaluation.markdown import mean, share, table
 from ctassist.inference import load_weights
 from ctassist.nodule.detection import DEFAULT_THRESHOLD
@@ -21,8 +21,8 @@ SHARES_FOUND = (0.95, 0.9, 0.85)
 @dataclass(frozen=True)
 class Fold:
     val_scores: list[float]
-    crops: list[Trial]
-    chests: list[Trial]
+    crops: list[SearchTrial]
+    chests: list[SearchTrial]
 
     def threshold_for(self, share_found: float) -> float:
         """Gives the highest threshold that finds this share of the val nodules."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ctassist.evaluation.finder.cases import Case
-from ctassist.evaluation.finder.trials import Trial
+from ctassist.evaluation.finder.cases import MarkedScan
+from ctassist.evaluation.finder.trials import SearchTrial
 from ctassist.io.picture import TILE, caption, plane_tile, write_picture
 
 COLUMNS = 6
@@ -15,7 +15,11 @@ LUNG_WINDOW_HU = (-1350.0, 150.0)
 
 
 def write_gallery(
-    path: Path, crops: Sequence[Case], in_crops: Sequence[Trial], chests: Sequence[Case], in_chests: Sequence[Trial]
+    path: Path,
+    crops: Sequence[MarkedScan],
+    in_crops: Sequence[SearchTrial],
+    chests: Sequence[MarkedScan],
+    in_chests: Sequence[SearchTrial],
 ) -> None:
     nodules, false = [], []
     for case, trial in zip(crops, in_crops, strict=True):
@@ -29,7 +33,7 @@ def write_gallery(
     write_picture(path, np.vstack([*rows, legend]))
 
 
-def _row(kind: str, cells: Sequence[tuple[float, Case, np.ndarray]]) -> np.ndarray:
+def _row(kind: str, cells: Sequence[tuple[float, MarkedScan, np.ndarray]]) -> np.ndarray:
     pictures = []
     for score, case, centre_mm in cells:
         picture = plane_tile(case.scan, "axial", centre_mm, WIDTH_MM, LUNG_WINDOW_HU, ())

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctassist.datasets.crops import load_crops
 from ctassist.evaluation.finder.cases import (
-    Case,
+    MarkedScan,
     as_cropped,
     at_low_dose,
     in_dense_lung,
@@ -18,7 +18,7 @@ from ctassist.evaluation.finder.cases import (
 )
 from ctassist.evaluation.finder.folds import cross_validate
 from ctassist.evaluation.finder.gallery import write_gallery
-from ctassist.evaluation.finder.trials import Trial, run_trial
+from ctassist.evaluation.finder.trials import SearchTrial, run_trial
 from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.nodule.report import GROUPS
 from ctassist.nodule.detection import DEFAULT_THRESHOLD, finder_name
@@ -30,7 +30,7 @@ FOUND_GROUPS = GROUPS | {"8 mm and over": lambda crop: crop.diameter_mm >= 8}
 def evaluate_finder(
     data: Path, split: str, weights: Path | None, output: Path | None, chests: Path | None, folds: Path | None = None
 ) -> str:
-    def run(cases: Iterable[Case]) -> list[Trial]:
+    def run(cases: Iterable[MarkedScan]) -> list[SearchTrial]:
         return [run_trial(case, weights) for case in cases]
 
     rng, folder = np.random.default_rng(0), chests or data / "chests"
@@ -68,7 +68,7 @@ def evaluate_finder(
     return "\n\n".join(parts)
 
 
-def _found_curve(by_view: dict[str, list[Trial]]) -> str:
+def _found_curve(by_view: dict[str, list[SearchTrial]]) -> str:
     rows = []
     for threshold in THRESHOLDS:
         found = [np.mean([hit for trial in trials for hit in trial.found(threshold)]) for trials in by_view.values()]
@@ -76,7 +76,7 @@ def _found_curve(by_view: dict[str, list[Trial]]) -> str:
     return table(["Threshold", *by_view], rows)
 
 
-def _false_curve(by_chests: dict[str, list[Trial]]) -> str:
+def _false_curve(by_chests: dict[str, list[SearchTrial]]) -> str:
     rows = []
     for threshold in THRESHOLDS:
         counts = ([trial.unmarked_at(threshold) for trial in trials] for trials in by_chests.values())
@@ -84,7 +84,7 @@ def _false_curve(by_chests: dict[str, list[Trial]]) -> str:
     return table(["Threshold", *by_chests], rows)
 
 
-def _by_group(by_view: dict[str, list[Trial]]) -> str:
+def _by_group(by_view: dict[str, list[SearchTrial]]) -> str:
     rows = []
     for name, belongs in FOUND_GROUPS.items():
         cells = []
@@ -95,7 +95,7 @@ def _by_group(by_view: dict[str, list[Trial]]) -> str:
     return table(["Nodules found", *by_view], rows)
 
 
-def _by_chest(trials: Sequence[Trial]) -> str:
+def _by_chest(trials: Sequence[SearchTrial]) -> str:
     rows = []
     for trial in trials:
         nodules = ", ".join(f"{nodule.diameter_mm:.0f} mm: {score:.2f}" for nodule, score in trial.scores.items())

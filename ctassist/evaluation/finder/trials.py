@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctassist.errors import InputError
-from ctassist.evaluation.finder.cases import Case, Truth
+from ctassist.evaluation.finder.cases import MarkedScan, Truth
 from ctassist.nodule.detection import Candidate, search_chest
 from ctassist.nodule.lungs import lungs_of
 from ctassist.nodule.lungs.coarse import COARSE_MM
@@ -15,7 +15,7 @@ REFUSALS = ("no_lungs", "too_few_slices")
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class SearchTrial:
     id: str
     scores: dict[Truth, float]
     """Each nodule's best candidate's score, or 0."""
@@ -34,7 +34,7 @@ class Trial:
         return sum(candidate.score >= threshold for candidate in self.outside)
 
 
-def run_trial(case: Case, weights: Path | None) -> Trial:
+def run_trial(case: MarkedScan, weights: Path | None) -> SearchTrial:
     """A refused scan has no candidates."""
     try:
         candidates = run_job(search_chest(case.scan, weights, LOWEST_THRESHOLD)).candidates
@@ -48,4 +48,4 @@ def run_trial(case: Case, weights: Path | None) -> Trial:
     marked = case.nodules + case.neutral
     unmarked = [each for each in candidates if not any(truth.holds(each.centre_mm) for truth in marked)]
     outside = [each for each in unmarked if lungs_of(case.scan).distance_at(each.centre_mm[None])[0] > COARSE_MM]
-    return Trial(case.id, scores, unmarked, outside)
+    return SearchTrial(case.id, scores, unmarked, outside)

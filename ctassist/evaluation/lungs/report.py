@@ -21,7 +21,7 @@ COLUMNS = ["Points", "First is right", "Two offered", "Right one is offered", "N
 
 
 @dataclass(frozen=True)
-class Answer:
+class LobeTrial:
     """What was suggested at one point."""
 
     truth: Lobe
@@ -31,7 +31,7 @@ class Answer:
 def evaluate_lobes(data: Path, split: str, weights: Path | None, chests: Path | None) -> str:
     """Asks at random points of the true lungs. Each share is of all those points."""
     rng, maps = np.random.default_rng(0), load_lobe_maps(data, split)
-    by_view: dict[str, list[Answer]] = {}
+    by_view: dict[str, list[LobeTrial]] = {}
     for labels in maps:
         for view, lungs, shown in _views(labels, rng):
             by_view.setdefault(view, []).extend(_answers(lungs, shown, lungs.grid, POINTS_A_MAP, weights, rng))
@@ -63,16 +63,16 @@ def _chest_row(path: Path, weights: Path | None, rng: np.random.Generator) -> li
 
 def _answers(
     lungs: Lungs, labels: np.ndarray, grid: Grid, count: int, weights: Path | None, rng: np.random.Generator
-) -> list[Answer]:
+) -> list[LobeTrial]:
     lobes, chosen = find_lobes(lungs, weights), rng.choice(np.flatnonzero(labels), count)
     points_mm = grid.to_ras(np.transpose(np.unravel_index(chosen, labels.shape)))
     return [
-        Answer(CHANNELS[label - 1], lobes.at(point))
+        LobeTrial(CHANNELS[label - 1], lobes.at(point))
         for label, point in zip(labels.flat[chosen], points_mm, strict=True)
     ]
 
 
-def _row(name: str, answers: Sequence[Answer]) -> list[str]:
+def _row(name: str, answers: Sequence[LobeTrial]) -> list[str]:
     flags = []
     for each in answers:
         truth, offered = each.truth, each.offered

@@ -17,8 +17,8 @@ from ctassist.optic.mr.read import read_mr
 from ctassist.optic.mr.windows import points_of
 from ctassist.optic.structures import BRAINSTEM, CHIASM, LEFT_HIPPOCAMPUS, ON_MR, RIGHT_HIPPOCAMPUS
 from ctassist.scan import Grid, Mask, Scan
-from ctassist.training.mr.anatomy import Head, Tissue, prepared
-from ctassist.training.mr.mass import Mass
+from ctassist.training.mr.anatomy import AtlasHead, Tissue, prepared
+from ctassist.training.mr.mass import SellarMass
 from ctassist.training.mr.samples import with_mass
 
 MASS_REACH_MM = 48.0
@@ -29,7 +29,7 @@ FREESURFER_BRAINSTEM = "FreeSurfer's brainstem"
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class LabelledMr:
     mr: Scan
     grid: Grid
     """Of the truth. It stands for the CT."""
@@ -41,12 +41,12 @@ class Case:
     mr_to_ct: np.ndarray = field(default_factory=lambda: np.eye(4))
     outside_mass_mm: Field | None = None
 
-    def placed(self, matrix: np.ndarray) -> "Case":
+    def placed(self, matrix: np.ndarray) -> "LabelledMr":
         return replace(self, mr=placed(self.mr, matrix), mr_to_ct=self.mr_to_ct @ np.linalg.inv(matrix))
 
 
 @dataclass(frozen=True)
-class Score:
+class MrScore:
     refusal: str | None = None
     error_mm: float | None = None
     """Of the chiasm's centre. None if it was withheld."""
@@ -57,17 +57,19 @@ class Score:
     doubts: tuple[str, ...] = ()
 
 
-def real_case(data: Path) -> Case:
+def real_case(data: Path) -> LabelledMr:
     mr = read_mr(data / "mr" / "mne_t1.nrrd")
     labels = read_image(data / "mr" / "mne_labels.nrrd")[0].astype(np.int16)
     return _case(mr, prepared(LabelMap(0, labels, mr.grid)), mr.grid)
 
 
-def generated_case(head: Head, rng: np.random.Generator, sequence: str = "t1", voxel_mm: float = 1.1) -> Case:
+def generated_case(
+    head: AtlasHead, rng: np.random.Generator, sequence: str = "t1", voxel_mm: float = 1.1
+) -> LabelledMr:
     return _case(generated_mr(head, head_grid(voxel_mm, (150, 170, 140)), rng, sequence), head, head.grid)
 
 
-def _case(mr: Scan, head: Head, grid: Grid) -> Case:
+def _case(mr: Scan, head: AtlasHead, grid: Grid) -> LabelledMr:
     """`grid` places the head's voxels in the MR."""
     tissues = head.tissues
     stem, hippocampi = Mask.of(tissues == Tissue.BRAINSTEM), Mask.of(tissues == Tissue.HIPPOCAMPUS).indices
@@ -80,10 +82,12 @@ def _case(mr: Scan, head: Head, grid: Grid) -> Case:
         RIGHT_HIPPOCAMPUS.name: Mask.at(hippocampi[~is_left]),
     }
     white = np.median(Field(mr.hu, mr.grid).at(grid.to_ras(stem.indices[::20])))
-    return Case(mr, grid, organs, grid.to_ras(organs[CHIASM.name].indices.mean(0)), float(white))
+    return LabelledMr(mr, grid, organs, grid.to_ras(organs[CHIASM.name].indices.mean(0)), float(white))
 
 
-def with_sellar_mass(case: Case, lift_mm: float, kind: str, is_ball: bool, rng: np.random.Generator) -> Case:
+def with_sellar_mass(
+    case: LabelledMr, lift_mm: float, kind: str, is_ball: bool, rng: np.random.Generator
+) -> LabelledMr:
     """Adds a mass as in training or, with `is_ball`, of a make that the network never saw.
 
     That is a ball of one signal, which pushes all tissue away from its centre and keeps that tissue's volume.
@@ -101,7 +105,7 @@ def with_sellar_mass(case: Case, lift_mm: float, kind: str, is_ball: bool, rng: 
             distance_mm - np.cbrt(cubed_mm3),
         )
     else:
-        mass = Mass.under(case.grid.to_ras(case.organs[CHIASM.name].indices), lift_mm, rng)
+        mass = SellarMass.under(case.grid.to_ras(case.organs[CHIASM.name].indices), lift_mm, rng)
         source_mm, outside_mm = mass.undone(points_mm)
     signal, share = Field(case.mr.hu, case.mr.grid).at(source_mm) / case.white, (0.5 - outside_mm).clip(0, 1)
     if is_ball:
@@ -115,19 +119,19 @@ def with_sellar_mass(case: Case, lift_mm: float, kind: str, is_ball: bool, rng: 
     return replace(case, mr=Scan(whole, case.mr.grid), chiasm_mm=chiasm_mm, outside_mass_mm=Field(outside_mm, grid))
 
 
-def score(case: Case, weights: Path | None, names: Sequence[str] = ALL_NAMES) -> Score:
+def score(case: LabelledMr, weights: Path | None, names: Sequence[str] = ALL_NAMES) -> MrScore:
     try:
         found = outline_on_mr(case.grid, case.mr, case.mr_to_ct, names, weights)
     except InputError as refusal:
         if not refusal.kind.startswith("mr_"):
             raise
-        return Score(refusal.kind)
+        return MrScore(refusal.kind)
     organs, doubts = {}, found.chiasm_doubts
     for contour in found.outlines.structures:
         doubts += contour.doubts
         for name in (contour.name, FREESURFER_BRAINSTEM)[: 2 if contour.name == BRAINSTEM.name else 1]:
             organs[name] = _agreement(contour.mask, case.organs[name])
-    result = Score(None, None, False, found.sees_mass, organs, doubts)
+    result = MrScore(None, None, False, found.sees_mass, organs, doubts)
     if found.chiasm is None:
         return result
     centre_mm, mass = found.chiasm.centre_mm, case.outside_mass_mm

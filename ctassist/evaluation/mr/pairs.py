@@ -15,7 +15,7 @@ from ctassist.optic.mr.registration import register_mr
 from ctassist.optic.mr.windows import MIRROR, moved
 from ctassist.scan import Scan
 from ctassist.scan.grid import as_point
-from ctassist.training.mr.anatomy import Head
+from ctassist.training.mr.anatomy import AtlasHead
 
 TURN_DEGREES = 25
 CUTS_MM = ((400, 400), (400, 90), (100, 400), (400, 60), (100, 90), (70, 400))
@@ -25,14 +25,14 @@ CHIASM_MM = np.array([0.0, 22, 2])
 
 
 @dataclass(frozen=True)
-class Trial:
+class RegistrationTrial:
     pair: str
     refusal: str | None
     error_mm: float | None
     """At the middle of the cuts. For the real pair, against the fit of the whole scans."""
 
 
-def real_trials(data: Path, repeats: int, rng: np.random.Generator) -> Iterator[Trial]:
+def real_trials(data: Path, repeats: int, rng: np.random.Generator) -> Iterator[RegistrationTrial]:
     ct, mr = read_scan(data / "mr" / "visible_human_ct.nrrd"), read_mr(data / "mr" / "visible_human_t1.nrrd")
     other = read_mr(data / "mr" / "mne_t1.nrrd")
     mr = placed(mr, register_mr(ct, mr))
@@ -48,7 +48,7 @@ def real_trials(data: Path, repeats: int, rng: np.random.Generator) -> Iterator[
         yield _trial("The real T1 with another person's CT", head, slab(other, 2, other_middle_mm, 200), centre_mm, rng)
 
 
-def generated_trials(heads: Sequence[Head], rng: np.random.Generator) -> Iterator[Trial]:
+def generated_trials(heads: Sequence[AtlasHead], rng: np.random.Generator) -> Iterator[RegistrationTrial]:
     grid = head_grid(2)
     for place, (head, sequence) in enumerate(zip(heads, cycle(("t1", "t2", "flair")))):
         ct, mr = generated_ct(head, grid, rng), thickened(generated_mr(head, grid, rng, sequence), 2, 2)
@@ -57,11 +57,11 @@ def generated_trials(heads: Sequence[Head], rng: np.random.Generator) -> Iterato
         yield _trial("Generated, of two heads", generated_ct(heads[place - 1], grid, rng), mr, CHIASM_MM, rng)
 
 
-def _trial(pair: str, ct: Scan, mr: Scan, centre_mm: np.ndarray, rng: np.random.Generator) -> Trial:
+def _trial(pair: str, ct: Scan, mr: Scan, centre_mm: np.ndarray, rng: np.random.Generator) -> RegistrationTrial:
     ct_pose, mr_pose = random_pose(rng, TURN_DEGREES / 2.5), random_pose(rng, TURN_DEGREES)
     on_ct_mm = moved(centre_mm, ct_pose)
     try:
         matrix = register_mr(placed(ct, ct_pose), placed(mr, mr_pose), as_point(on_ct_mm))
     except InputError as refusal:
-        return Trial(pair, refusal.kind, None)
-    return Trial(pair, None, float(np.linalg.norm(moved(centre_mm, matrix @ mr_pose) - on_ct_mm)))
+        return RegistrationTrial(pair, refusal.kind, None)
+    return RegistrationTrial(pair, None, float(np.linalg.norm(moved(centre_mm, matrix @ mr_pose) - on_ct_mm)))

@@ -12,18 +12,18 @@ from ctassist.datasets.label_maps import label_map_files, load_label_map
 from ctassist.evaluation.markdown import mean, table
 from ctassist.evaluation.mr.cases import (
     FREESURFER_BRAINSTEM,
-    Case,
-    Score,
+    LabelledMr,
+    MrScore,
     generated_case,
     real_case,
     score,
     with_sellar_mass,
 )
-from ctassist.evaluation.mr.pairs import Trial, generated_trials, real_trials
+from ctassist.evaluation.mr.pairs import RegistrationTrial, generated_trials, real_trials
 from ctassist.evaluation.mr.scans import head_grid, noisy, on_grid, random_pose, shaded, slab, thickened
 from ctassist.optic.mr.windows import affine
 from ctassist.optic.structures import BRAINSTEM, CHIASM, HIPPOCAMPI, ON_MR, Structure
-from ctassist.training.mr.anatomy import Head, prepared
+from ctassist.training.mr.anatomy import AtlasHead, prepared
 from ctassist.training.mr.contrast import OTHER_SEQUENCES
 from ctassist.training.mr.mass import KINDS
 
@@ -53,7 +53,7 @@ def evaluate_mr(data: Path, label_maps: Path | None = None, weights: Path | None
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items())
 
 
-def copies_of(case: Case, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
+def copies_of(case: LabelledMr, rng: np.random.Generator) -> Iterator[tuple[str, LabelledMr]]:
     mr = case.mr
     yield "As it is", case
     for _ in range(3):
@@ -69,14 +69,14 @@ def copies_of(case: Case, rng: np.random.Generator) -> Iterator[tuple[str, Case]
     yield "5 mm slices", replace(case, mr=thickened(mr, 2, 5))
 
 
-def by_thickness(cases: Sequence[Case], factors: Sequence[int]) -> Iterator[tuple[str, Case]]:
+def by_thickness(cases: Sequence[LabelledMr], factors: Sequence[int]) -> Iterator[tuple[str, LabelledMr]]:
     for factor, (place, case) in product(factors, enumerate(cases)):
         # Thick slices are put back on the thin grid, so that those beyond the limit are not refused.
         mr = on_grid(thickened(case.mr, 2 - place % 3, factor), case.mr.grid)
         yield f"{factor * case.mr.grid.spacing_mm[0]:.1f} mm", replace(case, mr=mr)
 
 
-def organs_table(cases: Iterable[tuple[str, Case]], weights: Path | None) -> str:
+def organs_table(cases: Iterable[tuple[str, LabelledMr]], weights: Path | None) -> str:
     rows = []
     for name, group in _scores(cases, weights, ON_MR).items():
         errors_mm = [each.error_mm for each in group if each.error_mm is not None]
@@ -96,12 +96,12 @@ def organs_table(cases: Iterable[tuple[str, Case]], weights: Path | None) -> str
     return table(header, rows) + "\n\nOrgans give Dice / surface Dice at 1 mm / at 2 mm. An empty one counts as 0."
 
 
-def with_masses(cases: Sequence[Case], rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
+def with_masses(cases: Sequence[LabelledMr], rng: np.random.Generator) -> Iterator[tuple[str, LabelledMr]]:
     for is_ball, kind, case, lift_mm in product((False, True), KINDS, cases, LIFTS_MM):
         yield f"{'Ball' if is_ball else 'As in training'}, {kind}", with_sellar_mass(case, lift_mm, kind, is_ball, rng)
 
 
-def masses_table(cases: Iterable[tuple[str, Case]], weights: Path | None) -> str:
+def masses_table(cases: Iterable[tuple[str, LabelledMr]], weights: Path | None) -> str:
     rows = []
     for name, scores in _scores(cases, weights, [CHIASM]).items():
         errors_mm = [each.error_mm for each in scores if each.error_mm is not None]
@@ -113,15 +113,15 @@ def masses_table(cases: Iterable[tuple[str, Case]], weights: Path | None) -> str
 
 
 def _scores(
-    cases: Iterable[tuple[str, Case]], weights: Path | None, structures: Sequence[Structure]
-) -> dict[str, list[Score]]:
+    cases: Iterable[tuple[str, LabelledMr]], weights: Path | None, structures: Sequence[Structure]
+) -> dict[str, list[MrScore]]:
     groups = defaultdict(list)
     for name, case in cases:
         groups[name].append(score(case, weights, [structure.name for structure in structures]))
     return groups
 
 
-def _sequences_table(heads: Sequence[Head], weights: Path | None, rng: np.random.Generator) -> str:
+def _sequences_table(heads: Sequence[AtlasHead], weights: Path | None, rng: np.random.Generator) -> str:
     rows = []
     for sequence in OTHER_SEQUENCES:
         scores = [score(generated_case(head, rng, sequence, 2), weights, [CHIASM.name]) for head in [*heads] * 2]
@@ -129,7 +129,7 @@ def _sequences_table(heads: Sequence[Head], weights: Path | None, rng: np.random
     return table(["Sequence", "n", "Answers"], rows)
 
 
-def _registration_table(trials: Sequence[Trial]) -> str:
+def _registration_table(trials: Sequence[RegistrationTrial]) -> str:
     rows = []
     for pair in dict.fromkeys(trial.pair for trial in trials):
         own = [trial for trial in trials if trial.pair == pair]
@@ -139,7 +139,7 @@ def _registration_table(trials: Sequence[Trial]) -> str:
     return table(["Pair", "n", "Accepted", "Error, mm (worst)", "Refusals"], rows)
 
 
-def _agreement(scores: Sequence[Score], names: Sequence[str]) -> str:
+def _agreement(scores: Sequence[MrScore], names: Sequence[str]) -> str:
     values = [each.organs[name] for each, name in product(scores, names) if name in each.organs]
     return " / ".join(f"{value:.2f}" for value in np.mean(values, 0)) if values else "-"
 

@@ -7,7 +7,7 @@ from ctassist.optic.mr.windows import affine, centred_grid, moved_grid, points_o
 from ctassist.scan import Grid, Scan
 from ctassist.scan.grid import PATIENT_AXES
 from ctassist.scan.section import resample
-from ctassist.training.mr.anatomy import Head, Tissue
+from ctassist.training.mr.anatomy import AtlasHead, Tissue
 from ctassist.training.mr.contrast import Contrast, random_contrast
 from ctassist.training.mr.samples import rendered
 from ctassist.training.mr.scanner import acquired, smooth_noise
@@ -21,7 +21,7 @@ def head_grid(voxel_mm: float, extent_mm: tuple[float, ...] = (190, 216, 170)) -
 
 
 def generated_mr(
-    head: Head, grid: Grid, rng: np.random.Generator, sequence: str = "t1", distortion_mm: float = 0
+    head: AtlasHead, grid: Grid, rng: np.random.Generator, sequence: str = "t1", distortion_mm: float = 0
 ) -> Scan:
     points_mm = points_of(grid).astype(np.float32)
     if distortion_mm:
@@ -30,7 +30,7 @@ def generated_mr(
     return Scan(400 * acquired(signal, grid, 0, rng), grid)
 
 
-def generated_ct(head: Head, grid: Grid, rng: np.random.Generator) -> Scan:
+def generated_ct(head: AtlasHead, grid: Grid, rng: np.random.Generator) -> Scan:
     hu = np.array([CT_HU.get(tissue, 35) for tissue in Tissue], np.float32)
     patches = hu.copy()
     patches[[Tissue.SOFT, Tissue.MUCOSA, Tissue.BONE, Tissue.MARROW]] = -60, -400, 500, 700

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ctassist.datasets.crops import Crop
 from ctassist.evaluation.nodule.large_lesions import OUTSIDE, LargeTrial
-from ctassist.evaluation.nodule.trials import Trial
+from ctassist.evaluation.nodule.trials import ClickTrial
 from ctassist.io.picture import TILE, caption, write_picture
 from ctassist.nodule.review.key_image import tile
 from ctassist.scan.mask import Mask
@@ -42,7 +42,7 @@ KINDS: dict[str, Callable[[Crop], float]] = {
 }
 
 
-def write_galleries(folder: Path, trials: list[Trial], large: list[LargeTrial]) -> None:
+def write_galleries(folder: Path, trials: list[ClickTrial], large: list[LargeTrial]) -> None:
     outside = [trial for trial in large if trial.lesion.group == OUTSIDE and trial.clicked]
     if outside:
         _write_outside(folder / "outside.png", outside)
@@ -57,7 +57,7 @@ def write_galleries(folder: Path, trials: list[Trial], large: list[LargeTrial]) 
     _write(folder / "worst.png", [("Worst", trial) for trial in sorted(shown, key=lambda t: t.dice)[: 2 * COLUMNS]])
 
 
-def _write(path: Path, cases: list[tuple[str, Trial]]) -> None:
+def _write(path: Path, cases: list[tuple[str, ClickTrial]]) -> None:
     cells = []
     for kind, trial in cases:
         assert trial.nodule

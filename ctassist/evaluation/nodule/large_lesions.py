@@ -10,7 +10,7 @@ from scipy import ndimage
 from ctassist.datasets.chests import Chest
 from ctassist.datasets.crops import Crop
 from ctassist.evaluation.markdown import mean, share, table
-from ctassist.evaluation.nodule.trials import click_at, drag_across
+from ctassist.evaluation.nodule.trials import click_at, dice_of, drag_across
 from ctassist.io.label_maps import read_mask
 from ctassist.io.read import read_scan
 from ctassist.nodule.segmentation.segment import Nodule
@@ -43,7 +43,7 @@ class LargeLesion:
 
 
 @dataclass(frozen=True)
-class Answer:
+class LesionScore:
     """A refusal counts as an empty mask."""
 
     dice: float
@@ -51,25 +51,24 @@ class Answer:
     doubts: tuple[str, ...]
 
     @classmethod
-    def of(cls, nodule: Nodule | None, truth: Mask) -> "Answer":
+    def of(cls, nodule: Nodule | None, truth: Mask) -> "LesionScore":
         if nodule is None:
             return cls(0.0, -1.0, ("refused",))
-        overlap = 2 * nodule.mask.shared_with(truth) / (nodule.mask.count + truth.count)
-        return cls(overlap, nodule.mask.count / truth.count - 1, nodule.doubts)
+        return cls(dice_of(nodule, truth), nodule.mask.count / truth.count - 1, nodule.doubts)
 
 
 @dataclass(frozen=True)
 class LargeTrial:
     lesion: LargeLesion
     clicked: Nodule | None
-    from_click: Answer
-    from_diameter: Answer
+    from_click: LesionScore
+    from_diameter: LesionScore
 
 
 def run_large_trial(lesion: LargeLesion, weights: Path | None, seed: int) -> LargeTrial:
     clicked = click_at(lesion.scan, lesion.deepest_voxel, weights)
     dragged = drag_across(lesion.scan, lesion.truth, weights, seed)
-    return LargeTrial(lesion, clicked, Answer.of(clicked, lesion.truth), Answer.of(dragged, lesion.truth))
+    return LargeTrial(lesion, clicked, LesionScore.of(clicked, lesion.truth), LesionScore.of(dragged, lesion.truth))
 
 
 def summary_table(trials: list[LargeTrial]) -> str:
@@ -81,11 +80,11 @@ def summary_table(trials: list[LargeTrial]) -> str:
             (
                 group,
                 len(members),
-                mean([answer.dice for answer in clicks]),
+                mean([score.dice for score in clicks]),
                 sum(trial.clicked is None for trial in members),
-                f"{np.median([answer.volume_error for answer in clicks]):+.0%}",
+                f"{np.median([score.volume_error for score in clicks]):+.0%}",
                 mean([trial.from_diameter.dice for trial in members]),
-                share([bool(answer.doubts) for answer in clicks if abs(answer.volume_error) > LARGE_VOLUME_ERROR]),
+                share([bool(score.doubts) for score in clicks if abs(score.volume_error) > LARGE_VOLUME_ERROR]),
             )
         )
     header = ["Lesions", "n", "Dice, click", "Refused", "Median volume error", "Dice, diameter"]
@@ -97,8 +96,8 @@ def outside_table(trials: list[LargeTrial]) -> str:
     for trial in trials:
         if trial.lesion.group == OUTSIDE:
             row = [trial.lesion.id, f"{trial.lesion.truth.count * trial.lesion.scan.grid.voxel_mm3 / 1000:.1f}"]
-            for answer in (trial.from_click, trial.from_diameter):
-                row += [f"{answer.dice:.2f}", f"{answer.volume_error:+.0%}"]
+            for score in (trial.from_click, trial.from_diameter):
+                row += [f"{score.dice:.2f}", f"{score.volume_error:+.0%}"]
             rows.append([*row, ", ".join(trial.from_click.doubts) or "none"])
     return table(["Lesion", "cm³", "Dice, click", "Volume", "Dice, diameter", "Volume", "Doubts, click"], rows)
 

@@ -18,7 +18,7 @@ from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.calibration import readers_and_others
 from ctassist.evaluation.nodule.large_lesions import outside_lesions
 from ctassist.evaluation.nodule.rescans import low_dose, second_scan
-from ctassist.evaluation.nodule.trials import click_at, drag_across
+from ctassist.evaluation.nodule.trials import click_at, dice_of, drag_across
 from ctassist.nodule.guidelines import Category, Exam, Round, Setting, Size, Timeline, advise
 from ctassist.nodule.measurement.measure import Measurements, measure
 from ctassist.nodule.segmentation.doubts import Doubt
@@ -37,16 +37,15 @@ LIKE_SIZE_MM = (6, 10)
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredNodule:
     id: str
     nodule: Nodule
     truth: Measurements
     dice: float
 
     @classmethod
-    def of(cls, name: str, nodule: Nodule, truth: Mask) -> "Scored":
-        dice = 2 * nodule.mask.shared_with(truth) / (nodule.mask.count + truth.count)
-        return cls(name, nodule, measure(nodule.scan, truth), dice)
+    def of(cls, name: str, nodule: Nodule, truth: Mask) -> "ScoredNodule":
+        return cls(name, nodule, measure(nodule.scan, truth), dice_of(nodule, truth))
 
     @property
     def band(self) -> int:
@@ -73,7 +72,7 @@ def evaluate_ranges(data: Path, split: str, weights: Path | None, seed: int) -> 
         lesions = [
             (each, click_at(each.scan, each.deepest_voxel, weights)) for each in outside_lesions(data / "outside")
         ]
-        clicked["Other hospitals"] = [Scored.of(each.id, found, each.truth) for each, found in lesions if found]
+        clicked["Other hospitals"] = [ScoredNodule.of(each.id, found, each.truth) for each, found in lesions if found]
     first = {each.id: each.nodule for each in clicked["A click"]}
     dragged = [(crop, drag_across(crop.scan, Mask.of(crop.mask), weights, seed)) for crop in crops]
     others = {
@@ -92,12 +91,12 @@ def _holds(limits: tuple[float, float] | None, truth: float) -> bool:
     return limits is not None and limits[0] <= truth <= limits[1]
 
 
-def _clicked(crops: Sequence[Crop], weights: Path | None, seed: int) -> list[Scored]:
+def _clicked(crops: Sequence[Crop], weights: Path | None, seed: int) -> list[ScoredNodule]:
     return _scored([(crop, click_at(crop.scan, clicks.inside(crop, seed), weights)) for crop in crops])
 
 
-def _scored(found: Sequence[tuple[Crop, Nodule | None]]) -> list[Scored]:
-    return [Scored.of(crop.id, nodule, Mask.of(crop.mask)) for crop, nodule in found if nodule]
+def _scored(found: Sequence[tuple[Crop, Nodule | None]]) -> list[ScoredNodule]:
+    return [ScoredNodule.of(crop.id, nodule, Mask.of(crop.mask)) for crop, nodule in found if nodule]
 
 
 def _corrected(crop: Crop, first: Nodule, weights: Path | None) -> Nodule:
@@ -111,13 +110,15 @@ def _corrected(crop: Crop, first: Nodule, weights: Path | None) -> Nodule:
     return first
 
 
-def _drawn(crop: Crop) -> list[Scored]:
+def _drawn(crop: Crop) -> list[ScoredNodule]:
     """Scores each reader's outline, as a mask that was drawn by hand, against the other readers'."""
     by_hand = History((0.0, 0.0, 0.0))
-    return [Scored.of(crop.id, Nodule.of(crop.scan, own, by_hand), rest) for own, rest in readers_and_others(crop)]
+    return [
+        ScoredNodule.of(crop.id, Nodule.of(crop.scan, own, by_hand), rest) for own, rest in readers_and_others(crop)
+    ]
 
 
-def _ranges(groups: dict[str, list[Scored]]) -> str:
+def _ranges(groups: dict[str, list[ScoredNodule]]) -> str:
     volumes, diameters = [], []
     for name, group in groups.items():
         bands = [group, *([each for each in group if each.band == band] for band in range(len(BANDS)))]
@@ -134,7 +135,7 @@ def _ranges(groups: dict[str, list[Scored]]) -> str:
     )
 
 
-def _doubts(groups: dict[str, list[Scored]]) -> str:
+def _doubts(groups: dict[str, list[ScoredNodule]]) -> str:
     rows = []
     for name, group in groups.items():
         counts = Counter(doubt for each in group for doubt in each.nodule.doubts)
@@ -144,7 +145,7 @@ def _doubts(groups: dict[str, list[Scored]]) -> str:
     return table(["Doubts", "Marked", f"Marked, of masks under Dice {POOR_DICE}", "Which"], rows)
 
 
-def _hints(groups: dict[str, list[Scored]], folder: Path, split: str) -> str:
+def _hints(groups: dict[str, list[ScoredNodule]], folder: Path, split: str) -> str:
     rated = _calcified_shares(folder, split)
     rows = []
     for name, group in groups.items():
@@ -165,7 +166,7 @@ def _calcified_shares(folder: Path, split: str) -> dict[str, float]:
     return shares
 
 
-def _stable(first: dict[str, Nodule], again: list[Scored]) -> str:
+def _stable(first: dict[str, Nodule], again: list[ScoredNodule]) -> str:
     """Gives an unchanged nodule just under a step each error that a nodule of like size showed between two scans."""
     then = Round(0, "solid", (Size(STABLE_MM, STABLE_MM),), np.pi / 6 * STABLE_MM**3, category=Category.C3)
     proposed = []

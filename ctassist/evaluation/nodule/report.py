@@ -22,7 +22,7 @@ from ctassist.evaluation.nodule.large_lesions import (
     summary_table,
 )
 from ctassist.evaluation.nodule.robustness import low_dose_table, neighbour_table, second_scan_table
-from ctassist.evaluation.nodule.trials import SMALL_MM, Trial, run_trial
+from ctassist.evaluation.nodule.trials import SMALL_MM, ClickTrial, run_trial
 from ctassist.evaluation.nodule.types import type_table
 from ctassist.evaluation.nodule.whole_series import run_series_trial
 from ctassist.inference.weights import SHIPPED
@@ -88,7 +88,7 @@ def evaluate_nodule(
     return report
 
 
-def _headline(trials: list[Trial]) -> str:
+def _headline(trials: list[ClickTrial]) -> str:
     marked = [(trial.nodule.doubtful, trial.dice) for trial in trials if trial.nodule]
     beside = [trial.dice_from_beside for trial in trials if trial.dice_from_beside is not None]
     errors = [trial.volume_error for trial in trials]
@@ -112,8 +112,8 @@ def _headline(trials: list[Trial]) -> str:
     )
 
 
-def _by_group(trials: list[Trial]) -> str:
-    columns: dict[str, Callable[[Trial], float]] = {
+def _by_group(trials: list[ClickTrial]) -> str:
+    columns: dict[str, Callable[[ClickTrial], float]] = {
         "CTAssist": lambda trial: trial.dice,
         "Region growing": lambda trial: dice(trial.grown, trial.crop.mask),
         "CTAssist, against other readers": lambda trial: trial.against_other_readers(trial.mask),
@@ -128,7 +128,7 @@ def _by_group(trials: list[Trial]) -> str:
     return table(["Mean Dice", "n", *columns, "Median volume error"], rows)
 
 
-def _corrections(trials: list[Trial]) -> str:
+def _corrections(trials: list[ClickTrial]) -> str:
     stages = np.array([(trial.dice, *trial.corrected) for trial in trials]).T
     rows = [(count, mean(scores), share((scores < 0.5).tolist())) for count, scores in enumerate(stages)]
     return table(["Corrections", "Mean 3D Dice", "Dice under 0.5"], rows)
@@ -142,7 +142,7 @@ def _large_lesions(data: Path, chests: list[Chest], crops: list[Crop], split: st
     return lesions
 
 
-def _agreement(trials: list[Trial]) -> str:
+def _agreement(trials: list[ClickTrial]) -> str:
     """Each reader's outline is measured as ours is."""
     differences: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for trial in trials:
@@ -187,7 +187,7 @@ def _refusals(elsewhere: dict[str, list[Nodule | None]]) -> str:
     )
 
 
-def _case(trial: Trial) -> Row:
+def _case(trial: ClickTrial) -> Row:
     return {
         "id": trial.crop.id,
         "diameter_mm": trial.crop.diameter_mm,

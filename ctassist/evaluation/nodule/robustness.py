@@ -10,7 +10,7 @@ from ctassist.datasets.crops import Crop
 from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.nodule import clicks
 from ctassist.evaluation.nodule.rescans import LOW_DOSE_HU, low_dose, second_scan
-from ctassist.evaluation.nodule.trials import Trial, click_at, mask_in
+from ctassist.evaluation.nodule.trials import ClickTrial, click_at, mask_in
 from ctassist.metrics import dice, limits_of_agreement
 from ctassist.nodule.measurement.appearance import NoduleType, appearance
 from ctassist.nodule.segmentation.segment import Nodule
@@ -22,7 +22,7 @@ MAX_PAIRED_MM = 15.0
 FUSED_SHARE = 0.25
 
 
-def low_dose_table(trials: list[Trial], weights: Path | None, seed: int) -> str:
+def low_dose_table(trials: list[ClickTrial], weights: Path | None, seed: int) -> str:
     """The same clicks as at the scan's own dose, on the nodule and elsewhere."""
     elsewhere = [nodule for trial in trials for nodule in trial.elsewhere.values()]
     rows = [_dose_row("None", trials, [trial.nodule for trial in trials], elsewhere)]
@@ -36,7 +36,7 @@ def low_dose_table(trials: list[Trial], weights: Path | None, seed: int) -> str:
     return table(["Added noise", "Mean 3D Dice", "Nodules refused", "Type changed", "Other clicks refused"], rows)
 
 
-def second_scan_table(trials: list[Trial], weights: Path | None, seed: int) -> str:
+def second_scan_table(trials: list[ClickTrial], weights: Path | None, seed: int) -> str:
     """Each second scan gets a click of its own. Differences in volume are a share of the mean of the two."""
     pairs = []
     for trial in trials:
@@ -91,7 +91,9 @@ def with_twin(crop: Crop, gap_mm: float) -> Crop | None:
     return replace(crop, hu=np.maximum(crop.hu, pasted), others=twin)
 
 
-def _dose_row(name: str, trials: list[Trial], found: list[Nodule | None], elsewhere: list[Nodule | None]) -> list[str]:
+def _dose_row(
+    name: str, trials: list[ClickTrial], found: list[Nodule | None], elsewhere: list[Nodule | None]
+) -> list[str]:
     pairs = list(zip(trials, found, strict=True))
     return [
         name,

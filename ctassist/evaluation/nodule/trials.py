@@ -23,7 +23,7 @@ CORRECTIONS = 2
 
 
 @dataclass(frozen=True)
-class Trial:
+class ClickTrial:
     """A refusal counts as an empty mask."""
 
     crop: Crop
@@ -54,6 +54,10 @@ class Trial:
 
 def mask_in(crop: Crop, nodule: Nodule | None) -> np.ndarray:
     return nodule.mask.to_array(crop.hu.shape) if nodule else np.zeros_like(crop.mask)
+
+
+def dice_of(nodule: Nodule, truth: Mask) -> float:
+    return 2 * nodule.mask.shared_with(truth) / (nodule.mask.count + truth.count)
 
 
 def click_at(scan: Scan, index: np.ndarray, weights: Path | None, force: bool = False) -> Nodule | None:
@@ -91,13 +95,13 @@ def corrected_dice(crop: Crop, first: Nodule | None, weights: Path | None) -> tu
     return tuple(scores)
 
 
-def run_trial(crop: Crop, weights: Path | None, seed: int) -> Trial:
+def run_trial(crop: Crop, weights: Path | None, seed: int) -> ClickTrial:
     scan = crop.scan
     click = clicks.inside(crop, seed)
     nodule = click_at(scan, click, weights)
     again = click_at(scan, clicks.another_inside(crop, seed), weights)
     beside = clicks.beside(crop, seed) if crop.diameter_mm < SMALL_MM else None
-    return Trial(
+    return ClickTrial(
         crop=crop,
         nodule=nodule,
         mask=mask_in(crop, nodule),

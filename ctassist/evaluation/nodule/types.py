@@ -9,7 +9,7 @@ import numpy as np
 from ctassist.datasets.index import index_rows
 from ctassist.datasets.site.lidc import contours_of
 from ctassist.evaluation.markdown import share, table
-from ctassist.evaluation.nodule.trials import Trial
+from ctassist.evaluation.nodule.trials import ClickTrial
 from ctassist.nodule.measurement.appearance import TYPES, appearance
 from ctassist.training.nodule.types import rated_type
 
@@ -17,7 +17,7 @@ Pair = tuple[str, str | None]
 """The rated type, and the one that was given. None stands for a refusal."""
 
 
-def type_table(trials: list[Trial], folder: Path, split: str) -> str:
+def type_table(trials: list[ClickTrial], folder: Path, split: str) -> str:
     """`folder` holds the crops' index.csv."""
     ours: list[Pair] = []
     for trial in trials:

@@ -38,12 +38,17 @@ def _image(head: Head, array: np.ndarray) -> sitk.Image:
     return head.scan.grid.crop(_box(head)).to_sitk(array)
 
 
-def _register(fixed: sitk.Image, moving: sitk.Image, affine: sitk.AffineTransform) -> sitk.Transform:
+def _mean_squares(sampled_share: float) -> sitk.ImageRegistrationMethod:
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsMeanSquares()
     method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentage(0.1, seed=1)
+    method.SetMetricSamplingPercentage(sampled_share, seed=1)
     method.SetInterpolator(sitk.sitkLinear)
+    return method
+
+
+def _register(fixed: sitk.Image, moving: sitk.Image, affine: sitk.AffineTransform) -> sitk.Transform:
+    method = _mean_squares(0.1)
     method.SetShrinkFactorsPerLevel([2, 1])
     method.SetSmoothingSigmasPerLevel([3, 1])
     method.SetOptimizerAsRegularStepGradientDescent(2.0, 0.02, 60)
@@ -52,11 +57,7 @@ def _register(fixed: sitk.Image, moving: sitk.Image, affine: sitk.AffineTransfor
     method.Execute(fixed, moving)
 
     spline = sitk.BSplineTransformInitializer(fixed, [4, 4, 4])
-    method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsMeanSquares()
-    method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentage(0.05, seed=1)
-    method.SetInterpolator(sitk.sitkLinear)
+    method = _mean_squares(0.05)
     method.SetOptimizerAsLBFGSB(numberOfIterations=20)
     method.SetMovingInitialTransform(affine)
     method.SetInitialTransform(spline)

@@ -15,26 +15,26 @@ from ctassist.scan.agreement import Agreement, agreement
 
 
 @dataclass(frozen=True)
-class Score(Agreement):
+class PathwayScore(Agreement):
     too_high_mm: float
 
 
-Scores = dict[Structure, Score]
+Scores = dict[Structure, PathwayScore]
 
 
 @dataclass(frozen=True)
-class Case:
+class ContouredHead:
     head: Head
     weights: Path
     found: OpticContours
     scores: Scores
 
 
-def score(found: Mask, truth: Mask, grid: Grid) -> Score:
+def score(found: Mask, truth: Mask, grid: Grid) -> PathwayScore:
     too_high_mm = np.inf
     if found.count:
         too_high_mm = (found.indices.mean(0) - truth.indices.mean(0)) @ grid.steps_mm[:, 2]
-    return Score(**asdict(agreement(found, truth, grid)), too_high_mm=too_high_mm)
+    return PathwayScore(**asdict(agreement(found, truth, grid)), too_high_mm=too_high_mm)
 
 
 def score_labels(labels: np.ndarray, head: Head) -> Scores:

@@ -22,16 +22,18 @@ HEADER = [
 ]
 
 
-class Scored(NamedTuple):
+class ScoredContour(NamedTuple):
     contour: CheckedContour
     dice: float
 
 
-def scored_pathway(found: OpticContours, scores: Scores) -> list[Scored]:
-    return [Scored(found[structure.name], scores[structure].dice) for structure in PATHWAY if structure in scores]
+def scored_pathway(found: OpticContours, scores: Scores) -> list[ScoredContour]:
+    return [
+        ScoredContour(found[structure.name], scores[structure].dice) for structure in PATHWAY if structure in scores
+    ]
 
 
-def checks_table(scored: Sequence[Scored]) -> str:
+def checks_table(scored: Sequence[ScoredContour]) -> str:
     rows = []
     for name, organ in (("Nerves", NERVE), ("Chiasm", OPTIC_CHIASM)):
         contours = [each.contour for each in scored if each.contour.structure.organ is organ]

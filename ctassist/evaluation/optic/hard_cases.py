@@ -9,7 +9,7 @@ from ctassist.datasets.heads import Head
 from ctassist.errors import InputError
 from ctassist.evaluation.markdown import mean, share, table
 from ctassist.evaluation.optic import diseases
-from ctassist.evaluation.optic.cases import Case, score
+from ctassist.evaluation.optic.cases import ContouredHead, score
 from ctassist.optic import OpticContours, contour_optic
 from ctassist.optic.structures import CHIASM, LEFT, LEFT_EYE, PATHWAY, Structure
 from ctassist.scan import Grid, Mask
@@ -40,13 +40,13 @@ class _Lifted:
     clicked_dice: float | None
 
 
-def hard_case_tables(cases: list[Case]) -> list[str]:
+def hard_case_tables(cases: list[ContouredHead]) -> list[str]:
     rng = np.random.default_rng(0)
     whole = [case for case in cases if all(case.head.mask(structure).count for structure in PATHWAY)]
     return [_masses(whole, rng), _changed_heads(whole, rng), _orbits(whole, rng)] if whole else []
 
 
-def _contour(head: Head, case: Case, chiasm_at: Point | None = None) -> OpticContours | None:
+def _contour(head: Head, case: ContouredHead, chiasm_at: Point | None = None) -> OpticContours | None:
     try:
         return contour_optic(head.scan, organs="pathway,eyes", weights=case.weights, chiasm_at=chiasm_at)
     except InputError:
@@ -66,7 +66,7 @@ def _click(head: Head, rng: np.random.Generator) -> Point:
     return as_point(_centre_mm(head.mask(CHIASM), head.scan.grid) + rng.normal(0, CLICK_ERROR_MM, 3))
 
 
-def _masses(cases: list[Case], rng: np.random.Generator) -> str:
+def _masses(cases: list[ContouredHead], rng: np.random.Generator) -> str:
     tall = [case for case in cases if _above_chiasm_mm(case.head) > HEADROOM_MM]
     groups = {
         kind.capitalize(): [_lifted(case, kind, lifts_mm, rng) for case in tall for lifts_mm in LIFTS_MM]
@@ -95,7 +95,7 @@ def _above_chiasm_mm(head: Head) -> float:
     return float((grid.shape[0] - 1 - head.mask(CHIASM).indices[:, 0].mean()) * grid.spacing_mm[0])
 
 
-def _lifted(case: Case, kind: str, lifts_mm: tuple[float, float], rng: np.random.Generator) -> _Lifted:
+def _lifted(case: ContouredHead, kind: str, lifts_mm: tuple[float, float], rng: np.random.Generator) -> _Lifted:
     diseased = diseases.with_adenoma(case.head, rng.uniform(*lifts_mm), kind, rng)
     head, grid = diseased.head, case.head.scan.grid
     clicked = _dice(_contour(head, case, _click(head, rng)), head, CHIASM) if lifts_mm == LIFTS_MM[-1] else None
@@ -109,7 +109,7 @@ def _lifted(case: Case, kind: str, lifts_mm: tuple[float, float], rng: np.random
     return _Lifted(is_named, error_mm, mask.shared_with(diseased.mass) > mask.count / 2, clicked)
 
 
-def _changed_heads(cases: list[Case], rng: np.random.Generator) -> str:
+def _changed_heads(cases: list[ContouredHead], rng: np.random.Generator) -> str:
     changes: dict[str, Callable[[Head], Head]] = {
         f"At {size:g} of its size": lambda head, size=size: diseases.resized(head, size)  # type: ignore[misc]
         for size in SIZES
@@ -133,7 +133,7 @@ def _pathway_row(name: str, results: Sequence[tuple[Head, OpticContours | None]]
     return [name, dice, *(f"{count} of {len(results)}" for count in counts)]
 
 
-def _orbits(cases: list[Case], rng: np.random.Generator) -> str:
+def _orbits(cases: list[ContouredHead], rng: np.random.Generator) -> str:
     thick = [diseases.with_thick_nerve(case.head, 2.4, rng.uniform(40, 90)) for case in cases]
     eyeless = [
         diseases.without_eye(case.head, case.found[LEFT_EYE.name].mask, (-80, 65, 300)[index % 3], rng)

@@ -10,7 +10,7 @@ from ctassist.errors import InputError
 from ctassist.evaluation.markdown import mean, table
 from ctassist.evaluation.optic import variations
 from ctassist.evaluation.optic.atlas import atlas_labels
-from ctassist.evaluation.optic.cases import Case, Scores, is_one_piece, means, score, score_labels
+from ctassist.evaluation.optic.cases import ContouredHead, Scores, is_one_piece, means, score, score_labels
 from ctassist.evaluation.optic.checks import checks_table, scored_pathway
 from ctassist.evaluation.optic.hard_cases import hard_case_tables
 from ctassist.evaluation.optic.robustness import robustness_tables
@@ -63,7 +63,7 @@ def evaluate_optic(data: Path, folds: Sequence[Path], with_atlas: bool, output: 
     return "\n\n".join([*parts, *hard_case_tables(cases), *robustness_tables(data, cases)])
 
 
-def held_out_cases(heads: list[Head], folds: Sequence[Path], dsrf_only: bool = False) -> list[Case]:
+def held_out_cases(heads: list[Head], folds: Sequence[Path], dsrf_only: bool = False) -> list[ContouredHead]:
     """Contours each head with the first of the folds whose contouring network has not seen it."""
     cases = []
     for head in heads:
@@ -77,7 +77,7 @@ def held_out_cases(heads: list[Head], folds: Sequence[Path], dsrf_only: bool = F
         for structure in ORBITAL:
             if head.mask(structure).count:
                 scores[structure] = score(found[structure.name].mask, head.mask(structure), head.scan.grid)
-        cases.append(Case(head, unseen_by[0], found, scores))
+        cases.append(ContouredHead(head, unseen_by[0], found, scores))
     return cases
 
 
@@ -99,7 +99,7 @@ def _summary(groups: dict[str, list[Scores]]) -> str:
     return table(["Mean", *COLUMNS, "Chiasm height error, mm"], rows)
 
 
-def _by_organ(cases: list[Case]) -> str:
+def _by_organ(cases: list[ContouredHead]) -> str:
     rows = []
     for name, structures in {"Nerves": (LEFT, RIGHT), "Chiasm": (CHIASM,), "Eyes": EYES, "Lenses": LENSES}.items():
         scores = [case.scores[each] for case in cases for each in structures if each in case.scores]
@@ -109,7 +109,7 @@ def _by_organ(cases: list[Case]) -> str:
     return table(["Organ", "Contours", "Dice", "Surface Dice, 1 mm", "2 mm", "Added path, mm"], rows)
 
 
-def _per_case(cases: list[Case]) -> str:
+def _per_case(cases: list[ContouredHead]) -> str:
     rows = []
     for case in cases:
         modelled = " / ".join(f"{sum(case.found[nerve.name].gaps_mm):.0f}" for nerve in (LEFT, RIGHT))
@@ -119,7 +119,7 @@ def _per_case(cases: list[Case]) -> str:
     return table(["Patient", *COLUMNS, "Chiasm too high, mm", "Modelled nerve, mm", "One piece"], rows)
 
 
-def _eyes(cases: list[Case]) -> str:
+def _eyes(cases: list[ContouredHead]) -> str:
     groups = {case.head.id: [case.scores] for case in cases if {"eye", "lens"} <= case.head.organs}
     if not groups:
         return "No patient has contours of the eyes and lenses."
@@ -133,7 +133,7 @@ def _eyes(cases: list[Case]) -> str:
     )
 
 
-def _second_observers(data: Path, cases: list[Case]) -> str:
+def _second_observers(data: Path, cases: list[ContouredHead]) -> str:
     by_patient, covered = {case.head.id: case for case in cases}, []
     for opinion in load_shapes(data, "second_opinions"):
         if opinion.patient not in by_patient:
@@ -148,7 +148,7 @@ def _second_observers(data: Path, cases: list[Case]) -> str:
     return f"Second observers' nerves inside our {PRV_MM:g} mm PRV ({len(covered)} nerves): {result}."
 
 
-def _write_gallery(path: Path, cases: list[Case]) -> None:
+def _write_gallery(path: Path, cases: list[ContouredHead]) -> None:
     """Writes a row of slices for each case, the worst first."""
     rows = []
     for case in sorted(cases, key=lambda case: np.mean([case.scores[s].dice for s in PATHWAY if s in case.scores])):

@@ -12,8 +12,9 @@ from ctassist.datasets.slices import load_slices
 from ctassist.errors import InputError
 from ctassist.evaluation.markdown import share, table
 from ctassist.evaluation.optic import variations
-from ctassist.evaluation.optic.cases import Case, is_one_piece, means, score_labels
-from ctassist.evaluation.optic.checks import Scored, checks_table, scored_pathway
+from ctassist.evaluation.optic.cases import ContouredHead, is_one_piece, means, score_labels
+from ctassist.evaluation.optic.checks import ScoredContour, checks_table, scored_pathway
+from ctassist.evaluation.varied import Varied
 from ctassist.optic import OpticContours, contour_optic
 from ctassist.optic.structures import CHIASM, LEFT, PATHWAY, RIGHT
 from ctassist.scan import Grid, Scan
@@ -31,7 +32,7 @@ HEADER = [
 ]
 
 
-def robustness_tables(data: Path, cases: list[Case]) -> list[str]:
+def robustness_tables(data: Path, cases: list[ContouredHead]) -> list[str]:
     trunks, ways = _trunks(data), dict(variations.VARIATIONS)
     if trunks:
         ways["Stitched to a trunk"] = lambda head: variations.stitched(head, list(trunks.values()))
@@ -54,8 +55,8 @@ def robustness_tables(data: Path, cases: list[Case]) -> list[str]:
 
 
 def _variation(
-    name: str, vary: Callable[[Head], variations.Varied], cases: list[Case]
-) -> tuple[list[str], list[Scored]]:
+    name: str, vary: Callable[[Head], Varied], cases: list[ContouredHead]
+) -> tuple[list[str], list[ScoredContour]]:
     """Contours each varied head, and scores it back on its own grid. A refusal scores 0."""
     scores, ceilings, scored, whole, flagged = [], [], [], 0, 0
     for case in cases:

@@ -1,13 +1,13 @@
 """A contoured head as another scanner, pose or protocol would have recorded it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ctassist.datasets.heads import Head
+from ctassist.evaluation.varied import Varied, noisy, reordered, with_ball
 from ctassist.optic.structures import PATHWAY
 from ctassist.scan.grid import Grid, Reorientation
 from ctassist.scan.mask import Mask
@@ -19,33 +19,8 @@ from ctassist.scan.stack import AIR_HU, stack_slices
 HALF_WIDTH_MM = 130.0
 HALF_HEIGHT_MM = 60.0
 MASS_HU = 60
-
-
-@dataclass(frozen=True)
-class Varied:
-    scan: Scan
-    in_source: Grid
-    """Where the scan's voxels lie in the head that it was made from."""
-
-    def labels_from(self, labels: np.ndarray, grid: Grid) -> np.ndarray:
-        """The head's own labels, on `scan`."""
-        return _resampled(labels, grid, self.in_source)
-
-    def labels_on(self, labels: np.ndarray, grid: Grid) -> np.ndarray:
-        """Labels found on `scan`, brought back onto the head's own grid."""
-        return _resampled(labels, self.in_source, grid)
-
-
-def _resampled(labels: np.ndarray, grid: Grid, target: Grid) -> np.ndarray:
-    result = np.zeros(target.shape, np.uint8)
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        if box:
-            source = grid.crop(box)
-            near = target.box_around(target.to_index(source.to_ras(np.array(source.shape) / 2)), 40)
-            result[near][resample((labels[box] == label).astype(np.float32), source, target.crop(near), 0) > 0.5] = (
-                label
-            )
-    return result
+PRONE_FEET_FIRST = Reorientation((0, 1, 2), (0, 1))
+SAGITTAL = Reorientation((2, 0, 1), (1,))
 
 
 def rescanned(
@@ -68,12 +43,6 @@ def rescanned(
     return Varied(scan, in_source(scan.grid))
 
 
-def restored(head: Head, turn: Reorientation, shift_mm: tuple[float, float, float] = (0, 0, 0)) -> Varied:
-    """The same voxels in another order, and at another origin."""
-    grid = turn.grid(head.scan.grid)
-    return Varied(Scan(turn.array(head.scan.hu), Grid(grid.shape, grid.origin_mm + shift_mm, grid.steps_mm)), grid)
-
-
 def stitched(head: Head, below: list[Scan]) -> Varied:
     """The head on top of other people's trunks, each resampled to its voxels and centred under it."""
     own = head.scan.grid
@@ -88,19 +57,9 @@ def stitched(head: Head, below: list[Scan]) -> Varied:
     return Varied(Scan(hu, grid), grid)
 
 
-def noisy(head: Head, noise_hu: float) -> Varied:
-    noise = np.random.default_rng(0).standard_normal(head.scan.grid.shape, np.float32)
-    return Varied(Scan(head.scan.hu + noise_hu * noise, head.scan.grid), head.scan.grid)
-
-
 def with_mass(head: Head, diameter_mm: float) -> Varied:
     """Soft tissue in place of the left orbit's apex, which hides that stretch of the nerve."""
-    grid, hu = head.scan.grid, head.scan.hu.copy()
-    centre_mm = head.landmarks_mm[0, 1:].mean(0)
-    box = grid.box_around(grid.to_index(centre_mm), diameter_mm)
-    points_mm = grid.crop(box).to_ras(np.moveaxis(np.indices(hu[box].shape), 0, -1))
-    hu[box][np.linalg.norm(points_mm - centre_mm, axis=-1) < diameter_mm / 2] = MASS_HU
-    return Varied(Scan(hu, grid), grid)
+    return with_ball(head.scan, head.landmarks_mm[0, 1:].mean(0), diameter_mm, MASS_HU)
 
 
 def recropped(head: Head, rng: np.random.Generator) -> Head:
@@ -131,8 +90,8 @@ VARIATIONS: dict[str, Callable[[Head], Varied]] = {
     "Turned +15 degrees": lambda head: rescanned(head, turn=15),
     "Turned -15 degrees": lambda head: rescanned(head, turn=-15),
     "Gantry tilt 18 degrees": lambda head: rescanned(head, tilt=18),
-    "Noise of 25 HU added": lambda head: noisy(head, 25),
+    "Noise of 25 HU added": lambda head: noisy(head.scan, 25),
     "A 20 mm mass over the left apex": lambda head: with_mass(head, 20),
-    "Prone, feet first, origin 300 mm off": lambda head: restored(head, Reorientation((0, 1, 2), (0, 1)), (300, 0, 0)),
-    "Stored sagittally, origin -300 mm off": lambda head: restored(head, Reorientation((2, 0, 1), (1,)), (-300, 0, 0)),
+    "Prone, feet first, origin 300 mm off": lambda head: reordered(head.scan, PRONE_FEET_FIRST, (300, 0, 0)),
+    "Stored sagittally, origin -300 mm off": lambda head: reordered(head.scan, SAGITTAL, (-300, 0, 0)),
 }

@@ -9,7 +9,7 @@ import numpy as np
 from ctassist.datasets.skull_base import SkullBase, load_skull_bases
 from ctassist.errors import InputError
 from ctassist.evaluation.markdown import table
-from ctassist.evaluation.skull_base.scores import Found, Score, against_observers, between_observers, contoured
+from ctassist.evaluation.skull_base.scores import Found, ObserverScore, against_observers, between_observers, contoured
 from ctassist.evaluation.skull_base.variations import VARIATIONS, below_brainstem, in_source
 from ctassist.optic.skull_base.model import load_model
 from ctassist.progress import ProgressBar
@@ -27,7 +27,7 @@ FIGURES = {
     "Bottom higher, mm": ("bottom_mm", "+.1f"),
 }
 
-Trial = tuple[SkullBase, Path]
+HeadAndWeights = tuple[SkullBase, Path]
 
 
 def evaluate_skull_base(data: Path, folds: Sequence[Path], with_variations: bool = True) -> str:
@@ -61,9 +61,9 @@ def evaluate_skull_base(data: Path, folds: Sequence[Path], with_variations: bool
     return "\n\n".join(parts)
 
 
-def _left_out(cases: list[SkullBase], folds: Sequence[Path]) -> list[Trial]:
+def _left_out(cases: list[SkullBase], folds: Sequence[Path]) -> list[HeadAndWeights]:
     """Pairs each head with the first weights that know nothing of its patient."""
-    trials: dict[str, Trial] = {}
+    trials: dict[str, HeadAndWeights] = {}
     for weights in folds:
         seen = set().union(*(network.patients for network in load_model(weights).values()))
         known = {case.patient for case in cases if case.id in seen}
@@ -73,7 +73,7 @@ def _left_out(cases: list[SkullBase], folds: Sequence[Path]) -> list[Trial]:
     return [trials[name] for name in sorted(trials)]
 
 
-def _by_patient(scores: Sequence[Score], figure: str) -> dict[str, float]:
+def _by_patient(scores: Sequence[ObserverScore], figure: str) -> dict[str, float]:
     values = defaultdict(list)
     for score in scores:
         if np.isfinite(value := getattr(score, figure)):
@@ -81,16 +81,16 @@ def _by_patient(scores: Sequence[Score], figure: str) -> dict[str, float]:
     return {patient: float(np.mean(own)) for patient, own in values.items()}
 
 
-def _mean(scores: Sequence[Score], figure: str, style: str) -> str:
+def _mean(scores: Sequence[ObserverScore], figure: str, style: str) -> str:
     values = list(_by_patient(scores, figure).values())
     return format(np.mean(values), style) if values else "-"
 
 
-def _of(scores: Sequence[Score], organ: str) -> list[Score]:
+def _of(scores: Sequence[ObserverScore], organ: str) -> list[ObserverScore]:
     return [score for score in scores if score.structure.organ.key == organ]
 
 
-def _rows(scores: Sequence[Score]) -> Iterator[tuple[object, ...]]:
+def _rows(scores: Sequence[ObserverScore]) -> Iterator[tuple[object, ...]]:
     for organ in ORGANS:
         own = _of(scores, organ)
         groups = {name: [each for each in own if each.observer == name] for name in sorted({s.observer for s in own})}
@@ -98,7 +98,7 @@ def _rows(scores: Sequence[Score]) -> Iterator[tuple[object, ...]]:
             yield organ, name, len(_by_patient(group, "dice")), *(_mean(group, *each) for each in FIGURES.values())
 
 
-def _worst(scores: Sequence[Score], organ: str) -> str:
+def _worst(scores: Sequence[ObserverScore], organ: str) -> str:
     dices = _by_patient(_of(scores, organ), "dice")
     return ", ".join(f"{patient} {dices[patient]:.2f}" for patient in sorted(dices, key=dices.__getitem__)[:4])
 
@@ -113,13 +113,13 @@ def _is_refused(found: Found) -> bool:
     return not any(mask.count for mask, _ in found.values())
 
 
-def _varied_rows(trials: list[Trial]) -> Iterator[tuple[str, ...]]:
+def _varied_rows(trials: list[HeadAndWeights]) -> Iterator[tuple[str, ...]]:
     progress = ProgressBar("variations")
     for done, (name, vary) in enumerate(VARIATIONS.items(), 1):
-        found, scores = [], list[Score]()
+        found, scores = [], list[ObserverScore]()
         for case, weights in trials:
             varied = vary(case)
-            each = contoured(varied[0], weights)
+            each = contoured(varied.scan, weights)
             found.append({key: (in_source(mask, varied, case), doubts) for key, (mask, doubts) in each.items()})
             scores += against_observers(case, found[-1])
         progress(done, len(VARIATIONS))

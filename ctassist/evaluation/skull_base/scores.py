@@ -19,7 +19,7 @@ Found = dict[Structure, tuple[Mask, tuple[str, ...]]]
 
 
 @dataclass(frozen=True)
-class Score:
+class ObserverScore:
     patient: str
     structure: Structure
     observer: str
@@ -43,17 +43,19 @@ def contoured(scan: Scan, weights: Path | None) -> Found:
     return {structure: (found[structure.name].mask, found[structure.name].doubts) for structure in SKULL_BASE}
 
 
-def against_observers(case: SkullBase, found: Found) -> Iterator[Score]:
+def against_observers(case: SkullBase, found: Found) -> Iterator[ObserverScore]:
     for structure, drawn in case.contours.items():
         for observer, truth in drawn.items():
-            yield Score(case.patient, structure, observer, *_figures(found[structure][0], truth, case.scan.grid))
+            yield ObserverScore(
+                case.patient, structure, observer, *_figures(found[structure][0], truth, case.scan.grid)
+            )
 
 
-def between_observers(case: SkullBase) -> Iterator[Score]:
+def between_observers(case: SkullBase) -> Iterator[ObserverScore]:
     for structure, drawn in case.contours.items():
         for one, other in combinations(drawn, 2):
             figures = _figures(drawn[one], drawn[other], case.scan.grid)
-            yield Score(case.patient, structure, f"{one} and {other}", *figures)
+            yield ObserverScore(case.patient, structure, f"{one} and {other}", *figures)
 
 
 def _figures(found: Mask, truth: Mask, grid: Grid) -> tuple[float, ...]:

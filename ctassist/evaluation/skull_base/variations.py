@@ -1,13 +1,13 @@
 """A contoured skull base as another scanner, pose or patient would have shown it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ctassist.datasets.skull_base import SkullBase
+from ctassist.evaluation.varied import Varied, noisy, reordered, with_ball, with_hu
 from ctassist.optic.contouring.inputs import HU_RANGE, Field
 from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA
 from ctassist.scan import Grid, Mask, Scan
@@ -17,8 +17,7 @@ from ctassist.scan.slices import Slices
 from ctassist.scan.stack import stack_slices
 
 EXTENT_MM = np.array([120.0, 230.0, 190.0])
-Varied = tuple[Scan, Grid]
-"""A scan, and where its voxels lie in the head that it was made from."""
+SAGITTAL = Reorientation((2, 0, 1), (0, 1))
 
 
 def _ears_mm(case: SkullBase) -> np.ndarray:
@@ -51,41 +50,16 @@ def rescanned(
     beside = max(slice_mm / size / own.spacing_mm[0] - 1, 0) / 2
     hu = ndimage.correlate1d(hu, np.array([beside, 1, beside]) / (1 + 2 * beside), 0) if beside else hu
     scan = stack_slices(Slices.of(Field(hu, own).on(in_source(scanner)), scanner))
-    return scan, in_source(scan.grid)
+    return Varied(scan, in_source(scan.grid))
 
 
 def in_source(mask: Mask, varied: Varied, case: SkullBase) -> Mask:
     """Brings a mask that was found on a varied scan back onto the head's own grid."""
-    return move_mask(mask, varied[1], case.scan.grid)
-
-
-def _with_hu(case: SkullBase, hu: np.ndarray) -> Varied:
-    return Scan(hu, case.scan.grid), case.scan.grid
-
-
-def noisy(case: SkullBase, noise_hu: float, sharpening: float = 0) -> Varied:
-    hu = case.scan.hu.astype(np.float32)
-    if sharpening:
-        hu += sharpening * (hu - ndimage.uniform_filter(hu, (1, 3, 3)))
-    return _with_hu(case, hu + noise_hu * np.random.default_rng(0).standard_normal(hu.shape, np.float32))
-
-
-def stored_sagittally(case: SkullBase) -> Varied:
-    turn = Reorientation((2, 0, 1), (0, 1))
-    grid = turn.grid(case.scan.grid)
-    return Scan(turn.array(case.scan.hu), replace(grid, origin_mm=grid.origin_mm + 300)), grid
-
-
-def with_ball(case: SkullBase, centre_mm: np.ndarray, diameter_mm: float, ball_hu: float) -> Varied:
-    grid, hu = case.scan.grid, case.scan.hu.copy()
-    box = grid.box_around(grid.to_index(centre_mm), diameter_mm)
-    points_mm = grid.crop(box).to_ras(np.moveaxis(np.indices(hu[box].shape), 0, -1))
-    hu[box][np.linalg.norm(points_mm - centre_mm, axis=-1) < diameter_mm / 2] = ball_hu
-    return _with_hu(case, hu)
+    return move_mask(mask, varied.in_source, case.scan.grid)
 
 
 def without_left_ear(case: SkullBase) -> Varied:
-    return with_ball(case, _ears_mm(case)[0], 18, 40)
+    return with_ball(case.scan, _ears_mm(case)[0], 18, 40)
 
 
 def below_brainstem(case: SkullBase, margin_mm: float) -> Scan:
@@ -97,7 +71,7 @@ def below_brainstem(case: SkullBase, margin_mm: float) -> Scan:
 
 
 VARIATIONS: dict[str, Callable[[SkullBase], Varied]] = {
-    "As scanned": lambda case: _with_hu(case, case.scan.hu),
+    "As scanned": lambda case: with_hu(case.scan, case.scan.hu),
     "1 mm slices, 0.7 mm pixels": lambda case: rescanned(case, 1.0, 0.7),
     "5 mm slices": lambda case: rescanned(case, 5.0),
     "Pitched +25 degrees": lambda case: rescanned(case, degrees=(25, 0, 0)),
@@ -105,9 +79,9 @@ VARIATIONS: dict[str, Callable[[SkullBase], Varied]] = {
     "Turned 30 and rolled 10 degrees": lambda case: rescanned(case, degrees=(0, 10, 30)),
     "Gantry tilt 20 degrees": lambda case: rescanned(case, tilt=20),
     "0.7 of the size": lambda case: rescanned(case, pixel_mm=0.8, size=0.7),
-    "Sharpened, with 30 HU of noise": lambda case: noisy(case, 30, 1.5),
-    "40 HU too high": lambda case: _with_hu(case, case.scan.hu + 40),
-    "Stored sagittally, origin 300 mm off": stored_sagittally,
-    "Clipped to -160..240 HU": lambda case: _with_hu(case, case.scan.hu.clip(*HU_RANGE)),
+    "Sharpened, with 30 HU of noise": lambda case: noisy(case.scan, 30, 1.5),
+    "40 HU too high": lambda case: with_hu(case.scan, case.scan.hu + 40),
+    "Stored sagittally, origin 300 mm off": lambda case: reordered(case.scan, SAGITTAL, (300, 300, 300)),
+    "Clipped to -160..240 HU": lambda case: with_hu(case.scan, case.scan.hu.clip(*HU_RANGE)),
     "The left inner ear taken out": without_left_ear,
 }

@@ -29,31 +29,39 @@ WEIGHT_DECAY = 0.1
 
 
 @dataclass(frozen=True)
-class Round:
+class TrainingRound:
     network: str
     steps: int
     learning_rate: float
 
 
 ROUNDS = (
-    Round("proposer", 600, 8e-3),
-    Round("proposer", 1800, 6e-3),
-    Round("classifier", 1000, 5e-3),
-    Round("classifier", 3500, 4e-3),
-    Round("classifier", 5000, 2.5e-3),
+    TrainingRound("proposer", 600, 8e-3),
+    TrainingRound("proposer", 1800, 6e-3),
+    TrainingRound("classifier", 1000, 5e-3),
+    TrainingRound("classifier", 3500, 4e-3),
+    TrainingRound("classifier", 5000, 2.5e-3),
 )
-FINE_TUNING_ROUNDS = (Round("proposer", 500, 2.5e-3), Round("classifier", 1300, 1.2e-3))
-BASE_ROUNDS = (Round("proposer", 400, 8e-3), Round("proposer", 700, 6e-3), Round("classifier", 500, 5e-3))
-FOLD_ROUNDS = (Round("proposer", 300, 4e-3), Round("classifier", 300, 4e-3), Round("classifier", 500, 3e-3))
+FINE_TUNING_ROUNDS = (TrainingRound("proposer", 500, 2.5e-3), TrainingRound("classifier", 1300, 1.2e-3))
+BASE_ROUNDS = (
+    TrainingRound("proposer", 400, 8e-3),
+    TrainingRound("proposer", 700, 6e-3),
+    TrainingRound("classifier", 500, 5e-3),
+)
+FOLD_ROUNDS = (
+    TrainingRound("proposer", 300, 4e-3),
+    TrainingRound("classifier", 300, 4e-3),
+    TrainingRound("classifier", 500, 3e-3),
+)
 FOLD_LESIONS_PER_LEVEL = 300
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingStage:
     """Rounds on one set of patients. They are written to `folder`, and those that are there already are kept."""
 
     folder: Path
-    rounds: Sequence[Round]
+    rounds: Sequence[TrainingRound]
     crops: list[Crop]
     chests: list[Chest]
     lesions_per_level: int = 0
@@ -94,18 +102,24 @@ def train_finder(options: TrainingOptions) -> Path | None:
     return Path(shutil.copyfile(path, result))
 
 
-def _stages(options: TrainingOptions, chests_folder: Path) -> list[Stage]:
+def _stages(options: TrainingOptions, chests_folder: Path) -> list[TrainingStage]:
     """A fold has two: the crops of patients without a chest, which all folds share, and then all but its own."""
     folder, fold = options.output, options.fold
     crops, chests = load_crops(options.data, "train"), load_chests(chests_folder, "train")
     if fold is None:
-        return [Stage(folder, FINE_TUNING_ROUNDS if options.start_from else ROUNDS, crops, chests, LESIONS_PER_LEVEL)]
+        return [
+            TrainingStage(
+                folder, FINE_TUNING_ROUNDS if options.start_from else ROUNDS, crops, chests, LESIONS_PER_LEVEL
+            )
+        ]
     folds = [left_out(chests_folder, each) for each in range(FOLDS)]
     with_chest = {patient for each in folds for patient in each.values()}
-    base = Stage(folder / "base", BASE_ROUNDS, [crop for crop in crops if crop.patient not in with_chest], [])
+    base = TrainingStage(folder / "base", BASE_ROUNDS, [crop for crop in crops if crop.patient not in with_chest], [])
     own_crops = [crop for crop in crops if crop.patient not in folds[fold].values()]
     own_chests = [chest for chest in chests if chest.id not in folds[fold]]
-    own = Stage(folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, FOLD_LESIONS_PER_LEVEL, {"fold": fold})
+    own = TrainingStage(
+        folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, FOLD_LESIONS_PER_LEVEL, {"fold": fold}
+    )
     return [base, own]
 
 
@@ -119,7 +133,7 @@ def _mine(sampler: FinderSampler, others: list[Image], weights: Path | None, cla
     )
 
 
-def _plan(each: Round, sampler: FinderSampler, steps: int, size: int, settings: dict) -> Plan:
+def _plan(each: TrainingRound, sampler: FinderSampler, steps: int, size: int, settings: dict) -> Plan:
     is_proposer = each.network == "proposer"
     make_batch: Callable[..., list[np.ndarray]] = sampler.proposer_batch if is_proposer else sampler.classifier_batch
 

@@ -104,7 +104,7 @@ MIN_CHIASM_MM3, MIN_HIPPOCAMPUS_MM3 = 100, 2200
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class AtlasHead:
     number: int
     tissues: np.ndarray
     grid: Grid
@@ -136,7 +136,7 @@ def is_midbrain(points_mm: np.ndarray) -> np.ndarray:
     return (np.abs(x) < 19) & (y < 9 + 0.25 * np.abs(x)) & (z < 8 - 0.35 * y)
 
 
-def prepared(label_map: LabelMap) -> Head:
+def prepared(label_map: LabelMap) -> AtlasHead:
     labels = label_map.labels
     grid = atlas_grid(labels, label_map.grid)
     table = np.full(labels.max() + 1000, Tissue.SOFT, np.uint8)
@@ -163,7 +163,9 @@ def prepared(label_map: LabelMap) -> Head:
     tissues[tuple(indices[(np.abs(points_mm[:, 0]) < 7) & (points_mm[:, 1] > 13)].T)] = Tissue.HYPOTHALAMUS
     tissues[tuple(indices[is_midbrain(points_mm)].T)] = Tissue.MIDBRAIN
     has_hippocampi = min(int(np.sum(labels == side)) for side in LABELS[Tissue.HIPPOCAMPUS]) >= MIN_HIPPOCAMPUS_MM3
-    return Head(label_map.number, tissues, grid, grid.to_ras(np.argwhere(tissues == Tissue.CHIASM)), has_hippocampi)
+    return AtlasHead(
+        label_map.number, tissues, grid, grid.to_ras(np.argwhere(tissues == Tissue.CHIASM)), has_hippocampi
+    )
 
 
 def _grown(voxels: np.ndarray, diagonally: bool) -> np.ndarray:

@@ -39,7 +39,7 @@ class Lump:
 
 
 @dataclass(frozen=True, eq=False)
-class Mass:
+class SellarMass:
     lump: Lump
     lift_mm: float
     reach_mm: float
@@ -48,7 +48,7 @@ class Mass:
     """From 0, for tissue that is pushed straight along the pole, to 1 for straight away from the centre."""
 
     @classmethod
-    def under(cls, chiasm_mm: np.ndarray, lift_mm: float, rng: np.random.Generator) -> "Mass":
+    def under(cls, chiasm_mm: np.ndarray, lift_mm: float, rng: np.random.Generator) -> "SellarMass":
         """Makes a mass that moves the chiasm, of which these are the voxels (n, 3), by `lift_mm`."""
         # A craniopharyngioma pushes from behind, and a meningioma from in front.
         tilt = rng.normal(0, (20, 9)).clip(-50, 50)
@@ -64,7 +64,7 @@ class Mass:
         return cls(Lump.random(centre_mm, axes, radii_mm, rng), lift_mm, rng.uniform(6, 26), spreading)
 
     @classmethod
-    def engulfing(cls, chiasm_mm: np.ndarray, rng: np.random.Generator) -> "Mass":
+    def engulfing(cls, chiasm_mm: np.ndarray, rng: np.random.Generator) -> "SellarMass":
         """Makes a mass within which the chiasm cannot be told, such as a glioma of it."""
         centre_mm = chiasm_mm.mean(0) + rng.normal(0, 1.5, 3)
         return cls(Lump.random(centre_mm, np.eye(3), rng.uniform((12, 9, 9), 19), rng), 0, 10, 0)

@@ -13,27 +13,27 @@ from ctassist.networks.atlas_unet import AtlasUNet, AtlasUNetConfig
 from ctassist.optic.mr.model import LOCATOR_JOB, LOCATOR_PIPELINE, OUTLINER_JOB, OUTLINER_PIPELINE
 from ctassist.optic.mr.windows import OUTPUTS
 from ctassist.training.loop import Plan, cosine, train
-from ctassist.training.mr.anatomy import Head, prepared
+from ctassist.training.mr.anatomy import AtlasHead, prepared
 from ctassist.training.mr.losses import locator_loss, outline_loss
 from ctassist.training.mr.samples import halved, locator_batch, outline_batch
 from ctassist.training.options import TrainingOptions
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MrRecipe:
     job: str
     pipeline: str
     network: AtlasUNetConfig
     steps: int
     batch: int
     rate: float
-    prepare: Callable[[Head], Head]
-    draw: Callable[[Sequence[Head], int, int, np.random.Generator], list[np.ndarray]]
+    prepare: Callable[[AtlasHead], AtlasHead]
+    draw: Callable[[Sequence[AtlasHead], int, int, np.random.Generator], list[np.ndarray]]
     """Called with the heads, the step and the batch's size."""
     loss: Callable[..., Tensor]
 
 
-LOCATOR = Recipe(
+LOCATOR = MrRecipe(
     job=LOCATOR_JOB,
     pipeline=LOCATOR_PIPELINE,
     network=AtlasUNetConfig(5, (16, 32, 48), is_full_size=False),
@@ -44,7 +44,7 @@ LOCATOR = Recipe(
     draw=lambda heads, _, size, rng: locator_batch(heads, size, rng),
     loss=locator_loss,
 )
-OUTLINER = Recipe(
+OUTLINER = MrRecipe(
     job=OUTLINER_JOB,
     pipeline=OUTLINER_PIPELINE,
     network=AtlasUNetConfig(len(OUTPUTS), (16, 48, 64)),
@@ -66,7 +66,7 @@ def train_mr(options: TrainingOptions) -> Path | None:
     return options.output
 
 
-def _train_network(options: TrainingOptions, recipe: Recipe, heads: Sequence[Head]) -> Path | None:
+def _train_network(options: TrainingOptions, recipe: MrRecipe, heads: Sequence[AtlasHead]) -> Path | None:
     steps, seed = options.steps or recipe.steps, options.seed
     heads = [recipe.prepare(head) for head in heads]
     torch.manual_seed(seed)

@@ -22,9 +22,9 @@ from ctassist.optic.mr.windows import (
     points_of,
 )
 from ctassist.scan import Grid
-from ctassist.training.mr.anatomy import Head, Tissue, add_small_structures
+from ctassist.training.mr.anatomy import AtlasHead, Tissue, add_small_structures
 from ctassist.training.mr.contrast import OTHER_SEQUENCES, Contrast, random_contrast
-from ctassist.training.mr.mass import KINDS, Lump, Mass, mass_signal
+from ctassist.training.mr.mass import KINDS, Lump, SellarMass, mass_signal
 from ctassist.training.mr.scanner import acquired, beyond_plane, sampled, smooth_noise
 
 TISSUE_OF = {
@@ -38,7 +38,12 @@ OTHER_SEQUENCE_SHARE = 0.3
 
 
 def rendered(
-    head: Head, grid: Grid, source_mm: np.ndarray, contrast: Contrast, organs: Sequence[str], rng: np.random.Generator
+    head: AtlasHead,
+    grid: Grid,
+    source_mm: np.ndarray,
+    contrast: Contrast,
+    organs: Sequence[str],
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Returns the signal on a grid whose voxels show the head at `source_mm`, and each organ's share of them."""
     indices = head.grid.to_index(source_mm[::3, ::3, ::3].reshape(-1, 3))
@@ -72,14 +77,14 @@ def warped(points_mm: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.nd
     return points_mm + strength_mm * np.stack([smooth_noise(grid, wavelength_mm, rng) for _ in range(3)], -1)
 
 
-def outline_batch(heads: Sequence[Head], step: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+def outline_batch(heads: Sequence[AtlasHead], step: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Returns windows, their targets, and which outputs count in each. Half of the windows are of the sella."""
     cycle = (SELLA, HIPPOCAMPUS, SELLA, BRAINSTEM, SELLA, HIPPOCAMPUS)
     samples = [outline_sample(heads, cycle[(step * size + place) % len(cycle)], rng) for place in range(size)]
     return [np.stack(part) for part in zip(*samples, strict=True)]
 
 
-def outline_sample(heads: Sequence[Head], window: MrWindow, rng: np.random.Generator) -> list[np.ndarray]:
+def outline_sample(heads: Sequence[AtlasHead], window: MrWindow, rng: np.random.Generator) -> list[np.ndarray]:
     usable = {SELLA: lambda head: head.has_chiasm, HIPPOCAMPUS: lambda head: head.has_hippocampi}.get(window)
     heads = list(filter(usable, heads))
     head, grid, contrast = _any_of(heads, rng), window.grid, random_contrast(rng)
@@ -98,16 +103,16 @@ def outline_sample(heads: Sequence[Head], window: MrWindow, rng: np.random.Gener
 
 
 def _sella(
-    head: Head, points_mm: np.ndarray, contrast: Contrast, rng: np.random.Generator
+    head: AtlasHead, points_mm: np.ndarray, contrast: Contrast, rng: np.random.Generator
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     grid, draw = SELLA.grid, rng.random()
     if draw > MASS_SHARE:
         return rendered(head, grid, points_mm, contrast, ["chiasm"], rng)
     is_engulfed = draw < ENGULFING_SHARE
     if is_engulfed:
-        mass = Mass.engulfing(head.chiasm_mm, rng)
+        mass = SellarMass.engulfing(head.chiasm_mm, rng)
     else:
-        mass = Mass.under(head.chiasm_mm, max(rng.uniform(-1.5, 18), 0), rng)
+        mass = SellarMass.under(head.chiasm_mm, max(rng.uniform(-1.5, 18), 0), rng)
     source_mm, outside_mm = mass.undone(points_mm)
     signal, shares = rendered(head, grid, source_mm, contrast, ["chiasm"], rng)
     # A chiasm that the surface only grazes stays whole.
@@ -118,7 +123,7 @@ def _sella(
 
 
 def _organ(
-    head: Head, window: MrWindow, points_mm: np.ndarray, contrast: Contrast, rng: np.random.Generator
+    head: AtlasHead, window: MrWindow, points_mm: np.ndarray, contrast: Contrast, rng: np.random.Generator
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """A lesion lies beside the organ or, less often, in it."""
     is_resected = window is HIPPOCAMPUS and rng.random() < RESECTED_SHARE
@@ -136,19 +141,19 @@ def _organ(
     return signal, {} if is_resected else shares
 
 
-def halved(head: Head) -> Head:
+def halved(head: AtlasHead) -> AtlasHead:
     """Returns the head with every other voxel, which is enough for the locator."""
     tissues = np.ascontiguousarray(head.tissues[::2, ::2, ::2])
     return replace(head, tissues=tissues, grid=Grid(tissues.shape, head.grid.origin_mm, 2 * head.grid.steps_mm))
 
 
-def locator_batch(heads: Sequence[Head], size: int, rng: np.random.Generator) -> list[np.ndarray]:
+def locator_batch(heads: Sequence[AtlasHead], size: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Returns windows of halved heads. For each cell: its shift to the atlas, its share of brain, and if it is T1."""
     samples = [_locator_sample(_any_of(heads, rng), rng) for _ in range(size)]
     return [np.stack(part) for part in zip(*samples, strict=True)]
 
 
-def _locator_sample(head: Head, rng: np.random.Generator) -> list[np.ndarray]:
+def _locator_sample(head: AtlasHead, rng: np.random.Generator) -> list[np.ndarray]:
     sequence = rng.choice(list(OTHER_SEQUENCES)) if rng.random() < OTHER_SEQUENCE_SHARE else "t1"
     contrast = random_contrast(rng, sequence)
     contrast.signal[:, Tissue.AIR] = rng.uniform(0.1, 0.6) * (rng.random() < 0.08)  # As on an MP2RAGE.
@@ -182,7 +187,7 @@ def _locator_sample(head: Head, rng: np.random.Generator) -> list[np.ndarray]:
     return [normalised(signal)[None], targets]
 
 
-def _any_of(heads: Sequence[Head], rng: np.random.Generator) -> Head:
+def _any_of(heads: Sequence[AtlasHead], rng: np.random.Generator) -> AtlasHead:
     """Returns one of the heads, or its mirror image."""
     head = heads[int(rng.integers(len(heads)))]
     if rng.random() < 0.5:

@@ -12,7 +12,7 @@ from ctassist.nodule.segmentation.inputs import WINDOW_SIZES, Prompt, network_in
 from ctassist.scan.mask import Mask
 from ctassist.training.nodule import augment, sources
 from ctassist.training.nodule.lesions import shape_models
-from ctassist.training.nodule.sources import Source
+from ctassist.training.nodule.sources import ClickSource
 
 GENERATED_LESIONS, NORMAL_BLOCKS = 1600, 900
 CORRECTED_SHARE = 0.36
@@ -41,14 +41,14 @@ RECIPES = {WINDOW_SIZES[0]: _Recipe(0.7, 12, 7, 0.2, 0.14), WINDOW_SIZES[1]: _Re
 class _Pool:
     """Sources, and how often each is drawn."""
 
-    def __init__(self, groups: list[tuple[float, list[Source], np.ndarray]]) -> None:
+    def __init__(self, groups: list[tuple[float, list[ClickSource], np.ndarray]]) -> None:
         """Each group has its share of the draws, its sources and their weights."""
         groups = [group for group in groups if group[1]]
         self._sources = [source for _, members, _ in groups for source in members]
         odds = np.concatenate([share * weights / weights.sum() for share, _, weights in groups])
         self._odds = odds / odds.sum()
 
-    def draw(self, count: int, rng: np.random.Generator) -> list[Source]:
+    def draw(self, count: int, rng: np.random.Generator) -> list[ClickSource]:
         return [self._sources[index] for index in rng.choice(len(self._odds), count, p=self._odds)]
 
 
@@ -91,7 +91,7 @@ class ClickSampler:
         return [np.concatenate(part, dtype=np.float32) for part in zip(*samples, strict=True)]
 
 
-def _suitability(candidates: list[Source], size: int) -> np.ndarray:
+def _suitability(candidates: list[ClickSource], size: int) -> np.ndarray:
     """Each window mostly sees the lesions that it will be chosen for, and some that overflow it."""
     extent, zoom, weight = np.array([(s.extent, s.zoom, s.weight) for s in candidates]).reshape(-1, 3).T
     if size == WINDOW_SIZES[0]:
@@ -99,12 +99,12 @@ def _suitability(candidates: list[Source], size: int) -> np.ndarray:
     return weight * np.where((extent > 18) | (zoom > 2), 1, 0.04)
 
 
-def _negative_odds(candidates: list[Source], size: int) -> np.ndarray:
+def _negative_odds(candidates: list[ClickSource], size: int) -> np.ndarray:
     zoom = np.array([source.zoom for source in candidates])
     return np.where(zoom < 2.4, 1, 0.02) if size == WINDOW_SIZES[0] else np.where(zoom > 1.3, 1, 0.5)
 
 
-def _pick_click(source: Source, odds: dict[str, float], rng: np.random.Generator) -> np.ndarray:
+def _pick_click(source: ClickSource, odds: dict[str, float], rng: np.random.Generator) -> np.ndarray:
     kind = rng.choice(list(odds), p=list(odds.values()))
     # A crop that the nodule fills has no clear voxel; its corner is the furthest place from it.
     found = source.clicks.get(kind, source.clicks.get("any" if kind in ON_LESION else "clear", np.zeros((1, 3))))
@@ -126,7 +126,7 @@ def drawn_diameter(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _window(
-    source: Source, prompt: Prompt, size: int, scale: float, rng: np.random.Generator
+    source: ClickSource, prompt: Prompt, size: int, scale: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, Prompt, np.ndarray]:
     """A randomly turned window round the click: image, target, the prompt in it, and its spacing."""
     exact = scale == 1
@@ -154,7 +154,7 @@ def _window(
     return image, target, prompt, spacing_mm
 
 
-def _prompted(source: Source, rng: np.random.Generator) -> tuple[Source, Prompt]:
+def _prompted(source: ClickSource, rng: np.random.Generator) -> tuple[ClickSource, Prompt]:
     """A click or a diameter, and perhaps corrections. With those, the target is what that user wants."""
     prompt = Prompt(_pick_click(source, ON_LESION, rng))
     if source.opinions and rng.random() < CORRECTED_SHARE * (1 if source.is_real else 0.5):
@@ -170,7 +170,7 @@ def _prompted(source: Source, rng: np.random.Generator) -> tuple[Source, Prompt]
 
 
 def _neighbour(
-    sources: list[Source], spacing_mm: np.ndarray, rng: np.random.Generator
+    sources: list[ClickSource], spacing_mm: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The image and the mask of a real nodule, from slices about as thick as these."""
     tried = [sources[index] for index in rng.integers(len(sources), size=5)]
@@ -180,7 +180,9 @@ def _neighbour(
     return source.image[box], mask[box]
 
 
-def _positive(source: Source, size: int, neighbours: list[Source], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _positive(
+    source: ClickSource, size: int, neighbours: list[ClickSource], rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
     """One slice, twice. The second is turned by half a turn, and has another dose and a slightly different click."""
     source, prompt = _prompted(source, rng)
     largest = 1.3 if source.is_real else 1.15
@@ -215,7 +217,7 @@ def _positive(source: Source, size: int, neighbours: list[Source], rng: np.rando
     return channels, targets, np.ones(2), np.full(2, area.sum() / max(inside.sum(), 1))
 
 
-def _negative(source: Source, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _negative(source: ClickSource, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     click = _pick_click(source, OFF_LESION if source.zoom < 1.5 else OFF_LESION_IN_WIDE_WINDOW, rng)
     scale = 1.0 if rng.random() < 0.5 else rng.uniform(0.82, 1.3 if source.is_real else 1.15)
     image, target, prompt, spacing_mm = _window(source, Prompt(click), size, scale, rng)

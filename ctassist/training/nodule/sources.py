@@ -25,7 +25,7 @@ DIAMETERS_MM = {LesionKind.MASS: (16, 115), LesionKind.GROUND_GLASS: (7, 48), Le
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ClickSource:
     image: np.ndarray
     """Normalised."""
     target: np.ndarray
@@ -45,7 +45,7 @@ class Source:
         return int(max(inside.any((0, 1)).sum(), inside.any((0, 2)).sum()))
 
 
-def from_crop(crop: Crop, corrected: bool, rng: np.random.Generator) -> Source:
+def from_crop(crop: Crop, corrected: bool, rng: np.random.Generator) -> ClickSource:
     mask = ndimage.binary_fill_holes(crop.mask, axes=(1, 2))
     # Where the readers disagree the target is less sure, but stays on the consensus's side of 0.5.
     target = 0.6 * mask + 0.4 * np.where(mask & ~crop.mask, 1, crop.reader_masks.mean(0))
@@ -53,7 +53,7 @@ def from_crop(crop: Crop, corrected: bool, rng: np.random.Generator) -> Source:
     # Stay in the nodule's slices and off the crop's edge, or the padding would give these clicks away.
     clear &= mask.any((1, 2))[:, None, None] & ndimage.binary_erosion(np.ones(mask.shape[1:], bool), iterations=9)
     places = _on_lesion(mask, crop.others, crop.spacing_mm) | _off_lesion(crop.hu, clear)
-    return Source(
+    return ClickSource(
         image=normalise(crop.hu),
         target=target.astype(np.float32),
         spacing_mm=crop.spacing_mm,
@@ -65,7 +65,7 @@ def from_crop(crop: Crop, corrected: bool, rng: np.random.Generator) -> Source:
     )
 
 
-def zoomed(source: Source, zoom: float) -> Source:
+def zoomed(source: ClickSource, zoom: float) -> ClickSource:
     """A crop as a coarser window shows it."""
     steps = np.array([max(1, round(zoom / source.spacing_mm[0])), zoom, zoom])
     shape = tuple(((np.array(source.image.shape) - 1) // steps + 1).astype(int).tolist())
@@ -80,7 +80,7 @@ def zoomed(source: Source, zoom: float) -> Source:
     )
 
 
-def with_lesion(chest: Chest, models: list[np.ndarray], rng: np.random.Generator) -> Source:
+def with_lesion(chest: Chest, models: list[np.ndarray], rng: np.random.Generator) -> ClickSource:
     """A generated lesion. Most fill a window as they would once found; some are small in it, and some overflow it."""
     while True:
         kind = LesionKind(rng.choice(list(KIND_ODDS), p=list(KIND_ODDS.values())))
@@ -94,7 +94,7 @@ def with_lesion(chest: Chest, models: list[np.ndarray], rng: np.random.Generator
             return _generated(block, hu, mask, zoom, rng)
 
 
-def without_lesion(chest: Chest, rng: np.random.Generator) -> Source:
+def without_lesion(chest: Chest, rng: np.random.Generator) -> ClickSource:
     """Normal anatomy, mostly what bulges into the lungs as a mass does: heart, aorta, hila and diaphragm."""
     tried = rng.integers(0, chest.coarse_hu.shape, (300, 3))
     dense = chest.coarse_hu[tuple(tried.T)] > -200
@@ -117,7 +117,7 @@ def _block(chest: Chest, place: np.ndarray, zoom: float, apparent_mm: float, rng
     return replace(block, hu=enhanced.astype(np.float32))
 
 
-def _generated(block: Block, hu: np.ndarray, mask: np.ndarray, zoom: float, rng: np.random.Generator) -> Source:
+def _generated(block: Block, hu: np.ndarray, mask: np.ndarray, zoom: float, rng: np.random.Generator) -> ClickSource:
     spacing_mm = block.spacing_mm / zoom
     clear = ~_grown(mask | block.nodules, spacing_mm, CLEAR_MM)
     clear &= ndimage.binary_erosion(np.ones(mask.shape[1:], bool), iterations=18)
@@ -132,7 +132,7 @@ def _generated(block: Block, hu: np.ndarray, mask: np.ndarray, zoom: float, rng:
         ]
         corrections = [Opinion(Mask.of(mask), np.concatenate(clicks))]
     image = normalise(hu).astype(np.float16)
-    return Source(image, mask, spacing_mm, zoom, _chosen(places, rng), corrections)
+    return ClickSource(image, mask, spacing_mm, zoom, _chosen(places, rng), corrections)
 
 
 def _grown(mask: np.ndarray, spacing_mm: np.ndarray, margin_mm: float) -> np.ndarray:

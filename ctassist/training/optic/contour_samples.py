@@ -23,9 +23,9 @@ from ctassist.optic.contouring.window import (
 )
 from ctassist.optic.structures import Structure
 from ctassist.scan.mask import Mask
+from ctassist.training.batches import stacked
 from ctassist.training.optic.appearance import vary_appearance
 from ctassist.training.optic.orbit_diseases import with_diseases
-from ctassist.training.optic.orbit_samples import stacked
 from ctassist.training.optic.volume import Volume
 
 REACH_MM = 85.0

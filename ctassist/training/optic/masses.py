@@ -14,18 +14,20 @@ ENGULFING_SHARE, FROM_ANY_SIDE_SHARE = 0.05, 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Mass:
+class GrownMass:
     depth_mm: np.ndarray
     """How far each voxel lies inside the mass. It is negative outside."""
     sources_mm: np.ndarray
     """Where each voxel's tissue lay before the mass grew."""
 
 
-def grow_mass(places_mm: np.ndarray, rng: np.random.Generator) -> Mass:
+def grow_mass(places_mm: np.ndarray, rng: np.random.Generator) -> GrownMass:
     kind = rng.random()
     if kind < ENGULFING_SHARE:
         centre_mm = rng.normal(0, 2, 3) + np.array([3, 0, 0])
-        return Mass(_depth_mm(places_mm, centre_mm, rng.uniform(8, 14) * rng.uniform(0.85, 1.2, 3), rng), places_mm)
+        return GrownMass(
+            _depth_mm(places_mm, centre_mm, rng.uniform(8, 14) * rng.uniform(0.85, 1.2, 3), rng), places_mm
+        )
 
     # Most masses rise from the sella. A meningioma may press from the front, and a craniopharyngioma from behind.
     from_any_side = kind < ENGULFING_SHARE + FROM_ANY_SIDE_SHARE
@@ -38,7 +40,7 @@ def grow_mass(places_mm: np.ndarray, rng: np.random.Generator) -> Mass:
     radii_mm = np.r_[half_height_mm, (half_height_mm * rng.uniform(0.7, 1.25) * rng.uniform(0.8, 1.2, 2)).clip(7, 22)]
     centre_mm = np.r_[top_mm - half_height_mm, rng.standard_normal(2).clip(-2, 2) * radii_mm[1:] * (0.17, 0.11)]
     depth_mm = _depth_mm(along, centre_mm, radii_mm, rng)
-    return Mass(depth_mm, np.tensordot(turn, _before_push(along, push_mm, radii_mm, depth_mm, rng), 1))
+    return GrownMass(depth_mm, np.tensordot(turn, _before_push(along, push_mm, radii_mm, depth_mm, rng), 1))
 
 
 def _depth_mm(
@@ -76,7 +78,7 @@ def _before_push(
 
 
 def paint_mass(
-    moved_hu: np.ndarray, still_hu: np.ndarray, mass: Mass, brain_hu: float, rng: np.random.Generator
+    moved_hu: np.ndarray, still_hu: np.ndarray, mass: GrownMass, brain_hu: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the image with the mass in it, and the mass's share of each voxel.
 

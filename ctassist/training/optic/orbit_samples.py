@@ -10,6 +10,7 @@ from ctassist.datasets.slices import Stack
 from ctassist.optic.contouring import inputs
 from ctassist.optic.contouring.inputs import COARSE
 from ctassist.scan.grid import PATIENT_AXES, Grid
+from ctassist.training.batches import stacked
 from ctassist.training.optic.appearance import streaks
 
 ORBIT_RADIUS_MM = 14.0
@@ -51,10 +52,6 @@ def _vary_scanner(channels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.5:
         channels = channels + np.float32(rng.uniform(0, 0.07)) * soft * rng.standard_normal(channels.shape, np.float32)
     return (channels * rng.uniform(0.95, 1.15) + soft * rng.normal(0, 0.05)).clip(-1, 1)
-
-
-def stacked(samples: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
-    return [np.stack(part, dtype=np.float32) for part in zip(*samples, strict=True)]
 
 
 class OrbitSampler:

@@ -10,8 +10,8 @@ from torch.nn.functional import interpolate
 
 from ctassist.optic.contouring.sella import SHAPE, against_brain, brain_level_hu, sella_window
 from ctassist.scan.grid import Grid
+from ctassist.training.batches import stacked
 from ctassist.training.optic.masses import grow_mass, paint_mass
-from ctassist.training.optic.orbit_samples import stacked
 from ctassist.training.optic.volume import Volume
 
 MASS_SHARE, GENERATED_SHARE = 0.55, 0.25
@@ -21,7 +21,7 @@ _PLACES_MM = np.moveaxis(sella_window(np.zeros(3), np.eye(3)).to_ras(np.moveaxis
 
 
 @dataclass(frozen=True)
-class Sella:
+class HealthySella:
     """A healthy head round its chiasm."""
 
     volume: Volume
@@ -31,7 +31,7 @@ class Sella:
     """Superior, posterior and left."""
 
     @classmethod
-    def of(cls, hu: np.ndarray, chiasm: np.ndarray, grid: Grid, axes: np.ndarray) -> "Sella":
+    def of(cls, hu: np.ndarray, chiasm: np.ndarray, grid: Grid, axes: np.ndarray) -> "HealthySella":
         values = torch.from_numpy(np.stack([hu, chiasm], dtype=np.float32))
         return cls(Volume(values, grid), grid.to_ras(np.array(ndimage.center_of_mass(chiasm))), axes)
 
@@ -43,7 +43,7 @@ class Sella:
 
 
 class SellaSampler:
-    def __init__(self, real: list[Sella], generated: list[Sella]) -> None:
+    def __init__(self, real: list[HealthySella], generated: list[HealthySella]) -> None:
         self._sellas = real + generated
         odds = []
         for group, share in ((real, 1 - GENERATED_SHARE), (generated, GENERATED_SHARE)):
@@ -57,7 +57,7 @@ class SellaSampler:
         return stacked([_sample(self._sellas[index], rng) for index in rng.choice(len(self._odds), size, p=self._odds)])
 
 
-def _sample(sella: Sella, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _sample(sella: HealthySella, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     places_mm, in_scan = _cut_at_scan_end(_varied_places_mm(rng), sella, rng)
     shape_mm = _bends_mm(rng)
     axes = (sella.axes * rng.uniform(0.9, 1.1, (3, 1)) * [[1], [1], [rng.choice((-1, 1))]]).astype(np.float32)
@@ -89,7 +89,9 @@ def _bends_mm(rng: np.random.Generator) -> np.ndarray:
     return interpolate(knots, SHAPE, mode="trilinear", align_corners=True)[0].numpy()
 
 
-def _cut_at_scan_end(places_mm: np.ndarray, sella: Sella, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _cut_at_scan_end(
+    places_mm: np.ndarray, sella: HealthySella, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Moves what lies above the last slice down onto it. Ending whole scans too keeps the end from being a cue."""
     end_mm = min(sella.above_mm, rng.uniform(0, 22) if rng.random() < 0.08 else np.inf)
     upwards = (sella.axes @ sella.volume.grid.directions[0]).astype(np.float32)

@@ -9,7 +9,7 @@ from ctassist.optic.contouring.inputs import HU_RANGE, fine_field, in_hu
 from ctassist.optic.contouring.pose import Orbits, head_axes
 from ctassist.optic.structures import CHIASM
 from ctassist.scan.section import resample
-from ctassist.training.optic.sella_samples import Sella
+from ctassist.training.optic.sella_samples import HealthySella
 
 REACH_MM = 48.0
 # The label maps' numbers.
@@ -17,15 +17,17 @@ AIR, CHIASM_LABEL, NERVES, ORBITAL_FAT, BONE, VESSELS = 0, 85, 530, 506, (515, 5
 FLUID, WHITE_MATTER = (4, 5, 14, 15, 24, 43, 44, 72), (2, 16, 28, 41, 60)
 
 
-def real_sella(head: Head) -> Sella:
+def real_sella(head: Head) -> HealthySella:
     grid, chiasm = head.scan.grid, head.mask(CHIASM)
     box = grid.box_around(chiasm.indices.mean(0), REACH_MM)
     field = fine_field(head.scan.hu[box], grid.crop(box))
     share = resample(chiasm.within(box).astype(np.float32), grid.crop(box), field.grid, 0)
-    return Sella.of(in_hu(field.values), share, field.grid, head_axes(head.orbits, grid.to_ras(chiasm.indices.mean(0))))
+    return HealthySella.of(
+        in_hu(field.values), share, field.grid, head_axes(head.orbits, grid.to_ras(chiasm.indices.mean(0)))
+    )
 
 
-def generated_sellas(label_map: LabelMap, count: int, rng: np.random.Generator) -> list[Sella]:
+def generated_sellas(label_map: LabelMap, count: int, rng: np.random.Generator) -> list[HealthySella]:
     """Returns CTs of a 1 mm label map, each with its own contrast and slices. A map without a chiasm gives none."""
     labels, grid = label_map.labels, label_map.grid
     if not (labels == CHIASM_LABEL).any():
@@ -46,7 +48,7 @@ def generated_sellas(label_map: LabelMap, count: int, rng: np.random.Generator) 
         hu = _tissues_hu(rng)[labels]
         hu[np.isin(labels, FLUID) & (height_mm < -rng.uniform(4, 9))] = rng.uniform(25, 75)
         hu = ndimage.gaussian_filter(hu, (rng.uniform(0.8, 1.5), 0.7, 0.7)).clip(*HU_RANGE)
-        sellas.append(Sella.of(hu, chiasm, grid, axes))
+        sellas.append(HealthySella.of(hu, chiasm, grid, axes))
     return sellas
 
 

@@ -22,20 +22,20 @@ from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA
 from ctassist.training.loop import Plan, cosine, starting_point, train
 from ctassist.training.options import TrainingOptions
 from ctassist.training.skull_base.losses import finder_loss, organ_loss
-from ctassist.training.skull_base.samples import EarSampler, FinderSampler, Placed, Sampler, StemSampler
+from ctassist.training.skull_base.samples import EarSampler, Placed, Sampler, SkullBaseSampler, StemSampler
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SkullBaseRecipe:
     loss: Callable[..., torch.Tensor]
     steps: int
     batch: int
 
 
 RECIPES = {
-    FINDER_JOB: Recipe(finder_loss, 300, 8),
-    STEM_JOB: Recipe(organ_loss, 600, 3),
-    EAR_JOB: Recipe(organ_loss, 700, 8),
+    FINDER_JOB: SkullBaseRecipe(finder_loss, 300, 8),
+    STEM_JOB: SkullBaseRecipe(organ_loss, 600, 3),
+    EAR_JOB: SkullBaseRecipe(organ_loss, 700, 8),
 }
 RATE, FINE_TUNING_RATE = 1e-2, 3e-3
 FIRST_ROUND = "first-round"
@@ -99,7 +99,7 @@ def _train_finder(options: TrainingOptions, settings: dict[str, Any], cases: lis
     if not heads:
         raise InputError("lacks_skull_base")
     bodies = load_bodies(options.data) + load_whole_scans(options.data, options.chests, "train")
-    sampler, first = FinderSampler(heads, bodies), options.output / FIRST_ROUND
+    sampler, first = SkullBaseSampler(heads, bodies), options.output / FIRST_ROUND
     if not _train(options, settings, FINDER_JOB, sampler, first, None, RATE):
         return None
     others = _found([case for case in cases if not case.has_all], first)

@@ -17,6 +17,7 @@ from ctassist.optic.structures import BRAINSTEM, LEFT_COCHLEA, RIGHT_COCHLEA, St
 from ctassist.scan import Grid, Mask, Scan
 from ctassist.scan.grid import PATIENT_AXES, Box, Reorientation
 from ctassist.scan.scan import THICK_SLICE_MM
+from ctassist.training.batches import stacked
 from ctassist.training.skull_base import appearance
 from ctassist.training.skull_base.views import Spread, between_ends, look, random_places
 
@@ -41,7 +42,7 @@ class Sampler:
         raise NotImplementedError
 
     def batch(self, rng: np.random.Generator, size: int) -> list[np.ndarray]:
-        return [np.stack(part, dtype=np.float32) for part in zip(*(self.sample(rng) for _ in range(size)), strict=True)]
+        return stacked(self.sample(rng) for _ in range(size))
 
 
 def _any(items: Sequence[Item], rng: np.random.Generator) -> Item:
@@ -52,7 +53,7 @@ def _is_whole(case: SkullBase, frame: Frame) -> bool:
     return case.scan.grid.contains(case.scan.grid.to_index(frame.to_ras(np.array([WHOLE_HEAD_MM, 0, 0]))))
 
 
-class FinderSampler(Sampler):
+class SkullBaseSampler(Sampler):
     """Heads at any place in the window or beyond it, and other parts of the body."""
 
     def __init__(self, heads: list[Placed], bodies: list[Stack]) -> None:

@@ -12,8 +12,9 @@ from ctassist.superres import finer
 from ctassist.superres.features import DETAIL_HU
 from ctassist.superres.lanczos import enlarged
 from ctassist.superres.stages import PIXEL_SCALE
+from ctassist.training.batches import stacked
 from ctassist.training.superres import scanner
-from ctassist.training.superres.recipe import Recipe, turned
+from ctassist.training.superres.recipe import UpscalingRecipe, turned
 from ctassist.training.superres.shapes import generated_blocks
 
 # In fine pixels. The margin takes what the Fourier transform wraps round.
@@ -25,8 +26,8 @@ EDGE_HU = (14.0, 28.0)
 CALMING = 0.25
 
 
-def recipe(data: Path, chests: Path | None, patches: int, seed: int) -> Recipe:
-    return Recipe(_Batches(data, chests, patches, seed), finer.added_detail, loss)
+def recipe(data: Path, chests: Path | None, patches: int, seed: int) -> UpscalingRecipe:
+    return UpscalingRecipe(_Batches(data, chests, patches, seed), finer.added_detail, loss)
 
 
 class _Batches:
@@ -42,7 +43,7 @@ class _Batches:
         shares = np.array([share for _, share in self._sources])
         chosen = rng.choice(len(shares), count, p=shares / shares.sum())
         pairs = [_pair(_patch(self._sources[index][0], rng), rng) for index in chosen]
-        return [np.stack(part, dtype=np.float32)[:, None] for part in zip(*pairs, strict=True)]
+        return [part[:, None] for part in stacked(pairs)]
 
 
 def _patch(stacks: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 
-class Recipe(NamedTuple):
+class UpscalingRecipe(NamedTuple):
     """The functions are those of a `Plan`, but `draw` is given the batch's size."""
 
     draw: Callable[[np.random.Generator, int], Sequence[np.ndarray]]

@@ -19,7 +19,7 @@ from ctassist.superres.stages import PixelStage, ScaleStage, SliceStage, Stage
 from ctassist.training.loop import Plan, starting_point, switched_off, train, training_device
 from ctassist.training.options import TrainingOptions
 from ctassist.training.superres import finer_recipe, scale_recipe, thinner_recipe
-from ctassist.training.superres.recipe import Recipe
+from ctassist.training.superres.recipe import UpscalingRecipe
 
 # The paper's 300 epochs of 600 slices, two at a time.
 PAPER_STEPS = 90_000
@@ -32,7 +32,7 @@ WEIGHT_DECAY = 0.02
 class _Kind:
     stage: type[Stage]
     config: ErrorFeedbackConfig | LeanFeedbackConfig
-    recipe: Callable[[Path, Path | None, int, int], Recipe]
+    recipe: Callable[[Path, Path | None, int, int], UpscalingRecipe]
     """Takes the data, the chests, the number of patches in the whole run, and the seed."""
     on_cpu: tuple[int, int]
     on_gpu: tuple[int, int]

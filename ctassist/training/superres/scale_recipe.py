@@ -11,7 +11,7 @@ from torch import Tensor
 from ctassist.datasets.slices import Stack, load_slices
 from ctassist.superres import in_plane
 from ctassist.superres.features import DETAIL_HU
-from ctassist.training.superres.recipe import Recipe, turned
+from ctassist.training.superres.recipe import UpscalingRecipe, turned
 
 # By scale: a patch's width before reduction; the steps, and the patches in each.
 PATCH_PIXELS = {2: 64, 4: 112, 8: 160}
@@ -19,8 +19,10 @@ SCHEDULES = {2: (5000, 12), 4: (4000, 6), 8: (2500, 4)}
 CELL = 16
 
 
-def recipe(scale: int, data: Path, _chests: Path | None, _patches: int, _seed: int) -> Recipe:
-    return Recipe(PatchSampler(load_slices(data, "train"), scale).batch, partial(in_plane.predict, scale=scale), loss)
+def recipe(scale: int, data: Path, _chests: Path | None, _patches: int, _seed: int) -> UpscalingRecipe:
+    return UpscalingRecipe(
+        PatchSampler(load_slices(data, "train"), scale).batch, partial(in_plane.predict, scale=scale), loss
+    )
 
 
 def loss(output: Tensor, _small: Tensor, truth: Tensor) -> Tensor:

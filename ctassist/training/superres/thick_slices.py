@@ -29,7 +29,7 @@ HEAD_BLURS = (0.02, 0.02, 0.45)
 
 
 @dataclass(frozen=True)
-class Source:
+class BlockSource:
     """Blocks of HU (z, y, x) that together get a share of the patches."""
 
     blocks: list[np.ndarray]
@@ -39,8 +39,8 @@ class Source:
 
 
 class ThinningSampler:
-    def __init__(self, sources: list[Source]) -> None:
-        self._sources: list[tuple[Source, np.ndarray, np.ndarray]] = []
+    def __init__(self, sources: list[BlockSource]) -> None:
+        self._sources: list[tuple[BlockSource, np.ndarray, np.ndarray]] = []
         columns: list[np.ndarray] = []
         for source in sources:
             if found := [column for block in source.blocks for column in _columns(block)]:
@@ -59,7 +59,7 @@ class ThinningSampler:
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
     def _draw(
-        self, source: Source, columns: np.ndarray, odds: np.ndarray, rng: np.random.Generator, count: int
+        self, source: BlockSource, columns: np.ndarray, odds: np.ndarray, rng: np.random.Generator, count: int
     ) -> list[np.ndarray]:
         ratios = np.minimum(_ratios(rng, count), source.max_ratio)
         # Longer columns hold more slices that have all their neighbours.

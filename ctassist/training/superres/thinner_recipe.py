@@ -12,15 +12,15 @@ from ctassist.superres import thinner
 from ctassist.superres.features import DETAIL_HU
 from ctassist.superres.slice_profile import CONTEXT, NEIGHBOURS
 from ctassist.superres.task import MIN_THICK_SLICES
-from ctassist.training.superres.recipe import Recipe
+from ctassist.training.superres.recipe import UpscalingRecipe
 from ctassist.training.superres.shapes import generated_blocks
-from ctassist.training.superres.thick_slices import HEAD_BLURS, Source, ThinningSampler
+from ctassist.training.superres.thick_slices import HEAD_BLURS, BlockSource, ThinningSampler
 
 MAX_THICK_MM = 3.05
 DIP_WEIGHT = 3.0
 
 
-def recipe(data: Path, chests: Path | None, patches: int, seed: int) -> Recipe:
+def recipe(data: Path, chests: Path | None, patches: int, seed: int) -> UpscalingRecipe:
     crops = [stack.hu for stack in load_thin_crops(data, "train")]
     blocks = [stack.hu for stack in load_slices(data, "train") if stack.contiguous]
     scans = load_whole_scans(data, chests, "train")
@@ -30,14 +30,14 @@ def recipe(data: Path, chests: Path | None, patches: int, seed: int) -> Recipe:
         raise InputError("not_thin", mm=THIN_MM, slices=2 * MIN_THICK_SLICES)
     sources = [
         # The crops come from far more scanners than the chests, but are short and mostly clipped.
-        Source(crops, 0.5),
-        Source(thin + blocks, 0.28),
-        Source(thick, 0.02, 3),
-        Source([scan.hu for scan in load_head_scans(data)], 0.06, 3, HEAD_BLURS),
-        Source(generated_blocks(patches, seed), 0.14, blurs=HEAD_BLURS),
+        BlockSource(crops, 0.5),
+        BlockSource(thin + blocks, 0.28),
+        BlockSource(thick, 0.02, 3),
+        BlockSource([scan.hu for scan in load_head_scans(data)], 0.06, 3, HEAD_BLURS),
+        BlockSource(generated_blocks(patches, seed), 0.14, blurs=HEAD_BLURS),
     ]
     sampler = ThinningSampler(sources)
-    return Recipe(sampler.draw, forward, loss, sampler.cut)
+    return UpscalingRecipe(sampler.draw, forward, loss, sampler.cut)
 
 
 def forward(network: nn.Module, inputs: Tensor) -> Tensor:
