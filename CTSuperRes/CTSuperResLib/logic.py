@@ -13,10 +13,10 @@ from ctassist.scan import Box, Scan
 from ctassist.superres.job import upscale_into_file, upscale_into_memory
 from ctassist.superres.mode import UpscalingRequest, request_of
 from ctassist.superres.model import networks_for, seconds_per_voxel, warm_up, weights_name
+from ctassist.superres.output.writer import wants_dicom
 from ctassist.superres.preview import Preview, make_preview
 from ctassist.superres.steps import Steps
 from ctassist.superres.task import Task, require_even
-from ctassist.superres.volume import wants_dicom
 from ctassist.worker.job import Job
 from CTAssistLib.logic import Done, WorkerLogic
 from CTAssistLib.sources import UPSCALED_FROM_ROLE, UPSCALING_ATTRIBUTE, dicom_slices, slice_thickness_mm, upscaling_of

@@ -9,8 +9,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from ctassist.networks.deeplab import SGE, DeepLab, DeepLabConfig
 from ctassist.networks.dsrf import DSRF, SMALL_DSRF, DSRFConfig
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet, Fusion
-from ctassist.superres.presets import scale_config
-from ctassist.superres.tiles import INPUT_REACH, reach
+from ctassist.superres.running.tiles import INPUT_REACH, reach
+from ctassist.superres.with_torch.presets import scale_config
 from ctassist.training.loop import switched_off
 from ctassist.training.optic.recipes import LOCATORS
 

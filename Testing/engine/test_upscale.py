@@ -1,9 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
+import ctassist
 from ctassist import InputError, contour_optic, read_scan, segment_nodule, upscale
 from ctassist.datasets.slices import load_slices, load_thin_crops
 from ctassist.evaluation.superres import report
@@ -11,10 +16,10 @@ from ctassist.evaluation.superres.trials import DECONVOLVED, OURS, reduced, upsc
 from ctassist.metrics import psnr
 from ctassist.scan.phantom import ball
 from ctassist.scan.scan import Scan
-from ctassist.superres import stages
 from ctassist.superres import upscale as job
 from ctassist.superres.mode import MODES, Mode
-from ctassist.superres.tiles import tiles
+from ctassist.superres.running import stages
+from ctassist.superres.running.tiles import tiles
 from support.scans import CENTRE, lung, offset, solid, stored_as
 
 EVERY_MODE = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.job)
@@ -154,3 +159,16 @@ def test_gain_between_slices(data, scale):
     ours, deconvolved = found.pop(OURS), found.pop(DECONVOLVED)
     assert ours - max(found.values()) >= {2: 2.8, 4: 2.45}[scale]
     assert ours - deconvolved >= 0.5
+
+
+def test_only_the_pipelines_and_their_parts_import_pytorch():
+    package = Path(ctassist.__file__).parent / "superres"
+    modules = []
+    for path in package.rglob("*.py"):
+        parts = path.relative_to(package).with_suffix("").parts
+        if not {"with_torch", "pipelines", "__init__"} & set(parts):
+            modules.append(".".join(["ctassist.superres", *parts]))
+    assert "ctassist.superres.running.stages" in modules
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {', '.join(modules)}; assert 'torch' not in sys.modules"], check=True
+    )

@@ -20,10 +20,11 @@ from ctassist.io.images.streamed import open_image
 from ctassist.io.read import open_dicom
 from ctassist.networks.lean_feedback import LeanFeedbackNet
 from ctassist.scan.phantom import Phantom, ball, centred_grid
-from ctassist.superres import finer, presets, stages
-from ctassist.superres.finishing import without_dips_beside_bone
 from ctassist.superres.mode import Mode
-from ctassist.superres.tiles import lean_reach
+from ctassist.superres.running import stages
+from ctassist.superres.running.tiles import lean_reach
+from ctassist.superres.with_torch import finer, presets
+from ctassist.superres.with_torch.finishing import without_dips_beside_bone
 from support.dicom import sheared, write_series
 from support.scans import CENTRE, lung, offset, solid
 from support.stored import unpack

@@ -13,9 +13,9 @@ from ctassist.datasets.slices import Stack
 from ctassist.inference import load_weights, save_weights
 from ctassist.inference.pipeline import as_tensors
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
-from ctassist.superres import in_plane, presets
 from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.slice_profile import CONTEXT
+from ctassist.superres.with_torch import in_plane, presets
 from ctassist.training.options import TrainingOptions
 from ctassist.training.superres import recipes, scale_recipe, thinner_recipe
 from ctassist.training.superres.thick_slices import BlockSource, ThinningSampler

@@ -10,8 +10,8 @@ import numpy as np
 from ctassist.scan import Scan
 from ctassist.scan.watermark import write_watermark
 from ctassist.superres.model import describe, upscale_sections
+from ctassist.superres.output.writer import Write, volume_writer
 from ctassist.superres.task import Task
-from ctassist.superres.volume import Write, volume_writer
 from ctassist.worker.job import Job, in_worker
 
 Progress = Callable[[int, int], None]

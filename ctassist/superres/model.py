@@ -9,9 +9,9 @@ import numpy as np
 
 from ctassist.inference import SHIPPED, Device, Weights, cached_model, choose_device, describe_device, load_weights
 from ctassist.inference.weights import unusable
-from ctassist.superres.earlier.stages import ThroughPlaneStage, UNetPixelStage, UNetSliceStage, is_unet
+from ctassist.superres.earlier.stages import earlier_stage
 from ctassist.superres.mode import MODES, UpscalingNetwork
-from ctassist.superres.stages import PixelStage, ScaleStage, SliceStage, Stage
+from ctassist.superres.running.stages import PixelStage, ScaleStage, SliceStage, Stage
 from ctassist.superres.steps import Section, Steps, centres
 
 TIMED_PIXELS = 192
@@ -33,12 +33,11 @@ def _load(path: Path) -> tuple[str, Stage]:
 
 
 def stage_class(weights: Weights) -> type[Stage]:
-    config = weights.settings.get("network", {})
-    if "scale" in config:
-        return ThroughPlaneStage if config["scale"] == 1 else ScaleStage
-    if weights.job == UpscalingNetwork.PIXELS.job:
-        return UNetPixelStage if is_unet(config) else PixelStage
-    return UNetSliceStage if is_unet(config) else SliceStage
+    if earlier := earlier_stage(weights):
+        return earlier
+    if "scale" in weights.settings.get("network", {}):
+        return ScaleStage
+    return PixelStage if weights.job == UpscalingNetwork.PIXELS.job else SliceStage
 
 
 def stages_for(steps: Steps, weights: Path | None) -> list[Stage]:

@@ -3,8 +3,6 @@
 After a change, run `ctassist.inference.export` on this module.
 """
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
@@ -12,18 +10,21 @@ from torch.nn.functional import interpolate
 from ctassist.inference.pipeline import Config, Input, Pipeline, shipped_config
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.networks.lean_feedback import LeanFeedbackConfig, LeanFeedbackNet
-from ctassist.superres import finer, in_plane, thinner
-from ctassist.superres.finishing import floor, not_below_air, with_extremes, without_dips_beside_bone, without_shift
+from ctassist.superres.earlier.configs import SLICE_UNET, UNFACTORISED_X2
 from ctassist.superres.mode import UpscalingNetwork
-from ctassist.superres.presets import scale_config, stored_config
 from ctassist.superres.slice_profile import CONTEXT, TERMS
+from ctassist.superres.with_torch import finer, in_plane, thinner
+from ctassist.superres.with_torch.examples import COLUMNS, ROWS, slices_input
+from ctassist.superres.with_torch.finishing import (
+    floor,
+    not_below_air,
+    with_extremes,
+    without_dips_beside_bone,
+    without_shift,
+)
+from ctassist.superres.with_torch.presets import scale_config, stored_config
 
 FLOOR_ROUNDS = 2
-ROWS, COLUMNS = 24, 40
-
-
-def slices_input(channels: int, scale: int = 1) -> Input:
-    return Input((2, channels, ROWS * scale, COLUMNS * scale), free_axes=(0, 2, 3))
 
 
 class _Lean(Pipeline):
@@ -51,12 +52,7 @@ class SliceDetail(_Lean):
 class ThinnerSlices(Pipeline):
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        """The second is the U-Net's of 0.3.0."""
-        unet = {"widths": [32, 48, 64], "blocks_down": [1, 1, 1], "blocks_up": [2, 1, 1]}
-        return [
-            shipped_config(UpscalingNetwork.SLICES.job),
-            {"in_channels": thinner.CHANNELS, "out_channels": TERMS, **unet},
-        ]
+        return [shipped_config(UpscalingNetwork.SLICES.job), SLICE_UNET]
 
     def forward(self, own: Tensor, thick: Tensor, series: Tensor, terms: Tensor, guess: Tensor) -> Tensor:
         """`own` is the middle slice of `thick`, with its extremes."""
@@ -85,9 +81,8 @@ class _InPlane(Pipeline):
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        """Lists those of the `shipped` preset, and the unfactorised x2 that users trained with CTAssist 0.2.0."""
-        configs = [scale_config(scale, "shipped") for scale in (2, 4, 8)]
-        return [stored_config(config) for config in (*configs, replace(configs[0], inner_width=0))]
+        shipped = [stored_config(scale_config(scale, "shipped")) for scale in (2, 4, 8)]
+        return [*shipped, UNFACTORISED_X2]
 
 
 class InPlaneDetail(_InPlane):

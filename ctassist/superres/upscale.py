@@ -14,8 +14,8 @@ from ctassist.scan.hounsfield import require_hounsfield
 from ctassist.superres.crop import box_between
 from ctassist.superres.job import Progress, no_progress, upscale_into_file, upscale_into_memory
 from ctassist.superres.mode import UpscalingRequest, request_of, require_thickness
+from ctassist.superres.output.writer import wants_dicom
 from ctassist.superres.task import Task, installed_memory, slice_axis_first, slices_of
-from ctassist.superres.volume import wants_dicom
 from ctassist.worker.job import run_job
 
 if TYPE_CHECKING:

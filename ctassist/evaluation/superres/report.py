@@ -21,8 +21,8 @@ from ctassist.evaluation.superres.trials import (
     whole_voxels,
 )
 from ctassist.metrics import psnr, ssim
-from ctassist.superres.extremes import PADDING_HU
 from ctassist.superres.mode import MODES, Mode, UpscalingNetwork
+from ctassist.superres.running.extremes import PADDING_HU
 from ctassist.superres.task import MIN_THICK_SLICES
 
 PEAK_HU = HU_RANGE[1] - HU_RANGE[0]

@@ -14,10 +14,10 @@ from ctassist.datasets.slices import HU_RANGE
 from ctassist.metrics import psnr
 from ctassist.scan.grid import PATIENT_AXES, Grid
 from ctassist.scan.scan import Scan
-from ctassist.superres import in_plane
 from ctassist.superres.mode import Mode
 from ctassist.superres.slice_profile import sensitivity
 from ctassist.superres.upscale import upscale
+from ctassist.superres.with_torch import in_plane
 
 OURS = "CTAssist"
 LANCZOS = "Lanczos"

@@ -1,1 +1,4 @@
-"""What only users' weights from earlier releases need. Such weights run, but are no longer trained."""
+"""What only users' weights from 0.2.0 and 0.3.0 need.
+
+Today's code comes here in two places: `model` asks for `earlier_stage`, and `pipelines` ships graphs for `configs`.
+"""

@@ -3,8 +3,6 @@
 A thick slice and its neighbours are its input channels, and the thin slices within it its output channels.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,14 +10,13 @@ from torch.nn.functional import conv2d
 
 from ctassist.inference.pipeline import Config, Input, Pipeline
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
-from ctassist.superres.earlier.stages import NEIGHBOURS
-from ctassist.superres.extremes import FLOOR_HU
-from ctassist.superres.features import DETAIL_HU, local_mean
-from ctassist.superres.finishing import not_below_air, with_extremes, without_region_mean
-from ctassist.superres.in_plane import LEVEL_HU, resize
-from ctassist.superres.pipelines import slices_input
-from ctassist.superres.presets import COMPACT, INNER_WIDTH, stored_config
+from ctassist.superres.earlier.configs import NEIGHBOURS, THROUGH_PLANE
+from ctassist.superres.running.extremes import FLOOR_HU
 from ctassist.superres.slice_profile import sensitivity
+from ctassist.superres.with_torch.examples import slices_input
+from ctassist.superres.with_torch.features import DETAIL_HU, local_mean
+from ctassist.superres.with_torch.finishing import not_below_air, with_extremes, without_region_mean
+from ctassist.superres.with_torch.in_plane import LEVEL_HU, resize
 
 CONTEXT = 2 * NEIGHBOURS + 1
 PROFILE_BLUR = 0.25
@@ -35,13 +32,7 @@ class _ThroughPlane(Pipeline):
 
     @classmethod
     def shipped_configs(cls) -> list[Config]:
-        """Lists those of the `shipped` preset in 0.2.0, and in 0.3.0, which factorised it."""
-        config = replace(COMPACT, scale=1, in_channels=CONTEXT + 1, large_width=COMPACT.small_width)
-        return [
-            stored_config(replace(config, out_channels=scale, inner_width=inner))
-            for scale in (2, 4)
-            for inner in (0, INNER_WIDTH)
-        ]
+        return THROUGH_PLANE
 
 
 class ThroughPlaneDetail(_ThroughPlane):

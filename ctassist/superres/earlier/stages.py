@@ -4,25 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from ctassist.superres import titles
-from ctassist.superres.extremes import without_extremes
-from ctassist.superres.stages import PixelStage, SliceStage, Stage
+from ctassist.inference import Weights
+from ctassist.superres.earlier.configs import NEIGHBOURS
+from ctassist.superres.mode import UpscalingNetwork
+from ctassist.superres.running.extremes import without_extremes
+from ctassist.superres.running.stages import PixelStage, SliceStage, Stage
+from ctassist.superres.running.tiles import reach
 from ctassist.superres.steps import Steps
-from ctassist.superres.tiles import reach
+from ctassist.wording import mark as _
 
-NEIGHBOURS = 2
-"""Between slices, the paper's network sees this many on either side."""
 UNET_REACH = 18
 
 
-def is_unet(config: dict[str, Any]) -> bool:
-    return "blocks_down" in config
+def earlier_stage(weights: Weights) -> type[Stage] | None:
+    """Returns None for weights that one of today's stages runs."""
+    config = weights.settings.get("network", {})
+    if config.get("scale") == 1:
+        return ThroughPlaneStage
+    if "blocks_down" in config:
+        return UNetPixelStage if weights.job == UpscalingNetwork.PIXELS.job else UNetSliceStage
+    return None
 
 
 class _UNetStage(Stage):
     """Only the graphs are left of the U-Nets. They have the inputs and outputs of today's networks."""
 
-    title = titles.UNET
+    title = _("a residual U-Net from CTAssist 0.3.0")
     graph_only = True
 
     @staticmethod
@@ -41,7 +48,7 @@ class UNetPixelStage(_UNetStage, PixelStage):
 class ThroughPlaneStage(Stage):
     """Divides each slice by the one scale that it was trained for."""
 
-    title = titles.SCALE_BETWEEN_SLICES
+    title = _("the paper's error-feedback network, for one scale between slices")
     pipelines = (
         "ctassist.superres.earlier.pipelines:ThroughPlaneDetail",
         "ctassist.superres.earlier.pipelines:ThroughPlaneSlices",

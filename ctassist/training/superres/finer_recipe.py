@@ -8,10 +8,10 @@ from scipy import ndimage
 from torch import Tensor
 
 from ctassist.datasets.slices import load_slices, load_whole_scans
-from ctassist.superres import finer
-from ctassist.superres.features import DETAIL_HU
-from ctassist.superres.lanczos import enlarged
-from ctassist.superres.stages import PIXEL_SCALE
+from ctassist.superres.running.lanczos import enlarged
+from ctassist.superres.running.stages import PIXEL_SCALE
+from ctassist.superres.with_torch import finer
+from ctassist.superres.with_torch.features import DETAIL_HU
 from ctassist.training.batches import stacked
 from ctassist.training.superres import scanner
 from ctassist.training.superres.recipe import UpscalingRecipe, turned

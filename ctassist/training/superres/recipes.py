@@ -12,10 +12,10 @@ from ctassist.errors import InputError
 from ctassist.inference import Weights, load_weights
 from ctassist.networks.error_feedback import ErrorFeedbackConfig, ErrorFeedbackNet
 from ctassist.networks.lean_feedback import LeanFeedbackConfig, LeanFeedbackNet
-from ctassist.superres import presets
 from ctassist.superres.mode import Mode, UpscalingNetwork
 from ctassist.superres.model import stage_class
-from ctassist.superres.stages import PixelStage, ScaleStage, SliceStage, Stage
+from ctassist.superres.running.stages import PixelStage, ScaleStage, SliceStage, Stage
+from ctassist.superres.with_torch import presets
 from ctassist.training.loop import Plan, starting_point, switched_off, train, training_device
 from ctassist.training.options import TrainingOptions
 from ctassist.training.superres import finer_recipe, scale_recipe, thinner_recipe

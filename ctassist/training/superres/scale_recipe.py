@@ -9,8 +9,8 @@ from scipy import ndimage
 from torch import Tensor
 
 from ctassist.datasets.slices import Stack, load_slices
-from ctassist.superres import in_plane
-from ctassist.superres.features import DETAIL_HU
+from ctassist.superres.with_torch import in_plane
+from ctassist.superres.with_torch.features import DETAIL_HU
 from ctassist.training.superres.recipe import UpscalingRecipe, turned
 
 # By scale: a patch's width before reduction; the steps, and the patches in each.

@@ -8,10 +8,10 @@ from torch.nn.functional import max_pool2d
 
 from ctassist.datasets.slices import THIN_MM, load_head_scans, load_slices, load_thin_crops, load_whole_scans
 from ctassist.errors import InputError
-from ctassist.superres import thinner
-from ctassist.superres.features import DETAIL_HU
 from ctassist.superres.slice_profile import CONTEXT, NEIGHBOURS
 from ctassist.superres.task import MIN_THICK_SLICES
+from ctassist.superres.with_torch import thinner
+from ctassist.superres.with_torch.features import DETAIL_HU
 from ctassist.training.superres.recipe import UpscalingRecipe
 from ctassist.training.superres.shapes import generated_blocks
 from ctassist.training.superres.thick_slices import HEAD_BLURS, BlockSource, ThinningSampler

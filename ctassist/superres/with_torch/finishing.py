@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from ctassist.superres.extremes import FLOOR_HU, METAL_HU, PADDING_HU
-from ctassist.superres.features import local_mean
-from ctassist.superres.tiles import REGION_PIXELS
+from ctassist.superres.running.extremes import FLOOR_HU, METAL_HU, PADDING_HU
+from ctassist.superres.running.tiles import REGION_PIXELS
+from ctassist.superres.with_torch.features import local_mean
 
 MAX_SHIFT_HU = 3.0
 SOFT_TISSUE_HU = 35.0

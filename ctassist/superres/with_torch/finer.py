@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pixel_shuffle
 
-from ctassist.superres.features import added_hu, local_mean
-from ctassist.superres.stages import PIXEL_SCALE
+from ctassist.superres.running.stages import PIXEL_SCALE
+from ctassist.superres.with_torch.features import added_hu, local_mean
 
 CHANNELS = 4
 

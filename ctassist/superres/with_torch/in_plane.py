@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from ctassist.superres.back_projection import round_trip_inverse
-from ctassist.superres.extremes import FLOOR_HU
-from ctassist.superres.features import DETAIL_HU, local_mean
+from ctassist.superres.running.back_projection import round_trip_inverse
+from ctassist.superres.running.extremes import FLOOR_HU
+from ctassist.superres.with_torch.features import DETAIL_HU, local_mean
 
 Network = Callable[[Tensor, Tensor], Tensor]
 

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import ndimage
 
 from ctassist.inference import Runner, Weights
-from ctassist.superres import titles
-from ctassist.superres.back_projection import round_trip_inverse
-from ctassist.superres.extremes import FLOOR_HU, METAL_HU, PADDING_HU, without_extremes
-from ctassist.superres.lanczos import enlarged
+from ctassist.superres.running.back_projection import round_trip_inverse
+from ctassist.superres.running.extremes import FLOOR_HU, METAL_HU, PADDING_HU, without_extremes
+from ctassist.superres.running.lanczos import enlarged
+from ctassist.superres.running.tiles import REGION_PIXELS, STRIDE, lean_reach, reach, tiled_detail
 from ctassist.superres.slice_profile import NEIGHBOURS, TERMS, linear_guess, terms_at
 from ctassist.superres.steps import Steps, centres
-from ctassist.superres.tiles import REGION_PIXELS, STRIDE, lean_reach, reach, tiled_detail
+from ctassist.wording import mark as _
 
 PIXEL_SCALE = 2
 FLOOR_PIXELS = 5
@@ -23,11 +23,13 @@ RIPPLE_PIXELS, UNIFORM_HU = 3, 30.0
 
 class Stage:
     title: str
+    """What the network is called. The worker passes it on, and the panel translates it."""
     pipelines: tuple[str, ...]
     """The one that runs the network on a tile, and then any that puts the slices together."""
     multiple = STRIDE
     """The network takes only multiples of this many rows and columns."""
     graph_only = False
+    """Whether the network has no code left, and so cannot run on a GPU."""
 
     def __init__(self, weights: Weights) -> None:
         self.name, self.file_name = weights.name, weights.path.name
@@ -51,7 +53,7 @@ class Stage:
         def run(tiles: list[np.ndarray]) -> list[np.ndarray]:
             return [detail for (detail,) in self._detail.run_each([[tile, *told] for tile in tiles])]
 
-        _, rows, columns = context.shape
+        rows, columns = context.shape[1:]
         padded = np.pad(context, ((0, 0), (0, -rows % self.multiple), (0, -columns % self.multiple)), "symmetric")
         shape = (channels, padded.shape[1] * scale, padded.shape[2] * scale)
         # The more a network enlarges, the more memory a tile takes.
@@ -66,7 +68,7 @@ class Stage:
 class SliceStage(Stage):
     """Makes thinner slices, at any ratio."""
 
-    title = titles.SLICES
+    title = _("the error-feedback network for thinner slices")
     pipelines = ("ctassist.superres.pipelines:SliceDetail", "ctassist.superres.pipelines:ThinnerSlices")
 
     @staticmethod
@@ -83,7 +85,7 @@ class SliceStage(Stage):
 class PixelStage(Stage):
     """Makes the pixels of a native scan finer, at any ratio."""
 
-    title = titles.PIXELS
+    title = _("the error-feedback network for finer pixels")
     pipelines = ("ctassist.superres.pipelines:PixelDetail",)
 
     def upscale(self, slices: np.ndarray, heights: np.ndarray, steps: Steps) -> np.ndarray:
@@ -106,7 +108,7 @@ class PixelStage(Stage):
 class ScaleStage(Stage):
     """Undoes a bicubic reduction by one scale, as the paper does."""
 
-    title = titles.SCALE
+    title = _("the paper's error-feedback network, for shrunk images (on native scans it sharpens noise)")
     pipelines = ("ctassist.superres.pipelines:InPlaneDetail", "ctassist.superres.pipelines:InPlaneSlices")
     multiple = 1
     reach = staticmethod(reach)

@@ -14,7 +14,7 @@ from ctassist.io.dicom.identity import item, valid_copy, valid_values
 from ctassist.io.dicom.objects import coded, decimals
 from ctassist.io.dicom.source import SourceSeries
 from ctassist.scan.grid import ras_to_lps
-from ctassist.superres.extremes import PADDING_HU
+from ctassist.superres.running.extremes import PADDING_HU
 from ctassist.superres.task import NOTICE, Task
 
 IF_PRESENT = (

@@ -7,8 +7,8 @@ that slice. So any ratio takes one pass, and a scan can be processed one slice a
 import torch
 from torch import Tensor, nn
 
-from ctassist.superres.features import added_hu, local_mean
 from ctassist.superres.slice_profile import CONTEXT, NEIGHBOURS
+from ctassist.superres.with_torch.features import added_hu, local_mean
 
 CHANNELS = CONTEXT + 3
 

@@ -1,13 +1,13 @@
-"""The sizes of the networks."""
+"""The size of each upscaling network that can be trained."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
 from ctassist.networks.error_feedback import ErrorFeedbackConfig
 from ctassist.networks.lean_feedback import LeanFeedbackConfig
-from ctassist.superres import finer, in_plane, thinner
+from ctassist.superres.running.stages import PIXEL_SCALE
 from ctassist.superres.slice_profile import TERMS
-from ctassist.superres.stages import PIXEL_SCALE
+from ctassist.superres.with_torch import finer, in_plane, thinner
 
 SLICES = LeanFeedbackConfig(thinner.CHANNELS, TERMS)
 PIXELS = LeanFeedbackConfig(finer.CHANNELS, PIXEL_SCALE**2)

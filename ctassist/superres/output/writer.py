@@ -1,4 +1,4 @@
-"""Writing an upscaled volume slice by slice. Nothing appears under the final name until it is whole."""
+"""Writing an upscaled scan slice by slice. Nothing appears under the final name until it is whole."""
 
 import gzip
 import re
@@ -41,7 +41,7 @@ def volume_writer(path: Path, task: Task, weights: str) -> Iterator[Write]:
         if free_bytes < task.output_bytes and not name.endswith(".gz"):
             raise InputError("no_space", size=size_text(task.output_bytes), free=size_text(free_bytes))
         if wants_dicom(path):
-            from ctassist.superres.derived_ct import DerivedSeries
+            from ctassist.superres.output.derived_ct import DerivedSeries
 
             partial.mkdir()
             yield DerivedSeries(partial, task, weights).write

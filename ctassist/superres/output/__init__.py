@@ -1,0 +1,1 @@
+"""Writing an upscaled scan, as a file or a DICOM series."""

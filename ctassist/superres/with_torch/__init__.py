@@ -1,0 +1,1 @@
+"""What is computed round each network, in PyTorch. Training and the pipelines share it."""
