@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -133,3 +134,30 @@ def test_the_slicer_side_imports_no_training_and_no_other_module(folder):
     for path, name in imports(ROOT / folder):
         assert name[0] not in {"torch", "pynetdicom", *others}, path
         assert name[:2] not in [["ctassist", part] for part in COMMANDS_ONLY], path
+
+
+def source_nodes():
+    return [node for package in SOURCES for path in (ROOT / package).rglob("*.py") for node in nodes_of(path)]
+
+
+def test_no_two_classes_share_a_name():
+    counts = Counter(node.name for node in source_nodes() if isinstance(node, ast.ClassDef))
+    assert not [name for name, count in counts.items() if count > 1]
+
+
+def test_the_files_and_names_on_the_architecture_page_exist():
+    folders = [ROOT / folder for folder in (*SOURCES, "Testing", "Resources")]
+    paths = [f"/{path.relative_to(ROOT).as_posix()}/" for folder in folders for path in folder.rglob("*")]
+    known = {part for path in paths for part in re.findall(r"\w+", path)}
+    for node in source_nodes():
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            known.add(node.name)
+        elif isinstance(node, ast.Name):
+            known.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            known.add(node.attr)
+    for quoted in (ROOT / "docs/architecture.md").read_text(encoding="utf-8").split("`")[1::2]:
+        if "/" in quoted or quoted.endswith(".py"):
+            assert any(f"/{quoted.rstrip('/')}/" in path for path in paths), quoted
+        elif " " not in quoted:
+            assert set(re.findall(r"\w+", quoted)) <= known, quoted

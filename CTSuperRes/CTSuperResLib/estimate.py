@@ -15,7 +15,7 @@ from CTSuperResLib.logic import CTSuperResLogic
 TIMES = " \N{MULTIPLICATION SIGN} "
 
 
-class Estimate:
+class TimeEstimate:
     """Measures the speed when asked about new steps, and replaces that by a run's own pace."""
 
     def __init__(self, logic: CTSuperResLogic, on_measured: Callable[[], None]) -> None:

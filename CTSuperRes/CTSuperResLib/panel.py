@@ -33,7 +33,7 @@ from CTAssistLib.widgets import (
 )
 from CTSuperResLib.batch_list import BatchList
 from CTSuperResLib.choice import ModeChoice
-from CTSuperResLib.estimate import Estimate, describe_result
+from CTSuperResLib.estimate import TimeEstimate, describe_result
 from CTSuperResLib.logic import CTSuperResLogic, Volume
 from CTSuperResLib.network_label import NetworkLabel
 from CTSuperResLib.region import add_roi_in_view
@@ -54,7 +54,7 @@ class Output(IntEnum):
 class UpscalingPanel(ModulePanel[CTSuperResLogic]):
     def __init__(self, logic: CTSuperResLogic) -> None:
         super().__init__(logic)
-        self._estimate = Estimate(logic, self.refresh)
+        self._estimate = TimeEstimate(logic, self.refresh)
         self._running: Task | None = None
         self._roi_observer = VTKObservationMixin()
         self.wipe = Wipe()

@@ -27,10 +27,10 @@ CALMING = 0.25
 
 
 def recipe(data: Path, chests: Path | None, patches: int, seed: int) -> UpscalingRecipe:
-    return UpscalingRecipe(_Batches(data, chests, patches, seed), finer.added_detail, loss)
+    return UpscalingRecipe(_FinerBatches(data, chests, patches, seed), finer.added_detail, loss)
 
 
-class _Batches:
+class _FinerBatches:
     """Gives wide pixels, and what should be added to their interpolation: the true edges, and none of the noise."""
 
     def __init__(self, data: Path, chests: Path | None, patches: int, seed: int) -> None:
