@@ -9,8 +9,8 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
+from CTAssistLib import roles
 from CTAssistLib.database import file_of_instance
-from CTAssistLib.results import OWNER_ROLES
 from CTAssistLib.signals import Signal
 from CTAssistLib.sources import UIDS_ATTRIBUTE, dicom_value
 from CTAssistLib.widgets import Choice, column, hint, row, set_text, tool_button, warning
@@ -108,7 +108,7 @@ class AdoptBox:
 
 def _is_of_other_module(node: Segmentation) -> bool:
     """Tells whether a segmentation holds another CTAssist module's results, or was loaded from a SEG of them."""
-    if any(node.GetNodeReference(role) for role in OWNER_ROLES if role != CT_ROLE):
+    if any(node.GetNodeReference(role) for role in roles.OWNERS if role != CT_ROLE):
         return True
     file = file_of_instance(node.GetAttribute(UIDS_ATTRIBUTE) or "")
     seg = archive.seg_in(file) if file else None
