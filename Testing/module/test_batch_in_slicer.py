@@ -10,7 +10,7 @@ from ctassist.datasets import samples
 from host.application import wait_until
 from support.dicom import write_series
 from support.docs import examples, run_python
-from support.scans import CENTRE
+from support.scans import CENTRE, lung, solid
 from support.scene import load_dicom, rigid_transform, to_world
 from support.tables import read_csv
 
@@ -82,3 +82,11 @@ def test_a_cancelled_batch_frees_its_folder(volume, tmp_path):
     batch.cancel()
     assert type(batch.error).__name__ == "CancelledError"
     assert run_batch("nodule", [(volume, CENTRE)], tmp_path / "out").ok
+
+
+def test_the_manuals_batch_that_does_not_wait(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_series(tmp_path / "cohort" / "thick", lung(24, (2.0, 1.0, 1.0)).scan(solid(8)))
+    assert run_python("docs/researcher/batches.md", "Upscaling, without waiting")["upscaled"].ok
+    (made,) = (tmp_path / "results/upscaled/cases").glob("*/*.nrrd")
+    assert ctassist.read_scan(made).grid.spacing_mm == pytest.approx((1, 1, 1))
