@@ -11,7 +11,16 @@ from support.candidates import states
 from support.desktop import settle
 from support.scans import offset
 from support.scene import mask_of, save_and_reopen, segment_array
-from support.stored import NODULES_0_3_0, STORED, assert_amended_0_4_0, assert_checked_0_5_0, assert_optic_0_3_0
+from support.stored import (
+    NODULES_0_3_0,
+    STORED,
+    assert_amended_0_4_0,
+    assert_checked_0_5_0,
+    assert_nodules_0_6_0,
+    assert_optic_0_3_0,
+    assert_optic_0_6_0,
+    unpack,
+)
 from support.tables import read_csv
 
 
@@ -151,3 +160,29 @@ def test_an_amended_scene_keeps_its_rounds_and_both_signatures(logic):
 
 def test_a_checked_scene_keeps_its_ranges_and_suggestions(logic):
     assert_checked_0_5_0(logic.study(open_scene("checked-scene-0.5.0.mrb")))
+
+
+def test_a_nodule_scene_of_0_6_0_keeps_its_search_comparison_and_signatures(logic):
+    assert_nodules_0_6_0(logic.study(open_scene("nodule-scene-0.6.0.mrb")))
+
+
+def test_an_optic_scene_of_0_6_0_keeps_its_edits_prvs_and_reviews(optic_logic):
+    (node,) = optic_logic.segmentationNodes(open_scene("optic-scene-0.6.0.mrb"))
+    assert_optic_0_6_0(optic_logic.structureSet(node))
+
+
+def test_a_scenes_volumes_keep_their_gaps_and_their_mark_of_upscaling():
+    from CTAssistLib.volumes import scan_near
+
+    assert slicer.mrmlScene.ReadFromMRB(str(STORED / "volumes-scene-0.6.0.mrb"), False)
+    uneven, upscaled = (scan_near(slicer.util.getNode(name), np.s_[0:4, 0:4, 0:4]) for name in ("Uneven", "Upscaled"))
+    assert [(gap.first, gap.last, gap.width_mm) for gap in uneven.gaps] == [(6, 10, 8)]
+    assert upscaled.upscaling.acquired_spacing_mm == (2.5, 0.7, 0.7)
+
+
+def test_a_stopped_batch_can_be_resumed_with_its_options(tmp_path):
+    from CTAssistLib.batch_request import BatchRequest
+
+    request = BatchRequest.unfinished_in(unpack("batch-0.6.0.zip", tmp_path) / "stopped")
+    assert (Path(request.cases).name, request.options["find"]) == ("scans", True)
+    assert Path(request.options["weights"]).name == "nodule-14-inputs.safetensors"

@@ -4,6 +4,8 @@ import math
 import shutil
 from pathlib import Path
 
+from support.candidates import states
+
 STORED = Path(__file__).parents[1] / "stored"
 NODULES_0_3_0 = {
     "category": ["4X", "2"],
@@ -106,3 +108,35 @@ def assert_checked_0_5_0(assessment):
     draft, located = assessment.amendment, assessment.amendment.entries[0]
     assert (draft.round_of(located).diameter_range_mm, draft.suggested_lobes(located)) == ((8, 10.1), ("LLL", "LUL"))
     assert (draft.hints(located), assessment.hints(located)) == (("pleura",), ())
+
+
+def assert_nodules_0_6_0(assessment):
+    """The folder and the scene hold the same second round."""
+    signed = [(each.name, each.conclusions.category) for each in (*assessment.superseded, assessment.signature)]
+    assert (signed, assessment.grounds_changed) == ([("Bo", "4BS"), ("Ann Müller", "4XS")], False)
+    assert states(assessment) == {1: "accepted", 2: "listed", 3: "rejected"}
+    assert [(round(assessment.round_of(each).volume_mm3), each.nodule.checked) for each in assessment.entries] == [
+        (636, False),
+        (191, True),
+    ]
+    assert sorted(match.status for match in assessment.follow_up.links) == ["matched", "new", "resolved"]
+    assert round(assessment.change(assessment.entries[0]).doubling_days) == 107
+
+
+def assert_optic_0_6_0(contours):
+    """The folder and the scene hold the same contours."""
+    assert {each.name: (each.mask.count, each.doubts, each.review.reviewer) for each in contours.structures} == {
+        "Sehnerv links": (192, ("modelled",), "Ann Müller"),
+        "OpticNrv_R": (168, ("edited_gap",), "Ann Müller"),
+        "OpticChiasm": (336, ("chiasm",), "Ann Müller"),
+        "Eye_L": (2048, (), "Ann Müller"),
+        "Lens_L": (64, (), "Ann Müller"),
+        "Brainstem": (672, ("from_mr",), "Bo"),
+        "Cochlea_R": (0, ("no_labyrinth",), "Ann Müller"),
+    }
+    assert {name: (prv.mask.count, prv.margin_mm, prv.kept_as_drawn) for name, prv in contours.prvs.items()} == {
+        "OpticChiasm": (1442, 2.5, True),
+        "Brainstem": (2172, 3, False),
+        "OpticPathway": (2528, (2, 1, 2.5), False),
+    }
+    assert [(own.name, own.mask.count) for own in contours.added.values()] == [("GTV", 108)]
