@@ -42,7 +42,6 @@ SLAB = range(27, 45)
 def without_networks(monkeypatch):
     rounds.skip_networks(monkeypatch)
     skip_pictures(monkeypatch)
-    monkeypatch.setattr(ctassist, "__version__", max(ctassist.__version__, "0.6.0"))
 
 
 @pytest.fixture(scope="module")

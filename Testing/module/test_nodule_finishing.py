@@ -247,7 +247,7 @@ def test_a_failed_export_stays_on_the_case_and_can_be_repeated(reader, panel, tm
     following = load(panel, tmp_path / "next", scan_with(2), PatientID="P-29", StudyInstanceUID="1.2.29.2")
     volume = load(panel, tmp_path / "now", scan_with(1))
     with monkeypatch.context() as patch:
-        patch.setattr("ctassist.nodule.write_dicom", fail, raising=False)
+        patch.setattr("ctassist.nodule.export.dicom.write_dicom", fail)
         reader.click(panel.finishing.button)
     assert panel.ct_selector.currentNode() is volume and not archived("SR")
     assert panel.status.styleSheet and "NOT exported" in panel.status.text
@@ -285,7 +285,7 @@ def test_a_worklist_goes_on_only_once_the_case_is_saved(reader, panel, tmp_path,
         reader.click(panel.finishing.button)
     assert "CT has changed" in panel.status.text and not panel.logic.study(panel.worklist.volume).signature
     with monkeypatch.context() as patch:
-        patch.setattr("ctassist.nodule.write_results", lambda *_, **__: tmp_path.read_text(), raising=False)
+        patch.setattr("ctassist.nodule.write_results", lambda *_, **__: tmp_path.read_text())
         reader.click(panel.finishing.button)
     assert panel.worklist.case_id == first and panel.status.styleSheet
     reader.click(panel.finishing.button)

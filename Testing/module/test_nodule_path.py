@@ -192,7 +192,8 @@ def test_other_weights_are_checked_remembered_and_recorded(panel, logic, tmp_pat
 
 
 def test_the_tutorial(widget, panel, logic, view, yellow_view, tmp_path, monkeypatch):
-    """Follows docs/tutorial.md."""
+    """Follows docs/tutorial.md, as a reader whose name the panel does not know yet."""
+    panel.sign_off.name.text = ""
     layout = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
     layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
     panel.sample_button.click()

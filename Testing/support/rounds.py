@@ -58,7 +58,7 @@ def skip_networks(monkeypatch):
         same = [[registration.MappedPoint(mm, True, False) for mm in points] for points in (current_mm, prior_mm)]
         return registration.Registration(*same, None)
 
-    monkeypatch.setattr(registration, "register", register)
+    monkeypatch.setattr("ctassist.nodule.review.comparing.register", register)
     monkeypatch.setattr(nodule.Outliner, "segment", Threshold.segment)
 
 
