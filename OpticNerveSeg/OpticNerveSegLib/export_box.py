@@ -75,7 +75,7 @@ class ExportBox:
             self._export(self._extend)
             return
         self.sets_menu.clear()
-        for structure_set in sorted(sets, key=lambda structure_set: structure_set.is_ours_alone):
+        for structure_set in sorted(sets, key=lambda each: (each.has_ours, each.is_ours_alone)):
             write = partial(self._write_rtstruct, add_to=structure_set.path)
             self.sets_menu.addAction(_title_of(structure_set)).connect("triggered()", partial(self._export, write))
         self.sets_menu.addSeparator()

@@ -11,12 +11,15 @@ import SimpleITK as sitk
 from ctassist import InputError, contour_optic, read_scan
 from ctassist.cli import main
 from ctassist.io.dicom.contours import ContourFile
+from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.io.label_maps import segment_names
 from ctassist.io.source_file import Source
 from ctassist.optic import Preferences, load_preferences, read_contours, write_contours
 from ctassist.optic.export import folder
 from ctassist.optic.export.read_folder import folder_key, read_source, results_folder
 from ctassist.optic.review.drawing import Drawing, Drawn
+from ctassist.scan.codes import Terminology
+from ctassist.scan.segment import Algorithm, Segment
 from support.dicom import write_series
 from support.optic import BOXES, NAMES, WEIGHTS, box_mask, cut, drawn_contours, small_head, with_mask, without_chiasm
 from support.stored import assert_optic_0_4_0, assert_optic_0_5_0, unpack
@@ -109,8 +112,13 @@ def test_a_record_that_cannot_be_read_is_refused(found, tmp_path, change, kind):
     assert refusal.value.kind == kind
 
 
+def write_clinics_set(path, scan):
+    eye = Segment("Eye_L", (1, 0, 0), Terminology(), cut(), Algorithm.MANUAL)
+    write_structure_set(path, scan, [eye], "Plan")
+
+
 def test_saving_back_keeps_an_extended_structure_set_that_it_cannot_make_again(found, tmp_path):
-    found.write_rtstruct(tmp_path / "clinic.dcm")
+    write_clinics_set(tmp_path / "clinic.dcm", found.scan)
     results = tmp_path / "results"
     assert "already has Eye_L" in " ".join(write_contours(results, found, add_to=tmp_path / "clinic.dcm"))
     extended = (results / "rtstruct.dcm").read_bytes()
@@ -190,7 +198,7 @@ def test_reviewed_contours_stay_as_they_are_or_are_kept_in_an_archive(found, tmp
     write_contours(results, drawn_contours(found.scan).with_prvs(2).reviewed_by("Ann"))
     reviewed = contents(results)
     assert save() == reviewed
-    found.write_rtstruct(tmp_path / "clinic.dcm")
+    write_clinics_set(tmp_path / "clinic.dcm", found.scan)
     assert save(add_to=tmp_path / "clinic.dcm")["rtstruct.dcm"] != reviewed["rtstruct.dcm"]
     with zipfile.ZipFile(next(results.glob("signed-optic-*.zip"))) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == reviewed

@@ -67,7 +67,7 @@ def test_extending_a_set_keeps_its_contours_and_resolves_names(scan, tmp_path, v
     first = write(tmp_path / "first.dcm", scan, np.ones(scan.grid.shape), CHIASM)
     first.StructureSetROISequence[0].ROIName, first.ApprovalStatus = "OPTICCHIASM", "APPROVED"
     first.ReviewerName, first.ReviewDate, first.ReviewTime = "Doe^J", "20200101", "120000"
-    first.Manufacturer = "Planner"
+    first.Manufacturer = first.StructureSetROISequence[0].ROIGenerationDescription = "Planner"
     first.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
     pydicom.dcmwrite(tmp_path / "approved.dcm", first, enforce_file_format=True)
     second = write(tmp_path / "second.dcm", scan, np.eye(20)[None], CHIASM, tmp_path / "approved.dcm")

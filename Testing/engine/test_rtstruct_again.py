@@ -9,6 +9,7 @@ import pytest
 from scipy import ndimage
 
 from ctassist import InputError, read_scan
+from ctassist.io.dicom import rtstruct
 from ctassist.io.dicom.objects import item
 from ctassist.io.dicom.rtstruct import write_structure_set
 from ctassist.io.dicom.rtstruct_read import StructureSet
@@ -219,7 +220,19 @@ def clinics_set(path, scan):
     return rewritten(path, path, lambda data: data.update(item(Manufacturer="Planner")))
 
 
-def test_in_a_clinics_set_the_last_run_is_ours_and_the_rest_is_only_shown(scan, reviewed, tmp_path, validator):
+@pytest.mark.parametrize(("organs", "named"), [(NAMES[:2], "OpticNrv_L, OpticNrv_R"), (NAMES[2:3], r"OpticChiasm\^1")])
+def test_an_organ_is_not_added_beside_its_own_earlier_contour(scan, tmp_path, organs, named):
+    once, twice = tmp_path / "once.dcm", tmp_path / "twice.dcm"
+    drawn_contours(scan, NAMES[:3]).write_rtstruct(once, add_to=clinics_set(tmp_path / "clinic.dcm", scan))
+    with pytest.raises(InputError, match=f"already has CTAssist's {named}, and"):
+        drawn_contours(scan, organs).write_rtstruct(twice, add_to=once)
+    assert not twice.exists()
+    assert drawn_contours(scan, NAMES[3:5]).write_rtstruct(twice, add_to=once) == NAMES[3:5]
+
+
+def test_in_a_clinics_set_the_last_run_is_ours_and_the_rest_is_only_shown(
+    scan, reviewed, tmp_path, validator, monkeypatch
+):
     withheld, clinics = without_chiasm(scan), clinics_set(tmp_path / "clinic.dcm", scan)
     with pytest.raises(InputError, match="holds no optic contours"):
         read_rtstruct(clinics, scan)
@@ -231,6 +244,7 @@ def test_in_a_clinics_set_the_last_run_is_ours_and_the_rest_is_only_shown(scan, 
         ("OpticChiasm", voxels(PTV)),
     ]
 
+    monkeypatch.setattr(rtstruct, "_require_first_addition", lambda *_: None)  # As 0.5.0 wrote such sets.
     reviewed.write_rtstruct(tmp_path / "twice.dcm", add_to=tmp_path / "once.dcm")
     again = read_rtstruct(tmp_path / "twice.dcm", scan)
     assert all_of(again) == all_of(reviewed) and validator(tmp_path / "twice.dcm") == set()

@@ -156,6 +156,9 @@ def test_a_fresh_run_is_added_to_the_studys_set_sent_and_saved(panel, logic, ser
         "PTV",
         *NAMES[:3],
     ]
+    panel.exports.extend_button.click()
+    panel.exports.sets_menu.close()
+    assert ["already" in action.text for action in panel.exports.sets_menu.actions()[:2]] == [False, True]
 
     monkeypatch.setitem(sys.modules, "DICOMLib", types.SimpleNamespace(DICOMSendDialog=sent.append))
     panel.exports.send.widget.click()

@@ -71,6 +71,10 @@ MESSAGES = {
     "not_labels": _("{path} is not a label map: its values are not a few whole numbers."),
     "off_slice": _("{path} has contours that do not lie on the CT's slices."),
     "not_rtstruct": _("{path} is not a complete RT Structure Set."),
+    "added_already": _(
+        "{path} already has CTAssist's {names}, and a plan could use the wrong one of two. "
+        "Add to the set that it was copied from, or leave those structures out."
+    ),
     "other_ct": _("{path} was drawn on another CT series."),
     "warped": _("The CT's transform bends its slices, which a file cannot hold. Write to a new volume instead."),
     "removed": _("That CT is no longer in the scene."),

@@ -18,7 +18,7 @@ from ctassist.io.dicom.objects import coded
 from ctassist.io.dicom.polygons import trace
 from ctassist.io.dicom.rtstruct_note import PLACES, WrittenRoi, contours_key, put_note
 from ctassist.io.dicom.source import SourceSeries
-from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_set, series_uids
+from ctassist.io.dicom.structure_sets import frame_uids, is_our_roi, items, read_structure_set, series_uids
 from ctassist.scan.grid import ras_to_lps
 from ctassist.scan.scan import Scan
 from ctassist.scan.segment import Algorithm, Segment
@@ -50,8 +50,8 @@ def write_structure_set(
     """Writes an unapproved structure set, or an extended copy of `add_to`. Returns the names that the segments got.
 
     Masks for a `Scan` lie on its grid, and masks for `Slices` on their pixels. An empty one gives an ROI without
-    contours. `label` and `description` are for a new set: a copy keeps its own. `note` is given the segments' ROIs,
-    and returns what the set is to carry for opening it again.
+    contours. `label` and `description` are for a new set: a copy marks its own label with +AI. `note` is given the
+    segments' ROIs, and returns what the set is to carry for opening it again.
     """
     source = SourceSeries.of(ct)
     source.require_other_than(path, add_to)
@@ -64,6 +64,8 @@ def write_structure_set(
             data.StructureSetLabel = one_line(label, LABEL_LENGTH)
             if description:
                 data.StructureSetDescription = cut(description, objects.MAX_SHORT_TEXT)
+        else:
+            _require_first_addition(data, segments, add_to)
         data.SeriesInstanceUID, data.ApprovalStatus = objects.new_uid(), "UNAPPROVED"
         data.SeriesDescription = one_line(title)
         data.StructureSetDate, data.StructureSetTime = data.SeriesDate, data.SeriesTime = objects.date_and_time()
@@ -139,6 +141,15 @@ def _copy_of(path: Path, source: SourceSeries, frame_uid: str) -> Dataset:
     _mark_label(data)
     # A copy that remembers its file's encoding cannot be written in another.
     return Dataset({element.tag: element for element in data})
+
+
+def _require_first_addition(data: Dataset, segments: Sequence[Segment], path: Path) -> None:
+    """The contour added earlier would keep the name that plans go by. It may have been corrected since, or not."""
+    rois = [(readable(data, roi["ROIName"]), is_our_roi(roi)) for roi in data.StructureSetROISequence]
+    ours, theirs = {name.strip().casefold() for name, own in rois if own}, [name for name, own in rois if not own]
+    names = [unique_name(one_line(segment.name), theirs) for segment in segments]
+    if again := [name for name in names if name.casefold() in ours]:
+        raise InputError("added_already", path=str(path), names=", ".join(again))
 
 
 def _complete(data: Dataset, source: SourceSeries) -> None:

@@ -15,14 +15,13 @@ from ctassist.io.dicom.contours import CLOSED
 from ctassist.io.dicom.headers import is_dicom, parsing, text_of
 from ctassist.io.dicom.image import numbers_of
 from ctassist.io.dicom.rtstruct_note import contours_key, note_of
-from ctassist.io.dicom.structure_sets import frame_uids, items, read_structure_set, series_uids
+from ctassist.io.dicom.structure_sets import MAKER, frame_uids, is_our_roi, items, read_structure_set, series_uids
 from ctassist.io.raster import fill
 from ctassist.scan import Grid, Mask
 from ctassist.scan.codes import TISSUE, Terminology
 from ctassist.scan.grid import lps_to_ras
 from ctassist.scan.slices import POSITION_TOLERANCE_MM, SliceLayout
 
-MAKER = "CTAssist"
 MODALITY, CONTOURS = Tag("Modality"), Tag("ROIContourSequence")
 
 
@@ -90,7 +89,7 @@ class StructureSet:
                 frame_uids=frame_uids(data),
                 note=note,
                 is_written_by_us=is_written_by_us,
-                has_ours=bool(note) or is_written_by_us or any(map(_is_ours, items(data, "StructureSetROISequence"))),
+                has_ours=bool(note) or is_written_by_us or any(map(is_our_roi, items(data, "StructureSetROISequence"))),
                 is_ours_alone=is_written_by_us and "PredecessorStructureSetSequence" not in data,
                 count=len(items(data, "StructureSetROISequence")),
             )
@@ -147,11 +146,6 @@ def _read_before(path: Path, stop: int) -> Dataset:
         return read_partial(stream, lambda tag, _vr, _length: tag >= stop, force=True)
 
 
-def _is_ours(entry: Dataset) -> bool:
-    is_made = text_of(entry, "ROIGenerationDescription").startswith(MAKER)
-    return is_made or f"{MAKER}.Weights:" in text_of(entry, "ROIDescription")
-
-
 def _time(data: Dataset, prefix: str) -> str:
     return f"{text_of(data, f'{prefix}Date')} {text_of(data, f'{prefix}Time').replace(':', '')[:6]:0<6}"
 
@@ -171,7 +165,7 @@ def _roi(entry: Dataset, outline: Dataset, observation: Dataset) -> Roi:
         name=str(entry.get("ROIName") or "").strip(),
         description=str(entry.get("ROIDescription") or ""),
         algorithm=text_of(entry, "ROIGenerationAlgorithm"),
-        is_ours=_is_ours(entry),
+        is_ours=is_our_roi(entry),
         kind=text_of(observation, "RTROIInterpretedType"),
         colour=(colour[0], colour[1], colour[2]) if len(colour) == 3 else None,
         terminology=_terminology(observation),

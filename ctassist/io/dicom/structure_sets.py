@@ -12,6 +12,7 @@ from ctassist.errors import InputError
 from ctassist.io.dicom.headers import DAMAGE, quietly, text_of
 from ctassist.io.zips import located
 
+MAKER = "CTAssist"
 OBSERVATIONS = Tag("RTROIObservationsSequence")
 UNDEFINED_LENGTH = 0xFFFFFFFF
 
@@ -64,3 +65,9 @@ def _is_whole(data: Dataset) -> bool:
     if isinstance(last, RawDataElement) and last.length != UNDEFINED_LENGTH and len(last.value or b"") < last.length:
         return False
     return last is not None and last.tag >= OBSERVATIONS
+
+
+def is_our_roi(entry: Dataset) -> bool:
+    """Tells whether an ROI says that CTAssist made it. A segment that the user drew in the panel does not."""
+    is_made = text_of(entry, "ROIGenerationDescription").startswith(MAKER)
+    return is_made or f"{MAKER}.Weights:" in text_of(entry, "ROIDescription")
