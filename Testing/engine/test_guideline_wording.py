@@ -42,6 +42,12 @@ def test_the_next_scan_is_dated(setting, nodules, expected):
     assert lines[-1].endswith(f"{expected}.") if expected else "due" not in str(lines)
 
 
+def test_a_date_does_not_tell_the_referrer_to_wait_where_a_work_up_is_offered():
+    advice = advised("incidental", lesion("solid", 25), date="2026-08-31", risk="high")
+    assert recommendation(advice) == "Consider CT at 3 months, PET/CT or tissue sampling"
+    assert impression(advice)[-1] == "If CT is chosen, it is due on 2026-11-30."
+
+
 def test_a_date_says_which_scan_and_which_nodule_it_goes_by():
     nodules = lesion("part-solid", 9, 3, **after(90)), lesion("solid", 7, **after(500))
     assert impression(advised("incidental", *nodules, date="2026-08-31"))[-1].startswith("For Nodule 2, the next CT")

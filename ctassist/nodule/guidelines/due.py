@@ -53,6 +53,8 @@ class Due:
     earliest: date
     latest: date
     is_optional: bool = False
+    is_alternative: bool = False
+    """A work-up may be chosen in its place."""
     for_nodule: str = ""
     """The name of the nodule that needs it, if that is not the one that leads the exam."""
 
@@ -67,7 +69,8 @@ def next_scan(outcome: Outcome, today: date, followed_days: float = 0) -> Due | 
         return Due(day, day, outcome in OPTIONAL)
     for earliest, latest in MONTHS_FROM_FIRST_SCAN.get(outcome, ()):
         if not has_reached(followed_days, earliest):
-            return Due(months_after(first, earliest), months_after(first, latest), outcome in OPTIONAL)
+            is_alternative = outcome == Management.CT_3_MONTHS_PET_OR_SAMPLING
+            return Due(months_after(first, earliest), months_after(first, latest), outcome in OPTIONAL, is_alternative)
     return None
 
 

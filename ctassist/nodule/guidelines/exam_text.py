@@ -51,6 +51,7 @@ TEXTS = {
     "from_first": _("{management}, counted from the first scan"),
     "due": _("The next CT is due {when}."),
     "optional": _("If it is done, the next CT is due {when}."),
+    "alternative": _("If CT is chosen, it is due {when}."),
     "due_for": _("For {name}, the next CT is due {when}."),
     "on": _("on {latest}"),
     "between": _("between {earliest} and {latest}"),
@@ -221,5 +222,5 @@ def _due(advice: Advice, tr: Translate) -> str:
     if due is None:
         return ""
     when = tr(TEXTS["on" if due.earliest == due.latest else "between"]).format(earliest=due.earliest, latest=due.latest)
-    template = "due_for" if due.for_nodule else "due"
+    template = "due_for" if due.for_nodule else "alternative" if due.is_alternative else "due"
     return tr(TEXTS["optional" if due.is_optional else template]).format(when=when, name=due.for_nodule)
