@@ -43,17 +43,13 @@ ROUNDS = (
     TrainingRound("classifier", 5000, 2.5e-3),
 )
 FINE_TUNING_ROUNDS = (TrainingRound("proposer", 500, 2.5e-3), TrainingRound("classifier", 1300, 1.2e-3))
-BASE_ROUNDS = (
-    TrainingRound("proposer", 400, 8e-3),
-    TrainingRound("proposer", 700, 6e-3),
-    TrainingRound("classifier", 500, 5e-3),
-)
+BASE_ROUNDS = ROUNDS[:4]
 FOLD_ROUNDS = (
-    TrainingRound("proposer", 300, 4e-3),
-    TrainingRound("classifier", 300, 4e-3),
-    TrainingRound("classifier", 500, 3e-3),
+    TrainingRound("proposer", 500, 2.5e-3),
+    TrainingRound("classifier", 2500, 4e-3),
+    TrainingRound("classifier", 3800, 2.5e-3),
 )
-FOLD_LESIONS_PER_LEVEL = 300
+"""With `BASE_ROUNDS`, each fold has as many steps as the shipped weights had."""
 
 
 @dataclass(frozen=True)
@@ -117,9 +113,7 @@ def _stages(options: TrainingOptions, chests_folder: Path) -> list[TrainingStage
     base = TrainingStage(folder / "base", BASE_ROUNDS, [crop for crop in crops if crop.patient not in with_chest], [])
     own_crops = [crop for crop in crops if crop.patient not in folds[fold].values()]
     own_chests = [chest for chest in chests if chest.id not in folds[fold]]
-    own = TrainingStage(
-        folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, FOLD_LESIONS_PER_LEVEL, {"fold": fold}
-    )
+    own = TrainingStage(folder / f"fold-{fold}", FOLD_ROUNDS, own_crops, own_chests, LESIONS_PER_LEVEL, {"fold": fold})
     return [base, own]
 
 
